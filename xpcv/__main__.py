@@ -1,0 +1,3 @@
+from xpcv.cli import main
+
+main()

@@ -1,0 +1,10 @@
+"""Array libraries, devices, threads and the switch for kernels.
+
+The submodules are the toolkit that algorithms are written with; docs/adding-an-op.md is their guide.
+"""
+
+from xpcv.backend.arrays import asarray, available, to_numpy
+from xpcv.backend.dispatch import portable
+from xpcv.backend.threads import get_threads, set_threads
+
+__all__ = ["asarray", "available", "get_threads", "portable", "set_threads", "to_numpy"]

@@ -1,0 +1,164 @@
+"""Which library and device an array belongs to, and how to move it."""
+
+import dataclasses
+import functools
+import importlib
+import importlib.util
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import array_api_compat
+import array_api_compat.numpy as host_namespace
+import numpy as np
+
+Array: TypeAlias = Any
+DType: TypeAlias = Any
+Namespace: TypeAlias = Any
+
+_DTYPE_NAMES = (
+    "uint8", "float32", "float64", "bool", "uint16", "int32", "int64", "int8", "int16", "uint32", "uint64",
+)  # fmt: skip
+
+
+def is_array(x: Any) -> bool:
+    return isinstance(x, np.ndarray) or (
+        not isinstance(x, np.generic | type) and array_api_compat.is_array_api_obj(x)
+    )
+
+
+def is_host(x: Any) -> bool:
+    """Whether `x` can be read without waiting for a device."""
+    return isinstance(x, np.ndarray) or not is_array(x)
+
+
+def is_cupy(x: Any) -> bool:
+    return bool(array_api_compat.is_cupy_array(x))
+
+
+def device(x: Array) -> Any:
+    return "cpu" if type(x) is np.ndarray else array_api_compat.device(x)
+
+
+def namespace(first: Array, *others: Array | None) -> Namespace:
+    """The array-API namespace of arrays that must share a library and a device. None is ignored."""
+    xp = host_namespace if type(first) is np.ndarray else array_api_compat.array_namespace(first)
+    for other in others:
+        if other is not None and (namespace(other) is not xp or device(other) != device(first)):
+            raise ValueError(
+                f"the arrays are on different devices ({_place(first)} and {_place(other)}); "
+                "move one with xpcv.backend.asarray(x, backend)"
+            )
+    return xp
+
+
+def _place(x: Array) -> str:
+    return f"{type(x).__module__.partition('.')[0]} on {device(x)}"
+
+
+def as_array(x: Any, name: str) -> Array:
+    """A caller's data as a real-valued array in native byte order, left on its device."""
+    if type(x) is not np.ndarray and is_host(x):
+        if isinstance(x, np.ma.MaskedArray):
+            raise TypeError(f"{name} is a masked array; mark missing data with NaN or pass mask=")
+        try:
+            converted = np.asarray(x)
+        except ValueError as error:
+            raise ValueError(f"{name} must be one rectangular array, but its parts differ in size") from error
+        if converted.dtype.kind not in "biuf":
+            raise TypeError(f"{name} must be an array of real numbers, got {type(x).__name__}")
+        x = converted
+    dtype = x.dtype
+    if isinstance(dtype, np.dtype):
+        if dtype.kind not in "biuf" or dtype.itemsize > 8:
+            raise TypeError(f"{name} must hold real numbers of at most 64 bits, got {dtype}")
+        if not dtype.isnative:
+            return x.astype(dtype.newbyteorder("="))
+    elif namespace(x).isdtype(dtype, "complex floating"):
+        raise TypeError(f"{name} must hold real numbers, got {dtype}")
+    return x
+
+
+def like(values: Any, reference: Array, dtype: DType | None = None) -> Array:
+    """Small parameters (numbers, lists, host or device arrays) on the device of `reference`."""
+    xp = namespace(reference)
+    if is_host(values):
+        host = np.asarray(values, order="C")
+        host = host.astype(host.dtype.newbyteorder("=") if dtype is None else dtype_name(dtype), copy=False)
+        return host if xp is host_namespace else xp.asarray(host, device=device(reference))
+    if namespace(values) is not xp or device(values) != device(reference):
+        return like(to_numpy(values), reference, dtype)
+    return values if dtype is None else xp.astype(values, dtype, copy=False)
+
+
+@functools.lru_cache(maxsize=None, typed=True)  # dtypes of different libraries must not be compared
+def dtype_name(dtype: DType) -> str:
+    """The name, such as "uint8", of a dtype of any library, or of anything NumPy takes for one."""
+    try:
+        return np.dtype(dtype).name
+    except TypeError:
+        name = str(dtype).rpartition(".")[2]
+        if name not in _DTYPE_NAMES:
+            raise TypeError(f"dtype must be a real number type such as 'float32', got {dtype!r}") from None
+        return name
+
+
+def map_arrays(function: Callable[[Array], Any], value: Any) -> Any:
+    """Apply `function` to every array in nested lists, tuples, dicts and records."""
+    if is_array(value):
+        return function(value)
+    if type(value) in (list, tuple):
+        return type(value)(map_arrays(function, item) for item in value)
+    if isinstance(value, dict):
+        return {key: map_arrays(function, item) for key, item in value.items()}
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        # Bypasses __init__, whose checks have passed once and might wait for the device.
+        mapped = object.__new__(type(value))
+        for field in dataclasses.fields(value):
+            object.__setattr__(mapped, field.name, map_arrays(function, getattr(value, field.name)))
+        return mapped
+    return value
+
+
+def copy_to_host(x: Array) -> np.ndarray:
+    if isinstance(x, np.ndarray):
+        return x
+    return x.get() if is_cupy(x) else np.array(np.from_dlpack(x))
+
+
+def to_numpy(x: Any) -> Any:
+    """Copy an array, or every array in a record or list, to the host. NumPy arrays pass through.
+
+    >>> to_numpy(asarray([1, 2], "numpy"))
+    array([1, 2])
+    """
+    return map_arrays(copy_to_host, x)
+
+
+@functools.cache
+def available() -> tuple[str, ...]:
+    """The back ends that work here: "numpy", and "cupy" when a GPU answers."""
+    if importlib.util.find_spec("cupy") is None:
+        return ("numpy",)
+    try:
+        answers = importlib.import_module("cupy").cuda.runtime.getDeviceCount() > 0
+    except (ImportError, RuntimeError):
+        answers = False
+    return ("numpy", "cupy") if answers else ("numpy",)
+
+
+def asarray(x: Any, backend: str) -> Any:
+    """Move an array, or every array in a record, to `backend`: "numpy" or "cupy"."""
+    if backend not in ("numpy", "cupy"):
+        raise ValueError(f"backend must be 'numpy' or 'cupy', got {backend!r}")
+    if backend == "cupy" and backend not in available():
+        raise ValueError("backend 'cupy' needs a CUDA GPU and the cuda12 or cuda13 extra; none answers here")
+
+    def move(array: Any) -> Array:
+        if backend == "cupy" and is_cupy(array):
+            return importlib.import_module("cupy").asarray(array)
+        host = np.asarray(to_numpy(array))
+        return host if backend == "numpy" else importlib.import_module("cupy").asarray(as_array(host, "x"))
+
+    items = x if isinstance(x, list | tuple) and x else [x]
+    holds_records = isinstance(x, dict) or dataclasses.is_dataclass(items[0])
+    return map_arrays(move, x) if holds_records else move(x)

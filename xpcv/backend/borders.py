@@ -1,0 +1,67 @@
+"""What lies beyond the edge of an image."""
+
+from typing import Any
+
+from xpcv.backend.arrays import Array, device, like, namespace
+from xpcv.backend.checks import choice
+from xpcv.backend.dtypes import cast, clamp
+
+# Kernels take a border as its position in this tuple.
+INDEX_BORDERS = ("mirror", "symmetric", "nearest", "wrap")
+BORDERS = (*INDEX_BORDERS, "constant", "mean")
+
+
+def border_index(index: Array, size: int, border: str) -> Array:
+    """Integer positions of any value, folded into 0..size-1 by one of `INDEX_BORDERS`."""
+    xp = namespace(index)
+    if border == "nearest" or size == 1:
+        return clamp(index, 0, size - 1)
+    if border == "wrap":
+        return index % size
+    period = 2 * size - 2 if border == "mirror" else 2 * size
+    index = index % period
+    return xp.minimum(index, (period if border == "mirror" else period - 1) - index)
+
+
+def border_fill(stack: Array, border: str, fill: Any) -> Array:
+    """The (B, 1, 1, C) float64 value that "constant" or "mean" puts around a stack."""
+    xp = namespace(stack)
+    if border == "mean":
+        values = xp.astype(stack, xp.float64)
+        known = xp.isfinite(values)
+        total = xp.sum(xp.where(known, values, 0.0), axis=(1, 2), keepdims=True)
+        return total / xp.sum(xp.astype(known, xp.float64), axis=(1, 2), keepdims=True)
+    values = like(fill, stack, xp.float64)
+    if values.shape not in ((), (stack.shape[3],)):
+        raise ValueError(
+            f"fill must be a number or one per channel ({stack.shape[3]}), got shape {values.shape}"
+        )
+    return xp.broadcast_to(values, (stack.shape[0], 1, 1, stack.shape[3]))
+
+
+def extend(
+    x: Array, rows: tuple[int, int], columns: tuple[int, int], border: str = "mirror", fill: Any = 0
+) -> Array:
+    """Add (before, after) `rows` and `columns` to (B, H, W) planes or a (B, H, W, C) stack."""
+    xp = namespace(x)
+    choice(border, "border", BORDERS)
+    if border in INDEX_BORDERS:
+        for axis, (before, after) in ((1, rows), (2, columns)):
+            if before or after:
+                size = x.shape[axis]
+                positions = xp.arange(-before, size + after, device=device(x))
+                x = xp.take(x, border_index(positions, size, border), axis=axis)
+        return x
+    stack = x if x.ndim == 4 else x[..., None]
+    count, height, width, channels = stack.shape
+    shape = (count, height + sum(rows), width + sum(columns), channels)
+    padded = xp.empty(shape, dtype=x.dtype, device=device(x))
+    padded[...] = cast(border_fill(stack, border, fill), x.dtype)
+    padded[:, rows[0] : rows[0] + height, columns[0] : columns[0] + width, :] = stack
+    return padded if x.ndim == 4 else padded[..., 0]
+
+
+def shifted(padded: Array, margin: int, down: int, right: int) -> Array:
+    """Each pixel's neighbour at (`right`, `down`), from an array extended by `margin` all round."""
+    height, width = padded.shape[1] - margin, padded.shape[2] - margin
+    return padded[:, margin + down : height + down, margin + right : width + right, ...]

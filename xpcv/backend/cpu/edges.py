@@ -1,0 +1,175 @@
+"""Kernels for Canny's detector."""
+
+from typing import Any
+
+import numpy as np
+
+from xpcv.backend.cpu import simd
+from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.rows import (
+    LANES,
+    MIRROR,
+    copy_row,
+    extend_line,
+    filter_down,
+    round_up,
+    rows_with_slack,
+    store_part,
+    to_cache_line,
+    weigh,
+)
+from xpcv.backend.threads import run_bands
+
+WEAK, STRONG = 1, 2
+
+
+@helper
+def _differentiate(
+    buffer: Any, above: int, middle: int, below: int, gradient: int, pitch: int, span: int
+) -> None:
+    """Sobel's filter on three blurred rows, into rows of magnitude, x and y that start a pixel later."""
+    for x in range(0, span, LANES):
+        up_left, up_right = simd.load(buffer, above + x, LANES), simd.load(buffer, above + x + 2, LANES)
+        down_left, down_right = simd.load(buffer, below + x, LANES), simd.load(buffer, below + x + 2, LANES)
+        across = simd.load(buffer, middle + x + 2, LANES) - simd.load(buffer, middle + x, LANES)
+        down = simd.load(buffer, below + x + 1, LANES) - simd.load(buffer, above + x + 1, LANES)
+        dx = across * 0.25 + ((up_right - up_left) + (down_right - down_left)) * 0.125
+        dy = down * 0.25 + ((down_left - up_left) + (down_right - up_right)) * 0.125
+        simd.store(buffer, gradient + x, simd.sqrt(dx * dx + dy * dy))
+        simd.store(buffer, gradient + pitch + x, dx)
+        simd.store(buffer, gradient + 2 * pitch + x, dy)
+
+
+@helper
+def _on_ridge(buffer: Any, above: int, middle: int, below: int, pitch: int, tie: float) -> Any:
+    """Which of the magnitudes at `middle` peak along their gradient."""
+    dx, dy = simd.load(buffer, middle + pitch, LANES), simd.load(buffer, middle + 2 * pitch, LANES)
+    run, rise = abs(dx), abs(dy)
+    steep, rising = rise > run, (dx > 0) ^ (dy > 0)
+    major, minor = simd.maximum(run, rise), simd.minimum(run, rise)
+    up_right, down_left = simd.load(buffer, above + 1, LANES), simd.load(buffer, below - 1, LANES)
+    straight = simd.where(steep, simd.load(buffer, above, LANES), simd.load(buffer, middle - 1, LANES))
+    diagonal = simd.where(rising, simd.where(steep, up_right, down_left), simd.load(buffer, above - 1, LANES))
+    before = (major - minor) * straight + minor * diagonal
+    straight = simd.where(steep, simd.load(buffer, below, LANES), simd.load(buffer, middle + 1, LANES))
+    diagonal = simd.where(rising, simd.where(steep, down_left, up_right), simd.load(buffer, below + 1, LANES))
+    after = (major - minor) * straight + minor * diagonal
+    own = major * simd.load(buffer, middle, LANES)
+    return (own > before * tie) & (own * tie >= after)
+
+
+@kernel
+def _grade_rows(
+    source: Any, shape: Any, taps: Any, low: Any, high: Any, tie: float, out: Any, start: int, stop: int
+) -> None:
+    """Stream the mirrored image through two rings of three rows: blurred, and differentiated."""
+    _, height, width, _ = shape
+    pitch, margin = round_up(width + 4), len(taps) // 2 + 2
+    buffer = np.zeros(13 * pitch + 2 * round_up(margin) + LANES, np.float32)
+    blurred = to_cache_line(buffer)
+    gradients, line = blurred + 3 * pitch, blurred + 12 * pitch + round_up(margin)
+    down, across = np.empty(len(taps), np.int64), np.empty(len(taps), np.int64)
+    for i in range(len(taps)):
+        across[i] = line + i - margin
+    for image in range(start // height, (stop - 1) // height + 1):
+        first, last = max(start - image * height, 0), min(stop - image * height, height)
+        weak, strong = low[image], high[image]
+        for step in range(last - first + 4):
+            above, middle, below = (step + 1) % 3 * pitch, (step + 2) % 3 * pitch, step % 3 * pitch
+            filter_down(buffer, line, source, shape, (image, first + step - 2), taps, 1, MIRROR, down)
+            extend_line(buffer, line, width, 1, margin, MIRROR)
+            for x in range(0, width + 4, LANES):
+                simd.store(buffer, blurred + below + x, weigh(buffer, across, x, taps, 1))
+            _differentiate(
+                buffer,
+                blurred + above,
+                blurred + middle,
+                blurred + below,
+                gradients + 3 * below,
+                pitch,
+                width + 2,
+            )
+            if step < 4:
+                continue
+            target = (image * height + first + step - 4) * width
+            for x in range(0, width, LANES):
+                at = gradients + x + 1
+                magnitude = simd.load(buffer, at + 3 * middle, LANES)
+                edge = magnitude >= weak
+                if simd.bits(edge):
+                    edge &= _on_ridge(buffer, at + 3 * above, at + 3 * middle, at + 3 * below, pitch, tie)
+                grades = simd.convert(edge, np.uint8) + simd.convert(edge & (magnitude >= strong), np.uint8)
+                store_part(out, target + x, grades, width - x)
+
+
+def grade_edges(planes: Any, taps: Any, low: Any, high: Any, tie: float) -> Any:
+    count, height, width = planes.shape
+    out = np.empty(planes.shape, np.uint8)
+    stack = planes[..., None]
+    arguments = (
+        rows_with_slack(stack),
+        stack.shape,
+        frozen(np.array(taps, np.float32)),
+        frozen(low),
+        frozen(high),
+        tie,
+    )
+    run_bands(_grade_rows, count * height, *arguments, out.reshape(-1), cost=3 * width)
+    return out
+
+
+@helper
+def _flood(grades: Any, pitch: int, pending: Any, seed: int) -> None:
+    """Make a weak pixel strong, and with it all the weak pixels connected to it."""
+    grades[seed], pending[0], waiting = STRONG, seed, 1
+    while waiting:
+        waiting -= 1
+        corner = np.int64(pending[waiting]) - pitch - 1
+        weak = 0
+        for row in range(3):
+            weak |= (simd.bits(simd.load(grades, corner + row * pitch, 4) == WEAK) & 7) << 4 * row
+        while weak:
+            bit = simd.lowest_bit(weak)
+            weak &= weak - 1
+            pixel = corner + (bit >> 2) * pitch + (bit & 3)
+            grades[np.uint64(pixel)], pending[waiting] = STRONG, pixel
+            waiting += 1
+
+
+@kernel
+def _link_images(grades: Any, shape: Any, pending_type: Any, out: Any, start: int, stop: int) -> None:
+    """Strong pixels need no visit: only weak ones beside a strong one start a flood."""
+    _, height, width = shape
+    pitch = width + 1
+    framed = np.zeros((height + 2) * pitch + 3 * LANES, np.uint8)
+    pending = np.empty(height * width, pending_type.dtype)
+    for image in range(start, stop):
+        for y in range(height):
+            copy_row(framed, (y + 1) * pitch + 1, grades, (image * height + y) * width, width)
+        for at in range(pitch + 1, (height + 1) * pitch, 64):
+            seeds = simd.bits(simd.load(framed, at, 64) == WEAK)
+            if seeds:
+                around = simd.load(framed, at - 1, 64) | simd.load(framed, at + 1, 64)
+                for step in range(-1, 2):
+                    around |= simd.load(framed, at - pitch + step, 64) | simd.load(
+                        framed, at + pitch + step, 64
+                    )
+                seeds &= simd.bits(around >= STRONG)
+            while seeds:
+                seed = at + simd.lowest_bit(seeds)
+                seeds &= seeds - 1
+                if framed[seed] == WEAK:
+                    _flood(framed, pitch, pending, seed)
+        for y in range(height):
+            for x in range(0, width, LANES):
+                edge = simd.load(framed, (y + 1) * pitch + 1 + x, LANES) >> 1
+                store_part(out, (image * height + y) * width + x, edge, width - x)
+
+
+def link_edges(grades: Any) -> Any:
+    count, height, width = grades.shape
+    out = np.empty(grades.shape, bool)
+    pending_type = np.empty(0, np.uint32 if (height + 2) * (width + 1) < 2**32 else np.int64)
+    arguments = flat(grades), grades.shape, pending_type, out.view(np.uint8).reshape(-1)
+    run_bands(_link_images, count, *arguments, cost=height * width)
+    return out

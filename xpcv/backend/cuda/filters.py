@@ -1,0 +1,48 @@
+"""Launchers for linear filters and the median."""
+
+import math
+from typing import Any
+
+from xpcv.backend.arrays import Array, dtype_name
+from xpcv.backend.borders import INDEX_BORDERS
+from xpcv.backend.cuda.launcher import blocks, empty, launch, launch_each, table
+
+_TILE_SPAN, _TILE_ROWS = 128, 16
+_SHARED_BYTES = 48 * 1024
+
+
+def correlate_separable(stack: Array, taps_y: Any, taps_x: Any, border: str, dtype: Any) -> Array:
+    count, height, width, channels = stack.shape
+    if (width + len(taps_x)) * channels >= 2**30:
+        return NotImplemented
+    work, size = (
+        ("float64", 8) if "float64" in (dtype_name(stack.dtype), dtype_name(dtype)) else ("float32", 4)
+    )
+    out, edge = empty(stack.shape, dtype, stack), INDEX_BORDERS.index(border)
+    across = table(taps_x, work, stack), len(taps_x), edge
+    shared = size * _TILE_ROWS * (_TILE_SPAN + (len(taps_x) - 1) * channels)
+    if shared > _SHARED_BYTES:
+        down = correlate_separable(stack, taps_y, (1.0,), border, work)
+        total = math.prod(stack.shape)
+        launch_each("filters.correlate_across", total, down, out, total, width, channels, *across)
+        return out
+    tiles = count * blocks(height, _TILE_ROWS) * blocks(width * channels, _TILE_SPAN)
+    arguments = stack, out, height, width, channels, table(taps_y, work, stack), len(taps_y), *across
+    launch("filters.correlate_tiles", tiles, (64, 4), *arguments, shared=shared)
+    return out
+
+
+def _over_windows(kernel: str, stack: Array, window: tuple[int, ...], *extra: Array) -> Array:
+    count, height, width, channels = stack.shape
+    out = empty((count, height - window[0] + 1, width - window[1] + 1, channels), stack.dtype, stack)
+    total = math.prod(out.shape)
+    launch_each(kernel, total, stack, out, total, height, width, channels, *window, *extra)
+    return out
+
+
+def correlate_valid(stack: Array, weights: Array) -> Array:
+    return _over_windows("filters.correlate_windows", stack, weights.shape, weights)
+
+
+def median_valid(stack: Array, window: tuple[int, int]) -> Array:
+    return _over_windows("filters.median_windows", stack, window)

@@ -1,0 +1,96 @@
+#include "common.cuh"
+
+constexpr int ANY = 255, FRACTION_BITS = 24, PIECE = 32;
+
+__device__ inline bool agrees(int code, int degrees, int spread) {
+  const int apart = abs(code - 1 - degrees);
+  return code == ANY || (code > 0 && min(apart, 180 - apart) <= spread);
+}
+
+// Blocks are 32 x 8, here and in the next kernel.
+__global__ void look_up_pixels(const bool* __restrict__ edges, u8* out, int height, int width,
+                               const u16* __restrict__ reach_table, const u8* __restrict__ code_table) {
+  const Tile tile = find_tile(height, width, 8, 32);
+  const int x = tile.x + threadIdx.x, y = tile.y + threadIdx.y;
+  if (x >= width || y >= height) return;
+  const i64 index = (tile.image * height + y) * width + x;
+  u8 code = 0;
+  if (edges[index]) {
+    int rows[5], core = 0;
+#pragma unroll
+    for (int i = 0; i < 5; i++) {
+      rows[i] = 0;
+#pragma unroll
+      for (int j = 0; j < 5; j++)
+        if (y + i >= 2 && y + i - 2 < height && x + j >= 2 && x + j - 2 < width)
+          rows[i] |= edges[index + (i64)(i - 2) * width + j - 2] << j;
+    }
+    int ring = rows[0] | rows[4] << 5;
+#pragma unroll
+    for (int i = 0; i < 3; i++) {
+      core |= (rows[i + 1] >> 1 & 7) << 3 * i;
+      ring |= (rows[i + 1] & 1) << (10 + i) | (rows[i + 1] >> 4) << (13 + i);
+    }
+    code = code_table[ring & reach_table[core]];
+  }
+  out[index] = code;
+}
+
+// Packs each edge pixel as x (28 bits), y (28) and code, in any order, with one atomic for each warp.
+__global__ void list_pixels(const u8* __restrict__ codes, u64* pixels, int* counts, int height, int width) {
+  const Tile tile = find_tile(height, width, 8, 32);
+  const int x = tile.x + threadIdx.x, y = tile.y + threadIdx.y;
+  const i64 origin = tile.image * height * width;
+  const u64 code = x < width && y < height ? codes[origin + (i64)y * width + x] : 0;
+  const u32 present = __ballot_sync(ALL_LANES, code != 0);
+  if (!present) return;
+  int first = 0;
+  if (threadIdx.x == 0) first = atomicAdd(counts + tile.image, __popc(present));
+  first = __shfl_sync(ALL_LANES, first, 0);
+  if (code) pixels[origin + first + __popc(present & ((1u << threadIdx.x) - 1))] = (u64)x << 36 | (u64)y << 8 | code;
+}
+
+// A block counts up to `window` bins of one family of one image, in shared memory.
+__global__ void vote(const u64* __restrict__ pixels, const int* __restrict__ counts, i64 capacity, int* out,
+                     const i64* __restrict__ table, int families, int bins, int window, int shift, int spread) {
+  extern __shared__ int tally[];
+  const u32 windows = (bins + window - 1) / window, row = blockIdx.x / windows;
+  const int first = blockIdx.x % windows * window, size = min(window, bins - first);
+  const i64 image = row / families;
+  const i64* family = table + 4 * (row % families);
+  const int a = (int)family[0], b = (int)family[1], degrees = (int)family[3], count = counts[image];
+  const i64 c = family[2];
+  for (int i = threadIdx.x; i < size; i += blockDim.x) tally[i] = 0;
+  __syncthreads();
+  for (int i = threadIdx.x; i < count; i += blockDim.x) {
+    const u64 pixel = pixels[image * capacity + i];
+    const int x = (int)(pixel >> 36), y = (int)(pixel >> 8 & 0xfffffff);
+    const int bin = (int)(((i64)a * x + (i64)b * y + c) >> shift) - first;
+    if (agrees((int)(pixel & 255), degrees, spread) && bin >= 0 && bin < size) atomicAdd(tally + bin, 1);
+  }
+  __syncthreads();
+  for (int i = threadIdx.x; i < size; i += blockDim.x) out[(i64)row * bins + first + i] = tally[i];
+}
+
+// One thread for each piece of each line.
+__global__ void trace_pieces(const u8* __restrict__ codes, const i64* __restrict__ lines, double* out, i64 total,
+                             int per_image, int pieces, int height, int width, i64 reach, int spread) {
+  const i64 index = thread_index();
+  if (index >= total) return;
+  const i64* line = lines + index / pieces * 4;
+  const u8* image = codes + index / pieces / per_image * height * width;
+  const bool steep = line[0];
+  const int first = index % pieces * PIECE, degrees = (int)line[3];
+  const int last = min(first + PIECE, steep ? height : width), across = steep ? width : height;
+  i64 filled = 0, n = 0, sum_t = 0, sum_v = 0, sum_tt = 0, sum_tv = 0;
+  for (i64 t = first; t < last; t++) {
+    const i64 center = line[1] + line[2] * t, high = min((center + reach) >> FRACTION_BITS, (i64)across - 1);
+    i64 number = 0, offset = 0;
+    for (i64 v = max(-((reach - center) >> FRACTION_BITS), (i64)0); v <= high; v++)
+      if (agrees(image[steep ? t * width + v : v * width + t], degrees, spread)) number++, offset += v;
+    filled += number > 0, n += number, sum_t += number * t, sum_v += offset;
+    sum_tt += number * t * t, sum_tv += offset * t;
+  }
+  double* sums = out + 6 * index;
+  sums[0] = filled, sums[1] = n, sums[2] = sum_t, sums[3] = sum_v, sums[4] = sum_tt, sums[5] = sum_tv;
+}

@@ -1,0 +1,45 @@
+"""Launchers for Hough lines."""
+
+from typing import Any
+
+from xpcv.backend.arrays import Array
+from xpcv.backend.cuda.launcher import blocks, empty, launch, launch_each, table, zeros
+
+_PIECE = 32
+_SHARED_BINS = 12 * 1024
+
+
+def _tiles(planes: Array) -> int:
+    return int(planes.shape[0] * blocks(planes.shape[1], 8) * blocks(planes.shape[2], 32))
+
+
+def look_up_runs(edges: Array, reach_table: tuple[int, ...], code_table: bytes) -> Array:
+    out = empty(edges.shape, "uint8", edges)
+    tables = table(reach_table, "uint16", edges), table(code_table, "uint8", edges)
+    launch("hough.look_up_pixels", _tiles(edges), (32, 8), edges, out, *edges.shape[1:], *tables)
+    return out
+
+
+def cast_votes(codes: Array, ballot: Any, spread: int) -> Array:
+    count, height, width = codes.shape
+    if max(height, width) >= 2**28:
+        return NotImplemented
+    # Room for every pixel, so that the host never needs to learn how many there are.
+    pixels, counts = empty(codes.shape, "uint64", codes), zeros(count, "int32", codes)
+    launch("hough.list_pixels", _tiles(codes), (32, 8), codes, pixels, counts, height, width)
+    families, window = len(ballot.table) // 4, min(ballot.bins, _SHARED_BINS)
+    out = empty((count, families, ballot.bins), "int32", codes)
+    layout = table(ballot.table, "int64", codes), families, ballot.bins, window, ballot.shift
+    grid = count * families * blocks(ballot.bins, window)
+    launch("hough.vote", grid, 512, pixels, counts, height * width, out, *layout, spread, shared=4 * window)
+    return out
+
+
+def line_moments(codes: Array, lines: Array, reach: int, spread: int) -> Array:
+    count, height, width = codes.shape
+    per_image, pieces = lines.shape[1], blocks(max(height, width), _PIECE)
+    out, total = empty((count, per_image, pieces, 6), "float64", codes), count * per_image * pieces
+    launch_each(
+        "hough.trace_pieces", total, codes, lines, out, total, per_image, pieces, height, width, reach, spread
+    )
+    return out

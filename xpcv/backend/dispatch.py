@@ -1,0 +1,103 @@
+"""The registry of ops, and the choice between an op's body and its kernels."""
+
+import contextlib
+import contextvars
+import functools
+import importlib
+import importlib.util
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, ParamSpec, TypeVar
+
+import numpy as np
+
+from xpcv.backend.arrays import is_cupy
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+OPS: dict[str, "Op[..., Any]"] = {}
+# Array types besides CuPy's that take the CUDA kernels. The test suite's simulator enters its own.
+CUDA_ARRAY_TYPES: set[type] = set()
+# Called with ("op", name), ("host", step) or ("compile", name) as each happens.
+LISTENERS: list[Callable[[str, str], None]] = []
+
+_kernels_on = contextvars.ContextVar("kernels_on", default=True)
+
+
+@contextlib.contextmanager
+def portable() -> Iterator[None]:
+    """Turn the kernels off in this thread, so that only array-API code runs.
+
+    >>> import numpy, xpcv
+    >>> with xpcv.backend.portable():
+    ...     xpcv.filters.box(numpy.ones((2, 2), "uint8"), 3).tolist()
+    [[1, 1], [1, 1]]
+    """
+    token = _kernels_on.set(False)
+    try:
+        yield
+    finally:
+        _kernels_on.reset(token)
+
+
+def notify(event: str, name: str) -> None:
+    for listener in LISTENERS:
+        listener(event, name)
+
+
+@functools.cache
+def _numba_imports() -> bool:
+    try:
+        importlib.import_module("numba")
+    except ImportError:
+        return False
+    return True
+
+
+class Op(Generic[P, R]):
+    """A hot step. Its body defines it; a kernel of the same name may run in its place."""
+
+    def __init__(self, body: Callable[P, R], family: str) -> None:
+        self.body, self.family, self.name = body, family, body.__name__
+        self._kernels: dict[str, Callable[..., Any] | None] = {}
+        functools.update_wrapper(self, body)
+
+    def kernel(self, target: str) -> Callable[..., Any] | None:
+        """The kernel for "cpu" or "cuda", if there is one."""
+        if target not in self._kernels:
+            module = f"xpcv.backend.{target}.{self.family}"
+            exists = (target != "cpu" or _numba_imports()) and importlib.util.find_spec(module)
+            self._kernels[target] = (
+                getattr(importlib.import_module(module), self.name, None) if exists else None
+            )
+        return self._kernels[target]
+
+    def __call__(self, *args: P.args, **options: P.kwargs) -> R:
+        notify("op", self.name)
+        if _kernels_on.get():
+            first, kernel = args[0], None
+            if isinstance(first, np.ndarray):
+                kernel = self.kernel("cpu")
+            elif is_cupy(first) or type(first) in CUDA_ARRAY_TYPES:
+                kernel = self.kernel("cuda")
+            if kernel is not None and (result := kernel(*args, **options)) is not NotImplemented:
+                return result
+        return self.body(*args, **options)
+
+
+def op(family: str) -> Callable[[Callable[P, R]], Op[P, R]]:
+    """Mark an array-API function as an op. Its first argument, an array, picks the back end.
+
+    Its kernels are the functions of the same name in `xpcv.backend.cpu.<family>` and
+    `xpcv.backend.cuda.<family>`. A kernel may return NotImplemented to leave a case to the body.
+    """
+
+    def register(body: Callable[P, R]) -> Op[P, R]:
+        other = OPS.get(body.__name__)
+        if other is not None and other.body.__module__ != body.__module__:
+            raise ValueError(f"{other.body.__module__} already has an op named {body.__name__}")
+        made = Op(body, family)
+        OPS[body.__name__] = made
+        return made
+
+    return register

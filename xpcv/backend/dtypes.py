@@ -1,0 +1,58 @@
+"""The rules for result types: pictures keep their dtype, measurements are floats."""
+
+import math
+
+from xpcv.backend.arrays import Array, DType, dtype_name, namespace
+
+_WIDE = frozenset({"float64", "int32", "int64", "uint32", "uint64"})
+
+
+def is_float(dtype: DType) -> bool:
+    return dtype_name(dtype).startswith("float")
+
+
+def resolve_dtype(dtype: DType, reference: Array) -> DType:
+    """A name, or a dtype of any library, as a dtype of `reference`'s library."""
+    name = dtype_name(dtype)
+    if not name.startswith(("bool", "int", "uint", "float")) or name == "float128":
+        raise TypeError(f"dtype must be a real number type such as 'float32', got {name}")
+    return getattr(namespace(reference), name)
+
+
+def measurement_dtype(x: Array) -> DType:
+    """float64 for float64, and float32 for everything else."""
+    xp = namespace(x)
+    return xp.float64 if x.dtype == xp.float64 else xp.float32
+
+
+def working_dtype(x: Array) -> DType:
+    """The narrowest float type that holds the values of `x`."""
+    xp = namespace(x)
+    return xp.float64 if dtype_name(x.dtype) in _WIDE else xp.float32
+
+
+def integer_limits(dtype: DType) -> tuple[int, int]:
+    name = dtype_name(dtype)
+    if name == "bool":
+        return 0, 1
+    bits = int(name.rpartition("int")[2])
+    return (0, 2**bits - 1) if name.startswith("u") else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
+
+
+def clamp(x: Array, low: float | Array, high: float | Array) -> Array:
+    """`xp.clip` without its four host syncs on CuPy. NaN stays NaN."""
+    xp = namespace(x)
+    return xp.minimum(xp.maximum(x, low), high)
+
+
+def cast(x: Array, dtype: DType) -> Array:
+    """Convert, rounding and clamping on the way to an integer type. NaN becomes 0 there."""
+    if x.dtype == dtype:
+        return x
+    xp = namespace(x)
+    if is_float(dtype):
+        return xp.astype(x, dtype)
+    low, high = integer_limits(dtype)
+    x = xp.astype(x, xp.float64 if high > 2**24 else working_dtype(x), copy=False)
+    top = float(high) if high < 2**53 else math.nextafter(float(high), 0)
+    return xp.astype(xp.round(clamp(xp.where(xp.isnan(x), 0.0, x), float(low), top)), dtype)

@@ -1,0 +1,111 @@
+"""What the array API standard lacks. Each has a native version, which `portable()` leaves on."""
+
+import importlib
+import math
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import numpy as np
+
+from xpcv.backend.arrays import Array, device, is_cupy, like, map_arrays, namespace, to_numpy
+from xpcv.backend.dispatch import notify
+
+
+def gather(x: Array, indices: Array) -> Array:
+    """Rows of `x` at `indices` of any shape, which must be in range: CuPy would wrap them around."""
+    xp = namespace(x)
+    return xp.reshape(xp.take(x, xp.reshape(indices, (-1,)), axis=0), (*indices.shape, *x.shape[1:]))
+
+
+def scatter(target: Array, indices: Array, values: Any, how: Literal["add", "min", "max", "set"]) -> Array:
+    """Combine `values` into rows `indices` (1-D) of `target`, in place, and return it.
+
+    Repeated indices all count, except with "set", where they must carry equal values. CuPy adds and
+    compares only types of 32 and 64 bits.
+    """
+    library: Any = importlib.import_module("cupy") if is_cupy(target) else np
+    view, indices, values = (
+        x if isinstance(x, np.ndarray | int | float) or is_cupy(x) else np.from_dlpack(x)
+        for x in (target, indices, like(values, target, target.dtype))
+    )
+    if how == "set":
+        view[indices] = values
+    else:
+        {"add": library.add, "min": library.minimum, "max": library.maximum}[how].at(view, indices, values)
+    return target
+
+
+def sum_by_index(indices: Array, size: int, values: Array | None = None) -> Array:
+    """For each of 0..size-1, the sum of the rows of `values` with that index, or their int64 count."""
+    xp = namespace(indices, values)
+    if values is None:
+        if isinstance(indices, np.ndarray):
+            return np.bincount(indices, minlength=size)
+        return scatter(xp.zeros(size, dtype=xp.int64, device=device(indices)), indices, 1, "add")
+    totals = xp.zeros((size, *values.shape[1:]), dtype=values.dtype, device=device(indices))
+    return scatter(totals, indices, values, "add")
+
+
+def top_per_group(values: Array, groups: Array, group_count: int, count: int) -> tuple[Array, Array]:
+    """The positions of the `count` greatest `values` in each group, ties by position, with no sync.
+
+    `groups` must ascend and `values` hold no NaN. Returns (group_count, count) positions and which of
+    them are real; those come first, and the rest are 0.
+    """
+    xp = namespace(values, groups)
+    bounds = xp.searchsorted(groups, xp.arange(group_count + 1, dtype=groups.dtype, device=device(groups)))
+    slots = bounds[:-1, None] + xp.arange(count, device=device(groups))
+    real = slots < bounds[1:, None]
+    positions = xp.zeros(slots.shape, dtype=xp.int64, device=device(groups))
+    if isinstance(values, np.ndarray):
+        for group in range(group_count if count else 0):
+            part = values[bounds[group] : bounds[group + 1]]
+            floor = np.partition(part, -count)[-count] if len(part) > count else -np.inf
+            best = np.flatnonzero(part >= floor)
+            best = best[xp.argsort(part[best], descending=True)[:count]]
+            positions[group, : len(best)] = best + bounds[group]
+    elif values.shape[0]:
+        order = xp.argsort(values, descending=True)
+        if group_count > 1:
+            order = xp.take(order, xp.argsort(xp.take(groups, order)))
+        positions = xp.where(real, gather(order, xp.where(real, slots, 0)), 0)
+    return positions, real
+
+
+def true_positions(mask: Array) -> Array:
+    """The flat indices of the true elements. Waits for the device once."""
+    xp = namespace(mask)
+    return xp.nonzero(xp.reshape(mask, (-1,)))[0]
+
+
+def chunks(count: int, item_size: int, budget: int = 2**22) -> Iterator[slice]:
+    """Slices of 0..count, each of about `budget` elements when an item has `item_size` of them."""
+    step = max(1, budget // max(1, item_size))
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))
+
+
+def fast_length(size: int) -> int:
+    """The least length of at least `size` that has no prime factor above 5, for FFTs."""
+    odd = (3**a * 5**b for a in range(6) for b in range(4))
+    return min(factor * 2 ** max(0, math.ceil(math.log2(size / factor))) for factor in odd)
+
+
+def generator(rng: Any) -> np.random.Generator:
+    """The host generator behind `rng=`. Drawing on the host makes every back end see the same numbers."""
+    if isinstance(rng, bool) or not isinstance(rng, int | np.integer | np.random.Generator):
+        raise TypeError(f"rng must be a seed or a NumPy Generator, got {rng!r}")
+    if not isinstance(rng, np.random.Generator) and rng < 0:
+        raise ValueError(f"rng must be a seed of at least 0, got {rng}")
+    return np.random.default_rng(rng)
+
+
+def on_host(step: str, first: Array, *args: Any, **options: Any) -> Any:
+    """Run a step that is sequential by nature, "module.function" of `xpcv.backend.host`, on NumPy.
+
+    Arrays in the result return to the device of `first`. The step must not write to its arguments.
+    """
+    module, _, name = step.partition(".")
+    notify("host", step)
+    function = getattr(importlib.import_module(f"xpcv.backend.host.{module}"), name)
+    result = function(*to_numpy((first, *args)), **to_numpy(options))
+    return map_arrays(lambda array: like(array, first), result)

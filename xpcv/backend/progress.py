@@ -1,0 +1,21 @@
+"""What `progress=` means: False for silence, True for a bar on standard error, or a function to call."""
+
+import importlib
+from collections.abc import Callable, Iterable, Iterator, Sized
+from typing import TypeAlias, TypeVar
+
+T = TypeVar("T")
+Progress: TypeAlias = bool | Callable[[str, int, int | None], None]
+
+
+def track(items: Iterable[T], stage: str, progress: Progress) -> Iterator[T]:
+    """Yield `items`. A function gets (stage, items done, total or None) after each."""
+    if callable(progress):
+        for done, item in enumerate(items, 1):
+            yield item
+            progress(stage, done, len(items) if isinstance(items, Sized) else None)
+    elif progress:
+        console = importlib.import_module("rich.console").Console(stderr=True)
+        yield from importlib.import_module("rich.progress").track(items, stage, console=console)
+    else:
+        yield from items

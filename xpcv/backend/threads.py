@@ -1,0 +1,85 @@
+"""One small pool of threads for the CPU kernels, safe under fork and under callers' own threads."""
+
+import os
+import queue
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from xpcv.backend.checks import integer
+
+# Waking a thread costs about as much as this many simple operations on array elements.
+_LEAST_WORK = 2**17
+
+_count: int | None = None
+_workers = 0
+_jobs: "queue.SimpleQueue[Callable[[], None]]" = queue.SimpleQueue()
+
+
+def set_threads(n: int) -> None:
+    """Let the CPU kernels use `n` threads. The default is XPCV_THREADS, or else the usable cores."""
+    global _count
+    _count = integer(n, "n", least=1, most=1024)
+
+
+def get_threads() -> int:
+    """How many threads the CPU kernels use."""
+    global _count
+    if _count is None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        text = os.environ.get("XPCV_THREADS") or str(cores)
+        _count = integer(int(text) if text.isdecimal() else text, "XPCV_THREADS", least=1, most=1024)
+    return _count
+
+
+def _serve(jobs: "queue.SimpleQueue[Callable[[], None]]") -> None:
+    while True:
+        jobs.get()()
+
+
+def _forget_workers() -> None:
+    global _workers, _jobs
+    _workers, _jobs = 0, queue.SimpleQueue()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_workers)
+
+
+def run_bands(kernel: Callable[..., Any], count: int, *args: Any, cost: float) -> list[Any]:
+    """Call `kernel(*args, start, stop)` on bands that cover 0..count, and return what each returned.
+
+    `cost` is roughly the number of elements that one item touches; small jobs stay on this thread.
+    """
+    global _workers
+    bands = int(min(get_threads(), count, count * cost // _LEAST_WORK))
+    if bands <= 1:
+        return [kernel(*args, 0, count)]
+    while _workers < bands - 1:
+        _workers += 1
+        threading.Thread(target=_serve, args=(_jobs,), name="xpcv", daemon=True).start()
+
+    waiting = list(range(bands))
+    finished: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
+    results: list[Any] = [None] * bands
+
+    def work() -> None:
+        # The caller takes bands too, so a busy pool delays nothing.
+        while True:
+            try:
+                band = waiting.pop()
+            except IndexError:
+                return
+            try:
+                results[band] = kernel(*args, count * band // bands, count * (band + 1) // bands)
+                finished.put(None)
+            except BaseException as error:
+                finished.put(error)
+
+    for _ in range(bands - 1):
+        _jobs.put(work)
+    work()
+    for error in [finished.get() for _ in range(bands)]:
+        if error is not None:
+            raise error
+    return results
