@@ -1,0 +1,45 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import xpcv
+from xpcv.cli.jobs import choose_backend, display_range, for_each_file, read_image, rows
+from xpcv.cli.options import Backend, Count, High, Inputs, Json, Low, Output, Sigma
+
+
+def run(
+    inputs: Inputs,
+    output: Output = None,
+    count: Count = None,
+    threshold: Annotated[float | None, typer.Option(min=0, help="The least votes for a line.")] = None,
+    segments: Annotated[
+        bool, typer.Option("--segments", help="Find segments with end points instead.")
+    ] = False,
+    sigma: Sigma = 1.0,
+    low: Low = None,
+    high: High = None,
+    backend: Backend = "auto",
+    as_json: Json = False,
+) -> None:
+    """Find straight lines, and draw them over the photo. By default, the 20 strongest."""
+    device = choose_backend(backend)
+
+    def work(source: Path, target: Path | None) -> dict[str, Any]:
+        image = read_image(source, device)
+        edges = xpcv.edges.canny(image, sigma=sigma, low=low, high=high)
+        if segments:
+            found = xpcv.hough.segments(edges, min_length=threshold)[:count]
+            draw, result = xpcv.draw.segments, {"segments": rows(start=found[:, 0], end=found[:, 1])}
+        else:
+            found = xpcv.hough.lines(edges, count=count, threshold=threshold)
+            found = found[:20] if count is None and threshold is None else found
+            draw, result = (
+                xpcv.draw.lines,
+                {"lines": rows(rho=found.rho, theta=found.theta, votes=found.votes)},
+            )
+        if target is not None:
+            xpcv.io.write(target, draw(image, found, value_range=display_range(image)))
+        return result
+
+    for_each_file(work, inputs, output, as_json)

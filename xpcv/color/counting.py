@@ -1,0 +1,78 @@
+"""Histograms of whole images, rows, columns and patches."""
+
+from typing import Any
+
+from xpcv.backend.arrays import Array, device, namespace
+from xpcv.backend.checks import choice, integer, pair, within_limit
+from xpcv.backend.dtypes import clamp, integer_limits, is_float
+from xpcv.backend.entry import public
+from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.primitives import sum_by_index
+from xpcv.color.ranges import checked_range, finite_extremes
+
+
+@public
+def histogram(
+    image: Any,
+    *,
+    bins: int = 256,
+    value_range: Any = None,
+    per: Any = "image",
+    channel_axis: ChannelAxis = "auto",
+) -> Array:
+    """Count pixels in equal bins, channel by channel. NaN and values out of range are left out.
+
+    Parameters
+    ----------
+    value_range
+        The outer edges of the bins, both included. The default is 0–256 for uint8, so that 256 bins count
+        one level each, and otherwise each image's own least and greatest value.
+    per
+        "image", "row", "column", or the (height, width) of patches. Patches at the far sides may be partial.
+
+    Returns
+    -------
+    int64 counts. The axes are the batch; the rows, the columns, or the patch rows and columns; the
+    channels, if there are any; and the bins.
+
+    >>> import numpy
+    >>> histogram(numpy.array([[0, 10, 200], [0, 0, 0]], "uint8"), bins=2, per="row").tolist()
+    [[2, 1], [3, 0]]
+    """
+    stack, layout = as_stack(image, channel_axis)
+    xp, place = namespace(stack), device(stack)
+    count, height, width, channels = stack.shape
+    bins = integer(bins, "bins", least=1)
+    if isinstance(per, str):
+        patches = {"image": (height, width), "row": (1, width), "column": (height, 1)}
+        patch = patches[choice(per, "per", patches)]
+    else:
+        patch = tuple(integer(side, "per", least=1) for side in pair(per, "per"))  # type: ignore[assignment]
+    down, across = -(-height // patch[0]), -(-width // patch[1])
+    total = count * down * across * channels * bins
+    within_limit("XPCV_MAX_BINS", total, "the histogram's size")
+
+    low: Any
+    high: Any
+    if value_range is not None:
+        low, high = checked_range(value_range)
+    elif not is_float(stack.dtype) and integer_limits(stack.dtype) == (0, 255):
+        low, high = 0.0, 256.0
+    else:
+        low, high = (
+            xp.astype(end, xp.float64)[:, None, None, None] for end in finite_extremes(stack, (1, 2, 3))
+        )
+        high = xp.where(high > low, high, low + 1)
+    values = xp.astype(stack, xp.float64)
+    inside = (values >= low) & (values <= high)
+    position = xp.where(inside, (values - low) * bins / (high - low), 0.0)
+    level = xp.astype(clamp(position, 0.0, bins - 1.0), xp.int64)
+
+    image_index, y, x, channel = (xp.arange(size, device=place) for size in stack.shape)
+    cell = (image_index[:, None, None] * down + (y // patch[0])[:, None]) * across + x // patch[1]
+    slot = xp.where(inside, (cell[..., None] * channels + channel) * bins + level, total)
+    counts = sum_by_index(xp.reshape(slot, (-1,)), total + 1)[:total]
+    grid = {"image": (), "row": (down,), "column": (across,)}[per] if isinstance(per, str) else (down, across)
+    return xp.reshape(
+        counts, (*layout.batch, *grid, *(() if layout.channel_axis is None else (channels,)), bins)
+    )

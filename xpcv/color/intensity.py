@@ -1,0 +1,89 @@
+"""From any image to the grey planes that detectors work on."""
+
+from typing import Any
+
+from xpcv.backend.arrays import Array, namespace
+from xpcv.backend.dispatch import op
+from xpcv.backend.dtypes import working_dtype
+from xpcv.backend.entry import public
+from xpcv.backend.images import ChannelAxis, Layout, as_mask, as_stack
+
+BT601 = (0.299, 0.587, 0.114)
+
+
+@op("color")
+def mix_channels(stack: Array, weights: tuple[float, float, float]) -> Array:
+    """The weighted sum of the first three channels, as (B, H, W) floats."""
+    xp = namespace(stack)
+    red, green, blue = (xp.astype(stack[..., channel], working_dtype(stack)) for channel in range(3))
+    return weights[0] * red + weights[1] * green + weights[2] * blue
+
+
+def luminance(stack: Array) -> Array:
+    """(B, H, W) brightness, unrounded. Grey keeps its dtype; five or more bands are averaged."""
+    xp = namespace(stack)
+    if stack.shape[3] <= 2:
+        return stack[..., 0]
+    if stack.shape[3] <= 4:
+        return mix_channels(stack, BT601)
+    return xp.mean(xp.astype(stack, working_dtype(stack)), axis=3)
+
+
+def has_alpha(stack: Array) -> bool:
+    return stack.shape[3] in (2, 4)
+
+
+def gray_planes(
+    image: Any,
+    channel_axis: ChannelAxis = "auto",
+    mask: Any = None,
+    *,
+    name: str = "image",
+    centered: bool = False,
+) -> tuple[Array, Layout, Array | None]:
+    """A caller's image as (B, H, W) float32 luminance that is NaN where masked out or transparent.
+
+    Also returns the layout for results without channels, and which pixels count (None for all).
+    `centered` shifts types wider than float32 by a typical value, so that a large offset costs no
+    precision; it suits whatever depends on differences within one image only.
+    """
+    stack, layout = as_stack(image, channel_axis, name)
+    xp = namespace(stack)
+    valid = None if mask is None else as_mask(mask, stack, layout)
+    if has_alpha(stack):
+        opaque = stack[..., -1] if stack.dtype == xp.bool else stack[..., -1] > 0
+        valid = opaque if valid is None else valid & opaque
+    planes = luminance(stack)
+    if centered and working_dtype(planes) == xp.float64:
+        planes = xp.astype(planes, xp.float64, copy=False)
+        planes = planes - _typical_value(planes)
+    planes = xp.astype(planes, xp.float32, copy=False)
+    if valid is not None:
+        planes = xp.where(valid, planes, xp.nan)
+    return planes, layout._replace(channel_axis=None), valid
+
+
+def _typical_value(planes: Array) -> Array:
+    """The median of a sparse grid of pixels, or 0 if that is within the grid's spread of zero."""
+    xp = namespace(planes)
+    count, height, width = planes.shape
+    grid = xp.reshape(planes[:, :: height // 16 + 1, :: width // 16 + 1], (count, -1))
+    ordered = xp.sort(xp.where(xp.isfinite(grid), grid, 0.0), axis=1)
+    size = grid.shape[1]
+    median, spread = ordered[:, size // 2], ordered[:, size - 1 - size // 8] - ordered[:, size // 8]
+    return xp.where(xp.abs(median) > 16 * spread, median, 0.0)[:, None, None]
+
+
+@public
+def to_gray(image: Any, *, dtype: Any = None, channel_axis: ChannelAxis = "auto") -> Array:
+    """BT.601 luminance, (..., H, W), in the image's dtype unless `dtype` says otherwise.
+
+    Alpha is dropped, and an image of five or more bands gives their mean.
+
+    >>> import numpy
+    >>> to_gray(numpy.array([[[255, 0, 0], [0, 255, 0]]], "uint8")).tolist()
+    [[76, 150]]
+    """
+    stack, layout = as_stack(image, channel_axis)
+    gray = namespace(stack).asarray(luminance(stack), copy=stack.shape[3] <= 2)
+    return layout._replace(channel_axis=None).restore(gray[..., None], layout.picture_dtype(dtype, stack))

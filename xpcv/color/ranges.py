@@ -1,0 +1,64 @@
+"""The absolute range of values, for the few jobs that need one: colour spaces, drawing and files."""
+
+from typing import Any
+
+from xpcv.backend.arrays import Array, dtype_name, namespace
+from xpcv.backend.checks import number
+from xpcv.backend.dtypes import cast, integer_limits, is_float, working_dtype
+
+
+def checked_range(value_range: Any) -> tuple[float, float]:
+    if not hasattr(value_range, "__len__") or len(value_range) != 2:
+        raise ValueError(f"value_range must be (low, high), got {value_range!r}")
+    low = number(value_range[0], "value_range")
+    return low, number(value_range[1], "the top of value_range", above=low)
+
+
+def finite_extremes(x: Array, axis: Any = None) -> tuple[Array, Array]:
+    """The least and greatest finite values as floats; the least is the greater if there are none."""
+    xp = namespace(x)
+    if not is_float(x.dtype):
+        x = xp.astype(x, xp.uint8) if x.dtype == xp.bool else x
+        return xp.astype(xp.min(x, axis=axis), xp.float64), xp.astype(xp.max(x, axis=axis), xp.float64)
+    finite, largest = xp.isfinite(x), float(xp.finfo(x.dtype).max)
+    return xp.min(xp.where(finite, x, largest), axis=axis), xp.max(xp.where(finite, x, -largest), axis=axis)
+
+
+def absolute_range(image: Array, value_range: Any) -> tuple[float, float]:
+    """The values of black and white: given, by integer dtype, or 0–1 for floats that plausibly are."""
+    if value_range is not None:
+        return checked_range(value_range)
+    if not is_float(image.dtype) and (top := integer_limits(image.dtype)[1]) < 2**16:
+        return 0.0, float(top)
+    # Wide integers come from Python lists and arithmetic; nobody means 2**63 as white.
+    white, most = (1.0, 2.0) if is_float(image.dtype) else (255.0, 255.0)
+    greatest = float(finite_extremes(image)[1])
+    if greatest > most:
+        raise ValueError(
+            f"image is {dtype_name(image.dtype)} with values up to {greatest:g}, beyond the range 0 to "
+            f"{white:g}; pass value_range=(black, white), such as value_range=(0, 255)"
+        )
+    return 0.0, white
+
+
+def to_unit(image: Array, value_range: Any = None) -> Array:
+    """Floats in which black is 0 and white is 1."""
+    black, white = absolute_range(image, value_range)
+    return (namespace(image).astype(image, working_dtype(image)) - black) / (white - black)
+
+
+def to_depth(image: Array, dtype: Any, value_range: Any = None) -> Array:
+    """The picture over the whole range of an integer `dtype`."""
+    if image.dtype == dtype and value_range is None:
+        return image
+    return cast(to_unit(image, value_range) * integer_limits(dtype)[1], dtype)
+
+
+def to_opaque_bytes(stack: Array, value_range: Any = None) -> Array:
+    """Grey or RGB uint8, from channels-last pixels. Transparency shows white."""
+    xp = namespace(stack)
+    pixels = to_depth(stack, xp.uint8, value_range)
+    if stack.shape[-1] not in (2, 4):
+        return pixels
+    ink = 255 - xp.astype(pixels[..., :-1], xp.float32)
+    return cast(255 - ink * (xp.astype(pixels[..., -1:], xp.float32) / 255), xp.uint8)

@@ -1,0 +1,172 @@
+"""Conversions among sRGB, HSV, CIE XYZ, L*a*b* and L*u*v*, for the D65 white and the 2° observer."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from xpcv.backend.arrays import Array, namespace
+from xpcv.backend.checks import choice
+from xpcv.backend.dtypes import clamp, measurement_dtype
+from xpcv.backend.entry import public
+from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.color.ranges import checked_range, to_unit
+
+Triple: TypeAlias = tuple[Array, ...]
+
+_XYZ_FROM_RGB = (
+    (0.4124564, 0.3575761, 0.1804375),
+    (0.2126729, 0.7151522, 0.0721750),
+    (0.0193339, 0.1191920, 0.9503041),
+)
+_WHITE = tuple(sum(row) for row in _XYZ_FROM_RGB)
+_WHITE_U, _WHITE_V = (
+    part / (_WHITE[0] + 15 * _WHITE[1] + 3 * _WHITE[2]) for part in (4 * _WHITE[0], 9 * _WHITE[1])
+)
+_KNEE = 6 / 29  # where CIE lightness turns from a line into a cube root
+
+
+def _inverse(m: Triple) -> Triple:
+    cofactors = [
+        [m[(r + 1) % 3][(c + 1) % 3] * m[(r + 2) % 3][(c + 2) % 3]
+         - m[(r + 1) % 3][(c + 2) % 3] * m[(r + 2) % 3][(c + 1) % 3] for r in range(3)]
+        for c in range(3)
+    ]  # fmt: skip
+    determinant = sum(m[0][c] * cofactors[c][0] for c in range(3))
+    return tuple(tuple(value / determinant for value in row) for row in cofactors)
+
+
+def _apply(matrix: Triple, color: Triple) -> Triple:
+    return tuple(row[0] * color[0] + row[1] * color[1] + row[2] * color[2] for row in matrix)
+
+
+def _ratio(a: Array, b: Array) -> Array:
+    """a / b, and 0 for black, where b is 0."""
+    xp = namespace(a)
+    return xp.where(b == 0, 0.0, a / b)
+
+
+def _rgb_to_xyz(rgb: Triple) -> Triple:
+    xp = namespace(rgb[0])
+    linear = tuple(xp.where(c > 0.04045, xp.abs((c + 0.055) / 1.055) ** 2.4, c / 12.92) for c in rgb)
+    return _apply(_XYZ_FROM_RGB, linear)
+
+
+def _xyz_to_rgb(xyz: Triple) -> Triple:
+    xp = namespace(xyz[0])
+    linear = (clamp(c, 0.0, 1.0) for c in _apply(_inverse(_XYZ_FROM_RGB), xyz))
+    return tuple(xp.where(c > 0.04045 / 12.92, 1.055 * c ** (1 / 2.4) - 0.055, 12.92 * c) for c in linear)
+
+
+def _compress(t: Array) -> Array:
+    """CIE's cube root less its offset of 4/29, which would swamp dark values in float32."""
+    xp = namespace(t)
+    return xp.where(t > _KNEE**3, xp.abs(t) ** (1 / 3) - 4 / 29, t / (3 * _KNEE**2))
+
+
+def _expand(f: Array) -> Array:
+    root = f + 4 / 29
+    return namespace(f).where(root > _KNEE, root * root * root, 3 * _KNEE**2 * f)
+
+
+def _xyz_to_lab(xyz: Triple) -> Triple:
+    x, y, z = (_compress(c / white) for c, white in zip(xyz, _WHITE, strict=True))
+    return 116 * y, 500 * (x - y), 200 * (y - z)
+
+
+def _lab_to_xyz(lab: Triple) -> Triple:
+    y = lab[0] / 116
+    return tuple(
+        white * _expand(f) for f, white in zip((y + lab[1] / 500, y, y - lab[2] / 200), _WHITE, strict=True)
+    )
+
+
+def _xyz_to_luv(xyz: Triple) -> Triple:
+    x, y, z = xyz
+    lightness, total = 116 * _compress(y / _WHITE[1]), x + 15 * y + 3 * z
+    u, v = _ratio(4 * x, total), _ratio(9 * y, total)
+    return lightness, 13 * lightness * (u - _WHITE_U), 13 * lightness * (v - _WHITE_V)
+
+
+def _luv_to_xyz(luv: Triple) -> Triple:
+    u, v = _ratio(luv[1], 13 * luv[0]) + _WHITE_U, _ratio(luv[2], 13 * luv[0]) + _WHITE_V
+    y = _WHITE[1] * _expand(luv[0] / 116)
+    return _ratio(y * 9 * u, 4 * v), y, _ratio(y * (12 - 3 * u - 20 * v), 4 * v)
+
+
+def _rgb_to_hsv(rgb: Triple) -> Triple:
+    red, green, blue = rgb
+    xp = namespace(red)
+    value = xp.maximum(xp.maximum(red, green), blue)
+    chroma = value - xp.minimum(xp.minimum(red, green), blue)
+    others = xp.where(value == green, blue - red + 2 * chroma, red - green + 4 * chroma)
+    hue = _ratio(xp.where(value == red, green - blue, others), 6 * chroma)
+    return hue - xp.floor(hue), _ratio(chroma, value), value
+
+
+def _hsv_to_rgb(hsv: Triple) -> Triple:
+    hue, saturation, value = hsv
+    xp = namespace(hue)
+    turns = (hue + offset - xp.floor(hue + offset) for offset in (1.0, 2 / 3, 1 / 3))
+    return tuple(value * (1 - saturation * clamp(2 - xp.abs(6 * turn - 3), 0.0, 1.0)) for turn in turns)
+
+
+# The spaces form a tree, hsv - rgb - xyz - (lab, luv); each entry leads to its parent and back.
+_TREE: dict[str, tuple[str, Callable[[Triple], Triple], Callable[[Triple], Triple]]] = {
+    "hsv": ("rgb", _hsv_to_rgb, _rgb_to_hsv),
+    "rgb": ("xyz", _rgb_to_xyz, _xyz_to_rgb),
+    "lab": ("xyz", _lab_to_xyz, _xyz_to_lab),
+    "luv": ("xyz", _luv_to_xyz, _xyz_to_luv),
+}
+
+
+def _lineage(space: str) -> list[str]:
+    return [] if space == "xyz" else [space, *_lineage(_TREE[space][0])]
+
+
+def convert_channels(color: Triple, source: str, target: str) -> Triple:
+    """Convert three float arrays, with RGB in 0–1."""
+    up, down = _lineage(source), _lineage(target)
+    for space in (space for space in up if space not in down):
+        color = _TREE[space][1](color)
+    for space in (space for space in reversed(down) if space not in up):
+        color = _TREE[space][2](color)
+    return color
+
+
+@public
+def convert(
+    image: Any, source: str, target: str, *, value_range: Any = None, channel_axis: ChannelAxis = "auto"
+) -> Array:
+    """Convert among "rgb", "hsv", "xyz", "lab" and "luv". The result is float.
+
+    Hue is in turns, 0–1, and L in 0–100. Colours that sRGB cannot show are clipped to it. Grey counts as
+    RGB with equal channels, and alpha comes along, in 0–1 outside RGB.
+
+    Parameters
+    ----------
+    value_range
+        Black and white of the RGB side, input or output. By default an integer image spans its dtype
+        and floats span 0–1.
+
+    >>> import numpy
+    >>> convert(numpy.array([[[200, 100, 50]]], "uint8"), "rgb", "lab").round().tolist()
+    [[[54.0, 36.0, 45.0]]]
+    """
+    for name, space in (("source", source), ("target", target)):
+        choice(space, name, ("rgb", "hsv", "xyz", "lab", "luv"))
+    stack, layout = as_stack(image, channel_axis)
+    xp = namespace(stack)
+    if stack.shape[3] > 4 or (stack.shape[3] < 3 and source != "rgb"):
+        raise ValueError(
+            f"image must have the 3 channels of {source}, and perhaps alpha; got {stack.shape[3]}"
+        )
+    values = to_unit(stack, value_range) if source == "rgb" else stack
+    channels = xp.unstack(xp.astype(values, measurement_dtype(stack), copy=False), axis=3)
+    if len(channels) < 3:
+        channels = (channels[0], channels[0], *channels)
+    result = xp.stack([*convert_channels(channels[:3], source, target), *channels[3:]], axis=3)
+    if target == "rgb" and value_range is not None:
+        black, white = checked_range(value_range)
+        result = result * (white - black) + black
+    if layout.channel_axis is None:
+        layout = layout._replace(channel_axis=len(layout.batch) + 2)
+    return layout.restore(result)

@@ -1,0 +1,47 @@
+"""Thinning by non-maximum suppression."""
+
+from typing import Any
+
+from xpcv.backend.arrays import Array, namespace
+from xpcv.backend.borders import extend, shifted
+from xpcv.backend.dtypes import cast, measurement_dtype
+from xpcv.backend.entry import public
+from xpcv.backend.images import as_planes
+
+# Strengths within this factor of each other are a tie, which the earlier pixel wins on every back end.
+TIE = 1 + 2**-13
+
+
+def on_ridge(strength: Array, across_x: Array, across_y: Array, tie: float = TIE) -> Array:
+    """Where (B, H, W) `strength` peaks along the vector across the edge, between interpolated neighbours."""
+    xp = namespace(strength, across_x, across_y)
+    padded = extend(strength, (1, 1), (1, 1))
+    run, rise = xp.abs(across_x), xp.abs(across_y)
+    steep, falling = rise > run, (across_x > 0) == (across_y > 0)
+    major, minor = xp.maximum(run, rise), xp.minimum(run, rise)
+
+    def neighbour(side: int) -> Array:
+        straight = xp.where(steep, shifted(padded, 1, side, 0), shifted(padded, 1, 0, side))
+        rising = xp.where(steep, shifted(padded, 1, side, -side), shifted(padded, 1, -side, side))
+        return (major - minor) * straight + minor * xp.where(falling, shifted(padded, 1, side, side), rising)
+
+    own = major * strength
+    return (own > tie * neighbour(-1)) & (tie * own >= neighbour(1))
+
+
+@public
+def thin(strength: Any, direction: Any) -> Array:
+    """Keep `strength` where it peaks along `direction`, the angle across the edge, and 0 elsewhere.
+
+    >>> import numpy
+    >>> thin(numpy.array([[1.0, 3, 3, 1]]), numpy.zeros((1, 4))).tolist()
+    [[0.0, 3.0, 0.0, 0.0]]
+    """
+    (planes, layout), (angles, _) = as_planes(strength, "strength"), as_planes(direction, "direction")
+    xp = namespace(planes, angles)
+    if angles.shape != planes.shape:
+        raise ValueError(
+            f"direction must have the shape of strength, {planes.shape[1:]}; got {angles.shape[1:]}"
+        )
+    planes, angles = (cast(each, measurement_dtype(planes)) for each in (planes, angles))
+    return layout.unbatch(xp.where(on_ridge(planes, xp.cos(angles), xp.sin(angles)), planes, 0.0))

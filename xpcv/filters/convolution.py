@@ -1,0 +1,122 @@
+"""Correlation and convolution with any kernel: separable, direct or by FFT, whichever is quickest."""
+
+import math
+from typing import Any
+
+from xpcv.backend.arrays import Array, as_array, device, is_host, like, namespace
+from xpcv.backend.borders import extend
+from xpcv.backend.checks import within_limit
+from xpcv.backend.dispatch import op
+from xpcv.backend.dtypes import cast, measurement_dtype, working_dtype
+from xpcv.backend.entry import public
+from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.primitives import fast_length
+from xpcv.filters.separable import filter_stack
+from xpcv.filters.taps import Taps
+
+_MOST_DIRECT_TAPS = 900
+
+
+@op("filters")
+def correlate_valid(stack: Array, kernel: Array) -> Array:
+    """Correlate a float stack with a kernel of its dtype, wherever the kernel fits."""
+    xp = namespace(stack, kernel)
+    height, width = stack.shape[1] - kernel.shape[0] + 1, stack.shape[2] - kernel.shape[1] + 1
+    total = xp.zeros((stack.shape[0], height, width, stack.shape[3]), dtype=stack.dtype, device=device(stack))
+    for y in range(kernel.shape[0]):
+        for x in range(kernel.shape[1]):
+            total += kernel[y, x] * stack[:, y : y + height, x : x + width, :]
+    return total
+
+
+def correlate_valid_by_fft(stack: Array, kernel: Array) -> Array:
+    """`correlate_valid` in float64, so that the rounding of a bright pixel stays out of dark ones."""
+    xp = namespace(stack, kernel)
+    _, height, width, _ = stack.shape
+    rows, columns = fast_length(height), fast_length(width)
+
+    def spectrum(values: Array) -> Array:
+        grown = extend(values, (0, rows - values.shape[1]), (0, columns - values.shape[2]), "constant")
+        return xp.fft.rfftn(xp.astype(grown, xp.float64), axes=(1, 2))
+
+    known = xp.isfinite(stack)
+    product = spectrum(xp.where(known, stack, 0.0)) * xp.conj(spectrum(kernel[None, :, :, None]))
+    result = xp.fft.irfft(xp.fft.ifft(product, axis=1), n=columns, axis=2)
+    result = result[:, : height - kernel.shape[0] + 1, : width - kernel.shape[1] + 1, :]
+    return xp.where(window_sums(xp.astype(~known, xp.int32), kernel.shape) > 0, xp.nan, result)
+
+
+def window_sums(stack: Array, window: tuple[int, ...]) -> Array:
+    """The sum over every window that fits, by running sums: for integers or finite float64."""
+    xp = namespace(stack)
+    sums = xp.cumulative_sum(stack, axis=1, dtype=stack.dtype, include_initial=True)
+    sums = sums[:, window[0] :, ...] - sums[:, : -window[0], ...]
+    sums = xp.cumulative_sum(sums, axis=2, dtype=stack.dtype, include_initial=True)
+    return sums[:, :, window[1] :, ...] - sums[:, :, : -window[1], ...]
+
+
+def _factors(kernel: Array) -> tuple[Taps, Taps] | None:
+    """The column and row whose product a host kernel is, to the precision of its dtype, if there are any."""
+    xp = namespace(kernel)
+    tolerance = 1e-14 if working_dtype(kernel) == xp.float64 else 3e-7
+    kernel = xp.astype(kernel, xp.float64)
+    y, x = divmod(int(xp.argmax(xp.abs(kernel))), kernel.shape[1])
+    pivot = float(kernel[y, x]) or 1.0
+    column, row = kernel[:, x], kernel[y, :] / pivot
+    if not xp.all(xp.abs(column[:, None] * row - kernel) <= tolerance * abs(pivot)):
+        return None
+    return tuple(map(float, column)), tuple(map(float, row))
+
+
+def _as_kernel(kernel: Any) -> Array:
+    kernel = as_array(kernel, "kernel")
+    if kernel.ndim != 2 or 0 in kernel.shape:
+        raise ValueError(f"kernel must have two axes and not be empty, got shape {kernel.shape}")
+    within_limit("XPCV_MAX_WINDOW", max(kernel.shape), "the kernel's side")
+    return kernel
+
+
+def _correlate(
+    image: Any, kernel: Array, flip: bool, border: str, fill: Any, channel_axis: ChannelAxis
+) -> Array:
+    stack, layout = as_stack(image, channel_axis)
+    dtype = measurement_dtype(stack)
+    if flip:
+        kernel = namespace(kernel).flip(kernel, axis=(0, 1))
+    before = [(side - flip) // 2 for side in kernel.shape]
+    centered = before == [side // 2 for side in kernel.shape]
+    # Looking into a kernel on a device would make the host wait for it.
+    if centered and is_host(kernel) and (factors := _factors(kernel)) is not None:
+        return layout.restore(filter_stack(stack, *factors, dtype, border, fill))
+    rows, columns = ((lead, side - 1 - lead) for lead, side in zip(before, kernel.shape, strict=True))
+    padded = extend(cast(stack, working_dtype(stack)), rows, columns, border, fill)
+    method = correlate_valid if math.prod(kernel.shape) <= _MOST_DIRECT_TAPS else correlate_valid_by_fft
+    return layout.restore(method(padded, like(kernel, padded, padded.dtype)), dtype)
+
+
+@public
+def correlate(
+    image: Any, kernel: Any, *, border: str = "mirror", fill: Any = 0, channel_axis: ChannelAxis = "auto"
+) -> Array:
+    """Weigh each pixel's surroundings by a 2-D `kernel`, whose element `shape // 2` lies on the pixel.
+
+    The result has the image's size, in float32, or float64 for float64.
+
+    >>> import numpy
+    >>> correlate(numpy.array([[0, 0, 1, 0, 0]]), [[1, 2, 4]]).tolist()
+    [[0.0, 4.0, 2.0, 1.0, 0.0]]
+    """
+    return _correlate(image, _as_kernel(kernel), False, border, fill, channel_axis)
+
+
+@public
+def convolve(
+    image: Any, kernel: Any, *, border: str = "mirror", fill: Any = 0, channel_axis: ChannelAxis = "auto"
+) -> Array:
+    """`correlate` with the kernel flipped, so that a single bright pixel turns into the kernel.
+
+    >>> import numpy
+    >>> convolve(numpy.array([[0, 0, 1, 0, 0]]), [[1, 2, 4]]).tolist()
+    [[0.0, 1.0, 2.0, 4.0, 0.0]]
+    """
+    return _correlate(image, _as_kernel(kernel), True, border, fill, channel_axis)

@@ -1,0 +1,50 @@
+"""Padding, and borders of a fixed value for ops that only know borders of index."""
+
+from collections.abc import Callable
+from typing import Any
+
+from xpcv.backend.arrays import Array
+from xpcv.backend.borders import BORDERS, INDEX_BORDERS, extend
+from xpcv.backend.checks import choice, integer, pair, within_limit
+from xpcv.backend.dtypes import cast
+from xpcv.backend.entry import public
+from xpcv.backend.images import ChannelAxis, as_stack
+
+
+def with_border(
+    run: Callable[[Array, str], Array],
+    stack: Array,
+    window: tuple[int, int],
+    border: str,
+    fill: Any,
+    dtype: Any,
+) -> Array:
+    """`run(stack, border)` for any border. A padded copy, where one is needed, is of type `dtype`."""
+    if choice(border, "border", BORDERS) in INDEX_BORDERS:
+        return run(stack, border)
+    down, right = window[0] // 2, window[1] // 2
+    padded = extend(cast(stack, dtype), (down, down), (right, right), border, fill)
+    return run(padded, "nearest")[:, down : down + stack.shape[1], right : right + stack.shape[2], :]
+
+
+@public
+def pad(
+    image: Any, width: Any, *, border: str = "mirror", fill: Any = 0, channel_axis: ChannelAxis = "auto"
+) -> Array:
+    """Extend an image by `width`: a number, (rows, columns), or ((top, bottom), (left, right)).
+
+    >>> import numpy
+    >>> pad(numpy.array([[1, 2, 3]]), (0, 2)).tolist()
+    [[3, 2, 1, 2, 3, 2, 1]]
+    """
+    stack, layout = as_stack(image, channel_axis)
+    rows, columns = (
+        (integer(before, "width"), integer(after, "width"))
+        for before, after in (pair(side, "width") for side in pair(width, "width"))
+    )
+    pixels = (stack.shape[1] + sum(rows)) * (stack.shape[2] + sum(columns))
+    within_limit("XPCV_MAX_PIXELS", pixels, "the padded image's pixel count")
+    unchanged = not any(rows + columns) and border in INDEX_BORDERS
+    return layout.restore(
+        extend(stack, rows, columns, "constant" if unchanged else border, fill), layout.dtype
+    )

@@ -1,0 +1,58 @@
+"""The median filter."""
+
+from typing import Any
+
+from xpcv.backend.arrays import Array, device, namespace
+from xpcv.backend.borders import extend
+from xpcv.backend.dispatch import op
+from xpcv.backend.dtypes import is_float
+from xpcv.backend.entry import public
+from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.primitives import chunks, gather
+from xpcv.filters.taps import checked_window
+
+_LARGEST_WINDOW = 128 * 128
+
+
+@op("filters")
+def median_valid(stack: Array, window: tuple[int, int]) -> Array:
+    """The value of rank `size // 2` in every window that fits, or NaN if the window holds one."""
+    xp, place = namespace(stack), device(stack)
+    count, height, width, channels = stack.shape
+    rows, span = height - window[0] + 1, (width - window[1] + 1) * channels
+    down, across = (xp.arange(side, device=place) for side in window)
+    offsets = xp.reshape((down[:, None] * width + across) * channels, (-1,))
+    values, size = xp.reshape(stack, (-1,)), offsets.shape[0]
+    result = xp.empty(count * rows * span, dtype=stack.dtype, device=place)
+    for part in chunks(result.shape[0], size):
+        output = xp.arange(part.start, part.stop, device=place)
+        row = output // span
+        corner = (row // rows * height + row % rows) * (width * channels) + output % span
+        ordered = xp.sort(gather(values, corner[:, None] + offsets), axis=1)
+        middle = ordered[:, size // 2]
+        result[part] = xp.where(xp.isnan(ordered[:, -1]), xp.nan, middle) if is_float(stack.dtype) else middle
+    return xp.reshape(result, (count, rows, -1, channels))
+
+
+@public
+def median(
+    image: Any, size: Any, *, border: str = "mirror", fill: Any = 0, channel_axis: ChannelAxis = "auto"
+) -> Array:
+    """The median over a window of `size`, one number or (height, width), of at most 16,384 pixels.
+
+    A window of an even number of pixels gives the upper of its two middle values.
+
+    >>> import numpy
+    >>> median(numpy.array([[1, 1, 99, 1, 5, 5]], "uint8"), 3).tolist()
+    [[1, 1, 1, 5, 5, 5]]
+    """
+    stack, layout = as_stack(image, channel_axis)
+    xp, window = namespace(stack), checked_window(size)
+    if window[0] * window[1] > _LARGEST_WINDOW:
+        raise ValueError(
+            f"size must cover at most {_LARGEST_WINDOW:,} pixels, got {window}; shrink the image"
+        )
+    rows, columns = ((side // 2, (side - 1) // 2) for side in window)
+    padded = extend(stack, rows, columns, border, fill)
+    padded = xp.astype(padded, xp.uint8) if padded.dtype == xp.bool else padded
+    return layout.restore(median_valid(padded, window), layout.dtype)

@@ -1,0 +1,108 @@
+"""Following candidate lines across the edge image, to count their pixels and fit them exactly."""
+
+import math
+from typing import NamedTuple
+
+from xpcv.backend.arrays import Array, device, namespace
+from xpcv.backend.dispatch import op
+from xpcv.backend.dtypes import clamp
+from xpcv.backend.primitives import chunks, gather
+from xpcv.hough.directions import SPREAD_DEGREES, agrees, whole_degrees
+
+FRACTION_BITS = 24
+PIECE = 32  # steps
+
+
+class Tracks(NamedTuple):
+    """(B, K) lines v = intercept + slope t, where (t, v) is (y, x) for `steep` ones and else (x, y)."""
+
+    steep: Array
+    intercept: Array
+    slope: Array
+
+    def polar(self) -> tuple[Array, Array]:
+        """(ρ, θ), with θ in [0, π)."""
+        xp = namespace(self.slope)
+        tilt, length = xp.atan(self.slope), xp.sqrt(1 + self.slope * self.slope)
+        turned = self.steep & (self.slope > 0)
+        theta = xp.where(self.steep, xp.where(turned, math.pi - tilt, 0.0 - tilt), math.pi / 2 + tilt)
+        return xp.where(turned, -self.intercept, self.intercept) / length, theta
+
+    def fixed_point(self) -> Array:
+        """(B, K, 4) int64: steep, the intercept and slope in fixed point, and the normal in whole degrees."""
+        xp = namespace(self.slope)
+        scaled = [xp.round(value * 2.0**FRACTION_BITS) for value in (self.intercept, self.slope)]
+        columns = [xp.astype(column, xp.int64) for column in (self.steep, *scaled)]
+        return xp.stack([*columns, whole_degrees(self.polar()[1])], axis=2)
+
+
+def pixels_along(
+    codes: Array, lines: Array, reach: int, spread: int, steps: int
+) -> tuple[Array, Array, Array]:
+    """The pixels within `reach` of lines, both in fixed point, as (B, K, steps, band) arrays.
+
+    Returns which of them support the line, their v, and their flat index in `codes`.
+    """
+    xp, place = namespace(codes, lines), device(codes)
+    count, height, width = codes.shape
+    steep, intercept, slope, degrees = (column[..., None, None] for column in xp.unstack(lines, axis=2))
+    t = xp.arange(steps, device=place)[:, None]
+    center = intercept + slope * t
+    v = -((reach - center) >> FRACTION_BITS) + xp.arange((2 * reach >> FRACTION_BITS) + 1, device=place)
+    x, y = xp.where(steep == 1, v, t), xp.where(steep == 1, t, v)
+    inside = (v <= (center + reach) >> FRACTION_BITS) & (v >= 0) & (x < width) & (y < height)
+    index = xp.where(
+        inside, (xp.arange(count, device=place)[:, None, None, None] * height + y) * width + x, 0
+    )
+    return inside & agrees(gather(xp.reshape(codes, (-1,)), index), degrees, spread), v, index
+
+
+@op("hough")
+def line_moments(codes: Array, lines: Array, reach: int, spread: int) -> Array:
+    """Sums over the supporting pixels in each PIECE of each line, (B, K, pieces, 6) float64.
+
+    They are the number of steps that have any, and the sums of 1, t, v, t² and t v.
+    """
+    xp = namespace(codes, lines)
+    count, pieces = codes.shape[0], -(-max(codes.shape[1:]) // PIECE)
+    t = xp.arange(pieces * PIECE, device=device(codes))
+    parts = []
+    for part in chunks(lines.shape[1], count * pieces * PIECE * 4, 2**19):
+        hit, v, _ = pixels_along(codes, lines[:, part, :], reach, spread, pieces * PIECE)
+        number, offset = xp.sum(xp.astype(hit, xp.int64), axis=3), xp.sum(xp.where(hit, v, 0), axis=3)
+        terms = xp.stack(
+            [xp.minimum(number, 1), number, number * t, offset, number * t * t, offset * t], axis=2
+        )
+        parts.append(xp.sum(xp.reshape(terms, (count, -1, 6, pieces, PIECE)), axis=4))
+    return xp.astype(xp.matrix_transpose(xp.concat(parts, axis=1)), xp.float64)
+
+
+def refit(codes: Array, tracks: Tracks, reach: float, spread: int = SPREAD_DEGREES) -> tuple[Tracks, Array]:
+    """Fit each line to the pixels within `reach` of it. Also returns their `line_moments`.
+
+    Well-filled pieces of the line weigh far more than sparse ones. So the fit follows a real edge, and is
+    not held in place by the clutter that a long line crosses elsewhere.
+    """
+    xp = namespace(codes)
+    moments = line_moments(codes, tracks.fixed_point(), round(reach * 2**FRACTION_BITS), spread)
+    filled = moments[..., 0]
+    weighted = ((filled * filled * filled)[..., None, :] @ moments)[..., 0, :]
+    t, v, tt, tv = xp.unstack(weighted[..., 2:] / xp.maximum(weighted[..., 1:2], 1.0), axis=2)
+    variance = tt - t * t
+    determined = variance > 0.1
+    # Snapping to the fixed-point grid keeps an upright line at θ = 0, where rounding would tip it toward π.
+    slope = xp.round(clamp((tv - t * v) / variance, -2.0, 2.0) * 2.0**FRACTION_BITS) / 2.0**FRACTION_BITS
+    slope = xp.where(determined, slope, tracks.slope)
+    intercept = xp.where(determined, v - slope * t, tracks.intercept)
+    return Tracks(tracks.steep, intercept, slope), moments
+
+
+def support_samples(tracks: Tracks, moments: Array, count: int) -> Array:
+    """(B, K, count, 3) homogeneous points that stand for equal shares of each line's well-filled pieces."""
+    xp = namespace(moments)
+    running = xp.cumulative_sum(moments[..., 0] * moments[..., 0], axis=2)
+    shares = (xp.arange(count, dtype=xp.float64, device=device(moments)) + 0.5) / count
+    piece = xp.count_nonzero(running[..., None, :] < (running[..., -1:] * shares)[..., None], axis=3)
+    number, t, v = (xp.take_along_axis(moments[..., i], piece, axis=2) for i in (1, 2, 3))
+    t, v, steep = t / xp.maximum(number, 1.0), v / xp.maximum(number, 1.0), tracks.steep[..., None]
+    return xp.stack([xp.where(steep, v, t), xp.where(steep, t, v), xp.ones_like(t)], axis=3)

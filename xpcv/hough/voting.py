@@ -1,0 +1,139 @@
+"""Accumulators. Bins are found in fixed point, so every back end counts the same votes."""
+
+import dataclasses
+import functools
+import math
+from typing import Any, NamedTuple
+
+from xpcv.backend.arrays import Array, device, like, namespace
+from xpcv.backend.checks import choice, number, within_limit
+from xpcv.backend.dispatch import op
+from xpcv.backend.entry import public
+from xpcv.backend.images import as_binary
+from xpcv.backend.primitives import chunks, sum_by_index, true_positions
+from xpcv.hough.directions import ANY, agrees
+
+
+class Ballot(NamedTuple):
+    """Families of parallel lines. In each, pixel (x, y) votes for bin `(a x + b y + c) >> shift`.
+
+    `table` holds a, b, c and the normal in whole degrees, for one family after another; a and b fit int32.
+    """
+
+    table: tuple[int, ...]
+    shift: int
+    bins: int
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Accumulator:
+    """int32 `votes` of shape (..., len(rows), len(columns)), and what each row and column stands for."""
+
+    votes: Array
+    rows: Array
+    columns: Array
+
+
+def _ballot(families: list[tuple[float, float, float]], bins: int, rough: bool = False) -> Ballot:
+    """The ballot for real a, b and c, which rounds to the nearest bin.
+
+    A `rough` one may be off by a thirtieth of a bin, if that lets 32 bits hold its sums.
+    """
+    largest = max(max(abs(a), abs(b)) for a, b, _ in families)
+    shift = 30 - math.ceil(math.log2(max(1.0, largest)))
+    if rough and bins < 2**14 * min(1.0, largest):
+        shift = min(shift, 32 - bins.bit_length())
+    table: list[int] = []
+    for a, b, c in families:
+        table += [round(value * 2**shift) for value in (a, b, c + 0.5)]
+        table.append(round(math.degrees(math.atan2(b, a))) % 180)
+    return Ballot(tuple(table), shift, bins)
+
+
+@functools.lru_cache(maxsize=16)
+def polar_ballot(
+    origin: tuple[int, int], half_bins: int, rho_step: float, theta_step: float, rough: bool = False
+) -> Ballot:
+    """Lines by their angle and their distance from pixel `origin`, which is 0 in the middle bin."""
+    families = []
+    for index in range(angle_count(theta_step)):
+        a, b = math.cos(index * theta_step) / rho_step, math.sin(index * theta_step) / rho_step
+        families.append((a, b, half_bins - a * origin[0] - b * origin[1]))
+    return _ballot(families, 2 * half_bins + 1, rough)
+
+
+def angle_count(theta_step: float) -> int:
+    return math.ceil(math.pi / theta_step - 1e-6)
+
+
+def checked_steps(rho_step: Any, theta_step: Any, reach: float) -> tuple[float, float, int]:
+    """The two steps, and the bins needed on each side of zero for distances up to `reach`."""
+    rho_step = number(rho_step, "rho_step", least=1e-3)
+    theta_step = number(theta_step, "theta_step", least=1e-5, most=math.pi)
+    half_bins = math.ceil(reach / rho_step) + 1
+    within_limit("XPCV_MAX_BINS", (2 * half_bins + 1) * angle_count(theta_step), "the accumulator's size")
+    return rho_step, theta_step, half_bins
+
+
+@op("hough")
+def cast_votes(codes: Array, ballot: Ballot, spread: int) -> Array:
+    """(B, families, bins) int32 votes. A pixel votes in the families within `spread` degrees of its code."""
+    xp = namespace(codes)
+    count, height, width = codes.shape
+    table = xp.reshape(like(ballot.table, codes, xp.int64), (-1, 4))
+    pixels = true_positions(codes > 0)
+    image, y, x = pixels // (height * width), pixels // width % height, pixels % width
+    code = xp.take(xp.reshape(codes, (-1,)), pixels)
+    parts = []
+    for part in chunks(table.shape[0], pixels.shape[0], 2**18):
+        a, b, c, degrees = (column[:, None] for column in xp.unstack(table[part, :], axis=1))
+        families = a.shape[0]
+        row = image * families + xp.arange(families, device=device(codes))[:, None]
+        size = count * families * ballot.bins
+        slot = xp.where(
+            agrees(code, degrees, spread), row * ballot.bins + ((a * x + b * y + c) >> ballot.shift), size
+        )
+        votes = sum_by_index(xp.reshape(slot, (-1,)), size + 1)[:size]
+        parts.append(xp.reshape(xp.astype(votes, xp.int32), (count, families, ballot.bins)))
+    return xp.concat(parts, axis=1)
+
+
+@public
+def accumulate(
+    edges: Any,
+    *,
+    space: str = "polar",
+    rho_step: float = 1.0,
+    theta_step: float = math.pi / 180,
+    slope_step: float = 0.02,
+    max_slope: float = 2.0,
+) -> Accumulator:
+    """The plain Hough accumulator, in which every edge pixel votes once in every column.
+
+    In "polar" space, x cos θ + y sin θ = ρ: rows are ρ, by `rho_step`, and columns θ in [0, π). In
+    "slope_intercept" space, y = m x + b: rows are b, by `rho_step`, and columns m, up to ±`max_slope`.
+
+    >>> import numpy
+    >>> found = accumulate(numpy.eye(9), space="slope_intercept")
+    >>> int(found.votes[found.rows == 0, found.columns == 1][0])
+    9
+    """
+    planes, layout = as_binary(edges, "edges")
+    xp = namespace(planes)
+    _, height, width = planes.shape
+    if choice(space, "space", ("polar", "slope_intercept")) == "polar":
+        rho_step, theta_step, below = checked_steps(rho_step, theta_step, math.hypot(height - 1, width - 1))
+        ballot = polar_ballot((0, 0), below, rho_step, theta_step)
+        columns = [index * theta_step for index in range(angle_count(theta_step))]
+    else:
+        rho_step = number(rho_step, "rho_step", least=1e-3)
+        slope_step = number(slope_step, "slope_step", least=1e-5)
+        steps = int(number(max_slope, "max_slope", least=0, most=1e4) / slope_step + 1e-6)
+        below = math.ceil(steps * slope_step * (width - 1) / rho_step) + 1
+        bins = 2 * below + math.ceil((height - 1) / rho_step) + 1
+        within_limit("XPCV_MAX_BINS", bins * (2 * steps + 1), "the accumulator's size")
+        columns = [index * slope_step for index in range(-steps, steps + 1)]
+        ballot = _ballot([(-slope / rho_step, 1 / rho_step, below) for slope in columns], bins)
+    votes = cast_votes(xp.astype(planes, xp.uint8) * ANY, ballot, 0)
+    rows = (xp.arange(ballot.bins, dtype=xp.float64, device=device(planes)) - below) * rho_step
+    return Accumulator(layout.unbatch(xp.matrix_transpose(votes)), rows, like(columns, planes, xp.float64))

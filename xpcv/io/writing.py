@@ -1,0 +1,88 @@
+"""Still images, written atomically."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from xpcv.backend.arrays import as_array, to_numpy
+from xpcv.backend.storage import PathLike, atomic_path
+from xpcv.color.ranges import to_depth, to_opaque_bytes
+
+# Pillow's options for the 8-bit formats, and whether each keeps transparency.
+_JPEG = {"quality": 95, "subsampling": 0}, False
+_EIGHT_BIT: dict[str, tuple[dict[str, Any], bool]] = {
+    ".jpg": _JPEG,
+    ".jpeg": _JPEG,
+    ".webp": ({"lossless": True, "exact": True}, True),
+    ".bmp": ({}, False),
+    ".pgm": ({}, False),
+    ".ppm": ({}, False),
+}
+SUFFIXES = (".png", ".tif", ".tiff", ".npy", *_EIGHT_BIT)
+
+
+def _png_pixels(image: np.ndarray, value_range: Any) -> np.ndarray:
+    """16 bits for whatever needs them. Integers that fit, such as labels, keep their values."""
+    if image.dtype.kind in "iu" and value_range is None and image.min() >= 0 and image.max() < 2**16:
+        deep = image.dtype.itemsize == 2 or image.max() > 255
+        return image.astype(np.uint16 if deep else np.uint8, copy=False)
+    if image.dtype.kind == "i" and value_range is None and image.min() < 0:
+        raise ValueError(
+            f"image has values down to {image.min()}, which PNG cannot hold; pass value_range or use .tif"
+        )
+    return np.asarray(to_depth(image, np.uint16 if image.dtype == np.uint16 else np.uint8, value_range))
+
+
+def _write_tiff(path: Path, image: np.ndarray, value_range: Any, channels: int) -> None:
+    import tifffile
+
+    if value_range is not None or image.dtype == bool:
+        image = _png_pixels(image, value_range)
+    tifffile.imwrite(
+        path,
+        image,
+        photometric="rgb" if channels in (3, 4) else "minisblack",
+        planarconfig="contig" if channels > 1 else None,
+        extrasamples=["unassalpha"] if channels in (2, 4) else None,
+        compression="zlib",
+    )
+
+
+def write(path: PathLike, image: Any, *, value_range: Any = None) -> None:
+    """Write an image in the format that the suffix names: .png .tif .jpg .webp .bmp .pgm .ppm or .npy.
+
+    TIFF and .npy keep any dtype, and any batch, exactly. PNG keeps integers up to 65,535. Otherwise values
+    are scaled from `value_range`, which is the dtype's range for integers and 0–1 for floats. In formats
+    without alpha, transparency shows white.
+    """
+    import imagecodecs
+    from PIL import Image
+
+    suffix = Path(path).suffix.lower()
+    if suffix not in SUFFIXES:
+        raise ValueError(f"cannot write {path}: the suffix must be one of {' '.join(SUFFIXES)}")
+    image = to_numpy(as_array(image, "image"))
+    channels = image.shape[-1] if image.ndim > 2 and image.shape[-1] <= 4 else 0
+    single = image.ndim == 2 or (image.ndim == 3 and channels)
+    if image.ndim < 2 or image.size == 0 or not (single or suffix in (".tif", ".tiff", ".npy")):
+        raise ValueError(f"cannot write {path}: image must be (H, W) or (H, W, 1 to 4), got {image.shape}")
+    if channels == 1 and suffix != ".npy":
+        image = image[..., 0]
+
+    with atomic_path(path) as temporary:
+        if suffix == ".npy":
+            with temporary.open("wb") as file:
+                np.save(file, image)
+        elif suffix in (".tif", ".tiff"):
+            _write_tiff(temporary, image, value_range, channels)
+        elif suffix == ".png":
+            temporary.write_bytes(
+                imagecodecs.png_encode(np.ascontiguousarray(_png_pixels(image, value_range)), level=3)
+            )
+        else:
+            options, keeps_alpha = _EIGHT_BIT[suffix]
+            pixels = to_depth(image, np.uint8, value_range)
+            if channels in (2, 4) and not keeps_alpha:
+                pixels = to_opaque_bytes(pixels)[..., 0 if channels == 2 else slice(None)]
+            Image.fromarray(pixels).save(temporary, **options)

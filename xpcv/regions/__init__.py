@@ -1,0 +1,5 @@
+"""Connected regions."""
+
+from xpcv.regions.components import label
+
+__all__ = ["label"]
