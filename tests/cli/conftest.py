@@ -1,0 +1,20 @@
+import json
+import types
+
+import pytest
+
+from xpcv import cli
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """Run `xpcv ...` in a temporary folder, for its `status`, `out`, `errors` (lines) and parsed `json`."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        status = cli.run([str(argument) for argument in arguments])
+        out, errors = capsys.readouterr()
+        parsed = json.loads(out) if "--json" in arguments and out else None
+        return types.SimpleNamespace(status=status, out=out, errors=errors.splitlines(), json=parsed)
+
+    return run

@@ -1,0 +1,55 @@
+import os
+from pathlib import Path
+
+import pytest
+
+import xpcv
+from tests.backends import NAMES, Backend
+
+
+def pytest_addoption(parser):
+    parser.addoption("--backend", choices=NAMES, default="numpy", help="what the xp fixture runs on")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "only(*backends): run on these back ends alone")
+
+
+def pytest_collection_modifyitems(config, items):
+    """A test runs on every back end if it takes `xp`, and otherwise on numpy alone, unless it is marked."""
+    backend = config.getoption("backend")
+
+    def belongs(item):
+        if item.get_closest_marker("nvrtc"):
+            return "nvrtc" in config.getoption("markexpr")
+        marks = list(item.iter_markers("only"))
+        if marks:
+            return all(backend in mark.args for mark in marks)
+        return backend == "numpy" or "xp" in item.fixturenames
+
+    config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
+    items[:] = filter(belongs, items)
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Files and commands are tested on numpy, so the other back ends need none of their dependencies."""
+    rim = collection_path.parent.name == "tests" and collection_path.name in ("io", "cli")
+    return True if rim and config.getoption("backend") != "numpy" else None
+
+
+@pytest.fixture
+def xp(request):
+    name = request.config.getoption("backend")
+    if name.startswith("cupy") and "cupy" not in xpcv.backend.available():
+        pytest.skip("no GPU answers through CuPy")
+    with Backend(name).active() as backend:
+        yield backend
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of evaluation data."""
+    folder = Path(os.environ.get("XPCV_DATA", ""))
+    if not (folder / "bsds500").is_dir():
+        pytest.skip("XPCV_DATA does not name the evaluation data")
+    return folder

@@ -1,0 +1,16 @@
+from tests.contract.registry import entry, exempt
+
+exempt("a result", "filters.Gradient")
+entry("filters.pad", lambda f, image: f(image, 3, border="mean"), syncs=0)
+entry("filters.convolve", lambda f, image: f(image, [[1, 2], [3, -4]]), syncs=0)
+entry("filters.correlate", lambda f, image: f(image, [[1, 2, 1], [2, 4, 2]]), syncs=0)
+entry("filters.gaussian", lambda f, image: f(image, 1.5), syncs=0, mismatch=0.001)
+entry("filters.box", lambda f, image: f(image, 3, border="constant"), syncs=0)
+entry("filters.median", lambda f, image: f(image, 3), syncs=0)
+entry("filters.sharpen", syncs=0, mismatch=0.001)
+entry("filters.derivative", lambda f, image: f(image, "y", scheme="forward"), syncs=0)
+entry("filters.sobel", syncs=0)
+entry("filters.gradient", syncs=0)
+entry("filters.laplacian", syncs=0)
+entry("filters.laplacian_of_gaussian", lambda f, image: f(image, 1.5), syncs=0)
+entry("filters.difference_of_gaussians", lambda f, image: f(image, 1, 2), syncs=0)

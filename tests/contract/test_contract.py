@@ -1,0 +1,149 @@
+"""The conventions of docs/conventions.md, applied to every public function."""
+
+import contextlib
+import inspect
+
+import numpy as np
+import pytest
+
+import xpcv
+from tests.contract.registry import EXEMPT, load
+from tests.support import arrays_in, assert_same, in_four_units
+from xpcv.backend.arrays import device, map_arrays
+from xpcv.backend.records import Rows
+
+ENTRIES = load()
+
+
+def entries(condition=lambda entry: True):
+    chosen = [entry for entry in ENTRIES.values() if condition(entry)]
+    return pytest.mark.parametrize("entry", chosen, ids=lambda entry: entry.name)
+
+
+def public_names():
+    topics = [topic for topic in dir(xpcv) if topic not in ("FitError", "cli")]
+    return {
+        f"{t}.{name}": getattr(getattr(xpcv, t), name) for t in topics for name in getattr(xpcv, t).__all__
+    }
+
+
+def numeric(result):
+    """Text labels stay on the host."""
+    return [array for array in arrays_in(result) if getattr(array.dtype, "kind", "f") in "biuf"]
+
+
+def test_every_public_name_is_entered():
+    assert sorted(public_names()) == sorted([*ENTRIES, *EXEMPT])
+
+
+def test_everything_is_documented_and_options_are_keyword_only():
+    optional_positionals = {"regions.measure": ["image"]}
+    for name, value in public_names().items():
+        assert value.__doc__, name
+        if inspect.isfunction(value):
+            parameters = inspect.signature(value).parameters.values()
+            loose = [p.name for p in parameters if p.default is not p.empty and p.kind is not p.KEYWORD_ONLY]
+            assert loose == optional_positionals.get(name, []), name
+
+
+@entries()
+def test_same_answer_on_the_input_device_with_inputs_unchanged(xp, entry):
+    inputs = entry.inputs()
+    placed = xp.put(inputs)
+    result = entry(*placed)
+    first = numeric(placed)[0]
+    assert all(type(array) is type(first) and device(array) == device(first) for array in numeric(result))
+    assert_same(xpcv.backend.to_numpy(placed), inputs, tolerance=0)
+    with xpcv.backend.portable() if xp.name == "numpy" else contextlib.nullcontext():
+        from_other_path = entry(*inputs) if xp.name != "portable" else None
+    if from_other_path is not None:
+        assert_same(xpcv.backend.to_numpy(result), from_other_path, **entry.tolerances)
+
+
+@entries()
+def test_memory_layout_is_irrelevant_and_results_repeat(entry):
+    def awkward(array):
+        if array.dtype.kind not in "biuf" or array.ndim == 0:
+            return array
+        room = np.zeros((*array.shape[:-1], 2 * array.shape[-1]), array.dtype.newbyteorder(">"), order="F")
+        room[..., ::-2] = array
+        return room[..., ::-2]
+
+    inputs = entry.inputs()
+    result = entry(*inputs)
+    assert_same(entry(*inputs), result, tolerance=0)
+    assert_same(entry(*map_arrays(awkward, inputs)), result, **entry.tolerances)
+    assert not any(np.shares_memory(a, b) for a in numeric(result) for b in numeric(inputs))
+
+
+def paired(inputs):
+    others = [image[::-1] if image.dtype == bool else image[::-1] // 2 for image in inputs]
+    return others, [np.stack(pair) for pair in zip(inputs, others, strict=True)]
+
+
+@entries(lambda entry: entry.batches)
+def test_a_batch_gives_what_a_loop_gives(xp, entry):
+    others, batch = paired(entry.inputs())
+    together = xp.run(entry, *batch)
+    for index, inputs in enumerate([entry.inputs(), others]):
+        alone = xp.run(entry, *inputs)
+        if isinstance(together, list) and (isinstance(alone, Rows | np.ndarray | dict) or len(together) == 2):
+            assert_same(together[index], alone, **entry.tolerances)
+            continue
+        for stacked, single in zip(arrays_in(together), arrays_in(alone), strict=True):
+            assert_same(stacked[index] if stacked.ndim > single.ndim else stacked, single, **entry.tolerances)
+
+
+@entries(lambda entry: entry.unitless)
+def test_defaults_follow_the_picture(entry):
+    first, *others = (entry(*inputs) for inputs in zip(*map(in_four_units, entry.inputs()), strict=True))
+    for other in others:
+        for got, expected in zip(arrays_in(other), arrays_in(first), strict=True):
+            assert_same(got.astype(expected.dtype), expected, **entry.tolerances)
+
+
+@entries()
+@pytest.mark.parametrize(
+    "wrong", [None, "photo.jpg", np.ones((4, 4), complex)], ids=["none", "text", "complex"]
+)
+def test_what_is_no_array_of_reals_is_refused(entry, wrong):
+    with pytest.raises((TypeError, ValueError), match=r"must|need|expected"):
+        entry(wrong, *entry.inputs()[1:])
+
+
+@entries(lambda entry: entry.images)
+def test_odd_images_give_a_result_or_a_clear_error(entry):
+    rng = np.random.default_rng(0)
+    shapes = [(0, 5), (1, 1), (1, 40), (37, 1), (2, 3), (7, 5), (19, 33), (19, 33), (19, 33), (19, 33)]
+    dtypes = ["u1", "u1", "f4", "f4", "u1", "i8", "?", "f2", "f4", "f8"]
+    for shape, dtype in zip(shapes, dtypes, strict=True):
+        inputs = [(200 * rng.random((*shape, *image.shape[2:]))).astype(dtype) for image in entry.inputs()]
+        if dtype == "f4" and min(shape) > 1:
+            for image in inputs:
+                image.flat[rng.integers(image.size, size=8)] = [np.nan, np.inf, -np.inf, 1e30] * 2
+        if dtype == "f8":
+            inputs[0][...] = np.nan
+        try:
+            entry(*inputs)
+        except (ValueError, TypeError) as error:
+            assert raised_by_xpcv(error), f"{shape} {dtype}: {error!r}"
+
+
+def raised_by_xpcv(error):
+    """Whether a `raise` in the library made this error, and not an accident in NumPy."""
+    frame = inspect.getinnerframes(error.__traceback__)[-1]
+    return "xpcv" in frame.frame.f_globals["__name__"] and frame.code_context[0].lstrip().startswith("raise")
+
+
+@pytest.mark.only("cudasim")
+@entries(lambda entry: entry.syncs is not None)
+def test_syncs_are_few_and_launches_do_not_grow_with_the_batch(xp, entry):
+    launches = []
+    for inputs in [entry.inputs(), paired(entry.inputs())[1]] if entry.batches else [entry.inputs()]:
+        placed = xp.put(inputs)
+        xp.driver.launches.clear()
+        with xp.counting_syncs() as syncs:
+            entry(*placed)
+        assert len(syncs) <= entry.syncs, syncs
+        launches.append(len(xp.driver.launches))
+    assert launches[0] == launches[-1]

@@ -1,0 +1,112 @@
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image, ImageOps
+
+import xpcv
+from tests.support import photo
+from xpcv import io
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp", ".tif"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_orientation_is_undone(tmp_path, suffix, orientation):
+    path, exif = tmp_path / f"photo{suffix}", Image.Exif()
+    exif[274] = orientation
+    Image.fromarray(photo()[:16, :32]).save(path, exif=exif)
+    with Image.open(path) as file:
+        expected = np.asarray(ImageOps.exif_transpose(file))
+    assert expected.shape == ((32, 16, 3) if orientation > 4 else (16, 32, 3))
+    np.testing.assert_array_equal(io.read(path), expected)
+
+
+def test_sixteen_bit_colour_keeps_its_values(tmp_path):
+    image = np.tile(np.array([300, 1000, 65535], np.uint16), (4, 6, 1))
+    (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(image))
+    (tmp_path / "a.ppm").write_bytes(b"P6 6 4 65535\n" + image.astype(">u2").tobytes())
+    tifffile.imwrite(
+        tmp_path / "a.tif",
+        np.moveaxis(image, 2, 0),
+        photometric="rgb",
+        planarconfig="separate",
+        byteorder=">",
+    )
+    for path in tmp_path.iterdir():
+        np.testing.assert_array_equal(io.read(path), image, strict=True)
+
+
+def test_palettes_inks_and_single_bits_become_colours(tmp_path):
+    indexed = Image.new("P", (6, 4))
+    indexed.putpalette([200, 30, 40])
+    for name in ("a.png", "a.gif"):
+        indexed.save(tmp_path / name, transparency=0)
+        assert io.read(tmp_path / name)[0, 0].tolist() == [200, 30, 40, 0]
+    indexed.save(tmp_path / "a.tif")
+    assert io.read(tmp_path / "a.tif")[0, 0].tolist() == [200, 30, 40]
+    for name in ("b.jpg", "b.tif"):
+        Image.new("CMYK", (8, 8), (0, 255, 255, 0)).save(tmp_path / name)
+        np.testing.assert_allclose(io.read(tmp_path / name)[0, 0], [255, 0, 0], atol=3)
+    tifffile.imwrite(tmp_path / "fax.tif", ~np.eye(9, dtype=bool), photometric="miniswhite")
+    for name in ("c.png", "c.bmp", "c.tif"):
+        Image.fromarray(np.eye(9, dtype=bool)).save(tmp_path / name)
+    for name in ("c.png", "c.bmp", "c.tif", "fax.tif"):
+        np.testing.assert_array_equal(io.read(tmp_path / name), 255 * np.eye(9, dtype=np.uint8), strict=True)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".npy"])
+@pytest.mark.parametrize("shape", [(3, 10), (3, 10, 2), (3, 10, 3), (4, 5, 4)])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_lossless_round_trip(tmp_path, suffix, shape, dtype):
+    image = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, shape, dtype)
+    io.write(tmp_path / f"a{suffix}", image)
+    np.testing.assert_array_equal(io.read(tmp_path / f"a{suffix}"), image, strict=True)
+
+
+def test_floats_masks_and_labels_are_written_as_pictures(tmp_path):
+    path = tmp_path / "a.png"
+    for image, expected in [
+        ([[0, 0.2, 1]], [[0, 51, 255]]),
+        ([[True, False]], [[255, 0]]),
+        ([[0, 300]], [[0, 300]]),
+    ]:
+        io.write(path, np.array(image))
+        assert io.read(path).tolist() == expected
+    with pytest.raises(ValueError, match="value_range"):
+        io.write(path, np.array([[0.0, 200.0]]))
+    io.write(path, np.array([[0.0, 200.0]]), value_range=(0, 255))
+    assert io.read(path).tolist() == [[0, 200]]
+    io.write(tmp_path / "a.tif", np.array([[-1.5, 200.0]]))
+    assert io.read(tmp_path / "a.tif").tolist() == [[-1.5, 200.0]]
+
+
+def test_read_blur_write_needs_no_option(tmp_path):
+    io.write(tmp_path / "a.jpg", np.dstack([photo(), np.full((128, 128), 255, np.uint8)]))
+    blurred = xpcv.filters.gaussian(io.read(tmp_path / "a.jpg"), 2)
+    io.write(tmp_path / "b.jpg", blurred)
+    assert np.abs(io.read(tmp_path / "b.jpg") - blurred.astype(int)).mean() < 2
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp", ".npy"])
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_a_cut_file_is_named(tmp_path, suffix, share):
+    path = tmp_path / f"broken{suffix}"
+    io.write(path, photo())
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(ValueError, match="broken"):
+        io.read(path)
+
+
+def test_missing_things_are_named(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"absent\.jpg"):
+        io.read(tmp_path / "absent.jpg")
+    with pytest.raises(FileNotFoundError, match=r"nowhere.a\.png"):
+        io.write(tmp_path / "nowhere" / "a.png", photo())
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".npy"])
+def test_too_many_pixels_are_refused(tmp_path, monkeypatch, suffix):
+    io.write(tmp_path / f"a{suffix}", photo())
+    monkeypatch.setenv("XPCV_MAX_PIXELS", "5000")
+    with pytest.raises(ValueError, match="set XPCV_MAX_PIXELS"):
+        io.read(tmp_path / f"a{suffix}")

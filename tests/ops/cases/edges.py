@@ -1,0 +1,20 @@
+import numpy as np
+
+from tests.ops.registry import case
+from xpcv.edges.detectors import grade_edges
+from xpcv.edges.linking import link_edges
+from xpcv.edges.ridges import TIE
+from xpcv.filters.taps import gaussian_taps
+
+
+@case(grade_edges, mismatch=0.001)
+def grading(make):
+    planes = make.values(make.shape(), holes=True)
+    low = np.linspace(1, 5, len(planes), dtype=np.float32)
+    return planes, gaussian_taps(make.each(1.0, 0.0, 2.2)), low, 3 * low, TIE
+
+
+@case(link_edges)
+def linking(make):
+    shape = make.shape()
+    return (make.mask(shape) * (1 + (make.rng.random(shape) < 0.02)).astype(np.uint8),)

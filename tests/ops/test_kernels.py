@@ -1,0 +1,106 @@
+"""Every kernel equals the body of its op."""
+
+import os
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import xpcv
+from tests.backends import Backend
+from tests.ops.registry import Maker, load
+from tests.support import assert_same
+from xpcv.backend import threads
+from xpcv.backend.cuda import launcher
+from xpcv.backend.dispatch import OPS
+
+CASES = load()
+FAMILIES = sorted(path.stem for path in launcher.FOLDER.glob("*.cu"))
+
+
+def with_kernel(target):
+    return [name for name in CASES if OPS[name].kernel(target)]
+
+
+def run_kernel(backend, name, arguments):
+    with np.errstate(all="ignore"):
+        return backend.run(OPS[name].kernel(backend.target), *arguments)
+
+
+def test_every_op_has_a_case():
+    assert sorted(OPS) == sorted(CASES)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, id=f"cpu-{name}", marks=pytest.mark.only("numpy")) for name in with_kernel("cpu")]
+    + [
+        pytest.param(name, id=f"cuda-{name}", marks=pytest.mark.only("cudasim", "cupy"))
+        for name in with_kernel("cuda")
+    ],
+)
+def test_kernel_equals_body(xp, name):
+    op, make_arguments, examples, compare = CASES[name]
+    compared = 0
+    for example in range(examples):
+        arguments = make_arguments(Maker(example))
+        got = run_kernel(xp, name, arguments)
+        if got is not NotImplemented:
+            with xpcv.backend.portable(), np.errstate(all="ignore"):
+                compare(got, op.body(*arguments))
+            compared += 1
+    assert compared >= examples / 2
+
+
+@pytest.mark.parametrize("name", with_kernel("cpu"))
+def test_thread_count_changes_nothing(name):
+    _, make_arguments, examples, _ = CASES[name]
+    for example in range(examples):
+        arguments, results = make_arguments(Maker(example)), []
+        for count in (1, 5):
+            with mock.patch.multiple(threads, _count=count, _LEAST_WORK=1e-9):
+                results.append(run_kernel(Backend("numpy"), name, arguments))
+        assert_same(*results, tolerance=0)
+
+
+def test_overruns_raise_exactly_when_bounds_are_checked():
+    from xpcv.backend.cpu.color import _mix_pixels
+    from xpcv.backend.cpu.jit import flat
+
+    room = np.zeros(96, np.uint8)
+    arguments = flat(room[:47]), 3, (1.0, 1.0, 1.0), np.empty(16, np.float32), 0, 16
+    if os.environ.get("NUMBA_BOUNDSCHECK") == "1":
+        with pytest.raises(IndexError):
+            _mix_pixels(*arguments)
+    else:
+        _mix_pixels(*arguments)
+        assert not arguments[3].any()
+
+
+@pytest.fixture(scope="module")
+def instantiations():
+    """The kernels, with their template arguments, that the cases launch."""
+    with Backend("cudasim").active() as backend:
+        for name in with_kernel("cuda"):
+            _, make_arguments, examples, _ = CASES[name]
+            for example in range(examples):
+                run_kernel(backend, name, make_arguments(Maker(example)))
+    return set(backend.driver.launches)
+
+
+@pytest.mark.nvrtc
+@pytest.mark.parametrize("family", FAMILIES)
+def test_nvrtc_compiles_every_kernel(instantiations, family):
+    from cupy._core.core import assemble_cupy_compiler_options
+    from cupy.cuda.compiler import _NVRTCProgram
+
+    expressions = sorted(expression for owner, expression in instantiations if owner == family)
+    assert {expression.partition("<")[0] for expression in expressions} == set(launcher.declarations(family))
+    for architecture in (75, 80, 90):
+        options = assemble_cupy_compiler_options(("-std=c++17",))
+        options += ("-ftz=true", f"-arch=sm_{architecture}", "--device-as-default-execution-space")
+        program = _NVRTCProgram(
+            launcher.source(family), "kernel.cu", name_expressions=expressions, method="cubin"
+        )
+        binary, names = program.compile(options)
+        assert binary.startswith(b"\x7fELF") and sorted(names) == expressions

@@ -1,0 +1,14 @@
+import doctest
+import importlib
+import pkgutil
+
+import pytest
+
+import xpcv
+
+
+@pytest.mark.parametrize("topic", [topic for topic in dir(xpcv) if topic not in ("FitError", "cli")])
+def test_examples_run(topic):
+    package = getattr(xpcv, topic)
+    for found in pkgutil.iter_modules(getattr(package, "__path__", []), f"xpcv.{topic}."):
+        assert doctest.testmod(importlib.import_module(found.name)).failed == 0
