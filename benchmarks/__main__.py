@@ -1,0 +1,99 @@
+"""Time every back end beside every installed peer, check that they agree, and measure accuracy."""
+
+import argparse
+import dataclasses
+import json
+import platform
+import re
+from pathlib import Path
+
+import numpy as np
+
+import xpcv
+from benchmarks import registry, report, timing
+
+
+def machine():
+    import cv2
+
+    cpu = Path("/proc/cpuinfo")
+    name = re.search(r"model name\s*: (.*)", cpu.read_text()) if cpu.exists() else None
+    vectors = [flag for flag in ("avx512f", "avx2") if cpu.exists() and flag in cpu.read_text()][:1]
+    parts = [
+        f"{xpcv.backend.get_threads()} cores of {name[1] if name else platform.machine()}",
+        *map(str.upper, vectors),
+    ]
+    if "cupy" in xpcv.backend.available():
+        import cupy
+
+        parts.append(cupy.cuda.runtime.getDeviceProperties(0)["name"].decode())
+    return ", ".join(
+        [
+            *parts,
+            f"Python {platform.python_version()}",
+            f"NumPy {np.__version__}",
+            f"OpenCV {cv2.__version__}",
+        ]
+    )
+
+
+def run_contest(name, options, cores):
+    prepare, target, yardstick = registry.CONTESTS[name]
+    contest = prepare()
+    counts = [1] if options.busy else sorted({1, cores})
+    row = {"target": target, "yardstick": yardstick}
+    row["cpu"] = {
+        str(count): timing.on_cpu(contest, count, options.seconds, options.busy) for count in counts
+    }
+    if options.portable:
+        row["portable"] = timing.portable_on_cpu(contest)
+    if "cupy" in xpcv.backend.available():
+        row["gpu"] = timing.on_gpu(contest, options.seconds)
+    return row
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "pattern", nargs="?", default="", help="run the rows whose name this expression matches"
+    )
+    parser.add_argument("--only", choices=["speed", "scores"])
+    parser.add_argument("--output", type=Path, default=Path(__file__).parent / "output")
+    parser.add_argument("--update", action="store_true", help="keep the output folder's other rows")
+    parser.add_argument("--seconds", type=float, default=2, help="spent on each row and thread count")
+    parser.add_argument(
+        "--portable", action="store_true", help="also time each row once with the kernels off"
+    )
+    parser.add_argument(
+        "--busy", action="store_true", help="on a loaded machine: one thread, by processor time"
+    )
+    options = parser.parse_args()
+    registry.load()
+
+    results, cores = {"machine": machine(), "speed": {}, "scores": {}}, xpcv.backend.get_threads()
+    work = {
+        "speed": (registry.CONTESTS, lambda name: run_contest(name, options, cores)),
+        "scores": (
+            registry.SCORERS,
+            lambda name: [dataclasses.asdict(s) | {"met": s.met} for s in registry.SCORERS[name]()],
+        ),
+    }
+    for kind, (names, run) in work.items():
+        for name in names:
+            if options.only in (None, kind) and re.search(options.pattern, name, re.IGNORECASE):
+                print(name, flush=True)
+                try:
+                    results[kind][name] = run(name)
+                except (registry.Unavailable, ModuleNotFoundError) as reason:
+                    print(f"  skipped: {reason}")
+                xpcv.backend.set_threads(cores)
+    print("\n" + report.markdown(results))
+    if options.update:
+        earlier = json.loads((options.output / "results.json").read_text(encoding="utf-8"))
+        for kind, (names, _) in work.items():
+            merged = earlier[kind] | results[kind]
+            results[kind] = {name: merged[name] for name in names if name in merged}
+    report.write(results, options.output)
+
+
+main()
