@@ -1,4 +1,15 @@
 from tests.contract.registry import entry, exempt, gray_photo
 
+
+def xy_of(found):
+    """Responses are in the image's units, but positions must not depend on them."""
+    return [each.xy for each in found] if isinstance(found, list) else found.xy
+
+
 exempt("a result", "features.Keypoints")
 entry("features.peaks", lambda f, response: f(response, count=9, min_distance=2), gray_photo, syncs=2)
+
+exempt("a result", "features.StructureTensor")
+entry("features.structure_tensor", syncs=0)
+entry("features.harris", syncs=0)
+entry("features.corners", lambda f, image: xy_of(f(image, count=12)), unitless=True, syncs=2, tolerance=1e-4)
