@@ -100,7 +100,7 @@ def find_candidates(
     major, minor = xp.where(steep, cos, sin), xp.where(steep, sin, cos)
     tracks = Tracks(steep, xp.where(found.real, rho / major, -1e9), -minor / major)
     first_reach = max(_SEARCH_REACH, min(rho_step, 32.0))
-    for reach in (first_reach, _SEARCH_REACH, _SEARCH_REACH, _SUPPORT_REACH):
+    for reach in (first_reach, _SEARCH_REACH, _SUPPORT_REACH):
         tracks, moments = refit(codes, tracks, reach, spread)
     chance = _clutter(votes, found) / rho_step * 2 * _SUPPORT_REACH * xp.abs(major)
 

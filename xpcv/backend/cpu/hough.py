@@ -61,34 +61,38 @@ def look_up_runs(edges: Any, reach_table: tuple[int, ...], code_table: bytes) ->
 
 
 @kernel
-def _sort_pixels(codes: Any, width: int) -> Any:
-    """The x and y of one image's edge pixels, grouped by code, and where each code's group begins."""
-    total = 0
-    for at in range(len(codes)):
-        total += codes[at] != 0
-    found, count = np.empty(total + 1, np.uint32), 0
-    whole = len(codes) // 64 * 64
-    for at in range(0, whole, 64):
+def _sort_pixels(codes: Any, width: int, start: int, stop: int) -> Any:
+    """The x and y of the edge pixels in some rows, grouped by code, and where each code's group begins."""
+    first, last = start * width, stop * width
+    whole = last - (last - first) % 64
+    total = 64
+    for at in range(first, whole, 64):
+        total += simd.count_bits(simd.bits(simd.load(codes, at, 64) != 0))
+    found, count = np.empty(total, np.uint32), 0
+    for at in range(first, whole, 64):
         present = simd.bits(simd.load(codes, at, 64) != 0)
-        while present:
-            found[np.uint64(count)] = at + simd.lowest_bit(present)
-            present &= present - 1
-            count += 1
-    for at in range(whole, len(codes)):
+        ahead, count = count, count + simd.count_bits(present)
+        while present:  # eight at a time, wanted or not, so that the branch is predictable
+            for i in range(8):
+                found[np.uint64(ahead + i)] = at + simd.lowest_bit(present)
+                present &= present - 1
+            ahead += 8
+    for at in range(whole, last):
         found[count] = at
         count += codes[at] != 0
     # Counted two places up, so that filling the groups leaves each one's beginning at its own code.
     begins = np.zeros(ANY + 3, np.int64)
-    for i in range(total):
-        begins[codes[found[i]] + 2] += 1
+    for i in range(count):
+        begins[np.uint64(codes[found[i]] + 2)] += 1
     for code in range(1, len(begins)):
         begins[code] += begins[code - 1]
-    xs, ys = np.zeros(total + 16, np.int32), np.zeros(total + 16, np.int32)
-    for i in range(total):
-        code = codes[found[i]] + 1
-        y = np.uint32(found[i] // np.uint32(width))
-        xs[np.uint64(begins[code])], ys[np.uint64(begins[code])] = found[i] - y * np.uint32(width), y
-        begins[code] += 1
+    xs, ys, y = np.zeros(count + 16, np.int32), np.zeros(count + 16, np.int32), start
+    for i in range(count):
+        while found[i] >= (y + 1) * width:
+            y += 1
+        group = np.uint64(codes[found[i]] + 1)
+        slot = begins[group]
+        xs[np.uint64(slot)], ys[np.uint64(slot)], begins[group] = found[i] - y * width, y, slot + 1
     return xs, ys, begins
 
 
@@ -121,20 +125,26 @@ def _vote_families(
                             (simd.convert(x, np.int64) * a + simd.convert(y, np.int64) * b + c) >> shift,
                         )
                 # Neighbours often share a bin, and would wait for each other's increments.
-                quarter = size // 4
-                for i in range(quarter):
-                    for part in range(4):
-                        row[bins[np.uint64(i + part * quarter)]] += 1
-                for i in range(4 * quarter, size):
+                eighth = size >> 3
+                for i in range(eighth):
+                    for part in range(8):
+                        row[bins[np.uint64(i + part * eighth)]] += 1
+                for i in range(8 * eighth, size):
                     row[bins[i]] += 1
 
 
 def cast_votes(codes: Any, ballot: Any, spread: int) -> Any:
+    _, height, width = codes.shape
     table = _table(ballot.table)
     votes = np.zeros((len(codes), len(table) // 4, ballot.bins), np.int32)
+
+    def vote(bands: list[Any], out: np.ndarray, start: int, stop: int) -> None:
+        for band in bands:
+            _vote_families(*band, table, ballot.shift, spread, out, start, stop)
+
     for image, out in zip(codes, votes, strict=True):
-        xs, ys, begins = _sort_pixels(flat(image), image.shape[1])
-        run_bands(_vote_families, len(out), xs, ys, begins, table, ballot.shift, spread, out, cost=len(xs))
+        bands = run_bands(_sort_pixels, height, flat(image), width, cost=width)
+        run_bands(vote, len(out), bands, out, cost=sum(len(band[0]) for band in bands))
     return votes
 
 
