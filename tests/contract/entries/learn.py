@@ -1,0 +1,22 @@
+import numpy as np
+
+from tests.contract.registry import entry
+
+
+def samples():
+    labels = np.arange(30) % 3
+    return np.random.default_rng(0).random((30, 5)) + np.eye(3, 5)[labels], labels
+
+
+def scores(make, X, y):
+    return tuple(make(kernel=kernel).fit(X, y).decision_function(X) for kernel in ("linear", "intersection"))
+
+
+entry("learn.SVM", scores, samples, images=False, tolerance=1e-3)
+entry("learn.PCA", lambda make, X, y: make(2).fit_transform(X), samples, images=False)
+entry(
+    "learn.LDA",
+    lambda make, X, y: (make().fit_transform(X, y), make().fit(X, y).predict(X)),
+    samples,
+    images=False,
+)
