@@ -1,0 +1,37 @@
+import numpy as np
+
+from tests.contract.registry import entry, exempt
+
+POINTS = np.array([[1.0, 2.0], [30.0, -4.0], [5.5, 6.0]])
+SPACE = np.c_[POINTS, [1, 2, 4]]
+
+
+def use(matrix):
+    def call(kind, points, matrix):
+        transform = kind(matrix)
+        return transform, transform(points), transform.inverse @ transform, transform.translation
+
+    return {"call": call, "inputs": lambda: (POINTS, np.array(matrix, float)), "images": False}
+
+
+def measure(kind, points, *parts):
+    return kind(*parts), kind(*parts).distance(points)
+
+
+exempt("a base class", "geometry.Transform")
+entry("geometry.Translation", **use([[1, 0, 3], [0, 1, 4]]))
+entry("geometry.Rigid", **use([[0.6, -0.8, 3], [0.8, 0.6, 4]]))
+entry("geometry.Similarity", **use([[3, -4, 3], [4, 3, 4]]))
+entry("geometry.Affine", **use([[1, 2, 3], [0, 1, 4]]))
+entry("geometry.Homography", **use([[1, 2, 3], [0, 1, 4], [0.01, 0, 1]]))
+entry("geometry.Line", measure, lambda: (POINTS, POINTS[0], np.array(2.0)), images=False)
+entry("geometry.Plane", measure, lambda: (SPACE, SPACE[0], np.array(2.0)), images=False)
+entry("geometry.Circle", measure, lambda: (POINTS, POINTS[0], np.array(2.0)), images=False)
+entry(
+    "geometry.Fundamental",
+    lambda f, points, m: (f(m).distance(points, points), f(m).epipolar_lines(points), f(m).epipoles),
+    lambda: (POINTS, np.array([[0.0, -1, 2], [2, 0, -3], [-2, 3, -3]])),
+    images=False,
+)
+entry("geometry.to_homogeneous", inputs=lambda: (POINTS,), images=False, syncs=0)
+entry("geometry.from_homogeneous", inputs=lambda: (SPACE,), images=False, syncs=0)

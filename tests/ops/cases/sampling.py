@@ -1,0 +1,51 @@
+import numpy as np
+
+from tests.ops.registry import case
+from tests.support import assert_same
+from xpcv.transform import sampling, scaling
+
+
+def same_but_for_rounding(got, expected):
+    """Sums that end within a rounding error of a half may round either way."""
+    if expected.dtype.kind == "f":
+        assert_same(got, expected)
+    else:
+        assert_same(got, expected, mismatch=0.002)
+        assert np.abs(got.astype(int) - expected).max() <= 1
+
+
+def arguments(make):
+    dtype, channels, order = make.each(
+        (np.uint8, 3, 1), (np.float32, 1, 1), (np.uint8, 1, 1), (np.float32, 2, 3), (np.uint8, 4, 0)
+    )
+    stack = make.values((*make.shape(1 if make.example > 6 else 15), channels), dtype, holes=True)
+    border = make.choice("constant", "constant", "mirror", "wrap", "nearest", "symmetric")
+    matrices = np.eye(3) + make.rng.normal(size=(make.choice(1, len(stack)), 3, 3)) * [
+        [0.2, 0.2, 5],
+        [0.2, 0.2, 5],
+        [0.002, 0.002, 0],
+    ]
+    return stack, matrices, make.shape(8)[1:], order, border, make.values((len(stack), channels), dtype)
+
+
+case(sampling.sample_projected, compare=same_but_for_rounding)(arguments)
+
+
+@case(sampling.sample_at, compare=same_but_for_rounding)
+def positions(make):
+    stack, matrices, shape, *how = arguments(make)
+    xy = np.stack(sampling.project_grid(matrices, shape), axis=-1).astype(np.float32)
+    xy[make.rng.random(xy.shape) < 0.01] = make.choice(np.nan, np.inf, 1e20, -0.5, 3)
+    return stack, xy, *how
+
+
+@case(scaling.resample, compare=same_but_for_rounding)
+def tables(make):
+    stack = make.values((*make.shape(), make.choice(1, 1, 3, 5)), make.each(np.uint8, np.float32), holes=True)
+
+    def table(size, wanted):
+        shape = wanted, make.choice(1, 2, 5)
+        weights = make.rng.normal(1 / shape[1], 0.1, shape).astype(np.float32)
+        return make.rng.integers(size, size=shape, dtype=np.int32), weights
+
+    return stack, *map(table, stack.shape[1:3], make.shape()[1:])

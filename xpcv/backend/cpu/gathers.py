@@ -1,0 +1,47 @@
+"""Vectors whose lanes come from, or go to, scattered places."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from xpcv.backend.cpu.simd import Vector
+
+
+@intrinsic(prefer_literal=True)
+def gather(typing: Any, array: Any, base: Any, offsets: Any, at: Any, lanes: Any, dtype: Any) -> Any:
+    """Lane i is the `dtype` whose first byte is that of `array[base + offsets[at + i]]`.
+
+    A `dtype` wider than the array's reads neighbouring elements in one go. These are plain loads, since
+    the gather instructions of many processors are slower.
+    """
+    if not isinstance(lanes, types.IntegerLiteral):
+        return None
+    kind = Vector(dtype.dtype, lanes.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        source, places = (context.make_array(signature.args[i])(context, builder, args[i]) for i in (0, 2))
+        element, index = context.get_value_type(kind.element), ir.IntType(64)
+        origin, result = builder.gep(source.data, [args[1]]), ir.Constant(context.get_value_type(kind), None)
+        for lane in range(kind.lanes):
+            offset = builder.load(builder.gep(places.data, [builder.add(args[3], index(lane))]))
+            offset = builder.sext(offset, index)
+            if context.enable_boundscheck:
+                for extra in (0, kind.element.bitwidth // array.dtype.bitwidth - 1):
+                    position = builder.add(builder.add(args[1], offset), index(extra))
+                    cgutils.do_boundscheck(context, builder, position, source.nitems)
+            address = builder.bitcast(builder.gep(origin, [offset]), element.as_pointer())
+            result = builder.insert_element(result, builder.load(address, align=1, typ=element), index(lane))
+        return result
+
+    return kind(array, types.intp, offsets, types.intp, lanes, dtype), emit
+
+
+@intrinsic
+def drop_every_fourth(typing: Any, vector: Any) -> Any:
+    """Pixels of four channels as pixels of three."""
+    order = [lane for lane in range(vector.lanes) if lane % 4 != 3]
+    lanes = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
+    signature = Vector(vector.element, len(order))(vector)
+    return signature, lambda context, builder, _, args: builder.shuffle_vector(args[0], args[0], lanes)

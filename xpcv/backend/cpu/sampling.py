@@ -1,0 +1,337 @@
+"""Kernels for warps and resizing.
+
+A warp takes a row in blocks of eight pixels. Blocks well inside the source are located and blended as
+float32 vectors; all others go pixel by pixel in float64.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from xpcv.backend.borders import BORDERS
+from xpcv.backend.cpu import simd
+from xpcv.backend.cpu.gathers import drop_every_fourth, gather
+from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.rows import LANES, NEAREST, border_index, round_up, rows_with_slack, store_part
+from xpcv.backend.threads import run_bands
+
+_CONSTANT = 4
+_SNAP, _FAR = 1e-7, 2.0**30
+_EXACT, _INSIDE, _OUTSIDE = range(3)
+_RUN = 64  # pixels located in float32 from one float64 anchor
+_STRIP = 256  # pixels of a row taken at once
+_STEPS = np.arange(8, dtype=np.float32)
+_PIXEL_TYPES = (np.uint8, np.uint16, np.float32, np.float64)
+
+
+@helper
+def _weight(part: Any, tap: int, order: int) -> Any:
+    """Of a scalar or a vector, for orders 1 and 3."""
+    if order == 1:
+        return part if tap else 1 - part
+    t = 1 - part if tap >= 2 else part
+    return ((t * -0.5 + 1) * t - 0.5) * t if tap == 0 or tap == 3 else (t * 1.5 - 2.5) * t * t + 1
+
+
+@helper
+def _note_block(x: Any, y: Any, origin: Any, shape: Any, order: int, places: Any, parts: Any, at: int) -> int:
+    """Record eight positions, given as offsets from the whole pixel `origin`, and say where they lie."""
+    _, height, width, channels = shape
+    left, top = simd.floor(x), simd.floor(y)
+    simd.store(parts, at, x - left)
+    simd.store(parts, _STRIP + at, y - top)
+    left, top, margin = left + origin[0], top + origin[1], order >> 1
+    # The last row is left out, so that reading a whole word never passes the image's end.
+    inside = (left >= margin) & (left < width - 1 - margin) & (top >= margin) & (top < height - 2 - margin)
+    if simd.bits(inside) == 255:
+        corner = (simd.convert(top, np.int32) - margin) * width + simd.convert(left, np.int32) - margin
+        simd.store(places, at, corner * channels)
+        return _INSIDE
+    outside = (left < -2) | (left > width) | (top < -2) | (top > height)
+    return _OUTSIDE if simd.bits(outside) == 255 else _EXACT
+
+
+@kernel
+def _locate_projected(
+    m: Any, y: int, first: int, count: int, shape: Any, order: int, places: Any, parts: Any, kinds: Any
+) -> None:
+    for run in range(0, count, _RUN):
+        middle = first + run + _RUN // 2
+        scale = 1 / (m[6] * middle + m[7] * y + m[8])
+        u, v = (m[0] * middle + m[1] * y + m[2]) * scale, (m[3] * middle + m[4] * y + m[5]) * scale
+        du, dv, dw = (m[0] - u * m[6]) * scale, (m[3] - v * m[6]) * scale, m[6] * scale
+        origin = np.floor(u), np.floor(v)
+        precise = abs(u) + abs(v) < 2**22 and abs(dw) * _RUN < 1 and abs(du) + abs(dv) < 16
+        for at in range(run, min(run + _RUN, count), 8):
+            kinds[at >> 3] = _EXACT
+            if precise:
+                steps = simd.load(_STEPS, 0, 8) + (at - run - _RUN // 2)
+                steps = steps / (steps * dw + 1)
+                x, down = steps * du + (u - origin[0]), steps * dv + (v - origin[1])
+                kinds[at >> 3] = _note_block(x, down, origin, shape, order, places, parts, at)
+
+
+@helper
+def _blend_bytes(
+    source: Any, base: int, span: int, channels: int, places: Any, at: int, x: Any, y: Any
+) -> Any:
+    """Eight pixels of up to four bytes each, as words. One load holds a pixel and its right neighbour."""
+    upper = gather(source, base, places, at, 8, np.uint64)
+    lower = gather(source, base + span, places, at, 8, np.uint64)
+    a, b = simd.convert(upper, np.int32), simd.convert(upper >> 8 * channels, np.int32)
+    c, d = simd.convert(lower, np.int32), simd.convert(lower >> 8 * channels, np.int32)
+    words = simd.splat(np.int32(0), 8)
+    for shift in range(0, 8 * channels, 8):
+        top, bottom = simd.convert(a >> shift & 255, np.float32), simd.convert(c >> shift & 255, np.float32)
+        top += x * (simd.convert(b >> shift & 255, np.float32) - top)
+        bottom += x * (simd.convert(d >> shift & 255, np.float32) - bottom)
+        # Adding 2**23 rounds a float, and leaves the whole number in its lowest bits.
+        words |= (simd.reinterpret(top + y * (bottom - top) + 2.0**23, np.int32) & 255) << shift
+    return words
+
+
+@helper
+def _blend_gray(source: Any, base: int, span: int, places: Any, at: int, x: Any, y: Any) -> Any:
+    upper = simd.reinterpret(gather(source, base, places, at, 8, np.uint64), np.float32)
+    lower = simd.reinterpret(gather(source, base + span, places, at, 8, np.uint64), np.float32)
+    a, c = simd.strided(upper, 0, 2), simd.strided(lower, 0, 2)
+    top, bottom = a + x * (simd.strided(upper, 1, 2) - a), c + x * (simd.strided(lower, 1, 2) - c)
+    return top + y * (bottom - top)
+
+
+@helper
+def _blend_block(
+    source: Any,
+    base: int,
+    shape: Any,
+    order: int,
+    top: float,
+    places: Any,
+    parts: Any,
+    at: int,
+    out: Any,
+    to: int,
+) -> bool:
+    """Write eight pixels. Returns False on meeting NaN, which must not spread through a weight of zero."""
+    channels, span = shape[3], shape[2] * shape[3]
+    x, y = simd.load(parts, at, 8), simd.load(parts, _STRIP + at, 8)
+    if order == 1 and source.itemsize == 1 and channels == 3:
+        words = _blend_bytes(source, base, span, 3, places, at, x, y)
+        simd.store(out, to, drop_every_fourth(simd.reinterpret(words, np.uint8)))
+        return True
+    if order == 1 and source.itemsize == 1 and channels == 1:
+        simd.store(out, to, _blend_bytes(source, base, span, 1, places, at, x, y))
+        return True
+    if order == 1 and source.itemsize == 4 and channels == 1:
+        value = _blend_gray(source, base, span, places, at, x, y)
+        simd.store(out, to, value)
+        return simd.bits(value != value) == 0
+    for channel in range(channels):
+        value = simd.splat(np.float32(0), 8)
+        for down in range(order + 1):
+            along = simd.splat(np.float32(0), 8)
+            for right in range(order + 1):
+                tap = gather(
+                    source, base + down * span + right * channels + channel, places, at, 8, source.dtype
+                )
+                along += simd.convert(tap, np.float32) * _weight(x, right, order)
+            value += along * _weight(y, down, order)
+        if simd.bits(value != value):
+            return False
+        if top:
+            value = simd.rint(simd.minimum(simd.maximum(value, 0), top))
+        for lane in range(8):
+            out[np.uint64(to + lane * channels + channel)] = value[lane]
+    return True
+
+
+@helper
+def _sample_pixel(
+    source: Any,
+    base: int,
+    shape: Any,
+    x: float,
+    y: float,
+    order: int,
+    border: int,
+    top: float,
+    out: Any,
+    to: int,
+) -> bool:
+    """Write one pixel, or return False where it takes the fill."""
+    _, height, width, channels = shape
+    if border == _CONSTANT:
+        border = NEAREST
+        if not (0 <= x + (0.5 + _SNAP) < width and 0 <= y + (0.5 + _SNAP) < height):
+            return False
+    elif not (abs(x) < _FAR and abs(y) < _FAR):
+        return False
+    lead = _SNAP if order else 0.5 + _SNAP
+    left, upper = np.floor(x + lead), np.floor(y + lead)
+    x, y = x - left if x - left >= _SNAP else 0.0, y - upper if y - upper >= _SNAP else 0.0
+    for channel in range(channels):
+        total = 0.0
+        for down in range(order + 1):
+            row = border_index(int(upper) + down - (order >> 1), height, border) * width
+            for right in range(order + 1):
+                column = border_index(int(left) + right - (order >> 1), width, border)
+                weight = _weight(x, right, order) * _weight(y, down, order) if order else 1.0
+                if weight != 0:
+                    total += weight * source[base + (row + column) * channels + channel]
+        out[to + channel] = np.rint(min(max(total, 0.0), top)) if top else total
+    return True
+
+
+@kernel
+def _sample_rows(
+    source: Any,
+    shape: Any,
+    matrices: Any,
+    xy: Any,
+    size: Any,
+    order: int,
+    border: int,
+    fill: Any,
+    top: float,
+    out: Any,
+    start: int,
+    stop: int,
+) -> None:
+    """Positions come from the flat `xy`, or from `matrices` if that is empty."""
+    _, height, width, channels = shape
+    rows, columns = size
+    places, parts = np.empty(_STRIP, np.int32), np.empty(2 * _STRIP, np.float32)
+    kinds = np.zeros(_STRIP // 8, np.int64)
+    vectors = order > 0 and source.itemsize < 8 and 8 <= width < 2**22 and height < 2**22
+    vectors = vectors and height * width * channels < 2**31
+    # Strips are followed down a few rows, so that a turned image is read from the cache.
+    for band in range(start, stop, 16):
+        for first in range(0, columns, _STRIP):
+            count = min(_STRIP, columns - first)
+            for row in range(band, min(band + 16, stop)):
+                image, y = row // rows, row % rows
+                base, m = image * height * width * channels, matrices[image % len(matrices)]
+                given = 2 * (row * columns + first) % max(len(xy), 1)
+                if vectors and not len(xy):
+                    _locate_projected(m, y, first, count, shape, order, places, parts, kinds)
+                elif vectors:
+                    for at in range(0, count - 7, 8):
+                        pairs = simd.load(xy, given + 2 * at, 16)
+                        across, down = simd.strided(pairs, 0, 2), simd.strided(pairs, 1, 2)
+                        kinds[at >> 3] = _note_block(across, down, (0, 0), shape, order, places, parts, at)
+                for at in range(0, count, 8):
+                    to, kind = (row * columns + first + at) * channels, kinds[at >> 3]
+                    if at + 8 > count:
+                        kind = _EXACT
+                    if kind == _INSIDE and _blend_block(
+                        source, base, shape, order, top, places, parts, at, out, to
+                    ):
+                        continue
+                    if kind == _OUTSIDE and border == _CONSTANT:
+                        for i in range(0, 8 * channels, 8):
+                            simd.store(out, to + i, simd.load(fill, 8 * image * channels + i, 8))
+                        continue
+                    for i in range(at, min(at + 8, count)):
+                        if len(xy):
+                            u, v = np.float64(xy[given + 2 * i]), np.float64(xy[given + 2 * i + 1])
+                        else:
+                            w = m[6] * (first + i) + (m[7] * y + m[8])
+                            u = (m[0] * (first + i) + (m[1] * y + m[2])) / w
+                            v = (m[3] * (first + i) + (m[4] * y + m[5])) / w
+                        if not _sample_pixel(source, base, shape, u, v, order, border, top, out, to):
+                            for channel in range(channels):
+                                out[to + channel] = fill[8 * image * channels + channel]
+                        to += channels
+
+
+def _top(dtype: Any) -> float:
+    return 0.0 if dtype.kind == "f" else 2.0 ** (8 * dtype.itemsize) - 1
+
+
+def _sample(stack: Any, matrices: Any, xy: Any, size: Any, order: int, border: str, fill: Any) -> Any:
+    if stack.dtype not in _PIXEL_TYPES:
+        return NotImplemented
+    out = np.empty((len(stack), *size, stack.shape[3]), stack.dtype)
+    where = frozen(matrices.reshape(-1, 9)), flat(xy), tuple(size)
+    how = order, BORDERS.index(border), flat(fill[:, None].repeat(8, 1)), _top(stack.dtype)
+    cost = out[0, 0].size * (order + 1) ** 2
+    run_bands(
+        _sample_rows, len(out) * size[0], flat(stack), stack.shape, *where, *how, out.reshape(-1), cost=cost
+    )
+    return out
+
+
+def sample_at(stack: Any, xy: Any, order: int, border: str, fill: Any) -> Any:
+    return _sample(stack, np.zeros(9), xy, xy.shape[1:3], order, border, fill)
+
+
+def sample_projected(stack: Any, matrices: Any, shape: Any, order: int, border: str, fill: Any) -> Any:
+    return _sample(stack, matrices, np.empty(0, np.float32), shape, order, border, fill)
+
+
+@kernel
+def _resample_rows(
+    source: Any,
+    shape: Any,
+    rows: Any,
+    down: Any,
+    columns: Any,
+    across: Any,
+    top: float,
+    out: Any,
+    start: int,
+    stop: int,
+) -> None:
+    """`columns` and `across` are (K, N), with N padded to a multiple of 8, and count elements, not pixels."""
+    _, height, width, channels = shape
+    taps, padded = across.shape
+    span, wanted = width * channels, out.shape[1]
+    line, done = np.zeros(round_up(span), down.dtype), np.zeros(round_up(padded * channels), down.dtype)
+    zero = down.dtype.type(0)
+    for row in range(start, stop):
+        image, y = row // len(rows), row % len(rows)
+        for x in range(0, span, LANES):
+            at, total = max(min(x, span - LANES), 0), simd.splat(zero, LANES)
+            for tap in range(rows.shape[1]):
+                values = simd.load(source, (image * height + rows[y, tap]) * span + at, LANES)
+                total += simd.convert(values, down.dtype) * down[y, tap]
+            simd.store(line, at, total)
+        if channels == 1:
+            for x in range(0, padded, 8):
+                pixels = simd.splat(zero, 8)
+                for at in range(x, taps * padded, padded):
+                    pixels += gather(line, 0, columns, at, 8, down.dtype) * simd.load(across, at, 8)
+                simd.store(done, x, pixels)
+        else:
+            # Stores run from left to right, so each overwrites the spare lanes of the one before.
+            for x in range(padded):
+                for channel in range(0, channels, 4):
+                    pixel = simd.splat(zero, 4)
+                    for tap in range(taps):
+                        pixel += simd.load(line, columns[tap, x] + channel, 4) * across[tap, x]
+                    simd.store(done, x * channels + channel, pixel)
+        for x in range(0, wanted, LANES):
+            value = simd.load(done, x, LANES)
+            if top:
+                value = simd.rint(simd.minimum(simd.maximum(value, 0), top))
+            store_part(out[row], x, value, wanted - x)
+
+
+def resample(stack: Any, rows: Any, columns: Any) -> Any:
+    count, _, width, channels = stack.shape
+    if width * channels >= 2**31:
+        return NotImplemented
+    (height, _), (wanted, taps) = rows[0].shape, columns[0].shape
+    out = np.empty((count, height, wanted, channels), stack.dtype)
+    places, across = (np.zeros((taps, -(-wanted // 8) * 8), part.dtype) for part in columns)
+    places[:, :wanted], across[:, :wanted] = columns[0].T * channels, columns[1].T
+    tables = frozen(rows[0]), frozen(rows[1]), frozen(places), frozen(across)
+    arguments = (
+        rows_with_slack(stack),
+        stack.shape,
+        *tables,
+        _top(stack.dtype),
+        out.reshape(count * height, -1),
+    )
+    run_bands(_resample_rows, count * height, *arguments, cost=(width + wanted * taps) * channels)
+    return out

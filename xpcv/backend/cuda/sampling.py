@@ -1,0 +1,54 @@
+"""Launchers for warps and resizing."""
+
+import math
+from typing import Any
+
+from xpcv.backend.arrays import Array, dtype_name
+from xpcv.backend.borders import BORDERS
+from xpcv.backend.cuda.launcher import blocks, empty, launch, launch_each
+
+_PIXEL_TYPES = ("uint8", "uint16", "float32", "float64")
+
+
+def sample_at(stack: Array, xy: Array, order: int, border: str, fill: Array) -> Array:
+    if dtype_name(stack.dtype) not in _PIXEL_TYPES:
+        return NotImplemented
+    count, per_image = stack.shape[0], xy.shape[1] * xy.shape[2]
+    out, total = empty((count, *xy.shape[1:3], stack.shape[3]), stack.dtype, stack), count * per_image
+    how = xy.shape[0] == 1, *stack.shape[1:], BORDERS.index(border), fill
+    launch_each("sampling.sample_positions", total, stack, xy, out, total, per_image, *how, ORDER=order)
+    return out
+
+
+def sample_projected(
+    stack: Array, matrices: Array, shape: Any, order: int, border: str, fill: Array
+) -> Array:
+    if dtype_name(stack.dtype) not in _PIXEL_TYPES:
+        return NotImplemented
+    out = empty((stack.shape[0], *shape, stack.shape[3]), stack.dtype, stack)
+    tiles = stack.shape[0] * blocks(shape[0], 32) * blocks(shape[1], 32)
+    how = *shape, *stack.shape[1:], BORDERS.index(border), fill
+    launch(
+        "sampling.sample_tiles",
+        tiles,
+        (32, 8),
+        stack,
+        matrices,
+        matrices.shape[0] == 1,
+        out,
+        *how,
+        ORDER=order,
+    )
+    return out
+
+
+def _weigh_axis(values: Array, table: Any, axis: int, dtype: Any) -> Array:
+    (wanted, taps), after = table[0].shape, values.shape[axis + 1 :]
+    out = empty((*values.shape[:axis], wanted, *after), dtype, values)
+    total, sizes = math.prod(out.shape), (values.shape[axis], wanted, math.prod(after))
+    launch_each("sampling.weigh_axis", total, values, out, total, *sizes, *table, taps)
+    return out
+
+
+def resample(stack: Array, rows: Any, columns: Any) -> Array:
+    return _weigh_axis(_weigh_axis(stack, rows, 1, rows[1].dtype), columns, 2, stack.dtype)

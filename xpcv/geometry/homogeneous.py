@@ -1,0 +1,44 @@
+"""Homogeneous coordinates."""
+
+from typing import Any
+
+from xpcv.backend.arrays import Array, as_array, namespace
+from xpcv.backend.entry import public
+
+
+def as_coordinates(points: Any, sizes: tuple[int, ...], name: str = "points") -> Array:
+    """(..., D) float64 coordinates, or those of keypoints. NaN passes, so nothing waits for the device."""
+    points = as_array(getattr(points, "xy", points), name)
+    xp = namespace(points)
+    if points.shape == (0,):
+        points = xp.reshape(points, (0, sizes[0]))
+    if points.ndim == 0 or points.shape[-1] not in sizes:
+        wanted = " or ".join(f"(..., {size})" for size in sizes)
+        raise ValueError(f"{name} must have shape {wanted}, got {points.shape}")
+    return xp.astype(points, xp.float64, copy=False)
+
+
+def with_ones(points: Array) -> Array:
+    xp = namespace(points)
+    return xp.concat([points, xp.ones_like(points[..., :1])], axis=-1)
+
+
+@public
+def to_homogeneous(points: Any) -> Array:
+    """(..., D) points as (..., D + 1), ending in 1.
+
+    >>> to_homogeneous([[3, 4]]).tolist()
+    [[3.0, 4.0, 1.0]]
+    """
+    return with_ones(as_coordinates(points, (2, 3)))
+
+
+@public
+def from_homogeneous(points: Any) -> Array:
+    """(..., D + 1) points as (..., D). Those at infinity are not finite.
+
+    >>> from_homogeneous([[6, 8, 2]]).tolist()
+    [[3.0, 4.0]]
+    """
+    points = as_coordinates(points, (3, 4))
+    return points[..., :-1] / points[..., -1:]

@@ -1,0 +1,127 @@
+"""Lines, planes, circles and the epipolar geometry of two views."""
+
+import dataclasses
+from typing import Any, ClassVar
+
+from xpcv.backend.arrays import Array, is_host, like, namespace
+from xpcv.backend.entry import public
+from xpcv.geometry.homogeneous import as_coordinates, with_ones
+from xpcv.geometry.matrices import as_parameter, fix_sign
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Flat:
+    normal: Array
+    offset: Array
+    dimensions: ClassVar[int]
+
+    def __post_init__(self) -> None:
+        normal = as_parameter(self.normal, "normal", (self.dimensions,))
+        length = namespace(normal).linalg.vector_norm(normal)
+        if not length > 0:
+            raise ValueError("normal must not be zero")
+        object.__setattr__(self, "normal", normal / length)
+        object.__setattr__(self, "offset", like(as_parameter(self.offset, "offset", ()), normal) / length)
+
+    @public
+    def distance(self, points: Any) -> Array:
+        """The signed distances of (..., D) points: positive on the side that the normal points to."""
+        points = as_coordinates(points, (self.dimensions,))
+        return namespace(points).sum(points * like(self.normal, points), axis=-1) - like(self.offset, points)
+
+    @public
+    def project(self, points: Any) -> Array:
+        """The feet of the perpendiculars from (..., D) points."""
+        points = as_coordinates(points, (self.dimensions,))
+        return points - self.distance(points)[..., None] * like(self.normal, points)
+
+
+class Line(_Flat):
+    """The points p of the plane with `normal` · p = `offset`. The normal is scaled to unit length.
+
+    >>> line = Line((-2, 1), 3)
+    >>> float(line.slope), float(line.intercept)
+    (2.0, 3.0)
+    """
+
+    dimensions = 2
+
+    @property
+    @public
+    def slope(self) -> Array:
+        """Of y = slope · x + intercept. It is infinite for an upright line."""
+        return -self.normal[0] / self.normal[1]
+
+    @property
+    @public
+    def intercept(self) -> Array:
+        return self.offset / self.normal[1]
+
+
+class Plane(_Flat):
+    """The points p of space with `normal` · p = `offset`. The normal is scaled to unit length."""
+
+    dimensions = 3
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Circle:
+    """The points of the plane at `radius` from `center`."""
+
+    center: Array
+    radius: Array
+
+    def __post_init__(self) -> None:
+        center, radius = as_parameter(self.center, "center", (2,)), as_parameter(self.radius, "radius", ())
+        if radius < 0:
+            raise ValueError(f"radius must be at least 0, got {float(radius):g}")
+        object.__setattr__(self, "center", center)
+        object.__setattr__(self, "radius", like(radius, center))
+
+    @public
+    def distance(self, points: Any) -> Array:
+        """The signed distances of (..., 2) points: positive outside."""
+        points = as_coordinates(points, (2,))
+        offsets = points - like(self.center, points)
+        return namespace(points).hypot(offsets[..., 0], offsets[..., 1]) - like(self.radius, points)
+
+
+def sampson_distance(matrix: Array, first: Array, second: Array) -> Array:
+    """Signed, as (..., N), for (..., 3, 3) fundamental matrices and (..., N, 2) matches."""
+    xp = namespace(first)
+    in_second, in_first = with_ones(first) @ matrix.mT, with_ones(second) @ matrix
+    slope = xp.sqrt(xp.sum(in_second[..., :2] ** 2 + in_first[..., :2] ** 2, axis=-1))
+    return xp.sum(with_ones(second) * in_second, axis=-1) / slope
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Fundamental:
+    """The 3×3 `matrix` F with x₂ᵀ F x₁ = 0 for every match between two views of a rigid scene."""
+
+    matrix: Array
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "matrix", as_parameter(self.matrix, "matrix", (3, 3)))
+
+    @public
+    def distance(self, first: Any, second: Any) -> Array:
+        """The Sampson distances of (N, 2) matches: about how far they must move to fit."""
+        first, second = as_coordinates(first, (2,), "first"), as_coordinates(second, (2,), "second")
+        if first.shape != second.shape:
+            raise ValueError(f"first and second must have one shape, got {first.shape} and {second.shape}")
+        second = like(second, first) if is_host(second) else second
+        return namespace(first, second).abs(sampson_distance(like(self.matrix, first), first, second))
+
+    @public
+    def epipolar_lines(self, points: Any) -> Array:
+        """For points of the first view, the lines (a, b, c) of the second with ax + by + c = 0."""
+        points = as_coordinates(points, (2,))
+        lines = with_ones(points) @ like(self.matrix, points).mT
+        return lines / namespace(lines).hypot(lines[..., :1], lines[..., 1:2])
+
+    @property
+    def epipoles(self) -> Array:
+        """(2, 3): where each view sees the other camera, as homogeneous points of unit length."""
+        xp = namespace(self.matrix)
+        u, _, vt = xp.linalg.svd(self.matrix)
+        return fix_sign(xp.stack([vt[2, :], u[:, 2]]))

@@ -1,0 +1,255 @@
+"""The hierarchy of transforms, from translations to homographies (Hartley and Zisserman 2004, ch. 2)."""
+
+import dataclasses
+from typing import Any, ClassVar, Self
+
+from xpcv.backend.arrays import Array, as_array, is_array, is_host, like, namespace, to_numpy
+from xpcv.backend.entry import public
+from xpcv.geometry.homogeneous import as_coordinates
+from xpcv.geometry.matrices import (
+    affine_matrix,
+    apply_matrix,
+    as_parameter,
+    determinant,
+    identity,
+    invert,
+    nearest_rotation,
+    rotation_2d,
+    rotation_3d,
+    rotation_vector,
+    trusted,
+)
+
+# Loose enough for a rotation that was printed with four decimals.
+_TOLERANCE = 1e-3
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Transform:
+    """The base of all transforms. `matrix` is homogeneous, 3×3 or 4×4; its last row may be left out.
+
+    `T(points)` maps (..., D) points on their own device, and `A @ B` does B first.
+
+    >>> T = Rigid.from_parts(angle=3.141592653589793 / 2, translation=(10, 0))
+    >>> T([[1, 0]]).round(6).tolist(), type(T.inverse @ Translation.from_parts(translation=(1, 2))).__name__
+    ([[10.0, 1.0]], 'Rigid')
+    """
+
+    matrix: Array
+    # Each kind includes those of lower generality.
+    generality: ClassVar[int] = 4
+
+    def __post_init__(self) -> None:
+        shapes = [(3, 3), (2, 3)] + ([(4, 4), (3, 4)] if self.generality < 4 else [])
+        matrix = as_parameter(getattr(self.matrix, "matrix", self.matrix), "matrix", *shapes)
+        if matrix.shape[0] < matrix.shape[1]:
+            matrix = affine_matrix(matrix[:, :-1], matrix[:, -1])
+        self._check(to_numpy(matrix))
+        object.__setattr__(self, "matrix", matrix)
+
+    def _check(self, matrix: Array) -> None:
+        xp, size = namespace(matrix), matrix.shape[0] - 1
+        if self.generality == 4:
+            if determinant(matrix) == 0:
+                raise ValueError("matrix must be invertible, but it is singular")
+            return
+        linear, unit = matrix[:-1, :-1], identity(size, matrix)
+        volume, name = float(determinant(linear)), type(self).__name__
+        if xp.max(xp.abs(matrix[-1, :] - identity(size + 1, matrix)[-1, :])) > 1e-12:
+            raise ValueError(f"the last row of a matrix for {name} must be (0, ..., 0, 1); use Homography")
+        if volume == 0:
+            raise ValueError("matrix must be invertible, but it is singular")
+        if self.generality == 0 and xp.max(xp.abs(linear - unit)) > 1e-12:
+            raise ValueError("the matrix of a Translation must neither turn nor scale; use Affine")
+        squared_scale = abs(volume) ** (2 / size) if self.generality == 2 else 1.0
+        distortion = xp.max(xp.abs(linear.mT @ linear / squared_scale - unit))
+        if self.generality in (1, 2) and (volume < 0 or distortion > _TOLERANCE):
+            allowed = "a rotation" if self.generality == 1 else "a rotation times a scale"
+            raise ValueError(f"the matrix of a {name} must hold {allowed}, with no reflection; use Affine")
+
+    @property
+    def dimensions(self) -> int:
+        return int(self.matrix.shape[0] - 1)
+
+    @property
+    def translation(self) -> Array:
+        """Where the origin goes."""
+        return self.matrix[:-1, -1] / self.matrix[-1, -1]
+
+    @property
+    def inverse(self) -> Self:
+        if self.generality == 4:
+            return trusted(type(self), matrix=unit_corner(invert(self.matrix)))
+        linear = invert(self.matrix[:-1, :-1])
+        return trusted(type(self), matrix=affine_matrix(linear, -(linear @ self.matrix[:-1, -1])))
+
+    @public
+    def __call__(self, points: Any) -> Array:
+        points = as_coordinates(points, (self.dimensions,))
+        xp = namespace(points)
+        moved = apply_matrix(like(self.matrix, points), xp.reshape(points, (-1, self.dimensions)))
+        return xp.reshape(moved, points.shape)
+
+    def __matmul__(self, other: "Transform") -> "Transform":
+        if not isinstance(other, Transform):
+            raise TypeError(f"@ needs two transforms, got {type(other).__name__}; T(points) maps points")
+        if other.dimensions != self.dimensions:
+            raise ValueError(f"a {self.dimensions}-D transform cannot follow a {other.dimensions}-D one")
+        place = other.matrix if is_host(self.matrix) else self.matrix
+        kind = type(max(self, other, key=lambda each: each.generality))
+        return trusted(kind, matrix=unit_corner(like(self.matrix, place) @ like(other.matrix, place)))
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return to_numpy(self.matrix).astype(dtype or "float64")
+
+
+def unit_corner(matrix: Array) -> Array:
+    """Homogeneous matrices scaled so that their last entry is 1, unless that is about zero."""
+    xp, corner = namespace(matrix), matrix[..., -1:, -1:]
+    last_row = xp.max(xp.abs(matrix[..., -1:, :]), axis=-1, keepdims=True)
+    return matrix / xp.where(xp.abs(corner) > 1e-9 * last_row, corner, last_row)
+
+
+def _assemble(angle: Any, scale: Any, shear: Any, translation: Any, center: Any) -> Array:
+    """The matrix that scales, shears and turns about `center`, in that order, and then translates."""
+    parts = {"angle": angle, "scale": scale, "shear": shear, "translation": translation, "center": center}
+    given = {name: as_array(to_numpy(part), name) for name, part in parts.items() if part is not None}
+    size = 3 if any(part.shape == (3,) for part in given.values()) else 2
+    turns = () if size == 2 else (3,)
+
+    def part(name: str, default: float, shape: tuple[int, ...], *others: tuple[int, ...]) -> Array:
+        if name in given:
+            return as_parameter(given[name], name, shape, *others)
+        return as_array([default] * shape[0] if shape else default, name)
+
+    rotation = (rotation_2d if size == 2 else rotation_3d)(part("angle", 0.0, turns))
+    sheared, slant = identity(size, rotation), namespace(rotation).reshape(part("shear", 0.0, turns), (-1,))
+    for index, (row, column) in enumerate([(0, 1), (0, 2), (1, 2)][: slant.shape[0]]):
+        sheared[row, column] = slant[index]
+    linear, pivot = rotation @ (sheared * part("scale", 1.0, (), (size,))), part("center", 0.0, (size,))
+    matrix = affine_matrix(linear, pivot - linear @ pivot + part("translation", 0.0, (size,)))
+    return like(
+        matrix, next((each for each in parts.values() if is_array(each) and not is_host(each)), matrix)
+    )
+
+
+def _angle_of(rotation: Array) -> Array:
+    if rotation.shape[0] == 3:
+        return rotation_vector(rotation)
+    return namespace(rotation).atan2(rotation[1, 0], rotation[0, 0])
+
+
+class Translation(Transform):
+    """A shift, in 2-D or 3-D."""
+
+    generality = 0
+
+    @classmethod
+    def from_parts(cls, *, translation: Any = None) -> Self:
+        return cls(_assemble(None, None, None, translation, None))
+
+
+class Rigid(Transform):
+    """A rotation and a shift. In 3-D, `angle` is the axis of rotation with the angle as its length."""
+
+    generality = 1
+
+    @classmethod
+    def from_parts(cls, *, angle: Any = None, translation: Any = None, center: Any = None) -> Self:
+        """Turn about `center`, and then translate."""
+        return cls(_assemble(angle, None, None, translation, center))
+
+    @property
+    def rotation(self) -> Array:
+        return self.matrix[:-1, :-1]
+
+    @property
+    def angle(self) -> Array:
+        return _angle_of(self.rotation)
+
+
+class Similarity(Transform):
+    """A rotation, one scale and a shift, in 2-D or 3-D."""
+
+    generality = 2
+
+    @classmethod
+    def from_parts(
+        cls, *, angle: Any = None, scale: Any = None, translation: Any = None, center: Any = None
+    ) -> Self:
+        """Scale and turn about `center`, and then translate."""
+        return cls(_assemble(angle, scale, None, translation, center))
+
+    @property
+    def scale(self) -> Array:
+        return determinant(self.matrix[:-1, :-1]) ** (1 / self.dimensions)
+
+    @property
+    def rotation(self) -> Array:
+        return nearest_rotation(self.matrix[:-1, :-1])
+
+    @property
+    def angle(self) -> Array:
+        return _angle_of(self.rotation)
+
+
+class Affine(Transform):
+    """Any invertible linear map and a shift, in 2-D or 3-D.
+
+    `scale` has one entry per axis, the last being negative for a reflection. `shear` adds that multiple of
+    y to x; in 3-D it is three multiples: y to x, z to x and z to y.
+    """
+
+    generality = 3
+
+    @classmethod
+    def from_parts(
+        cls,
+        *,
+        angle: Any = None,
+        scale: Any = None,
+        shear: Any = None,
+        translation: Any = None,
+        center: Any = None,
+    ) -> Self:
+        """Scale, shear and turn about `center`, in that order, and then translate."""
+        return cls(_assemble(angle, scale, shear, translation, center))
+
+    @property
+    def rotation(self) -> Array:
+        xp, linear = namespace(self.matrix), self.matrix[:-1, :-1]
+        q, r = xp.linalg.qr(linear)
+        q = xp.where(xp.linalg.diagonal(r) < 0, -q, q)
+        return xp.concat([q[:, :-1], q[:, -1:] * determinant(q)], axis=1)
+
+    @property
+    def angle(self) -> Array:
+        return _angle_of(self.rotation)
+
+    @property
+    def scale(self) -> Array:
+        return namespace(self.matrix).sum(self.rotation * self.matrix[:-1, :-1], axis=0)
+
+    @property
+    def shear(self) -> Array:
+        sheared = self.rotation.mT @ self.matrix[:-1, :-1] / self.scale
+        if self.dimensions == 2:
+            return sheared[0, 1]
+        return namespace(sheared).stack([sheared[0, 1], sheared[0, 2], sheared[1, 2]])
+
+
+class Homography(Transform):
+    """A projective map of the plane, as between two photos of a flat scene or from one spot."""
+
+    @classmethod
+    def from_parts(
+        cls,
+        *,
+        angle: Any = None,
+        scale: Any = None,
+        shear: Any = None,
+        translation: Any = None,
+        center: Any = None,
+    ) -> Self:
+        """An affine map, as by `Affine.from_parts`."""
+        return cls(_assemble(angle, scale, shear, translation, center))

@@ -1,0 +1,84 @@
+"""Seeing a photographed rectangle from the front."""
+
+import math
+from typing import Any
+
+from xpcv.backend.arrays import Array, namespace, to_numpy
+from xpcv.backend.checks import as_points, number
+from xpcv.backend.entry import public
+from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.geometry.homogeneous import with_ones
+from xpcv.geometry.matrices import invert
+from xpcv.transform.warping import warp
+
+
+def _clockwise(corners: Array) -> Array:
+    """Four corners from the top left, so that the first side is the one that best points along +x."""
+    xp = namespace(corners)
+    offsets = corners - xp.mean(corners, axis=0)
+    corners = xp.take(corners, xp.argsort(xp.atan2(offsets[:, 1], offsets[:, 0])), axis=0)
+    sides = xp.roll(corners, -1, axis=0) - corners
+    following = xp.roll(sides, -1, axis=0)
+    if not xp.all(sides[:, 0] * following[:, 1] - sides[:, 1] * following[:, 0] > 1e-9 * xp.sum(sides**2)):
+        raise ValueError("corners must form a convex quadrilateral, with no three on a line")
+    across = sides - xp.roll(sides, 2, axis=0)
+    return xp.roll(corners, -int(xp.argmax(across[:, 0] / xp.hypot(across[:, 0], across[:, 1]))), axis=0)
+
+
+def _from_unit_square(corners: Array) -> Array:
+    xp = namespace(corners)
+    origin, right, far, down = xp.unstack(with_ones(corners))
+    weights = invert(xp.stack([right, down, -origin], axis=1)) @ far
+    origin = weights[2] * origin
+    return xp.stack([weights[0] * right - origin, weights[1] * down - origin, origin], axis=1)
+
+
+def _true_aspect(square: Array, height: int, width: int) -> float:
+    """A rectangle's width over its height, seen by a camera that looks at the image's centre.
+
+    Its sides are perpendicular at one focal length only (Zhang and He 2007). Where two sides look nearly
+    parallel that says little, and the estimate leans toward a normal lens.
+    """
+    xp = namespace(square)
+    depth = square[2, :2]
+    flat = square[:2, :2] - xp.asarray([[(width - 1) / 2], [(height - 1) / 2]]) * depth
+    normal = 0.64 * (width**2 + height**2)
+    slope, skew = float(depth[0] * depth[1]), float(flat[:, 0] @ flat[:, 1])
+    doubt = (0.003 * float(xp.prod(xp.linalg.vector_norm(flat, axis=0))) / normal) ** 2
+    focal_squared = min(max((doubt * normal - slope * skew) / (doubt + slope**2), normal / 9), 25 * normal)
+    lengths = xp.sum(flat**2, axis=0) + focal_squared * depth**2
+    return math.sqrt(lengths[0] / lengths[1])
+
+
+@public
+def rectify(
+    image: Any,
+    corners: Any,
+    *,
+    aspect: float | None = None,
+    order: int = 1,
+    dtype: Any = None,
+    channel_axis: ChannelAxis = "auto",
+) -> Array:
+    """The rectangle with four `corners`, in any order, as if photographed squarely.
+
+    `aspect` is its width over its height. By default that is worked out from the perspective, which
+    needs an uncropped photo. The result is about as sharp as the rectangle's nearest side.
+
+    >>> import numpy
+    >>> rectify(numpy.zeros((50, 50)), [(40, 30), (10, 10), (10, 30), (40, 10)]).shape
+    (20, 30)
+    """
+    size = as_stack(image, channel_axis)[0].shape[1:3]
+    corners = to_numpy(as_points(corners, "corners"))
+    if corners.shape[0] != 4:
+        raise ValueError(f"corners must be four points, got {corners.shape[0]}")
+    xp, corners = namespace(corners), _clockwise(corners)
+    square = _from_unit_square(corners)
+    aspect = _true_aspect(square, *size) if aspect is None else number(aspect, "aspect", above=0)
+    top, right, bottom, left = xp.linalg.vector_norm(xp.roll(corners, -1, axis=0) - corners, axis=1).tolist()
+    height = max(left, right, max(top, bottom) / aspect)
+    rows, columns = max(1, round(height)), max(1, round(height * aspect))
+    to_pixels = xp.asarray([[columns, 0, -0.5], [0, rows, -0.5], [0, 0, 1]])
+    matrix = to_pixels @ invert(square)
+    return warp(image, matrix, shape=(rows, columns), order=order, dtype=dtype, channel_axis=channel_axis)
