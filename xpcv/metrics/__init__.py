@@ -1,0 +1,5 @@
+"""Scores against ground truth."""
+
+from xpcv.metrics.contours import BoundaryScores, boundaries
+
+__all__ = ["BoundaryScores", "boundaries"]
