@@ -1,0 +1,63 @@
+import numpy as np
+
+from tests import scenes
+from tests.ops.registry import case
+from xpcv import geometry
+from xpcv.fit import hypotheses, support
+from xpcv.fit.problem import pose_problem
+
+
+def posed(make, kinds=2):
+    """Rows, their estimator and some hypotheses, of the first `kinds` of these in turn."""
+    count, seed = make.choice(17, 33, 70, 300), make.example
+    model, *data = make.each(
+        *[
+            (geometry.Homography, *scenes.matches(count=count, outliers=count // 4, seed=seed)),
+            (geometry.Fundamental, *scenes.two_views(count, outliers=count // 8, seed=seed)),
+            (geometry.Line, scenes.noisy_line(4 * count)),
+            (geometry.Plane, make.values((count, 3))),
+            (geometry.Circle, make.values((count, 2))),
+            (geometry.Rigid, *scenes.matches(scenes.MOTION, count, outliers=5)),
+        ][:kinds]
+    )
+    estimator, points, _ = pose_problem(model, data)
+    with np.errstate(all="ignore"):
+        models = hypotheses.propose_models.body(points, estimator, seed, 0, 40, estimator.sample_size)
+        gains = hypotheses.score_models.body(points, estimator, models, 0.02)[:, 0]
+    return points, estimator, models[np.argsort(-gains)]
+
+
+def same_models(got, expected):
+    """But for their signs, and the odd sample that is nearly degenerate."""
+    signs = np.sign(np.sum(got * expected, axis=1, keepdims=True))
+    assert np.isfinite(expected).any()
+    assert np.isclose(got * signs, expected, atol=1e-6).sum() >= 0.98 * np.isfinite(expected).sum()
+    assert (np.isnan(got) == np.isnan(expected)).mean() >= 0.98
+
+
+def same_scores(got, expected):
+    np.testing.assert_allclose(got[:, 0], expected[:, 0], atol=0.01)
+    np.testing.assert_allclose(got[:, 1], expected[:, 1], atol=1)
+
+
+@case(hypotheses.propose_models, compare=same_models, examples=6)
+def samples(make):
+    points, estimator, _ = posed(make)
+    return points, estimator, int(make.rng.integers(2**32)), make.choice(0, 999), 70, estimator.sample_size
+
+
+@case(hypotheses.score_models, compare=same_scores, examples=12)
+def scores(make):
+    return *posed(make, 6), make.choice(0.01, 0.1)
+
+
+@case(hypotheses.refine_models, compare=same_models, examples=6)
+def refits(make):
+    points, estimator, models = posed(make)
+    return points, estimator, models[[0, 1, 39]], (0.08, 0.02, 0.02), make.choice(0.0, 4.0)
+
+
+@case(support.describe_support, examples=6)
+def supports(make):
+    points, estimator, models = posed(make)
+    return np.concatenate([points, points[:5]]), estimator, models[:1], models[1:2], make.choice(0.01, 0.3), 2

@@ -1,0 +1,273 @@
+"""Helpers that solve and refine homographies and fundamental matrices. Matrices are tuples of three rows."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from xpcv.backend.cpu import simd
+from xpcv.backend.cpu.jit import helper
+
+_LEAST_AREA = 1e-9
+
+
+@helper
+def _cross(a: Any, b: Any) -> Any:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@helper
+def _dot(a: Any, b: Any) -> Any:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@helper
+def _times(a: Any, factor: Any) -> Any:
+    return a[0] * factor, a[1] * factor, a[2] * factor
+
+
+@helper
+def _apply(m: Any, v: Any) -> Any:
+    return _dot(m[0], v), _dot(m[1], v), _dot(m[2], v)
+
+
+@helper
+def _transposed(m: Any) -> Any:
+    return (m[0][0], m[1][0], m[2][0]), (m[0][1], m[1][1], m[2][1]), (m[0][2], m[1][2], m[2][2])
+
+
+@helper
+def _product(a: Any, b: Any) -> Any:
+    columns = _transposed(b)
+    return _apply(columns, a[0]), _apply(columns, a[1]), _apply(columns, a[2])
+
+
+@helper
+def _cofactors(m: Any) -> Any:
+    return _cross(m[1], m[2]), _cross(m[2], m[0]), _cross(m[0], m[1])
+
+
+@helper
+def _rows_of(models: Any, at: int) -> Any:
+    m = models
+    return (m[at], m[at + 1], m[at + 2]), (m[at + 3], m[at + 4], m[at + 5]), (m[at + 6], m[at + 7], m[at + 8])
+
+
+@helper
+def _store_unit(out: Any, at: int, m: Any) -> None:
+    scale = 1 / math.sqrt(_dot(m[0], m[0]) + _dot(m[1], m[1]) + _dot(m[2], m[2]))
+    out[at], out[at + 1], out[at + 2] = _times(m[0], scale)
+    out[at + 3], out[at + 4], out[at + 5] = _times(m[1], scale)
+    out[at + 6], out[at + 7], out[at + 8] = _times(m[2], scale)
+
+
+@helper
+def _point(points: Any, row: int, side: int) -> Any:
+    at = np.uint64(4 * row + side)
+    return points[at], points[at + np.uint64(1)], 1.0
+
+
+@helper
+def _basis(points: Any, rows: Any, side: int) -> Any:
+    corners = _point(points, rows[0], side), _point(points, rows[1], side), _point(points, rows[2], side)
+    inverse = _cofactors(corners)
+    areas, whole = _apply(inverse, _point(points, rows[3], side)), _dot(inverse[0], corners[0])
+    sound = min(min(abs(areas[0]), abs(areas[1])), min(abs(areas[2]), abs(whole))) > _LEAST_AREA
+    return corners, inverse, areas, whole, sound
+
+
+@helper
+def _scaled_rows(m: Any, factors: Any) -> Any:
+    return _times(m[0], factors[0]), _times(m[1], factors[1]), _times(m[2], factors[2])
+
+
+@helper
+def _reciprocals(a: Any) -> Any:
+    """Up to a common factor."""
+    return a[1] * a[2], a[0] * a[2], a[0] * a[1]
+
+
+@helper
+def four_point(points: Any, rows: Any, out: Any, at: int) -> None:
+    _, inverse, before, first, sound = _basis(points, rows, 0)
+    corners, _, after, second, also_sound = _basis(points, rows, 2)
+    turn = first * second
+    agree = (
+        min(before[0] * after[0] * turn, min(before[1] * after[1] * turn, before[2] * after[2] * turn)) > 0
+    )
+    if sound & also_sound & agree:
+        growth = after[0] / before[0], after[1] / before[1], after[2] / before[2]
+        _store_unit(out, at, _product(_transposed(corners), _scaled_rows(inverse, growth)))
+
+
+@helper
+def _equation(points: Any, row: int, left: Any, right: Any) -> Any:
+    q, p = _apply(left, _point(points, row, 2)), _apply(right, _point(points, row, 0))
+    last = q[2] * p[1]
+    return (
+        (q[0] * p[1] - last, q[0] * p[2] - last, q[1] * p[0] - last),
+        q[1] * p[2] - last,
+        q[2] * p[0] - last,
+    )
+
+
+@helper
+def seven_point(points: Any, rows: Any, out: Any, at: int) -> None:
+    _, right, before, _, sound = _basis(points, rows, 0)
+    _, left, after, _, also_sound = _basis(points, rows, 2)
+    if not (sound and also_sound):
+        return
+    left, right = _scaled_rows(left, _reciprocals(after)), _scaled_rows(right, _reciprocals(before))
+    one, two = _equation(points, rows[4], left, right), _equation(points, rows[5], left, right)
+    three = _equation(points, rows[6], left, right)
+    cofactors = _cofactors((one[0], two[0], three[0]))
+    inverse, scale = _transposed(cofactors), -1 / _dot(cofactors[0], one[0])
+    a0, b0, c0 = _times(_apply(inverse, (one[1], two[1], three[1])), scale)
+    a1, b1, c1 = _times(_apply(inverse, (one[2], two[2], three[2])), scale)
+    f0, f1 = -(a0 + b0 + c0 + 1), -(a1 + b1 + c1 + 1)
+    mixed, leading = c1 * f0 + c0 * f1, 1 / (b1 * c1 * f1)
+    b, c = (a1 + b0 * c1 * f1 + b1 * mixed) * leading / 3, (a0 + b1 * c0 * f0 + b0 * mixed) * leading
+    p, q = b * b - c / 3, b * (c / 2 - b * b) - b0 * c0 * f0 * leading / 2
+    excess = q * q - p * p * p
+    if excess > 0:
+        cube = math.copysign((abs(q) + math.sqrt(excess)) ** (1 / 3), q)
+        roots = cube + p / cube, 0.0, 0.0
+    else:
+        cosine = math.cos(math.acos(q / math.sqrt(p * p * p)) / 3)
+        sine = math.sqrt(3 - 3 * cosine * cosine)
+        roots = _times((2 * cosine, -cosine - sine, sine - cosine), math.sqrt(p))
+    for root in range(1 if excess > 0 else 3):
+        t = roots[root] - b
+        reduced = (0.0, a0 + a1 * t, b0 + b1 * t), (c0 + c1 * t, 0.0, 1.0), (t, f0 + f1 * t, 0.0)
+        m = _product(_transposed(left), _product(reduced, right))
+        epipole, ahead, behind = _cross(_apply(m, (1.0, 0.7, 0.0)), _apply(m, (0.0, 0.3, 1.0))), 0, 0
+        for i in range(7):
+            side = _dot(_cross(epipole, _point(points, rows[i], 2)), _apply(m, _point(points, rows[i], 0)))
+            ahead, behind = ahead + (side > 0), behind + (side < 0)
+        if ahead == 7 or behind == 7:
+            _store_unit(out, at + 9 * root, m)
+
+
+@helper
+def _add(sums: Any, slot: int, value: Any) -> None:
+    simd.store(sums, 4 * slot, simd.load(sums, 4 * slot, 4) + value)
+
+
+@helper
+def _add_three(sums: Any, slot: int, values: Any, factor: Any) -> None:
+    _add(sums, slot, values[0] * factor)
+    _add(sums, slot + 1, values[1] * factor)
+    _add(sums, slot + 2, values[2] * factor)
+
+
+@helper
+def _add_block(sums: Any, slot: int, values: Any, factors: Any) -> None:
+    """An outer product, as a 3×3 block of the 10×9 sums."""
+    _add_three(sums, slot, values, factors[0])
+    _add_three(sums, slot + 9, values, factors[1])
+    _add_three(sums, slot + 18, values, factors[2])
+
+
+@helper
+def gather_equations(
+    columns: Any, model: Any, epipolar: bool, threshold: float, softness: float, sums: Any
+) -> int:
+    """Add the lower blocks of the normal matrix, and the gradient as a tenth row, four lanes to an entry.
+
+    `columns` is (4, N), padded to whole vectors with matches of (0, 0) to NaN. Returns the number of inliers.
+    """
+    m, count, size, relative = _rows_of(model, 0), 0, columns.shape[1], 1 / threshold**2
+    columns_of_m, one = _transposed(m), simd.splat(1.0, 4)
+    for at in range(0, size, 4):
+        p = simd.load(columns, at, 4), simd.load(columns, size + at, 4), one
+        q = simd.load(columns, 2 * size + at, 4), simd.load(columns, 3 * size + at, 4), one
+        x, y, z = _apply(m, p)
+        if epipolar:
+            u, v, _ = _apply(columns_of_m, q)
+            scale, error = 1 / (x * x + y * y + u * u + v * v), _dot(q, (x, y, z))
+            squared = error * error * scale * relative
+        else:
+            scale = 1 / z
+            x, y = x * scale, y * scale
+            u, v = x - q[0], y - q[1]
+            error = squared = (u * u + v * v) * relative
+        fits = squared < 1
+        if not simd.bits(fits):
+            continue
+        count += simd.count_bits(simd.bits(fits))
+        scale, weight = simd.where(fits, scale, 0), simd.where(fits, 1 / (1 + squared * softness), 0)
+        x, y = simd.where(fits, x, 0), simd.where(fits, y, 0)
+        u, v = simd.where(fits, u, 0), simd.where(fits, v, 0)
+        if epipolar:
+            error, q = simd.where(fits, error, 0), (simd.where(fits, q[0], 0), simd.where(fits, q[1], 0), one)
+            pull, weight = error * scale, weight * scale
+            u, v, x, y = u * pull, v * pull, q[0] - x * pull, q[1] - y * pull
+            first = x * p[0] - q[0] * u, x * p[1] - q[0] * v, x
+            second = y * p[0] - q[1] * u, y * p[1] - q[1] * v, y
+            third = p[0] - u, p[1] - v, one
+            a, b, c = _times(first, weight), _times(second, weight), _times(third, weight)
+            _add_block(sums, 0, first, a)
+            _add_block(sums, 27, first, b)
+            _add_block(sums, 30, second, b)
+            _add_block(sums, 54, first, c)
+            _add_block(sums, 57, second, c)
+            _add_block(sums, 60, third, c)
+            _add_three(sums, 81, a, error)
+            _add_three(sums, 84, b, error)
+            _add_three(sums, 87, c, error)
+        else:
+            p = _times(p, scale)
+            a = _times(p, weight)
+            _add_block(sums, 0, p, a)
+            _add_block(sums, 54, p, _times(a, -x))
+            _add_block(sums, 57, p, _times(a, -y))
+            _add_block(sums, 60, p, _times(a, x * x + y * y))
+            _add_three(sums, 81, a, u)
+            _add_three(sums, 84, a, v)
+            _add_three(sums, 87, a, -(x * u + y * v))
+    return count
+
+
+@helper
+def take_step(model: Any, epipolar: bool, sums: Any, normal: Any, trial: Any) -> float:
+    """Move the model by the Gauss-Newton step, if that is finite, and return the step's squared length."""
+    for i in range(90):
+        normal[i] = simd.total(simd.load(sums, 4 * i, 4))
+    if not epipolar:
+        for i in range(3):
+            for j in range(3):
+                normal[30 + 9 * i + j] = normal[9 * i + j]
+    stiffness = 1e-30
+    for i in range(9):
+        stiffness += normal[10 * i]
+    _store_unit(trial, 0, _cofactors(_rows_of(model, 0)))
+    # Cholesky's factorisation, row by row. The tenth row comes out forward-substituted.
+    for i in range(10):
+        for j in range(min(i + 1, 9)):
+            value = normal[9 * i + j]
+            if i < 9:
+                springs = model[i] * model[j] + (trial[i] * trial[j] if epipolar else 0.0)
+                value += stiffness * (100 * springs + 1e-11 * (i == j))
+            for k in range(j):
+                value -= normal[9 * i + k] * normal[9 * j + k]
+            normal[9 * i + j] = 1 / math.sqrt(value) if i == j else value * normal[10 * j]
+    length = 0.0
+    for i in range(8, -1, -1):
+        value = normal[81 + i]
+        for k in range(i + 1, 9):
+            value -= normal[9 * k + i] * normal[81 + k]
+        normal[81 + i] = value * normal[10 * i]
+        trial[i], length = model[i] - normal[81 + i], length + normal[81 + i] ** 2
+    for _ in range(3 if epipolar else 0):
+        m = _rows_of(trial, 0)
+        a, b, c = _cofactors(m)
+        pull = _dot(a, m[0]) / (_dot(a, a) + _dot(b, b) + _dot(c, c))
+        for j in range(3):
+            trial[j], trial[3 + j], trial[6 + j] = (
+                m[0][j] - pull * a[j],
+                m[1][j] - pull * b[j],
+                m[2][j] - pull * c[j],
+            )
+    if math.isfinite(trial[0] + length):
+        _store_unit(model, 0, _rows_of(trial, 0))
+    return length

@@ -1,0 +1,106 @@
+"""Data that fit a model well and still do not determine it."""
+
+import math
+
+from xpcv.backend.arrays import Array, like, namespace, to_numpy
+from xpcv.backend.primitives import gather, true_positions
+from xpcv.fit.closed_forms import FlatEstimator
+from xpcv.fit.estimator import finite, moments
+from xpcv.fit.hypotheses import Best, Plan, challenge, optimize_locally, search
+from xpcv.fit.problem import Problem
+from xpcv.fit.projective import HomographyEstimator, ParallaxEstimator
+from xpcv.fit.support import Support, chance_of_fitting, is_significant
+from xpcv.geometry.homogeneous import with_ones
+
+FLAT_SCENE = (
+    "the scene is flat, or the camera only turned: one homography explains the matches, "
+    "so they determine no fundamental matrix"
+)
+# A plane that holds this share of a fundamental matrix's inliers may have misled the search.
+_DOMINANT = 0.6
+
+
+def is_too_thin(problem: Problem, weights: Array, mean_square: float) -> bool:
+    """Whether, in a direction that the model needs, the weighted points spread no more than their noise."""
+    xp, estimator = namespace(weights), problem.estimator
+    if estimator.span < 2:
+        return False
+    points = problem.points[:, -len(problem.frames[-1].center) :]
+    variances = to_numpy(xp.linalg.eigvalsh(moments(points, weights)[1])).tolist()
+    return bool(
+        variances[-estimator.span] < max(min(3 * mean_square, 1e-3 * variances[-1]), 1e-12 * variances[-1])
+    )
+
+
+def rests_on_a_line(problem: Problem, support: Support, threshold: float, plan: Plan) -> bool:
+    """Whether a 2-D transform's inliers are collinear, but for as many as chance would add."""
+    if support.slivers < 4:
+        return False
+    landed = gather(problem.points[:, 2:], true_positions(support.inliers))
+    plan = Plan(plan.key, plan.confidence, 64)
+    on_line = search(landed, FlatEstimator(2), support.precision(threshold), plan).inliers
+    chance = chance_of_fitting(problem, support, threshold)
+    free = problem.estimator.sample_size - 2
+    off_line = support.size - on_line
+    if on_line <= max(3, off_line):
+        return False
+    if support.size == problem.points.shape[0]:
+        return off_line < free
+    return not is_significant(off_line, problem.points.shape[0] - on_line, free, chance)
+
+
+def explained_by_a_plane(problem: Problem, weights: Array, mean_square: float) -> bool:
+    """Whether a homography fits weighted matches about as well as their fundamental matrix does."""
+    xp, plane, points = namespace(weights), HomographyEstimator(), problem.points
+    errors = plane.squared_residuals(plane.solve(points[None, ...], weights[None, :]), points)[0, :]
+    transfer = float(xp.sum(xp.where(weights > 0, weights * errors, 0.0)) / xp.sum(weights))
+    count = int(xp.count_nonzero(weights))
+    # With noise alone, the squared transfer distance is four times the squared Sampson distance.
+    spare = max(count - 7, 1)
+    return transfer < 1e-12 + min(4 * (1.5 + 6 / math.sqrt(spare)) * mean_square * count / spare, 1e-3)
+
+
+def _shows_depth(points: Array, model: Array, parallax: Array, threshold: float) -> bool:
+    """Whether more matches off a plane lie on their epipolar lines than chance allows.
+
+    Such a line passes through the point that the plane predicts, so the chance is that of a direction.
+    """
+    xp = namespace(points)
+    lines = with_ones(points[:, :2]) @ xp.reshape(model, (3, 3)).mT
+    miss = xp.abs(xp.sum(lines * with_ones(points[:, 2:]), axis=1)) / xp.hypot(lines[:, 0], lines[:, 1])
+    near = miss < 2 * threshold
+    noise = xp.sqrt(xp.sum(xp.where(near, miss**2, 0.0)) / xp.sum(xp.astype(near, xp.float64)))
+    tolerance = 2 * noise + 1e-3 * threshold
+    chance = xp.asin(xp.minimum(tolerance / parallax, 1.0)) * (2 / math.pi)
+    # Many matches with a little parallax are evidence, and so are a few with much.
+    beyond = xp.astype(parallax > like([[2.0], [6.0]], points) * tolerance, xp.float64)
+    columns = xp.stack([xp.astype(miss < tolerance, xp.float64), xp.ones_like(miss), finite(chance)], axis=1)
+    tallies = to_numpy(beyond @ columns).tolist()
+    return any(is_significant(hits, total, 2, chances / max(total, 1)) for hits, total, chances in tallies)
+
+
+def look_past_plane(problem: Problem, best: Best, threshold: float, plan: Plan) -> Best | None:
+    """The fundamental matrix, sought again off the dominant plane if there is one. None if all is flat.
+
+    Five matches on a plane and any two others give a matrix that the whole plane supports, so the search
+    may have stopped at a wrong one (Chum, Werner and Matas 2005).
+    """
+    xp, plane = namespace(problem.points), HomographyEstimator()
+    estimator, points = problem.estimator, problem.points
+    supporters = points
+    if best.model is not None:
+        supporters = points[estimator.squared_residuals(best.model, points)[0, :] < threshold**2]
+    if supporters.shape[0] < estimator.sample_size:
+        return best
+    flat = search(supporters, plane, 3 * threshold, Plan(plan.key, plan.confidence, 64))
+    if flat.model is None or flat.inliers < max(_DOMINANT * supporters.shape[0], 6):
+        return best
+    parallax = xp.sqrt(plane.squared_residuals(flat.model, points)[0, :])
+    others = points[parallax > 3 * threshold]
+    if others.shape[0] > 2:
+        plan = Plan(plan.key, plan.confidence, plan.most, best.inliers - flat.inliers, refine=False)
+        if (found := search(others, ParallaxEstimator(flat.model), threshold, plan).model) is not None:
+            best = challenge(
+                best, points, estimator, optimize_locally(points, estimator, found, threshold), threshold
+            )
+    return best if best.model is not None and _shows_depth(points, best.model, parallax, threshold) else None
