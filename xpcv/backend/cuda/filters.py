@@ -12,14 +12,17 @@ _SHARED_BYTES = 48 * 1024
 
 
 def correlate_separable(stack: Array, taps_y: Any, taps_x: Any, border: str, dtype: Any) -> Array:
-    count, height, width, channels = stack.shape
-    if (width + len(taps_x)) * channels >= 2**30:
+    if (stack.shape[2] + len(taps_x)) * stack.shape[3] >= 2**30:
         return NotImplemented
+    return correlate_into(empty(stack.shape, dtype, stack), stack, taps_y, taps_x, border)
+
+
+def correlate_into(out: Array, stack: Array, taps_y: Any, taps_x: Any, border: str) -> Array:
+    count, height, width, channels = stack.shape
     work, size = (
-        ("float64", 8) if "float64" in (dtype_name(stack.dtype), dtype_name(dtype)) else ("float32", 4)
+        ("float64", 8) if "float64" in (dtype_name(stack.dtype), dtype_name(out.dtype)) else ("float32", 4)
     )
-    out, edge = empty(stack.shape, dtype, stack), INDEX_BORDERS.index(border)
-    across = table(taps_x, work, stack), len(taps_x), edge
+    across = table(taps_x, work, stack), len(taps_x), INDEX_BORDERS.index(border)
     shared = size * _TILE_ROWS * (_TILE_SPAN + (len(taps_x) - 1) * channels)
     if shared > _SHARED_BYTES:
         down = correlate_separable(stack, taps_y, (1.0,), border, work)

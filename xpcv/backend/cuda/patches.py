@@ -1,0 +1,22 @@
+"""Launchers for the orientation histograms and descriptors of patches."""
+
+from typing import Any
+
+from xpcv.backend.arrays import Array
+from xpcv.backend.cuda.launcher import empty, launch, table
+
+
+def orientation_histograms(pixels: Array, planes: Array, frames: Array, weights: Any) -> Array:
+    count = frames.shape[0]
+    out = empty((count, 36), "float32", pixels)
+    launch(
+        "patches.histogram_patches", count, 64, pixels, planes, frames, table(weights, "float32", pixels), out
+    )
+    return out
+
+
+def describe_patches(pixels: Array, planes: Array, frames: Array, weights: Any, clip: float) -> Any:
+    count, window = frames.shape[0], table(weights, "float32", pixels)
+    out, lengths = empty((count, 128), "float32", pixels), empty(count, "float32", pixels)
+    launch("patches.describe_each_patch", count, 128, pixels, planes, frames, window, clip, out, lengths)
+    return out, lengths
