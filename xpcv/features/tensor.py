@@ -94,10 +94,12 @@ def least_gradient(contrast: Contrast) -> Array:
     return xp.maximum(gradient, _ROUNDING * xp.abs(contrast.high))
 
 
-def _measured_planes(image: Any, channel_axis: ChannelAxis) -> tuple[Array, Layout]:
+def measured_planes(
+    image: Any, channel_axis: ChannelAxis, mask: Any = None, name: str = "image"
+) -> tuple[Array, Layout]:
     """`gray_planes`, except that float64 stays so."""
-    stack, _ = as_stack(image, channel_axis)
-    planes, layout, valid = gray_planes(image, channel_axis, centered=True)
+    stack, _ = as_stack(image, channel_axis, name)
+    planes, layout, valid = gray_planes(image, channel_axis, mask, name=name, centered=True)
     xp = namespace(stack)
     if stack.dtype == xp.float64:
         planes = luminance(stack) if valid is None else xp.where(valid, luminance(stack), xp.nan)
@@ -117,7 +119,7 @@ def structure_tensor(
     >>> tensor.eigenvalues[10, 10].round(6).tolist(), int(tensor.classify()[10, 10])
     ([1.0, 0.0], 1)
     """
-    planes, layout = _measured_planes(image, channel_axis)
+    planes, layout = measured_planes(image, channel_axis)
     xp = namespace(planes)
     products = mean_products(*sobel_derivatives(planes), gaussian_taps(checked_sigma(sigma)))
     floor = xp.astype(least_gradient(measure_contrast(xp.astype(planes, xp.float32))), planes.dtype) ** 2
@@ -140,6 +142,6 @@ def harris(image: Any, *, sigma: float = 1.0, k: float = 0.04, channel_axis: Cha
     >>> bool(response[10, 10] > 0 > response[16, 10])
     True
     """
-    planes, layout = _measured_planes(image, channel_axis)
+    planes, layout = measured_planes(image, channel_axis)
     gain = namespace(planes).ones(planes.shape[0], dtype=planes.dtype, device=device(planes))
     return layout.unbatch(corner_response(planes, gain, gaussian_taps(checked_sigma(sigma)), checked_k(k)))

@@ -1,5 +1,7 @@
 from tests.contract.registry import entry, exempt, gray_photo
 
+PATCH = gray_photo()[0][10:21, 20:31]
+
 
 def xy_of(found):
     """Responses are in the image's units, but positions must not depend on them."""
@@ -17,3 +19,9 @@ entry("features.sift", lambda f, image: xy_of(f(image, count=20)), unitless=True
 entry("features.blobs", lambda f, image: xy_of(f(image, count=9)), unitless=True, tolerance=1e-4)
 entry("features.harris_laplace", lambda f, image: xy_of(f(image, count=9)), unitless=True, tolerance=1e-4)
 entry("features.dense_sift", lambda f, image: f(image, step=16), syncs=0, tolerance=1e-4)
+
+exempt("a result", "features.Matches", "features.Placements")
+entry("features.hog", unitless=True, syncs=0, tolerance=1e-4)
+entry("features.match_template", lambda f, image: f(image, PATCH), unitless=True, syncs=2, tolerance=1e-4)
+entry("features.match_rotated", lambda f, image: f(image, PATCH, count=1), gray_photo, tolerance=1e-3)
+entry("features.match", inputs=lambda: (gray_photo()[0][::2], gray_photo()[0][1::2]), images=False, syncs=3)

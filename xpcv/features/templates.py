@@ -1,0 +1,116 @@
+"""Normalised correlation with a template."""
+
+from typing import Any
+
+from xpcv.backend.arrays import Array, as_array, is_host, like, namespace
+from xpcv.backend.dispatch import op
+from xpcv.backend.dtypes import clamp
+from xpcv.backend.entry import public
+from xpcv.backend.images import ChannelAxis
+from xpcv.color.contrast import contrast_from_blocks, measure_blocks
+from xpcv.features.tensor import measured_planes
+from xpcv.filters.convolution import correlate_valid_by_fft, window_sums
+
+# A lone pixel is capped at this many times the contrast, or its rounding would drown the whole image.
+_HOTTEST = 1000
+_ROUNDING = 2e-14  # of the squared range: a variance that float64 sums cannot tell from none
+
+
+def _scores(planes: Array, template: Array, levels: Array, weights: Array | None) -> Array:
+    xp = namespace(planes, template, levels)
+    low, high, least_variance = (levels[:, i, None, None, None] for i in range(3))
+    known = xp.isfinite(planes)[..., None]
+    values = xp.where(
+        known, clamp(xp.astype(planes[..., None], xp.float64), low, high) - (low + high) / 2, 0.0
+    )
+
+    def summed(each: Array) -> Array:
+        return window_sums(each, template.shape) if weights is None else correlate_valid_by_fft(each, weights)
+
+    size = template.shape[0] * template.shape[1] if weights is None else xp.sum(weights)
+    spread = summed(values * values) - summed(values) ** 2 / size
+    flat = spread <= size * least_variance
+    scores = correlate_valid_by_fft(values, template) / xp.sqrt(xp.where(flat, 1.0, spread))
+    scores = xp.where(flat, 0.0, clamp(scores, -1.0, 1.0))
+    return xp.astype(
+        xp.where(summed(xp.astype(~known, xp.float64)) > 0.5, xp.nan, scores)[..., 0], planes.dtype
+    )
+
+
+@op("templates")
+def normalized_correlation(planes: Array, template: Array, levels: Array) -> Array:
+    """The correlation coefficient of each window of float planes with a float64 template of sum 0 and length 1.
+
+    `levels` is (B, 3) float64: two values to cap pixels at, and the variance up to which a window is flat
+    and scores 0. A window with a missing pixel is NaN.
+    """
+    return _scores(planes, template, levels, None)
+
+
+def _levels(planes: Array) -> Array:
+    xp = namespace(planes)
+    statistics = measure_blocks(xp.astype(planes, xp.float32, copy=False))
+    dark, bright = (xp.astype(level, xp.float64) for level in contrast_from_blocks(statistics)[:2])
+    # Room is left for the statistics' rounding to float32, and for pixels beside missing ones.
+    slack = (bright - dark) + 1e-6 * xp.abs(bright)
+    low = xp.maximum(xp.minimum(statistics[:, 1], dark), dark - _HOTTEST * slack) - slack
+    high = xp.minimum(xp.maximum(statistics[:, 3], bright), bright + _HOTTEST * slack) + slack
+    return xp.stack([low, high, _ROUNDING * (high - low) ** 2], axis=1)
+
+
+def prepare_template(template: Any, planes: Array, channel_axis: ChannelAxis, mask: Any = None) -> Array:
+    """A caller's template as (h, w) float64 luminance that is NaN where it does not count. One host sync."""
+    template = as_array(template, "template")
+    if is_host(template):
+        template = like(template, planes)
+    if mask is not None and is_host(mask):
+        mask = like(as_array(mask, "mask"), planes)
+    if template.ndim == 2:
+        channel_axis = None
+    elif isinstance(channel_axis, int) and channel_axis >= 0:
+        channel_axis = min(channel_axis, 2)
+    gray, layout = measured_planes(template, channel_axis, mask, "template")
+    xp = namespace(planes, gray)
+    if layout.batch:
+        raise ValueError(f"template must be one image, got shape {template.shape}")
+    if gray.shape[1] > planes.shape[1] or gray.shape[2] > planes.shape[2]:
+        raise ValueError(f"template must fit in the image {planes.shape[1:]}, got {gray.shape[1:]}")
+    gray = xp.astype(gray[0, ...], xp.float64)
+    known = xp.isfinite(gray)
+    if not xp.max(xp.where(known, gray, -1e308)) > xp.min(xp.where(known, gray, 1e308)):
+        raise ValueError("template must not be constant: it would correlate with nothing")
+    return xp.where(known, gray, xp.nan)
+
+
+def standardize(templates: Array) -> Array:
+    """(..., h, w) templates with sum 0 and length 1 over their known pixels, and 0 elsewhere."""
+    xp = namespace(templates)
+
+    def total(values: Array) -> Array:
+        return xp.sum(xp.where(xp.isnan(templates), 0.0, values), axis=(-2, -1), keepdims=True)
+
+    centered = templates - total(templates) / total(xp.ones_like(templates))
+    unit = centered / xp.sqrt(total(centered * centered))
+    return xp.where(xp.isnan(unit), 0.0, unit)
+
+
+@public
+def match_template(
+    image: Any, template: Any, *, mask: Any = None, channel_axis: ChannelAxis = "auto"
+) -> Array:
+    """The correlation coefficient, from −1 to 1, of the luminances wherever the template fits (Lewis, 1995).
+
+    `[y, x]` has the template's top left there, and `peaks` finds the matches. Gain and offset do not matter.
+    A flat window scores 0, and one with a missing pixel NaN. `mask` is true where the template counts; its
+    transparent pixels do not.
+
+    >>> import numpy
+    >>> match_template(numpy.array([[5, 5, 5, 9, 5]]), [[0, 1, 0]]).round(3).tolist()
+    [[0.0, -0.5, 1.0]]
+    """
+    planes, layout = measured_planes(image, channel_axis)
+    xp, gray = namespace(planes), prepare_template(template, planes, channel_axis, mask)
+    known = xp.isfinite(gray)
+    if xp.all(known):
+        return layout.unbatch(normalized_correlation(planes, standardize(gray), _levels(planes)))
+    return layout.unbatch(_scores(planes, standardize(gray), _levels(planes), xp.astype(known, xp.float64)))

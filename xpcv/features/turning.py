@@ -1,0 +1,147 @@
+"""Rotation-free correlation: the template is turned to each window's dominant orientation."""
+
+import dataclasses
+import math
+from typing import Any
+
+from xpcv.backend.arrays import Array, device, like, namespace
+from xpcv.backend.borders import extend
+from xpcv.backend.checks import integer, number
+from xpcv.backend.dispatch import op
+from xpcv.backend.entry import public
+from xpcv.backend.images import ChannelAxis, split_rows
+from xpcv.backend.primitives import chunks, gather, scatter, true_positions
+from xpcv.backend.records import Rows
+from xpcv.color.contrast import measure_contrast
+from xpcv.color.intensity import gray_planes
+from xpcv.features.maxima import local_maxima, refine_peaks, row_counts, strongest
+from xpcv.features.templates import prepare_template, standardize
+from xpcv.features.tensor import StructureTensor, least_gradient
+from xpcv.filters import correlate, gradient
+from xpcv.transform import remap
+
+_ANGLES = 90  # turned copies over half a turn
+_SIDES = (7, 256)  # the work grows with the template's area
+_GOOD_SCORE = 0.7
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Placements(Rows):
+    """Where a template was found, best first: (N, 2) `xy` of its centre, the `angle` it is turned by, `score`."""
+
+    xy: Array
+    angle: Array
+    score: Array
+
+
+@op("templates")
+def correlate_turned(padded: Array, choices: Array, bank: Array) -> Array:
+    """(B, H, W, 2) coefficients of float32 planes, padded for S × S windows, with each pixel's own templates.
+
+    `bank` is (K, 3, S, S) float32: two templates of sum 0 and length 1, and 1 where they count. `choices` is
+    (B, H, W) int32, with −1 for a pixel to skip, which scores 0.
+    """
+    xp, side = namespace(padded, choices, bank), bank.shape[2]
+    _, height, width = choices.shape
+    reach = xp.arange(side, device=device(padded))
+    window = xp.reshape(reach[:, None] * padded.shape[2] + reach, (-1,))
+    chosen = true_positions(choices >= 0)
+    scores = xp.zeros((math.prod(choices.shape), 2), dtype=xp.float32, device=device(padded))
+    for part in chunks(chosen.shape[0], side * side, 2**18):
+        pixel = chosen[part]
+        row = pixel // (height * width) * padded.shape[1] + pixel // width % height
+        values = gather(xp.reshape(padded, (-1,)), (row * padded.shape[2] + pixel % width)[:, None] + window)
+        own = xp.reshape(gather(bank, xp.take(xp.reshape(choices, (-1,)), pixel)), (-1, 3, side * side))
+        # Brightness would cost precision.
+        values = xp.where(own[:, 2, :] > 0, values - values[:, side * side // 2, None], 0.0)
+        sums = (own @ values[..., None])[..., 0]
+        spread = xp.sum(values * values, axis=1) - sums[:, 2] ** 2 / xp.sum(own[:, 2, :], axis=1)
+        scatter(
+            scores, pixel, xp.where(spread[:, None] > 0, sums[:, :2] / xp.sqrt(spread)[:, None], 0.0), "set"
+        )
+    return xp.reshape(scores, (*choices.shape, 2))
+
+
+def _window_tensor(planes: Array, radius: int) -> StructureTensor:
+    """The structure tensor over round windows, which see the same pixels however the template is turned."""
+    xp, offsets = namespace(planes), range(-radius, radius + 1)
+    disc = [[max(0.0, 1 - (x * x + y * y) / radius**2) for x in offsets] for y in offsets]
+    weights = like(disc, planes, xp.float32) / math.fsum(map(math.fsum, disc))
+    slope = gradient(planes[..., None], border="nearest")
+    x, y = (xp.where(xp.isfinite(each), each, 0.0) for each in (slope.x, slope.y))
+    xx, xy, yy = (correlate(each, weights)[..., 0] for each in (x * x, x * y, y * y))
+    return StructureTensor(xx, xy, yy, (least_gradient(measure_contrast(planes)) / 4) ** 2)
+
+
+def _turned_bank(template: Array, reach: int) -> Array:
+    xp, place = namespace(template), device(template)
+    angle = xp.arange(_ANGLES, dtype=xp.float64, device=place)[:, None, None] * (math.pi / _ANGLES)
+    u = xp.arange(-reach, reach + 1, dtype=xp.float64, device=place)
+    x, y = u * xp.cos(angle) + u[:, None] * xp.sin(angle), u[:, None] * xp.cos(angle) - u * xp.sin(angle)
+    middle_y, middle_x = (side // 2 for side in template.shape)
+    positions = xp.reshape(xp.stack([x + middle_x, y + middle_y], axis=-1), (-1, u.shape[0], 2))
+    turned = xp.reshape(remap(template, positions, border="nearest"), x.shape)
+    counts = (xp.abs(x) < middle_x + 0.25) & (xp.abs(y) < middle_y + 0.25) & xp.isfinite(turned)
+    counts &= xp.flip(counts, axis=(1, 2))
+    turned = standardize(xp.where(counts, turned, xp.nan))
+    parts = turned, xp.flip(turned, axis=(1, 2)), counts
+    return xp.stack([xp.astype(part, xp.float32) for part in parts], axis=1)
+
+
+@public
+def match_rotated(
+    image: Any,
+    template: Any,
+    *,
+    count: int | None = None,
+    threshold: float | None = None,
+    channel_axis: ChannelAxis = "auto",
+) -> Any:
+    """Find a template at any angle, as `Placements`, by one correlation for each window and sense.
+
+    The template is turned so that its dominant orientation is the window's, and windows with no edge are
+    skipped. So it needs one leading direction around its centre, as a key or a letter has and a cross lacks.
+    Its sides are 7 to 256 pixels. `threshold` is the least score: by default 0.7, or 0 if `count` is given.
+
+    >>> import numpy
+    >>> image = numpy.zeros((40, 40)); image[10:21, 14:17] = image[10:12, 14:20] = 1
+    >>> found = match_rotated(image, numpy.rot90(image[8:23, 8:23]), count=1)
+    >>> found.xy.round().tolist(), round(float(found.angle[0]), 1)
+    ([[15.0, 15.0]], 1.6)
+    """
+    planes, layout, _ = gray_planes(image, channel_axis, centered=True)
+    xp, gray = namespace(planes), prepare_template(template, planes, channel_axis)
+    if min(gray.shape) < _SIDES[0] or max(gray.shape) > _SIDES[1]:
+        raise ValueError(
+            f"template must have sides of {_SIDES[0]} to {_SIDES[1]}, got {gray.shape}; resize both"
+        )
+    count = None if count is None else integer(count, "count")
+    least = (_GOOD_SCORE if count is None else 0.0) if threshold is None else threshold
+    least = number(least, "threshold", least=0, most=1)
+
+    # The template turns about a pixel, which is half a pixel short of the centre of an even side.
+    down, right = ((side - 1) // 2 for side in gray.shape)
+    beyond_y, beyond_x = ((side - 1) / 2 % 1 for side in gray.shape)
+    gray = gray[: 2 * down + 1, : 2 * right + 1]
+    radius, reach = min(down, right) - 1, math.ceil(math.hypot(down, right))
+    windows = _window_tensor(planes, radius)
+    own = _window_tensor(xp.astype(standardize(gray) + 0 * gray, xp.float32)[None, ...], radius)
+    turn = (windows.orientation - own.orientation[0, down, right]) / math.pi
+    turn = turn - xp.floor(turn + 0.5 / _ANGLES)
+    has_edge = (windows.eigenvalues[..., 0] > windows.floor[:, None, None]) & xp.isfinite(turn)
+    choices = xp.astype(xp.where(has_edge, xp.round(turn * _ANGLES), -1.0), xp.int32)
+    choices = xp.minimum(choices, _ANGLES - 1)
+
+    padded = extend(planes, (reach, reach), (reach, reach), "nearest")
+    senses = correlate_turned(padded, choices, _turned_bank(gray, reach))
+    scores = xp.minimum(xp.maximum(senses[..., 0], senses[..., 1]), 1.0)
+    found = strongest(scores, local_maxima(scores, xp.full_like(windows.floor, least), radius + 1), count)
+    images = xp.arange(planes.shape[0], device=device(planes))[:, None]
+    pixel = (images * planes.shape[1] + found.y) * planes.shape[2] + found.x
+    forward, backward = xp.unstack(gather(xp.reshape(senses, (-1, 2)), pixel), axis=-1)
+    turn = gather(xp.reshape(turn, (-1,)), pixel)
+    angle = xp.astype(math.pi * xp.where(backward > forward, turn - 1, turn), xp.float64)
+    cos, sin = xp.cos(angle), xp.sin(angle)
+    shift = xp.stack([beyond_x * cos - beyond_y * sin, beyond_x * sin + beyond_y * cos], axis=-1)
+    placements = Placements(refine_peaks(scores, found) + shift, xp.atan2(sin, cos), found.value)
+    return layout.ragged(split_rows(placements, row_counts(found.real)))
