@@ -13,6 +13,7 @@ LIMITS = {
     "XPCV_MAX_BINS": 2**28,  # in one accumulator or histogram
     "XPCV_MAX_MODEL_BYTES": 2**31,  # in one model file, unpacked
     "XPCV_MAX_WINDOW": 2**14,  # pixels along one side of a filter
+    "XPCV_MAX_LINKAGE": 2**14,  # points in agglomerative clustering, which holds all their distances
 }
 
 

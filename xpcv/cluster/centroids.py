@@ -69,7 +69,7 @@ def _seed(points: Array, mean: Array, spread: Array, k: int, draws: Any) -> Arra
         points, weights = gather(points, sample), xp.mean(chance) / xp.take(chance, sample)
     centered = xp.astype(points, xp.float64) - mean
     norms = xp.sum(centered * centered, axis=1)
-    uniform = like(draws.random((k, 2 + int(math.log(k)))), points)
+    uniform = like(draws.random((k, 4 + int(math.log(k)))), points)
     chosen, closest = [], None
     for step in range(k):
         trials = _draw(

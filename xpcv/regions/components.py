@@ -1,14 +1,16 @@
 """Connected components: the one labelling that hysteresis, regions and superpixels share."""
 
+import math
 from typing import Any
 
 from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.borders import extend, shifted
-from xpcv.backend.checks import choice
+from xpcv.backend.checks import choice, number
 from xpcv.backend.dispatch import op
+from xpcv.backend.dtypes import is_float
 from xpcv.backend.entry import public
-from xpcv.backend.images import as_binary
-from xpcv.backend.primitives import gather, scatter, true_positions
+from xpcv.backend.images import Layout, as_binary, as_planes
+from xpcv.backend.primitives import gather, scatter, sum_by_index, true_positions
 
 
 def join_sets(size: int, first: Array, second: Array) -> Array:
@@ -54,11 +56,10 @@ def connected_components(values: Array, connectivity: int) -> Array:
     second = xp.take(run, xp.concat([position + (step - width) for step, position in lower.items()]))
     root = join_sets(int(run[-1]) + 1, first, second)
 
-    number = xp.cumulative_sum(xp.astype(root == xp.arange(root.shape[0], device=device(root)), xp.int64))
+    rank = xp.cumulative_sum(xp.astype(root == xp.arange(root.shape[0], device=device(root)), xp.int64))
     runs_before = xp.reshape(run - xp.astype(starts, xp.int64), (count, -1))[:, 0]
     labels = (
-        gather(xp.take(number, root), xp.reshape(run, values.shape))
-        - xp.take(number, runs_before)[:, None, None]
+        gather(xp.take(rank, root), xp.reshape(run, values.shape)) - xp.take(rank, runs_before)[:, None, None]
     )
     return xp.astype(xp.where(filled, labels, 0), xp.int32)
 
@@ -75,3 +76,50 @@ def label(mask: Any, *, connectivity: int = 8) -> Array:
     """
     planes, layout = as_binary(mask, "mask")
     return layout.unbatch(connected_components(planes, choice(connectivity, "connectivity", (4, 8))))
+
+
+def as_labels(labels: Any, name: str) -> tuple[Array, Layout]:
+    """A caller's labels as (B, H, W) integers. A bool mask gives its connected regions."""
+    planes, layout = as_planes(labels, name)
+    if is_float(planes.dtype):
+        raise TypeError(f"{name} must be integers or a bool mask, got {layout.dtype}")
+    return connected_components(planes, 8) if planes.dtype == namespace(planes).bool else planes, layout
+
+
+def _slots(labels: Array) -> tuple[Array, int]:
+    """Component labels made distinct across the batch, and a bound on them that needs no sync."""
+    xp, (count, height, width) = namespace(labels), labels.shape
+    room = height * width // 2 + 2
+    return xp.astype(labels, xp.int64) + room * xp.arange(count, device=device(labels))[
+        :, None, None
+    ], count * room
+
+
+@public
+def fill_holes(mask: Any) -> Array:
+    """Fill every part of the background from which no path of side-by-side pixels reaches the border.
+
+    >>> import numpy
+    >>> fill_holes(numpy.array([[1, 1, 1, 0], [1, 0, 1, 0], [1, 1, 1, 0]]))[1].tolist()
+    [True, True, True, False]
+    """
+    planes, layout = as_binary(mask, "mask")
+    xp = namespace(planes)
+    slots, size = _slots(connected_components(~planes, 4))
+    rim = xp.concat([slots[:, 0, :], slots[:, -1, :], slots[:, :, 0], slots[:, :, -1]], axis=None)
+    enclosed = scatter(xp.ones(size, dtype=xp.bool, device=device(planes)), rim, False, "set")
+    return layout.unbatch(planes | gather(enclosed, slots))
+
+
+@public
+def remove_small(mask: Any, area: float, *, connectivity: int = 8) -> Array:
+    """The mask without its regions of fewer than `area` pixels.
+
+    >>> import numpy
+    >>> remove_small(numpy.array([[1, 0, 1, 1]]), 2).tolist()
+    [[False, False, True, True]]
+    """
+    planes, layout = as_binary(mask, "mask")
+    xp, least = namespace(planes), math.ceil(number(area, "area", least=0, most=2**31))
+    slots, size = _slots(connected_components(planes, choice(connectivity, "connectivity", (4, 8))))
+    return layout.unbatch(planes & gather(sum_by_index(xp.reshape(slots, (-1,)), size) >= least, slots))

@@ -8,5 +8,7 @@ def blobs():
     return (rng.normal(size=(90, 3)) + 9 * np.eye(3)[rng.integers(3, size=90)],)
 
 
-exempt("a result", "cluster.Clusters")
+exempt("a result", "cluster.Clusters", "cluster.Hierarchy")
 entry("cluster.kmeans", lambda f, points: f(points, 3), blobs, images=False)
+entry("cluster.mean_shift", lambda f, points: f(points, 3), blobs, images=False)
+entry("cluster.agglomerative", inputs=blobs, images=False)

@@ -1,4 +1,4 @@
-from tests.contract.registry import entry, gray_photo
+from tests.contract.registry import color_photo, entry, gray_photo
 
 
 def dark_regions():
@@ -6,3 +6,18 @@ def dark_regions():
 
 
 entry("regions.label", inputs=dark_regions, syncs=0)
+for name in ("distance", "fill_holes"):
+    entry(f"regions.{name}", inputs=dark_regions, syncs=0)
+for name in ("erode", "dilate", "opening", "closing"):
+    entry(f"regions.{name}", lambda f, image: f(image, 2.5), syncs=0)
+entry("regions.remove_small", lambda f, mask: f(mask, 9), dark_regions, syncs=0)
+entry(
+    "regions.threshold",
+    lambda f, image: (f(image), f(image, method="sauvola")),
+    unitless=True,
+    syncs=0,
+    mismatch=0.001,
+)
+entry("regions.split_touching", inputs=dark_regions)
+entry("regions.watershed", inputs=lambda: (*gray_photo(), gray_photo()[0] < 30))
+entry("regions.measure", inputs=lambda: (gray_photo()[0] // 64, *color_photo()))

@@ -1,0 +1,15 @@
+import numpy as np
+
+from tests.contract.registry import entry, gray_photo
+from tests.support import photo
+
+entry("segment.superpixels", lambda f, image: f(image, 12, iterations=2), unitless=True, mismatch=0.002)
+entry("segment.felzenszwalb", unitless=True, mismatch=0.01)
+entry(
+    "segment.by_clustering",
+    lambda f, image: f(image, k=3, position_weight=0.5),
+    unitless=True,
+    mismatch=0.002,
+)
+entry("segment.objects", inputs=lambda: (photo("coins", 2)[45:110, 10:90],), unitless=True, mismatch=0.002)
+entry("segment.motion", lambda f, flow: f(flow, 2), lambda: (np.dstack(gray_photo() * 2) / 50,))

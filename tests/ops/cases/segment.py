@@ -1,0 +1,14 @@
+import numpy as np
+
+from tests.ops.registry import case
+from xpcv.segment.slic import assign_to_grid
+
+
+@case(assign_to_grid, tolerance=0, examples=8)
+def assignment(make):
+    """Whole numbers, so that no rounding decides a pixel."""
+    (count, height, width), channels = make.shape(8), make.each(3, 1)
+    height, rows, columns = min(height, 20), make.choice(1, 3, 8), make.choice(1, 2, 7)
+    colors = make.rng.integers(0, 40, (count, channels, height, width)).astype(np.float32)
+    centers = make.rng.integers(0, [40] * channels + [width, height], (count, rows, columns, channels + 2))
+    return colors, centers.astype(np.float32), make.choice(0.5, 4.0)

@@ -1,0 +1,37 @@
+"""Clips: an array whose first axis is time, or any iterable of images."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from xpcv.backend.arrays import Array, as_array, is_array, namespace
+from xpcv.backend.images import Layout, as_stack
+
+
+def as_frames(frames: Any) -> Iterator[tuple[Array, Layout]]:
+    """A caller's clip as (1, H, W, C) stacks, lazily. Every frame must be like the first."""
+    if is_array(frames):
+        clip = as_array(frames, "frames")
+        if clip.ndim < 3 or (clip.ndim == 3 and clip.shape[2] <= 4):
+            raise ValueError(f"frames must have shape (T, H, W) or (T, H, W, C), got {clip.shape}")
+        frames = (clip[index, ...] for index in range(clip.shape[0]))
+    elif isinstance(frames, str | bytes | os.PathLike) or not isinstance(frames, Iterable):
+        raise TypeError(f"frames must be images, such as io.read_frames gives; got {type(frames).__name__}")
+    return _checked(frames)
+
+
+def _checked(frames: Iterable[Any]) -> Iterator[tuple[Array, Layout]]:
+    first = None
+    for index, frame in enumerate(frames):
+        frame = as_array(frame, f"frame {index}")
+        if frame.ndim not in (2, 3):
+            raise ValueError(f"frame {index} must have shape (H, W) or (H, W, C), got {frame.shape}")
+        first = frame if first is None else first
+        xp = namespace(first, frame)
+        if (frame.shape, frame.dtype) != (first.shape, first.dtype):
+            raise ValueError(
+                f"frame {index} must be {first.dtype} of shape {first.shape} like the first, "
+                f"got {frame.dtype} of shape {frame.shape}"
+            )
+        # A copy, since cameras and decoders may refill one buffer while earlier frames are still held.
+        yield as_stack(xp.asarray(frame, copy=True), -1 if frame.ndim == 3 else None, f"frame {index}")

@@ -1,0 +1,128 @@
+"""Steps that visit the pixels of one image in order of a value."""
+
+from typing import Any
+
+import numpy as np
+
+from xpcv.backend.host.loops import helper, kernel
+
+
+@helper
+def _find(parent: Any, item: int) -> int:
+    while parent[item] != item:
+        parent[item] = parent[parent[item]]
+        item = parent[item]
+    return item
+
+
+def _neighbor_steps(width: int, connectivity: int) -> np.ndarray:
+    """Offsets in an image that has been padded by one pixel, from its unpadded `width`."""
+    pitch = width + 2
+    corners = [-pitch - 1, -pitch + 1, pitch - 1, pitch + 1] if connectivity == 8 else []
+    return np.array([-pitch, -1, 1, pitch, *corners])
+
+
+@kernel
+def _flood(levels: Any, labels: Any, steps: Any, heads: Any, tails: Any, following: Any) -> None:
+    """Each level has a queue, linked through `following`. Pixels of level -1 are out of bounds."""
+    for pixel in range(len(labels)):
+        if labels[pixel]:
+            level = levels[pixel]
+            if heads[level] < 0:
+                heads[level] = pixel
+            else:
+                following[tails[level]] = pixel
+            tails[level] = pixel
+    for water in range(len(heads)):
+        pixel = heads[water]
+        while pixel >= 0:
+            for step in steps:
+                other = pixel + step
+                if labels[other] == 0 and levels[other] >= 0:
+                    labels[other], level = labels[pixel], max(water, levels[other])
+                    if heads[level] < 0:
+                        heads[level] = other
+                    else:
+                        following[tails[level]] = other
+                    tails[level] = other
+            pixel = following[pixel]
+
+
+def flood(height: np.ndarray, markers: np.ndarray, mask: np.ndarray, connectivity: int) -> np.ndarray:
+    """Meyer's flooding. Equal heights are taken first come, first served, which halves a plateau."""
+    values, ranks = np.unique(height[mask], return_inverse=True)
+    labels = np.ascontiguousarray(np.pad(np.where(mask, markers, 0), 1), np.int32)
+    levels = np.full(labels.shape, -1, np.int32)
+    levels[1:-1, 1:-1][mask] = ranks
+    queues = (np.full(size, -1) for size in (len(values), len(values), labels.size))
+    _flood(levels.reshape(-1), labels.reshape(-1), _neighbor_steps(mask.shape[1], connectivity), *queues)
+    return labels[1:-1, 1:-1]
+
+
+@kernel
+def _drain(height: Any, order: Any, steps: Any, ratio: float, drop: float, parent: Any, peaks: Any) -> None:
+    """Lower the water. Where two islands meet, the lesser peak stays only if well above the pass."""
+    for pixel in order:
+        parent[pixel], peaks[pixel] = pixel, True
+        for step in steps:
+            if parent[pixel + step] >= 0:
+                high, low = _find(parent, pixel + step), _find(parent, pixel)
+                if height[low] > height[high]:
+                    high, low = low, high
+                if high != low:
+                    parent[low] = high
+                    peaks[low] = height[pixel] <= min(ratio * height[low], height[low] - drop)
+
+
+def prominent_peaks(height: np.ndarray, ratio: float, drop: float) -> np.ndarray:
+    """One pixel for each peak above 0 from which every way higher dips to `ratio` of it, and by `drop`."""
+    padded = np.pad(height, 1).reshape(-1)
+    inside = np.flatnonzero(padded > 0)
+    order = inside[np.argsort(-padded[inside], kind="stable")]
+    peaks = np.zeros(padded.size, bool)
+    _drain(padded, order, _neighbor_steps(height.shape[1], 8), ratio, drop, np.full(padded.size, -1), peaks)
+    return peaks.reshape(len(height) + 2, -1)[1:-1, 1:-1]
+
+
+@kernel
+def _merge(
+    edges: Any, weights: Any, steps: Any, scale: float, least: int, parent: Any, sizes: Any, bars: Any
+) -> None:
+    """A region's bar is its heaviest inner edge plus scale / size. The second pass absorbs small regions."""
+    count = len(edges)
+    for absorbing in (False, True):
+        left = 0
+        for i in range(count):
+            edge = edges[i]
+            a, b = _find(parent, edge >> 2), _find(parent, (edge >> 2) + steps[edge & 3])
+            if a == b:
+                continue
+            if min(sizes[a], sizes[b]) < least if absorbing else weights[i] < min(bars[a], bars[b]):
+                if sizes[a] < sizes[b]:
+                    a, b = b, a
+                parent[b], sizes[a] = a, sizes[a] + sizes[b]
+                bars[a] = weights[i] + scale / sizes[a]
+            elif min(sizes[a], sizes[b]) < least:
+                edges[left] = edge
+                left += 1
+        count = left
+    for pixel in range(len(parent)):
+        parent[pixel] = _find(parent, pixel)
+
+
+def merge_graph(weights: np.ndarray, scale: float, least: int) -> np.ndarray:
+    """Each pixel's root, from float32 (H, W, 4) weights to the right, lower left, below and lower right.
+
+    A weight that is not finite is no edge.
+    """
+    height, width, _ = weights.shape
+    edges = np.flatnonzero(np.isfinite(weights)).astype(np.uint64)
+    # Floats of one sign sort as their bits do, and plain integers sort many times faster than argsort.
+    keys = weights.reshape(-1).view(np.uint32)[edges].astype(np.uint64) << np.uint64(33) | edges
+    keys.sort()
+    ordered = (keys >> np.uint64(33)).astype(np.uint32).view(np.float32)
+    keys &= np.uint64(2**33 - 1)
+    parent, steps = np.arange(height * width, dtype=np.int32), np.array([1, width - 1, width, width + 1])
+    bars = np.full(parent.size, scale, np.float32)
+    _merge(keys.view(np.int64), ordered, steps, scale, least, parent, np.ones_like(parent), bars)
+    return parent.reshape(height, width)

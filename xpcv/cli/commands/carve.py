@@ -1,0 +1,63 @@
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+import xpcv
+from xpcv.cli.jobs import choose_backend, for_each_file, protect_inputs, read_image
+from xpcv.cli.options import Backend, Inputs, Json
+
+Side = Annotated[str | None, typer.Option(help="In pixels, or a share such as 75%.", show_default=False)]
+
+
+def _side(text: str | None, size: int, name: str) -> int:
+    if text is None:
+        return size
+    if not re.fullmatch(r"\d+|\d+(\.\d+)?%", text):
+        raise ValueError(f"--{name} must be pixels or a share, such as 480 or 75%; got {text}")
+    return round(size * float(text[:-1]) / 100) if text.endswith("%") else int(text)
+
+
+def _read_mask(path: Path | None, backend: str) -> Any:
+    """What is painted white or in colour on black, or painted at all on a clear layer."""
+    if path is None:
+        return None
+    image = xpcv.backend.to_numpy(read_image(path, backend))
+    image = image.reshape(*image.shape[:2], -1)
+    if image.shape[2] in (2, 4):
+        image = image[..., -1:] if image[..., -1].min() == 0 else image[..., :-1]
+    return xpcv.backend.asarray(image.max(axis=2) > image.max() / 2, backend)
+
+
+def run(
+    inputs: Inputs,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The file to write, or a folder for several.")
+    ],
+    width: Side = None,
+    height: Side = None,
+    energy: Annotated[Literal["forward", "backward"], typer.Option(help="What a seam pays for.")] = "forward",
+    protect: Annotated[Path | None, typer.Option(help="A mask, white where seams must not go.")] = None,
+    remove: Annotated[Path | None, typer.Option(help="A mask, white on what is to be removed.")] = None,
+    backend: Backend = "auto",
+    as_json: Json = False,
+) -> None:
+    """Resize by seam carving, or remove an object and keep the size."""
+    if width is None and height is None and remove is None:
+        raise ValueError("give --width, --height or --remove")
+    device, masks = choose_backend(backend), [path for path in (protect, remove) if path is not None]
+    guarded, marked = _read_mask(protect, device), _read_mask(remove, device)
+
+    def work(source: Path, target: Path | None) -> dict[str, Any]:
+        protect_inputs(masks, [target])
+        image = read_image(source, device)
+        if width is None and height is None:
+            result = xpcv.retarget.remove_object(image, marked, energy=energy, protect=guarded)
+        else:
+            shape = _side(height, image.shape[0], "height"), _side(width, image.shape[1], "width")
+            result = xpcv.retarget.carve(image, shape, energy=energy, protect=guarded, remove=marked)
+        xpcv.io.write(target, result)
+        return {"shape": result.shape}
+
+    for_each_file(work, inputs, output, as_json)

@@ -1,0 +1,55 @@
+import csv
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+import xpcv
+from xpcv.backend.storage import atomic_path
+from xpcv.cli.jobs import choose_backend, display_range, for_each_file, protect_inputs, read_image, rows
+from xpcv.cli.options import Backend, Inputs, Json, Output
+
+
+def run(
+    inputs: Inputs,
+    output: Output = None,
+    pixel_size: Annotated[float, typer.Option(help="The side of a pixel, in your unit of length.")] = 1.0,
+    polarity: Annotated[
+        Literal["auto", "bright", "dark"], typer.Option(help="What the objects are.")
+    ] = "auto",
+    min_area: Annotated[float | None, typer.Option(min=0, help="Drop specks of fewer pixels.")] = None,
+    split: Annotated[bool, typer.Option(help="Cut touching objects apart.")] = True,
+    labels: Annotated[
+        bool, typer.Option("--labels", help="The input is a label image; measure it as it is.")
+    ] = False,
+    overlay: Annotated[Path | None, typer.Option(help="Also draw the objects over the one input.")] = None,
+    backend: Backend = "auto",
+    as_json: Json = False,
+) -> None:
+    """Count and measure the objects on a plain background, and write the table as CSV."""
+    device = choose_backend(backend)
+    if overlay is not None and (len(inputs) > 1 or inputs[0].is_dir()):
+        raise ValueError("--overlay takes one input; for several, run xpcv segment --method objects")
+    protect_inputs(inputs, [overlay])
+
+    def work(source: Path, target: Path | None) -> dict[str, Any]:
+        if target is not None and target.suffix.lower() != ".csv":
+            raise ValueError(f"the table's name must end in .csv, got {target}; --overlay writes a picture")
+        image = read_image(source, device)
+        found = (
+            image
+            if labels
+            else xpcv.segment.objects(image, polarity=polarity, min_area=min_area, split=split)
+        )
+        table = xpcv.regions.measure(found, None if labels else image, pixel_size=pixel_size)
+        records = rows(**table)
+        if overlay is not None:
+            xpcv.io.write(overlay, xpcv.draw.labels(image, found, value_range=display_range(image)))
+        if target is not None:
+            with atomic_path(target) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
+                writer = csv.DictWriter(file, list(table))
+                writer.writeheader()
+                writer.writerows(records)
+        return {"objects": records}
+
+    for_each_file(work, inputs, output, as_json, suffix=".csv")

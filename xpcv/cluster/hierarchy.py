@@ -1,0 +1,68 @@
+"""Agglomerative clustering. The merges are sequential, and run on the host."""
+
+import dataclasses
+from typing import Any
+
+from xpcv.backend.arrays import Array, device, namespace
+from xpcv.backend.checks import choice, integer, number, within_limit
+from xpcv.backend.entry import public
+from xpcv.backend.primitives import on_host
+from xpcv.cluster.centroids import as_samples
+from xpcv.regions.components import join_sets
+
+LINKAGES = ("single", "complete", "average", "ward")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Hierarchy:
+    """(N,) int32 `labels`, from 0 in the order of their first points, and the (N − 1, 4) `tree`.
+
+    The tree is laid out as SciPy's: row i joins two clusters, at a distance, into cluster N + i of a size.
+    """
+
+    labels: Array
+    tree: Array
+
+
+def _cut(tree: Array, merges: int) -> Array:
+    xp, count = namespace(tree), tree.shape[0] + 1
+    children = xp.reshape(xp.astype(tree[:merges, :2], xp.int64), (-1,))
+    parents = count + xp.arange(2 * merges, device=device(tree)) // 2
+    roots = join_sets(count + merges, children, parents)[:count]
+    return xp.astype(xp.searchsorted(xp.sort(xp.unique_values(roots)), roots), xp.int32)
+
+
+@public
+def agglomerative(
+    points: Any, *, linkage: str = "average", k: int | None = None, threshold: float | None = None
+) -> Hierarchy:
+    """Join the two nearest clusters of (N, D) points, again and again, in quadratic time (Müllner 2011).
+
+    `linkage` is the distance between clusters: that of their nearest points ("single"), their farthest
+    ("complete"), the mean ("average"), or the growth in variance ("ward"). The labels are for `k` clusters,
+    or for all merges up to a distance of `threshold`; by default they stop before the distance's
+    greatest jump. All distances are held at once, so N is limited to 16,384 (XPCV_MAX_LINKAGE).
+
+    >>> agglomerative([[0.0], [9.0], [1.0], [10.0]], k=2).labels.tolist()
+    [0, 1, 0, 1]
+    """
+    points = as_samples(points)
+    xp, count = namespace(points), points.shape[0]
+    choice(linkage, "linkage", LINKAGES)
+    if k is not None and threshold is not None:
+        raise ValueError("k and threshold must not both be given")
+    k = None if k is None else integer(k, "k", least=1, most=count)
+    threshold = None if threshold is None else number(threshold, "threshold", least=0)
+    within_limit("XPCV_MAX_LINKAGE", count, "the number of points (kmeans and mean_shift take more)")
+
+    tree = on_host("cluster.merge_tree", xp.astype(points, xp.float64), linkage)
+    heights = tree[:, 2]
+    if k is not None:
+        merges = count - k
+    elif threshold is not None:
+        merges = int(xp.count_nonzero(heights <= threshold))
+    elif count > 2 and heights[-1] > heights[0]:
+        merges = int(xp.argmax(heights[1:] - heights[:-1])) + 1
+    else:
+        merges = count - 1
+    return Hierarchy(_cut(tree, merges), tree)

@@ -1,0 +1,92 @@
+"""Morphology by a disc, the pixels with x² + y² ≤ radius², on masks and on grey or colour pictures."""
+
+import math
+from typing import Any
+
+from xpcv.backend.arrays import Array, namespace
+from xpcv.backend.borders import extend
+from xpcv.backend.checks import number
+from xpcv.backend.dispatch import op
+from xpcv.backend.entry import public
+from xpcv.backend.images import ChannelAxis, as_stack
+
+
+@op("morphology")
+def extreme_in_disc(planes: Array, growth: tuple[int, ...], greatest: bool) -> Array:
+    """The greatest or least value, or NaN, in a symmetric shape round each pixel, as far as it is inside.
+
+    `growth[i]` is how much further the shape's rows ±i reach than its rows ±(i + 1). Widening after each
+    pair of rows, as in Horner's rule, costs O(radius) a pixel.
+    """
+    xp, (_, height, width) = namespace(planes), planes.shape
+    pick, reach = xp.maximum if greatest else xp.minimum, len(growth) - 1
+    tall, result = extend(planes, (reach, reach), (0, 0), "nearest"), planes
+    for row, steps in enumerate(growth):
+        above, below = (tall[:, top : top + height, :] for top in (reach - row, reach + row))
+        result = pick(result, pick(above, below))
+        wide = extend(result, (0, 0), (steps, steps), "nearest")
+        for left in range(2 * steps + 1 if steps else 0):
+            result = pick(result, wide[:, :, left : left + width])
+    return result
+
+
+def _apply(image: Any, radius: float, channel_axis: ChannelAxis, *dilations: bool) -> Array:
+    stack, layout = as_stack(image, channel_axis)
+    xp, (count, height, width, channels) = namespace(stack), stack.shape
+    radius = min(number(radius, "radius", least=0), height + width)
+    reaches = [
+        min(width - 1, math.isqrt(int(radius**2) - y * y)) for y in range(min(height, int(radius) + 1))
+    ]
+    growth = tuple(inner - outer for inner, outer in zip(reaches, [*reaches[1:], 0], strict=True))
+    planes = xp.reshape(xp.moveaxis(stack, 3, 1), (-1, height, width))
+    planes = xp.astype(planes, xp.uint8) if planes.dtype == xp.bool else planes
+    for greatest in dilations:
+        planes = extreme_in_disc(planes, growth, greatest)
+    result = xp.moveaxis(xp.reshape(planes, (count, channels, height, width)), 1, 3)
+    return layout.restore(xp.astype(result, layout.dtype, copy=False))
+
+
+@public
+def erode(image: Any, radius: float, *, channel_axis: ChannelAxis = "auto") -> Array:
+    """The least value within `radius` of each pixel, which shrinks what is bright. The border erodes nothing.
+
+    >>> import numpy
+    >>> erode(numpy.array([[5, 5, 5, 0, 5]]), 1).tolist()
+    [[5, 5, 0, 0, 0]]
+    """
+    return _apply(image, radius, channel_axis, False)
+
+
+@public
+def dilate(image: Any, radius: float, *, channel_axis: ChannelAxis = "auto") -> Array:
+    """The greatest value within `radius` of each pixel, which grows what is bright.
+
+    >>> import numpy
+    >>> dilate(numpy.array([[0, 0, 0, 5, 0]]), 1).tolist()
+    [[0, 0, 5, 5, 5]]
+    """
+    return _apply(image, radius, channel_axis, True)
+
+
+@public
+def opening(image: Any, radius: float, *, channel_axis: ChannelAxis = "auto") -> Array:
+    """Erode and then dilate: remove the bright things that the disc does not fit into.
+
+    `image - opening(image, radius)` is those things alone, on an even background.
+
+    >>> import numpy
+    >>> opening(numpy.array([[0, 5, 0, 5, 5, 5, 0]]), 1).tolist()
+    [[0, 0, 0, 5, 5, 5, 0]]
+    """
+    return _apply(image, radius, channel_axis, False, True)
+
+
+@public
+def closing(image: Any, radius: float, *, channel_axis: ChannelAxis = "auto") -> Array:
+    """Dilate and then erode: fill the dark gaps that the disc does not fit into.
+
+    >>> import numpy
+    >>> closing(numpy.array([[5, 0, 5, 0, 0, 0, 5]]), 1).tolist()
+    [[5, 5, 5, 0, 0, 0, 5]]
+    """
+    return _apply(image, radius, channel_axis, True, False)

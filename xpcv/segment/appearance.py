@@ -1,0 +1,70 @@
+"""Pixels as points in a colour space, in which distance means difference."""
+
+from typing import Any, NamedTuple
+
+from xpcv.backend.arrays import Array, like, namespace
+from xpcv.backend.dtypes import clamp, is_float, working_dtype
+from xpcv.backend.images import ChannelAxis, Layout, as_mask, as_stack
+from xpcv.color.contrast import measure_contrast
+from xpcv.color.intensity import has_alpha
+
+# The picture's contrast in the units of `opponent_colors`.
+LEVELS = 1024
+# Lightness, red against green and yellow against blue, as in L*a*b* but with more chroma and with no
+# absolute white. The weights are binary fractions, so that every back end gets the same sums.
+_OPPONENTS = ((0.3125, 0.5625, 0.125), (2.0, -2.0, 0.0), (1.0, 1.0, -2.0))
+
+
+class Pixels(NamedTuple):
+    """(B, C, H, W) float32 `planes`, less alpha, which are NaN where (B, H, W) `valid`, if any, is false.
+
+    (B, C, 1, 1) `low` is each channel's dark level, and (B, 1, 1, 1) `span` the widest channel's contrast.
+    """
+
+    planes: Array
+    valid: Array | None
+    low: Array
+    span: Array
+    layout: Layout
+
+
+def _levels(planes: Array) -> tuple[Array, Array]:
+    xp = namespace(planes)
+    contrast = measure_contrast(xp.reshape(planes, (-1, *planes.shape[2:])))
+    low, span = (xp.reshape(each, (planes.shape[0], -1, 1, 1)) for each in (contrast.low, contrast.span))
+    return low, xp.max(span, axis=1, keepdims=True)
+
+
+def read_pixels(image: Any, channel_axis: ChannelAxis, mask: Any) -> Pixels:
+    stack, layout = as_stack(image, channel_axis)
+    xp = namespace(stack)
+    valid = None if mask is None else as_mask(mask, stack, layout)
+    if has_alpha(stack):
+        opaque = xp.astype(stack[..., -1], xp.float32) > 0
+        stack, valid = stack[..., :-1], opaque if valid is None else valid & opaque
+    planes = xp.astype(xp.stack(xp.unstack(stack, axis=3), axis=1), working_dtype(stack), copy=False)
+    if is_float(stack.dtype):
+        finite = xp.all(xp.isfinite(planes), axis=1)
+        valid = finite if valid is None else valid & finite
+    if valid is not None:
+        planes = xp.where(valid[:, None, ...], planes, xp.nan)
+    if planes.dtype == xp.float64:  # a large offset would use up float32's precision
+        planes = xp.astype(
+            planes - xp.astype(_levels(xp.astype(planes, xp.float32))[0], xp.float64), xp.float32
+        )
+    low, span = _levels(planes)
+    return Pixels(planes, valid, low, xp.where(span > 0, span, 1.0), layout._replace(channel_axis=None))
+
+
+def opponent_colors(pixels: Pixels) -> Array:
+    """(B, C, H, W) float32 colours, 0 where not valid. Rounding makes them the same in any unit."""
+    xp = namespace(pixels.planes)
+    levels = pixels.planes - pixels.low
+    levels *= LEVELS / pixels.span
+    levels = xp.round(clamp(levels, -LEVELS, 2 * LEVELS))
+    if pixels.valid is not None:
+        levels = xp.where(pixels.valid[:, None, ...], levels, 0.0)
+    if levels.shape[1] != 3:
+        return levels
+    mixed = like(_OPPONENTS, levels, xp.float32) @ xp.reshape(levels, (levels.shape[0], 3, -1))
+    return xp.reshape(mixed, levels.shape)

@@ -1,0 +1,102 @@
+"""Separate things on a plain background, ready to be counted and measured."""
+
+import math
+from typing import Any
+
+from xpcv.backend.arrays import Array, namespace
+from xpcv.backend.checks import choice, number
+from xpcv.backend.entry import public
+from xpcv.backend.images import ChannelAxis
+from xpcv.backend.primitives import gather, sum_by_index
+from xpcv.color.contrast import measure_contrast
+from xpcv.color.intensity import gray_planes
+from xpcv.filters import gradient
+from xpcv.filters.separable import blur_known
+from xpcv.regions import distance, erode, fill_holes, label, opening, split_touching, threshold, watershed
+
+
+def _mean(values: Array, where: Array) -> Array:
+    xp = namespace(values)
+    return xp.sum(xp.where(where, values, 0.0), dtype=xp.float64) / max(1, int(xp.count_nonzero(where)))
+
+
+def _bright_objects(gray: Array, polarity: str) -> Array:
+    """The picture, negated if the objects are dark. The background is whatever holds most of the border."""
+    xp = namespace(gray)
+    if polarity == "auto":
+        votes = xp.astype(xp.isfinite(gray), xp.int8) - 2 * xp.astype(threshold(gray), xp.int8)
+        rim = xp.concat([votes[0, :], votes[-1, :], votes[:, 0], votes[:, -1]])
+        polarity = "bright" if xp.sum(rim) >= 0 else "dark"
+    return gray if polarity == "bright" else -gray
+
+
+def _find(gray: Array, polarity: str) -> Array:
+    xp, known = namespace(gray), namespace(gray).isfinite(gray)
+    gray = _bright_objects(gray, polarity)
+    smooth = blur_known(gray[None, ...], 1.0)[0, ...]
+    sure = threshold(smooth)
+    # A disc too large for any object slides beneath them all, and so traces the background. The first
+    # guess at their size may include a bright part of the background, so it is made twice.
+    for _ in range(2):
+        depth = min(float(xp.max(distance(fill_holes(sure)))), sum(gray.shape))
+        height = smooth - opening(xp.where(known, smooth, xp.inf), 1.5 * depth + 4)
+        sure = threshold(height)
+    ground, level = (float(_mean(height, where)) for where in (known & ~sure, sure))
+    if level - ground <= measure_contrast(gray[None, ...]).noise[0]:
+        return xp.zeros_like(sure)
+    # Between what surely is object and surely is not, the outline goes where the picture is steepest.
+    outside = (height < ground + (level - ground) / 6) | (distance(~sure) > depth / 3 + 2)
+    markers = xp.astype(outside, xp.int32) + 2 * xp.astype(erode(sure, 1), xp.int32)
+    filled = xp.where(known, gray, float(_mean(gray, known & ~sure)))
+    return fill_holes(watershed(gradient(filled).magnitude, markers, mask=known) == 2)
+
+
+def _without_specks(labels: Array, least: float | None) -> Array:
+    xp = namespace(labels)
+    areas = xp.astype(sum_by_index(xp.reshape(labels, (-1,)), int(xp.max(labels)) + 1), xp.float64)
+    areas[0] = 0
+    if least is None:
+        # The mean over pixels of the logarithm: neither many specks nor one giant sets it.
+        typical = xp.sum(areas * xp.log(xp.maximum(areas, 1.0))) / xp.maximum(xp.sum(areas), 1.0)
+        least = max(4, math.exp(float(typical)) / 50)
+    kept = areas >= max(least, 1)
+    return gather(xp.where(kept, xp.cumulative_sum(xp.astype(kept, xp.int32), dtype=xp.int32), 0), labels)
+
+
+@public
+def objects(
+    image: Any,
+    *,
+    polarity: str = "auto",
+    min_area: float | None = None,
+    split: bool = True,
+    mask: Any = None,
+    channel_axis: ChannelAxis = "auto",
+) -> Array:
+    """Label the things, such as coins, seeds or cells, that lie on a plain background under uneven light.
+
+    The background is removed by an opening, Otsu's threshold marks the objects, a watershed moves their
+    outlines to the steepest slope, and holes are filled. The background gets 0.
+
+    Parameters
+    ----------
+    polarity
+        Whether the objects are "bright" or "dark". "auto" takes most of the border to be background.
+    min_area
+        Specks of fewer pixels are dropped. The default is a fiftieth of a typical object, and at least 4.
+    split
+        Cut touching objects apart, as `regions.split_touching` does.
+
+    >>> import skimage.data
+    >>> int(objects(skimage.data.coins()).max())
+    24
+    """
+    choice(polarity, "polarity", ("auto", "bright", "dark"))
+    least = None if min_area is None else number(min_area, "min_area", least=0)
+    planes, layout, _ = gray_planes(image, channel_axis, mask, centered=True)
+    xp, results = namespace(planes), []
+    for gray in xp.unstack(planes):
+        found = _find(gray, polarity)
+        labels = split_touching(found) if split else label(found)
+        results.append(_without_specks(labels, least))
+    return layout.unbatch(xp.stack(results))

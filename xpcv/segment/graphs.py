@@ -1,0 +1,64 @@
+"""Graph-based segmentation. The merges are sequential, and run on the host."""
+
+from typing import Any
+
+from xpcv.backend.arrays import Array, device, namespace
+from xpcv.backend.checks import integer, number
+from xpcv.backend.entry import public
+from xpcv.backend.images import ChannelAxis
+from xpcv.backend.primitives import on_host
+from xpcv.filters.separable import blur_known, blur_planes
+from xpcv.filters.taps import checked_sigma
+from xpcv.regions.components import connected_components
+from xpcv.segment.appearance import read_pixels
+
+
+def _edge_weights(planes: Array) -> Array:
+    """(H, W, 4) colour distances to the right, lower left, below and lower right, from (C, H, W) planes."""
+    xp, (channels, height, width) = namespace(planes), planes.shape
+    padded = xp.full((channels, height + 1, width + 2), xp.nan, dtype=planes.dtype, device=device(planes))
+    padded[:, :height, 1:-1] = planes
+    others = (padded[:, y : y + height, x : x + width] for y, x in ((0, 2), (1, 0), (1, 1), (1, 2)))
+    return xp.sqrt(xp.stack([xp.sum((other - planes) ** 2, axis=0) for other in others], axis=2))
+
+
+@public
+def felzenszwalb(
+    image: Any,
+    *,
+    scale: float | None = None,
+    sigma: float = 0.8,
+    min_size: int | None = None,
+    mask: Any = None,
+    channel_axis: ChannelAxis = "auto",
+) -> Array:
+    """Join regions whose border is no stronger than their insides (Felzenszwalb and Huttenlocher 2004).
+
+    Neighbouring regions merge if the least difference between them is below, for both, the greatest that
+    was needed to hold the region together plus `scale` / its size.
+
+    Parameters
+    ----------
+    scale
+        In the image's units; more gives larger regions. The default is the picture's contrast.
+    sigma
+        The blur beforehand.
+    min_size
+        Regions of fewer pixels join a neighbour. The default is 20, or a 4,000th of a large image.
+
+    >>> import numpy
+    >>> felzenszwalb(numpy.array([[0, 0, 9, 9, 9, 9]] * 3), sigma=0, min_size=1)[0].tolist()
+    [1, 1, 2, 2, 2, 2]
+    """
+    sigma, scale = checked_sigma(sigma), None if scale is None else number(scale, "scale", least=0)
+    pixels = read_pixels(image, channel_axis, mask)
+    xp, (_, _, height, width) = namespace(pixels.planes), pixels.planes.shape
+    least = max(20, height * width // 4000) if min_size is None else integer(min_size, "min_size", most=2**31)
+    blur, roots = blur_planes if pixels.valid is None else blur_known, []
+    for planes, span in zip(
+        xp.unstack((pixels.planes - pixels.low) / pixels.span), xp.unstack(pixels.span), strict=True
+    ):
+        relative = 1.0 if scale is None else scale / float(span[0, 0, 0])
+        roots.append(on_host("regions.merge_graph", _edge_weights(blur(planes, sigma)), relative, least) + 1)
+    labels = xp.stack(roots) if pixels.valid is None else xp.where(pixels.valid, xp.stack(roots), 0)
+    return pixels.layout.unbatch(connected_components(labels, 8))
