@@ -175,10 +175,9 @@ def remove_object(
     [[1, 1, 1, 1, 1], [1, 1, 1, 1, 1]]
     """
     sheet, kind, layout = _read(image, energy, protect, None, channel_axis)
-    sheet = sheet._replace(remove=as_mask(mask, sheet.image, layout))
+    marked = as_mask(mask, sheet.image, layout)
     xp = namespace(sheet.image)
-    if sheet.protect is not None:
-        sheet = sheet._replace(protect=sheet.protect & ~sheet.remove)
+    sheet = sheet._replace(remove=marked, protect=None if sheet.protect is None else sheet.protect & ~marked)
     results = [_without_object(sheet.single(index), kind) for index in range(sheet.image.shape[0])]
     return layout.restore(xp.concat(results), layout.dtype)
 

@@ -96,7 +96,7 @@ def insert_seams(arrays: list[Any], left: Array) -> list[Any]:
     """Double the pixels that are not `left`. In the first array a copy blends with its right neighbour."""
     xp, width = namespace(left), left.shape[2]
     slots = true_positions(xp.stack([xp.ones_like(left), ~left], axis=3))
-    grown = [None if each is None else _pick(each, slots // 2) for each in arrays]
+    grown: list[Any] = [None if each is None else _pick(each, slots // 2) for each in arrays]
     image, copies = grown[0], true_positions(slots % 2 == 1)
     sources, pixels = xp.take(slots, copies) // 2, xp.reshape(arrays[0], (-1, image.shape[3]))
     neighbors = sources + clamp(width - 1 - sources % width, 0, 1)

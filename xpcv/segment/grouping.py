@@ -39,7 +39,7 @@ def _label_pixels(points: Array, members: Array, pooled: bool, group: Callable[[
     """
     xp = namespace(points)
     flat = xp.reshape(members, (-1,))
-    labels, kept = xp.zeros(flat.shape, dtype=xp.int32, device=device(points)), true_positions(flat != 0)
+    labels, kept = xp.zeros_like(flat, dtype=xp.int32), true_positions(flat)
     if kept.shape[0]:
         if pooled:
             owner = xp.astype(xp.take(flat, kept), xp.int64) - 1
