@@ -1,0 +1,72 @@
+import numpy as np
+from scipy import ndimage
+
+from tests.ops.registry import case
+from xpcv.flow.constancy import Constancy, data_terms, pull_back, with_margin
+from xpcv.flow.tracking import refine_tracks
+from xpcv.flow.variational import relax_flow
+from xpcv.flow.windows import solve_windows
+
+
+def random_flow(make, shape):
+    return make.rng.normal(0, make.choice(0.3, 9), (shape[0], 2, *shape[1:])).astype(np.float32)
+
+
+def random_terms(make, shape):
+    x, y, t = make.rng.normal(size=(3, 2, *shape)).astype(np.float32)
+    return np.stack([x * x, x * y, y * y, x * t, y * t], axis=2).sum(axis=0)
+
+
+@case(pull_back)
+def pulled(make):
+    shape = make.shape(5)
+    return with_margin(make.values(shape, holes=True)), random_flow(make, shape)
+
+
+@case(data_terms)
+def terms(make):
+    shape = make.shape(8)
+    first, warped = (make.values(shape, holes=True) / 255 for _ in range(2))
+    constancy = make.each(Constancy(), Constancy(0.5, 2.0, 0.3, 0.1), Constancy(1.0, 0.0, 0.3, 0.1))
+    return first, warped, constancy, make.choice(None, random_flow(make, shape))
+
+
+@case(solve_windows)
+def solved(make):
+    shape = make.shape(5)
+    return random_terms(make, shape), random_flow(make, shape), 0.3
+
+
+@case(relax_flow)
+def relaxed(make):
+    shape = make.shape(2)
+    stiffness = 1 + make.values(shape) / 100
+    return (
+        random_terms(make, shape),
+        random_flow(make, shape),
+        stiffness,
+        make.each(0.0, 0.1),
+        make.each(1, 4, 6),
+        1.7,
+    )
+
+
+@case(refine_tracks, tolerance=1e-4, mismatch=0.03)
+def tracks(make):
+    (count, height, width), size = make.shape(15), 25
+    first = ndimage.gaussian_filter(make.values((count, height, width)), (0, 2, 2))
+    second = np.roll(first, 1, axis=2)
+    first[:, 5, 5] = second[:, -6, -9] = np.nan
+    points = make.rng.uniform(-1, (width, height), (size, 2)).astype(np.float32)
+    floors = make.rng.choice(np.float32([0.1, 0.1, 1.5]), size)
+    return (
+        first,
+        second,
+        make.rng.integers(count, size=size),
+        points,
+        points + 0.4,
+        floors,
+        make.each(3, 10, 7),
+        4,
+        0.01,
+    )

@@ -1,0 +1,96 @@
+"""Reading a pair of frames, and estimating flow from coarse to fine. Inside, flow is (B, 2, H, W)."""
+
+from collections.abc import Callable
+from typing import Any
+
+from xpcv.backend.arrays import Array, like, namespace
+from xpcv.backend.checks import integer
+from xpcv.backend.dtypes import working_dtype
+from xpcv.backend.images import ChannelAxis, Layout, as_stack
+from xpcv.color.contrast import measure_contrast
+from xpcv.color.intensity import gray_planes
+from xpcv.filters.separable import blur_planes
+from xpcv.transform.scaling import resize_stack
+
+_LEAST_SIDE = 12
+_BLUR = 0.55  # central differences misjudge finer detail
+
+
+def read_pair(a: Any, b: Any, channel_axis: ChannelAxis) -> tuple[Array, Array, Layout]:
+    """Both frames as (B, H, W) float32 luminance, NaN where transparent."""
+    (first, layout), (second, other) = as_stack(a, channel_axis, "a"), as_stack(b, channel_axis, "b")
+    xp, height = namespace(first, second), first.shape[1]
+    if (layout.batch, first.shape) != (other.batch, second.shape):
+        raise ValueError(
+            f"a and b must have the same shape, got {(*layout.batch, *first.shape[1:])} and {(*other.batch, *second.shape[1:])}"
+        )
+    layout = layout._replace(channel_axis=None)
+    if working_dtype(first) == xp.float32:
+        return gray_planes(first, -1)[0], gray_planes(second, -1)[0], layout
+    # As one image, so that the same offset comes off both.
+    both = gray_planes(
+        xp.concat([xp.astype(each, xp.float64) for each in (first, second)], axis=1), -1, centered=True
+    )[0]
+    return both[:, :height, :], both[:, height:, :], layout
+
+
+def joint_levels(first: Array, second: Array) -> tuple[Array, Array]:
+    """The dark level and the contrast, never 0, of each pair of planes, as (B, 1, 1)."""
+    xp, one, other = namespace(first), measure_contrast(first), measure_contrast(second)
+    span = xp.maximum(one.span, other.span)
+    return one.low[:, None, None], xp.where(span > 0, span, 1.0)[:, None, None]
+
+
+def _resize(planes: Array, shape: tuple[int, int]) -> Array:
+    xp = namespace(planes)
+    resized = resize_stack(xp.reshape(planes, (-1, *planes.shape[-2:], 1)), shape)
+    return xp.reshape(resized, (*planes.shape[:-2], *shape))
+
+
+def _resize_flow(flow: Array, shape: tuple[int, int]) -> Array:
+    if flow.shape[2:] == shape:
+        return flow
+    zoom = like([[[shape[1] / flow.shape[3]]], [[shape[0] / flow.shape[2]]]], flow, flow.dtype)
+    return _resize(flow * zoom, shape)
+
+
+def _shapes(height: int, width: int, ratio: float, levels: int | None) -> list[tuple[int, int]]:
+    shapes = [(height, width)]
+    for level in range(1, 100 if levels is None else integer(levels, "levels", least=1, most=100)):
+        shape = round(height * ratio**level), round(width * ratio**level)
+        if min(shape) < (_LEAST_SIDE if levels is None else 4):
+            break
+        shapes.append(shape)
+    return shapes
+
+
+def coarse_to_fine(
+    first: Array,
+    second: Array,
+    refine: Callable[[Array, Array, Array], Array],
+    *,
+    ratio: float,
+    levels: int | None,
+    start: Array | None = None,
+) -> Array:
+    """Run `refine(first, second, flow)` on each level of a pyramid that shrinks by `ratio`, smallest first.
+
+    It sees the frames slightly blurred, with a contrast of 1.
+    """
+    xp, (count, height, width) = namespace(first), first.shape
+    shapes, (low, span) = _shapes(height, width, ratio, levels), joint_levels(first, second)
+    pair = (xp.stack([first, second]) - low) / span
+    pair = xp.where(xp.abs(pair) < 1e3, pair, xp.nan)  # so far off the scale, it is no brightness
+    pyramid = [xp.reshape(pair, (2 * count, height, width))]
+    for shape in shapes[1:]:
+        pyramid.append(_resize(pyramid[-1], shape))
+    flow = xp.stack([xp.zeros_like(pyramid[-1][:count, ...])] * 2, axis=1) if start is None else start
+    for shape in reversed(shapes):
+        level = blur_planes(pyramid.pop(), _BLUR)
+        flow = refine(level[:count, ...], level[count:, ...], _resize_flow(flow, shape))
+    return flow
+
+
+def to_vectors(flow: Array, layout: Layout) -> Array:
+    xp = namespace(flow)
+    return layout.unbatch(xp.stack(xp.unstack(flow, axis=1), axis=3))

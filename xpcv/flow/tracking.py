@@ -1,0 +1,198 @@
+"""Following points from one frame to the next."""
+
+import dataclasses
+import itertools
+from typing import Any
+
+from xpcv.backend.arrays import Array, device, like, namespace
+from xpcv.backend.checks import as_points, integer, number
+from xpcv.backend.dispatch import op
+from xpcv.backend.dtypes import clamp
+from xpcv.backend.entry import public
+from xpcv.backend.images import ChannelAxis, Layout
+from xpcv.backend.primitives import chunks, gather
+from xpcv.backend.records import Rows
+from xpcv.flow.pyramids import joint_levels, read_pair
+from xpcv.transform.scaling import halve
+
+# The least root-mean-square gradient, in a window's weakest direction, as a share of the contrast.
+_LEAST_TEXTURE = 1e-3
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Tracks(Rows):
+    """(N, 2) float64 `xy` in the second frame, and (N,) `found`. A lost point's `xy` is only a guess."""
+
+    xy: Array
+    found: Array
+
+
+def _patches(planes: Array, owners: Array, centers: Array, radius: int) -> Array:
+    """(N, 2 radius + 1, 2 radius + 1) bilinear samples round `centers`, NaN where they need a pixel outside."""
+    xp, (_, height, width) = namespace(planes), planes.shape
+    whole, steps = xp.floor(centers), xp.arange(-radius, radius + 2, device=device(planes))
+    corner = xp.astype(whole, xp.int64)
+    x, y = corner[:, 0, None, None] + steps, corner[:, 1, None, None] + steps[:, None]
+    index = (owners[:, None, None] * height + clamp(y, 0, height - 1)) * width + clamp(x, 0, width - 1)
+    block = xp.where(
+        (x >= 0) & (x < width) & (y >= 0) & (y < height), gather(xp.reshape(planes, (-1,)), index), xp.nan
+    )
+    across, down = (part[:, None, None] for part in xp.unstack(centers - whole, axis=1))
+    block = block[:, :, :-1] + across * (block[:, :, 1:] - block[:, :, :-1])
+    return block[:, :-1, :] + down * (block[:, 1:, :] - block[:, :-1, :])
+
+
+@op("tracking")
+def refine_tracks(
+    first: Array,
+    second: Array,
+    owners: Array,
+    points: Array,
+    guesses: Array,
+    floors: Array,
+    radius: int,
+    iterations: int,
+    tolerance: float,
+) -> tuple[Array, Array]:
+    """Gauss-Newton steps from (N, 2) `guesses` in `second` for the windows round `points` in `first`.
+
+    All floats are float32. Point i lies in image `owners[i]` (int64). Missing pixels
+    are left out. Gradients count in units of `floors[i]`, and their mean square in the weakest direction must
+    pass 1, or the point stops; (N,) bools say which did not. It also stops after a step below `tolerance`.
+    No step is longer than the radius along either axis.
+    """
+    xp, area = namespace(first, second, points), (2 * radius + 1) ** 2
+    places, firm = xp.asarray(guesses, copy=True), xp.zeros_like(floors, dtype=xp.bool)
+    for part in chunks(points.shape[0], area, 2**19):
+        unit = 1 / floors[part, None, None]
+        patch = _patches(first, owners[part], points[part, :], radius + 1)
+        gx, gy = (
+            0.5 * unit * each
+            for each in (patch[:, 1:-1, 2:] - patch[:, 1:-1, :-2], patch[:, 2:, 1:-1] - patch[:, :-2, 1:-1])
+        )
+        place, moving = places[part, :], xp.ones_like(firm[part])
+        for _ in range(iterations):
+            change = unit * (patch[:, 1:-1, 1:-1] - _patches(second, owners[part], place, radius))
+            known = xp.isfinite(change + gx + gy)
+            x, y, t = (xp.where(known, each, 0.0) for each in (gx, gy, change))
+            xx, xy, yy, xt, yt = (
+                xp.sum(a * b, axis=(1, 2)) / area for a, b in ((x, x), (x, y), (y, y), (x, t), (y, t))
+            )
+            step = xp.stack([yy * xt - xy * yt, xx * yt - xy * xt], axis=1) / (xx * yy - xy * xy)[:, None]
+            solved = (xx + yy - xp.hypot(xx - yy, 2 * xy) > 2) & xp.all(xp.isfinite(step), axis=1)
+            firm[part] = xp.where(moving, solved, firm[part])
+            place = xp.where((moving & solved)[:, None], place + clamp(step, -radius, radius), place)
+            moving &= solved & (xp.sum(step * step, axis=1) >= tolerance**2)
+            if not xp.any(moving):
+                break
+        places[part, :] = place
+    return places, firm
+
+
+def _pyramid(planes: Array, levels: int) -> list[Array]:
+    found = [planes]
+    for _ in range(levels - 1):
+        found.append(halve(found[-1][..., None])[..., 0])
+    return found
+
+
+def _follow(
+    source: list[Array],
+    target: list[Array],
+    owners: Array,
+    points: Array,
+    floors: Array,
+    radius: int,
+    iterations: int,
+) -> tuple[Array, Array]:
+    places = points / 2 ** len(source)
+    for level in reversed(range(len(source))):
+        tolerance = 0.05 if level else 0.01  # the next level corrects what a coarse one leaves
+        places, firm = refine_tracks(
+            source[level],
+            target[level],
+            owners,
+            points / 2**level,
+            2 * places,
+            floors,
+            radius,
+            iterations,
+            tolerance,
+        )
+    return places, firm
+
+
+def _point_sets(points: Any, layout: Layout, first: Array) -> list[Array]:
+    """One (N, 2) float64 array for each image, from one for all or from one each."""
+    nested = (
+        isinstance(points, list)
+        and points
+        and (hasattr(points[0], "xy") or getattr(points[0], "ndim", 0) == 2)
+    )
+    if not nested and getattr(points, "ndim", 0) != 3:
+        return [like(as_points(points, "points"), first)] * first.shape[0]
+    sets = points if nested else namespace(points).unstack(points)
+    if (len(sets),) != layout.batch:
+        raise ValueError(
+            f"points must be (N, 2), or that for each image of the batch {layout.batch}; got {len(sets)} sets"
+        )
+    return [like(as_points(each, "points"), first) for each in sets]
+
+
+@public
+def track(
+    a: Any,
+    b: Any,
+    points: Any,
+    *,
+    window: int = 21,
+    levels: int | None = None,
+    iterations: int = 20,
+    threshold: float = 0.5,
+    channel_axis: ChannelAxis = "auto",
+) -> Any:
+    """Find (N, 2) points of `a` again in `b`, by pyramidal Lucas-Kanade (Bouguet 2000), as `Tracks`.
+
+    A point is lost if it lies outside either frame, if its window is flat or shows only an edge, or if
+    tracking it back misses its start by more than `threshold` pixels. The default `levels`, 4 and more for
+    frames larger than HD, follow about 60 pixels. A batch takes one set of points or one each, and gives a list.
+
+    >>> import skimage.data
+    >>> photo = skimage.data.camera()[100:200, 200:300]
+    >>> tracks = track(photo[:-1, 3:], photo[1:, :-3], [(50, 50), (95, 40)])
+    >>> tracks.xy[0].round(1).tolist(), tracks.found.tolist()
+    ([53.0, 49.0], [True, False])
+    """
+    radius = integer(window, "window", least=3, most=255) // 2
+    iterations, threshold = (
+        integer(iterations, "iterations", least=1, most=1000),
+        number(threshold, "threshold", least=0),
+    )
+    first, second, layout = read_pair(a, b, channel_axis)
+    xp, (_, height, width) = namespace(first), first.shape
+    if levels is None:
+        levels = max(
+            1,
+            min(
+                max(4, (max(height, width) // 128).bit_length()),
+                (min(height, width) // radius).bit_length() - 1,
+            ),
+        )
+    levels, sets = integer(levels, "levels", least=1, most=10), _point_sets(points, layout, first)
+    owners = xp.concat(
+        [xp.full(each.shape[0], i, dtype=xp.int64, device=device(first)) for i, each in enumerate(sets)]
+    )
+    exact = xp.concat(sets)
+    starts = xp.astype(clamp(exact, -1.0, float(max(height, width))), xp.float32)
+
+    before, after = _pyramid(first, levels), _pyramid(second, levels)
+    small = min(levels - 1, (min(height, width) // 512).bit_length())
+    floors = xp.take(_LEAST_TEXTURE * joint_levels(before[small], after[small])[1][:, 0, 0], owners)
+    ends, firm = _follow(before, after, owners, starts, floors, radius, iterations)
+    returns, firm_back = _follow(after, before, owners, ends, floors, radius, iterations)
+    xy = exact + xp.astype(ends - starts, xp.float64)
+    limits = like([width - 0.5, height - 0.5], first)
+    inside = xp.all((xp.minimum(exact, xy) >= -0.5) & (xp.maximum(exact, xy) <= limits), axis=1)
+    found = firm & firm_back & inside & (xp.sum((returns - starts) ** 2, axis=1) <= threshold**2)
+    bounds = [0, *itertools.accumulate(each.shape[0] for each in sets)]
+    return layout.ragged([Tracks(xy[i:j, :], found[i:j]) for i, j in itertools.pairwise(bounds)])

@@ -1,0 +1,75 @@
+"""Dense Lucas-Kanade flow."""
+
+from typing import Any
+
+from xpcv.backend.arrays import Array, namespace
+from xpcv.backend.checks import integer
+from xpcv.backend.dispatch import op
+from xpcv.backend.entry import public
+from xpcv.backend.images import ChannelAxis
+from xpcv.filters.separable import filter_planes
+from xpcv.flow.constancy import Constancy, data_terms, pull_back, with_margin
+from xpcv.flow.pyramids import coarse_to_fine, read_pair, to_vectors
+
+WINDOW = 15
+ITERATIONS = 3
+_CONSTANCY = Constancy(brightness=1.0, gradient=1.0, softness=0.3, floor=0.01)
+_DAMPING = 0.01
+
+
+@op("flow")
+def solve_windows(terms: Array, flow: Array, damping: float) -> Array:
+    """The flow that solves each pixel's `data_terms`, held to the old `flow` by `damping`."""
+    xp = namespace(terms, flow)
+    (a11, a12, a22, b1, b2), (u, v) = xp.unstack(terms, axis=1), xp.unstack(flow, axis=1)
+    r1, r2 = b1 - a11 * u - a12 * v, b2 - a12 * u - a22 * v
+    determinant = xp.maximum(a11 * a22 - a12 * a12, 0.0) + damping * (a11 + a22 + damping)
+    steps = (a22 + damping) * r1 - a12 * r2, (a11 + damping) * r2 - a12 * r1
+    return flow + xp.stack(steps, axis=1) / determinant[:, None, ...]
+
+
+def window_flow(
+    first: Array, second: Array, window: int = WINDOW, levels: int | None = None, iterations: int = ITERATIONS
+) -> Array:
+    """`lucas_kanade` from the planes of `read_pair`."""
+    xp, half = namespace(first), window // 2 + 1
+    taps = tuple((half - abs(step)) / half**2 for step in range(1 - half, half))
+
+    def refine(first: Array, second: Array, flow: Array) -> Array:
+        padded = with_margin(second)
+        for _ in range(iterations):
+            terms = data_terms(first, pull_back(padded, flow), _CONSTANCY, flow)
+            pooled = filter_planes(xp.reshape(terms, (-1, *first.shape[1:])), taps, taps)
+            flow = solve_windows(xp.reshape(pooled, terms.shape), flow, _DAMPING)
+        return flow
+
+    return coarse_to_fine(first, second, refine, ratio=0.5, levels=levels)
+
+
+@public
+def lucas_kanade(
+    a: Any,
+    b: Any,
+    *,
+    window: int = WINDOW,
+    levels: int | None = None,
+    iterations: int = ITERATIONS,
+    channel_axis: ChannelAxis = "auto",
+) -> Array:
+    """Dense flow that takes all pixels in a `window` to move alike (Lucas and Kanade 1981).
+
+    Each of `levels` halvings, by default as many as fit, warps `b` back and solves again `iterations` times.
+    Pixels keep their gradient as well as their brightness, and count less toward the window's rim and where
+    they disagree. A window with too little texture keeps the motion of the coarser level.
+
+    >>> import skimage.data
+    >>> photo = skimage.data.camera()[100:200, 200:300]
+    >>> lucas_kanade(photo[:-1, 3:], photo[1:, :-3])[50, 50].round().tolist()
+    [3.0, -1.0]
+    """
+    window, iterations = (
+        integer(window, "window", least=3, most=1001),
+        integer(iterations, "iterations", least=1),
+    )
+    first, second, layout = read_pair(a, b, channel_axis)
+    return to_vectors(window_flow(first, second, window, levels, iterations), layout)
