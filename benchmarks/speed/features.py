@@ -8,6 +8,7 @@ from scipy import spatial
 
 import xpcv
 from benchmarks.registry import Contest, contest, gray_photo, photo
+from benchmarks.scores.features import corner_error
 
 
 @contest("Harris response", target=3)
@@ -53,6 +54,25 @@ def match():
 
     a, b = (xpcv.features.sift(image, count=5000).descriptors for image in (gray_photo(), second_view()[0]))
     return Contest((a, b), xpcv.features.match, {"OpenCV": lambda: opencv_matches(a, b)}, agree)
+
+
+@contest("Two photos to a homography", target=1.5)
+def two_photos():
+    images, truth = (gray_photo(), second_view()[0]), second_view()[1]
+
+    def opencv():
+        (a, descriptors_a), (b, descriptors_b) = (cv2.SIFT_create().detectAndCompute(x, None) for x in images)
+        pairs = opencv_matches(descriptors_a, descriptors_b)
+        source, destination = cv2.KeyPoint_convert(a)[pairs[:, 0]], cv2.KeyPoint_convert(b)[pairs[:, 1]]
+        return cv2.findHomography(source, destination, cv2.USAC_MAGSAC, 3)[0]
+
+    def agree(ours, theirs):
+        errors = [
+            corner_error(xpcv.geometry.Homography(x), truth, (1080, 1920)) for x in (ours.model, theirs)
+        ]
+        assert errors[0] <= errors[1] < 1
+
+    return Contest(images, xpcv.register.align, {"OpenCV": opencv}, agree)
 
 
 @contest("HOG, RGB uint8", target=1)

@@ -15,3 +15,7 @@ Count = Annotated[int | None, typer.Option(min=1, help="Keep at most this many, 
 Sigma = Annotated[float, typer.Option(min=0, help="The blur before differentiating, in pixels.")]
 Low = Annotated[float | None, typer.Option(min=0, help="Canny's lower threshold, in levels per pixel.")]
 High = Annotated[float | None, typer.Option(min=0, help="Canny's upper threshold; by default automatic.")]
+TransformName = Annotated[
+    Literal["translation", "rigid", "similarity", "affine", "homography"],
+    typer.Option(help="The kind of transform between the images."),
+]

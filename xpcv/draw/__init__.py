@@ -1,6 +1,7 @@
 """Pictures of results: RGB uint8, on the image's device. The image itself is never changed."""
 
+from xpcv.draw.descriptors import hog, matches
 from xpcv.draw.evaluation import boundary_errors, curve
 from xpcv.draw.overlays import labels, lines, points, segments
 
-__all__ = ["boundary_errors", "curve", "labels", "lines", "points", "segments"]
+__all__ = ["boundary_errors", "curve", "hog", "labels", "lines", "matches", "points", "segments"]

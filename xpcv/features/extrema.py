@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from xpcv.backend.arrays import Array, device, like, namespace, to_numpy
+from xpcv.backend.arrays import Array, like, namespace, to_numpy
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.images import ChannelAxis, Layout, as_stack
@@ -13,7 +13,7 @@ from xpcv.features.junctions import away_from_border
 from xpcv.features.keypoints import Keypoints
 from xpcv.features.maxima import local_maxima
 from xpcv.features.octaves import LAYERS, Grid, gaussian_octaves, layer_sigma
-from xpcv.filters.separable import blur_planes
+from xpcv.filters.filling import fill_smoothly
 from xpcv.filters.taps import Taps
 
 _NEWTON_STEPS = 3
@@ -43,17 +43,6 @@ class Spots(NamedTuple):
     real: Array
 
 
-def _fill_smoothly(weighted: Array, weight: Array) -> Array:
-    """Complete planes that are known to the degree `weight`, from ever coarser averages."""
-    xp = namespace(weighted)
-    if max(weighted.shape[1:]) == 1:
-        return weighted / xp.maximum(weight, 1e-20)
-    coarse = _fill_smoothly(*(blur_planes(each, 1.0)[:, ::2, ::2] for each in (weighted, weight)))
-    for axis in (1, 2):
-        coarse = xp.take(coarse, xp.arange(weighted.shape[axis], device=device(coarse)) // 2, axis=axis)
-    return weighted + (1 - weight) * blur_planes(coarse, 1.0)
-
-
 def prepare_scene(image: Any, mask: Any, channel_axis: ChannelAxis) -> Scene:
     """Missing pixels are filled smoothly, or one NaN would spoil the whole of the coarser octaves."""
     planes, layout, valid = gray_planes(image, channel_axis, mask, centered=True)
@@ -63,7 +52,7 @@ def prepare_scene(image: Any, mask: Any, channel_axis: ChannelAxis) -> Scene:
     known = xp.isfinite(planes)
     if xp.all(known):
         return Scene(planes, layout, contrast, None)
-    filled = _fill_smoothly(xp.where(known, planes, 0.0), xp.astype(known, xp.float32))
+    filled = fill_smoothly(planes[..., None], known)[..., 0]
     return Scene(filled, layout, contrast, ~known)
 
 

@@ -13,7 +13,7 @@ from xpcv.cluster.neighbors import nearest
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Matches(Rows):
-    """(M, 2) `pairs` of a row of the first set and one of the second, in the first's order, and L2 `distances`."""
+    """(M, 2) `pairs` of rows of the two sets, in the order of the first, and their L2 `distances`."""
 
     pairs: Array
     distances: Array
@@ -23,7 +23,7 @@ def _as_descriptors(given: Any, name: str) -> Array:
     descriptors = as_array(getattr(given, "descriptors", given), name)
     if descriptors.ndim != 2 or descriptors.shape[1] == 0:
         raise ValueError(
-            f"{name} must have shape (N, D), got {descriptors.shape}; sift(image, keypoints=...) describes points"
+            f"{name} must have shape (N, D), got {descriptors.shape}; sift(keypoints=) describes points"
         )
     return descriptors
 
@@ -37,7 +37,7 @@ def match(
     Parameters
     ----------
     ratio
-        Keep a pair only if it is nearer than this share of the second nearest (Lowe, 2004). None or 1 keeps all.
+        Keep a pair only if it is nearer than this share of the runner-up (Lowe, 2004). None keeps all.
     mutual
         Keep a pair only if each is the other's nearest.
 

@@ -39,7 +39,7 @@ def _scores(planes: Array, template: Array, levels: Array, weights: Array | None
 
 @op("templates")
 def normalized_correlation(planes: Array, template: Array, levels: Array) -> Array:
-    """The correlation coefficient of each window of float planes with a float64 template of sum 0 and length 1.
+    """The correlation coefficients of float planes with a float64 template of sum 0 and length 1.
 
     `levels` is (B, 3) float64: two values to cap pixels at, and the variance up to which a window is flat
     and scores 0. A window with a missing pixel is NaN.

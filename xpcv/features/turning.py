@@ -27,7 +27,7 @@ _GOOD_SCORE = 0.7
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Placements(Rows):
-    """Where a template was found, best first: (N, 2) `xy` of its centre, the `angle` it is turned by, `score`."""
+    """Matches of a template, best first: the (N, 2) `xy` of its centre, its `angle` and its `score`."""
 
     xy: Array
     angle: Array

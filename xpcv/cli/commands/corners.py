@@ -1,0 +1,37 @@
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+import xpcv
+from xpcv.cli.jobs import choose_backend, display_range, for_each_file, read_image, rows
+from xpcv.cli.options import Backend, Count, Inputs, Json, Output
+
+Method = Literal["harris", "shi_tomasi", "harris_laplace", "log", "dog", "sift"]
+
+
+def run(
+    inputs: Inputs,
+    output: Output = None,
+    method: Annotated[Method, typer.Option(help="The last four also find each point's scale.")] = "harris",
+    count: Count = None,
+    backend: Backend = "auto",
+    as_json: Json = False,
+) -> None:
+    """Find corners, blobs or SIFT keypoints, and draw them over the photo."""
+    device = choose_backend(backend)
+
+    def work(source: Path, target: Path | None) -> dict[str, Any]:
+        image = read_image(source, device)
+        if method in ("harris", "shi_tomasi"):
+            found = xpcv.features.corners(image, method=method, count=count)
+        elif method in ("log", "dog"):
+            found = xpcv.features.blobs(image, method=method, count=count)
+        else:
+            found = getattr(xpcv.features, method)(image, count=count)
+        if target is not None:
+            xpcv.io.write(target, xpcv.draw.points(image, found, value_range=display_range(image)))
+        x, y = found.xy[:, 0], found.xy[:, 1]
+        return {"corners": rows(x=x, y=y, scale=found.scale, angle=found.angle, response=found.response)}
+
+    for_each_file(work, inputs, output, as_json)

@@ -1,0 +1,39 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import xpcv
+from xpcv.cli.jobs import choose_backend, display_range, protect_inputs, read_image, report, rows
+from xpcv.cli.options import Backend, Json, TransformName
+
+_MOST_LINES = 100
+
+
+def run(
+    moving: Annotated[Path, typer.Argument(help="The first image.")],
+    fixed: Annotated[Path, typer.Argument(help="The image to map it onto.")],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A picture of the matches.")] = None,
+    model: TransformName = "homography",
+    warp: Annotated[bool, typer.Option("--warp", help="Write the first image, aligned, instead.")] = False,
+    backend: Backend = "auto",
+    as_json: Json = False,
+) -> None:
+    """Match two images, and give the transform from the first to the second. Unrelated images fail."""
+    device = choose_backend(backend)
+    protect_inputs([moving, fixed], [output])
+    images = read_image(moving, device), read_image(fixed, device)
+    found = xpcv.register.align(*images, model=getattr(xpcv.geometry, model.capitalize()))
+    transform, source, destination = (
+        found.model,
+        found.source[found.inliers],
+        found.destination[found.inliers],
+    )
+    if output is not None and warp:
+        xpcv.io.write(output, xpcv.transform.warp(images[0], transform, shape=images[1].shape[:2], order=3))
+    elif output is not None:
+        shown = [xpcv.draw.points(image, [], value_range=display_range(image)) for image in images]
+        step = len(source) // _MOST_LINES + 1
+        xpcv.io.write(output, xpcv.draw.matches(*shown, source[::step], destination[::step]))
+    inliers = rows(source=source, destination=destination)
+    report({"output": output, "matrix": transform.matrix, "rms": found.rms, "matches": inliers}, as_json)

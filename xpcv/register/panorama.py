@@ -1,0 +1,165 @@
+"""Stitching photos into a panorama."""
+
+import dataclasses
+import math
+from typing import Any
+
+from xpcv.backend.arrays import Array, device, host_namespace, is_array, like, namespace, to_numpy
+from xpcv.backend.checks import FitError, image_shape
+from xpcv.backend.dtypes import cast, working_dtype
+from xpcv.backend.entry import public
+from xpcv.backend.images import ChannelAxis
+from xpcv.backend.progress import Progress, track
+from xpcv.color.intensity import has_alpha
+from xpcv.geometry import Homography, Transform, Translation, to_homogeneous
+from xpcv.geometry.transforms import unit_corner
+from xpcv.register.blending import blend_levels, exposure_gains, join, present
+from xpcv.register.pairs import KEYPOINTS, checked_model, describe, one_image
+from xpcv.register.placement import find_links, place_photos
+from xpcv.transform import warp
+
+_MOST_STRETCH = 12  # the canvas's area over that of all the photos
+_PREVIEW_PIXELS = 2**16
+_TOO_WIDE = "the photos span too wide a view for one flat picture; stitch fewer, within about 120°"
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Panorama:
+    """The `image`, channels last and 0 outside the bool `mask`, and each photo's `transforms` and `gains`."""
+
+    image: Array
+    mask: Array
+    transforms: list[Transform]
+    gains: Array
+
+    def cropped(self) -> "Panorama":
+        """Without the ragged rim: the emptiest side is trimmed until all four are full."""
+        mask = to_numpy(self.mask)
+        left, top, (bottom, right) = 0, 0, mask.shape
+        while left < right and top < bottom:
+            inner = mask[top:bottom, left:right]
+            filled = [float(side.mean()) for side in (inner[:, 0], inner[0, :], inner[:, -1], inner[-1, :])]
+            if min(filled) == 1:
+                break
+            side = filled.index(min(filled))
+            left, top, right, bottom = (
+                left + (side == 0),
+                top + (side == 1),
+                right - (side == 2),
+                bottom - (side == 3),
+            )
+        shift = Translation.from_parts(translation=(-left, -top))
+        image, mask = self.image[top:bottom, left:right, ...], self.mask[top:bottom, left:right]
+        return Panorama(image, mask, [shift @ each for each in self.transforms], self.gains)
+
+
+def _bounds(matrix: Array, shape: tuple[int, ...]) -> tuple[int, int, int, int]:
+    """The box of pixels whose centres an image of `shape` covers after a host matrix."""
+    xp, right, bottom = host_namespace, shape[1] - 0.5, shape[0] - 0.5
+    corners = to_homogeneous([(-0.5, -0.5), (right, -0.5), (right, bottom), (-0.5, bottom)]) @ matrix.T
+    if not xp.all(corners[:, 2] * corners[0, 2] > 0):
+        raise FitError(_TOO_WIDE)
+    x, y = (corners[:, :2] / corners[:, 2:]).T
+    return math.ceil(min(x)), math.ceil(min(y)), math.floor(max(x)) + 1, math.floor(max(y)) + 1
+
+
+def _moved(matrix: Array, left: int, top: int, zoom: float = 1.0) -> Array:
+    return host_namespace.asarray([[zoom, 0, -zoom * left], [0, zoom, -zoom * top], [0, 0, 1.0]]) @ matrix
+
+
+def _project(photo: Array, matrix: Array, shape: tuple[int, int], channels: int, order: int) -> Array:
+    """A photo's colours as floats on a canvas, NaN where it is absent or transparent."""
+    xp, colors = namespace(photo), cast(photo, working_dtype(photo))
+    if has_alpha(photo[None, ...]):
+        colors = xp.where(colors[..., -1:] > 0, colors[..., :-1], xp.nan)
+    warped = warp(colors, matrix, shape=shape, order=order, fill=math.nan, channel_axis=-1)
+    return xp.broadcast_to(warped, (*shape, channels))
+
+
+def _as_photos(images: Any, channel_axis: ChannelAxis) -> tuple[list[Array], int]:
+    """The photos as (H, W, C), and the panorama's channels."""
+    if is_array(images) and images.ndim > 2:
+        images = list(namespace(images).unstack(images))
+    if not isinstance(images, list | tuple) or not images:
+        raise TypeError(f"images must be a list of one or more images, got {type(images).__name__}")
+    photos = [one_image(image, channel_axis, f"images[{index}]") for index, image in enumerate(images)]
+    namespace(*photos)
+    if any(photo.dtype != photos[0].dtype for photo in photos):
+        raise ValueError(
+            f"images must share one dtype, got {', '.join(str(photo.dtype) for photo in photos)}"
+        )
+    channels = {photo.shape[2] - has_alpha(photo[None, ...]) for photo in photos}
+    if len(channels - {1}) > 1:
+        raise ValueError(f"images must be grey or share their number of channels, got {sorted(channels)}")
+    return photos, max(channels)
+
+
+@public
+def stitch(
+    images: Any,
+    *,
+    model: Any = Homography,
+    exposure: bool = True,
+    rng: Any = 0,
+    progress: Progress = False,
+    channel_axis: ChannelAxis = "auto",
+) -> Panorama:
+    """One flat picture, in the plane of the middle photo, from overlapping photos in any order.
+
+    All the overlaps are adjusted together, exposure is evened out, and each join follows the seam along which
+    the photos differ least and is blended band by band (Brown and Lowe, 2007). A photo that overlaps no
+    other, or a view too wide for a plane, raises `FitError`.
+
+    Parameters
+    ----------
+    model
+        `Homography` suits a turning camera or a flat scene; `Affine` or less suits scans and microscopes.
+    exposure
+        False keeps each photo's own values.
+
+    >>> import numpy, xpcv
+    >>> scene = xpcv.filters.gaussian(numpy.random.default_rng(0).random((80, 150)), 2)
+    >>> stitch([scene[:, 50:], scene[:, :110]], model=xpcv.geometry.Translation).image.shape
+    (80, 150)
+    """
+    model, (photos, channels) = checked_model(model), _as_photos(images, channel_axis)
+    xp, shapes = namespace(photos[0]), [photo.shape for photo in photos]
+    views = [describe(photo, KEYPOINTS) for photo in track(photos, "Keypoints", progress)]
+    placed = place_photos(find_links(views, model, rng, progress), shapes, model)
+
+    lefts, tops, rights, bottoms = zip(
+        *(_bounds(placed[i], shape) for i, shape in enumerate(shapes)), strict=True
+    )
+    height, width = max(bottoms) - min(tops), max(rights) - min(lefts)
+    if height * width > _MOST_STRETCH * sum(shape[0] * shape[1] for shape in shapes):
+        raise FitError(_TOO_WIDE)
+    image_shape((height, width), "the panorama")
+    matrices = [unit_corner(_moved(placed[i], min(lefts), min(tops))) for i in range(len(photos))]
+
+    zoom = min(1.0, math.sqrt(_PREVIEW_PIXELS / (height * width)))
+    small = math.ceil(zoom * height), math.ceil(zoom * width)
+    previews = [
+        _project(photo, _moved(matrix, 0, 0, zoom), small, channels, 1)
+        for photo, matrix in zip(photos, matrices, strict=True)
+    ]
+    gains = exposure_gains(xp.stack(previews))
+    gains = gains if exposure else xp.ones_like(gains)
+
+    canvas = xp.full((height, width, channels), xp.nan, dtype=gains.dtype, device=device(gains))
+    for order, index in enumerate(track(list(placed), "Blending", progress)):
+        levels = blend_levels(shapes[index])
+        left, top, right, bottom = _bounds(matrices[index], shapes[index])
+        reach = 3 * 2**levels  # of the widest band
+        left, top = max(left - reach, 0), max(top - reach, 0)
+        window = slice(top, min(bottom + reach, height)), slice(left, min(right + reach, width)), slice(None)
+        old = canvas[window]
+        new = gains[index, :] * _project(
+            photos[index], _moved(matrices[index], left, top), old.shape[:2], channels, 3
+        )
+        canvas[window] = join(old, new, levels) if order else new
+
+    mask = present(canvas)
+    image = cast(xp.where(mask[..., None], canvas, 0.0), photos[0].dtype)
+    if channels == 1:
+        image = image[..., 0]
+    return Panorama(image, mask, [model(like(matrix, canvas)) for matrix in matrices], gains)
