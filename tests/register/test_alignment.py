@@ -65,7 +65,7 @@ def test_stitching_restores_a_scene_from_shuffled_unevenly_exposed_parts(xp):
 
 
 def test_a_grid_of_views_closes_its_loops():
-    scene = photo("astronaut", 2)[..., 1]
+    scene = photo("gravel", 2)
     rng = np.random.default_rng(0)
     truths = [
         Homography(
@@ -77,7 +77,9 @@ def test_a_grid_of_views_closes_its_loops():
     panorama = register.stitch([view_of(scene, truth, (120, 120)) for truth in truths])
     to_scene = truths[4] @ panorama.transforms[4].inverse
     for truth, placed in zip(truths, panorama.transforms, strict=True):
-        np.testing.assert_allclose((to_scene @ placed)(CORNERS), truth(CORNERS), atol=0.3)
+        np.testing.assert_allclose(
+            (to_scene @ placed)(CORNERS), truth(CORNERS), atol=0.045
+        )  # chained, they err by 0.07
     assert np.abs(panorama.image - view_of(scene, to_scene, panorama.mask.shape))[panorama.mask].mean() < 1.5
     cropped = panorama.cropped()
     assert cropped.mask.all() and cropped.mask.size > 0.8 * panorama.mask.size
