@@ -84,7 +84,7 @@ def protect_inputs(inputs: Collection[Path], outputs: Collection[Path | None]) -
             raise ValueError(f"{output} is an input and would be overwritten; choose another output")
 
 
-def _output_names(files: dict[Path, Path], suffix: str) -> list[Path]:
+def output_names(files: dict[Path, Path], suffix: str) -> list[Path]:
     """The inputs' names with `suffix`. Those that collide keep their own suffix too, or get a number."""
     uses = collections.Counter(str(name.with_suffix("")).casefold() for name in files.values())
     taken: set[str] = set()
@@ -160,7 +160,7 @@ def for_each_file(
         folder = output.resolve()
         if any(given.resolve() in folder.parents for given in inputs):
             files = {path: name for path, name in files.items() if folder not in path.resolve().parents}
-        targets = [output / name for name in _output_names(files, suffix)]
+        targets = [output / name for name in output_names(files, suffix)]
     protect_inputs(files, targets)
 
     results, failures = [], []

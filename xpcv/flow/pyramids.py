@@ -20,10 +20,9 @@ def read_pair(a: Any, b: Any, channel_axis: ChannelAxis) -> tuple[Array, Array, 
     """Both frames as (B, H, W) float32 luminance, NaN where transparent."""
     (first, layout), (second, other) = as_stack(a, channel_axis, "a"), as_stack(b, channel_axis, "b")
     xp, height = namespace(first, second), first.shape[1]
-    if (layout.batch, first.shape) != (other.batch, second.shape):
-        raise ValueError(
-            f"a and b must have the same shape, got {(*layout.batch, *first.shape[1:])} and {(*other.batch, *second.shape[1:])}"
-        )
+    shape, other_shape = (*layout.batch, *first.shape[1:]), (*other.batch, *second.shape[1:])
+    if shape != other_shape:
+        raise ValueError(f"a and b must have the same shape, got {shape} and {other_shape}")
     layout = layout._replace(channel_axis=None)
     if working_dtype(first) == xp.float32:
         return gray_planes(first, -1)[0], gray_planes(second, -1)[0], layout

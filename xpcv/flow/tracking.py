@@ -28,7 +28,7 @@ class Tracks(Rows):
 
 
 def _patches(planes: Array, owners: Array, centers: Array, radius: int) -> Array:
-    """(N, 2 radius + 1, 2 radius + 1) bilinear samples round `centers`, NaN where they need a pixel outside."""
+    """Squares of bilinear samples within `radius` of (N, 2) `centers`, NaN where a pixel is outside."""
     xp, (_, height, width) = namespace(planes), planes.shape
     whole, steps = xp.floor(centers), xp.arange(-radius, radius + 2, device=device(planes))
     corner = xp.astype(whole, xp.int64)
@@ -155,7 +155,8 @@ def track(
 
     A point is lost if it lies outside either frame, if its window is flat or shows only an edge, or if
     tracking it back misses its start by more than `threshold` pixels. The default `levels`, 4 and more for
-    frames larger than HD, follow about 60 pixels. A batch takes one set of points or one each, and gives a list.
+    frames larger than HD, follow about 60 pixels. A batch takes one set of points or one each, and gives
+    a list.
 
     >>> import skimage.data
     >>> photo = skimage.data.camera()[100:200, 200:300]

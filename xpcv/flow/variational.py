@@ -105,9 +105,7 @@ def horn_schunck(
     alpha = None if alpha is None else number(alpha, "alpha", above=0)
     first, second, layout = read_pair(a, b, channel_axis)
     xp, start = namespace(first), _as_start(start, first, second, layout)
-    share = (
-        _ALPHA if alpha is None else clamp(alpha / joint_levels(first, second)[1], 1e-4, 1e4)
-    )
+    share = _ALPHA if alpha is None else clamp(alpha / joint_levels(first, second)[1], 1e-4, 1e4)
 
     def refine(first: Array, second: Array, flow: Array) -> Array:
         padded, stiffness = with_margin(second), share**2 * xp.ones_like(first)
@@ -135,9 +133,9 @@ def robust(
 ) -> Array:
     """The most accurate flow here: Horn and Schunck's energy with penalties that let motion have edges.
 
-    Brightness and its gradient stay constant, so light may change (Brox et al. 2004), and their residuals are
-    normalised (Zimmer et al. 2011). `smoothness` weakens across the image's edges, and a median filter follows
-    each level (Sun, Roth and Black 2010).
+    The gradient stays constant as well as brightness, so light may change (Brox et al. 2004), and residuals
+    are normalised (Zimmer et al. 2011). `smoothness` weakens across the image's edges, and a median filter
+    follows each level (Sun, Roth and Black 2010).
 
     >>> import skimage.data
     >>> photo = skimage.data.camera()[100:200, 200:300]
@@ -163,6 +161,4 @@ def robust(
             flow = relax_flow(terms, flow, stiffness, _FLOW_SOFTNESS, 8, _OVER_RELAXATION)
         return median_of_flow(flow)
 
-    return to_vectors(
-        coarse_to_fine(first, second, refine, ratio=0.7, levels=levels), layout
-    )
+    return to_vectors(coarse_to_fine(first, second, refine, ratio=0.7, levels=levels), layout)

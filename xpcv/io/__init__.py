@@ -1,7 +1,18 @@
 """Reading and writing files. The decoders are imported when first needed."""
 
 from xpcv.io.annotations import read_annotations
+from xpcv.io.clips import Frames, read_frames, write_frames
+from xpcv.io.motion import read_flow, write_flow
 from xpcv.io.reading import read
 from xpcv.io.writing import write
 
-__all__ = ["read", "read_annotations", "write"]
+__all__ = [
+    "Frames",
+    "read",
+    "read_annotations",
+    "read_flow",
+    "read_frames",
+    "write",
+    "write_flow",
+    "write_frames",
+]

@@ -227,7 +227,7 @@ def _enter_row(
     softness: float,
     factor: float,
 ) -> None:
-    """Set a row's equations up. Rows 3 to 7 of `lines` are its terms; `rows` are where its flow and its neighbours' lie."""
+    """Set a row's equations up. `lines` holds the flow and stiffness of three `rows`, and then its terms."""
     above, own, below = rows
     for x in range(0, width, 8):
         right, down = (
@@ -308,7 +308,7 @@ def _relax_rows(
     start: int,
     stop: int,
 ) -> None:
-    """All half sweeps run down the image together, each a row behind the one before, so their rows stay in cache.
+    """All half sweeps run down the image together, each a row behind the last, so rows stay in cache.
 
     A band starts and ends `turns` rows further out, which is as far as its cut edges can be felt. Ties
     beyond an image's border are 0, so a batch is relaxed as one tall image.

@@ -81,7 +81,7 @@ def _take_template(
 def _compare(
     source: Any, at: int, pitch: int, x: Any, y: Any, side: int, template: Any, base: int, careful: bool
 ) -> Any:
-    """The gradients' products with the change, and if `careful` their moments, over the pixels that are known."""
+    """The gradients' moments if `careful`, which skips missing pixels, and their products with the change."""
     xx = xy = yy = xt = yt = simd.splat(np.float32(0), 8)
     for column in range(0, side, 8):
         upper = _across(source, at + column, x)

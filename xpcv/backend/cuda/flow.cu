@@ -101,7 +101,7 @@ __global__ void __launch_bounds__(576) relax_tiles(const float* __restrict__ ter
   const Tile tile = find_tile(height, width, 32, 32);
   const int right[4] = {1, 0, -1, 0}, down[4] = {0, 1, 0, -1};
   const int column = 2 * threadIdx.x + 1, row = 2 * threadIdx.y + 1, thread = threadIdx.y * 24 + threadIdx.x;
-  if (thread < 50)
+  if (thread > 0 && thread < 49)
     du[0][thread] = du[49][thread] = du[thread][0] = du[thread][49] = dv[0][thread] = dv[49][thread] = dv[thread][0] = dv[thread][49] = 0;
   float ties[4][4] = {}, m11[4] = {}, m12[4] = {}, m22[4] = {}, b1[4] = {}, b2[4] = {};
 #pragma unroll
@@ -130,9 +130,8 @@ __global__ void __launch_bounds__(576) relax_tiles(const float* __restrict__ ter
     for (int colour = 0; colour < 2; colour++) {
       __syncthreads();
 #pragma unroll
-      for (int i = colour; i < 4; i += 3 - 2 * colour) {
-        if (colour && i == 3) break;
-        const int y = row + i / 2, x = column + i % 2;
+      for (int lower = 0; lower < 2; lower++) {
+        const int i = 2 * lower + (lower ^ colour), y = row + lower, x = column + i % 2;
         float r1 = b1[i], r2 = b2[i];
 #pragma unroll
         for (int side = 0; side < 4; side++)

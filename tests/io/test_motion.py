@@ -1,0 +1,65 @@
+import cv2
+import numpy as np
+import pytest
+
+from tests.support import photo
+from xpcv import io
+
+
+def test_flo_files_agree_with_opencv_and_mark_unknown_flow(tmp_path):
+    flow = np.random.default_rng(0).normal(size=(5, 7, 2)).astype(np.float32)
+    cv2.writeOpticalFlow(str(tmp_path / "a.flo"), flow)
+    np.testing.assert_array_equal(io.read_flow(tmp_path / "a.flo"), flow, strict=True)
+    flow[1, 2] = np.nan
+    io.write_flow(tmp_path / "b.flo", flow)
+    np.testing.assert_array_equal(cv2.readOpticalFlow(str(tmp_path / "b.flo")), np.nan_to_num(flow, nan=1e10))
+    np.testing.assert_array_equal(io.read_flow(tmp_path / "b.flo"), flow)
+
+
+@pytest.mark.parametrize(
+    "content", [b"", b"PIEH", b"PIEH\xff\xff\xff\x7f\xff\xff\xff\x7f", b"some other kind of file"]
+)
+@pytest.mark.parametrize(("name", "read"), [("bad.flo", io.read_flow), ("bad.mp4", io.read_frames)])
+def test_damaged_files_are_named(tmp_path, content, name, read):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(ValueError, match=name):
+        read(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "width"), [(".mp4", 64), (".mp4", 63), (".webm", 64), (".avi", 64), (".mkv", 64)]
+)
+def test_video_keeps_its_frames_size_and_rate(tmp_path, suffix, width):
+    frames = [photo(step=2)[40:88, x : x + width] for x in range(60, 80, 4)]
+    io.write_frames(tmp_path / f"a{suffix}", iter(frames), fps=30000 / 1001)
+    clip = io.read_frames(tmp_path / f"a{suffix}")
+    assert clip.fps == pytest.approx(29.97, abs=0.01) and len(list(clip)) == 5
+    assert np.abs(np.stack(list(clip)) - np.stack(frames).astype(int)).mean() < 5
+
+
+def test_a_phone_video_comes_upright(tmp_path):
+    frame = np.zeros((32, 64), np.uint8)
+    frame[:16, :16] = 255
+    io.write_frames(tmp_path / "a.mp4", [frame])
+    content = (tmp_path / "a.mp4").read_bytes()
+    at = content.index(b"tkhd") + 44  # the track's matrix, set to a quarter turn clockwise
+    turn = np.array([0, 65536, 0, -65536, 0], ">i4").tobytes()
+    (tmp_path / "a.mp4").write_bytes(content[:at] + turn + content[at + len(turn) :])
+    (upright,) = io.read_frames(tmp_path / "a.mp4")
+    assert upright.shape == (64, 32, 3) and upright[4, -4].min() > 240
+
+
+def test_folders_are_exact_in_numeric_order_and_never_mixed(tmp_path):
+    frames = np.arange(12, dtype=np.uint16)[:, None, None] * np.full((6, 7), 1000, np.uint16)
+    io.write_frames(tmp_path / "clip", frames, names=[f"f{i}.png" for i in range(12)])
+    (tmp_path / "clip" / "._f1.png").write_text("left by a file manager")
+    np.testing.assert_array_equal(list(io.read_frames(tmp_path / "clip")), frames, strict=True)
+    with pytest.raises(ValueError, match="new or empty"):
+        io.write_frames(tmp_path / "clip", frames[:2])
+
+
+@pytest.mark.parametrize("name", ["clip", "clip.mp4"])
+def test_a_failure_midway_leaves_nothing(tmp_path, name):
+    with pytest.raises(ValueError, match="frame 1"):
+        io.write_frames(tmp_path / name, [np.ones((16, 16)), np.ones((16, 18))])
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,84 @@
+import itertools
+import tracemalloc
+
+import numpy as np
+import pytest
+from scipy import ndimage
+from skimage.registration import phase_cross_correlation
+
+from tests.support import photo
+from xpcv import register
+
+
+def clip(offsets, name="astronaut", height=80):
+    scene = np.atleast_3d(photo(name, 2))[..., 0].astype(np.float32)
+    return [
+        ndimage.shift(scene, -offset, order=1)[50 : 50 + height, 50:150]
+        for offset in np.asarray(offsets, float)
+    ]
+
+
+def path(frames):
+    """Where the middle of each frame lies, relative to the first."""
+    window = np.outer(np.hanning(64), np.hanning(84))
+    middles = [(frame[8:-8, 8:-8] - frame.mean()) * window for frame in frames]
+    steps = [
+        phase_cross_correlation(a, b, upsample_factor=20, normalization=None)[0]
+        for a, b in itertools.pairwise(middles)
+    ]
+    return np.cumsum([(0, 0), *steps], axis=0)
+
+
+def shake(count):
+    return np.random.default_rng(0).uniform(-3, 3, (count, 2))
+
+
+def test_a_black_frame_is_bridged_and_reported(xp):
+    frames = clip(shake(6))
+    frames[3] = 0 * frames[3]
+    steady = register.stabilize(xp.put(frames))
+    results = xp.run(lambda: list(steady))
+    assert steady.bridged == [3] and not results.pop(3).any()
+    times, places = [0, 1, 2, 4, 5], path(results)
+    line = np.polynomial.polynomial.polyval(times, np.polynomial.polynomial.polyfit(times, places, 1)).T
+    assert np.abs(places - line).max() < 0.25
+
+
+def test_shake_goes_and_a_pan_stays_despite_a_mover():
+    frames = clip(shake(40) + np.arange(40)[:, None] * (0, 1.5), height=150)
+    for index, frame in enumerate(frames):
+        frame[115:135, 5 + index : 25 + index] = photo("camera")[30:50, 50:70]
+    steps = np.diff(path([frame[:80] for frame in register.stabilize(frames)]), axis=0)
+    assert steps.std(axis=0).max() < 0.2
+    pan = np.diff(path(clip(np.arange(40)[:, None] * (0, 1.5))), axis=0)  # as the window biases `path`
+    np.testing.assert_allclose(steps.mean(axis=0), pan.mean(axis=0), atol=0.1)
+
+
+def test_roll_goes_too():
+    scene = photo("camera", 2).astype(np.float32)
+    frames = [ndimage.rotate(scene, 1.5 * (-1) ** i, reshape=False)[50:170, 60:200] for i in range(16)]
+    before, after = (
+        np.abs(np.diff(np.stack(list(each))[4:12, 9:-9, 9:-9], axis=0)).mean()
+        for each in (frames, register.stabilize(frames))
+    )
+    assert after < before / 4
+
+
+def test_a_black_start_and_a_cut_are_reported():
+    steady = register.stabilize([np.zeros((80, 100), np.float32), *clip(shake(4)), *clip(shake(4), "camera")])
+    assert len(list(steady)) == 9 and steady.bridged == [0, 5]
+
+
+def test_an_endless_clip_takes_bounded_memory():
+    steady = register.stabilize(itertools.cycle(clip(shake(5))), sigma=2)
+    next(steady)
+    tracemalloc.start()
+    held = [tracemalloc.get_traced_memory()[0] for _ in itertools.islice(steady, 60)]
+    tracemalloc.stop()
+    assert held[-1] < held[15] + 5 * 80 * 100 * 4
+
+
+def test_frames_must_be_alike():
+    with pytest.raises(ValueError, match="frame 1 must be"):
+        list(register.stabilize([np.ones((9, 9)), np.ones((9, 8))]))
+    assert list(register.stabilize([])) == []

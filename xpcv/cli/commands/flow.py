@@ -1,0 +1,51 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import xpcv
+from xpcv.backend.arrays import namespace
+from xpcv.cli.jobs import choose_backend, protect_inputs, read_image, report
+from xpcv.cli.options import Backend, Json
+
+
+def run(
+    first: Annotated[Path, typer.Argument(help="The earlier frame.", show_default=False)],
+    second: Annotated[Path, typer.Argument(help="The later frame.", show_default=False)],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="A .flo or .npy file for the flow, or an image for its picture."),
+    ] = None,
+    method: Annotated[
+        Literal["robust", "lucas_kanade", "horn_schunck"], typer.Option(help="robust is the most accurate.")
+    ] = "robust",
+    truth: Annotated[
+        Path | None, typer.Option(help="A .flo file to measure the end-point error against.")
+    ] = None,
+    backend: Backend = "auto",
+    as_json: Json = False,
+) -> None:
+    """Find how each pixel moves from one frame to the next."""
+    device = choose_backend(backend)
+    protect_inputs([path for path in (first, second, truth) if path is not None], [output])
+    a, b = read_image(first, device), read_image(second, device)
+    if a.shape[:2] != b.shape[:2]:
+        raise ValueError(f"{first} and {second} must be of one size, but are {a.shape[:2]} and {b.shape[:2]}")
+    if a.dtype != b.dtype:
+        raise ValueError(f"{first} and {second} must be of one depth, but are {a.dtype} and {b.dtype}")
+    known = None if truth is None else xpcv.io.read_flow(truth, backend=device)
+    flow = getattr(xpcv.flow, method)(a, b)
+    xp = namespace(flow)
+    speed = xp.hypot(flow[..., 0], flow[..., 1])
+    result = {
+        "output": output,
+        "mean": xp.mean(flow, axis=(0, 1), dtype=xp.float64),
+        "mean_speed": xp.mean(speed),
+        "max_speed": xp.max(speed),
+        "endpoint_error": None if known is None else xpcv.metrics.endpoint_error(flow, known),
+    }
+    if output is not None and output.suffix.lower() == ".flo":
+        xpcv.io.write_flow(output, flow)
+    elif output is not None:
+        xpcv.io.write(output, flow if output.suffix.lower() == ".npy" else xpcv.draw.flow(flow))
+    report(result, as_json)

@@ -1,0 +1,34 @@
+import itertools
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import xpcv
+from xpcv.backend.progress import track
+from xpcv.cli.jobs import choose_backend, output_names, protect_inputs, report
+from xpcv.cli.options import Backend, Json
+
+
+def run(
+    clip: Annotated[Path, typer.Argument(help="A video file, or a folder of frames.", show_default=False)],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="A video file, without sound, or a new folder.")
+    ],
+    sigma: Annotated[float, typer.Option(help="The smoothing, in frames.")] = 12.0,
+    zoom: Annotated[float, typer.Option(help="Above 1, cuts off the made-up rim.")] = 1.0,
+    fps: Annotated[float | None, typer.Option(help="By default the input's, or 30.")] = None,
+    backend: Backend = "auto",
+    as_json: Json = False,
+) -> None:
+    """Take the shake out of a clip."""
+    protect_inputs([clip], [output])
+    frames = xpcv.io.read_frames(clip, backend=choose_backend(backend))
+    steady, counter = xpcv.register.stabilize(frames, sigma=sigma, zoom=zoom), itertools.count()
+    files = {file: Path(file.name) for file in frames.files or []}
+    suffix = ".tif" if any(file.suffix.lower() in (".tif", ".tiff", ".npy") for file in files) else ".png"
+    names = [str(name) for name in output_names(files, suffix)] or None
+    counted = (frame for frame, _ in zip(track(steady, "Frames", sys.stderr.isatty()), counter, strict=False))
+    xpcv.io.write_frames(output, counted, fps=(frames.fps or 30) if fps is None else fps, names=names)
+    report({"input": clip, "output": output, "frames": next(counter), "bridged": steady.bridged}, as_json)

@@ -1,0 +1,44 @@
+"""Optical flow in the Middlebury benchmark's .flo format."""
+
+import os
+import struct
+from typing import Any
+
+import numpy as np
+
+from xpcv.backend.arrays import Array, as_array, asarray, to_numpy
+from xpcv.backend.checks import within_limit
+from xpcv.backend.storage import PathLike, atomic_path
+
+_HEADER = struct.Struct("<4sii")
+_TAG = b"PIEH"
+_UNKNOWN = 1e10  # the format takes anything beyond a tenth of this as unknown
+
+
+def read_flow(path: PathLike, *, backend: str = "numpy") -> Array:
+    """Read a .flo file as (H, W, 2) float32. Unknown flow is NaN."""
+    with open(path, "rb") as file:
+        tag, width, height = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size, b"\0"))
+        if tag != _TAG:
+            raise ValueError(f"cannot read {path}: it is not a .flo file")
+        if min(width, height) < 1 or os.fstat(file.fileno()).st_size != _HEADER.size + 8 * width * height:
+            raise ValueError(f"cannot read {path}: its length does not fit its size, {width}×{height}")
+        within_limit("XPCV_MAX_PIXELS", width * height, f"the pixel count of {path}")
+        flow = np.fromfile(file, "<f4").astype(np.float32, copy=False).reshape(height, width, 2)
+    with np.errstate(invalid="ignore"):
+        flow[~(np.abs(flow) <= _UNKNOWN / 10).all(axis=2)] = np.nan
+    return asarray(flow, backend)
+
+
+def write_flow(path: PathLike, flow: Any) -> None:
+    """Write (H, W, 2) flow as a .flo file. NaN becomes the format's mark for unknown flow."""
+    flow = to_numpy(as_array(flow, "flow"))
+    if flow.ndim != 3 or flow.shape[2] != 2 or flow.size == 0:
+        raise ValueError(f"cannot write {path}: flow must have shape (H, W, 2), got {flow.shape}")
+    if not os.fspath(path).lower().endswith(".flo"):
+        raise ValueError(f"cannot write {path}: the suffix must be .flo; draw.flow makes a picture of flow")
+    values = np.where(np.isfinite(flow), flow.astype(np.float64), _UNKNOWN).clip(-_UNKNOWN, _UNKNOWN)
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(
+            _HEADER.pack(_TAG, flow.shape[1], flow.shape[0]) + values.astype("<f4").tobytes()
+        )

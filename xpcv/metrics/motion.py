@@ -1,0 +1,29 @@
+"""The error of optical flow."""
+
+from typing import Any
+
+from xpcv.backend.arrays import Array, as_array, namespace
+from xpcv.backend.entry import public
+
+
+@public
+def endpoint_error(flow: Any, truth: Any) -> Array:
+    """The mean distance between two (..., H, W, 2) flows, for each image, as float64 (Baker et al. 2011).
+
+    Pixels whose truth is unknown, as NaN or beyond 10⁹, are left out. NaN in `flow` elsewhere gives NaN.
+
+    >>> float(endpoint_error([[(3, 4), (9, 9)]], [[(0, 0), (float("nan"), 0)]]))
+    5.0
+    """
+    flow, truth = as_array(flow, "flow"), as_array(truth, "truth")
+    xp = namespace(flow, truth)
+    if flow.ndim < 3 or flow.shape[-1] != 2 or flow.shape != truth.shape:
+        raise ValueError(
+            f"flow and truth must have one shape, (..., H, W, 2); got {flow.shape} and {truth.shape}"
+        )
+    flow, truth = xp.astype(flow, xp.float64), xp.astype(truth, xp.float64)
+    known, distance = xp.all(xp.abs(truth) < 1e9, axis=-1), xp.hypot(*xp.unstack(flow - truth, axis=-1))
+    total, count = (
+        xp.sum(each, axis=(-2, -1)) for each in (xp.where(known, distance, 0.0), xp.astype(known, xp.float64))
+    )
+    return xp.asarray(total / count)
