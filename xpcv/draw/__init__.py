@@ -4,5 +4,17 @@ from xpcv.draw.descriptors import hog, matches
 from xpcv.draw.evaluation import boundary_errors, curve
 from xpcv.draw.motion import flow
 from xpcv.draw.overlays import labels, lines, points, segments
+from xpcv.draw.rings import circles
 
-__all__ = ["boundary_errors", "curve", "flow", "hog", "labels", "lines", "matches", "points", "segments"]
+__all__ = [
+    "boundary_errors",
+    "circles",
+    "curve",
+    "flow",
+    "hog",
+    "labels",
+    "lines",
+    "matches",
+    "points",
+    "segments",
+]

@@ -128,8 +128,10 @@ class TransformEstimator(Estimator):
         return sum(errors[..., axis] ** 2 for axis in range(size))
 
     def build(self, model: Array, frames: list[Frame]) -> Any:
-        into, back = like(frames[0].matrix(), model), like(frames[1].matrix(inverse=True), model)
-        matrix = unit_corner(back @ self.matrices(model) @ into)
+        ends = like([frames[1].matrix(inverse=True), frames[0].matrix()], model)
+        matrix = ends[0, ...] @ self.matrices(model) @ ends[1, ...]
+        if self.kind.generality == 4:
+            matrix = unit_corner(matrix)
         if self.kind.generality == 0:
             matrix = affine_matrix(identity(self.codimension, model), matrix[:-1, -1])
         return trusted(self.kind, matrix=matrix)

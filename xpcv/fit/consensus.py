@@ -9,15 +9,14 @@ from xpcv.backend.checks import integer, number
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, scatter, true_positions
 from xpcv.fit.degeneracy import FLAT_SCENE, is_too_thin, look_past_plane, rests_on_a_line
-from xpcv.fit.hypotheses import Plan, as_confidence, refine_models, sampling_key, search
+from xpcv.fit.hypotheses import Best, Plan, as_confidence, refine_models, sampling_key, search
 from xpcv.fit.losses import MEDIAN_LENGTH
 from xpcv.fit.problem import EXTENT, Problem, pose_problem
 from xpcv.fit.result import Fit
-from xpcv.fit.support import Support, beats_chance, measure_support
+from xpcv.fit.support import Support, beats_chance, settle
 
 # Default thresholds for matches between images, by the kind of residual.
 _PIXELS = {"transfer": 3.0, "sampson": 1.0}
-_MOST_REFITS = 50
 
 
 def _first_threshold(problem: Problem, threshold: float | None) -> float:
@@ -43,24 +42,6 @@ def _threshold_from_noise(problem: Problem, model: Array, threshold: float) -> t
     return model, threshold
 
 
-def _settle(problem: Problem, model: Array, threshold: float) -> tuple[Array, Support]:
-    """Refit until the inliers stop changing.
-
-    Errors of matches between images have long tails, so there the nearer inliers count for more.
-    """
-    estimator = problem.estimator
-    steps, softness = (
-        (threshold,) * (6 if estimator.iterative else 1),
-        4.0 if estimator.solver_kernel else 0.0,
-    )
-    for _ in range(_MOST_REFITS):
-        before, model = model, refine_models(problem.points, estimator, model, steps, softness)
-        support = measure_support(problem, model, before, threshold)
-        if not support.changed:
-            break
-    return model, support
-
-
 def _is_degenerate(problem: Problem, support: Support, threshold: float, plan: Plan) -> bool:
     estimator, xp = problem.estimator, namespace(problem.points)
     if estimator.span == 2 and problem.points.shape[1] == 4:
@@ -75,7 +56,7 @@ def _find(problem: Problem, given: float | None, plan: Plan) -> Fit:
     needed = max(estimator.sample_size + 1, plan.size or 0, int(plan.least))
     if total < needed:
         return problem.too_few(needed, total)
-    best = search(problem.points, estimator, threshold, plan)
+    best = Best(*search(problem.points, estimator, threshold, plan))
     if estimator.residual_kernel == "sampson":
         if (beyond := look_past_plane(problem, best, threshold, plan)) is None:
             return problem.failure(FLAT_SCENE, best.iterations)
@@ -84,7 +65,7 @@ def _find(problem: Problem, given: float | None, plan: Plan) -> Fit:
         return problem.degenerate(best.iterations)
     if given is None and estimator.residual_kernel not in _PIXELS:
         model, threshold = _threshold_from_noise(problem, model, threshold)
-    model, support = _settle(problem, model, threshold)
+    model, support = settle(problem, model, threshold)
     found = f"the best {estimator.name} fits {support.size:.0f} of {total} {noun}"
     if support.size < max(plan.least, 1):
         return problem.failure(f"too few inliers: {found}, and {needed} are needed", best.iterations)
@@ -99,7 +80,7 @@ def _plan(problem: Problem, confidence: Any, most: Any, least: Any, size: Any, r
     return Plan(
         sampling_key(rng),
         as_confidence(confidence),
-        integer(most, "max_iterations", least=1, most=2**31 - 1),
+        integer(most, "max_iterations", least=1, most=10**9),
         0 if least is None else integer(least, "min_inliers"),
         None
         if size is None

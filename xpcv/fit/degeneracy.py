@@ -6,7 +6,7 @@ from xpcv.backend.arrays import Array, like, namespace, to_numpy
 from xpcv.backend.primitives import gather, true_positions
 from xpcv.fit.closed_forms import FlatEstimator
 from xpcv.fit.estimator import finite, moments
-from xpcv.fit.hypotheses import Best, Plan, challenge, optimize_locally, search
+from xpcv.fit.hypotheses import Best, Effort, Plan, optimize_locally, search
 from xpcv.fit.problem import Problem
 from xpcv.fit.projective import HomographyEstimator, ParallaxEstimator
 from xpcv.fit.support import Support, chance_of_fitting, is_significant
@@ -18,6 +18,9 @@ FLAT_SCENE = (
 )
 # A plane that holds this share of a fundamental matrix's inliers may have misled the search.
 _DOMINANT = 0.6
+# The most chance of fitting that a match has if it lies three thresholds off the plane.
+_LUCKY_DIRECTION = 0.32
+_QUICK = Effort(candidates=1, shrinking=(2.0, 1.0, 1.0))
 
 
 def is_too_thin(problem: Problem, weights: Array, mean_square: float) -> bool:
@@ -34,11 +37,11 @@ def is_too_thin(problem: Problem, weights: Array, mean_square: float) -> bool:
 
 def rests_on_a_line(problem: Problem, support: Support, threshold: float, plan: Plan) -> bool:
     """Whether a 2-D transform's inliers are collinear, but for as many as chance would add."""
-    if support.slivers < 4:
+    if support.slivers < 7:
         return False
     landed = gather(problem.points[:, 2:], true_positions(support.inliers))
     plan = Plan(plan.key, plan.confidence, 64)
-    on_line = search(landed, FlatEstimator(2), support.precision(threshold), plan).inliers
+    on_line = Best(*search(landed, FlatEstimator(2), support.precision(threshold), plan)).inliers
     chance = chance_of_fitting(problem, support, threshold)
     free = problem.estimator.sample_size - 2
     off_line = support.size - on_line
@@ -92,15 +95,16 @@ def look_past_plane(problem: Problem, best: Best, threshold: float, plan: Plan) 
         supporters = points[estimator.squared_residuals(best.model, points)[0, :] < threshold**2]
     if supporters.shape[0] < estimator.sample_size:
         return best
-    flat = search(supporters, plane, 3 * threshold, Plan(plan.key, plan.confidence, 64))
+    flat = Best(*search(supporters, plane, 3 * threshold, Plan(plan.key, plan.confidence, 32, effort=_QUICK)))
     if flat.model is None or flat.inliers < max(_DOMINANT * supporters.shape[0], 6):
         return best
     parallax = xp.sqrt(plane.squared_residuals(flat.model, points)[0, :])
-    others = points[parallax > 3 * threshold]
+    others, off_plane = points[parallax > 3 * threshold], best.inliers - flat.inliers
+    if 2 * off_plane > others.shape[0] and is_significant(off_plane, others.shape[0], 2, _LUCKY_DIRECTION):
+        return best
     if others.shape[0] > 2:
-        plan = Plan(plan.key, plan.confidence, plan.most, best.inliers - flat.inliers, refine=False)
-        if (found := search(others, ParallaxEstimator(flat.model), threshold, plan).model) is not None:
-            best = challenge(
-                best, points, estimator, optimize_locally(points, estimator, found, threshold), threshold
-            )
+        plan = Plan(plan.key, plan.confidence, plan.most, off_plane, effort=Effort(1.0, 1, ()))
+        if (found := search(others, ParallaxEstimator(flat.model), 1.5 * threshold, plan)[0]) is not None:
+            refit = optimize_locally(points, estimator, found, threshold, Effort())
+            best = best.against(refit[:, :-2], *to_numpy(refit)[0, -2:].tolist())
     return best if best.model is not None and _shows_depth(points, best.model, parallax, threshold) else None

@@ -58,6 +58,8 @@ class Estimator(abc.ABC):
     sample_size: int
     least_size: int
     solutions = 1
+    # The most samples to draw for each iteration, if `solve_minimal` rejects many.
+    draws = 1
     # The dimensions of a residual, and those that the points must span.
     codimension = 1
     span = 0

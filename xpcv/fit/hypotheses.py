@@ -10,11 +10,20 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import chunks, gather, generator
 from xpcv.fit.estimator import Estimator
 
-_FIRST_ROUND, _LARGEST_ROUND = 64, 2**15
-# The best of each round are refitted to their inliers under thresholds that shrink by these factors.
-_CANDIDATES = 4
-_SHRINKING = (8.0, 4.0, 2.0, 1.0, 1.0)
 _WORD = 2**32 - 1
+
+
+class Effort(NamedTuple):
+    """What becomes of a round's hypotheses. All lengths are multiples of the threshold.
+
+    They are ranked under a lenient threshold, since a model through a few noisy points is rough. The best
+    are refitted under shrinking ones.
+    """
+
+    leniency: float = 2.0
+    candidates: int = 4
+    shrinking: tuple[float, ...] = (8.0, 4.0, 2.0, 1.0, 1.0)
+    softness: float = 4.0
 
 
 def ransac_iterations(sample_size: int, outlier_fraction: float, *, confidence: float = 0.99) -> int:
@@ -113,38 +122,55 @@ def refine_models(
     return models
 
 
-def _leaders(models: Array, scores: Array, count: int) -> Array:
-    """The best rows. Gains that only rounding errors part are ties, which go to the earlier."""
-    xp = namespace(models)
-    losses = -xp.round(64 * scores[:, 0])
-    best = (
-        xp.argsort(losses)[: min(count, models.shape[0])] if count > 1 else xp.argmin(losses, keepdims=True)
+def _leaders(gains: Array, count: int) -> Array:
+    """The rows with the most gain. Those that only rounding errors part are ties, won by the earlier."""
+    xp = namespace(gains)
+    return xp.argsort(-xp.round(64 * gains))[: min(count, gains.shape[0])]
+
+
+def optimize_locally(
+    points: Array, estimator: Estimator, models: Array, threshold: float, effort: Effort
+) -> Array:
+    """The best of some models and of their refits (Lebeda, Matas and Chum 2012), followed by its scores."""
+    xp = namespace(points)
+    if effort.shrinking:
+        thresholds = tuple(factor * threshold for factor in effort.shrinking)
+        models = xp.concat([refine_models(points, estimator, models, thresholds, effort.softness), models])
+    scores = score_models(points, estimator, models, threshold)
+    return xp.take(xp.concat([models, scores], axis=1), _leaders(scores[:, 0], 1), axis=0)
+
+
+def _run_round(
+    points: Array,
+    estimator: Estimator,
+    key: int,
+    first: int,
+    count: int,
+    size: int,
+    threshold: float,
+    effort: Effort,
+) -> Array:
+    """One row: the best model from some samples, its two scores, and how many samples gave a model."""
+    xp = namespace(points)
+    models = propose_models(points, estimator, key, first, count, size)
+    solved = xp.count_nonzero(xp.any(xp.reshape(xp.isfinite(models[:, 0]), (count, -1)), axis=1))
+    gains = score_models(points, estimator, models, effort.leniency * threshold)[:, 0]
+    best = optimize_locally(
+        points, estimator, xp.take(models, _leaders(gains, effort.candidates), axis=0), threshold, effort
     )
-    return xp.take(models, best, axis=0)
-
-
-def optimize_locally(points: Array, estimator: Estimator, models: Array, threshold: float) -> Array:
-    """The models refitted (Lebeda, Matas and Chum 2012), and then as they were, in case that is better."""
-    thresholds = tuple(factor * threshold for factor in _SHRINKING)
-    return namespace(points).concat([refine_models(points, estimator, models, thresholds, 4.0), models])
+    return xp.concat([best, xp.reshape(xp.astype(xp.asarray(solved), xp.float64), (1, 1))], axis=1)
 
 
 class Best(NamedTuple):
-    """A (1, P) model, or None, with its gain and number of inliers, and the samples it took to find."""
+    """A (1, P) model, or None, with its gain and number of inliers, and the hypotheses it took to find."""
 
     model: Array | None = None
     gain: float = 0.0
     inliers: int = 0
     iterations: int = 0
 
-
-def challenge(best: Best, points: Array, estimator: Estimator, models: Array, threshold: float) -> Best:
-    """`best`, unless one of `models` beats it. One host sync."""
-    scores = to_numpy(score_models(points, estimator, models, threshold)).tolist()
-    for row, (gain, inliers) in enumerate(scores):
-        if gain > best.gain + 1 / 64:
-            best = Best(models[row : row + 1, :], gain, round(inliers), best.iterations)
-    return best
+    def against(self, model: Array, gain: float, inliers: float) -> "Best":
+        return Best(model, gain, round(inliers), self.iterations) if gain > self.gain + 1 / 64 else self
 
 
 class Plan(NamedTuple):
@@ -155,24 +181,29 @@ class Plan(NamedTuple):
     most: int
     least: float = 0
     size: int | None = None
-    refine: bool = True
+    effort: Effort = Effort()
+    # The samples in the first round, how many times larger each next one is, and the most in any.
+    rounds: tuple[int, int, int] = (128, 8, 2**15)
 
 
-def search(points: Array, estimator: Estimator, threshold: float, plan: Plan) -> Best:
-    """Sample in growing rounds until a better model is unlikely. One host sync for each round."""
-    best, size, batch = Best(), plan.size or estimator.sample_size, _FIRST_ROUND
+@op("consensus")
+def search(points: Array, estimator: Estimator, threshold: float, plan: Plan) -> tuple[Any, ...]:
+    """Sample in growing rounds until a better model is unlikely. Returns the fields of a `Best`.
+
+    The host waits once for each round. Where the model rejects samples unsolved, those do not count
+    as iterations.
+    """
+    best, size, batch, drawn = Best(), plan.size or estimator.sample_size, plan.rounds[0], 0
     while True:
         share = max(best.inliers, plan.least) / points.shape[0]
-        needed = min(max(_samples_needed(size, share, plan.confidence), _FIRST_ROUND), plan.most)
-        count = min(batch, math.ceil(needed) - best.iterations)
-        if count <= 0:
-            return best
-        models = propose_models(points, estimator, plan.key, best.iterations, count, size)
-        scores = score_models(points, estimator, models, threshold)
-        models = _leaders(models, scores, _CANDIDATES if plan.refine else 1)
-        if plan.refine:
-            models = optimize_locally(points, estimator, models, threshold)
-        best = challenge(
-            best._replace(iterations=best.iterations + count), points, estimator, models, threshold
+        needed = min(
+            max(_samples_needed(size, share, plan.confidence), plan.rounds[0]), estimator.draws * plan.most
         )
-        batch = min(4 * batch, _LARGEST_ROUND)
+        count = min(batch, math.ceil(needed) - drawn, plan.most - best.iterations)
+        if count <= 0 or 20 * best.iterations > 19 * plan.most:
+            return tuple(best)
+        found = _run_round(points, estimator, plan.key, drawn, count, size, threshold, plan.effort)
+        gain, inliers, solved = to_numpy(found)[0, -3:].tolist()
+        solved = count if estimator.draws == 1 else round(solved)
+        best = Best(*best.against(found[:, :-3], gain, inliers)[:3], best.iterations + solved)
+        drawn, batch = drawn + count, min(plan.rounds[1] * batch, plan.rounds[2])

@@ -1,15 +1,18 @@
 """From a caller's model and data to an estimator and well-conditioned rows."""
 
+import functools
 import math
 from typing import Any, NamedTuple
 
-from xpcv.backend.arrays import Array, as_array, is_array, like, namespace, to_numpy
+from xpcv.backend.arrays import Array, as_array, is_host, like, namespace, to_numpy
 from xpcv.backend.checks import as_points, choice
+from xpcv.backend.dispatch import op
 from xpcv.fit.closed_forms import CircleEstimator, FlatEstimator, TransformEstimator
 from xpcv.fit.estimator import Estimator, Frame, UserEstimator
 from xpcv.fit.projective import FundamentalEstimator, HomographyEstimator
 from xpcv.fit.result import Fit
 from xpcv.geometry import Circle, Fundamental, Line, Plane, Transform
+from xpcv.geometry.homogeneous import as_coordinates
 
 # Centred and scaled data are about this wide.
 EXTENT = 2.0
@@ -49,26 +52,36 @@ class Problem(NamedTuple):
         return Fit(built, inliers, self.unit * math.sqrt(mean_square), iterations)
 
 
-def find_frames(points: Array, sides: int, shared_unit: bool = False) -> list[Frame]:
-    """Frames for arrays that lie side by side. Quantiles keep a wild point from shrinking the others."""
+@op("support")
+def normalize_rows(points: Array, sides: int, shared_unit: bool) -> tuple[Array, Array]:
+    """Arrays that lie side by side, each centred and scaled, and each column's centre and unit as (2, W).
+
+    Quantiles of a sample keep a wild point from shrinking the others. Data that are not finite give NaN.
+    """
     xp, (count, width) = namespace(points), points.shape
-    size = width // sides
-    if count == 0:
-        return [Frame([0.0] * size, 1.0)] * sides
-    ordered = to_numpy(xp.sort(points[:: count // 128 + 1, :], axis=0, stable=False))
-    tenth = ordered.shape[0] // 10
-    low, center, high = (ordered[row].tolist() for row in (tenth, ordered.shape[0] // 2, -1 - tenth))
-    parts = [slice(start, start + size) for start in range(0, width, size)]
-    widths = [
-        1.25 * max(top - bottom for top, bottom in zip(high[part], low[part], strict=True)) for part in parts
-    ]
-    if min(widths) == 0:
-        widths = [float(xp.max(xp.abs(points[:, part] - points[:1, part]))) or EXTENT for part in parts]
-    if shared_unit:
-        widths = [max(widths)] * sides
-    return [Frame(center[part], each / EXTENT) for part, each in zip(parts, widths, strict=True)]
+    ordered = xp.sort(points[:: count // 64 + 1, :], axis=0, stable=False)
+    tenth, center = ordered.shape[0] // 10, ordered[ordered.shape[0] // 2, :]
+    typical = xp.max(xp.reshape(1.25 * (ordered[-1 - tenth, :] - ordered[tenth, :]), (sides, -1)), axis=1)
+    farthest = xp.max(xp.reshape(xp.max(xp.abs(points - center), axis=0), (sides, -1)), axis=1)
+    widths = xp.where(typical > 0, typical, xp.where(farthest > 0, farthest, EXTENT)) + 0 * farthest
+    widths = xp.max(widths, keepdims=True) if shared_unit else widths
+    units = xp.reshape(xp.broadcast_to(widths[:, None] / EXTENT, (sides, width // sides)), (width,))
+    return (points - center) / units, xp.stack([center, units])
 
 
+def framed(points: Array, sides: int, shared_unit: bool = False) -> tuple[Array, list[Frame]]:
+    """`normalize_rows`, with a frame for each array. One host sync."""
+    size = points.shape[1] // sides
+    if points.shape[0] == 0:
+        return points, [Frame([0.0] * size, 1.0)] * sides
+    points, placing = normalize_rows(points, sides, shared_unit)
+    centers, units = to_numpy(placing).tolist()
+    if not math.isfinite(sum(units)):
+        raise ValueError("points must be finite, but hold NaN or infinity")
+    return points, [Frame(centers[at : at + size], units[at]) for at in range(0, sides * size, size)]
+
+
+@functools.cache
 def transform_estimator(kind: Any, dimensions: int) -> TransformEstimator:
     return HomographyEstimator() if kind.generality == 4 else TransformEstimator(kind, dimensions)
 
@@ -79,12 +92,11 @@ def is_transform(model: Any) -> bool:
 
 def _beside(arrays: list[Array], given: tuple[Any, ...]) -> Array:
     """The arrays' columns in one. Those given as lists join the others' device."""
-    if len({array.shape[0] for array in arrays}) > 1:
-        raise ValueError(f"the data must have one length, got {[array.shape[0] for array in arrays]}")
-    place = next((array for array, each in zip(arrays, given, strict=True) if is_array(each)), arrays[0])
-    arrays = [
-        like(x, place) if isinstance(each, list | tuple) else x for x, each in zip(arrays, given, strict=True)
-    ]
+    for index, array in enumerate(arrays):
+        if array.shape[0] != arrays[0].shape[0]:
+            raise ValueError(f"the data must have one length, got {[each.shape[0] for each in arrays]}")
+        if isinstance(given[index], list | tuple):
+            arrays[index] = like(array, next((each for each in arrays if not is_host(each)), array))
     return namespace(*arrays).concat(arrays, axis=1)
 
 
@@ -100,7 +112,9 @@ def _user_problem(model: Any, data: tuple[Any, ...]) -> Problem:
 
 
 def pose_problem(model: Any, data: tuple[Any, ...], residual: str = "perpendicular") -> Problem:
-    vertical = choice(residual, "residual", ("perpendicular", "vertical")) == "vertical"
+    vertical = residual != "perpendicular" and bool(
+        choice(residual, "residual", ("perpendicular", "vertical"))
+    )
     if vertical and model not in (Line, Plane):
         raise ValueError("residual='vertical' needs a Line or a Plane")
     if not is_transform(model) and model not in (Line, Plane, Circle, Fundamental):
@@ -113,7 +127,9 @@ def pose_problem(model: Any, data: tuple[Any, ...], residual: str = "perpendicul
     )
     arrays = []
     for each, name in zip(data, names, strict=True):
-        arrays.append(as_points(each, name, dimensions=sizes))
+        arrays.append(as_coordinates(each, sizes, name))
+        if arrays[-1].ndim != 2:
+            raise ValueError(f"{name} must have shape (N, {arrays[-1].shape[-1]}), got {arrays[-1].shape}")
         sizes = arrays[0].shape[1:]
     estimator: Estimator
     if is_transform(model):
@@ -122,8 +138,4 @@ def pose_problem(model: Any, data: tuple[Any, ...], residual: str = "perpendicul
         estimator = FlatEstimator(sizes[0], vertical)
     else:
         estimator = CircleEstimator() if model is Circle else FundamentalEstimator()
-    points = _beside(arrays, data)
-    frames = find_frames(points, len(arrays), estimator.shared_unit)
-    center = like([value for frame in frames for value in frame.center], points)
-    units = like([frame.unit for frame in frames for _ in frame.center], points)
-    return Problem(estimator, (points - center) / units, frames)
+    return Problem(estimator, *framed(_beside(arrays, data), len(arrays), estimator.shared_unit))

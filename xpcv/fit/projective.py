@@ -75,7 +75,7 @@ def _gauss_newton(models: Array, slopes: Array, errors: Array, weights: Array, *
 class HomographyEstimator(TransformEstimator):
     """The normalised DLT (Hartley 1997), and Gauss-Newton steps on the transfer distance."""
 
-    solver_kernel, iterative = "homography", True
+    solver_kernel, iterative, draws = "homography", True, 4
 
     def __init__(self) -> None:
         super().__init__(Homography, 2)
@@ -133,7 +133,7 @@ class FundamentalEstimator(Estimator):
     """The seven-point and normalised eight-point solvers, and Gauss-Newton steps on the Sampson distance."""
 
     name, residual_kernel, iterative, shared_unit = "Fundamental", "sampson", True, True
-    solver_kernel: str | None = "fundamental"
+    solver_kernel = "fundamental"
     sample_size, least_size, solutions, span = 7, 8, 3, 2
 
     def solve_minimal(self, samples: Array) -> Array:
@@ -205,7 +205,7 @@ class FundamentalEstimator(Estimator):
 class ParallaxEstimator(FundamentalEstimator):
     """Given a plane's homography, two matches off the plane fix the epipole (Chum, Werner and Matas 2005)."""
 
-    solver_kernel, sample_size, solutions = None, 2, 1
+    solver_kernel, sample_size, solutions = "parallax", 2, 1
 
     def __init__(self, homography: Array) -> None:
         self.homography = namespace(homography).reshape(homography, (3, 3))

@@ -7,6 +7,7 @@ from xpcv.backend.arrays import Array, device, namespace, to_numpy
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.fit.estimator import Estimator
+from xpcv.fit.hypotheses import refine_models
 from xpcv.fit.problem import EXTENT, Problem
 
 # The density of clutter is measured out to this many thresholds from the model.
@@ -14,12 +15,13 @@ _SURROUNDINGS = 8.0
 # A model stands if fewer than this many as good are expected in data that hold none.
 _FALSE_ALARMS = 0.01
 _TRIANGLES = 16
+_MOST_REFITS = 50
 
 
 class Support(NamedTuple):
     inliers: Array
     size: float
-    # Rows that joined or left, and those just beyond the threshold.
+    # Rows that the last refit made join or leave, and those just beyond the threshold.
     changed: float
     nearby: float
     # Of the inliers' squared residuals.
@@ -58,12 +60,20 @@ def _slivers(points: Array, inliers: Array, height: Array) -> Array:
     return xp.count_nonzero(area**2 <= height**2 * xp.max(xp.sum(sides**2, axis=2), axis=0))
 
 
-@op("consensus")
-def describe_support(
-    points: Array, estimator: Estimator, model: Array, before: Array, threshold: float, sides: int
-) -> tuple[Array, Array]:
-    """The inliers of a (1, P) model and the other fields of `Support`, given the model `before` it."""
+@op("support")
+def refit_with_support(
+    points: Array,
+    estimator: Estimator,
+    model: Array,
+    threshold: float,
+    steps: int,
+    softness: float,
+    sides: int,
+) -> tuple[Array, Array, Array]:
+    """A (1, P) model after `steps` refits, its inliers, and the other fields of its `Support`."""
     xp = namespace(points)
+    before = refine_models(points, estimator, model, (threshold,) * (steps - 1), softness)
+    model = refine_models(points, estimator, before, (threshold,), softness)
     errors, earlier = xp.unstack(estimator.squared_residuals(xp.concat([model, before]), points))
     inliers = errors < threshold**2
     count, own = xp.count_nonzero(inliers), xp.where(inliers, errors, 0.0)
@@ -79,15 +89,21 @@ def describe_support(
     changed = xp.count_nonzero(inliers != (earlier < threshold**2))
     nearby = xp.count_nonzero(errors < (_SURROUNDINGS * threshold) ** 2) - count
     fields = count, changed, nearby, xp.sum(own), xp.max(own), distinct, slivers
-    return inliers, xp.stack([xp.astype(xp.asarray(field), xp.float64) for field in fields])
+    return model, inliers, xp.stack([xp.astype(xp.asarray(field), xp.float64) for field in fields])
 
 
-def measure_support(problem: Problem, model: Array, before: Array, threshold: float) -> Support:
-    """One host sync."""
-    inliers, fields = describe_support(
-        problem.points, problem.estimator, model, before, threshold, len(problem.frames)
-    )
-    return Support(inliers, *to_numpy(fields).tolist())
+def settle(problem: Problem, model: Array, threshold: float) -> tuple[Array, Support]:
+    """Refit until the inliers stop changing, with one host sync each time.
+
+    Errors of matches between images have long tails, so there the nearer inliers count for more.
+    """
+    estimator, points, frames = problem
+    how = 8 if estimator.iterative else 1, 4.0 if estimator.solver_kernel else 0.0, len(frames)
+    for _ in range(_MOST_REFITS):
+        model, inliers, fields = refit_with_support(points, estimator, model, threshold, *how)
+        if not (support := Support(inliers, *to_numpy(fields).tolist())).changed:
+            break
+    return model, support
 
 
 def _log_choices(total: float, chosen: float) -> float:

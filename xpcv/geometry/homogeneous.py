@@ -3,6 +3,7 @@
 from typing import Any
 
 from xpcv.backend.arrays import Array, as_array, namespace
+from xpcv.backend.dtypes import cast
 from xpcv.backend.entry import public
 
 
@@ -15,7 +16,7 @@ def as_coordinates(points: Any, sizes: tuple[int, ...], name: str = "points") ->
     if points.ndim == 0 or points.shape[-1] not in sizes:
         wanted = " or ".join(f"(..., {size})" for size in sizes)
         raise ValueError(f"{name} must have shape {wanted}, got {points.shape}")
-    return xp.astype(points, xp.float64, copy=False)
+    return cast(points, xp.float64)
 
 
 def with_ones(points: Array) -> Array:

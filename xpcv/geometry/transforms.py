@@ -104,10 +104,9 @@ class Transform:
 
 
 def unit_corner(matrix: Array) -> Array:
-    """Homogeneous matrices scaled so that their last entry is 1, unless that is about zero."""
+    """Homogeneous matrices scaled so that their last entry is 1, unless that is zero."""
     xp, corner = namespace(matrix), matrix[..., -1:, -1:]
-    last_row = xp.max(xp.abs(matrix[..., -1:, :]), axis=-1, keepdims=True)
-    return matrix / xp.where(xp.abs(corner) > 1e-9 * last_row, corner, last_row)
+    return matrix / xp.where(corner * corner > 1e-200, corner, 1.0)
 
 
 def _assemble(angle: Any, scale: Any, shear: Any, translation: Any, center: Any) -> Array:

@@ -1,3 +1,5 @@
+import numpy as np
+
 from tests.contract.registry import entry, exempt
 from tests.scenes import matches, noisy_line
 from xpcv.geometry import Homography, Line
@@ -8,6 +10,29 @@ exempt("takes numbers", "fit.ransac_iterations")
 entry("fit.least_squares", lambda f, points: f(Line, points), lambda: (noisy_line(),), images=False)
 entry("fit.robust", lambda f, points: f(Line, points), lambda: (noisy_line(),), images=False)
 entry(
-    "fit.ransac", lambda f, *data: f(Homography, *data), lambda: matches(outliers=30), images=False, syncs=6
+    "fit.ransac", lambda f, *data: f(Homography, *data), lambda: matches(outliers=30), images=False, syncs=3
 )
 entry("fit.ransac_many", lambda f, points: f(Line, points, count=1), lambda: (noisy_line(),), images=False)
+
+
+def bowl(p):
+    return (p[:, 0] - 1) ** 2 + (p[:, 1] - 2) ** 2
+
+
+def clouds():
+    points = matches()[0]
+    return points, points + np.array([3, 4]) + np.sin(points)
+
+
+exempt("a result", "fit.Minimum")
+entry("fit.icp", inputs=clouds, images=False)
+entry(
+    "fit.grid_search",
+    lambda f, x: f(bowl, x).parameters,
+    lambda: (np.array([[0.0, 5], [0, 5]]),),
+    images=False,
+)
+entry(
+    "fit.line_search", lambda f, x: f(bowl, x, [(0, 5)] * 2).parameters, lambda: (np.zeros(2),), images=False
+)
+entry("fit.gradient_descent", lambda f, x: f(bowl, x).parameters, lambda: (np.zeros(2),), images=False)

@@ -4,7 +4,8 @@ from tests import scenes
 from tests.ops.registry import case
 from xpcv import geometry
 from xpcv.fit import hypotheses, support
-from xpcv.fit.problem import pose_problem
+from xpcv.fit.problem import normalize_rows, pose_problem
+from xpcv.fit.projective import ParallaxEstimator
 
 
 def posed(make, kinds=2):
@@ -57,7 +58,35 @@ def refits(make):
     return points, estimator, models[[0, 1, 39]], (0.08, 0.02, 0.02), make.choice(0.0, 4.0)
 
 
-@case(support.describe_support, examples=6)
+@case(support.refit_with_support, examples=6)
 def supports(make):
     points, estimator, models = posed(make)
-    return np.concatenate([points, points[:5]]), estimator, models[:1], models[1:2], make.choice(0.01, 0.3), 2
+    how = make.choice(0.01, 0.3), make.choice(1, 3), 4.0, 2
+    return np.concatenate([points, points[:5]]), estimator, models[:1], *how
+
+
+@case(normalize_rows)
+def rows(make):
+    sides = make.each(1, 2)
+    points = make.values((make.choice(1, 3, 70, 300), sides * make.choice(2, 3)), np.float64)
+    points[make.rng.random(len(points)) < make.choice(0, 0.95)] = 7
+    return points, sides, make.choice(True, False)
+
+
+def same_winner(got, expected):
+    same_models(got[0], expected[0])
+    np.testing.assert_allclose(got[1:], expected[1:], atol=0.01)
+
+
+@case(hypotheses.search, compare=same_winner, examples=6)
+def searches(make):
+    points, estimator, models = posed(make)
+    effort = hypotheses.Effort()
+    if make.example == 4:
+        estimator, effort = ParallaxEstimator(models[:1]), hypotheses.Effort(1.0, 1, ())
+    return (
+        points,
+        estimator,
+        0.01,
+        hypotheses.Plan(12345, 0.999, make.choice(30, 200), effort=effort, rounds=(8, 3, 50)),
+    )

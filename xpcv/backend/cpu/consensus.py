@@ -7,49 +7,64 @@ import numpy as np
 
 from xpcv.backend.cpu import simd
 from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
-from xpcv.backend.cpu.two_views import four_point, gather_equations, seven_point, take_step
-from xpcv.backend.threads import run_bands
+from xpcv.backend.cpu.two_views import (
+    four_point,
+    gather_equations,
+    plane_and_two_points,
+    seven_point,
+    take_step,
+)
+from xpcv.backend.threads import get_threads, run_bands
 
-_RESIDUALS = {"transfer": 0, "sampson": 1, "flat": 2, "circle": 3, "transfer_3d": 4}
+RESIDUALS = {"transfer": 0, "sampson": 1, "flat": 2, "circle": 3, "transfer_3d": 4}
 _TRANSFER, _SAMPSON, _FLAT, _CIRCLE = range(4)
 _WORD = 2**32 - 1
+_NO_PLANE = frozen(np.zeros(9))
 _BLOCK = 1024  # points scored against every model while they are in the cache
 _FINEST_THRESHOLD = 1e-4  # that float32 resolves well
 
 
 @helper
-def _scramble(word: int) -> int:
+def scramble(word: int) -> int:
     word = ((word ^ (word >> 15)) * 0x2C1B3C6D) & _WORD
     word = ((word ^ (word >> 12)) * 0x297A2D39) & _WORD
     return word ^ (word >> 15)
 
 
 @kernel
-def _solve_samples(points: Any, key: int, first: int, size: int, out: Any, start: int, stop: int) -> None:
-    rows, spare = np.empty(size, np.int64), len(points) // 4 - size
-    for sample in range(start, stop):
-        stream = _scramble((first + sample) ^ key)
+def _solve_samples(points: Any, plane: Any, key: int, first: int, size: int, count: int) -> Any:
+    """`size` says which solver: 4 for a homography, 7 for a fundamental matrix, 2 for one given a `plane`."""
+    rows, spare = np.empty(size, np.int64), len(points) - size
+    out = np.full((3 * count if size == 7 else count, 9), np.nan)
+    values, models = points.reshape(-1), out.reshape(-1)
+    for sample in range(count):
+        stream = scramble((first + sample) ^ key)
         for slot in range(size):
-            row = (_scramble((stream + slot * 0x9E3779B9) & _WORD) * (slot + spare + 1)) >> 32
+            row = (scramble((stream + slot * 0x9E3779B9) & _WORD) * (slot + spare + 1)) >> 32
             for earlier in range(slot):
                 row = spare + slot if rows[earlier] == row else row
             rows[slot] = row
         if size == 4:
-            four_point(points, rows, out, 9 * sample)
+            four_point(values, rows, models, 9 * sample)
+        elif size == 7:
+            seven_point(values, rows, models, 27 * sample)
         else:
-            seven_point(points, rows, out, 27 * sample)
+            plane_and_two_points(values, rows, plane, models, 9 * sample)
+    return out
+
+
+def _plane(estimator: Any) -> Any:
+    return flat(estimator.homography) if estimator.solver_kernel == "parallax" else _NO_PLANE
 
 
 def propose_models(points: Any, estimator: Any, key: int, first: int, count: int, size: int) -> Any:
     if estimator.solver_kernel is None or size != estimator.sample_size:
         return NotImplemented
-    out = np.full(9 * count * estimator.solutions, np.nan)
-    run_bands(_solve_samples, count, flat(points), key, first, size, out, cost=10 * size**2)
-    return out.reshape(-1, 9)
+    return _solve_samples(frozen(points), _plane(estimator), key, first, size, count)
 
 
 @helper
-def _squared_residual(kind: int, m: Any, x: Any, y: Any, z: Any, u: Any, v: Any, w: Any) -> Any:
+def squared_residual(kind: int, m: Any, x: Any, y: Any, z: Any, u: Any, v: Any, w: Any) -> Any:
     """Of one row or a vector of them. A circle's comes as the squared distance to its centre."""
     if kind <= _SAMPSON:
         a, b, c = x * m[0] + y * m[1] + m[2], x * m[3] + y * m[4] + m[5], x * m[6] + y * m[7] + m[8]
@@ -78,7 +93,7 @@ def _score_block(kind: int, m: Any, block: Any, size: int, relative: float) -> A
             simd.load(block, 2 * _BLOCK + at, 8),
         )
         u, v = simd.load(block, 3 * _BLOCK + at, 8), simd.load(block, 4 * _BLOCK + at, 8)
-        squared = _squared_residual(kind, m, x, y, z, u, v, simd.load(block, 5 * _BLOCK + at, 8))
+        squared = squared_residual(kind, m, x, y, z, u, v, simd.load(block, 5 * _BLOCK + at, 8))
         if kind == _CIRCLE:
             squared = (simd.sqrt(squared) - m[2]) * (simd.sqrt(squared) - m[2])
         value = 1 - squared * relative
@@ -122,18 +137,25 @@ def _score_rows(
 def score_models(points: Any, estimator: Any, models: Any, threshold: float) -> Any:
     if estimator.residual_kernel is None or threshold < _FINEST_THRESHOLD:
         return NotImplemented
-    out, kind = np.zeros((len(models), 2)), _RESIDUALS[estimator.residual_kernel]
+    out, kind = np.zeros((len(models), 2)), RESIDUALS[estimator.residual_kernel]
     run_bands(
-        _score_rows, len(models), frozen(points), kind, frozen(models), threshold, out, cost=len(points) / 8
+        _score_rows,
+        len(models),
+        frozen(points),
+        kind,
+        np.array(models, order="C"),
+        threshold,
+        out,
+        cost=len(points) / 8,
     )
     return out
 
 
 @kernel
-def _refine_rows(
-    points: Any, least: int, thresholds: Any, softness: float, models: Any, start: int, stop: int
+def refine_rows(
+    points: Any, least: int, factors: Any, unit: float, softness: float, models: Any, start: int, stop: int
 ) -> None:
-    total, epipolar = len(points), least == 7
+    total, epipolar = len(points), least != 4
     columns = np.full((4, -(-total // 4) * 4), np.nan)
     for column in range(4):
         for row in range(total):
@@ -143,7 +165,8 @@ def _refine_rows(
     sums, normal, trial = np.empty(360), np.empty(90), np.empty(9)
     for row in range(start, stop):
         model, settled_at = models[row], 0.0
-        for threshold in thresholds:
+        for factor in factors:
+            threshold = factor * unit
             if threshold != settled_at:
                 for i in range(len(sums)):
                     sums[i] = 0
@@ -155,65 +178,127 @@ def refine_models(points: Any, estimator: Any, models: Any, thresholds: Any, sof
     if estimator.solver_kernel is None:
         return NotImplemented
     out = np.array(models, order="C")
-    how = estimator.sample_size, np.array(thresholds), softness
-    run_bands(_refine_rows, len(out), frozen(points), *how, out, cost=10 * len(points) * len(thresholds))
+    how = estimator.sample_size, np.array(thresholds), 1.0, softness
+    run_bands(refine_rows, len(out), frozen(points), *how, out, cost=10 * len(points) * len(thresholds))
     return out
 
 
 @kernel
-def _count_cells(points: Any, rows: Any, first: int, cell: float) -> int:
-    """By open addressing."""
-    size = 16
-    while size < 2 * len(rows):
-        size *= 2
-    table, count = np.full(size, -1, np.int64), 0
-    for row in rows:
-        key = 0
-        for axis in range(first, first + 2):
-            key = (
-                key << 20 | int(min(max(np.floor(points[row, axis] / cell + 0.37), -1e15), 1e15)) & 2**20 - 1
-            )
-        slot = _scramble((key ^ key >> 17) & _WORD) & size - 1
-        while table[slot] != key and table[slot] >= 0:
-            slot = (slot + 1) & size - 1
-        count += table[slot] < 0
-        table[slot] = key
-    return count
+def _leaders(scores: Any, count: int) -> Any:
+    """By insertion, which nearly all rows skip."""
+    rows, gains = np.zeros(count, np.int64), np.full(count, -1.0)
+    for row in range(len(scores)):
+        gain, at = np.rint(64 * scores[row, 0]), count - 1
+        if gain > gains[at]:
+            while at and gain > gains[at - 1]:
+                rows[at], gains[at] = rows[at - 1], gains[at - 1]
+                at -= 1
+            rows[at], gains[at] = row, gain
+    return rows
 
 
 @kernel
-def _describe_matches(
-    points: Any, kind: int, model: Any, before: Any, threshold: float, inliers: Any, out: Any
+def _finish_round(
+    points: Any,
+    size: int,
+    draws: int,
+    models: Any,
+    scores: Any,
+    threshold: float,
+    keep: int,
+    shrinking: Any,
+    softness: float,
+    best: Any,
 ) -> None:
-    rows, count, limit = np.zeros(len(points), np.int64), 0, threshold**2
-    changed, nearby, total, largest = 0, 0, 0.0, 0.0
-    for row in range(len(points)):
-        x, y, u, v = points[row, 0], points[row, 1], points[row, 2], points[row, 3]
-        error = _squared_residual(min(kind, _SAMPSON), model, x, y, u, v, 0.0, 0.0)
-        fits = inliers[row] = error < limit
-        changed += fits != (_squared_residual(min(kind, _SAMPSON), before, x, y, u, v, 0.0, 0.0) < limit)
-        nearby += error < 64 * limit
-        own = error if fits else 0.0
-        rows[count] = row
-        count, total, largest = count + fits, total + own, max(largest, own)
-    precision, slivers = min(3 * math.sqrt(largest) + 1e-6 * threshold, threshold), 0
-    for i in range(16):
-        a, b, c = rows[i * count // 48], rows[(i + 16) * count // 48], rows[(i + 32) * count // 48]
-        x, y = points[b, 2] - points[a, 2], points[b, 3] - points[a, 3]
-        u, v = points[c, 2] - points[a, 2], points[c, 3] - points[a, 3]
-        longest = max(max(x * x + y * y, u * u + v * v), (x - u) ** 2 + (y - v) ** 2)
-        slivers += (x * v - y * u) ** 2 <= precision**2 * longest
-    out[0], out[1], out[2], out[3], out[4] = count, changed, nearby - count, total, largest
-    out[5], out[6] = count, slivers
-    for side in range(0, 4, 2):
-        out[5] = min(out[5], _count_cells(points, rows[:count], side, precision))
+    rows, zero = _leaders(scores, min(keep, len(scores))), np.int64(0)
+    keep, solved, each = len(rows), 0, 3 if size == 7 else 1
+    for sample in range(0, len(models), each):
+        found = False
+        for row in range(sample, sample + each):
+            found |= math.isfinite(models[row, 0])
+        solved += found
+    finalists, finals = np.empty((2 * keep, 9)), np.zeros((2 * keep, 2))
+    for row in range(2 * keep):
+        for i in range(9):
+            finalists[row, i] = models[rows[row % keep], i]
+    refine_rows(points, size, shrinking, threshold, softness, finalists, zero, keep)
+    _score_rows(points, np.int64(size != 4), finalists, threshold, finals, zero, 2 * keep)
+    winner, count = _leaders(finals, zero + 1)[0], len(models) // each
+    if finals[winner, 0] > best[9] + 1 / 64:
+        for i in range(9):
+            best[i] = finalists[winner, i]
+        best[9], best[10] = finals[winner, 0], finals[winner, 1]
+    best[11] += count if draws == 1 else solved
+    best[12] += count
 
 
-def describe_support(
-    points: Any, estimator: Any, model: Any, before: Any, threshold: float, sides: int
+@kernel
+def _try_samples(
+    points: Any, plane: Any, key: int, first: int, size: int, threshold: float, start: int, stop: int
 ) -> Any:
-    if estimator.residual_kernel not in ("transfer", "sampson"):
+    models = _solve_samples(points, plane, key, first + start, size, stop - start)
+    scores = np.zeros((len(models), 2))
+    _score_rows(points, np.int64(size != 4), models, threshold, scores, np.int64(0), len(models))
+    return models, scores
+
+
+@kernel
+def _search(
+    points: Any,
+    plane: Any,
+    size: int,
+    draws: int,
+    threshold: float,
+    plan: Any,
+    effort: Any,
+    shrinking: Any,
+    best: Any,
+) -> Any:
+    """Runs rounds until done, or until one is too large for a single thread. `best` is the state."""
+    key, confidence, most, least, first, growth, largest, alone = plan
+    leniency, keep, softness = effort
+    while True:
+        drawn, clean = int(best[12]), (max(best[10], least) / len(points)) ** size
+        needed = np.inf if clean == 0 else 1.0 if clean >= 1 else math.log1p(-confidence) / math.log1p(-clean)
+        batch = min(int(best[13]) * growth, largest) if drawn else first
+        count = min(batch, math.ceil(min(max(needed, first), draws * most)) - drawn, most - int(best[11]))
+        if count <= 0 or 20 * best[11] > 19 * most:
+            return 0
+        best[13] = batch
+        if count > alone:
+            return count
+        models, scores = _try_samples(
+            points, plane, key, drawn, size, leniency * threshold, np.int64(0), count
+        )
+        _finish_round(points, size, draws, models, scores, threshold, keep, shrinking, softness, best)
+
+
+def search(points: Any, estimator: Any, threshold: float, plan: Any) -> Any:
+    size, effort = estimator.sample_size, plan.effort
+    if estimator.solver_kernel is None or (plan.size or size) != size or threshold < _FINEST_THRESHOLD:
         return NotImplemented
-    inliers, out, kind = np.empty(len(points), bool), np.empty(7), _RESIDUALS[estimator.residual_kernel]
-    _describe_matches(frozen(points), kind, flat(model), flat(before), threshold, inliers, out)
-    return inliers, out
+    points, plane, shrinking = frozen(points), _plane(estimator), np.array(effort.shrinking)
+    # The model, its gain and inliers, the iterations, the samples drawn and the last round's size.
+    best, cost = np.zeros(14), 5 * size**2 + len(points) // 16
+    alone = 2**19 // cost if get_threads() > 1 else 2**40
+    how = plan.key, plan.confidence, plan.most, float(plan.least), *plan.rounds, alone
+    polish = effort.leniency, effort.candidates, effort.softness
+    while count := _search(points, plane, size, estimator.draws, threshold, how, polish, shrinking, best):
+        lenient = effort.leniency * threshold
+        bands = run_bands(
+            _try_samples, count, points, plane, plan.key, int(best[12]), size, lenient, cost=cost
+        )
+        tried = map(np.concatenate, zip(*bands, strict=True))
+        _finish_round(
+            points,
+            size,
+            estimator.draws,
+            *tried,
+            threshold,
+            effort.candidates,
+            shrinking,
+            effort.softness,
+            best,
+        )
+    gain, inliers, iterations = best[9:12].tolist()
+    return best[None, :9] if gain else None, gain, int(inliers), int(iterations)

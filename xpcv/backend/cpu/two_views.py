@@ -149,6 +149,15 @@ def seven_point(points: Any, rows: Any, out: Any, at: int) -> None:
 
 
 @helper
+def plane_and_two_points(points: Any, rows: Any, plane: Any, out: Any, at: int) -> None:
+    m = _rows_of(plane, 0)
+    first = _cross(_apply(m, _point(points, rows[0], 0)), _point(points, rows[0], 2))
+    epipole = _cross(first, _cross(_apply(m, _point(points, rows[1], 0)), _point(points, rows[1], 2)))
+    a, b, c = _transposed(m)
+    _store_unit(out, at, _transposed((_cross(epipole, a), _cross(epipole, b), _cross(epipole, c))))
+
+
+@helper
 def _add(sums: Any, slot: int, value: Any) -> None:
     simd.store(sums, 4 * slot, simd.load(sums, 4 * slot, 4) + value)
 

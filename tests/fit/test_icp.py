@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from scipy.spatial import KDTree
+from skimage.draw import polygon_perimeter
+
+from xpcv import fit
+from xpcv.fit.kdtree import as_searchable, build_tree, find_neighbors
+from xpcv.geometry import Affine, Rigid, Similarity, Translation
+
+POSE = Rigid.from_parts(angle=(0.1, -0.08, 0.15), translation=(0.05, -0.08, 0.04))
+
+
+def terrain(count, seed, left=-1, right=1):
+    x, y = np.random.default_rng(seed).uniform((left, -1), (right, 1), (count, 2)).T
+    return np.c_[x, y, 0.3 * np.sin(3 * x) * np.cos(2 * y) + 0.1 * np.sin(5 * y + x)]
+
+
+def outline(count, phase=0.0):
+    angle = np.linspace(0, 2 * np.pi, count, endpoint=False) + phase
+    return np.c_[np.cos(angle), np.sin(angle)] * (30 + 8 * np.cos(2 * angle) + 6 * np.sin(3 * angle))[:, None]
+
+
+def test_neighbours_are_those_of_scipy_even_among_repeats(xp):
+    rng = np.random.default_rng(0)
+    points, queries = np.vstack([terrain(700, 0), np.zeros((300, 3))]), rng.normal(size=(100, 3))
+    rows = xp.run(
+        lambda p, q: find_neighbors(as_searchable(q), build_tree(as_searchable(p)), 10, 1e17), points, queries
+    )
+    distances = np.linalg.norm(points[rows] - queries[:, None], axis=2)
+    np.testing.assert_allclose(distances, KDTree(points).query(queries, 10)[0], atol=1e-6)
+
+
+@pytest.mark.parametrize("metric", ["point", "plane"])
+@pytest.mark.parametrize("loss", ["geman_mcclure", "huber", "tukey", "sparse", "squared"])
+def test_a_moved_copy_is_recovered_exactly(metric, loss):
+    points = terrain(800, 0)
+    found = fit.icp(points, POSE(points), metric=metric, loss=loss)
+    np.testing.assert_allclose(found.model.matrix, POSE.matrix, atol=1e-7)
+    assert found.inliers.all() and found.rms < 1e-7
+
+
+@pytest.mark.parametrize("loss", ["geman_mcclure", "sparse"])
+def test_partial_overlap_with_clutter_in_map_coordinates(xp, loss):
+    far = np.array([5e5, 5e6, 0])
+    source = np.vstack([terrain(700, 0, -1, 0.5), np.random.default_rng(0).uniform(-1, 1, (100, 3))])
+    found = xp.run(fit.icp, source + far, POSE(terrain(1500, 1, -0.4, 1)) + far, loss=loss)
+    assert np.abs(found.model(source + far) - far - POSE(source)).max() < 0.02
+    assert found.inliers[:700][source[:700, 0] > -0.35].mean() > 0.95
+    assert not found.inliers[source[:, 0] < -0.8].any()
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [
+        Translation.from_parts(translation=(300, 40)),
+        Similarity.from_parts(angle=0.3, scale=2.5, translation=(300, 40)),
+        Affine.from_parts(angle=0.1, scale=(0.5, 0.6), shear=0.1, translation=(300, 40)),
+    ],
+    ids=lambda truth: type(truth).__name__,
+)
+def test_outlines_from_their_centroids(xp, truth):
+    found = xp.run(fit.icp, outline(150), truth(outline(200, 0.01)), model=type(truth), start="centroid")
+    assert np.abs(found.model(outline(9)) - truth(outline(9))).max() < 0.1
+
+
+def test_edge_images_from_a_given_pose(xp):
+    truth, images = (
+        Rigid.from_parts(angle=2, center=(50, 50), translation=(3, -2)),
+        np.zeros((2, 100, 100), bool),
+    )
+    for image, points in zip(images, (outline(40) + 50, truth(outline(40) + 50)), strict=True):
+        image[polygon_perimeter(*points.T[::-1])] = True
+    found = xp.run(fit.icp, *images, start=Rigid.from_parts(angle=1.8, center=(50, 50)))
+    assert np.abs(found.model(outline(9) + 50) - truth(outline(9) + 50)).max() < 0.5
+
+
+def test_large_clouds_go_through_a_coarse_stage():
+    source = terrain(50_000, 0)
+    found = fit.icp(source, POSE(terrain(50_000, 1)))
+    np.testing.assert_allclose(found.model.matrix, POSE.matrix, atol=2e-4)
+    assert found.inliers.mean() > 0.99
+
+
+def test_failures_say_why():
+    points = terrain(300, 0)
+    flat = points * (1, 1, 0)
+    assert "slide" in fit.icp(flat, flat + 0.01, metric="plane").reason
+    assert fit.icp(flat, flat + 0.01)
+    assert "too few" in fit.icp(points[:2], points).reason
+    assert not fit.icp(points, points + 50, max_distance=1)
+    assert not fit.icp(100 * points, points)
+    with pytest.raises(ValueError, match="2-D"):
+        fit.icp(points, points[:, :2])

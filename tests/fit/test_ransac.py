@@ -1,0 +1,169 @@
+import numpy as np
+import pytest
+
+import xpcv
+from tests.scenes import MOTION, VIEW, matches, noisy_line, spoil, two_views
+from tests.support import assert_same
+from xpcv import fit
+from xpcv.backend.arrays import namespace
+from xpcv.fit.hypotheses import draw_samples, sampling_key
+from xpcv.geometry import Affine, Circle, Fundamental, Homography, Line, Plane, Rigid, Similarity, Translation
+
+TABLE = {
+    2: (2, 3, 5, 6, 7, 11, 17),
+    3: (3, 4, 7, 9, 11, 19, 35),
+    4: (3, 5, 9, 13, 17, 34, 72),
+    5: (4, 6, 12, 17, 26, 57, 146),
+    6: (4, 7, 16, 24, 37, 97, 293),
+    7: (4, 8, 20, 33, 54, 163, 588),
+    8: (5, 9, 26, 44, 78, 272, 1177),
+}
+
+
+def test_iteration_counts_are_those_of_hartley_and_zisserman():
+    for size, row in TABLE.items():
+        assert tuple(fit.ransac_iterations(size, e) for e in (0.05, 0.1, 0.2, 0.25, 0.3, 0.4, 0.5)) == row
+    assert fit.ransac_iterations(4, 0) == 1
+    with pytest.raises(ValueError, match="outlier_fraction"):
+        fit.ransac_iterations(4, 1)
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [
+        Translation.from_parts(translation=(20, -7)),
+        Rigid.from_parts(angle=2, translation=(20, -7)),
+        Similarity.from_parts(angle=(1, 2, 0.5), scale=0.7),
+        Affine.from_parts(angle=-1, scale=(1.2, -0.8), shear=0.2),
+        Affine(MOTION),
+        VIEW,
+    ],
+    ids=lambda truth: f"{type(truth).__name__}{truth.dimensions}",
+)
+def test_transforms_among_outliers(xp, truth):
+    source, destination = matches(truth)
+    found = xp.run(fit.ransac, type(truth), source, destination)
+    assert type(found.model) is type(truth)
+    assert np.abs(found.model(source) - truth(source)).max() < 0.8
+    assert found.inliers[:60].mean() > 0.95 and not found.inliers[60:].any()
+    distances = np.linalg.norm(found.model(source) - destination, axis=1)
+    assert found.rms == pytest.approx(np.sqrt(np.mean(distances[found.inliers] ** 2)))
+
+
+def test_the_result_is_the_least_squares_fit_of_its_own_inliers(xp):
+    points = noisy_line(200, 0.3, 80)
+    found = xp.run(fit.ransac, Line, points, threshold=0.4)
+    assert (found.inliers == (np.abs(found.model.distance(points)) < 0.4)).all()
+    assert_same(found.model, fit.least_squares(Line, points[found.inliers]).model, tolerance=1e-9)
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1e4])
+def test_the_default_threshold_of_a_shape_follows_the_noise(xp, unit):
+    rng = np.random.default_rng(0)
+    angle = rng.uniform(0, 3, 150)
+    points = spoil(rng, 20 * np.c_[np.cos(angle), np.sin(angle)] + 50, 0.05, 70)
+    found = xp.run(fit.ransac, Circle, unit * points)
+    np.testing.assert_allclose(
+        [*found.model.center / unit, found.model.radius / unit], [50, 50, 20], atol=0.05
+    )
+    assert 75 <= found.inliers.sum() <= 84
+
+
+@pytest.mark.parametrize("on_plane", [0, 184])
+def test_fundamental_matrix_even_when_one_plane_dominates(xp, on_plane):
+    found = xp.run(fit.ransac, Fundamental, *two_views(240, outliers=44, on_plane=on_plane))
+    assert np.linalg.svd(found.model.matrix)[1][2] < 1e-12
+    assert found.model.distance(*two_views(noise=0, outliers=0, seed=1)).mean() < 0.3
+
+
+@pytest.mark.parametrize(("noise", "outliers"), [(0, 0), (0, 30), (0.3, 0), (0.3, 30), (1, 30)])
+def test_a_flat_scene_has_no_fundamental_matrix(xp, noise, outliers):
+    found = xp.run(fit.ransac, Fundamental, *two_views(100, noise, outliers, 100), max_iterations=500)
+    assert not found and "flat" in found.reason
+
+
+@pytest.mark.parametrize(("noise", "outliers"), [(0, 0), (0.3, 0), (0.3, 6)])
+@pytest.mark.parametrize("model", [Homography, Affine])
+def test_collinear_matches_fail(xp, model, noise, outliers):
+    rng = np.random.default_rng(0)
+    source = np.linspace((10, 20), (400, 300), 12 + 3 * outliers)
+    data = spoil(rng, source, noise, outliers), spoil(rng, 1.1 * source + 5, noise, outliers)
+    found = xp.run(fit.ransac, model, *data, max_iterations=300)
+    assert not found and not found.inliers.any()
+    with pytest.raises(xpcv.FitError, match="collinear"):
+        _ = found.model
+
+
+def test_noise_holds_no_model():
+    for seed in range(5):
+        first, second = np.random.default_rng(seed).uniform(0, 500, (2, 20 * 2**seed, 2))
+        for model, *data in [(Homography, first, second), (Fundamental, first, second), (Line, first)]:
+            assert not fit.ransac(model, *data, threshold=2)
+
+
+def test_repeated_and_many_to_one_matches_are_no_evidence(xp):
+    first, second = np.random.default_rng(0).uniform(0, 500, (2, 30, 2))
+    repeated = np.tile(first, (3, 1)), np.tile(second, (3, 1))
+    assert "chance" in xp.run(fit.ransac, Homography, *repeated, max_iterations=200).reason
+    second[:15] = second[0] + 0.3 * np.random.default_rng(0).normal(size=(15, 2))
+    assert not xp.run(fit.ransac, Similarity, first, second, max_iterations=200)
+
+
+def test_limits_are_honoured():
+    data = matches()
+    assert "too few inliers" in fit.ransac(Homography, *data, min_inliers=61).reason
+    assert fit.ransac(Homography, *data, min_inliers=60, sample_size=5).inliers.sum() == 60
+    assert fit.ransac(Homography, *data, max_iterations=3).iterations <= 3
+    assert fit.ransac(Homography, *data).iterations < 200
+    assert "too few matches" in fit.ransac(Homography, [], []).reason
+    with pytest.raises(ValueError, match="finite"):
+        fit.ransac(Line, [(0, 0), (1, np.nan), (2, 2)])
+    with pytest.raises(ValueError, match="one length"):
+        fit.ransac(Affine, data[0], data[1][1:])
+
+
+def test_map_coordinates_and_a_wild_point(xp):
+    truth = Affine.from_parts(angle=0.2, scale=(1.1, 0.9), center=(5e5, 5e6), translation=(30, 40))
+    source = matches()[0] + (5e5, 5e6)
+    destination = truth(source)
+    destination[0] = 1e15
+    found = xp.run(fit.ransac, Affine, source, destination, threshold=1e-3)
+    assert np.abs(found.model(source) - truth(source)).max() < 1e-4
+
+
+def test_samples_are_distinct_even_and_follow_the_seed(xp):
+    def draw(seed):
+        return xp.run(draw_samples, np.zeros((9, 2)), sampling_key(seed), 0, 3000, 4)
+
+    assert (draw(1) == draw(1)).all() and (draw(1) != draw(2)).mean() > 0.7
+    assert (draw(1) == draw(np.random.default_rng(1))).all()
+    subsets, counts = np.unique(np.sort(draw(1)), axis=0, return_counts=True)
+    assert (np.diff(subsets) > 0).all() and len(subsets) == 126 and counts.max() < 45
+
+
+def test_a_model_of_ones_own(xp):
+    class Parabola:
+        sample_size = 3
+
+        def solve(self, x, y, weights):
+            lib = namespace(x)
+            powers = lib.stack([x**2, x, x**0], axis=-1) * weights[..., None] ** 0.5
+            return (lib.linalg.pinv(powers) @ (y * weights**0.5)[..., None])[..., 0]
+
+        def residuals(self, parameters, x, y):
+            return (parameters[:, :1] * x + parameters[:, 1:2]) * x + parameters[:, 2:] - y
+
+    x = np.linspace(-3, 3, 50)
+    y = np.where(np.arange(50) % 3, 2 * x * x - x + 1, np.random.default_rng(0).uniform(0, 20, 50))
+    np.testing.assert_allclose(xp.run(fit.ransac, Parabola, x, y, threshold=0.01).model, [2, -1, 1])
+    np.testing.assert_allclose(xp.run(fit.robust, Parabola(), x, y).model, [2, -1, 1])
+
+
+def test_several_planes_and_no_more(xp):
+    rng = np.random.default_rng(0)
+    points = rng.uniform(0, 10, (300, 3))
+    points[:120, 2], points[120:200, 0] = rng.normal(3, 0.01, 120), rng.normal(7, 0.01, 80)
+    floor, wall = xp.run(fit.ransac_many, Plane, points, threshold=0.04, max_iterations=1000)
+    np.testing.assert_allclose([floor.model.normal, wall.model.normal], [[0, 0, 1], [1, 0, 0]], atol=0.003)
+    assert floor.inliers[:120].all() and wall.inliers[120:200].mean() > 0.95
+    assert not (floor.inliers & wall.inliers).any()

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+from xpcv import io
+
+POINTS = [[1.5, -2], [300, 4.25]]
+PLY = "ply\nformat {} 1.0\nelement vertex 2\nproperty float x\nproperty uchar red\nproperty double y\n"
+FACES = "comment é\nelement face 1\nproperty list uchar int vertex_indices\nend_header\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"1.5,-2\n300,4.25",
+        b"\xef\xbb\xbf1.5, -2\r\n\r\n3e2, 4.25\r\n,\r\n",
+        b"sep=;\nx (mm);y (\xb5m);\n1,5;-2;\n300;4,25;\n",
+        b'name,Y,X\n"a, b",-2,1.5\nleft eye,"4.25",300\n',
+        b",east,north\n0,1.5,-2\n1,300,4.25\n",
+        b"# made by a scanner\r  1.5   -2\r300\t4.25\r",
+        b"first column, second column\n1.5,-2\n300,4.25\n",
+        "x\ty\n1,5\t-2\n300\t4,25\n".encode("utf-16"),
+    ],
+)
+def test_tables_as_people_save_them(tmp_path, content):
+    (tmp_path / "a.csv").write_bytes(content)
+    assert io.read_points(tmp_path / "a.csv").tolist() == POINTS
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x,y\n1,2\n\n3\n", "line 4 has 1 values"),
+        ("1,2\n3,four\n", "line 2 holds 'four'"),
+        ("1,two\n3,4\n", "line 1 holds 'two'"),
+        ("1,2\n3,nan\n", "line 2 holds 'nan'"),
+        ("1\t2\t3\n4\t\t6\n", "line 2"),
+        ("x,y\n", "no points"),
+    ],
+)
+def test_errors_name_the_file_and_line(tmp_path, content, message):
+    (tmp_path / "a.txt").write_text(content)
+    with pytest.raises(ValueError, match=rf"a\.txt.*{message}"):
+        io.read_points(tmp_path / "a.txt")
+
+
+def test_ply_with_other_properties_and_faces(tmp_path):
+    path, binary = tmp_path / "a.ply", np.array([(1.5, 7, -2), (300, 7, 4.25)], ">f4,u1,>f8").tobytes()
+    for kind, body in [("ascii", b"1.5 7 -2\n300 7 4.25\n3 0 1 0\n"), ("binary_big_endian", binary)]:
+        path.write_bytes((PLY.format(kind) + FACES).encode() + body)
+        assert io.read_points(path).tolist() == POINTS
+    path.write_bytes(path.read_bytes()[:-3])
+    with pytest.raises(ValueError, match="after 1 of 2"):
+        io.read_points(path)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xyz", ".ply", ".npy"])
+def test_writing_loses_nothing(tmp_path, suffix):
+    points = np.random.default_rng(0).normal(5e6, 1, (5, 3))
+    io.write_points(tmp_path / f"a{suffix}", points)
+    assert (io.read_points(tmp_path / f"a{suffix}") == points).all()

@@ -1,0 +1,53 @@
+import numpy as np
+
+from tests.ops.registry import case
+from tests.support import assert_same
+from xpcv.fit import kdtree
+
+
+def cloud(make):
+    return make.rng.normal(size=(make.each(1, 16, 17, 33, 200, 700), 3)).astype(np.float32)
+
+
+def same_tree(got, expected):
+    """But for the order within leaves."""
+
+    def ordered(leaves, rows, *boxes):
+        order = np.argsort(rows.reshape(-1, 16), axis=1)
+        return np.take_along_axis(leaves, order[:, None], 2), np.sort(rows.reshape(-1, 16)), *boxes
+
+    assert_same(ordered(*got), ordered(*expected), tolerance=0)
+
+
+case(kdtree.build_tree, compare=same_tree)(lambda make: (cloud(make),))
+
+
+@case(kdtree.find_neighbors, examples=12)
+def queries(make):
+    asked = make.rng.normal(0, 1.5, (70, 3)).astype(np.float32)
+    return asked, kdtree.build_tree.body(cloud(make)), make.choice(1, 10), make.choice(0.5, 1e17)
+
+
+@case(kdtree.fit_normals, examples=4)
+def patches(make):
+    return make.values((99, 3), np.float64) * (1, 1, 0.2), make.rng.integers(
+        99, size=(40, 10), dtype=np.int32
+    )
+
+
+def moving(make):
+    size = make.choice(2, 3)
+    targets, matrix = cloud(make)[:, :size].astype(float), np.eye(size + 1)
+    matrix[:-1] += make.rng.normal(0, 0.1, (size, size + 1))
+    tree = kdtree.build_tree.body(kdtree.as_searchable(targets))
+    return make.rng.normal(size=(70, size)), matrix, targets, tree, 0.3
+
+
+@case(kdtree.find_covered)
+def covering(make):
+    points, matrix, _, tree, limit = moving(make)
+    return points, matrix, tree, limit
+
+
+case(kdtree.match_points)(moving)
+case(kdtree.plane_equations, examples=2)(lambda make: (*make.rng.random((2, 9, 3)), *make.rng.random((2, 9))))

@@ -1,0 +1,37 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import xpcv
+from xpcv.cli.jobs import choose_backend, display_range, for_each_file, read_image, rows
+from xpcv.cli.options import Backend, Count, Inputs, Json, Output, Sigma
+
+
+def run(
+    inputs: Inputs,
+    output: Output = None,
+    radii: Annotated[
+        tuple[float, float] | None,
+        typer.Option(help="The smallest and largest radius; by default from 8 to half the shorter side."),
+    ] = None,
+    count: Count = None,
+    min_coverage: Annotated[
+        float | None, typer.Option(help="The share of a rim that must show; by default about half.")
+    ] = None,
+    sigma: Sigma = 1.5,
+    backend: Backend = "auto",
+    as_json: Json = False,
+) -> None:
+    """Find discs and rings, and draw them over the photo."""
+    device = choose_backend(backend)
+
+    def work(source: Path, target: Path | None) -> dict[str, Any]:
+        image = read_image(source, device)
+        sizes = radii or (8, max(8, min(image.shape[:2]) / 2))
+        found = xpcv.hough.circles(image, sizes, count=count, min_coverage=min_coverage, sigma=sigma)
+        if target is not None:
+            xpcv.io.write(target, xpcv.draw.circles(image, found, value_range=display_range(image)))
+        return {"circles": rows(center=found.centers, radius=found.radii, votes=found.votes)}
+
+    for_each_file(work, inputs, output, as_json)

@@ -1,0 +1,64 @@
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+import xpcv
+from xpcv.cli.jobs import choose_backend, protect_inputs, read_image, report
+from xpcv.cli.options import Backend, Json
+
+
+def run(
+    source: Annotated[Path, typer.Argument(help="The point file or image to move.")],
+    target: Annotated[Path, typer.Argument(help="The point file or image to lay it on.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Where to write the moved points or image.")
+    ] = None,
+    model: Annotated[
+        Literal["translation", "rigid", "similarity", "affine"], typer.Option(help="The kind of transform.")
+    ] = "rigid",
+    start: Annotated[Literal["identity", "centroid"], typer.Option(help="The first guess.")] = "identity",
+    metric: Annotated[
+        Literal["point", "plane"] | None, typer.Option(help="By default plane, for a curved surface.")
+    ] = None,
+    loss: Annotated[
+        Literal["geman_mcclure", "huber", "tukey", "cauchy", "sparse", "squared"],
+        typer.Option(help="How much far points count."),
+    ] = "geman_mcclure",
+    max_distance: Annotated[float | None, typer.Option(help="Ignore points farther apart than this.")] = None,
+    backend: Backend = "auto",
+    as_json: Json = False,
+) -> None:
+    """Align two point clouds, or the edges of two images, by iterative closest points."""
+    from xpcv.io.points import POINT_SUFFIXES
+
+    device = choose_backend(backend)
+    protect_inputs([source, target], [output])
+
+    def read(path: Path) -> tuple[Any, Any]:
+        """The points or edges, and the image if the file is one. Columns after z are left out."""
+        if path.suffix.lower() in POINT_SUFFIXES:
+            return xpcv.io.read_points(path, backend=device)[:, :3], None
+        image = read_image(path, device)
+        return xpcv.edges.canny(image), image
+
+    (moving, picture), (fixed, canvas) = read(source), read(target)
+    found = xpcv.fit.icp(
+        moving,
+        fixed,
+        model=getattr(xpcv.geometry, model.title()),
+        start=None if start == "identity" else start,
+        metric=metric,
+        loss=loss,
+        max_distance=max_distance,
+    )
+    transform = found.model
+    if output is not None and picture is None:
+        xpcv.io.write_points(output, transform(moving))
+    elif output is not None:
+        shape = (picture if canvas is None else canvas).shape[:2]
+        xpcv.io.write(output, xpcv.transform.warp(picture, transform, shape=shape))
+    result = {"matrix": transform.matrix, "rms": found.rms, "inliers": found.inliers.sum()}
+    report(
+        {"output": output, **result, "points": len(found.inliers), "iterations": found.iterations}, as_json
+    )

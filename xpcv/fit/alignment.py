@@ -1,0 +1,116 @@
+"""The loop of ICP: match, weigh, step."""
+
+import dataclasses
+import functools
+import math
+from typing import Any
+
+from xpcv.backend.arrays import Array, device, like, namespace
+from xpcv.backend.primitives import gather
+from xpcv.fit.clouds import ANY_DISTANCE, Cloud, thinned
+from xpcv.fit.estimator import finite
+from xpcv.fit.kdtree import plane_equations
+from xpcv.fit.losses import LOSSES
+from xpcv.fit.problem import transform_estimator
+from xpcv.geometry.matrices import apply_matrix, identity, trusted
+
+# The loss's scale settles at this multiple of the distance that this share of the points is within. It
+# falls there gradually, so that far parts can pull before they are written off.
+_SCALE_FACTOR, _QUANTILE, _COOLING = 3.0, 0.3, 0.6
+# Matches beyond this many scales would weigh next to nothing, and are not sought.
+_REACH = 3.0
+_SPARSE_POWER = 0.4
+
+
+@functools.cache
+def _generators(generality: int, size: int) -> list[list[float]]:
+    """For each way that a transform can change, the entries of its matrix that move, flattened."""
+
+    def moving(*entries: tuple[int, int, float]) -> list[float]:
+        flat = {row * (size + 1) + column: value for row, column, value in entries}
+        return [flat.get(index, 0.0) for index in range((size + 1) ** 2)]
+
+    axes = range(size)
+    shifts = [moving((axis, size, 1.0)) for axis in axes]
+    turns = [moving((i, j, -1.0), (j, i, 1.0)) for i in axes for j in range(i + 1, size)]
+    linear = [moving((i, j, 1.0)) for i in axes for j in axes]
+    return shifts + ([], turns, [*turns, moving(*((axis, axis, 1.0) for axis in axes))], linear)[generality]
+
+
+@dataclasses.dataclass
+class Alignment:
+    """One run, in the target's frame. `typical` is the nearer points' distance, or NaN once it fails."""
+
+    model: Any
+    loss: str
+    limit: float
+    matrix: Array
+    scale: float = math.inf
+    typical: float = math.inf
+    iterations: int = 0
+
+    def _weigh(self, distances: Array, scale: float) -> Array:
+        squared = (distances / scale) ** 2
+        if self.loss == "sparse":  # the p-norm of Bouaziz, Tagliasacchi and Pauly (2013), smoothed at zero
+            return (1 + 100 * squared) ** (_SPARSE_POWER / 2 - 1)
+        return 0 * squared + 1 if self.loss == "squared" else LOSSES[self.loss].weight(squared)
+
+    def _onto_points(self, moved: Array, matched: Array, weights: Array) -> Array:
+        estimator, xp = transform_estimator(self.model, moved.shape[1]), namespace(moved)
+        solved = estimator.solve(xp.concat([moved, matched], axis=1)[None, ...], weights[None, :])
+        return estimator.matrices(solved[0, :])
+
+    def _onto_planes(self, moved: Array, matched: Array, normals: Array, weights: Array) -> Array:
+        """The step that best closes the gaps along the normals, or NaN if the surfaces can slide."""
+        xp, size = namespace(moved), moved.shape[1]
+        misses = (normals * (matched - moved)) @ xp.ones_like(moved[0, :])
+        sums = plane_equations(moved, normals, misses, weights * self._weigh(misses, self.scale / 2))
+        ways = like(_generators(self.model.generality, size), moved)
+        sums = ways[:, : -size - 1] @ sums[:-1, :]
+        values, vectors = xp.linalg.eigh(finite(sums[:, :-1] @ ways[:, : -size - 1].mT))
+        amounts = vectors @ (sums[:, -1] @ vectors / xp.where(values > 1e-10 * values[-1], values, xp.nan))
+        # Cayley's transform makes an exact rotation of an infinitesimal one.
+        half, unit = xp.reshape(amounts @ ways, (size + 1, size + 1)) / 2, identity(size + 1, moved)
+        return xp.linalg.solve(unit - finite(half), unit + half)
+
+    def _pairs(self, source: Array, target: Cloud, reverse: Cloud | None, reach: float) -> tuple[Array, ...]:
+        """Moved source points, the target rows that they match, and their distances."""
+        xp, (moved, rows, distances) = namespace(source), target.match(source, self.matrix, reach)
+        if reverse is None:
+            return moved, rows, distances
+        wanted = thinned(
+            xp.arange(target.points.shape[0], dtype=rows.dtype, device=device(rows)), source.shape[0]
+        )
+        ends, backward = gather(target.points, wanted), trusted(self.model, matrix=self.matrix).inverse.matrix
+        starts = apply_matrix(self.matrix, gather(reverse.points, reverse.match(ends, backward)[1]))
+        back = xp.linalg.vector_norm(starts - ends, axis=1)
+        return xp.concat([moved, starts]), xp.concat([rows, wanted]), xp.concat([distances, back])
+
+    def run(
+        self, source: Array, target: Cloud, reverse: Cloud | None, planar: bool, most: int, rest: float
+    ) -> None:
+        """Iterate until no point moves by more than the share `rest` of the typical distance."""
+        xp, levels_off = namespace(source), self.loss not in ("huber", "squared")
+        for _ in range(most):
+            reach = min(self.limit, _REACH * self.scale if levels_off else math.inf, ANY_DISTANCE)
+            moved, rows, distances = self._pairs(source, target, reverse, reach)
+            self.typical = float(xp.sort(distances, stable=False)[int(_QUANTILE * distances.shape[0])])
+            wanted = max(_SCALE_FACTOR * self.typical, 1.5 * target.spacing * planar, 1e-9)
+            cooled = (
+                _SCALE_FACTOR * float(xp.mean(distances)) if math.isinf(self.scale) else _COOLING * self.scale
+            )
+            self.scale, settled = max(wanted, cooled), cooled <= max(wanted, 1e-3 * target.spacing)
+            weights = xp.where(distances < reach, self._weigh(distances, self.scale), 0.0)
+            if planar:
+                step = self._onto_planes(moved, gather(target.points, rows), target.normals(rows), weights)
+            else:
+                step = self._onto_points(moved, gather(target.points, rows), weights)
+            self.matrix, self.iterations = step @ self.matrix, self.iterations + 1
+            probes = moved[:: moved.shape[0] // 32 + 1, :]
+            motion = float(xp.max(xp.abs(apply_matrix(step, probes) - probes)))
+            if not motion < 1e15:
+                self.typical = math.nan
+                return
+            # Steps onto points are short even when there is far to go.
+            if settled and motion <= (rest if planar else rest / 10) * self.typical + 1e-12:
+                return
