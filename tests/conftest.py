@@ -32,9 +32,12 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_ignore_collect(collection_path, config):
-    """Files and commands are tested on numpy, so the other back ends need none of their dependencies."""
-    rim = collection_path.parent.name == "tests" and collection_path.name in ("io", "cli")
-    return True if rim and config.getoption("backend") != "numpy" else None
+    """Files and commands are tested on numpy alone, so the other back ends need none of their dependencies.
+
+    PyTorch's tests run only when their folder is named, which keeps it out of the other sessions' processes.
+    """
+    folder = collection_path.name if collection_path.parent.name == "tests" else None
+    return folder == "pytorch" or (folder in ("io", "cli") and config.getoption("backend") != "numpy") or None
 
 
 @pytest.fixture

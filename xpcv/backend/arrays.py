@@ -35,6 +35,14 @@ def is_cupy(x: Any) -> bool:
     return bool(array_api_compat.is_cupy_array(x))
 
 
+def is_dask(x: Any) -> bool:
+    return bool(array_api_compat.is_dask_array(x))
+
+
+def is_torch(x: Any) -> bool:
+    return bool(array_api_compat.is_torch_array(x))
+
+
 def device(x: Array) -> Any:
     return "cpu" if type(x) is np.ndarray else array_api_compat.device(x)
 
@@ -57,6 +65,12 @@ def _place(x: Array) -> str:
 
 def as_array(x: Any, name: str) -> Array:
     """A caller's data as a real-valued array in native byte order, left on its device."""
+    if type(x) is not np.ndarray and is_dask(x):
+        raise TypeError(
+            f"{name} is a Dask array, which this function cannot take in pieces; call .compute() first"
+        )
+    if type(x) is not np.ndarray and is_torch(x):
+        x = importlib.import_module("xpcv.backend.tensors").from_tensor(x)
     if type(x) is not np.ndarray and is_host(x):
         if isinstance(x, np.ma.MaskedArray):
             raise TypeError(f"{name} is a masked array; mark missing data with NaN or pass mask=")
@@ -102,6 +116,11 @@ def dtype_name(dtype: DType) -> str:
         return name
 
 
+def is_record(value: Any) -> bool:
+    """Results are frozen dataclasses. Estimators are not frozen, and hold more than their fields."""
+    return hasattr(type(value), "__dataclass_params__") and bool(value.__dataclass_params__.frozen)
+
+
 def map_arrays(function: Callable[[Array], Any], value: Any) -> Any:
     """Apply `function` to every array in nested lists, tuples, dicts and records."""
     if is_array(value):
@@ -110,7 +129,7 @@ def map_arrays(function: Callable[[Array], Any], value: Any) -> Any:
         return type(value)(map_arrays(function, item) for item in value)
     if isinstance(value, dict):
         return {key: map_arrays(function, item) for key, item in value.items()}
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+    if is_record(value):
         # Bypasses __init__, whose checks have passed once and might wait for the device.
         mapped = object.__new__(type(value))
         for field in dataclasses.fields(value):
@@ -122,6 +141,10 @@ def map_arrays(function: Callable[[Array], Any], value: Any) -> Any:
 def copy_to_host(x: Array) -> np.ndarray:
     if isinstance(x, np.ndarray):
         return x
+    if is_dask(x):
+        return copy_to_host(x.compute())
+    if is_torch(x):
+        return np.asarray(x.detach().cpu())
     return x.get() if is_cupy(x) else np.array(np.from_dlpack(x))
 
 
@@ -154,11 +177,15 @@ def asarray(x: Any, backend: str) -> Any:
         raise ValueError("backend 'cupy' needs a CUDA GPU and the cuda12 or cuda13 extra; none answers here")
 
     def move(array: Any) -> Array:
+        if is_dask(array):
+            if backend == "numpy" and isinstance(array._meta, np.ndarray):
+                return array
+            return array.map_blocks(asarray, backend, meta=asarray(array._meta, backend))
         if backend == "cupy" and is_cupy(array):
             return importlib.import_module("cupy").asarray(array)
         host = np.asarray(to_numpy(array))
         return host if backend == "numpy" else importlib.import_module("cupy").asarray(as_array(host, "x"))
 
     items = x if isinstance(x, list | tuple) and x else [x]
-    holds_records = isinstance(x, dict) or dataclasses.is_dataclass(items[0])
+    holds_records = isinstance(x, dict) or is_record(items[0])
     return map_arrays(move, x) if holds_records else move(x)

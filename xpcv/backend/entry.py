@@ -1,36 +1,55 @@
 """The way into every public function and method that takes arrays."""
 
 import functools
-from collections.abc import Callable
+import importlib
+from collections.abc import Callable, Iterator
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from xpcv.backend.arrays import Array, is_cupy
+from xpcv.backend.arrays import Array, is_array, is_cupy, is_dask, is_record, is_torch
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
+_ORDINARY = (np.ndarray, int, float, str, bool, type(None))
+
 
 def public(function: Callable[P, R]) -> Callable[P, R]:
-    """Run on the device of the arguments, and without NumPy's warnings about NaN, which is ordinary data."""
+    """Run on the device of the arguments, and without NumPy's warnings about NaN, which is ordinary data.
+
+    PyTorch tensors are viewed as NumPy or CuPy arrays, and Dask arrays are processed lazily in pieces.
+    """
 
     @functools.wraps(function)
-    def enter(*args: P.args, **options: P.kwargs) -> R:
+    def enter(*args: P.args, **options: P.kwargs) -> Any:
         with np.errstate(all="ignore"):
-            on_gpu = _first_gpu_array((*args, *options.values()))
-            if on_gpu is None:
+            foreign = list(_foreign_arrays((*args, *options.values())))
+            if not foreign:
                 return function(*args, **options)
-            with on_gpu.device:  # CuPy allocates and launches on the current device
-                return function(*args, **options)
+            if any(map(is_dask, foreign)):
+                # Loaded by name, since how each algorithm is tiled is known only above the algorithms.
+                return importlib.import_module("xpcv._chunked").call_lazily(enter, args, options)
+            if tensors := list(filter(is_torch, foreign)):
+                return importlib.import_module("xpcv.backend.tensors").call_on_views(
+                    enter, args, options, tensors
+                )
+            if on_gpu := list(filter(is_cupy, foreign)):
+                with on_gpu[0].device:  # CuPy allocates and launches on the current device
+                    return function(*args, **options)
+            return function(*args, **options)
 
     return enter
 
 
-def _first_gpu_array(values: tuple[Any, ...]) -> Array | None:
+def _foreign_arrays(values: Any) -> Iterator[Array]:
+    """The arrays that are not NumPy's among arguments, their records, and the first items of their lists."""
     for value in values:
-        if type(value) in (list, tuple) and value:
-            value = value[0]
-        if type(value) not in (np.ndarray, int, float, str) and is_cupy(value):
-            return value
-    return None
+        if type(value) in _ORDINARY:
+            continue
+        if type(value) in (list, tuple):
+            yield from _foreign_arrays(value[:1])
+        elif is_record(value):
+            yield from _foreign_arrays(getattr(value, name) for name in value.__dataclass_fields__)
+        elif is_array(value):
+            yield value

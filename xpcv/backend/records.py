@@ -1,11 +1,12 @@
 """The base of results that hold one row per finding."""
 
 import dataclasses
+import importlib
 import operator
 from collections.abc import Iterator
 from typing import Any, Self
 
-from xpcv.backend.arrays import is_array, like, map_arrays, namespace
+from xpcv.backend.arrays import is_array, is_dask, like, map_arrays, namespace
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -16,7 +17,10 @@ class Rows:
     """
 
     def _leading(self) -> Any:
-        return getattr(self, dataclasses.fields(self)[0].name)
+        column = getattr(self, dataclasses.fields(self)[0].name)
+        if is_dask(column):
+            raise TypeError("this result is lazy, so its rows are unknown; call .compute() first")
+        return column
 
     def __len__(self) -> int:
         return int(self._leading().shape[0])
@@ -32,6 +36,10 @@ class Rows:
             return self._take(rows)
         index = rows if isinstance(rows, slice) else operator.index(rows if not is_array(rows) else int(rows))
         return map_arrays(lambda column: column[index, ...], self)
+
+    def compute(self, **options: Any) -> Self:
+        """For a result of Dask arrays: all of them computed together."""
+        return importlib.import_module("dask").compute(self, **options)[0]
 
     def _take(self, rows: Any) -> Self:
         xp = namespace(self._leading())

@@ -34,9 +34,9 @@ def choose_backend(backend: str) -> str:
     return str(name)
 
 
-def read_image(path: Path, backend: str) -> Array:
+def read_image(path: Path, backend: str, chunks: int | None = None) -> Array:
     """One picture. A file that holds a stack of them is refused."""
-    image = xpcv.io.read(path, backend=backend)
+    image = xpcv.io.read(path, backend=backend, chunks=chunks)
     if image.ndim != 2 and (image.ndim != 3 or image.shape[2] > 4):
         raise ValueError(
             f"{path} has shape {image.shape}, which is not one picture; use the Python API for stacks"
@@ -54,13 +54,18 @@ def display_range(image: Array) -> tuple[float, float] | None:
     return (min(least, 0.0), greatest) if greatest > min(least, 0.0) else (least, least + 1)
 
 
+def _is_folder(path: Path) -> bool:
+    """A Zarr array is a folder on disk, but one image."""
+    return path.is_dir() and path.suffix.lower() != ".zarr"
+
+
 def list_files(inputs: Sequence[Path], suffixes: Collection[str] | None = None) -> dict[Path, Path]:
     """Each file named, and each image (or file of `suffixes`) under a folder named, with its name there."""
     from xpcv.io.reading import SUFFIXES
 
     files: dict[Path, Path] = {}
     for given in inputs:
-        if not given.is_dir():
+        if not _is_folder(given):
             files[given] = Path(given.name)
             continue
         names = sorted(path.relative_to(given) for path in given.rglob("*") if path.is_file())
@@ -150,9 +155,9 @@ def for_each_file(
     With several inputs `output` is a folder, and a bad file is reported without stopping the rest.
     """
     files = list_files(inputs, suffixes)
-    several = len(inputs) > 1 or inputs[0].is_dir()
+    several = len(inputs) > 1 or _is_folder(inputs[0])
     targets: list[Path | None] = [output] * len(files)
-    in_folder = output is not None and (several or output.is_dir())
+    in_folder = output is not None and (several or _is_folder(output))
     if output is not None and in_folder:
         if output.is_file():
             raise ValueError(f"{output} is a file, but several inputs need a folder")

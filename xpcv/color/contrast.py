@@ -1,5 +1,6 @@
 """The statistics that defaults are scaled by, so that they follow the picture and not its dtype."""
 
+import contextvars
 from typing import NamedTuple
 
 from xpcv.backend.arrays import Array, namespace
@@ -20,6 +21,12 @@ class Contrast(NamedTuple):
     @property
     def span(self) -> Array:
         return self.high - self.low
+
+
+# While one tile of a larger image is processed, these hold that image's statistics, which then stand in for
+# the tile's own: its contrast, and the offset that `gray_planes` takes from it.
+WHOLE_CONTRAST: contextvars.ContextVar[Contrast | None] = contextvars.ContextVar("contrast", default=None)
+WHOLE_OFFSET: contextvars.ContextVar[Array | None] = contextvars.ContextVar("offset", default=None)
 
 
 @op("color")
@@ -65,4 +72,4 @@ def contrast_from_blocks(statistics: Array) -> Contrast:
 
 def measure_contrast(planes: Array) -> Contrast:
     """The contrast of (B, H, W) float32 planes, blind to NaN and to lone pixels, with no host sync."""
-    return contrast_from_blocks(measure_blocks(planes))
+    return WHOLE_CONTRAST.get() or contrast_from_blocks(measure_blocks(planes))

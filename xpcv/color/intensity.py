@@ -7,6 +7,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, Layout, as_mask, as_stack
+from xpcv.color.contrast import WHOLE_OFFSET
 
 BT601 = (0.299, 0.587, 0.114)
 
@@ -56,18 +57,24 @@ def gray_planes(
     planes = luminance(stack)
     if centered and working_dtype(planes) == xp.float64:
         planes = xp.astype(planes, xp.float64, copy=False)
-        planes = planes - _typical_value(planes)
+        offset = WHOLE_OFFSET.get()
+        planes = planes - (
+            typical_value(planes[:, *sparse_grid(planes.shape[1:])]) if offset is None else offset
+        )
     planes = xp.astype(planes, xp.float32, copy=False)
     if valid is not None:
         planes = xp.where(valid, planes, xp.nan)
     return planes, layout._replace(channel_axis=None), valid
 
 
-def _typical_value(planes: Array) -> Array:
-    """The median of a sparse grid of pixels, or 0 if that is within the grid's spread of zero."""
-    xp = namespace(planes)
-    count, height, width = planes.shape
-    grid = xp.reshape(planes[:, :: height // 16 + 1, :: width // 16 + 1], (count, -1))
+def sparse_grid(shape: tuple[int, ...]) -> tuple[slice, ...]:
+    return tuple(slice(None, None, side // 16 + 1) for side in shape)
+
+
+def typical_value(samples: Array) -> Array:
+    """The median of each image's `sparse_grid`, or 0 if that is not far from zero for the grid's spread."""
+    xp = namespace(samples)
+    grid = xp.reshape(samples, (samples.shape[0], -1))
     ordered = xp.sort(xp.where(xp.isfinite(grid), grid, 0.0), axis=1)
     size = grid.shape[1]
     median, spread = ordered[:, size // 2], ordered[:, size - 1 - size // 8] - ordered[:, size // 8]

@@ -7,7 +7,7 @@ of a texture from adding up to a line that crosses them. Dots, ends and corners 
 
 import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from xpcv.backend.arrays import Array, like, namespace
 from xpcv.backend.borders import extend, shifted
@@ -25,6 +25,21 @@ _RING = (
     *((x, y) for y in (-2, 2) for x in range(-2, 3)),
     *((x, y) for x in (-2, 2) for y in (-1, 0, 1)),
 )
+
+
+class ListedCodes(NamedTuple):
+    """The codes of an image too large to hold, as its edge pixels alone. It stands in for (1, H, W) codes.
+
+    Each of the int64 `entries` is flat index << 8 | code. They ascend, and end with one beyond the image.
+    """
+
+    shape: tuple[int, int, int]
+    entries: Array
+
+    def at(self, index: Array) -> Array:
+        xp = namespace(index)
+        entry = gather(self.entries, xp.searchsorted(self.entries, index << 8))
+        return xp.where(entry >> 8 == index, entry & 255, 0)
 
 
 @functools.cache

@@ -16,7 +16,7 @@ from xpcv.filters.separable import filter_planes
 from xpcv.filters.taps import IDENTITY
 from xpcv.hough.directions import SPREAD_DEGREES, edge_codes
 from xpcv.hough.tracing import Tracks, refit, support_samples
-from xpcv.hough.voting import cast_votes, checked_steps, polar_ballot
+from xpcv.hough.voting import Ballot, cast_votes, checked_steps, polar_ballot
 
 # A bin, with half of each neighbour, less the mean of 64 bins around it. The weights are exact in float32.
 _EXCESS_TAPS = tuple({0: 0.5, 1: 0.25}.get(abs(i), 0.0) - (1 / 64 if i else 0.0) for i in range(-32, 33))
@@ -32,6 +32,18 @@ class Lines(Rows):
     rho: Array
     theta: Array
     votes: Array
+
+
+class Search(NamedTuple):
+    """The accumulator for one size of image, and how many degrees a pixel may be off the lines it
+    votes for.
+    """
+
+    origin: tuple[int, int]
+    rho_step: float
+    theta_step: float
+    ballot: Ballot
+    spread: int
 
 
 class Candidates(NamedTuple):
@@ -77,16 +89,21 @@ def _distinct(tracks: Tracks, samples: Array, alive: Array, min_distance: float)
     return alive
 
 
-def find_candidates(
-    codes: Array, count: int, least_excess: float, rho_step: Any, theta_step: Any, min_distance: float
-) -> Candidates | None:
-    """Up to `count` candidates for each image, or None if no image has any. One host sync."""
-    xp = namespace(codes)
-    images, height, width = codes.shape
-    origin = (width // 2, height // 2)
+def plan_search(shape: tuple[int, ...], rho_step: Any = 1.0, theta_step: Any = math.pi / 180) -> Search:
+    origin = (shape[1] // 2, shape[0] // 2)  # which halves the range of distances
     rho_step, theta_step, half_bins = checked_steps(rho_step, theta_step, math.hypot(*origin))
     spread = min(90, SPREAD_DEGREES + int(math.degrees(theta_step) / 2))
-    votes = cast_votes(codes, polar_ballot(origin, half_bins, rho_step, theta_step, True), spread)
+    return Search(
+        origin, rho_step, theta_step, polar_ballot(origin, half_bins, rho_step, theta_step, True), spread
+    )
+
+
+def find_candidates(
+    codes: Any, votes: Array, search: Search, count: int, least_excess: float, min_distance: float
+) -> Candidates | None:
+    """Up to `count` candidates for each image, or None if no image has any. One host sync."""
+    xp, images = namespace(votes), votes.shape[0]
+    origin, rho_step, theta_step, ballot, spread = search
     excess = filter_planes(xp.astype(votes, xp.float32), IDENTITY, _EXCESS_TAPS, "nearest")
     floor = xp.maximum(xp.max(excess, axis=(1, 2)) / 64, least_excess)
     found = strongest(excess, local_maxima(excess, floor, 2), count)
@@ -95,7 +112,7 @@ def find_candidates(
 
     theta = xp.astype(found.y, xp.float64) * theta_step
     cos, sin = xp.cos(theta), xp.sin(theta)
-    rho = xp.astype(found.x - half_bins, xp.float64) * rho_step + origin[0] * cos + origin[1] * sin
+    rho = xp.astype(found.x - ballot.bins // 2, xp.float64) * rho_step + origin[0] * cos + origin[1] * sin
     steep = xp.abs(cos) > xp.abs(sin) + 1e-9
     major, minor = xp.where(steep, cos, sin), xp.where(steep, sin, cos)
     tracks = Tracks(steep, xp.where(found.real, rho / major, -1e9), -minor / major)
@@ -106,12 +123,39 @@ def find_candidates(
 
     support, samples = xp.sum(moments[..., 0], axis=2), support_samples(tracks, moments, _SAMPLES)
     order = xp.argsort(support, axis=1, descending=True)
-    order = order + xp.arange(images, device=device(codes))[:, None] * order.shape[1]
+    order = order + xp.arange(images, device=device(votes))[:, None] * order.shape[1]
     *parts, support, samples, chance = (
         gather(xp.reshape(part, (-1, *part.shape[2:])), order) for part in (*tracks, support, samples, chance)
     )
     tracks = Tracks(*parts)
     return Candidates(tracks, support, chance, _distinct(tracks, samples, support > 1, min_distance))
+
+
+def choose_lines(
+    codes: Any, votes: Array, search: Search, count: int | None, threshold: float | None, min_distance: float
+) -> list[Lines]:
+    """Each image's lines, once its votes are cast."""
+    xp, images = namespace(votes), votes.shape[0]
+    examined = 512 if threshold is None else _MOST_CANDIDATES
+    if count is not None:
+        examined = min(max(96, 4 * count), max(_MOST_CANDIDATES, count))
+    # A line that falls between two angles leaves as little as 1 / theta_step votes in any one bin.
+    least_excess = min((threshold or 0) / 6, 0.5 / search.theta_step) * min(1.0, search.rho_step)
+    found = find_candidates(codes, votes, search, examined, least_excess, min_distance)
+    if found is None:
+        nothing = xp.zeros((images, 0), dtype=xp.float64, device=device(votes))
+        return split_rows(Lines(nothing, nothing, xp.astype(nothing, xp.int32)), [0] * images)
+
+    if threshold is not None:
+        keep = found.distinct & (found.votes >= threshold)
+    else:
+        keep = found.distinct & (found.votes > 1.5 * found.chance + 5 * xp.sqrt(found.chance) + 3)
+        if count is None:
+            keep &= 4 * found.votes >= xp.max(xp.where(keep, found.votes, 0.0), axis=1, keepdims=True)
+    kept_first = xp.argsort(xp.astype(~keep, xp.int32), axis=1)
+    result = Lines(*found.tracks.polar(), xp.astype(found.votes, xp.int32))
+    result = map_arrays(lambda column: xp.take_along_axis(column, kept_first, axis=1), result)
+    return split_rows(result, [kept if count is None else min(kept, count) for kept in row_counts(keep)])
 
 
 @public
@@ -152,29 +196,6 @@ def lines(
     threshold = None if threshold is None else number(threshold, "threshold", least=0)
     min_distance = number(min_distance, "min_distance", above=0)
     codes, layout = edge_codes(edges, direction)
-    xp = namespace(codes)
-    examined = 512 if threshold is None else _MOST_CANDIDATES
-    if count is not None:
-        examined = min(max(96, 4 * count), max(_MOST_CANDIDATES, count))
-    # A line that falls between two angles leaves as little as 1 / theta_step votes in any one bin.
-    rho_bin, theta_bin = number(rho_step, "rho_step", above=0), number(theta_step, "theta_step", above=0)
-    least_excess = min((threshold or 0) / 6, 0.5 / theta_bin) * min(1.0, rho_bin)
-    found = find_candidates(codes, examined, least_excess, rho_step, theta_step, min_distance)
-    if found is None:
-        nothing = xp.zeros((codes.shape[0], 0), dtype=xp.float64, device=device(codes))
-        return layout.ragged(
-            split_rows(Lines(nothing, nothing, xp.astype(nothing, xp.int32)), [0] * codes.shape[0])
-        )
-
-    if threshold is not None:
-        keep = found.distinct & (found.votes >= threshold)
-    else:
-        keep = found.distinct & (found.votes > 1.5 * found.chance + 5 * xp.sqrt(found.chance) + 3)
-        if count is None:
-            keep &= 4 * found.votes >= xp.max(xp.where(keep, found.votes, 0.0), axis=1, keepdims=True)
-    kept_first = xp.argsort(xp.astype(~keep, xp.int32), axis=1)
-    result = Lines(*found.tracks.polar(), xp.astype(found.votes, xp.int32))
-    result = map_arrays(lambda column: xp.take_along_axis(column, kept_first, axis=1), result)
-    return layout.ragged(
-        split_rows(result, [kept if count is None else min(kept, count) for kept in row_counts(keep)])
-    )
+    search = plan_search(codes.shape[1:], rho_step, theta_step)
+    votes = cast_votes(codes, search.ballot, search.spread)
+    return layout.ragged(choose_lines(codes, votes, search, count, threshold, min_distance))

@@ -9,8 +9,9 @@ from xpcv.backend.checks import number
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import scatter, sum_by_index, true_positions
 from xpcv.hough.directions import SPREAD_DEGREES, edge_codes
-from xpcv.hough.straight import Candidates, find_candidates
+from xpcv.hough.straight import Candidates, find_candidates, plan_search
 from xpcv.hough.tracing import FRACTION_BITS, pixels_along
+from xpcv.hough.voting import cast_votes
 
 _LINES_PER_ROUND, _MOST_ROUNDS = 192, 24
 _REACH = round(1.25 * 2**FRACTION_BITS)
@@ -96,8 +97,10 @@ def segments(
     min_length = max(1.0, number(min_length, "min_length", least=0))
     all_ends = [xp.zeros((0, 2, 2), dtype=xp.float64, device=place)]
     all_images = [xp.zeros(0, dtype=xp.int64, device=place)]
+    search = plan_search(codes.shape[1:])
     for _ in range(_MOST_ROUNDS):
-        found = find_candidates(codes, _LINES_PER_ROUND, 0.0, 1.0, math.pi / 180, 1.0)
+        votes = cast_votes(codes, search.ballot, search.spread)
+        found = find_candidates(codes, votes, search, _LINES_PER_ROUND, 0.0, 1.0)
         if found is None or not xp.any(found.distinct):
             break
         ends, image, used = _runs(codes, found, min_length, max_gap)

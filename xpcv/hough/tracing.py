@@ -1,13 +1,13 @@
 """Following candidate lines across the edge image, to count their pixels and fit them exactly."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.primitives import chunks, gather
-from xpcv.hough.directions import SPREAD_DEGREES, agrees, whole_degrees
+from xpcv.hough.directions import SPREAD_DEGREES, ListedCodes, agrees, whole_degrees
 
 FRACTION_BITS = 24
 PIECE = 32  # steps
@@ -36,14 +36,12 @@ class Tracks(NamedTuple):
         return xp.stack([*columns, whole_degrees(self.polar()[1])], axis=2)
 
 
-def pixels_along(
-    codes: Array, lines: Array, reach: int, spread: int, steps: int
-) -> tuple[Array, Array, Array]:
+def pixels_along(codes: Any, lines: Array, reach: int, spread: int, steps: int) -> tuple[Array, Array, Array]:
     """The pixels within `reach` of lines, both in fixed point, as (B, K, steps, band) arrays.
 
     Returns which of them support the line, their v, and their flat index in `codes`.
     """
-    xp, place = namespace(codes, lines), device(codes)
+    xp, place = namespace(lines), device(lines)
     count, height, width = codes.shape
     steep, intercept, slope, degrees = (column[..., None, None] for column in xp.unstack(lines, axis=2))
     t = xp.arange(steps, device=place)[:, None]
@@ -54,7 +52,8 @@ def pixels_along(
     index = xp.where(
         inside, (xp.arange(count, device=place)[:, None, None, None] * height + y) * width + x, 0
     )
-    return inside & agrees(gather(xp.reshape(codes, (-1,)), index), degrees, spread), v, index
+    found = codes.at(index) if isinstance(codes, ListedCodes) else gather(xp.reshape(codes, (-1,)), index)
+    return inside & agrees(found, degrees, spread), v, index
 
 
 @op("hough")
@@ -63,9 +62,9 @@ def line_moments(codes: Array, lines: Array, reach: int, spread: int) -> Array:
 
     They are the number of steps that have any, and the sums of 1, t, v, t² and t v.
     """
-    xp = namespace(codes, lines)
+    xp = namespace(lines)
     count, pieces = codes.shape[0], -(-max(codes.shape[1:]) // PIECE)
-    t = xp.arange(pieces * PIECE, device=device(codes))
+    t = xp.arange(pieces * PIECE, device=device(lines))
     parts = []
     for part in chunks(lines.shape[1], count * pieces * PIECE * 4, 2**19):
         hit, v, _ = pixels_along(codes, lines[:, part, :], reach, spread, pieces * PIECE)
@@ -83,7 +82,7 @@ def refit(codes: Array, tracks: Tracks, reach: float, spread: int = SPREAD_DEGRE
     Well-filled pieces of the line weigh far more than sparse ones. So the fit follows a real edge, and is
     not held in place by the clutter that a long line crosses elsewhere.
     """
-    xp = namespace(codes)
+    xp = namespace(tracks.slope)
     moments = line_moments(codes, tracks.fixed_point(), round(reach * 2**FRACTION_BITS), spread)
     filled = moments[..., 0]
     weighted = ((filled * filled * filled)[..., None, :] @ moments)[..., 0, :]

@@ -1,12 +1,13 @@
 """Still images, read upright and at full depth."""
 
+import importlib
 import threading
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from xpcv.backend.arrays import Array, as_array, asarray
+from xpcv.backend.arrays import Array, as_array, asarray, to_numpy
 from xpcv.backend.checks import within_limit
 from xpcv.backend.storage import PathLike
 
@@ -97,12 +98,23 @@ def _decode(path: Path, signature: bytes) -> np.ndarray:
     )
 
 
-def read(path: PathLike, *, backend: str = "numpy") -> Array:
+def read(path: PathLike, *, backend: str = "numpy", chunks: int | None = None) -> Array:
     """Read an image, upright and at full depth, as grey, grey and alpha, RGB or RGBA.
 
     Formats are JPEG, PNG, TIFF, WebP, BMP, GIF, PNM, AVIF, JPEG 2000, TGA and NumPy's .npy. The pages of a
     TIFF stack come as a batch; an animation gives its first frame. Colour profiles are not applied.
+
+    With `chunks`, the side of a chunk in pixels, the result is a Dask array, which a Zarr folder or a TIFF
+    fills only as needed. Other formats cannot be read in part, and are read whole.
     """
+    if chunks is not None or Path(path).suffix.lower() == ".zarr":
+        Path(path).stat()
+        lazy = importlib.import_module("xpcv.io.chunked").read_chunked(
+            path, 4096 if chunks is None else chunks, read
+        )
+        if chunks is None:
+            within_limit("XPCV_MAX_PIXELS", lazy.size / 4, f"the pixel count of {path}")
+        return asarray(to_numpy(lazy) if chunks is None else lazy, backend)
     with open(path, "rb") as file:
         signature = file.read(4)
     try:

@@ -1,11 +1,12 @@
 """Still images, written atomically."""
 
+import importlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from xpcv.backend.arrays import as_array, to_numpy
+from xpcv.backend.arrays import as_array, is_dask, to_numpy
 from xpcv.backend.storage import PathLike, atomic_path
 from xpcv.color.ranges import to_depth, to_opaque_bytes
 
@@ -39,14 +40,16 @@ def _write_tiff(path: Path, image: np.ndarray, value_range: Any, channels: int) 
 
     if value_range is not None or image.dtype == bool:
         image = _png_pixels(image, value_range)
-    tifffile.imwrite(
-        path,
-        image,
-        photometric="rgb" if channels in (3, 4) else "minisblack",
-        planarconfig="contig" if channels > 1 else None,
-        extrasamples=["unassalpha"] if channels in (2, 4) else None,
-        compression="zlib",
-    )
+    tifffile.imwrite(path, image, **tiff_layout(channels))
+
+
+def tiff_layout(channels: int) -> dict[str, Any]:
+    return {
+        "photometric": "rgb" if channels in (3, 4) else "minisblack",
+        "planarconfig": "contig" if channels > 1 else None,
+        "extrasamples": ["unassalpha"] if channels in (2, 4) else None,
+        "compression": "zlib",
+    }
 
 
 def write(path: PathLike, image: Any, *, value_range: Any = None) -> None:
@@ -54,12 +57,17 @@ def write(path: PathLike, image: Any, *, value_range: Any = None) -> None:
 
     TIFF and .npy keep any dtype, and any batch, exactly. PNG keeps integers up to 65,535. Otherwise values
     are scaled from `value_range`, which is the dtype's range for integers and 0–1 for floats. In formats
-    without alpha, transparency shows white.
+    without alpha, transparency shows white. A Dask array is computed chunk by chunk into .zarr or a tiled
+    .tif.
     """
     import imagecodecs
     from PIL import Image
 
     suffix = Path(path).suffix.lower()
+    if suffix == ".zarr" or is_dask(image):
+        if value_range is not None:
+            raise ValueError("value_range must be None for chunked files, which keep the values as they are")
+        return importlib.import_module("xpcv.io.chunked").write_chunked(path, image)
     if suffix not in SUFFIXES:
         raise ValueError(f"cannot write {path}: the suffix must be one of {' '.join(SUFFIXES)}")
     image = to_numpy(as_array(image, "image"))

@@ -1,3 +1,4 @@
+import dataclasses
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -6,6 +7,7 @@ import typer
 import xpcv
 from xpcv.cli.jobs import choose_backend, display_range, for_each_file, read_image, rows
 from xpcv.cli.options import Backend, Count, High, Inputs, Json, Low, Output, Sigma
+from xpcv.cli.scheduling import Scheduler, chunks_on, preview
 
 
 def run(
@@ -19,6 +21,7 @@ def run(
     sigma: Sigma = 1.0,
     low: Low = None,
     high: High = None,
+    scheduler: Scheduler = None,
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
@@ -26,20 +29,24 @@ def run(
     device = choose_backend(backend)
 
     def work(source: Path, target: Path | None) -> dict[str, Any]:
-        image = read_image(source, device)
+        image = read_image(source, device, chunks)
         edges = xpcv.edges.canny(image, sigma=sigma, low=low, high=high)
         if segments:
             found = xpcv.hough.segments(edges, min_length=threshold)[:count]
             draw, result = xpcv.draw.segments, {"segments": rows(start=found[:, 0], end=found[:, 1])}
         else:
             found = xpcv.hough.lines(edges, count=count, threshold=threshold)
+            found = found if chunks is None else found.compute()
             found = found[:20] if count is None and threshold is None else found
             draw, result = (
                 xpcv.draw.lines,
                 {"lines": rows(rho=found.rho, theta=found.theta, votes=found.votes)},
             )
         if target is not None:
+            image, step = preview(image)
+            found = found if step == 1 else dataclasses.replace(found, rho=found.rho / step)
             xpcv.io.write(target, draw(image, found, value_range=display_range(image)))
         return result
 
-    for_each_file(work, inputs, output, as_json)
+    with chunks_on(scheduler, *inputs) as chunks:
+        for_each_file(work, inputs, output, as_json)

@@ -1,0 +1,45 @@
+"""Dask arrays in, lazy Dask arrays out. `backend.entry.public` sends every call that has one here."""
+
+from collections.abc import Callable
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from xpcv._chunked.batches import map_over_batch
+from xpcv._chunked.calls import Call
+from xpcv._chunked.rules import RULES
+from xpcv.backend.arrays import is_record
+
+
+def call_lazily(function: Callable[..., Any], args: Any, options: dict[str, Any]) -> Any:
+    call = Call.of(function, args, options)
+    tiled = any(len(sizes) > 1 for sizes in call.image.chunks[len(call.batch) :][:2])
+    if call.name in RULES and (tiled or not call.batch):
+        return _for_each_image(call)
+    if tiled:
+        raise ValueError(
+            f"{call.name} needs each image whole, but this Dask array is chunked in space; "
+            "rechunk it along the batch alone, or call .compute() first"
+        )
+    return map_over_batch(call)
+
+
+def _for_each_image(call: Call) -> Any:
+    if not call.batch:
+        return call.restore(RULES[call.name](call))
+    results = [_for_each_image(call.item(index)) for index in range(call.batch[0])]
+    return _stack(results)
+
+
+def _stack(results: list[Any]) -> Any:
+    first = results[0]
+    if isinstance(first, da.Array):
+        return results if np.isnan(first.shape).any() else da.stack(results)
+    if isinstance(first, tuple):
+        return tuple(_stack(list(parts)) for parts in zip(*results, strict=True))
+    if is_record(first) and not hasattr(first, "__len__"):
+        return type(first)(
+            *(_stack([getattr(each, name) for each in results]) for name in first.__dataclass_fields__)
+        )
+    return results

@@ -1,0 +1,151 @@
+"""One image in overlapping tiles, and passes over them.
+
+Dask keeps a chunk for as long as some task still needs it, which for a job of several passes is the whole
+image. So each pass reads its input afresh, once the pass before it is done.
+"""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.array.overlap import ensure_minimum_chunksize, overlap_internal
+from dask.graph_manipulation import bind
+
+from xpcv._chunked.calls import Call, empty_like, leaves, shaped_like
+from xpcv.backend.arrays import Array
+
+
+@dataclasses.dataclass
+class Tile:
+    """`arguments` hold a tile with its halo, which begins at `origin`, (y, x). `core` is the tile
+    within that.
+    """
+
+    function: Callable[..., Any]
+    arguments: dict[str, Any]
+    place: tuple[int, int]
+    origin: tuple[int, int]
+    core: tuple[slice, slice]
+
+    @property
+    def corner(self) -> tuple[int, int]:
+        """Where the core begins in the image."""
+        return self.origin[0] + self.core[0].start, self.origin[1] + self.core[1].start
+
+    def run(self, **changes: Any) -> Any:
+        return self.function(**self.arguments | changes)
+
+
+@dataclasses.dataclass
+class _Work:
+    """What each task of a pass does. It is no tuple or partial, which Dask would take apart."""
+
+    work: Callable[..., Any]
+    function: Callable[..., Any]
+    names: list[str]
+    options: dict[str, Any]
+    starts: list[list[int]]
+    halos: tuple[int, int]
+
+    def __call__(self, place: np.ndarray, *values: Any) -> np.ndarray:
+        row, column = place.item()
+        spans = [(starts[i], starts[i + 1]) for starts, i in zip(self.starts, (row, column), strict=True)]
+        top, left = (max(0, start - halo) for (start, _), halo in zip(spans, self.halos, strict=True))
+        core = slice(spans[0][0] - top, spans[0][1] - top), slice(spans[1][0] - left, spans[1][1] - left)
+        arguments = self.options | dict(zip(self.names, values, strict=False))
+        boxed = np.empty((1, 1), object)
+        with np.errstate(all="ignore"):
+            tile = Tile(self.function, arguments, (row, column), (top, left), core)
+            boxed[0, 0] = self.work(tile, *values[len(self.names) :])
+        return boxed
+
+
+class Tiles:
+    """The pictures of a call, cut into their chunks with `halo` pixels around each."""
+
+    def __init__(self, call: Call, halo: int | tuple[int, int]) -> None:
+        halos = (halo, halo) if isinstance(halo, int) else halo
+        self.call, self.shape = call, call.image.shape[:2]
+        self.chunks = tuple(
+            (side,) if reach >= side else ensure_minimum_chunksize(reach, sizes)
+            for side, reach, sizes in zip(self.shape, halos, call.image.chunks, strict=False)
+        )
+        self.halos = tuple(reach * (len(sizes) > 1) for reach, sizes in zip(halos, self.chunks, strict=True))
+        self.grid = tuple(map(len, self.chunks))
+
+    def map(self, work: Callable[..., Any], *earlier: Any) -> Any:
+        """A Dask array with one object for each tile: `work(tile, *earlier)`, where `earlier` are delayed."""
+        pictures = list(self.call.pictures.values())
+        if waited_for := [each for each in earlier if dask.is_dask_collection(each)]:
+            pictures = list(bind(pictures, waited_for, assume_layers=False))
+        operands: list[Any] = []
+        for x in pictures:
+            x = x.rechunk((*self.chunks, *x.chunks[2:]))
+            operands += [
+                overlap_internal(x, dict(enumerate(self.halos))) if any(self.halos) else x,
+                "yxc"[: x.ndim],
+            ]
+        for value in self.call.per_image.values():
+            operands += [value, ""]
+        for value in earlier:
+            operands += [value, None]
+        places = np.empty(self.grid, object)
+        for place in np.ndindex(self.grid):
+            places[place] = place
+        starts = [list(itertools.accumulate(sizes, initial=0)) for sizes in self.chunks]
+        names = [*self.call.pictures, *self.call.per_image]
+        task = _Work(work, self.call.function, names, self.call.options, starts, self.halos)  # type: ignore[arg-type]
+        ones = {axis: (1,) * size for axis, size in zip("yx", self.grid, strict=True)}
+        meta = np.empty((0, 0), object)
+        return da.blockwise(
+            task, "yx", da.from_array(places, 1, name=False), "yx", *operands,
+            meta=meta, adjust_chunks=ones, align_arrays=False, concatenate=True, token="xpcv-tile",
+        )  # fmt: skip
+
+    def assemble(self, results: Any, example: Any) -> Any:
+        """The results for the tiles' cores, as whole Dask arrays in the form of `example`."""
+
+        def make(position: int, array: Array) -> Any:
+            pick = functools.partial(_unbox, position=position)
+            if array.ndim < 2:
+                return da.from_delayed(
+                    dask.delayed(pick)(results.to_delayed()[0, 0]), array.shape, meta=empty_like(array)
+                )
+            chunks = (*self.chunks, *((size,) for size in array.shape[2:]))
+            return results.map_blocks(
+                pick, chunks=chunks, new_axis=list(range(2, array.ndim)), meta=empty_like(array)
+            )
+
+        return shaped_like(example, make)
+
+
+def _unbox(boxed: np.ndarray, position: int) -> Array:
+    return leaves(boxed.item())[position]
+
+
+def _merge(merge: Callable[..., Any], boxes: list[list[np.ndarray]], *extra: Any) -> Any:
+    return merge([[boxed.item() for boxed in row] for row in boxes], *extra)
+
+
+def collect(results: Any, merge: Callable[..., Any], *extra: Any) -> Any:
+    """Delayed `merge(rows of the tiles' results, *extra)`."""
+    return dask.delayed(_merge)(merge, results.to_delayed(optimize_graph=False).tolist(), *extra)
+
+
+def _fold(fold: Callable[[list[Any]], Any], *boxes: np.ndarray) -> np.ndarray:
+    boxed = np.empty((1, 1), object)
+    boxed[0, 0] = fold([each.item() for each in boxes])
+    return boxed
+
+
+def reduce(results: Any, fold: Callable[[list[Any]], Any]) -> Any:
+    """Delayed `fold` of all the tiles' results, a few at a time, for results too large to collect."""
+    level = list(results.to_delayed(optimize_graph=False).ravel())
+    while len(level) > 1:
+        level = [dask.delayed(_fold)(fold, *level[i : i + 4]) for i in range(0, len(level), 4)]
+    return level[0].item()
