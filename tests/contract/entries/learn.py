@@ -1,6 +1,7 @@
 import numpy as np
 
 from tests.contract.registry import entry
+from xpcv.learn import KNN
 
 
 def samples():
@@ -20,3 +21,19 @@ entry(
     samples,
     images=False,
 )
+
+
+def pictures():
+    X, labels = samples()
+    return np.stack([X, X**2], axis=1), labels
+
+
+def histograms(make, image):
+    return make(3, sizes=[16]).fit_transform([image])
+
+
+entry("learn.KNN", lambda make, X, y: make(3).fit(X, y).predict(X), samples, images=False)
+entry("learn.Eigenfaces", lambda make, X, y: make(3).fit(X, y).reconstruct(X), pictures, images=False)
+entry("learn.Fisherfaces", lambda make, X, y: make().fit(X, y).predict(X), pictures, images=False)
+entry("learn.BagOfWords", histograms, batches=False, unitless=True, tolerance=0.05)
+entry("learn.cross_validate", lambda f, X, y: f(KNN(), X, y), samples, images=False)

@@ -1,0 +1,117 @@
+"""Bags of visual words."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+from xpcv.backend.arrays import Array, as_array, device, like, namespace
+from xpcv.backend.checks import integer, within_limit
+from xpcv.backend.dtypes import clamp
+from xpcv.backend.entry import public
+from xpcv.backend.images import as_stack
+from xpcv.backend.primitives import generator, sum_by_index
+from xpcv.backend.progress import Progress, track
+from xpcv.cluster import kmeans
+from xpcv.cluster.neighbors import nearest
+from xpcv.features import dense_sift
+from xpcv.learn.estimator import Transformer, beside
+
+_DESCRIPTORS_PER_WORD, _ITERATIONS = 300, 30
+
+
+def _as_images(images: Any) -> Any:
+    """Anything with a length that gives one image at a time, so that a lazy sequence stays lazy."""
+    if hasattr(images, "shape") and getattr(images.dtype, "kind", "") != "O":
+        images = as_array(images, "images")
+        if images.ndim < 3:
+            raise ValueError(f"images must be a list of images, got one array of shape {images.shape}")
+        images = namespace(images).unstack(images)
+    if isinstance(images, str) or not hasattr(images, "__len__") or len(images) == 0:
+        raise ValueError(f"images must be a list of at least one image, got {images!r}")
+    return images
+
+
+@dataclasses.dataclass(eq=False)
+class BagOfWords(Transformer):
+    """Histograms of quantised dense SIFT over a spatial pyramid (Lazebnik, Schmid and Ponce, 2006).
+
+    Images may have any sizes, and are described one at a time. Follow it with `SVM(kernel="intersection")`.
+
+    Parameters
+    ----------
+    words
+        The size of the vocabulary, which k-means finds in a sample of the descriptors.
+    levels
+        Level l cuts the image into 2^l × 2^l cells, so 1 level is the flat histogram.
+    sizes
+        The sides of the patches, in pixels. Small ones see texture and large ones layout; they share words.
+    """
+
+    words: int = 200
+    _: dataclasses.KW_ONLY
+    levels: int = 3
+    sizes: Sequence[int] = (8, 16, 28)
+    rng: Any = 0
+
+    STATE: ClassVar[dict[str, str]] = {"vocabulary_": "WD"}
+
+    def _check_state(self) -> None:
+        if self.vocabulary_.shape[0] == 0 or self.vocabulary_.shape[1] != 128:
+            raise ValueError(f"it is damaged: vocabulary_ has shape {self.vocabulary_.shape}")
+
+    def _describe(self, image: Any, overlap: int) -> tuple[Array, Array]:
+        """Descriptors and their places from 0 to 1. Patches of 16 pixels are 16 / `overlap` apart."""
+        stack, layout = as_stack(image)
+        if layout.batch:
+            raise ValueError(f"each of images must be one image, got shape {image.shape}")
+        xp, found = namespace(stack), []
+        for size in self.sizes:
+            step = round(math.sqrt(16 * integer(size, "sizes", least=4)) / overlap)
+            found.append(dense_sift(stack[0, ...], step=step, size=size, root=True, channel_axis=-1))
+        places = (xp.concat([each.xy for each in found]) + 0.5) / like(stack.shape[2:0:-1], stack, xp.float64)
+        return xp.concat([each.descriptors for each in found]), places
+
+    @public
+    def fit(self, images: Any, y: Any = None, *, progress: Progress = False) -> Self:
+        """Learn the vocabulary from a list of images."""
+        images, words, rng = _as_images(images), integer(self.words, "words", least=1), generator(self.rng)
+        integer(self.levels, "levels", least=1, most=8)
+        quota, samples = -(-words * _DESCRIPTORS_PER_WORD // len(images)), []
+        for image in track(images, "Sampling descriptors", progress):
+            # Closer patches than this overlap too much to teach the vocabulary anything more.
+            found = self._describe(image, 2)[0]
+            samples.append(
+                namespace(found).take(found, like(rng.permutation(found.shape[0])[:quota], found), axis=0)
+            )
+        descriptors = namespace(*samples).concat(samples)
+        if descriptors.shape[0] < words:
+            raise ValueError(
+                f"words must be at most the {descriptors.shape[0]} patches of the images, got {words}"
+            )
+        self.vocabulary_: Array = kmeans(descriptors, words, iterations=_ITERATIONS, rng=rng).centers
+        return self
+
+    def _histogram(self, image: Any, levels: int) -> Array:
+        descriptors, place = self._describe(image, 3)
+        xp, words, count = namespace(place), self.vocabulary_.shape[0], place.shape[0]
+        word, parts = xp.zeros(0, dtype=xp.int64, device=device(place)), []
+        if count:
+            word = nearest(descriptors, beside(self.vocabulary_, descriptors), 1)[0][:, 0]
+        for level in range(levels):
+            side = 2**level
+            cell = clamp(xp.astype(place * side, xp.int64), 0, side - 1)
+            counts = sum_by_index((cell[:, 1] * side + cell[:, 0]) * words + word, side * side * words)
+            parts.append(xp.astype(counts, xp.float32) * (2.0 ** (max(level, 1) - levels) / max(count, 1)))
+        return xp.concat(parts)
+
+    @public
+    def transform(self, images: Any, *, progress: Progress = False) -> Array:
+        """One float32 histogram for each image, of `words` bins for each cell, that sums to 1."""
+        self._require_fit()
+        levels = integer(self.levels, "levels", least=1, most=8)
+        within_limit("XPCV_MAX_BINS", self.vocabulary_.shape[0] * 4**levels // 3, "the histogram's size")
+        histograms = [
+            self._histogram(image, levels) for image in track(_as_images(images), "Counting words", progress)
+        ]
+        return namespace(*histograms).stack(histograms)
