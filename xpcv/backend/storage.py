@@ -1,6 +1,7 @@
 """Writing files atomically, and the .npz format of saved models and cameras."""
 
 import contextlib
+import io
 import os
 import secrets
 import shutil
@@ -77,3 +78,14 @@ def load_model(path: PathLike, kind: str, version: int, build: Callable[[dict[st
         raise ValueError(f"cannot load {path} as a {kind}: it is damaged ({error})") from error
     except ValueError as error:
         raise ValueError(f"cannot load {path} as a {kind}: {error}") from error
+
+
+def saved_kind(path: PathLike) -> str | None:
+    """What `save_model` was told that a file holds, or None, which leaves `load_model` to say what
+    is wrong.
+    """
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open("kind.npy") as member:
+            return str(np.load(io.BytesIO(member.read(4096)), allow_pickle=False))
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError):
+        return None

@@ -20,9 +20,13 @@ def _from_image(image: np.ndarray) -> np.ndarray:
 
 
 def _outlines(labels: np.ndarray) -> np.ndarray:
-    """The pixels whose right or lower neighbour has another label."""
+    """The pixels whose right or lower neighbour has another label, thinned as detected edges will be."""
+    from xpcv.backend.host.boundaries import thinned
+
     padded = np.pad(labels, ((0, 0), (0, 1), (0, 1)), "edge")
-    return np.asarray((labels != padded[:, 1:, :-1]) | (labels != padded[:, :-1, 1:]))
+    return np.stack(
+        [thinned(each) for each in (labels != padded[:, 1:, :-1]) | (labels != padded[:, :-1, 1:])]
+    )
 
 
 def read_annotations(path: PathLike, *, kind: str = "boundaries", backend: str = "numpy") -> Array:

@@ -13,7 +13,9 @@ _COST_PER_PIXEL = 100
 
 
 def _deletions() -> np.ndarray:
-    """Guo and Hall's (1989) two passes, for each pattern of the neighbours taken anticlockwise from the east."""
+    """Guo and Hall's (1989) two passes, for each pattern of the neighbours taken anticlockwise from
+    the east.
+    """
     table = np.zeros((2, 256), bool)
     for pattern in range(256):
         x = [pattern >> i % 8 & 1 for i in range(12)]
@@ -49,6 +51,16 @@ def _thin(pixels: Any, alive: Any, canvas: Any, pitch: int, deletions: Any) -> N
         size, step, idle = kept, 1 - step, idle + 1 if kept == size else 0
     for i in left[:size]:
         canvas[pixels[i]] = 0
+
+
+def thinned(mask: np.ndarray) -> np.ndarray:
+    """An (H, W) mask reduced to curves one pixel wide."""
+    framed = np.pad(mask, 1)
+    pixels = np.flatnonzero(framed)
+    alive = np.ones(len(pixels), bool)
+    _thin(pixels, alive, np.zeros(framed.size, np.uint8), framed.shape[1], _DELETIONS)
+    framed.flat[pixels] = alive
+    return framed[1:-1, 1:-1]
 
 
 @compiled

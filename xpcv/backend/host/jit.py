@@ -4,9 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 
-def compiled(function: Callable[..., Any]) -> Any:
+def compiled(function: Callable[..., Any], *, reassociate: bool = False) -> Any:
     try:
         from xpcv.backend.cpu.jit import kernel
     except ImportError:
         return function
-    return kernel(function)
+    return kernel(function, reassociate=reassociate)
+
+
+def summing(function: Callable[..., Any]) -> Any:
+    """`compiled`, with float sums in whatever order is fastest."""
+    return compiled(function, reassociate=True)

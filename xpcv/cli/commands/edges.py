@@ -4,33 +4,53 @@ from typing import Annotated, Any, Literal
 import typer
 
 import xpcv
+from xpcv.cli.edge_models import learned_detector
 from xpcv.cli.jobs import choose_backend, for_each_file, read_image
 from xpcv.cli.options import Backend, High, Inputs, Json, Low, Output, Sigma
+from xpcv.cli.scheduling import Scheduler, chunks_on, write_picture
 
 
 def run(
     inputs: Inputs,
     output: Output = None,
     method: Annotated[
-        Literal["canny", "sobel"], typer.Option(help="sobel takes --high as its threshold.")
-    ] = "canny",
+        Literal["canny", "sobel", "forest", "patches"] | None,
+        typer.Option(
+            help="canny by default. sobel takes --high as its threshold, and patches needs --model."
+        ),
+    ] = None,
+    model: Annotated[
+        Path | None, typer.Option(help="A model from `xpcv train`, to use as the method.")
+    ] = None,
     sigma: Sigma = 1.0,
     low: Low = None,
     high: High = None,
+    scheduler: Scheduler = None,
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
-    """Find edges, and write them white on black."""
+    """Find edges, and write them white on black. Learned methods write their strength as grey."""
     device = choose_backend(backend)
+    if method == "patches" and model is None:
+        raise ValueError("--method patches needs --model; make one with `xpcv train --method patches`")
+    if method in ("canny", "sobel") and model is not None:
+        raise ValueError(f"--method {method} takes no --model")
+    learned = learned_detector(model) if method == "forest" or model is not None else None
 
     def work(source: Path, target: Path | None) -> dict[str, Any]:
-        image = read_image(source, device)
-        if method == "canny":
-            edges = xpcv.edges.canny(image, sigma=sigma, low=low, high=high)
-        else:
+        image = read_image(source, device, chunks)
+        if learned is not None:
+            edges = learned(image)
+        elif method == "sobel":
             edges = xpcv.edges.sobel(image, threshold=high)
+        else:
+            edges = xpcv.edges.canny(image, sigma=sigma, low=low, high=high)
         if target is not None:
-            xpcv.io.write(target, edges)
-        return {"edge_pixels": int(edges.sum())}
+            write_picture(target, edges)
+        if target is not None and chunks and target.suffix.lower() in (".zarr", ".tif"):
+            # Reading back is quicker than detecting again.
+            edges = xpcv.io.read(target, chunks=chunks)
+        return {"edge_pixels": int((edges > 0).sum())}
 
-    for_each_file(work, inputs, output, as_json)
+    with chunks_on(scheduler, *inputs, output) as chunks:
+        for_each_file(work, inputs, output, as_json, suffix=".png" if chunks is None else ".tif")

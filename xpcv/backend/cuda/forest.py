@@ -1,0 +1,34 @@
+"""Launchers for running a structured forest."""
+
+import math
+
+from xpcv.backend.arrays import Array
+from xpcv.backend.cuda.launcher import blocks, empty, launch, launch_each, table, zeros
+
+_SIDE = 16
+
+
+def strongest_gradient(planes: Array) -> Array:
+    count, _, height, width = planes.shape
+    out, tiles = empty(planes.shape, "float32", planes), count * blocks(height, 8) * blocks(width, 32)
+    launch("forest.steepest_pixels", tiles, (32, 8), planes, out, height, width)
+    return out
+
+
+def descend(channels: Array, features: tuple[int, ...], roots: Array, nodes: Array, used: int) -> Array:
+    count, height, width, _ = channels.shape
+    out = empty((count, height - _SIDE + 1, width - _SIDE + 1, used), "int32", channels)
+    forest, total = (
+        (table(features, "uint8", channels), roots, roots.shape[0], nodes, used),
+        math.prod(out.shape),
+    )
+    launch_each("forest.descend_trees", total, channels, out, total, *channels.shape[1:], *forest)
+    return out
+
+
+def paint_masks(leaves: Array, masks: Array, colors: Array, reach: int) -> Array:
+    count, _, height, width = colors.shape
+    votes, total = zeros((count, height, width), "int32", leaves), math.prod(leaves.shape[:3])
+    sizes = total, *leaves.shape[1:], height, width
+    launch_each("forest.paint_patches", 32 * total, leaves, masks, colors, votes, *sizes, reach)
+    return votes

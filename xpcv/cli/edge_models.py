@@ -1,0 +1,94 @@
+"""Training, loading and scoring boundary detectors from folders."""
+
+import shutil
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import xpcv
+from xpcv.backend.arrays import Array
+from xpcv.backend.progress import track
+from xpcv.backend.storage import atomic_path, saved_kind
+from xpcv.cli.jobs import list_files, protect_inputs, read_image
+
+_ANNOTATION_SUFFIXES = (".mat", ".npz", ".png", ".tif", ".tiff", ".npy")
+
+
+def annotated_files(inputs: Sequence[Path], truths: Path) -> dict[Path, Path]:
+    """Each image with the file under `truths` that has its name."""
+    known = {name.with_suffix(""): path for path, name in list_files([truths], _ANNOTATION_SUFFIXES).items()}
+    pairs = {}
+    for path, name in list_files(inputs).items():
+        if name.with_suffix("") not in known:
+            raise ValueError(
+                f"{path} has no annotation: {truths} holds no {name.with_suffix('')}.mat, .npz or .png"
+            )
+        pairs[path] = known[name.with_suffix("")]
+    return pairs
+
+
+def _read_pair(image_path: Path, truth_path: Path, kind: str, backend: str) -> tuple[Array, Array]:
+    image, truths = (
+        read_image(image_path, backend),
+        xpcv.io.read_annotations(truth_path, kind=kind, backend=backend),
+    )
+    if image.shape[:2] != truths.shape[1:]:
+        raise ValueError(f"{image_path} has shape {image.shape[:2]}, but {truth_path} has {truths.shape[1:]}")
+    return image, truths
+
+
+def train(
+    method: str, inputs: Sequence[Path], truths: Path, output: Path, backend: str, options: dict[str, int]
+) -> dict[str, Any]:
+    files = annotated_files(inputs, truths)
+    protect_inputs([*files, *files.values()], [output])
+    images, labels = zip(*(_read_pair(*pair, "segmentation", backend) for pair in files.items()), strict=True)
+    if method == "patches":
+        options.pop("trees", None)
+        xpcv.edges.PatchClassifier(**options).fit(images, labels, progress=True).save(output)
+    else:
+        checkpoint = output.with_name(f"{output.name}.trees")
+        xpcv.edges.StructuredForest(**options).fit(images, labels, progress=True, checkpoint=checkpoint).save(
+            output
+        )
+        shutil.rmtree(checkpoint)
+    return {"output": output, "images": len(images)}
+
+
+def learned_detector(model: Path | None) -> Callable[[Array], Array]:
+    """The bundled forest, or a saved forest or patch classifier."""
+    if model is None:
+        return lambda image: xpcv.edges.boundaries(image)
+    kind = (
+        xpcv.edges.PatchClassifier if saved_kind(model) == "PatchClassifier" else xpcv.edges.StructuredForest
+    )
+    detector = kind.load(model)
+    return lambda image: detector.predict(image)
+
+
+def _stored_strength(image: Array) -> Array:
+    from xpcv.color.ranges import to_unit
+
+    return to_unit(xpcv.color.to_gray(image))
+
+
+def evaluate(
+    inputs: Sequence[Path], truths: Path, model: Path | None, maps: bool, output: Path | None, backend: str
+) -> dict[str, Any]:
+    files = annotated_files(inputs, truths)
+    protect_inputs([*files, *files.values()], [output])
+    detect, strengths, annotations = _stored_strength if maps else learned_detector(model), [], []
+    for pair in track(list(files.items()), "Detecting", sys.stderr.isatty()):
+        image, boundaries = _read_pair(*pair, "boundaries", backend)
+        strengths.append(detect(image))
+        annotations.append(boundaries)
+    scores = xpcv.metrics.boundaries(strengths, annotations, progress=sys.stderr.isatty())
+    if output is not None:
+        save_curve(scores, output)
+    return {"images": len(files), **vars(scores)}
+
+
+def save_curve(scores: Any, output: Path) -> None:
+    with atomic_path(output) as temporary:
+        xpcv.draw.curve(scores).figure.savefig(temporary, format=output.suffix[1:] or "png")

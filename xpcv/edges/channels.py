@@ -1,0 +1,139 @@
+"""The feature channels of the structured forest. Saved forests depend on every detail here."""
+
+import functools
+import itertools
+
+from xpcv.backend.arrays import Array, device, namespace
+from xpcv.backend.borders import extend
+from xpcv.backend.dispatch import op
+from xpcv.filters.separable import filter_planes, filter_stack
+from xpcv.filters.taps import BINOMIAL, CENTRAL, IDENTITY, Taps, gaussian_taps
+
+WINDOW = 16  # the side of a patch's features, at half size
+KINDS = 20  # colour, a magnitude with four orientations at each of two scales, and seven of context
+DEPTH = 2 * KINDS + 1  # lightly blurred, heavily blurred, and zero
+_LEVELS = 4096.0
+_GRID = (2, 5, 8, 10, 13)
+_XYZ_FROM_RGB = ((0.4125, 0.3576, 0.1804), (0.2127, 0.7152, 0.0722), (0.0193, 0.1192, 0.9503))
+
+
+def triangle(radius: int) -> Taps:
+    return tuple((radius + 1 - abs(i)) / (radius + 1) ** 2 for i in range(-radius, radius + 1))
+
+
+@functools.cache
+def feature_table() -> tuple[int, ...]:
+    """Every feature as the (y, x, channel) of one value and of another to subtract, flattened.
+
+    First come the single values, less the zero channel, and then the pairs on a 5×5 grid.
+    """
+    singles = [(y, x, c, y, x, DEPTH - 1) for y in range(WINDOW) for x in range(WINDOW) for c in range(KINDS)]
+    cells = itertools.combinations(itertools.product(_GRID, _GRID), 2)
+    pairs = [(*a, KINDS + c, *b, KINDS + c) for a, b in cells for c in range(KINDS)]
+    return tuple(itertools.chain.from_iterable(singles + pairs))
+
+
+def rough_luv(colors: Array) -> Array:
+    """(B, 3, H, W) L*u*v* over 270, shifted to be positive. Skipping sRGB's curve keeps noise out
+    of shadows.
+    """
+    xp = namespace(colors)
+    red, green, blue = xp.unstack(colors, axis=1)
+    x, y, z = (row[0] * red + row[1] * green + row[2] * blue for row in _XYZ_FROM_RGB)
+    lightness = xp.where(
+        y > 0.008856, 1.16 / 2.7 * xp.exp(xp.log(y + 1e-9) / 3) - 0.16 / 2.7, 9.033 / 2.7 * y
+    )
+    scale = 13 / (x + 15 * y + 3 * z + 1e-6)
+    u, v = lightness * (4 * x * scale - 13 * 0.197833), lightness * (9 * y * scale - 13 * 0.468331)
+    return xp.stack([lightness, u + 0.35, v + 0.55], axis=1)
+
+
+def halve(x: Array) -> Array:
+    """The means of 2×2 blocks in the last two axes, which are even."""
+    rows = x[..., ::2, :] + x[..., 1::2, :]
+    return (rows[..., ::2] + rows[..., 1::2]) * 0.25
+
+
+@op("forest")
+def strongest_gradient(planes: Array) -> Array:
+    """For the steepest of three float32 planes, (B, 3, H, W): the magnitude, and cos and sin of twice the
+    angle.
+    """
+    xp = namespace(planes)
+    flat = xp.reshape(planes, (-1, *planes.shape[2:]))
+    dx, dy = (
+        xp.reshape(filter_planes(flat, *taps), planes.shape)
+        for taps in ((IDENTITY, CENTRAL), (CENTRAL, IDENTITY))
+    )
+    x, y = dx[:, 0, ...], dy[:, 0, ...]
+    for channel in (1, 2):
+        other_x, other_y = dx[:, channel, ...], dy[:, channel, ...]
+        steeper = other_x * other_x + other_y * other_y > x * x + y * y
+        x, y = xp.where(steeper, other_x, x), xp.where(steeper, other_y, y)
+    square = x * x + y * y
+    inverse = 1 / (square + 1e-12)
+    return xp.stack([xp.sqrt(square), (x * x - y * y) * inverse, 2 * x * y * inverse], axis=1)
+
+
+def oriented_gradients(planes: Array) -> tuple[list[Array], Array]:
+    """The gradient's magnitude relative to its surroundings with its shares in four orientations;
+    and as it is.
+    """
+    xp = namespace(planes)
+    raw, cos, sin = xp.unstack(strongest_gradient(planes), axis=1)
+    magnitude = 0.25 * raw / (filter_planes(raw, triangle(4), triangle(4)) + 0.01)
+    shares = []
+    for part in (cos, sin):
+        signed = magnitude * part * xp.abs(part)
+        shares.append(xp.maximum(signed, 0.0))
+        shares.append(shares[-1] - signed)
+    return [magnitude, *shares], raw
+
+
+def context(luv: Array, texture: Array) -> list[Array]:
+    """The amount of texture, and the gradients of lightness, colour and texture at two coarse scales.
+
+    They reach beyond the patch, and tell an outline from an edge within a pattern.
+    """
+    xp = namespace(luv)
+    stack, maps = xp.stack([*xp.unstack(luv, axis=1), texture], axis=3), [texture]
+    for sigma in (2.0, 5.0):
+        smooth, differ = gaussian_taps(sigma), tuple(sigma * tap for tap in gaussian_taps(sigma, 1))
+        x, y = (
+            filter_stack(stack, smooth, differ, xp.float32),
+            filter_stack(stack, differ, smooth, xp.float32),
+        )
+        lightness, u, v, grain = xp.unstack(x * x + y * y, axis=3)
+        maps += [4 * xp.sqrt(lightness), 8 * xp.sqrt(u + v), 4 * xp.sqrt(grain)]
+    return maps
+
+
+def feature_channels(colors: Array) -> Array:
+    """(B, H/2 + 16, W/2 + 16, DEPTH) uint16 features of (B, 3, H, W) unit colours with even sides."""
+    xp = namespace(colors)
+    luv = rough_luv(colors)
+    small = halve(luv)
+    (fine, magnitude), (coarse, _) = oriented_gradients(luv), oriented_gradients(small)
+    planes = [
+        *xp.unstack(small, axis=1),
+        *map(halve, fine),
+        *coarse,
+        *context(small, xp.sqrt(halve(magnitude))),
+    ]
+    margins = (WINDOW // 2, WINDOW // 2)
+    stack = extend(xp.stack(planes, axis=3), margins, margins, "symmetric")
+    channels = xp.zeros((*stack.shape[:3], DEPTH), dtype=xp.uint16, device=device(colors))
+    for first, taps in ((0, BINOMIAL), (KINDS, triangle(4))):
+        channels[..., first : first + KINDS] = filter_stack(
+            stack, taps, tuple(_LEVELS * tap for tap in taps), xp.uint16
+        )
+    return channels
+
+
+def sharpening_colors(colors: Array) -> Array:
+    """(B, 3, H + 16, W + 16) uint8 colours, lightly blurred, that the predicted segments snap to."""
+    xp = namespace(colors)
+    flat = xp.reshape(colors, (-1, *colors.shape[2:], 1))
+    smooth = filter_stack(flat, BINOMIAL, tuple(204 * tap for tap in BINOMIAL), xp.uint8)[..., 0]
+    padded = extend(smooth, (8, 8), (8, 8), "symmetric")
+    return xp.reshape(padded, (-1, 3, *padded.shape[1:]))

@@ -1,0 +1,123 @@
+"""Boundaries from a linear classifier of patches."""
+
+import dataclasses
+import itertools
+from typing import Any, ClassVar, Self
+
+from xpcv.backend.arrays import Array, like, namespace
+from xpcv.backend.borders import extend, shifted
+from xpcv.backend.checks import integer, number
+from xpcv.backend.entry import public
+from xpcv.backend.images import ChannelAxis
+from xpcv.backend.primitives import gather, generator, true_positions
+from xpcv.backend.progress import Progress, track
+from xpcv.edges.channels import rough_luv
+from xpcv.edges.learned import thin_strength, training_pairs, unit_colors
+from xpcv.filters.separable import blur_planes, filter_planes
+from xpcv.filters.taps import gaussian_taps
+from xpcv.learn.estimator import Estimator, beside
+from xpcv.learn.margins import SVM
+
+_SIGMAS = (1.0, 2.0, 4.0, 8.0)
+_MARGIN = 6
+_OFFSETS = tuple(itertools.product((-6, -2, 0, 2, 6), repeat=2))
+_MAPS = 5 * len(_SIGMAS)
+
+
+def _feature_maps(colors: Array) -> Array:
+    """(B, H + 12, W + 12, maps), mirrored at the border. No map changes sign with an edge's polarity.
+
+    At each scale they are the gradients of lightness, of colour and of texture, the amount of texture, and
+    how much of the lightness gradient has one direction. Square roots keep strong edges from dominating.
+    """
+    xp = namespace(colors)
+    lightness, u, v = xp.unstack(rough_luv(colors), axis=1)
+
+    def slope(plane: Array, sigma: float) -> tuple[Array, Array]:
+        smooth, differ = gaussian_taps(sigma), gaussian_taps(sigma, 1)
+        return filter_planes(plane, smooth, differ), filter_planes(plane, differ, smooth)
+
+    def energy(planes: tuple[Array, ...], sigma: float) -> Array:
+        return sum(part * part for plane in planes for part in slope(plane, sigma))
+
+    x, y = slope(lightness, _SIGMAS[0])
+    texture, maps = xp.sqrt(xp.sqrt(x * x + y * y)), []
+    for sigma in _SIGMAS:
+        maps += [xp.sqrt(xp.sqrt(energy(planes, sigma))) for planes in ((lightness,), (u, v), (texture,))]
+        even, odd = blur_planes(x * x - y * y, sigma), blur_planes(2 * x * y, sigma)
+        maps += [blur_planes(texture, sigma), xp.sqrt(xp.sqrt(xp.hypot(even, odd)))]
+    return extend(xp.stack(maps, axis=3), (_MARGIN, _MARGIN), (_MARGIN, _MARGIN))
+
+
+def _annotated_share(labels: Array) -> Array:
+    """The share of (K, H, W) segmentations that have a boundary at each pixel."""
+    xp = namespace(labels)
+    padded = extend(labels, (1, 1), (1, 1), "nearest")
+    outline = (shifted(padded, 1, 0, 1) != labels) | (shifted(padded, 1, 1, 0) != labels)
+    return xp.mean(xp.astype(outline, xp.float32), axis=0, keepdims=True)
+
+
+@dataclasses.dataclass(eq=False, kw_only=True)
+class PatchClassifier(Estimator):
+    """A boundary detector that scores the 13×13 patch around every pixel with a linear `learn.SVM`.
+
+    It learns from `patches` samples of gradient, colour and texture features, at most half of them on
+    boundaries. `C` is the SVM's cost, for features of unit spread.
+    """
+
+    patches: int = 200_000
+    C: float = 1e-3
+    rng: Any = 0
+
+    STATE: ClassVar[dict[str, str]] = {"weights_": "MO", "bias_": "1"}
+
+    def _check_state(self) -> None:
+        if self.weights_.shape != (_MAPS, len(_OFFSETS)):
+            raise ValueError(f"it is damaged: weights_ has shape {self.weights_.shape}")
+
+    @public
+    def fit(self, images: Any, segmentations: Any, *, progress: Progress = False) -> Self:
+        """Learn from a list of images and their segmentations: (H, W) labels, or (K, H, W) for K
+        annotations.
+        """
+        pairs, rng, cost = (
+            training_pairs(images, segmentations),
+            generator(self.rng),
+            number(self.C, "C", above=0),
+        )
+        quota = -(-integer(self.patches, "patches", least=2) // (2 * len(pairs)))
+        xp, samples, classes = namespace(*(image for image, _ in pairs)), [], []
+        for image, labels in track(pairs, "Cutting patches", progress):
+            maps, share = _feature_maps(unit_colors(image, -1)[0]), _annotated_share(labels)
+            width, pitch = labels.shape[2], maps.shape[2]
+            offsets = like([(_MARGIN + y) * pitch + _MARGIN + x for y, x in _OFFSETS], image)
+            # Annotators disagree by a few pixels, so pixels near a boundary are no example of its absence.
+            clear = filter_planes(share, (1.0,) * 7, (1.0,) * 7) == 0
+            drawn = like(rng.random(share.shape), image, xp.float32) < share
+            for on_boundary, candidates in enumerate(map(true_positions, (clear, drawn))):
+                pixel = xp.take(candidates, like(rng.permutation(candidates.shape[0])[:quota], image))
+                patches = gather(
+                    xp.reshape(maps, (-1, _MAPS)), (pixel // width * pitch + pixel % width)[:, None] + offsets
+                )
+                samples.append(xp.reshape(patches, (pixel.shape[0], len(_OFFSETS) * _MAPS)))
+                classes += [on_boundary] * pixel.shape[0]
+        features = xp.concat(samples)
+        samples.clear()
+        spread = xp.std(features[:: len(classes) // 8192 + 1, :], axis=0) + 1e-3
+        features /= spread
+        machine = SVM(C=cost).fit(features, classes)
+        self.weights_: Array = xp.reshape(machine.weights_[:, 0] / spread, (len(_OFFSETS), _MAPS)).T
+        self.bias_ = machine.bias_
+        return self
+
+    @public
+    def predict(self, image: Any, *, mask: Any = None, channel_axis: ChannelAxis = "auto") -> Array:
+        """Thinned float32 boundary strength in 0–1, which is a half on the classifier's own threshold."""
+        self._require_fit()
+        colors, layout, known = unit_colors(image, channel_axis, mask)
+        xp, maps = namespace(colors), _feature_maps(colors)
+        parts = maps @ beside(self.weights_, maps)
+        score = beside(self.bias_, maps) + sum(
+            shifted(parts, _MARGIN, y, x)[..., i] for i, (y, x) in enumerate(_OFFSETS)
+        )
+        return layout.unbatch(thin_strength(0.5 + 0.5 * xp.tanh(0.5 * blur_planes(score, 1.0)), known))

@@ -1,0 +1,195 @@
+"""Structured forests for boundary detection (Dollár and Zitnick, 2015)."""
+
+import dataclasses
+import functools
+from pathlib import Path
+from typing import Any, Self
+
+from xpcv.backend.arrays import Array, device, like, namespace, to_numpy
+from xpcv.backend.borders import extend
+from xpcv.backend.checks import integer
+from xpcv.backend.entry import public
+from xpcv.backend.host.forest_files import check_tree, fingerprint, join_trees, link_trees
+from xpcv.backend.images import ChannelAxis
+from xpcv.backend.primitives import generator, on_host
+from xpcv.backend.progress import Progress, track
+from xpcv.backend.storage import PathLike, load_model, save_model
+from xpcv.edges.channels import feature_channels, feature_table, sharpening_colors
+from xpcv.edges.learned import thin_strength, training_pairs, unit_colors
+from xpcv.edges.trees import PATCH, Trees, descend, paint_masks
+from xpcv.filters.separable import filter_planes
+from xpcv.filters.taps import BINOMIAL
+from xpcv.transform import resize
+
+_FORMAT_VERSION = 1
+_SHARPENING_REACH = 2
+_PATCHES_PER_PIXEL = (PATCH // 2) ** 2
+_GAIN = 1.25  # the blur leaves a line that every tree draws at 0.75
+_MOST_PIXELS_TO_ENLARGE = 2**20
+_FEATURES = len(feature_table()) // 6
+
+
+def _even(colors: Array) -> Array:
+    xp = namespace(colors)
+    height, width = colors.shape[2:]
+    padded = extend(xp.reshape(colors, (-1, height, width)), (0, height % 2), (0, width % 2), "nearest")
+    return xp.reshape(padded, (-1, 3, *padded.shape[1:]))
+
+
+def _strength(colors: Array, trees: Trees) -> Array:
+    """The share of the patches over each pixel that put a boundary there."""
+    xp, (height, width) = namespace(colors), colors.shape[2:]
+    colors, used = _even(colors), (trees.roots.shape[0] + 1) // 2
+    leaves = descend(feature_channels(colors), feature_table(), trees.roots, trees.nodes, used)
+    votes = paint_masks(leaves, trees.masks, sharpening_colors(colors), _SHARPENING_REACH)
+    margin = PATCH // 2
+    share = xp.astype(votes[:, margin : margin + height, margin : margin + width], xp.float32)
+    return filter_planes(
+        share, BINOMIAL, tuple(tap * _GAIN / (_PATCHES_PER_PIXEL * used) for tap in BINOMIAL)
+    )
+
+
+def _scaled_strength(colors: Array, trees: Trees, scale: float) -> Array:
+    if scale == 1:
+        return _strength(colors, trees)
+    size = colors.shape[2:]
+    scaled = resize(colors, [max(1, round(scale * side)) for side in size], channel_axis=None)
+    return resize(_strength(scaled, trees), size, channel_axis=None)
+
+
+@dataclasses.dataclass(eq=False, kw_only=True)
+class StructuredForest:
+    """A boundary detector whose trees map a 32×32 patch to the segmentation of its middle 16×16 pixels.
+
+    Parameters
+    ----------
+    trees
+        How many to grow. Each patch is put to half of them.
+    patches
+        The most that each tree learns from, half of them with a boundary.
+    min_leaf, max_depth
+        The least patches in a leaf, and the most tests on the way to it.
+    """
+
+    trees: int = 12
+    patches: int = 1_000_000
+    min_leaf: int = 8
+    max_depth: int = 64
+    rng: Any = 0
+
+    def __post_init__(self) -> None:
+        self._stored: dict[str, Any] | None = None
+        self._placed: dict[Any, Trees] = {}
+
+    def _options(self) -> dict[str, int]:
+        most = {"trees": 256, "patches": 10**8, "min_leaf": 10**8, "max_depth": 64}
+        return {name: integer(getattr(self, name), name, least=1, most=top) for name, top in most.items()}
+
+    def _adopt(self, stored: dict[str, Any]) -> Self:
+        self._placed = {"host": Trees(*link_trees(stored, _FEATURES))}
+        self._stored = {
+            name: stored[name] for name in ("sizes", "splits", "features", "thresholds", "drawn", "masks")
+        }
+        return self
+
+    def _grow(self, pairs: list[tuple[Array, Array]], seed: int) -> dict[str, Any]:
+        """One tree, from its own quarter of the features and its own choice of mirrored images."""
+        rng, channels, labels = generator(seed), [], []
+        for image, segmentations in pairs:
+            xp, colors = namespace(image), unit_colors(image, -1)[0]
+            if rng.random() < 0.5:
+                colors, segmentations = xp.flip(colors, axis=3), xp.flip(segmentations, axis=2)
+            channels.append(to_numpy(feature_channels(_even(colors))[0, ...]))
+            labels.append(segmentations)
+        options = self._options()
+        limits = options["patches"], options["min_leaf"], options["max_depth"]
+        return dict(on_host("forest.grow_tree", channels[0], channels, labels, feature_table(), *limits, rng))
+
+    @public
+    def fit(
+        self,
+        images: Any,
+        segmentations: Any,
+        *,
+        progress: Progress = False,
+        checkpoint: PathLike | None = None,
+    ) -> Self:
+        """Learn from a list of images and their segmentations: (H, W) labels, or (K, H, W) for K annotations.
+
+        Trees are grown on the host. Each is saved in the folder `checkpoint`, if there is one, so that the
+        same call goes on from there after an interruption.
+        """
+        pairs, options = training_pairs(images, segmentations), self._options()
+        seeds = generator(self.rng).integers(2**62, size=options.pop("trees")).tolist()
+        if checkpoint is not None:
+            Path(checkpoint).mkdir(exist_ok=True)
+            job = fingerprint(to_numpy(pairs), options)
+        grown = []
+        for seed in track(seeds, "Growing trees", progress):
+            saved = None if checkpoint is None else Path(checkpoint, f"tree-{job}-{seed}.npz")
+            if saved is not None and saved.exists():
+                grown.append(
+                    load_model(saved, "tree", _FORMAT_VERSION, lambda tree: check_tree(tree, _FEATURES))
+                )
+                continue
+            grown.append(self._grow(pairs, seed))
+            if saved is not None:
+                save_model(saved, "tree", _FORMAT_VERSION, grown[-1])
+        return self._adopt(join_trees(grown))
+
+    def _require_fit(self) -> dict[str, Any]:
+        if self._stored is None:
+            raise ValueError("this StructuredForest is not trained; call fit, or load a saved one")
+        return self._stored
+
+    @public
+    def predict(
+        self, image: Any, *, multiscale: bool = True, mask: Any = None, channel_axis: ChannelAxis = "auto"
+    ) -> Array:
+        """Thinned boundary strength in 0–1, as `edges.boundaries` gives it."""
+        self._require_fit()
+        colors, layout, known = unit_colors(image, channel_axis, mask)
+        place = type(colors), str(device(colors))
+        if place not in self._placed:
+            self._placed[place] = Trees(*(like(array, colors) for array in self._placed["host"]))
+        large = colors.shape[2] * colors.shape[3] > _MOST_PIXELS_TO_ENLARGE
+        scales = (1.0,) if not multiscale else (0.25, 0.5, 1.0) if large else (0.5, 1.0, 2.0)
+        strength = sum(_scaled_strength(colors, self._placed[place], scale) for scale in scales) / len(scales)
+        # Few trees agree even on a clear boundary, so their share is stretched over the range.
+        doubt = 1 - thin_strength(strength, known)
+        return layout.unbatch(1 - (doubt * doubt) * (doubt * doubt))
+
+    def save(self, path: PathLike) -> None:
+        """Write the trained forest as an .npz file."""
+        save_model(path, "StructuredForest", _FORMAT_VERSION, self._options() | self._require_fit())
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a forest that `save` wrote."""
+
+        def build(fields: dict[str, Any]) -> Any:
+            return cls(**{name: fields[name] for name in cls()._options()})._adopt(fields)
+
+        return load_model(path, "StructuredForest", _FORMAT_VERSION, build)
+
+
+@functools.cache
+def bundled_forest() -> StructuredForest:
+    return StructuredForest.load(Path(__file__).with_name("forest.npz"))
+
+
+@public
+def boundaries(
+    image: Any, *, multiscale: bool = True, mask: Any = None, channel_axis: ChannelAxis = "auto"
+) -> Array:
+    """The boundaries of objects, as thinned float32 strength in 0–1, from the bundled `StructuredForest`.
+
+    `multiscale` averages the image at half, full and twice its size, or at a quarter, half and full size
+    above a megapixel. Without it the call is about five times quicker and a little less accurate.
+
+    >>> import numpy
+    >>> step = numpy.repeat([numpy.arange(64) >= 32], 64, axis=0)
+    >>> int(boundaries(step)[32].argmax()) in (31, 32)
+    True
+    """
+    return bundled_forest().predict(image, multiscale=multiscale, mask=mask, channel_axis=channel_axis)

@@ -1,0 +1,90 @@
+"""What the learned detectors share: their input, their training data and their thinning."""
+
+from typing import Any
+
+from xpcv.backend.arrays import Array, as_array, like, namespace
+from xpcv.backend.borders import extend, shifted
+from xpcv.backend.dtypes import clamp
+from xpcv.backend.images import ChannelAxis, Layout, as_stack
+from xpcv.color.contrast import measure_contrast
+from xpcv.color.intensity import gray_planes
+from xpcv.edges.ridges import on_ridge
+from xpcv.filters.separable import blur_planes, filter_planes
+from xpcv.filters.taps import BINOMIAL
+
+_HOLE_SIGMA = 8.0
+
+
+def unit_colors(
+    image: Any, channel_axis: ChannelAxis = "auto", mask: Any = None
+) -> tuple[Array, Layout, Array | None]:
+    """A caller's image as (B, 3, H, W) float32 RGB whose contrast spans 0–1, its layout, and its known
+    pixels.
+
+    Missing pixels are filled smoothly from the rest, so that their outline is no boundary.
+    """
+    gray, layout, _ = gray_planes(image, channel_axis, mask)
+    stack, xp = as_stack(image, channel_axis)[0], namespace(gray)
+    count, height, width = gray.shape
+    contrast = measure_contrast(gray)
+    low, span = contrast.low[:, None, None], contrast.span[:, None, None]
+    gain = xp.where(span > 1e-6 * xp.abs(low), 1 / span, 0.0)
+    channels = xp.unstack(stack, axis=3)[:3] if stack.shape[3] in (3, 4) else [gray] * 3
+    colors = xp.stack(
+        [clamp((xp.astype(each, xp.float32) - low) * gain, 0.0, 1.25) for each in channels], axis=1
+    )
+    known = xp.isfinite(gray)
+    if xp.all(known):
+        return colors, layout, None
+    sums = blur_planes(
+        xp.reshape(xp.where(known[:, None, ...], colors, 0.0), (-1, height, width)), _HOLE_SIGMA
+    )
+    weight = blur_planes(xp.astype(known, xp.uint8), _HOLE_SIGMA)[:, None, ...]
+    filling = xp.reshape(sums, (count, 3, height, width)) / xp.maximum(weight, 1e-6)
+    return xp.where(known[:, None, ...], colors, filling), layout, known
+
+
+def thin_strength(strength: Array, known: Array | None) -> Array:
+    """Keep (B, H, W) `strength` on its ridges, across which it curves down most, and away from missing
+    pixels.
+    """
+    xp = namespace(strength)
+    padded = extend(blur_planes(strength, 2.0), (1, 1), (1, 1))
+
+    def at(down: int, right: int) -> Array:
+        return shifted(padded, 1, down, right)
+
+    # The normal's doubled angle is that of (even, odd); these are its two half-angle formulas.
+    even = (at(1, 0) + at(-1, 0)) - (at(0, 1) + at(0, -1))
+    odd = ((at(1, -1) + at(-1, 1)) - (at(1, 1) + at(-1, -1))) / 2
+    larger = xp.sqrt(even * even + odd * odd) + xp.abs(even)
+    keep = on_ridge(strength, xp.where(even > 0, larger, odd), xp.where(even > 0, odd, larger))
+    if known is not None:
+        keep &= filter_planes(xp.astype(~known, xp.uint8), BINOMIAL, BINOMIAL) == 0
+    return xp.where(keep, clamp(strength, 0.0, 1.0), 0.0)
+
+
+def training_pairs(images: Any, segmentations: Any) -> list[tuple[Array, Array]]:
+    """Each image as it came, with its (K, H, W) int32 segmentations on the same device."""
+    for name, items in (("images", images), ("segmentations", segmentations)):
+        if isinstance(items, str) or not (hasattr(items, "__len__") or hasattr(items, "shape")):
+            raise TypeError(f"{name} must be a list of arrays, got {type(items).__name__}")
+    images, segmentations = (
+        namespace(x).unstack(x) if hasattr(x, "shape") else x for x in (images, segmentations)
+    )
+    if not 0 < len(images) == len(segmentations):
+        raise ValueError(
+            f"each image needs its segmentations, got {len(images)} images and {len(segmentations)}"
+        )
+    pairs = []
+    for index, (image, labels) in enumerate(zip(images, segmentations, strict=True)):
+        stack, layout = as_stack(image, name=f"image {index}")
+        xp, labels, size = namespace(stack), as_array(labels, "segmentations"), tuple(stack.shape[1:3])
+        if layout.batch or labels.shape[-2:] != size or labels.ndim > 3 or 0 in labels.shape:
+            raise ValueError(
+                f"image {index} must be one image with (K, {size[0]}, {size[1]}) labels, got {labels.shape}"
+            )
+        pairs.append((stack[0, ...], xp.reshape(like(labels, stack, xp.int32), (-1, *size))))
+    if not any(namespace(labels).any(labels != labels[:, :1, :1]) for _, labels in pairs):
+        raise ValueError("segmentations must have boundaries to learn from, but each holds a single label")
+    return pairs
