@@ -1,5 +1,6 @@
 """`nox` runs every check that this machine can, and says which it skipped. `nox -l` lists them."""
 
+import importlib.util
 import os
 import platform
 import shutil
@@ -105,6 +106,27 @@ def bounds(session):
         NUMBA_OPT="1",
         NUMBA_CACHE_DIR=os.path.abspath(".nox/bounds"),
     )
+
+
+@nox.session
+def torch(session):
+    """PyTorch tensors, with the real PyTorch."""
+    if not importlib.util.find_spec("torch"):
+        session.skip("PyTorch is not installed")
+    pytest(session, "tests/pytorch")
+
+
+@nox.session
+def docs(session):
+    """Build the manual in site/, running the gallery."""
+    python(session, "docs/build.py")
+
+
+@nox.session(default=False)
+def package(session):
+    """Install a wheel, an sdist and the git checkout, and run each. Name another Python after `--`."""
+    interpreter = session.posargs[0] if session.posargs else sys.executable
+    python(session, "tests/check_package.py", interpreter)
 
 
 @nox.session

@@ -1,0 +1,76 @@
+"""Install the wheel, the sdist and the git checkout into clean environments, and run the main job from each.
+
+python tests/check_package.py [PYTHON]
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import skimage.data
+
+ROOT = Path(__file__).resolve().parents[1]
+PHOTO = Path(skimage.data.data_dir, "rocket.jpg")
+
+
+def run(*command, **options):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    return subprocess.run(
+        command,
+        check=True,
+        stdout=subprocess.PIPE,
+        text=True,
+        env=environment | options.pop("env", {}),
+        **options,
+    ).stdout
+
+
+def unprivileged():
+    """Root ignores file permissions, so a read-only install must be tried as somebody else."""
+    return {"user": 65534, "group": 65534} if os.geteuid() == 0 else {}
+
+
+def check(interpreter, source, folder, read_only):
+    environment, work = folder / "environment", folder / "work"
+    shutil.rmtree(environment, ignore_errors=True)
+    run(interpreter, "-m", "venv", environment)
+    run(environment / "bin" / "pip", "install", "-q", source)
+    (installed,) = environment.glob("lib/*/site-packages/xpcv")
+    for pattern in ("backend/cuda/*.cu*", "edges/forest.npz", "py.typed"):
+        assert {path.name for path in installed.glob(pattern)} == {
+            path.name for path in (ROOT / "xpcv").glob(pattern)
+        }
+    options = {"cwd": work}
+    if read_only:
+        run("chmod", "-R", "a-w", environment)
+        options |= {"env": {"HOME": str(environment), "XDG_CACHE_HOME": str(environment)}, **unprivileged()}
+    xpcv, picture = environment / "bin" / "xpcv", shutil.copy(PHOTO, work)
+    assert len(json.loads(run(xpcv, "lines", picture, "-o", "lines.png", "--json", **options))["lines"]) == 20
+    assert (
+        json.loads(run(xpcv, "edges", picture, "--method", "forest", "--json", **options))["edge_pixels"]
+        > 1000
+    )
+    run("chmod", "-R", "u+w", environment)
+    (work / "lines.png").unlink()
+    print(f"{source}: works{', read-only' * read_only}")
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "work").mkdir()
+        run("chmod", "-R", "a+rwx", folder)
+        run(sys.executable, "-m", "build", "--outdir", folder / "dist", ROOT)
+        sources = [*sorted((folder / "dist").iterdir()), f"git+{ROOT.as_uri()}"]
+        for source in sources:
+            check(
+                sys.argv[1] if sys.argv[1:] else sys.executable, source, folder, str(source).endswith(".whl")
+            )
+
+
+if __name__ == "__main__":
+    main()
