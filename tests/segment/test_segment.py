@@ -38,6 +38,12 @@ def test_superpixels_follow_edges(xp, gray):
     )
 
 
+def test_large_superpixels_follow_edges_too():
+    image, truth = (each.repeat(9, 0).repeat(9, 1) for each in patchwork())
+    labels = segment.superpixels(image, 30)
+    assert labels.max() <= 30 and is_connected(labels) and purity(labels, truth) > 0.99
+
+
 @pytest.mark.parametrize(
     ("shape", "count"), [((40, 40), 1), ((40, 40), 17), ((2, 300), 9), ((300, 1), 5), ((6, 7), 999)]
 )
@@ -109,11 +115,19 @@ def test_objects_on_a_slope_have_their_true_areas(xp, dark):
     discs = [
         np.hypot(x - cx, y - cy) <= r for cx, cy, r in [(18, 18, 10), (60, 30, 12), (81, 32, 12), (25, 47, 5)]
     ]
-    image = 20 + 0.5 * x + 90 * np.any(discs, axis=0) + np.random.default_rng(0).normal(0, 3, x.shape)
+    image = 20 + 1.2 * x + 60 * np.any(discs, axis=0) + np.random.default_rng(0).normal(0, 3, x.shape)
     table = regions.measure(xp.run(segment.objects, 255 - image if dark else image))
     assert table["area"] == pytest.approx([disc.sum() for disc in discs], rel=0.12)
-    for blank in np.ones((9, 9)), np.random.default_rng(0).normal(size=(40, 40)):
+    for blank in np.ones((9, 9)), x // 2, np.random.default_rng(0).normal(size=(40, 40)):
         assert xp.run(segment.objects, blank).max() == 0
+
+
+def test_the_objects_of_a_mask_are_its_regions():
+    y, x = np.indices((60, 90))
+    mask = (
+        (np.hypot(x - 25, y - 25) < 14) | (np.hypot(x - 89, y - 20) < 9) | ((y // 3 == 17) & (x // 40 == 1))
+    )
+    assert (segment.objects(mask) != regions.label(mask)).sum() < 0.02 * mask.sum()
 
 
 def test_the_coins_are_whole():

@@ -11,6 +11,8 @@ from xpcv.backend.primitives import on_host
 from xpcv.regions.components import as_labels, connected_components
 from xpcv.regions.distances import distance_to_false
 
+_LEAST_DIP = 1.25  # the pixel grid alone makes the depth along a bar vary by 1
+
 
 def _flood(heights: Array, markers: Array, mask: Array, connectivity: int) -> Array:
     xp = namespace(heights, markers, mask)
@@ -49,7 +51,7 @@ def watershed(height: Any, markers: Any, *, mask: Any = None, connectivity: int 
 def split_touching(mask: Any, *, neck: float = 0.9) -> Array:
     """Label a mask, as `label` does, with objects that touch cut apart where they join.
 
-    A join is cut if it is at most `neck` times as wide as the smaller part, and at least two pixels narrower,
+    A join is cut if it is at most `neck` times as wide as the smaller part, and over two pixels narrower,
     so an object that is merely long stays whole. Fill holes first: they narrow an object too.
 
     >>> import numpy
@@ -60,7 +62,9 @@ def split_touching(mask: Any, *, neck: float = 0.9) -> Array:
     planes, layout = as_binary(mask, "mask")
     xp, neck = namespace(planes), number(neck, "neck", least=0, most=1)
     depth = xp.minimum(distance_to_false(planes), 2.0**31)
-    peaks = xp.stack([on_host("regions.prominent_peaks", each, neck, 1.0) for each in xp.unstack(depth)])
+    peaks = xp.stack(
+        [on_host("regions.prominent_peaks", each, neck, _LEAST_DIP) for each in xp.unstack(depth)]
+    )
     # Flooding through sides alone leaves straighter cuts; corners then reach what that could not.
     parts = _flood(-depth, connected_components(peaks, 4), planes, 4)
     if xp.any(planes & (parts == 0)):

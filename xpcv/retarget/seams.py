@@ -39,7 +39,7 @@ def pixel_costs(plane: Array, energy: str) -> tuple[Array, Array, Array]:
 def _cheapest_seam(own: Array, from_left: Array, from_right: Array) -> Array:
     """(B, H) columns, by dynamic programming. Ties go straight up, then left; the seam ends leftmost."""
     xp, (count, height, _) = namespace(own), own.shape
-    wall = xp.full((count, 1), xp.inf, dtype=own.dtype, device=device(own))
+    wall = xp.full((count, 1), 1e38, dtype=own.dtype, device=device(own))
     total, turns = own[:, 0, :], []
     for y in range(1, height):
         walled = xp.concat([wall, total, wall], axis=1)

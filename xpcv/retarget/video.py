@@ -15,37 +15,52 @@ from xpcv.color.contrast import measure_contrast
 from xpcv.retarget.seams import brightness, find_seams, insert_seams, pixel_costs, remove_seams
 
 
+@public
+def _activity(stack: Array, previous: Array | None) -> tuple[Array, Array]:
+    """A frame's brightness, and its gradient plus its change from the `previous` brightness."""
+    gray = brightness(stack)
+    change = 0.0 if previous is None else namespace(gray).abs(gray - previous)
+    return gray, pixel_costs(gray, "backward")[0] + change
+
+
 def _with_activity(stacks: Iterable[Array], reach: int) -> Iterator[tuple[Array, Array, Array]]:
-    """Each frame, its brightness, and the most gradient and change at each pixel within `reach` frames."""
+    """Each frame, its brightness, and the most activity at each pixel over the next `reach` frames."""
     waiting: collections.deque[tuple[Array, Array, Array]] = collections.deque()
 
     def oldest() -> tuple[Array, Array, Array]:
         activity = functools.reduce(namespace(waiting[0][0]).maximum, (each[2] for each in waiting))
         return *waiting.popleft()[:2], activity
 
-    previous = None
+    gray = None
     for stack in stacks:
-        xp, gray = namespace(stack), brightness(stack)
-        change = 0.0 if previous is None else xp.abs(gray - previous)
-        waiting.append((stack, gray, pixel_costs(gray, "backward")[0] + change))
-        previous = gray
+        gray, activity = _activity(stack, gray)
+        waiting.append((stack, gray, activity))
         if len(waiting) > reach:
             yield oldest()
     while waiting:
         yield oldest()
 
 
+@public
+def _carve_frame(
+    stack: Array, gray: Array, activity: Array, change: int, guides: Array | None, coherence: float
+) -> tuple[Array, Array | None]:
+    """The frame, `change` wider, and its seams, which guide the next frame's."""
+    xp = namespace(stack)
+    if gray.shape[2] == 1:
+        return xp.concat([stack, stack], axis=2), None
+    # A blank frame has no contrast, and any pull keeps its seams in place.
+    strength = (float(measure_contrast(xp.astype(gray, xp.float32)).span[0]) or 1.0) * coherence / 32
+    pull = 2.0 ** round(math.log2(strength)) if strength else 0.0
+    seams, left = find_seams(gray, "forward", abs(change), activity, guides, pull)
+    return (remove_seams if change < 0 else insert_seams)([stack], left)[0], seams
+
+
 def _change_width(stacks: Iterable[Array], change: int, coherence: float, reach: int) -> Iterator[Array]:
-    seams, span = None, 0.0
-    for stack, gray, activity in _with_activity(stacks, reach):
-        xp = namespace(stack)
-        if gray.shape[2] == 1:
-            yield xp.concat([stack, stack], axis=2)
-            continue
-        span = max(span, float(measure_contrast(xp.astype(gray, xp.float32)).span[0]))
-        pull = 2.0 ** round(math.log2(coherence * span / 32)) if coherence * span else 0.0
-        seams, left = find_seams(gray, "forward", abs(change), activity, seams, pull)
-        yield (remove_seams if change < 0 else insert_seams)([stack], left)[0]
+    seams = None
+    for frame in _with_activity(stacks, reach):
+        carved, seams = _carve_frame(*frame, change, seams, coherence)
+        yield carved
 
 
 def _to_width(

@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from xpcv.backend.arrays import Array, like, namespace
+from xpcv.backend.arrays import Array, namespace
+from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp, is_float, working_dtype
 from xpcv.backend.images import ChannelAxis, Layout, as_mask, as_stack
 from xpcv.color.contrast import measure_contrast
@@ -12,7 +13,7 @@ from xpcv.color.intensity import has_alpha
 LEVELS = 1024
 # Lightness, red against green and yellow against blue, as in L*a*b* but with more chroma and with no
 # absolute white. The weights are binary fractions, so that every back end gets the same sums.
-_OPPONENTS = ((0.3125, 0.5625, 0.125), (2.0, -2.0, 0.0), (1.0, 1.0, -2.0))
+_OPPONENTS = (0.3125, 0.5625, 0.125, 2.0, -2.0, 0.0, 1.0, 1.0, -2.0)
 
 
 class Pixels(NamedTuple):
@@ -56,15 +57,22 @@ def read_pixels(image: Any, channel_axis: ChannelAxis, mask: Any) -> Pixels:
     return Pixels(planes, valid, low, xp.where(span > 0, span, 1.0), layout._replace(channel_axis=None))
 
 
-def opponent_colors(pixels: Pixels) -> Array:
-    """(B, C, H, W) float32 colours, 0 where not valid. Rounding makes them the same in any unit."""
-    xp = namespace(pixels.planes)
-    levels = pixels.planes - pixels.low
-    levels *= LEVELS / pixels.span
-    levels = xp.round(clamp(levels, -LEVELS, 2 * LEVELS))
-    if pixels.valid is not None:
-        levels = xp.where(pixels.valid[:, None, ...], levels, 0.0)
+@op("segment")
+def mix_levels(planes: Array, low: Array, gain: Array, top: float, weights: tuple[float, ...]) -> Array:
+    """(planes − low) × gain, rounded, within ±`top` and 0 for NaN. Three channels are mixed by 3×3 `weights`.
+
+    The arrays are float32, and shaped as in `Pixels`.
+    """
+    xp = namespace(planes, low, gain)
+    levels = xp.where(xp.isnan(planes), 0.0, xp.round(clamp((planes - low) * gain, -top, top)))
     if levels.shape[1] != 3:
         return levels
-    mixed = like(_OPPONENTS, levels, xp.float32) @ xp.reshape(levels, (levels.shape[0], 3, -1))
-    return xp.reshape(mixed, levels.shape)
+    red, green, blue = xp.unstack(levels, axis=1)
+    return xp.stack(
+        [weights[i] * red + weights[i + 1] * green + weights[i + 2] * blue for i in (0, 3, 6)], axis=1
+    )
+
+
+def opponent_colors(pixels: Pixels) -> Array:
+    """(B, C, H, W) float32 colours, 0 where not valid. Rounding makes them the same in any unit."""
+    return mix_levels(pixels.planes, pixels.low, LEVELS / pixels.span, 2.0 * LEVELS, _OPPONENTS)

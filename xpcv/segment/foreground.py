@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, namespace
+from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.checks import choice, number
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis
@@ -12,7 +12,8 @@ from xpcv.color.contrast import measure_contrast
 from xpcv.color.intensity import gray_planes
 from xpcv.filters import gradient
 from xpcv.filters.separable import blur_known
-from xpcv.regions import distance, erode, fill_holes, label, opening, split_touching, threshold, watershed
+from xpcv.regions import dilate, distance, fill_holes, label, opening, split_touching, threshold, watershed
+from xpcv.transform import resize
 
 
 def _mean(values: Array, where: Array) -> Array:
@@ -20,33 +21,57 @@ def _mean(values: Array, where: Array) -> Array:
     return xp.sum(xp.where(where, values, 0.0), dtype=xp.float64) / max(1, int(xp.count_nonzero(where)))
 
 
-def _bright_objects(gray: Array, polarity: str) -> Array:
-    """The picture, negated if the objects are dark. The background is whatever holds most of the border."""
+def _tilt(smooth: Array) -> Array:
+    """The plane with the mean of the gentle slopes, which are the light's and not the objects'."""
+    xp, contrast = namespace(smooth), measure_contrast(smooth[None, ...])
+    plane = xp.zeros_like(smooth)
+    for axis, slopes in enumerate((smooth[1:, :] - smooth[:-1, :], smooth[:, 1:] - smooth[:, :-1])):
+        slope = float(_mean(slopes, xp.abs(slopes) < contrast.span[0] / 32 + 4 * contrast.noise[0]))
+        steps = xp.arange(smooth.shape[axis], dtype=smooth.dtype, device=device(smooth))
+        plane += slope * xp.expand_dims(steps, axis=1 - axis)
+    return plane
+
+
+def _are_bright(gray: Array) -> bool:
+    """The background is whichever class holds most of the border."""
     xp = namespace(gray)
-    if polarity == "auto":
-        votes = xp.astype(xp.isfinite(gray), xp.int8) - 2 * xp.astype(threshold(gray), xp.int8)
-        rim = xp.concat([votes[0, :], votes[-1, :], votes[:, 0], votes[:, -1]])
-        polarity = "bright" if xp.sum(rim) >= 0 else "dark"
-    return gray if polarity == "bright" else -gray
+    votes = xp.astype(xp.isfinite(gray), xp.int8) - 2 * xp.astype(threshold(gray), xp.int8)
+    return bool(xp.sum(xp.concat([votes[0, :], votes[-1, :], votes[:, 0], votes[:, -1]])) >= 0)
+
+
+def _background(gray: Array, radius: float) -> Array:
+    """An opening. A large disc is slid over a sample of the pixels, so that its size costs nothing."""
+    step = max(1, int(radius / 32))
+    opened = opening(gray[::step, ::step], radius / step)
+    return opened if step == 1 else resize(opened, gray.shape, order=0)
 
 
 def _find(gray: Array, polarity: str) -> Array:
     xp, known = namespace(gray), namespace(gray).isfinite(gray)
-    gray = _bright_objects(gray, polarity)
     smooth = blur_known(gray[None, ...], 1.0)[0, ...]
+    smooth = smooth - _tilt(smooth)
+    if polarity == "dark" or (polarity == "auto" and not _are_bright(smooth)):
+        smooth = -smooth
     sure = threshold(smooth)
     # A disc too large for any object slides beneath them all, and so traces the background. The first
     # guess at their size may include a bright part of the background, so it is made twice.
     for _ in range(2):
         depth = min(float(xp.max(distance(fill_holes(sure)))), sum(gray.shape))
-        height = smooth - opening(xp.where(known, smooth, xp.inf), 1.5 * depth + 4)
+        height = smooth - _background(xp.where(known, smooth, xp.inf), 1.5 * depth + 4)
         sure = threshold(height)
     ground, level = (float(_mean(height, where)) for where in (known & ~sure, sure))
-    if level - ground <= measure_contrast(gray[None, ...]).noise[0]:
+    contrast = measure_contrast(gray[None, ...])
+    if (
+        level - ground <= contrast.noise[0] + contrast.span[0] / 50
+    ):  # only noise, or what is left of the light
         return xp.zeros_like(sure)
     # Between what surely is object and surely is not, the outline goes where the picture is steepest.
     outside = (height < ground + (level - ground) / 6) | (distance(~sure) > depth / 3 + 2)
-    markers = xp.astype(outside, xp.int32) + 2 * xp.astype(erode(sure, 1), xp.int32)
+    inward = distance(sure)
+    inside = sure & (
+        (inward > 1) | (dilate(inward, 1) == inward)
+    )  # less its rim, unless that is all there is
+    markers = xp.astype(outside, xp.int32) + 2 * xp.astype(inside, xp.int32)
     filled = xp.where(known, gray, float(_mean(gray, known & ~sure)))
     return fill_holes(watershed(gradient(filled).magnitude, markers, mask=known) == 2)
 
@@ -56,9 +81,10 @@ def _without_specks(labels: Array, least: float | None) -> Array:
     areas = xp.astype(sum_by_index(xp.reshape(labels, (-1,)), int(xp.max(labels)) + 1), xp.float64)
     areas[0] = 0
     if least is None:
-        # The mean over pixels of the logarithm: neither many specks nor one giant sets it.
-        typical = xp.sum(areas * xp.log(xp.maximum(areas, 1.0))) / xp.maximum(xp.sum(areas), 1.0)
-        least = max(4, math.exp(float(typical)) / 50)
+        # A geometric mean, weighted by width, so that neither many specks nor one giant sets it.
+        widths = xp.sqrt(areas)
+        typical = xp.sum(widths * xp.log(xp.maximum(areas, 1.0))) / xp.maximum(xp.sum(widths), 1.0)
+        least = max(4, math.exp(float(typical)) / 100)
     kept = areas >= max(least, 1)
     return gather(xp.where(kept, xp.cumulative_sum(xp.astype(kept, xp.int32), dtype=xp.int32), 0), labels)
 
@@ -75,7 +101,7 @@ def objects(
 ) -> Array:
     """Label the things, such as coins, seeds or cells, that lie on a plain background under uneven light.
 
-    The background is removed by an opening, Otsu's threshold marks the objects, a watershed moves their
+    A plane and an opening level the light, Otsu's threshold marks the objects, a watershed moves their
     outlines to the steepest slope, and holes are filled. The background gets 0.
 
     Parameters
@@ -83,7 +109,7 @@ def objects(
     polarity
         Whether the objects are "bright" or "dark". "auto" takes most of the border to be background.
     min_area
-        Specks of fewer pixels are dropped. The default is a fiftieth of a typical object, and at least 4.
+        Specks of fewer pixels are dropped. The default is a hundredth of a typical object, and at least 4.
     split
         Cut touching objects apart, as `regions.split_touching` does.
 

@@ -17,6 +17,7 @@ from xpcv.segment.appearance import LEVELS, opponent_colors, read_pixels
 
 COMPACTNESS = 0.15
 ITERATIONS = 10
+_SAMPLED_SIDE = 20
 
 
 @op("segment")
@@ -71,16 +72,19 @@ def _first_centers(colors: Array, rows: int, columns: int) -> Array:
     return xp.stack([*xp.unstack(colors / 9, axis=1), *places], axis=3)
 
 
-def _contacts(pieces: Array) -> tuple[Array, Array]:
-    """The pairs of pieces above 0 that lie side by side in (H, W) labels, both ways, with repeats."""
-    xp, width = namespace(pieces), pieces.shape[1]
-    flat = xp.reshape(pieces, (-1,))
-    across, down = true_positions(flat[1:] != flat[:-1]), true_positions(pieces[1:, :] != pieces[:-1, :])
-    across = across[across % width != width - 1]
-    a, b = xp.take(flat, xp.concat([across, down])), xp.take(flat, xp.concat([across + 1, down + width]))
-    real = true_positions((a > 0) & (b > 0))
-    a, b = (xp.astype(xp.take(each, real), xp.int64) for each in (a, b))
-    return xp.concat([a, b]), xp.concat([b, a])
+def _changes(pieces: Array) -> tuple[Array, Array]:
+    """The flat positions in (H, W) labels where a run begins, and where the label below is another."""
+    xp = namespace(pieces)
+    begins = xp.ones_like(pieces, dtype=xp.bool)
+    begins[:, 1:] = pieces[:, 1:] != pieces[:, :-1]
+    return true_positions(begins), true_positions(pieces[1:, :] != pieces[:-1, :])
+
+
+def _contacts(flat: Array, starts: Array, steps: Array, width: int) -> tuple[Array, Array]:
+    """The pairs of pieces that lie side by side, both ways, with repeats, from their `_changes`."""
+    xp, inner = namespace(flat), starts[starts % width > 0]
+    a, b = xp.take(flat, xp.concat([inner, steps])), xp.take(flat, xp.concat([inner - 1, steps + width]))
+    return xp.astype(xp.concat([a, b]), xp.int64), xp.astype(xp.concat([b, a]), xp.int64)
 
 
 def _largest(sizes: Array, island: Array, count: int, least: float) -> Array:
@@ -96,12 +100,23 @@ def _largest(sizes: Array, island: Array, count: int, least: float) -> Array:
 def _connect(pieces: Array, colors: Array, count: int, masked: bool) -> Array:
     """Keep at most `count` of one image's connected pieces, and give the others to their neighbours."""
     xp = namespace(pieces)
-    flat, total = xp.astype(xp.reshape(pieces, (-1,)), xp.int64), int(xp.max(pieces)) + 1
-    parts = [cluster_sums(xp.reshape(plane, (-1, 1)), flat, total) for plane in xp.unstack(colors)]
-    sums = xp.stack([*(part[:, 0] for part in parts), parts[0][:, 1]], axis=1)
+    flat, (starts, steps) = xp.reshape(pieces, (-1,)), _changes(pieces)
+    runs = xp.astype(xp.take(flat, starts), xp.int64)
+    lengths = xp.concat([starts[1:], xp.full_like(starts[:1], flat.shape[0])]) - starts
+    # The middle pixel of a run stands for its colour.
+    middles = xp.take(xp.reshape(colors, (colors.shape[0], -1)), starts + lengths // 2, axis=1)
+    weights, total = xp.astype(lengths, xp.float32), int(xp.max(runs)) + 1
+    sums = cluster_sums(xp.stack([*xp.unstack(middles * weights), weights], axis=1), runs, total)[:, :-1]
     sums[0, :] = 0
-    group, (own, other) = xp.arange(total, device=device(pieces)), _contacts(pieces)
-    island = join_sets(total, own, other) if masked else xp.zeros_like(group)
+    group, (own, other) = (
+        xp.arange(total, device=device(pieces)),
+        _contacts(flat, starts, steps, pieces.shape[1]),
+    )
+    island = xp.zeros_like(group)
+    if masked:
+        real = true_positions((own > 0) & (other > 0))
+        own, other = xp.take(own, real), xp.take(other, real)
+        island = join_sets(total, own, other)
     kept = _largest(sums[:, -1], island, count, flat.shape[0] / count / 8)
 
     # Each stray piece joins the neighbour most like it. Strays that join each other then choose again.
@@ -118,7 +133,7 @@ def _connect(pieces: Array, colors: Array, count: int, masked: bool) -> Array:
         kept = scatter(xp.zeros_like(kept), xp.take(root, true_positions(kept)), True, "set")
         sums = cluster_sums(sums, root, total)[:, :-1]
     numbers = xp.where(kept, xp.cumulative_sum(xp.astype(kept, xp.int32), dtype=xp.int32), 0)
-    return xp.reshape(xp.take(xp.take(numbers, group), flat), pieces.shape)
+    return xp.reshape(xp.repeat(xp.take(xp.take(numbers, group), runs), lengths), pieces.shape)
 
 
 def grow_superpixels(
@@ -132,12 +147,17 @@ def grow_superpixels(
     xp, (_, _, height, width) = namespace(colors), colors.shape
     rows, columns = _grid(height, width, count)
     weight = (compactness * LEVELS) ** 2 * rows * columns / (height * width)
-    centers = _first_centers(colors, rows, columns)
-    for _ in range(iterations):
-        labels, sums = assign_to_grid(colors, centers, weight)
+    # A centre is a mean, which some hundreds of its pixels give as well as all. So a large cell is sampled.
+    step = max(1, min(height // rows, width // columns) // _SAMPLED_SIDE)
+    sampled = xp.asarray(colors[:, :, step // 2 :: step, step // 2 :: step], copy=step > 1)
+    centers = _first_centers(sampled, rows, columns)
+    for _ in range(iterations - 1):
+        sums = assign_to_grid(sampled, centers, weight * step**2)[1]
         centers = xp.where(
             sums[..., -1:] > 0, xp.astype(sums[..., :-1] / sums[..., -1:], xp.float32), centers
         )
+    centers[..., -2:] = centers[..., -2:] * step + step // 2
+    labels = assign_to_grid(colors, centers, weight)[0]
     pieces = connected_components(labels if valid is None else xp.where(valid, labels, 0), 4)
     images = zip(xp.unstack(pieces), xp.unstack(colors), strict=True)
     return xp.stack([_connect(*each, count, valid is not None) for each in images])

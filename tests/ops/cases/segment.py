@@ -1,7 +1,15 @@
 import numpy as np
 
 from tests.ops.registry import case
+from xpcv.segment.appearance import mix_levels
 from xpcv.segment.slic import assign_to_grid
+
+
+@case(mix_levels, tolerance=0, examples=6)
+def levels(make):
+    (count, height, width), channels = make.shape(), make.each(3, 1, 5)
+    low, gain = make.values((count, channels, 1, 1)), make.values((count, 1, 1, 1)) / 50
+    return make.values((count, channels, height, width), holes=True), low, gain, 300.0, tuple(range(-4, 5))
 
 
 @case(assign_to_grid, tolerance=0, examples=8)
