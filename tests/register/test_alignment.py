@@ -65,7 +65,7 @@ def test_stitching_restores_a_scene_from_shuffled_unevenly_exposed_parts(xp):
 
 
 def test_a_grid_of_views_closes_its_loops():
-    scene = photo("gravel", 2)
+    scene = ndimage.gaussian_filter(photo("gravel", 2), 0.7)  # so that interpolating loses little
     rng = np.random.default_rng(0)
     truths = [
         Homography(

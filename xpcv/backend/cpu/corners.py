@@ -6,52 +6,86 @@ import numpy as np
 
 from xpcv.backend.cpu import simd
 from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
-from xpcv.backend.cpu.rows import (
-    LANES,
-    MIRROR,
-    border_index,
-    copy_row,
-    extend_line,
-    fetch_ahead,
-    round_up,
-    store_part,
-    to_cache_line,
-)
+from xpcv.backend.cpu.rows import MIRROR, border_index, extend_line, round_up, to_cache_line
 from xpcv.backend.threads import run_bands
 
-
-@helper
-def _multiply_derivatives(buffer: Any, rows: Any, gain: float, products: int, pitch: int, width: int) -> None:
-    above, middle, below = rows
-    for x in range(0, width, 8):
-        falling = simd.load(buffer, below + x + 1, 8) - simd.load(buffer, above + x - 1, 8)
-        rising = simd.load(buffer, above + x + 1, 8) - simd.load(buffer, below + x - 1, 8)
-        across = simd.load(buffer, middle + x + 1, 8) - simd.load(buffer, middle + x - 1, 8)
-        down = simd.load(buffer, below + x, 8) - simd.load(buffer, above + x, 8)
-        dx, dy = (across * 2 + (falling + rising)) * gain, (down * 2 + (falling - rising)) * gain
-        simd.store(buffer, products + x, dx * dx)
-        simd.store(buffer, products + pitch + x, dx * dy)
-        simd.store(buffer, products + 2 * pitch + x, dy * dy)
+_USUAL_RADIUS = 4  # of σ = 1, which has a kernel of its own with the loops unrolled
 
 
 @helper
-def _blur_across(buffer: Any, at: int, taps: Any) -> Any:
-    radius = len(taps) // 2
-    total = simd.load(buffer, at, LANES) * taps[radius]
-    for i in range(radius):
-        total += (
-            simd.load(buffer, at + i - radius, LANES) + simd.load(buffer, at + radius - i, LANES)
-        ) * taps[i]
+def _store_products(
+    source: Any, rows: Any, x: Any, gain: float, buffer: Any, at: int, pitch: int, lanes: Any
+) -> None:
+    """`x` is the left neighbour's column, the pixel's own and the right neighbour's."""
+    (above, middle, below), (left, own, right) = rows, x
+    falling = lanes(source, below + right) - lanes(source, above + left)
+    rising = lanes(source, above + right) - lanes(source, below + left)
+    dx = ((lanes(source, middle + right) - lanes(source, middle + left)) * 2 + (falling + rising)) * gain
+    dy = ((lanes(source, below + own) - lanes(source, above + own)) * 2 + (falling - rising)) * gain
+    simd.store(buffer, at + own, dx * dx)
+    simd.store(buffer, at + pitch + own, dx * dy)
+    simd.store(buffer, at + 2 * pitch + own, dy * dy)
+
+
+@helper
+def _one(source: Any, at: int) -> Any:
+    return simd.load(source, at, 1)
+
+
+@helper
+def _sixteen(source: Any, at: int) -> Any:
+    return simd.load(source, at, 16)
+
+
+@helper
+def _multiply_row(
+    source: Any, shape: Any, image: int, y: int, gain: float, buffer: Any, at: int, pitch: int
+) -> None:
+    _, height, width = shape
+    above, below = border_index(y - 1, height, MIRROR), border_index(y + 1, height, MIRROR)
+    rows = (image * height + above) * width, (image * height + y) * width, (image * height + below) * width
+    if width > 17:
+        for x in range(0, width - 1, 16):
+            x = min(max(x, 1), width - 17)
+            _store_products(source, rows, (x - 1, x, x + 1), gain, buffer, at, pitch, _sixteen)
+    for x in range(0, width, width - 1 if width > 17 else 1):
+        near = border_index(x - 1, width, MIRROR), x, border_index(x + 1, width, MIRROR)
+        _store_products(source, rows, near, gain, buffer, at, pitch, _one)
+
+
+@helper
+def _blur_down(buffer: Any, slots: Any, middle: int, x: int, taps: Any) -> Any:
+    """`taps` run from the centre outward."""
+    total = simd.load(buffer, slots[np.uint64(middle)] + x, 8) * taps[0]
+    for i in range(1, len(taps)):
+        above, below = slots[np.uint64(middle - i)] + x, slots[np.uint64(middle + i)] + x
+        total += (simd.load(buffer, above, 8) + simd.load(buffer, below, 8)) * taps[i]
     return total
 
 
 @helper
-def _blur_down(buffer: Any, slots: Any, at: int, taps: Any) -> Any:
-    radius = len(taps) // 2
-    total = simd.load(buffer, slots[radius] + at, LANES) * taps[radius]
-    for i in range(radius):
-        near, far = slots[i] + at, slots[np.uint64(2 * radius - i)] + at
-        total += (simd.load(buffer, near, LANES) + simd.load(buffer, far, LANES)) * taps[i]
+def _blur_four_down(buffer: Any, slots: Any, taps: Any, span: int, target: int, gap: int, soon: Any) -> None:
+    """The four middle rows of `slots`. All are summed before any is stored, so that they share their loads.
+
+    This needs only the cache, so meanwhile it fetches four rows from each of the two places in `soon`.
+    """
+    radius = len(taps) - 1
+    for x in range(0, span, 8):
+        simd.prefetch(soon[0], soon[1] + (11 * x >> 3))
+        simd.prefetch(soon[2], soon[3] + (11 * x >> 3))
+        a, b = _blur_down(buffer, slots, radius, x, taps), _blur_down(buffer, slots, radius + 1, x, taps)
+        c, d = _blur_down(buffer, slots, radius + 2, x, taps), _blur_down(buffer, slots, radius + 3, x, taps)
+        simd.store(buffer, target + x, a)
+        simd.store(buffer, target + gap + x, b)
+        simd.store(buffer, target + 2 * gap + x, c)
+        simd.store(buffer, target + 3 * gap + x, d)
+
+
+@helper
+def _blur_across(buffer: Any, at: int, taps: Any) -> Any:
+    total = simd.load(buffer, at, 16) * taps[0]
+    for i in range(1, len(taps)):
+        total += (simd.load(buffer, at - i, 16) + simd.load(buffer, at + i, 16)) * taps[i]
     return total
 
 
@@ -59,54 +93,59 @@ def _blur_down(buffer: Any, slots: Any, at: int, taps: Any) -> Any:
 def _response_rows(
     source: Any, shape: Any, gain: Any, taps: Any, k: float, out: Any, start: int, stop: int
 ) -> None:
-    """Stream rows through a ring of products, blurred across. A negative `k` means the eigenvalue."""
+    """Stream rows in fours through a ring of products. A negative `k` asks for the lesser eigenvalue."""
     _, height, width = shape
-    size, radius = len(taps), len(taps) // 2
+    radius, size = len(taps) - 1, 2 * len(taps) + 2
     pitch = round_up(width + 2 * radius) + 16
-    buffer = np.zeros((7 + 3 * size) * pitch + round_up(radius), np.float32)
-    pixels = to_cache_line(buffer) + round_up(radius)
-    products, ring = pixels + 3 * pitch, pixels + 6 * pitch
-    slots, held = np.empty(size, np.int64), np.full(3, -1)
+    buffer = np.zeros((13 + 3 * size) * pitch + round_up(radius), np.float32)
+    lines = to_cache_line(buffer) + round_up(radius)
+    ring, slots = lines + 12 * pitch, np.empty(size, np.uint32)
     for image in range(start // height, (stop - 1) // height + 1):
         first, last = max(start - image * height, 0), min(stop - image * height, height)
-        for step in range(last - first + 2 * radius):
+        for step in range((last - first + 3) // 4 * 4 + 2 * radius):
             y = border_index(first + step - radius, height, MIRROR)
-            rows = border_index(y - 1, height, MIRROR), y, border_index(y + 1, height, MIRROR)
-            for row in rows:
-                if held[row % 3] != image * height + row:
-                    held[row % 3] = image * height + row
-                    copy_row(buffer, pixels + row % 3 * pitch, source, held[row % 3] * width, width)
-                    extend_line(buffer, pixels + row % 3 * pitch, width, 1, 1, MIRROR)
-            lines = pixels + rows[0] % 3 * pitch, pixels + y % 3 * pitch, pixels + rows[2] % 3 * pitch
-            _multiply_derivatives(buffer, lines, gain[image] / 8, products, pitch, width)
-            for part in range(3):
-                extend_line(buffer, products + part * pitch, width, 1, radius, MIRROR)
+            _multiply_row(
+                source, shape, image, y, gain[image] / 8, buffer, ring + step % size * 3 * pitch, pitch
+            )
+            if step < size - 1 or (step + 1 - size) % 4:
+                continue
             for i in range(size):
                 slots[i] = ring + (step + 1 + i) % size * 3 * pitch
-            target = (image * height + first + step - 2 * radius) * width
-            for x in range(0, width, LANES):
-                fetch_ahead(source, (image * height + y + 2) * width + x)
-                fetch_ahead(out, target + width + x)
+            top = first + step - size + 1
+            soon = source, (image * height + y + 2) * width, out, (image * height + top) * width
+            _blur_four_down(buffer, slots, taps, 2 * pitch + width, lines, 3 * pitch, soon)
+            for row in range(top, min(top + 4, last)):
+                line, target = lines + (row - top) * 3 * pitch, (image * height + row) * width
                 for part in range(3):
-                    blurred = _blur_across(buffer, products + part * pitch + x, taps)
-                    simd.store(buffer, slots[size - 1] + 3 * x + part * LANES, blurred)
-                if step >= 2 * radius:
-                    xx = _blur_down(buffer, slots, 3 * x, taps)
-                    yy = _blur_down(buffer, slots, 3 * x + 2 * LANES, taps)
-                    xy = _blur_down(buffer, slots, 3 * x + LANES, taps)
+                    extend_line(buffer, line + part * pitch, width, 1, radius, MIRROR)
+                for x in range(0, width, 16):
+                    xx, yy = (
+                        _blur_across(buffer, line + x, taps),
+                        _blur_across(buffer, line + 2 * pitch + x, taps),
+                    )
+                    xy = _blur_across(buffer, line + pitch + x, taps)
                     if k < 0:
                         value = (xx + yy) * 0.5 - simd.sqrt((xx - yy) * (xx - yy) * 0.25 + xy * xy)
                     else:
                         value = xx * yy - xy * xy - (xx + yy) * (xx + yy) * k
-                    store_part(out, target + x, value, width - x)
+                    if x + 16 <= width:
+                        simd.store(out, target + x, value)
+                    else:
+                        for lane in range(width - x):
+                            out[target + x + lane] = value[lane]
 
 
 def corner_response(planes: Any, gain: Any, taps: Any, k: float | None) -> Any:
     if planes.dtype != np.float32:
         return NotImplemented
     count, height, width = planes.shape
-    out = np.empty(planes.shape, np.float32)
-    arguments = flat(planes), planes.shape, frozen(gain), frozen(np.array(taps, np.float32))
+    out, half = np.empty(planes.shape, np.float32), frozen(np.array(taps[len(taps) // 2 :], np.float32))
+    arguments = (
+        flat(planes),
+        planes.shape,
+        frozen(gain),
+        tuple(half) if len(half) == _USUAL_RADIUS + 1 else half,
+    )
     run_bands(
         _response_rows, count * height, *arguments, -1.0 if k is None else k, out.reshape(-1), cost=3 * width
     )
