@@ -4,10 +4,12 @@ from xpcv.draw.descriptors import hog, matches
 from xpcv.draw.evaluation import boundary_errors, curve
 from xpcv.draw.motion import flow
 from xpcv.draw.overlays import labels, lines, points, segments
+from xpcv.draw.rectangles import boxes
 from xpcv.draw.rings import circles
 
 __all__ = [
     "boundary_errors",
+    "boxes",
     "circles",
     "curve",
     "flow",

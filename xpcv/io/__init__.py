@@ -2,6 +2,7 @@
 
 from xpcv.io.annotations import read_annotations
 from xpcv.io.clips import Frames, read_frames, write_frames
+from xpcv.io.labels import read_boxes
 from xpcv.io.motion import read_flow, write_flow
 from xpcv.io.points import read_points, write_points
 from xpcv.io.reading import read
@@ -11,6 +12,7 @@ __all__ = [
     "Frames",
     "read",
     "read_annotations",
+    "read_boxes",
     "read_flow",
     "read_frames",
     "read_points",

@@ -1,0 +1,150 @@
+"""Kernels for sliding-window detectors."""
+
+from typing import Any
+
+import numpy as np
+
+from xpcv.backend.cpu import simd
+from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.rows import round_up, store_part, to_cache_line
+from xpcv.backend.threads import run_bands
+
+
+@kernel
+def _feature_rows(cells: Any, floor: float, clip: float, out: Any, start: int, stop: int) -> None:
+    rows, columns, _ = cells.shape
+    energy, gains = (
+        np.empty((stop - start + 2, columns + 2), np.float32),
+        np.empty((2, columns + 1), np.float32),
+    )
+    lanes = simd.load(np.arange(8, dtype=np.float32), 0, 8)
+    for y in range(len(energy)):
+        row = min(max(start + y - 1, 0), rows - 1)
+        for x in range(columns):
+            at = (row * columns + x) * 18
+            unsigned, last = (
+                simd.load(cells, at, 8) + simd.load(cells, at + 9, 8),
+                cells[row, x, 8] + cells[row, x, 17],
+            )
+            energy[y, x + 1] = simd.total(unsigned * unsigned) + last * last
+        energy[y, 0], energy[y, columns + 1] = energy[y, 1], energy[y, columns]
+    for row in range(start, stop):
+        for side in range(2):
+            y = row - start + side
+            for x in range(columns + 1):
+                block = energy[y, x] + energy[y, x + 1] + energy[y + 1, x] + energy[y + 1, x + 1]
+                gains[side, x] = np.float32(1) / np.sqrt(block + np.float32(floor))
+        for x in range(columns):
+            at, target = (row * columns + x) * 18, (row * columns + x) * 32
+            # Two vectors hold signed bins 0 to 15, one unsigned bins 0 to 7, and the last the other three.
+            signed, unsigned = simd.load(cells, at, 16), simd.load(cells, at, 8) + simd.load(cells, at + 9, 8)
+            rest = simd.where(lanes == 0, cells[row, x, 16], simd.splat(cells[row, x, 17], 8))
+            rest = simd.where(lanes < 2, rest, cells[row, x, 8] + cells[row, x, 17])
+            signed_sum, unsigned_sum, rest_sum = signed * 0, unsigned * 0, rest * 0
+            for corner in range(4):
+                gain = gains[corner >> 1, x + (corner & 1)]
+                most, few = simd.minimum(signed * gain, clip), simd.minimum(rest * gain, clip)
+                signed_sum, rest_sum = signed_sum + most, rest_sum + few
+                unsigned_sum += simd.minimum(unsigned * gain, clip)
+                out[np.uint64(target + 27 + corner)] = (simd.total(most) + few[0] + few[1]) * np.float32(
+                    18**-0.5
+                )
+            simd.store(out, target, signed_sum * 0.5)
+            simd.store(out, target + 16, rest_sum * 0.5)
+            simd.store(out, target + 18, unsigned_sum * 0.5)
+            out[np.uint64(target + 26)], out[np.uint64(target + 31)] = rest_sum[2] * np.float32(0.5), 0
+
+
+def normalize_cells(cells: Any, floor: Any, clip: float) -> Any:
+    out = np.empty((*cells.shape[:2], 32), np.float32)
+    run_bands(
+        _feature_rows, len(out), frozen(cells), float(floor[0]), clip, out.reshape(-1), cost=out[0].size
+    )
+    return out
+
+
+@helper
+def _add_three(plane: Any, at: int, weights: Any, sums: Any) -> Any:
+    """Three neighbouring windows, which share a vector of weights."""
+    a, b, c = sums
+    return (
+        a + simd.load(plane, at, 8) * weights,
+        b + simd.load(plane, at + 32, 8) * weights,
+        c + simd.load(plane, at + 64, 8) * weights,
+    )
+
+
+@kernel
+def _score_rows(plane: Any, width: int, filters: Any, out: Any, start: int, stop: int) -> None:
+    """Two filters on six windows at a time, whose sums stay in registers. There are at least six columns."""
+    count, height, side, _ = filters.shape
+    _, _, columns = out.shape
+    run, zero = side * 32, simd.splat(np.float32(0), 8)
+    aligned = np.empty(filters.size + 16, np.float32)
+    base = to_cache_line(aligned)
+    aligned[base : base + filters.size] = filters.reshape(-1)
+    for row in range(start, stop):
+        for first in range(0, count, 2):
+            second = min(first + 1, count - 1)
+            for left in range(0, columns, 6):
+                left = min(left, columns - 6)
+                a = b = c = d = (zero, zero, zero)
+                for y in range(height):
+                    at = ((row + y) * width + left) * 32
+                    one, two = base + (first * height + y) * run, base + (second * height + y) * run
+                    for i in range(0, run, 8):
+                        u, v = simd.load(aligned, one + i, 8), simd.load(aligned, two + i, 8)
+                        a, c = _add_three(plane, at + i, u, a), _add_three(plane, at + i, v, c)
+                        b, d = _add_three(plane, at + i + 96, u, b), _add_three(plane, at + i + 96, v, d)
+                for i in range(3):
+                    out[first, row, left + i], out[first, row, left + 3 + i] = (
+                        simd.total(a[i]),
+                        simd.total(b[i]),
+                    )
+                    out[second, row, left + i], out[second, row, left + 3 + i] = (
+                        simd.total(c[i]),
+                        simd.total(d[i]),
+                    )
+
+
+def score_windows(plane: Any, filters: Any) -> Any:
+    count, height, width, _ = filters.shape
+    out = np.empty((count, plane.shape[0] - height + 1, plane.shape[1] - width + 1), np.float32)
+    if out.shape[2] < 6:
+        return NotImplemented
+    arguments = flat(plane), plane.shape[1], frozen(filters), out
+    run_bands(_score_rows, out.shape[1], *arguments, cost=out.shape[2] * filters.size / 16)
+    return out
+
+
+@kernel
+def _placement_rows(scores: Any, anchors: Any, gains: Any, out: Any, start: int, stop: int) -> None:
+    """The pass down comes first, so that each row of the result needs only one line."""
+    _, height, width = scores.shape
+    _, rows, columns = out.shape
+    shifts, results = gains.shape[2], out.reshape(-1)
+    span = 2 * columns + shifts - 2
+    line = np.zeros(2 * round_up(span), np.float32)
+    for row in range(start, stop):
+        part, y = row // rows, row % rows
+        corner = (part * height + 2 * y + anchors[part, 1]) * width + anchors[part, 0]
+        for x in range(0, span, 8):
+            x = min(x, span - 8)
+            down = simd.load(scores, corner + x, 8) + gains[part, 1, 0]
+            for j in range(1, shifts):
+                down = simd.maximum(down, simd.load(scores, corner + j * width + x, 8) + gains[part, 1, j])
+            simd.store(line, x, down)
+        for x in range(0, columns, 32):
+            best = simd.load(line, 2 * x, 64) + gains[part, 0, 0]
+            for i in range(1, shifts):
+                best = simd.maximum(best, simd.load(line, 2 * x + i, 64) + gains[part, 0, i])
+            store_part(results, row * columns + x, simd.strided(best, 0, 2), columns - x)
+
+
+def best_placements(scores: Any, anchors: Any, gains: Any, shape: tuple[int, int]) -> Any:
+    if 2 * shape[1] + gains.shape[2] - 2 < 8:
+        return NotImplemented
+    out = np.empty((len(scores), *shape), np.float32)
+    arguments = frozen(scores), frozen(anchors), frozen(gains), out
+    run_bands(_placement_rows, len(out) * shape[0], *arguments, cost=4 * shape[1])
+    return out

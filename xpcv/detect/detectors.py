@@ -1,0 +1,273 @@
+"""Sliding-window detectors that learn from boxes."""
+
+import dataclasses
+from typing import Any, ClassVar, Self
+
+from xpcv.backend.arrays import Array, host_namespace, like, namespace, to_numpy
+from xpcv.backend.checks import integer, number
+from xpcv.backend.dtypes import clamp
+from xpcv.backend.entry import public
+from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.primitives import chunks, generator
+from xpcv.backend.progress import Progress
+from xpcv.backend.records import Rows
+from xpcv.detect.boxes import tighten
+from xpcv.detect.pyramids import CELL, CHANNELS, Picture, as_pictures, build_pyramid
+from xpcv.detect.scanning import PART, Component, Scan, vector_length
+from xpcv.detect.suppression import suppress
+from xpcv.detect.training import Example, Trainer, blank_component, cell_sizes
+from xpcv.learn.estimator import Estimator
+from xpcv.metrics.boxes import areas, as_boxes, per_image
+
+_SHARED_AREA = 0.6  # of the smaller of two boxes, from which they are one object
+_LEAST_CELL = 2.0  # in pixels of the image
+LEAST_SIDE = 4
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Detections(Rows):
+    """(N, 4) `boxes`, best first, their `scores`, and the (N, P, 4) boxes where their `parts` landed."""
+
+    boxes: Array
+    scores: Array
+    parts: Array
+
+
+def _examples(
+    images: Any, boxes: Any, ignore: Any, negatives: Any, channel_axis: ChannelAxis
+) -> list[Example]:
+    """The caller's data, checked. Each example's `occupied` starts with its targets."""
+    images = per_image(images, None, "images")
+    negatives = [] if negatives is None else per_image(negatives, None, "negatives")
+    nothing: list[Any] = [[]] * len(negatives)
+    boxes = per_image(boxes, len(images), "boxes") + nothing
+    ignore = ([[]] * len(images) if ignore is None else per_image(ignore, len(images), "ignore")) + nothing
+    examples: list[Example] = []
+    for index, image in enumerate(images + negatives):
+        name = f"images[{index}]" if index < len(images) else f"negatives[{index - len(images)}]"
+        stack, layout = as_stack(image, channel_axis, name)
+        xp = namespace(stack, examples[0].image if examples else None)
+        if layout.batch:
+            raise ValueError(f"{name} must be one image, got a batch of shape {layout.batch}")
+        targets = as_boxes(boxes[index], f"boxes[{index}]", stack)
+        visible = clamp(targets, 0.0, like(stack.shape[2:0:-1] * 2, targets, xp.float64))
+        if xp.any(visible[:, 2:] - visible[:, :2] < LEAST_SIDE):
+            raise ValueError(
+                f"boxes[{index}] must be in pixels, with at least {LEAST_SIDE} a side inside {name}, "
+                f"of shape {stack.shape[1:3]}"
+            )
+        occupied = xp.concat([targets, as_boxes(ignore[index], f"ignore[{index}]", stack)])
+        examples.append(Example(stack[0, ...], targets, occupied))
+    if not any(example.targets.shape[0] for example in examples):
+        raise ValueError("boxes must hold at least one box to learn from")
+    return examples
+
+
+def _split_by_shape(examples: list[Example], count: int) -> list[list[Example]]:
+    """The examples once for each of `count` equal groups of boxes by shape, with the others ignored."""
+    xp = namespace(examples[0].targets)
+    boxes = xp.concat([example.targets for example in examples])
+    if boxes.shape[0] < count:
+        raise ValueError(f"{count} components need as many boxes, got {boxes.shape[0]}")
+    groups = (
+        xp.argsort(xp.argsort((boxes[:, 2] - boxes[:, 0]) / (boxes[:, 3] - boxes[:, 1])))
+        * count
+        // boxes.shape[0]
+    )
+    splits: list[list[Example]] = [[] for _ in range(count)]
+    start = 0
+    for image, targets, occupied in examples:
+        stop = start + targets.shape[0]
+        for group, split in enumerate(splits):
+            own = groups[start:stop] == group if stop > start else groups[:0] == group
+            rest = (
+                occupied[targets.shape[0] :, :] if occupied.shape[0] > targets.shape[0] else occupied[:0, :]
+            )
+            split.append(Example(image, targets[own], xp.concat([targets[own], targets[~own], rest])))
+        start = stop
+    return splits
+
+
+class _WindowDetector(Estimator):
+    """Components are saved end to end: `shapes_` has each one's rows, columns, box and finest cell."""
+
+    STATE: ClassVar[dict[str, str]] = {
+        "shapes_": "c5",
+        "thresholds_": "c",
+        "anchors_": "cp2",
+        "weights_": "w",
+        "regressors_": "r4",
+    }
+    MIRRORED: ClassVar[bool]
+    C: float
+    components: int
+    rng: Any
+    progress: Progress
+
+    def _train(self, trainer: Trainer, progress: Progress) -> None:
+        """What follows a first root filter."""
+        for round_number in (1, 2):
+            trainer.improve(f"Mining, round {round_number}", progress)
+
+    @public
+    def fit(
+        self,
+        images: Any,
+        boxes: Any,
+        *,
+        ignore: Any = None,
+        negatives: Any = None,
+        progress: Progress | None = None,
+        channel_axis: ChannelAxis = "auto",
+    ) -> Self:
+        """Learn from a list of images of any sizes, and for each the (N, 4) tight boxes of all its objects.
+
+        `ignore` has, for each image, boxes that count neither way. `negatives` lists images of no object.
+        """
+        cost, rng = number(self.C, "C", above=0), generator(self.rng)
+        progress, count = (
+            self.progress if progress is None else progress,
+            integer(self.components, "components", least=1),
+        )
+        integer(getattr(self, "parts", 1), "parts", least=1, most=32)
+        shapes, thresholds, anchors, weights, regressors = [], [], [], [], []
+        for examples in _split_by_shape(_examples(images, boxes, ignore, negatives, channel_axis), count):
+            xp = namespace(examples[0].targets)
+            targets = to_numpy(xp.concat([example.targets for example in examples]))
+            component = blank_component(targets, examples[0].targets)
+            # Cells are finer than their natural size only if the smaller objects need it.
+            small = sorted(cell_sizes(targets, component).tolist())[targets.shape[0] // 20]
+            trainer = Trainer(examples, component, min(max(0.8 * small, _LEAST_CELL), CELL), cost)
+            trainer.start(self.MIRRORED, rng, progress)
+            self._train(trainer, progress)
+            shapes.append((*component.window, *component.box, trainer.finest))
+            thresholds.append(trainer.threshold())
+            anchors.append(trainer.component.anchors)
+            weights.append(trainer.component.weights)
+            regressors.append(trainer.regressor())
+        self.shapes_, self.thresholds_ = host_namespace.asarray(shapes), host_namespace.asarray(thresholds)
+        self.anchors_ = host_namespace.asarray(anchors, dtype="int64").reshape(count, len(anchors[0]), 2)
+        self.weights_, self.regressors_ = xp.concat(weights), xp.concat(regressors)
+        return self
+
+    def _components(self) -> list[tuple[Component, Array, float]]:
+        """Each with its box regressor and the finest cell it searches with."""
+        found, start, row = [], 0, 0
+        for (rows, columns, *box, finest), anchors in zip(
+            self.shapes_.tolist(), self.anchors_.tolist(), strict=True
+        ):
+            window = int(rows), int(columns)
+            length = vector_length(window, len(anchors))
+            outline = length - len(anchors) * PART * PART * CHANNELS
+            if start + length > self.weights_.shape[0] or row + outline > self.regressors_.shape[0]:
+                raise ValueError("it is damaged: its weights do not fit its windows")
+            weights = self.weights_[start : start + length]
+            component = Component(
+                window, (box[0], box[1]), tuple(map(tuple, anchors)), self.MIRRORED, weights
+            )
+            found.append((component, self.regressors_[row : row + outline, :], finest))
+            start, row = start + length, row + outline
+        return found
+
+    def _check_state(self) -> None:
+        xp, shapes = host_namespace, self.shapes_
+        windows = shapes[:, 1::-1]
+        sound = len(shapes) and xp.all((windows >= 3) & (windows <= 64) & (windows % 1 == 0))
+        sound = sound and xp.all(shapes[:, 2:4] > 0) and xp.all(shapes[:, 4] >= _LEAST_CELL)
+        sound = sound and xp.all((self.anchors_ >= 0) & (self.anchors_ <= 2 * windows[:, None, :] - PART))
+        if not sound or (self.anchors_.dtype, self.weights_.dtype) != (xp.int64, xp.float32):
+            raise ValueError("it is damaged: its windows or anchors are out of range")
+        self._components()
+
+    def _detect(self, picture: Picture, threshold: float | None, min_size: float | None) -> Detections:
+        xp, columns = namespace(picture.stack), []
+        for (component, regressor, finest), learned in zip(self._components(), self.thresholds_, strict=True):
+            finest = finest if min_size is None else max(min_size / max(component.box), _LEAST_CELL)
+            scan = Scan(component, build_pyramid(picture, finest, component.window, bool(component.anchors)))
+            peaks = scan.peaks(float(learned) if threshold is None else threshold)
+            for part in list(chunks(peaks.shape[0], regressor.shape[0])) or [slice(0, 0)]:
+                windows = peaks[part]
+                offsets = scan.vectors(windows, with_parts=False) @ like(regressor, scan.scores, xp.float32)
+                boxes = tighten(scan.boxes(windows), offsets, scan.is_mirrored(windows))
+                columns.append((boxes, xp.take(scan.scores, windows), scan.part_boxes(windows)))
+        boxes, scores, parts = (xp.concat(column) for column in zip(*columns, strict=True))
+        boxes = clamp(boxes, 0.0, like(picture.stack.shape[2:0:-1] * 2, boxes, xp.float64))
+        found = Detections(boxes, scores, parts)[areas(boxes) > 0]
+        return found[suppress(found.boxes, found.scores, threshold=_SHARED_AREA, overlap="smaller")]
+
+    @public
+    def predict(
+        self,
+        image: Any,
+        *,
+        threshold: float | None = None,
+        min_size: float | None = None,
+        channel_axis: ChannelAxis = "auto",
+    ) -> Any:
+        """The objects in an image as `Detections`, best first, with one box for each.
+
+        Parameters
+        ----------
+        threshold
+            The least score. Above 0 nearly all detections are right; by −1 nearly all objects are found.
+            The default, from −0.7 to −0.2, is learned: it is lower for objects that are harder to tell.
+        min_size
+            The longer side, in pixels, of the smallest object to look for. By default about 100, or a little
+            less than the smaller objects in training. Halving it takes four times as long.
+        """
+        self._require_fit()
+        threshold = None if threshold is None else number(threshold, "threshold")
+        min_size = None if min_size is None else number(min_size, "min_size", above=0)
+        pictures, layout = as_pictures(image, channel_axis)
+        return layout.ragged([self._detect(picture, threshold, min_size) for picture in pictures])
+
+
+@dataclasses.dataclass(eq=False, kw_only=True)
+class HogDetector(_WindowDetector):
+    """A rigid template: a linear SVM on the HOG features of a sliding window (Dalal and Triggs, 2005).
+
+    The window takes its shape from the boxes. Training mines hard negatives, and learns to tighten each box.
+
+    Parameters
+    ----------
+    C
+        The SVM's cost of errors.
+    components
+        Learn this many templates, for boxes of different proportions.
+
+    >>> import numpy
+    >>> y, x = numpy.mgrid[:96, :128]
+    >>> def disc(left): return numpy.hypot(x - left - 20, y - 50) < 20
+    >>> detector = HogDetector().fit([disc(20), disc(61)], [[(20, 30, 60, 70)], [(61, 30, 101, 70)]])
+    >>> (detector.predict(disc(40)).boxes[0] / 10).round().tolist()
+    [4.0, 3.0, 8.0, 7.0]
+    """
+
+    MIRRORED: ClassVar[bool] = False
+    C: float = 0.005
+    components: int = 1
+    rng: Any = 0
+    progress: Progress = False
+
+
+@dataclasses.dataclass(eq=False, kw_only=True)
+class PartsDetector(_WindowDetector):
+    """The deformable parts model, trained as a latent SVM (Felzenszwalb et al., 2010).
+
+    A root filter has `parts` at twice its resolution, which may shift at a learned cost. Each of the
+    `components`, for boxes of different proportions, also has its mirror image. Only boxes are needed: which
+    way an object faces and where its parts lie are found in training. It is used as `HogDetector` is.
+    """
+
+    MIRRORED: ClassVar[bool] = True
+    C: float = 0.002
+    parts: int = 8
+    components: int = 1
+    rng: Any = 0
+    progress: Progress = False
+
+    def _train(self, trainer: Trainer, progress: Progress) -> None:
+        super()._train(trainer, progress)
+        trainer.grow_parts(self.parts, progress)
+        for round_number in (1, 2):
+            trainer.improve(f"Mining with parts, round {round_number}", progress)

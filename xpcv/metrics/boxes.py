@@ -1,0 +1,142 @@
+"""Overlap of boxes, and the precision and recall of detections."""
+
+import dataclasses
+import math
+from typing import Any
+
+from xpcv.backend.arrays import Array, as_array, device, is_host, like, namespace
+from xpcv.backend.checks import number
+from xpcv.backend.entry import public
+from xpcv.backend.primitives import chunks, gather, scatter, true_positions
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class DetectionScores:
+    """`precision` and `recall` down to each of the falling `scores`, and the average precision `ap`."""
+
+    precision: Array
+    recall: Array
+    scores: Array
+    ap: float
+
+
+def as_boxes(boxes: Any, name: str, beside: Array | None = None) -> Array:
+    """A caller's boxes or detections as (N, 4) float64. Host boxes move `beside` an array. One host sync."""
+    boxes = as_array(getattr(boxes, "boxes", boxes), name)
+    if beside is not None and is_host(boxes):
+        boxes = like(boxes, beside)
+    xp = namespace(boxes, beside)
+    if boxes.shape == (0,):
+        boxes = xp.reshape(boxes, (0, 4))
+    if boxes.ndim != 2 or boxes.shape[1] != 4:
+        raise ValueError(f"{name} must have shape (N, 4), got {boxes.shape}")
+    boxes = xp.astype(boxes, xp.float64, copy=False)
+    if not xp.all(xp.isfinite(boxes)) & xp.all(boxes[:, 2:] >= boxes[:, :2]):
+        raise ValueError(f"{name} must be finite (x0, y0, x1, y1) with x0 ≤ x1 and y0 ≤ y1, not (x, y, w, h)")
+    return boxes
+
+
+def as_scores(scores: Any, boxes: Array, name: str = "scores") -> Array:
+    scores = like(as_array(scores, name), boxes, namespace(boxes).float64)
+    if scores.shape != boxes.shape[:1] or namespace(scores).any(namespace(scores).isnan(scores)):
+        raise ValueError(f"{name} must be one number, not NaN, for each of {boxes.shape[0]} boxes")
+    return scores
+
+
+def areas(boxes: Array) -> Array:
+    return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+
+
+def intersections(a: Array, b: Array) -> Array:
+    xp = namespace(a, b)
+    width, height = (
+        xp.maximum(xp.minimum(a[:, i + 2, None], b[:, i + 2]) - xp.maximum(a[:, i, None], b[:, i]), 0.0)
+        for i in (0, 1)
+    )
+    return width * height
+
+
+def overlaps(a: Array, b: Array) -> Array:
+    shared = intersections(a, b)
+    return shared / namespace(a).maximum(areas(a)[:, None] + areas(b) - shared, 1e-300)
+
+
+@public
+def iou(boxes_a: Any, boxes_b: Any) -> Array:
+    """The (N, M) intersections over unions of (x0, y0, x1, y1) boxes. An empty box overlaps nothing.
+
+    >>> iou([(0, 0, 4, 4)], [(2, 0, 4, 4), (4, 0, 8, 4)]).tolist()
+    [[0.5, 0.0]]
+    """
+    a = as_boxes(boxes_a, "boxes_a")
+    b = as_boxes(boxes_b, "boxes_b", a if not is_host(a) else None)
+    return overlaps(like(a, b), b)
+
+
+def _verdicts(boxes: Array, truths: Array, ignored: Array, least: float) -> tuple[Array, Array]:
+    """For one image's boxes, best first: which are hits, and which count at all."""
+    xp, count = namespace(boxes), boxes.shape[0]
+    known, rank = xp.concat([truths, ignored]), xp.arange(count, device=device(boxes))
+    nearest = xp.full_like(rank, known.shape[0])  # this stands for none
+    for part in chunks(count if known.shape[0] else 0, known.shape[0], 2**20):
+        table = overlaps(boxes[part, :], known)
+        nearest[part] = xp.where(xp.max(table, axis=1) >= least, xp.argmax(table, axis=1), nearest[part])
+    first = scatter(
+        xp.full(known.shape[0] + 1, count, dtype=rank.dtype, device=device(rank)), nearest, rank, "min"
+    )
+    on_truth = nearest < truths.shape[0]
+    return on_truth & (xp.take(first, nearest) == rank), on_truth | (nearest == known.shape[0])
+
+
+def per_image(given: Any, count: int | None, name: str) -> list[Any]:
+    """A caller's list, or array, with one entry for each of `count` images."""
+    if hasattr(given, "shape") and given.ndim > 2:
+        given = namespace(given).unstack(given)
+    if not isinstance(given, list | tuple):
+        raise TypeError(f"{name} must be a list with one entry for each image, got {type(given).__name__}")
+    if count is not None and len(given) != count:
+        raise ValueError(f"{name} must have one entry for each of {count} images, got {len(given)}")
+    return list(given)
+
+
+@public
+def detections(found: Any, truths: Any, *, ignore: Any = None, iou: float = 0.5) -> DetectionScores:
+    """Precision, recall and all-point average precision, as in PASCAL VOC (Everingham et al., 2010).
+
+    `found` has a detector's result, or (boxes, scores), for each image; `truths` and `ignore` have (N, 4)
+    boxes. A detection goes to the box it overlaps most, if by `iou` or more. The best on each truth is right,
+    those on an ignored box do not count, and the rest are wrong. Without truths, `ap` is NaN.
+
+    >>> detections([([(0, 0, 9, 9), (20, 0, 29, 9)], [0.2, 0.7])], [[(0, 0, 9, 10)]]).ap
+    0.5
+    """
+    found, least = per_image(found, None, "found"), number(iou, "iou", above=0, most=1)
+    if not found:
+        raise ValueError("found must hold the result of at least one image")
+    truths = per_image(truths, len(found), "truths")
+    ignore = [[]] * len(found) if ignore is None else per_image(ignore, len(found), "ignore")
+    columns, total, first = [], 0, None
+    for index, result in enumerate(found):
+        result = (result.boxes, result.scores) if hasattr(result, "scores") else result
+        if not isinstance(result, list | tuple) or len(result) != 2:
+            raise TypeError(f"found[{index}] must be a detector's result or (boxes, scores)")
+        boxes = as_boxes(result[0], f"found[{index}]", first)
+        xp, scores, first = namespace(boxes), as_scores(result[1], boxes), boxes
+        wanted, order = (
+            as_boxes(truths[index], f"truths[{index}]", boxes),
+            xp.argsort(scores, descending=True),
+        )
+        ignored = as_boxes(ignore[index], f"ignore[{index}]", boxes)
+        columns.append((xp.take(scores, order), *_verdicts(gather(boxes, order), wanted, ignored, least)))
+        total += wanted.shape[0]
+
+    scores, hits, counted = (xp.concat(column) for column in zip(*columns, strict=True))
+    order = true_positions(counted)
+    order = xp.take(order, xp.argsort(xp.take(scores, order), descending=True))
+    hits = xp.astype(xp.take(hits, order), xp.float64)
+    right = xp.cumulative_sum(hits)
+    precision = best = right / xp.cumulative_sum(xp.ones_like(hits))
+    for step in (2**power for power in range(max(order.shape[0] - 1, 0).bit_length())):
+        best = xp.concat([xp.maximum(best[:-step], best[step:]), best[-step:]])  # at this recall or beyond
+    ap = float(xp.sum(best * hits)) / total if total else math.nan
+    return DetectionScores(precision, right / max(total, 1), xp.take(scores, order), ap)
