@@ -1,0 +1,39 @@
+import numpy as np
+
+from tests.ops.registry import case
+from xpcv.camera import stereo
+
+
+@case(stereo.census, examples=6)
+def planes(make):
+    values = make.values(make.shape(), holes=True).round()
+    return values, np.full(len(values), 1.5, np.float32), make.values(len(values))
+
+
+@case(stereo.match_signatures, examples=6)
+def signatures(make):
+    shape, levels = make.each(
+        ((1, 35, 40), 20),
+        ((2, 5, 70), 64),
+        ((1, 17, 135), 33),
+        ((1, 1, 1), 1),
+        ((1, 2, 9), 32),
+        ((1, 2, 270), 260),
+    )
+    right = make.values(shape, np.uint32) >> 6
+    noise = make.values(shape, np.uint32) & make.values(shape, np.uint32) & make.values(shape, np.uint32) >> 5
+    left = np.where(
+        make.rng.random(shape) < 0.3,
+        make.values(shape, np.uint32) >> 6,
+        np.roll(right, levels // 3, 2) ^ noise,
+    )
+    return left, right, levels, (14, 39, 18, 9)
+
+
+def disparities(make):
+    values = make.values(make.shape(), np.uint16) >> 9
+    return np.where(make.mask(values.shape), values, stereo.UNKNOWN)
+
+
+case(stereo.drop_speckles, examples=6)(lambda make: (disparities(make), 4, make.choice(1, 3), 24))
+case(stereo.fill_from_background, examples=6)(lambda make: (disparities(make),))

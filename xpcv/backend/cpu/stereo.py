@@ -1,0 +1,341 @@
+"""Kernels for semi-global matching. Costs are bytes, with a pixel's levels side by side.
+
+No volume of costs is kept. The upward path is first run alone, and noted at the foot of every block of
+rows; a block then reruns it from there, and meets the other three paths while its costs are in the cache.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from xpcv.backend.cpu import simd
+from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.rows import copy_row, store_part, with_slack
+from xpcv.backend.threads import get_threads, run_bands
+
+_UNKNOWN = 2**16 - 1
+_BLOCK = 16
+_NUMBERS = np.arange(32, dtype=np.uint8)
+# The cost of the levels that only fill up a vector, which no path can afford.
+_SPARE = 100
+
+
+@kernel
+def _census_rows(planes: Any, shape: Any, tie: Any, edge: Any, out: Any, start: int, stop: int) -> None:
+    _, height, width = shape
+    pitch = width + 24
+    lines, words = np.zeros(5 * pitch, np.float32), np.empty(pitch, np.uint32)
+    for row in range(start, stop):
+        image, y = row // height, row % height
+        for line in range(5):
+            first = (image * height + min(max(y + line - 2, 0), height - 1)) * width
+            copy_row(lines, line * pitch + 2, planes, first, width)
+            for x in range(2):
+                lines[line * pitch + x], lines[line * pitch + width + 2 + x] = (
+                    planes[first],
+                    planes[first + width - 1],
+                )
+        for x in range(0, width, 16):
+            own = simd.load(lines, 2 * pitch + x + 2, 16)
+            word, level = simd.convert(own - own != 0, np.uint32), own + tie[image]
+            for at in (pitch + x + 2, 2 * pitch + x + 1):
+                word = (
+                    word + word + simd.convert(abs(simd.load(lines, at, 16) - own) > edge[image], np.uint32)
+                )
+            for line in range(4, -1, -1):
+                for column in range(4, -1, -1):
+                    if line != 2 or column != 2:
+                        word = (
+                            word
+                            + word
+                            + simd.convert(simd.load(lines, line * pitch + x + column, 16) > level, np.uint32)
+                        )
+            simd.store(words, x, word)
+        copy_row(out, row * width, words, 0, width)
+
+
+def census(planes: Any, tie: Any, edge: Any) -> Any:
+    out = np.empty(planes.shape, np.uint32)
+    arguments = flat(planes), planes.shape, frozen(tie), frozen(edge), out.reshape(-1)
+    run_bands(_census_rows, len(planes) * planes.shape[1], *arguments, cost=4 * planes.shape[2])
+    return out
+
+
+@kernel
+def _row_costs(
+    left: Any, right: Any, first: int, last: int, beyond: int, lanes: Any, mirror: Any, costs: Any, at: int
+) -> None:
+    """The costs of columns first..last of one row. `mirror` takes the right's bytes, apart and reversed."""
+    size = lanes.shape[1]
+    pitch = len(mirror) // 3
+    for i in range(last - max(first - size, 0)):
+        word = right[np.uint64(last - 1 - i)]
+        mirror[np.uint64(i)], mirror[np.uint64(pitch + i)], mirror[np.uint64(2 * pitch + i)] = (
+            word,
+            word >> 8,
+            word >> 16,
+        )
+    for x in range(first, last):
+        word, to = left[np.uint64(x)], at + (x - first) * size
+        for level in range(0, size, 32):
+            source = last - 1 - x + level
+            cost = simd.popcount(simd.load(mirror, source, 32) ^ word)
+            cost += simd.popcount(simd.load(mirror, pitch + source, 32) ^ word >> 8)
+            cost += simd.popcount(simd.load(mirror, 2 * pitch + source, 32) ^ word >> 16)
+            if x < level + 31:
+                cost = simd.where(simd.load(_NUMBERS, 0, 32) >= max(x - level + 1, 0), beyond, cost)
+            simd.store(costs, to + level, simd.maximum(cost, simd.load(lanes, level, 32)))
+
+
+@helper
+def _advance(
+    before: Any,
+    source: int,
+    least: Any,
+    costs: Any,
+    at: int,
+    lanes: Any,
+    step: int,
+    jump: int,
+    after: Any,
+    to: int,
+) -> Any:
+    """One pixel along a path. Returns its least cost."""
+    size, lowest = lanes.shape[1], simd.splat(np.uint8(255), 32)
+    for level in range(0, size, 32):
+        lower = simd.maximum(simd.load(before, source + level - 1, 32), simd.load(lanes, size + level, 32))
+        higher = simd.maximum(
+            simd.load(before, source + level + 1, 32), simd.load(lanes, 2 * size + level, 32)
+        )
+        path = simd.minimum(simd.load(before, source + level, 32), simd.minimum(lower, higher) + step)
+        path = simd.minimum(path - least, jump) + simd.load(costs, at + level, 32)
+        simd.store(after, to + level, path)
+        lowest = simd.minimum(path, lowest)
+    return simd.least(lowest)
+
+
+@kernel
+def _advance_row(
+    paths: Any, source: int, to: int, least: Any, costs: Any, at: int, edges: Any, lanes: Any, penalties: Any
+) -> None:
+    """One row along the vertical paths of some columns. `edges` are the lower row's signatures."""
+    size, (step, jump, at_edge, _) = lanes.shape[1], penalties
+    for x in range(len(edges)):
+        price, offset = at_edge if edges[x] >> 25 & 1 else jump, x * size
+        least[x] = _advance(
+            paths, source + offset, least[x], costs, at + offset, lanes, step, price, paths, to + offset
+        )
+
+
+@kernel
+def _note_paths(
+    left: Any,
+    right: Any,
+    lanes: Any,
+    penalties: Any,
+    upward: bool,
+    notes: Any,
+    lows: Any,
+    start: int,
+    stop: int,
+) -> None:
+    """The vertical paths as they enter each block, for strips start..stop of 128 columns."""
+    (height, width), size = left.shape, lanes.shape[1]
+    mirror, costs = np.zeros(3 * (128 + size), np.uint8), np.empty(128 * size, np.uint8)
+    for first in range(128 * start, 128 * stop, 128):
+        last = min(first + 128, width)
+        span = (last - first) * size
+        paths, least, now, spare = np.zeros(2 * span + 64, np.uint8), np.zeros(128, np.uint8), 32, 32 + span
+        for turn in range(height):
+            y = height - 1 - turn if upward else turn
+            if turn == 0 or (y + upward) % _BLOCK == 0:
+                copy_row(notes, (y // _BLOCK * width + first) * size, paths, now, span)
+                copy_row(lows, y // _BLOCK * width + first, least, 0, last - first)
+            _row_costs(left[y], right[y], first, last, penalties[3], lanes, mirror, costs, np.int64(0))
+            edges = left[min(y + upward, height - 1), first:last]
+            _advance_row(paths, now, spare, least, costs, np.int64(0), edges, lanes, penalties)
+            now, spare = spare, now
+
+
+@kernel
+def _finish_row(
+    left: Any,
+    paths: Any,
+    up: int,
+    down: int,
+    costs: Any,
+    at: int,
+    lanes: Any,
+    levels: int,
+    penalties: Any,
+    sides: Any,
+    keys: Any,
+    out: Any,
+) -> None:
+    """Run both horizontal paths at once, so that each hides the other's waiting, and pick the winners."""
+    width, size, (step, jump, at_edge, _) = len(left), lanes.shape[1], penalties
+    backward, shift, rightmost, leftmost = (width + 3) * size, 4 * keys.itemsize, np.uint8(0), np.uint8(0)
+    for x in range(width):
+        other = width - 1 - x
+        price, to = at_edge if left[x] >> 24 & 1 else jump, (x + 2) * size
+        rightmost = _advance(sides, to - size, rightmost, costs, at + x * size, lanes, step, price, sides, to)
+        price, to = (
+            at_edge if left[np.uint64(min(other + 1, width - 1))] >> 24 & 1 else jump,
+            backward + other * size,
+        )
+        leftmost = _advance(
+            sides, to + size, leftmost, costs, at + other * size, lanes, step, price, sides, to
+        )
+    numbers, mask = width + size, (1 << shift) - 1
+    for i in range(numbers):
+        keys[i] = -1
+    # Columns 32 apart touch the same vectors of the right's keys, so no load straddles a recent store.
+    for phase in range(32):
+        for x in range(phase, width, 32):
+            own, lowest = (x + 2) * size, simd.splat(keys.dtype.type(-1), 32)
+            for level in range(0, size, 32):
+                offset = x * size + level
+                total = simd.load(sides, own + level, 32) + simd.load(sides, backward + offset, 32)
+                total += simd.load(paths, up + offset, 32) + simd.load(paths, down + offset, 32)
+                total |= simd.load(lanes, 3 * size + level, 32)
+                simd.store(sides, own + level, total)
+                key = simd.convert(total, keys.dtype) << shift | simd.load(keys, numbers + level, 32)
+                lowest, there = simd.minimum(key, lowest), width - 1 - x + level
+                simd.store(keys, there, simd.minimum(key, simd.load(keys, there, 32)))
+            out[np.uint64(x)] = simd.least(lowest) & mask
+    for x in range(width):
+        best = np.int64(out[x])
+        back, own = np.int64(keys[np.uint64(width - 1 - x + best)] & mask), np.uint64((x + 2) * size + best)
+        before, here, after = (
+            np.int32(sides[own - np.uint64(1)]),
+            np.int32(sides[own]),
+            np.int32(sides[own + np.uint64(1)]),
+        )
+        rise = max(max(before, after) - here - 3 * step, max(abs(before - after), 8))
+        part = np.int64(np.float32(16 * (before - after) + 17 * rise) / np.float32(2 * rise)) - 8
+        agreed = (best <= x) & (abs(back - best) <= 1) & (left[x] >> 26 == 0)
+        out[x] = 16 * best + part * ((best > 0) & (best < levels - 1)) if agreed else _UNKNOWN
+
+
+@kernel
+def _match_blocks(
+    left: Any,
+    right: Any,
+    lanes: Any,
+    levels: int,
+    penalties: Any,
+    notes: Any,
+    lows: Any,
+    numbers: Any,
+    out: Any,
+    start: int,
+    stop: int,
+) -> None:
+    """`notes` and `lows` hold the upward paths and then, if there is more than one band, the downward."""
+    (height, width), size, zero = left.shape, lanes.shape[1], np.int64(0)
+    span, blocks = width * size, -(-height // _BLOCK)
+    mirror, costs = np.zeros(3 * (width + size), np.uint8), np.empty(_BLOCK * span, np.uint8)
+    paths, sides = np.zeros((_BLOCK + 3) * span + 64, np.uint8), np.zeros((2 * width + 5) * size, np.uint8)
+    rising, falling = np.zeros(width, np.uint8), np.zeros(width, np.uint8)
+    keys = np.empty(width + 2 * size, numbers.dtype)
+    copy_row(keys, width + size, numbers, 0, size)
+    down, spare = 32 + (_BLOCK + 1) * span, 32 + (_BLOCK + 2) * span
+    if start:
+        copy_row(paths, down, notes, (blocks + start) * span, span)
+        copy_row(falling, 0, lows, (blocks + start) * width, width)
+    for block in range(start, stop):
+        top, rows = block * _BLOCK, min(_BLOCK, height - block * _BLOCK)
+        copy_row(paths, 32 + rows * span, notes, block * span, span)
+        copy_row(rising, 0, lows, block * width, width)
+        for row in range(rows - 1, -1, -1):
+            at, edges = row * span, left[min(top + row + 1, height - 1)]
+            _row_costs(left[top + row], right[top + row], zero, width, penalties[3], lanes, mirror, costs, at)
+            _advance_row(paths, 32 + at + span, 32 + at, rising, costs, at, edges, lanes, penalties)
+        for row in range(rows):
+            at, own = row * span, left[top + row]
+            _advance_row(paths, down, spare, falling, costs, at, own, lanes, penalties)
+            down, spare = spare, down
+            _finish_row(
+                own, paths, 32 + at, down, costs, at, lanes, levels, penalties, sides, keys, out[top + row]
+            )
+
+
+def match_signatures(left: Any, right: Any, levels: int, penalties: Any) -> Any:
+    (_, height, width), size = left.shape, -(-levels // 32) * 32
+    numbers = np.arange(size, dtype=np.uint16 if size <= 256 else np.uint32)
+    # The least cost of each level, what keeps the lowest and highest from their missing neighbours, and
+    # what keeps spare levels from winning.
+    lanes = [
+        _SPARE * (numbers >= levels),
+        200 * (numbers == 0),
+        200 * (numbers == size - 1),
+        255 * (numbers >= levels),
+    ]
+    table, blocks, ways = frozen(np.array(lanes, np.uint8)), -(-height // _BLOCK), 1 + (get_threads() > 1)
+    notes, lows = (
+        np.empty((ways, blocks * width * size), np.uint8),
+        np.empty((ways, blocks * width), np.uint8),
+    )
+    out = np.empty(left.shape, np.uint16)
+    for *pair, result in zip(frozen(left), frozen(right), out, strict=True):
+        for way in range(ways):
+            how = table, penalties, way == 0, notes[way], lows[way]
+            run_bands(_note_paths, -(-width // 128), *pair, *how, cost=height * 16 * size)
+        how = table, levels, penalties, notes.reshape(-1), lows.reshape(-1), numbers, result
+        run_bands(_match_blocks, blocks, *pair, *how, cost=width * 4 * size)
+    return out
+
+
+@kernel
+def _speckle_rows(
+    padded: Any, shape: Any, least: int, spacing: int, tolerance: int, out: Any, start: int, stop: int
+) -> None:
+    _, height, width = shape
+    pitch = width + 4 * spacing
+    for row in range(start, stop):
+        corner = (row + row // height * 4 * spacing) * pitch
+        for x in range(0, width, 32):
+            own, agreeing = (
+                simd.load(padded, corner + 2 * spacing * (pitch + 1) + x, 32),
+                simd.splat(np.uint16(0), 32),
+            )
+            for down in range(5):
+                for right in range(5):
+                    other = simd.load(padded, corner + spacing * (down * pitch + right) + x, 32)
+                    apart = simd.maximum(other, own) - simd.minimum(other, own)
+                    agreeing += simd.convert(apart <= tolerance, np.uint16)
+            store_part(out, row * width + x, simd.where(agreeing > least, own, _UNKNOWN), width - x)
+
+
+def drop_speckles(values: Any, least: int, spacing: int, tolerance: int) -> Any:
+    out, margins = np.empty(values.shape, np.uint16), (2 * spacing, 2 * spacing)
+    arguments = (
+        with_slack(np.pad(values, ((0, 0), margins, margins), "edge")),
+        values.shape,
+        least,
+        spacing,
+        tolerance,
+    )
+    run_bands(_speckle_rows, len(out) * out.shape[1], *arguments, out.reshape(-1), cost=4 * out.shape[2])
+    return out
+
+
+@kernel
+def _fill_rows(values: Any, out: Any, start: int, stop: int) -> None:
+    width = values.shape[1]
+    for row in range(start, stop):
+        known = _UNKNOWN
+        for x in range(width):
+            out[row, x] = known = known if values[row, x] == _UNKNOWN else values[row, x]
+        known = _UNKNOWN if known != _UNKNOWN else 0
+        for back in range(width):
+            x = np.uint64(width - 1 - back)
+            known = known if values[row, x] == _UNKNOWN else values[row, x]
+            out[row, x] = min(out[row, x], known)
+
+
+def fill_from_background(values: Any) -> Any:
+    rows = frozen(values).reshape(-1, values.shape[2])
+    out = np.empty(rows.shape, np.uint16)
+    run_bands(_fill_rows, len(rows), rows, out, cost=2 * rows.shape[1])
+    return out.reshape(values.shape)

@@ -1,0 +1,98 @@
+"""Growing a chessboard's lattice from one corner to the next."""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree
+
+_STEPS = ((1, 0), (-1, 0), (0, 1), (0, -1))
+# A corner may miss its predicted place by this share of the distance between corners.
+_SLACK = 0.3
+
+
+class _Corners:
+    """Points as complex numbers. Along a board's edges, neighbours have opposite `phases`."""
+
+    def __init__(self, points: np.ndarray, phases: np.ndarray) -> None:
+        self.tree, self.z, self.phases = KDTree(points), points @ [1, 1j], phases @ [1, 1j]
+
+    def opposites(self, row: int, place: complex, count: int) -> list[int]:
+        near = self.tree.query((place.real, place.imag), range(1, min(count, len(self.z)) + 1))[1]
+        return [int(other) for other in near if (self.phases[other] * self.phases[row].conjugate()).real < 0]
+
+    def first_square(self, seed: int) -> dict[tuple[int, int], int]:
+        near = self.opposites(seed, self.z[seed], 12)
+        for other in near[1:]:
+            if (
+                abs(np.sin(np.angle((self.z[other] - self.z[seed]) / (self.z[near[0]] - self.z[seed]))))
+                > 0.45
+            ):
+                return {(0, 0): seed, (1, 0): near[0], (0, 1): other}
+        return {}
+
+    def grow(self, seed: int) -> dict[tuple[int, int], int]:
+        cells = self.first_square(seed)
+        waiting, used = deque(cells), set(cells.values())
+        while waiting:
+            i, j = waiting.popleft()
+            for di, dj in _STEPS:
+                if (i + di, j + dj) in cells:
+                    continue
+                # The same step, as taken beside this corner or just before it.
+                known = [
+                    ((i + dj, j + di), (i + dj + di, j + di + dj)),
+                    ((i - dj, j - di), (i - dj + di, j - di + dj)),
+                ]
+                known.append(((i - di, j - dj), (i, j)))
+                steps = [self.z[cells[b]] - self.z[cells[a]] for a, b in known if a in cells and b in cells]
+                for step in steps[:1]:
+                    place = self.z[cells[i, j]] + step
+                    for found in self.opposites(cells[i, j], place, 2)[:1]:
+                        if found not in used and abs(self.z[found] - place) < _SLACK * abs(step):
+                            cells[i + di, j + dj] = found
+                            used.add(found)
+                            waiting.extend([(i + di, j + dj), (i, j)])
+        return cells
+
+
+def _only_block(cells: dict[tuple[int, int], int], across: int, down: int) -> np.ndarray | None:
+    """The rows of the one full block of this size, unless the lattice goes on well beyond it."""
+    if not across * down <= len(cells) < across * down + across + down:
+        return None
+    places = np.array(list(cells))
+    places -= places.min(axis=0)
+    grid = np.full(places.max(axis=0) + 1, -1)
+    grid[tuple(places.T)] = list(cells.values())
+    blocks = [
+        block
+        for turned in (grid, grid.T)[: 1 + (across != down)]
+        if turned.shape[0] >= down and turned.shape[1] >= across
+        for block in np.lib.stride_tricks.sliding_window_view(turned, (down, across)).reshape(
+            -1, down, across
+        )
+        if (block >= 0).all()
+    ]
+    return blocks[0] if len(blocks) == 1 else None
+
+
+def find_lattice(points: np.ndarray, phases: np.ndarray, across: int, down: int) -> Any:
+    """The rows of the (N, 2) points that form a board, or none. Rows run rightward, and follow clockwise."""
+    corners, tries = _Corners(points, phases), np.zeros(len(points), int)
+    for seed in range(len(points)):
+        if tries[seed] >= 2:
+            continue
+        cells = corners.grow(seed)
+        if len(cells) > 8:
+            tries[list(cells.values())] += 1
+        if (block := _only_block(cells, across, down)) is not None:
+            views = [np.rot90(each, turns) for each in (block, block.T) for turns in range(4)]
+            headings = {}
+            for index, view in enumerate(views):
+                z = corners.z[view]
+                along, onward = np.sum(z[:, -1] - z[:, 0]), np.sum(z[-1] - z[0])
+                if view.shape == block.shape and (onward / along).imag > 0:
+                    headings[index] = (along / abs(along) * np.exp(-0.1j)).real
+            if headings:
+                return views[max(headings, key=headings.__getitem__)].flatten()
+    return np.zeros(0, np.int64)

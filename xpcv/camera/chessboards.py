@@ -1,0 +1,128 @@
+"""Finding a chessboard: saddle points, joined into a lattice, and refined below the pixel."""
+
+import math
+from typing import Any
+
+from xpcv.backend.arrays import Array, as_array, device, namespace
+from xpcv.backend.checks import integer, number
+from xpcv.backend.dtypes import clamp
+from xpcv.backend.entry import public
+from xpcv.backend.images import ChannelAxis
+from xpcv.backend.primitives import gather, on_host
+from xpcv.color.contrast import measure_contrast
+from xpcv.color.intensity import gray_planes
+from xpcv.features.maxima import local_maxima, refine_peaks, strongest
+from xpcv.filters.separable import blur_planes, filter_planes
+from xpcv.filters.taps import CENTRAL, IDENTITY, SECOND
+from xpcv.geometry.matrices import invert
+from xpcv.transform.sampling import sample_planes
+from xpcv.transform.scaling import halve
+
+_SIGMA, _RING_RADIUS, _RING_POINTS = 1.5, 3.5, 16
+# The search starts on the level of a pyramid whose longer side is nearest to this.
+_BEST_SIDE = 900
+_WINDOW = 7  # samples on each side of a corner
+
+
+def _as_size(corners: Any) -> tuple[int, int]:
+    if not hasattr(corners, "__len__") or len(corners) != 2:
+        raise ValueError(f"corners must be the numbers of inner corners (across, down), got {corners!r}")
+    across, down = (integer(side, "corners", least=2, most=1000) for side in corners)
+    return across, down
+
+
+def chessboard_points(corners: Any, *, square: float = 1.0) -> Array:
+    """The (N, 3) inner corners of a board, on the host and in the order of `find_chessboard`.
+
+    >>> chessboard_points((2, 2), square=25)[:, :2].tolist()
+    [[0.0, 0.0], [25.0, 0.0], [0.0, 25.0], [25.0, 25.0]]
+    """
+    (across, down), square = _as_size(corners), number(square, "square", above=0)
+    return as_array([(square * x, square * y, 0.0) for y in range(down) for x in range(across)], "corners")
+
+
+def _junctions(plane: Array, count: int) -> tuple[Array, Array]:
+    """Saddle points around which a ring is light, dark, light, dark; and the phase of that pattern.
+
+    The test of the ring follows Bennett and Lasenby (2014).
+    """
+    xp, smooth = namespace(plane), blur_planes(plane, _SIGMA)
+    xx, yy = filter_planes(smooth, IDENTITY, SECOND), filter_planes(smooth, SECOND, IDENTITY)
+    saddle = filter_planes(smooth, CENTRAL, CENTRAL) ** 2 - xx * yy
+    floor = (0.001 * measure_contrast(plane).span) ** 2
+    points = refine_peaks(saddle, strongest(saddle, local_maxima(saddle, floor, 2), count))[0, ...]
+    if points.shape[0] == 0:
+        return points, points
+    angle = xp.arange(_RING_POINTS, dtype=xp.float64, device=device(plane)) * (2 * math.pi / _RING_POINTS)
+    circle = _RING_RADIUS * xp.stack([xp.cos(angle), xp.sin(angle)], axis=1)
+    ring = xp.astype(sample_planes(smooth, (points[:, None, :] + circle)[None, ...])[0, ...], xp.float64)
+    phases = ring @ xp.stack([xp.cos(2 * angle), xp.sin(2 * angle)], axis=1)
+    lopsided = xp.sum((ring - xp.roll(ring, _RING_POINTS // 2, axis=1)) ** 2, axis=1)
+    crossing = xp.sum(phases**2, axis=1) > 8 * lopsided
+    return points[crossing], phases[crossing]
+
+
+def _refine(plane: Array, corners: Array, spacing: Array) -> Array:
+    """Move each corner to where the gradients around it are all perpendicular to it (Förstner and Gülch 1987)."""
+    xp = namespace(plane)
+    ticks = xp.arange(-_WINDOW - 1, _WINDOW + 2, dtype=xp.float64, device=device(plane))
+    grid = xp.stack(xp.meshgrid(ticks, ticks), axis=-1)
+    offsets = xp.reshape(grid[1:-1, 1:-1, :], (-1, 2))
+    window = xp.maximum(1 - xp.sum(offsets**2, axis=1, keepdims=True) / (_WINDOW + 1) ** 2, 0.0) ** 2
+    step = xp.maximum(0.4 * spacing, 3.0)[:, None] / _WINDOW
+    smooth, moved = blur_planes(plane, max(0.7, 0.6 * float(xp.min(step)))), corners
+    for _ in range(6):
+        places = moved[:, None, None, :] + step[..., None, None] * grid
+        patch = xp.astype(sample_planes(smooth, places[None, ...], 3)[0, ...], xp.float64)
+        slopes = xp.stack(
+            [patch[:, 1:-1, 2:] - patch[:, 1:-1, :-2], patch[:, 2:, 1:-1] - patch[:, :-2, 1:-1]], axis=-1
+        )
+        slopes = xp.reshape(xp.where(xp.isfinite(slopes), slopes, 0.0), (corners.shape[0], -1, 2))
+        weighted = (window * slopes).mT
+        shift = (invert(weighted @ slopes) @ (weighted @ xp.sum(slopes * offsets, axis=-1, keepdims=True)))[
+            ..., 0
+        ]
+        moved = moved + step * xp.where(xp.isfinite(shift), clamp(shift, -2.0, 2.0), 0.0)
+    return moved
+
+
+def _spacing(corners: Array, across: int, down: int) -> Array:
+    """At each corner, about the least width of a square."""
+    xp = namespace(corners)
+    grid = xp.reshape(corners, (down, across, 2))
+    along, onward = xp.diff(grid, axis=1), xp.diff(grid, axis=0)
+    along, onward = xp.concat([along, along[:, -1:, :]], axis=1), xp.concat([onward, onward[-1:, ...]])
+    area = xp.abs(along[..., 0] * onward[..., 1] - along[..., 1] * onward[..., 0])
+    return xp.reshape(
+        area / xp.maximum(*(xp.linalg.vector_norm(each, axis=-1) for each in (along, onward))), (-1,)
+    )
+
+
+def _find_board(plane: Array, across: int, down: int) -> Array:
+    xp, levels = namespace(plane), [plane]
+    while min(levels[-1].shape[1:]) >= 32 * min(across, down) / 2:
+        levels.append(halve(levels[-1][..., None])[..., 0])
+    for level in sorted(range(len(levels)), key=lambda i: abs(math.log(max(levels[i].shape) / _BEST_SIDE))):
+        points, phases = _junctions(levels[level], 2000 + 8 * across * down)
+        if points.shape[0] >= across * down:
+            rows = on_host("lattices.find_lattice", points, phases, across, down)
+            if rows.shape[0]:
+                corners = 2**level * gather(points, rows)
+                return _refine(plane, corners, _spacing(corners, across, down))
+    return xp.zeros((0, 2), dtype=xp.float64, device=device(plane))
+
+
+@public
+def find_chessboard(image: Any, corners: Any, *, mask: Any = None, channel_axis: ChannelAxis = "auto") -> Any:
+    """The (N, 2) inner corners of a board that has `corners`, (across, down), of them; empty if none shows whole.
+
+    They come row by row, from the end that makes the rows run most nearly to the right.
+
+    >>> import numpy
+    >>> board = numpy.pad(numpy.indices((3, 4)).sum(0) % 2, 1).repeat(10, 0).repeat(10, 1)
+    >>> find_chessboard(board, (3, 2))[:4].round(2).tolist()
+    [[19.5, 19.5], [29.5, 19.5], [39.5, 19.5], [19.5, 29.5]]
+    """
+    planes, layout, _ = gray_planes(image, channel_axis, mask, centered=True)
+    across, down = _as_size(corners)
+    return layout.ragged([_find_board(planes[i : i + 1, ...], across, down) for i in range(planes.shape[0])])

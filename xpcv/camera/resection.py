@@ -1,0 +1,57 @@
+"""A camera from one view of known points."""
+
+from typing import Any
+
+from xpcv.backend.arrays import Array, is_array, like, namespace, to_numpy
+from xpcv.backend.checks import FitError, as_points
+from xpcv.backend.entry import public
+from xpcv.camera.pinhole import Camera
+from xpcv.fit.problem import framed
+from xpcv.geometry.homogeneous import with_ones
+
+
+def as_view(points: Any, pixels: Any) -> tuple[Array, Array]:
+    """(N, 3) points, which may come as (N, 2) on the plane z = 0, and their (N, 2) pixels, on one device."""
+    listed = not is_array(points)
+    points, pixels = as_points(points, "points", dimensions=(2, 3)), as_points(pixels, "pixels")
+    points = like(points, pixels) if listed else points
+    xp = namespace(points, pixels)
+    if points.shape[0] != pixels.shape[0]:
+        raise ValueError(
+            f"points and pixels must have one length, got {points.shape[0]} and {pixels.shape[0]}"
+        )
+    return points if points.shape[1] == 3 else xp.concat([points, 0 * points[:, :1]], axis=1), pixels
+
+
+def projection_matrix(points: Array, pixels: Array) -> Array:
+    xp = namespace(points)
+    if points.shape[0] < 6:
+        raise FitError(f"a camera needs at least 6 points, got {points.shape[0]}")
+    (space, (world,)), (image, (sensor,)) = framed(points, 1), framed(pixels, 1)
+    space = with_ones(space)
+    across = xp.concat([space, 0 * space, -image[:, :1] * space], axis=1)
+    down = xp.concat([0 * space, space, -image[:, 1:] * space], axis=1)
+    _, values, vectors = xp.linalg.svd(xp.concat([across, down]), full_matrices=False)
+    largest, *_, runner_up, least = to_numpy(values).tolist()
+    if runner_up < max(1e-7 * largest, 2 * least):
+        raise FitError("the points determine no camera: they are coplanar, or do not match the pixels")
+    return (
+        like(sensor.matrix(inverse=True), space)
+        @ xp.reshape(vectors[-1, :], (3, 4))
+        @ like(world.matrix(), space)
+    )
+
+
+@public
+def dlt(points: Any, pixels: Any) -> Camera:
+    """The camera that sees (N, 3) points at (N, 2) pixels, by the normalised direct linear transform.
+
+    It needs six points that are not coplanar, and raises `FitError` otherwise. `calibrate` refines the
+    result and adds distortion. (Hartley and Zisserman 2004, section 7.1.)
+
+    >>> cube = [(x, y, z) for x in (0, 1) for y in (0, 1) for z in (0, 1)]
+    >>> camera = Camera([[500, 0, 320], [0, 500, 240], [0, 0, 1]], t=(1, 2, 5))
+    >>> dlt(cube, camera.project(cube)).center.round(6).tolist()
+    [-1.0, -2.0, -5.0]
+    """
+    return Camera.from_matrix(projection_matrix(*as_view(points, pixels)))

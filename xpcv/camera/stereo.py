@@ -1,0 +1,181 @@
+"""Dense disparity by semi-global matching (Hirschmüller 2008) of census signatures (Zabih and Woodfill 1994).
+
+Between the ops, a disparity is a uint16 count of sixteenths of a pixel.
+"""
+
+import dataclasses
+from typing import Any
+
+from xpcv.backend.arrays import Array, device, namespace
+from xpcv.backend.borders import extend, shifted
+from xpcv.backend.checks import integer
+from xpcv.backend.dispatch import op
+from xpcv.backend.dtypes import clamp
+from xpcv.backend.entry import public
+from xpcv.backend.images import ChannelAxis
+from xpcv.color.contrast import measure_contrast
+from xpcv.color.intensity import gray_planes
+from xpcv.filters import median
+
+UNKNOWN = 2**16 - 1
+# In differing bits of 24: the price of a step of one level, of a larger jump, of a jump at an edge of the
+# image, and of a match beyond the image. Four paths of a cost and a jump must add up within a byte.
+_PENALTIES = (14, 39, 18, 9)
+# As shares of the contrast: the least difference that a signature notes, and the least that is an edge.
+_TIE, _EDGE = 2e-4, 0.04
+# A match stands if this many of 24 pixels around it, this far apart, agree with it within this much.
+_SUPPORT = (9, 3, 24)
+_MOST_LEVELS = 1024
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Disparity:
+    """Pixel (x, y) of the left image shows what (x - `values`, y) of the right does.
+
+    Where `valid` is false there was no sure match, and the value is that of the background beside it.
+    """
+
+    values: Array
+    valid: Array
+
+
+@op("stereo")
+def census(planes: Array, tie: Array, edge: Array) -> Array:
+    """A uint32 for each pixel of float32 planes, with one `tie` and `edge` for each image.
+
+    Bits 0 to 23 say which others of its 5×5 window are brighter. Bits 24 and 25 mark an edge toward the
+    pixel on its left and the one above, and bit 26 a value that is not finite.
+    """
+    xp, padded = namespace(planes), extend(planes, (2, 2), (2, 2), "nearest")
+    level = planes + tie[:, None, None]
+    bits = [shifted(padded, 2, y, x) > level for y in range(-2, 3) for x in range(-2, 3) if x or y]
+    bits += [xp.abs(shifted(padded, 2, *step) - planes) > edge[:, None, None] for step in ((0, -1), (-1, 0))]
+    return sum(xp.astype(bit, xp.uint32) << place for place, bit in enumerate([*bits, ~xp.isfinite(planes)]))
+
+
+def _matching_costs(left: Array, right: Array, levels: int, beyond: int) -> Array:
+    xp, width = namespace(left), left.shape[2]
+    costs = xp.full((levels, *left.shape), beyond, dtype=xp.uint8, device=device(left))
+    for level in range(min(levels, width)):
+        bits = (left[..., level:] ^ right[..., : width - level]) & 0xFFFFFF
+        bits = bits - ((bits >> 1) & 0x555555)
+        bits = (bits & 0x333333) + ((bits >> 2) & 0x333333)
+        bits = (bits + (bits >> 4)) & 0x0F0F0F
+        costs[level, :, :, level:] = xp.astype((bits + (bits >> 8) + (bits >> 16)) & 31, xp.uint8)
+    return xp.moveaxis(costs, 0, -1)
+
+
+def _both_ways(costs: Array, jumps: Array, step: int) -> Array:
+    """The summed costs of the cheapest paths along axis 1 of (B, N, M, D) costs, from both of its ends.
+
+    `jumps` is the (B, N, M) price of a jump between each pixel and the one before it.
+    """
+    xp, length = namespace(costs), costs.shape[1]
+    total = xp.zeros(costs.shape, dtype=xp.uint8, device=device(costs))
+    for order in (range(length), range(length - 1, -1, -1)):
+        path = xp.zeros_like(costs[:, 0, ...])
+        for at in order:
+            lower = xp.concat([path[..., :1], path[..., :-1]], axis=-1)
+            higher = xp.concat([path[..., 1:], path[..., -1:]], axis=-1)
+            least, jump = (
+                xp.min(path, axis=-1, keepdims=True),
+                jumps[:, min(at + (order.step < 0), length - 1), :, None],
+            )
+            path = costs[:, at, ...] + xp.minimum(
+                xp.minimum(path, xp.minimum(lower, higher) + step) - least, jump
+            )
+            total[:, at, ...] = total[:, at, ...] + path
+    return total
+
+
+@op("stereo")
+def match_signatures(left: Array, right: Array, levels: int, penalties: tuple[int, int, int, int]) -> Array:
+    """The left's disparities over four paths, or UNKNOWN where the right's differ from them by over one."""
+    xp, place, width = namespace(left, right), device(left), left.shape[2]
+    step, jump, at_edge, beyond = penalties
+    costs = _matching_costs(left, right, levels, beyond)
+    across, down = (xp.astype(jump - (left >> bit & 1) * (jump - at_edge), xp.uint8) for bit in (24, 25))
+    total = _both_ways(costs, down, step)
+    total += xp.moveaxis(_both_ways(xp.moveaxis(costs, 2, 1), across.mT, step), 1, 2)
+
+    best = xp.argmin(total, axis=-1)
+    keys = xp.full(left.shape, 2**30, dtype=xp.int32, device=place)
+    for level in range(min(levels, width)):
+        rivals = xp.astype(total[..., level:, level], xp.int32) * _MOST_LEVELS + level
+        keys[..., : width - level] = xp.minimum(keys[..., : width - level], rivals)
+    landed = xp.arange(width, device=place) - best
+    back = xp.take_along_axis(keys, xp.maximum(landed, 0), axis=2) % _MOST_LEVELS
+    agreed = (landed >= 0) & (xp.abs(back - best) <= 1) & (left >> 26 == 0)
+
+    around = clamp(best[..., None] + xp.arange(-1, 2, device=place), 0, levels - 1)
+    before, here, after = xp.unstack(xp.astype(xp.take_along_axis(total, around, axis=-1), xp.int64), axis=-1)
+    # The vertex of a V through the three costs. Most paths paid a step for the two beside the best.
+    rise = xp.maximum(xp.maximum(before, after) - here - 3 * step, xp.maximum(xp.abs(before - after), 8))
+    part = (16 * (before - after) + 17 * rise) // (2 * rise) - 8
+    part = xp.where((best > 0) & (best < levels - 1), part, 0)
+    return xp.astype(xp.where(agreed, 16 * best + part, UNKNOWN), xp.uint16)
+
+
+@op("stereo")
+def drop_speckles(values: Array, least: int, spacing: int, tolerance: int) -> Array:
+    """UNKNOWN for the disparities that too few of a sparse 5×5 window agree with."""
+    xp, margin = namespace(values), 2 * spacing
+    padded = extend(xp.astype(values, xp.int32), (margin, margin), (margin, margin), "nearest")
+    own = shifted(padded, margin, 0, 0)
+    steps = range(-margin, margin + 1, spacing)
+    agreeing = sum(
+        xp.astype(xp.abs(shifted(padded, margin, y, x) - own) <= tolerance, xp.uint8)
+        for y in steps
+        for x in steps
+    )
+    return xp.where(agreeing > least, values, UNKNOWN)
+
+
+@op("stereo")
+def fill_from_background(values: Array) -> Array:
+    """UNKNOWN becomes the lesser of the nearest disparities on either side in its row, or 0 with none."""
+    xp, width = namespace(values), values.shape[2]
+    before, after, reach = values, values, 1
+    while reach < width:
+        nothing = xp.full_like(values[..., :reach], UNKNOWN)
+        before = xp.where(before == UNKNOWN, xp.concat([nothing, before[..., :-reach]], axis=2), before)
+        after = xp.where(after == UNKNOWN, xp.concat([after[..., reach:], nothing], axis=2), after)
+        reach *= 2
+    filled = xp.minimum(before, after)
+    return xp.where(filled == UNKNOWN, 0, filled)
+
+
+@public
+def disparity(
+    left: Any, right: Any, *, max_disparity: int | None = None, channel_axis: ChannelAxis = "auto"
+) -> Disparity:
+    """How far left each pixel of a rectified pair's left image lies in the right, to a sixteenth of a pixel.
+
+    `max_disparity`, at most 1023, is the largest to try; by default a fifth of the width or a little more,
+    up to 255. The images' brightness need not agree. Missing pixels of the left image give NaN.
+
+    >>> import numpy
+    >>> scene = numpy.random.default_rng(0).random((20, 60))
+    >>> float(numpy.median(disparity(scene[:, :50], scene[:, 4:54]).values))
+    4.0
+    """
+    first, layout, _ = gray_planes(left, channel_axis, name="left", centered=True)
+    second, other, _ = gray_planes(right, channel_axis, name="right", centered=True)
+    xp, width = namespace(first, second), first.shape[2]
+    if (first.shape, layout.batch) != (second.shape, other.batch):
+        raise ValueError(
+            f"left and right must have one size, got {(*layout.batch, *first.shape[1:])} and {(*other.batch, *second.shape[1:])}"
+        )
+    if max_disparity is None:
+        max_disparity = min(32 * (width // 160) + 31, 255)
+    levels = min(integer(max_disparity, "max_disparity", least=1, most=_MOST_LEVELS - 1) + 1, width)
+    signatures = []
+    for planes in (first, second):
+        span = measure_contrast(planes).span
+        signatures.append(census(planes, _TIE * span, _EDGE * span))
+    matched = drop_speckles(match_signatures(signatures[0], signatures[1], levels, _PENALTIES), *_SUPPORT)
+    values = xp.astype(median(fill_from_background(matched), 5, channel_axis=None), xp.float32)
+    values *= 1 / 16
+    return Disparity(
+        layout.unbatch(xp.where(xp.isfinite(first), values, xp.nan)), layout.unbatch(matched != UNKNOWN)
+    )
