@@ -46,7 +46,8 @@ def share_wrong(scene):
 
 @scorer
 def disparity():
-    note = "Occluded pixels too; the mean of four scenes. Data: Scharstein, Szeliski, Pal and Hirschmüller; University of Tsukuba."
+    note = "Occluded pixels too; the mean of four scenes. "
+    note += "Data: Scharstein, Szeliski, Pal and Hirschmüller; University of Tsukuba."
     yield Score(
         "Disparity, % off by over 2 px", float(np.mean([*map(share_wrong, LEVELS)])), 5.1, False, note
     )

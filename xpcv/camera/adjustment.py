@@ -1,4 +1,4 @@
-"""Levenberg-Marquardt on one lens and many poses. Each step eliminates the poses, so its cost is linear in them."""
+"""Levenberg-Marquardt on one lens and many poses. Poses are eliminated, so cost is linear in them."""
 
 from typing import NamedTuple
 

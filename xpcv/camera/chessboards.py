@@ -14,6 +14,7 @@ from xpcv.color.intensity import gray_planes
 from xpcv.features.maxima import local_maxima, refine_peaks, strongest
 from xpcv.filters.separable import blur_planes, filter_planes
 from xpcv.filters.taps import CENTRAL, IDENTITY, SECOND
+from xpcv.fit.estimator import finite
 from xpcv.geometry.matrices import invert
 from xpcv.transform.sampling import sample_planes
 from xpcv.transform.scaling import halve
@@ -63,7 +64,7 @@ def _junctions(plane: Array, count: int) -> tuple[Array, Array]:
 
 
 def _refine(plane: Array, corners: Array, spacing: Array) -> Array:
-    """Move each corner to where the gradients around it are all perpendicular to it (Förstner and Gülch 1987)."""
+    """Move each corner to where a half turn leaves the picture around it the same, however it is blurred."""
     xp = namespace(plane)
     ticks = xp.arange(-_WINDOW - 1, _WINDOW + 2, dtype=xp.float64, device=device(plane))
     grid = xp.stack(xp.meshgrid(ticks, ticks), axis=-1)
@@ -71,17 +72,18 @@ def _refine(plane: Array, corners: Array, spacing: Array) -> Array:
     window = xp.maximum(1 - xp.sum(offsets**2, axis=1, keepdims=True) / (_WINDOW + 1) ** 2, 0.0) ** 2
     step = xp.maximum(0.4 * spacing, 3.0)[:, None] / _WINDOW
     smooth, moved = blur_planes(plane, max(0.7, 0.6 * float(xp.min(step)))), corners
-    for _ in range(6):
+    for _ in range(4):
         places = moved[:, None, None, :] + step[..., None, None] * grid
         patch = xp.astype(sample_planes(smooth, places[None, ...], 3)[0, ...], xp.float64)
         slopes = xp.stack(
             [patch[:, 1:-1, 2:] - patch[:, 1:-1, :-2], patch[:, 2:, 1:-1] - patch[:, :-2, 1:-1]], axis=-1
         )
-        slopes = xp.reshape(xp.where(xp.isfinite(slopes), slopes, 0.0), (corners.shape[0], -1, 2))
-        weighted = (window * slopes).mT
-        shift = (invert(weighted @ slopes) @ (weighted @ xp.sum(slopes * offsets, axis=-1, keepdims=True)))[
-            ..., 0
-        ]
+        parts = xp.reshape(
+            xp.concat([slopes / 2, patch[:, 1:-1, 1:-1, None]], axis=-1), (corners.shape[0], -1, 3)
+        )
+        uneven = finite(parts - xp.flip(parts, axis=1))
+        sums = (window * uneven[..., :2]).mT @ uneven
+        shift = -(invert(sums[..., :2]) @ sums[..., 2:])[..., 0]
         moved = moved + step * xp.where(xp.isfinite(shift), clamp(shift, -2.0, 2.0), 0.0)
     return moved
 
@@ -98,6 +100,22 @@ def _spacing(corners: Array, across: int, down: int) -> Array:
     )
 
 
+def _ends_here(plane: Array, grid: Array) -> bool:
+    """Whether the squares stop after the outer ones on every side. If not, the board has more corners."""
+    xp, turned = namespace(plane), namespace(plane).permute_dims(grid, (1, 0, 2))
+    for edge, inner in (
+        (each[i, ...], each[j, ...]) for each in (grid, turned) for i, j in ((0, 1), (-1, -2))
+    ):
+        rows = xp.stack([edge + reach * (edge - inner) for reach in (-0.5, 1.4)])
+        middles = xp.concat(
+            [1.5 * rows[:, :1, :] - 0.5 * rows[:, 1:2, :], (rows[:, 1:, :] + rows[:, :-1, :]) / 2], axis=1
+        )
+        within, beyond = xp.unstack(xp.diff(sample_planes(plane, middles[None, ...])[0, ...], axis=1))
+        if xp.all(within * beyond > 0.4 * within**2):
+            return False
+    return True
+
+
 def _find_board(plane: Array, across: int, down: int) -> Array:
     xp, levels = namespace(plane), [plane]
     while min(levels[-1].shape[1:]) >= 32 * min(across, down) / 2:
@@ -108,13 +126,14 @@ def _find_board(plane: Array, across: int, down: int) -> Array:
             rows = on_host("lattices.find_lattice", points, phases, across, down)
             if rows.shape[0]:
                 corners = 2**level * gather(points, rows)
-                return _refine(plane, corners, _spacing(corners, across, down))
+                if _ends_here(plane, xp.reshape(corners, (down, across, 2))):
+                    return _refine(plane, corners, _spacing(corners, across, down))
     return xp.zeros((0, 2), dtype=xp.float64, device=device(plane))
 
 
 @public
 def find_chessboard(image: Any, corners: Any, *, mask: Any = None, channel_axis: ChannelAxis = "auto") -> Any:
-    """The (N, 2) inner corners of a board that has `corners`, (across, down), of them; empty if none shows whole.
+    """The (N, 2) inner corners of a board with `corners`, (across, down); empty unless it shows whole.
 
     They come row by row, from the end that makes the rows run most nearly to the right.
 

@@ -162,10 +162,9 @@ def disparity(
     first, layout, _ = gray_planes(left, channel_axis, name="left", centered=True)
     second, other, _ = gray_planes(right, channel_axis, name="right", centered=True)
     xp, width = namespace(first, second), first.shape[2]
-    if (first.shape, layout.batch) != (second.shape, other.batch):
-        raise ValueError(
-            f"left and right must have one size, got {(*layout.batch, *first.shape[1:])} and {(*other.batch, *second.shape[1:])}"
-        )
+    sizes = (*layout.batch, *first.shape[1:]), (*other.batch, *second.shape[1:])
+    if sizes[0] != sizes[1]:
+        raise ValueError(f"left and right must have one size, got {sizes[0]} and {sizes[1]}")
     if max_disparity is None:
         max_disparity = min(32 * (width // 160) + 31, 255)
     levels = min(integer(max_disparity, "max_disparity", least=1, most=_MOST_LEVELS - 1) + 1, width)

@@ -30,7 +30,8 @@ def triangulate(cameras: Any, pixels: Any) -> Array:
     pixels, cameras = [as_points(each, "pixels") for each in pixels], [as_camera(each) for each in cameras]
     if len(cameras) < 2 or len(cameras) != len(pixels) or len({each.shape for each in pixels}) > 1:
         raise ValueError(
-            f"pixels must be one (N, 2) array for each of two or more cameras, got {len(cameras)} cameras and shapes {[each.shape for each in pixels]}"
+            "pixels must be one (N, 2) array for each of two or more cameras, "
+            f"got {len(cameras)} cameras and shapes {[each.shape for each in pixels]}"
         )
     xp, place = namespace(*pixels), pixels[0]
     centers = xp.stack([like(camera.center, place) for camera in cameras])
@@ -67,7 +68,7 @@ def triangulate(cameras: Any, pixels: Any) -> Array:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class RectifiedPair:
-    """Two `cameras` that share `K` and `R`, and the `homographies` to them from the undistorted `originals`."""
+    """Two `cameras` that share `K` and `R`, and `homographies` to them from the undistorted `originals`."""
 
     cameras: tuple[Camera, Camera]
     homographies: tuple[Homography, Homography]

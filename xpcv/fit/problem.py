@@ -1,6 +1,5 @@
 """From a caller's model and data to an estimator and well-conditioned rows."""
 
-import functools
 import math
 from typing import Any, NamedTuple
 
@@ -81,7 +80,6 @@ def framed(points: Array, sides: int, shared_unit: bool = False) -> tuple[Array,
     return points, [Frame(centers[at : at + size], units[at]) for at in range(0, sides * size, size)]
 
 
-@functools.cache
 def transform_estimator(kind: Any, dimensions: int) -> TransformEstimator:
     return HomographyEstimator() if kind.generality == 4 else TransformEstimator(kind, dimensions)
 

@@ -120,7 +120,7 @@ def _read_ply(file: BinaryIO) -> np.ndarray:
         points = np.array(list(_rows(lines[:count], None, len(names), [names.index(axis) for axis in axes])))
     else:
         record = np.dtype(
-            [(name, np.dtype(_PLY_TYPES.get(kind, kind)).newbyteorder(order)) for kind, name in properties]
+            [(name, order + np.dtype(_PLY_TYPES.get(kind, kind)).str[1:]) for kind, name in properties]
         )
         vertices = np.frombuffer(content, record, min(count, len(content) // record.itemsize))
         points = np.stack([vertices[axis] for axis in axes], axis=1)

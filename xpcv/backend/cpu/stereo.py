@@ -211,7 +211,7 @@ def _finish_row(
             np.int32(sides[own]),
             np.int32(sides[own + np.uint64(1)]),
         )
-        rise = max(max(before, after) - here - 3 * step, max(abs(before - after), 8))
+        rise: Any = max(max(before, after) - here - 3 * step, max(abs(before - after), 8))
         part = np.int64(np.float32(16 * (before - after) + 17 * rise) / np.float32(2 * rise)) - 8
         agreed = (best <= x) & (abs(back - best) <= 1) & (left[x] >> 26 == 0)
         out[x] = 16 * best + part * ((best > 0) & (best < levels - 1)) if agreed else _UNKNOWN
@@ -262,7 +262,7 @@ def _match_blocks(
 
 def match_signatures(left: Any, right: Any, levels: int, penalties: Any) -> Any:
     (_, height, width), size = left.shape, -(-levels // 32) * 32
-    numbers = np.arange(size, dtype=np.uint16 if size <= 256 else np.uint32)
+    numbers: Any = np.arange(size, dtype=np.uint16 if size <= 256 else np.uint32)
     # The least cost of each level, what keeps the lowest and highest from their missing neighbours, and
     # what keeps spare levels from winning.
     lanes = [
@@ -279,7 +279,7 @@ def match_signatures(left: Any, right: Any, levels: int, penalties: Any) -> Any:
     out = np.empty(left.shape, np.uint16)
     for *pair, result in zip(frozen(left), frozen(right), out, strict=True):
         for way in range(ways):
-            how = table, penalties, way == 0, notes[way], lows[way]
+            how: Any = table, penalties, way == 0, notes[way], lows[way]
             run_bands(_note_paths, -(-width // 128), *pair, *how, cost=height * 16 * size)
         how = table, levels, penalties, notes.reshape(-1), lows.reshape(-1), numbers, result
         run_bands(_match_blocks, blocks, *pair, *how, cost=width * 4 * size)
@@ -328,8 +328,7 @@ def _fill_rows(values: Any, out: Any, start: int, stop: int) -> None:
         for x in range(width):
             out[row, x] = known = known if values[row, x] == _UNKNOWN else values[row, x]
         known = _UNKNOWN if known != _UNKNOWN else 0
-        for back in range(width):
-            x = np.uint64(width - 1 - back)
+        for x in range(width - 1, -1, -1):
             known = known if values[row, x] == _UNKNOWN else values[row, x]
             out[row, x] = min(out[row, x], known)
 

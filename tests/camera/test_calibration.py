@@ -1,0 +1,77 @@
+import cv2
+import numpy as np
+import pytest
+
+import xpcv
+from tests.boards import DISTORTION, LENS, TURNS, looking_at_board, photograph
+from tests.support import photo
+from xpcv import camera
+
+BOARD = camera.chessboard_points((7, 5))
+
+
+def sightings(turns=TURNS, noise=0.2, seed=0, **options):
+    rng = np.random.default_rng(seed)
+    views = [looking_at_board(turn, 9 + index, **options) for index, turn in enumerate(turns)]
+    return [view.project(BOARD) + rng.normal(0, noise, (35, 2)) for view in views]
+
+
+def test_agrees_with_opencv_on_views_of_different_lengths(xp):
+    points = [BOARD[index:].astype(np.float32) for index in range(4)]
+    pixels = [view[index:].astype(np.float32) for index, view in enumerate(sightings())]
+    found = xp.run(camera.calibrate, points, pixels, (240, 320), distortion=("k1", "k2", "p1", "p2"))
+    rms, inner, lens, _, shifts, doubts, _, errors = cv2.calibrateCameraExtended(
+        points, pixels, (320, 240), None, None, flags=cv2.CALIB_FIX_K3
+    )
+    assert found.rms == pytest.approx(rms, rel=1e-5)
+    np.testing.assert_allclose(found.K, inner, atol=0.01)
+    np.testing.assert_allclose(found.distortion, lens.ravel(), atol=1e-3)
+    np.testing.assert_allclose(found.errors, errors.ravel(), rtol=1e-3)
+    np.testing.assert_allclose([each.t for each in found.cameras], np.reshape(shifts, (4, 3)), atol=1e-3)
+    np.testing.assert_allclose(list(found.uncertainty.values()), doubts.ravel()[:8], rtol=0.02)
+
+
+def test_one_view_of_a_solid_rig_with_skew(xp):
+    truth = looking_at_board(TURNS[0], lens=LENS + np.diag([2, 0], 1))
+    rig = np.vstack([BOARD, BOARD[:, [0, 2, 1]] * (1, 1, -1) - (0, 0, 1)])
+    found = xp.run(camera.calibrate, [rig], [truth.project(rig)], (240, 320), skew=True)
+    np.testing.assert_allclose(found.cameras[0].P, truth.P, atol=1e-5)
+    np.testing.assert_allclose(found.distortion, DISTORTION, atol=1e-7)
+
+
+@pytest.mark.parametrize("noise", [0, 0.1, 0.5])
+@pytest.mark.parametrize(
+    "turns", [[(0, 0, roll) for roll in np.linspace(0, 2, 8)], [TURNS[0]] * 3, TURNS[:1]]
+)
+def test_parallel_views_determine_nothing(xp, turns, noise):
+    with pytest.raises(xpcv.FitError, match="tilted"):
+        xp.run(camera.calibrate, BOARD.tolist(), sightings(turns, noise, distortion=None), (240, 320))
+
+
+@pytest.mark.parametrize(("turn", "blur"), [(TURNS[0], 0.7), ((0.2, 0.95, 0.4), 0.7), (TURNS[2], 2.5)])
+def test_corners_are_found_in_order_within_a_tenth_of_a_pixel(xp, turn, blur):
+    view = looking_at_board(turn)
+    found = xp.run(camera.find_chessboard, photograph(view, blur=blur), (7, 5))
+    assert np.linalg.norm(found - view.project(BOARD), axis=1).mean() < 0.1
+
+
+def test_boards_that_are_large_turned_or_among_clutter():
+    view = looking_at_board((0.1, 0.2, 3))
+    image, truth = photograph(view), view.project(BOARD)[::-1]
+    large = xpcv.transform.resize(image, (1920, 2560), order=3)
+    assert np.abs((camera.find_chessboard(large, (7, 5)) + 0.5) / 8 - 0.5 - truth).max() < 0.25
+    cluttered = np.hstack([image, photo("brick", 1)[:240], photo("gravel", 1)[:240]])
+    assert np.abs(camera.find_chessboard(cluttered, (7, 5)) - truth).max() < 0.25
+    assert camera.find_chessboard(image, (5, 7)).shape == (35, 2)
+
+
+def test_only_the_whole_board_of_the_right_size_counts():
+    image = photograph(looking_at_board(TURNS[0]))
+    for picture, size in [
+        (image, (6, 5)),
+        (image, (8, 5)),
+        (image, (3, 3)),
+        (image[:, :200], (7, 5)),
+        (photo(), (3, 3)),
+    ]:
+        assert camera.find_chessboard(picture, size).shape == (0, 2)

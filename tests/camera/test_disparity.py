@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+import skimage.data
+from scipy import ndimage
+
+from xpcv import camera
+
+
+def texture(shape, seed=0):
+    return ndimage.gaussian_filter(np.random.default_rng(seed).random(shape), 1)
+
+
+def test_a_square_before_a_wall_under_other_lighting(xp):
+    wall, square = texture((40, 90)), texture((20, 24), 1)
+    left, right, truth = wall[:, :80].copy(), wall[:, 3:83].copy(), np.full((40, 80), 3)
+    left[10:30, 40:64], right[10:30, 29:53], truth[10:30, 40:64] = square, square, 11
+    found = xp.run(camera.disparity, left, 50 * right**2 + 7, max_disparity=11)
+    assert (np.abs(found.values - truth) < 0.5).mean() > 0.96
+    hidden = np.s_[12:28, 33:38]
+    assert found.valid[hidden].mean() < 0.2 and np.median(found.values[hidden]) == pytest.approx(3, abs=0.3)
+    assert found.valid.mean() > 0.85
+
+
+@pytest.mark.parametrize("shift", [5, 5.25, 5.5, 5.75])
+def test_fractions_of_a_pixel(shift):
+    left = texture((60, 120))
+    found = camera.disparity(left, ndimage.shift(left, (0, -shift), mode="mirror"))
+    assert np.abs(found.values - shift)[:, 10:-10].mean() < 0.1
+
+
+def test_a_real_scene():
+    left, right, truth = skimage.data.stereo_motorcycle()
+    errors = np.abs(camera.disparity(left, right, max_disparity=64).values - truth)[np.isfinite(truth)]
+    assert (errors > 2).mean() < 0.09 and np.median(errors) < 0.25
+
+
+def test_missing_pixels_and_unequal_sizes():
+    left = texture((40, 80))
+    left[20, 40] = np.nan
+    found = camera.disparity(left, np.roll(left, -2, 1))
+    assert np.isnan(found.values).sum() == 1 and not found.valid[20, 40]
+    with pytest.raises(ValueError, match="one size"):
+        camera.disparity(left, left[1:])

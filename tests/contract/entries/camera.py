@@ -1,0 +1,53 @@
+import numpy as np
+
+from tests.boards import LENS, TURNS, looking_at_board
+from tests.contract.registry import entry, exempt
+from tests.support import photo
+from xpcv.camera import chessboard_points
+
+VIEWS, BOARD = [looking_at_board(turn) for turn in TURNS], chessboard_points((7, 5))
+SOLID = np.random.default_rng(0).uniform(0, 4, (12, 3))
+PIXELS = np.stack([view.project(SOLID) for view in VIEWS])
+FAN = np.array(
+    [[(40 + 9 * np.cos(a), 9 * np.sin(a)), (40 + 20 * np.cos(a), 20 * np.sin(a))] for a in range(7)]
+)
+
+
+def board():
+    squares = np.pad(np.indices((4, 5)).sum(0) % 2, 1).repeat(9, 0).repeat(9, 1)
+    return ((200 * squares).astype(np.uint8),)
+
+
+def use_camera(kind, inner, points):
+    made = kind(inner, TURNS[0], (1, 2, 9), distortion=(-0.1, 0.01))
+    return made, made.P, made.center, made.rays(made.project(points)), kind.from_matrix(made.P)
+
+
+def geometric(name, call, *inputs, **tolerances):
+    entry(f"camera.{name}", call, lambda: inputs, images=False, **tolerances)
+
+
+exempt("a result", "camera.Calibration", "camera.Disparity", "camera.RectifiedPair", "camera.VanishingPoints")
+exempt("takes numbers", "camera.chessboard_points")
+geometric("Camera", use_camera, LENS, SOLID)
+geometric("dlt", lambda f, *view: f(*view), SOLID, PIXELS[0])
+geometric(
+    "calibrate",
+    lambda f, *views: f(*views, (240, 320)).cameras,
+    BOARD,
+    np.stack([v.project(BOARD) for v in VIEWS]),
+)
+geometric("triangulate", lambda f, pixels: f(VIEWS, pixels), PIXELS)
+geometric("rectify_pair", lambda f, *pair: f(*pair, (240, 320)), VIEWS[0].P, VIEWS[1].P)
+geometric("depth", lambda f, values: f(values, 100, 2), PIXELS[0], syncs=0)
+geometric("point_cloud", lambda f, depth: f(depth, VIEWS[0]), SOLID)
+geometric("vanishing_points", lambda f, segments: f(segments), FAN)
+geometric("vanishing_line", lambda f, *points: f(*points), SOLID[0], SOLID[1])
+entry("camera.find_chessboard", lambda f, image: f(image, (4, 3)), board, unitless=True)
+entry(
+    "camera.disparity",
+    inputs=lambda: (photo()[20:32, 30:70], photo()[20:32, 33:73]),
+    unitless=True,
+    syncs=0,
+    mismatch=0.01,
+)

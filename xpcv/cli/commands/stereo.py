@@ -1,0 +1,47 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import xpcv
+from xpcv.backend.arrays import namespace
+from xpcv.cli.jobs import choose_backend, protect_inputs, read_image, report
+from xpcv.cli.options import Backend, Json
+
+
+def run(
+    left: Annotated[Path, typer.Argument(help="The left image of a rectified pair.")],
+    right: Annotated[Path, typer.Argument(help="The right image.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="A .npy or .tif of disparities, a .ply of points, or a picture."),
+    ] = None,
+    max_disparity: Annotated[
+        int | None, typer.Option(min=1, help="In pixels; by default about a fifth of the width.")
+    ] = None,
+    focal: Annotated[float | None, typer.Option(help="The focal length in pixels, for points.")] = None,
+    baseline: Annotated[float, typer.Option(help="The distance between the cameras, for points.")] = 1.0,
+    backend: Backend = "auto",
+    as_json: Json = False,
+) -> None:
+    """Find the disparity of every pixel of a stereo pair. In a picture, near is bright."""
+    device, suffix = choose_backend(backend), "" if output is None else output.suffix.lower()
+    protect_inputs([left, right], [output])
+    if (suffix in (".ply", ".xyz", ".csv")) != (focal is not None):
+        raise ValueError("--focal and an output of points (.ply, .xyz or .csv) need each other")
+    found = xpcv.camera.disparity(
+        read_image(left, device), read_image(right, device), max_disparity=max_disparity
+    )
+    xp, (height, width) = namespace(found.values), found.values.shape
+    largest = float(xp.max(xp.where(found.valid, found.values, 0.0)))
+    if output is not None and focal is not None:
+        depth = xpcv.camera.depth(found, focal, baseline)
+        camera = xpcv.camera.Camera([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
+        xpcv.io.write_points(output, xpcv.camera.point_cloud(depth, camera, mask=found.valid))
+    elif output is not None:
+        xpcv.io.write(
+            output,
+            found.values,
+            value_range=None if suffix in (".npy", ".tif", ".tiff") else (0, largest or 1),
+        )
+    report({"output": output, "valid": float(found.valid.mean()), "largest": largest}, as_json)
