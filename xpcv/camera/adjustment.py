@@ -78,7 +78,7 @@ def adjust(views: Views, state: State, names: list[str]) -> tuple[State, Array]:
     spread = xp.take(identity(len(PARAMETERS), state.inner), free, axis=0)
     error, damping = float(xp.sum(reprojection_errors(views, state) ** 2)), 1e-3
     normal = _normal_equations(views, state, free)
-    for _ in range(200):
+    for _ in range(60):
         reduced, answers = _eliminate_poses(normal, damping)
         change = -xp.linalg.solve(reduced[:-1, :-1], reduced[:-1, -1:])
         moves = -(answers[..., -1] + (answers[..., :-1] @ change)[..., 0])

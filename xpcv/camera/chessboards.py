@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, device, namespace
+from xpcv.backend.arrays import Array, as_array, device, like, namespace
 from xpcv.backend.checks import integer, number
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
@@ -15,7 +15,7 @@ from xpcv.features.maxima import local_maxima, refine_peaks, strongest
 from xpcv.filters.separable import blur_planes, filter_planes
 from xpcv.filters.taps import CENTRAL, IDENTITY, SECOND
 from xpcv.fit.estimator import finite
-from xpcv.geometry.matrices import invert
+from xpcv.geometry.matrices import determinant, invert
 from xpcv.transform.sampling import sample_planes
 from xpcv.transform.scaling import halve
 
@@ -88,16 +88,29 @@ def _refine(plane: Array, corners: Array, spacing: Array) -> Array:
     return moved
 
 
-def _spacing(corners: Array, across: int, down: int) -> Array:
-    """At each corner, about the least width of a square."""
-    xp = namespace(corners)
-    grid = xp.reshape(corners, (down, across, 2))
+def _axes(grid: Array) -> Array:
+    """At each corner of a (down, across, 2) grid, the steps to the next ones, as (N, 2, 2)."""
+    xp = namespace(grid)
     along, onward = xp.diff(grid, axis=1), xp.diff(grid, axis=0)
     along, onward = xp.concat([along, along[:, -1:, :]], axis=1), xp.concat([onward, onward[-1:, ...]])
-    area = xp.abs(along[..., 0] * onward[..., 1] - along[..., 1] * onward[..., 0])
-    return xp.reshape(
-        area / xp.maximum(*(xp.linalg.vector_norm(each, axis=-1) for each in (along, onward))), (-1,)
-    )
+    return xp.reshape(xp.stack([along, onward], axis=2), (-1, 2, 2))
+
+
+def _spacing(grid: Array) -> Array:
+    """At each corner, about the least width of a square."""
+    xp, axes = namespace(grid), _axes(grid)
+    return xp.abs(determinant(axes)) / xp.max(xp.linalg.vector_norm(axes, axis=2), axis=1)
+
+
+def _is_chequered(plane: Array, grid: Array) -> bool:
+    """Whether, at nearly every corner, two opposite squares are lighter throughout than the other two."""
+    xp, turns = namespace(plane), ((1, 1), (-1, -1), (1, -1), (-1, 1))
+    probes = like([(a * x, b * y) for a, b in turns for x in (0.2, 0.4) for y in (0.2, 0.4)], grid)
+    values = sample_planes(plane, (xp.reshape(grid, (-1, 1, 2)) + probes @ _axes(grid))[None, ...])
+    values = xp.reshape(values, (-1, 2, 8))
+    low, high = xp.min(values, axis=2), xp.max(values, axis=2)
+    clear = xp.max(low, axis=1) - xp.min(high, axis=1) > 0.2 * (xp.max(high, axis=1) - xp.min(low, axis=1))
+    return int(xp.count_nonzero(clear)) > 0.8 * clear.shape[0]
 
 
 def _ends_here(plane: Array, grid: Array) -> bool:
@@ -106,12 +119,12 @@ def _ends_here(plane: Array, grid: Array) -> bool:
     for edge, inner in (
         (each[i, ...], each[j, ...]) for each in (grid, turned) for i, j in ((0, 1), (-1, -2))
     ):
-        rows = xp.stack([edge + reach * (edge - inner) for reach in (-0.5, 1.4)])
+        rows = xp.stack([edge + reach * (edge - inner) for reach in (-0.5, 1.25)])
         middles = xp.concat(
             [1.5 * rows[:, :1, :] - 0.5 * rows[:, 1:2, :], (rows[:, 1:, :] + rows[:, :-1, :]) / 2], axis=1
         )
         within, beyond = xp.unstack(xp.diff(sample_planes(plane, middles[None, ...])[0, ...], axis=1))
-        if xp.all(within * beyond > 0.4 * within**2):
+        if xp.sum(within * beyond) > 0.4 * xp.sum(within**2):
             return False
     return True
 
@@ -126,8 +139,9 @@ def _find_board(plane: Array, across: int, down: int) -> Array:
             rows = on_host("lattices.find_lattice", points, phases, across, down)
             if rows.shape[0]:
                 corners = 2**level * gather(points, rows)
-                if _ends_here(plane, xp.reshape(corners, (down, across, 2))):
-                    return _refine(plane, corners, _spacing(corners, across, down))
+                grid = xp.reshape(corners, (down, across, 2))
+                if _is_chequered(levels[level], grid / 2**level) and _ends_here(plane, grid):
+                    return _refine(plane, corners, _spacing(grid))
     return xp.zeros((0, 2), dtype=xp.float64, device=device(plane))
 
 
