@@ -28,7 +28,9 @@ def pytest_collection_modifyitems(config, items):
         return backend == "numpy" or "xp" in item.fixturenames
 
     config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
-    items[:] = filter(belongs, items)
+    # Kernel tests come first, so that parallel workers compile different kernels and the rest find them
+    # cached.
+    items[:] = sorted(filter(belongs, items), key=lambda item: "test_kernel_equals_body" not in item.name)
 
 
 def pytest_ignore_collect(collection_path, config):

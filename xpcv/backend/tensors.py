@@ -2,7 +2,7 @@
 
 import contextlib
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,22 @@ def _to_tensor(array: Array) -> Any:
     return importlib.import_module("torch").from_dlpack(array)
 
 
+class _TensorFrames:
+    """Lazy frames as tensors, with the attributes of the frames that they stand for."""
+
+    def __init__(self, frames: Iterator[Array]) -> None:
+        self._frames = frames
+
+    def __iter__(self) -> "_TensorFrames":
+        return self
+
+    def __next__(self) -> Any:
+        return _to_tensor(next(self._frames))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._frames, name)
+
+
 def call_on_views(
     function: Callable[..., Any], args: Any, options: dict[str, Any], tensors: list[Any]
 ) -> Any:
@@ -49,4 +65,5 @@ def call_on_views(
         args, options = map_arrays(
             lambda array: from_tensor(array) if is_torch(array) else array, (args, options)
         )
-        return map_arrays(_to_tensor, function(*args, **options))
+        result = function(*args, **options)
+        return _TensorFrames(result) if isinstance(result, Iterator) else map_arrays(_to_tensor, result)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.host.jit import compiled
+from xpcv.backend.host.loops import kernel
 from xpcv.backend.threads import run_bands
 
 _COST_PER_PIXEL = 100
@@ -30,7 +30,7 @@ def _deletions() -> np.ndarray:
 _DELETIONS = _deletions()
 
 
-@compiled
+@kernel
 def _thin(pixels: Any, alive: Any, canvas: Any, pitch: int, deletions: Any) -> None:
     """Thin the `alive` ones of `pixels`, which are positions in a framed and blank `canvas`."""
     around = (1, 1 - pitch, -pitch, -1 - pitch, -1, pitch - 1, pitch, pitch + 1)
@@ -63,7 +63,7 @@ def thinned(mask: np.ndarray) -> np.ndarray:
     return framed[1:-1, 1:-1]
 
 
-@compiled
+@kernel
 def _pair_up(index: Any, xs: Any, ys: Any, offsets: Any) -> Any:
     """For each true pixel, the found pixels within reach, nearest first, as (starts, pixels, costs)."""
     starts = np.zeros(len(xs) + 1, np.int64)
@@ -83,7 +83,7 @@ def _pair_up(index: Any, xs: Any, ys: Any, offsets: Any) -> Any:
     return starts, columns, costs
 
 
-@compiled
+@kernel
 def _keep_alive(starts: Any, columns: Any, costs: Any, alive: Any) -> Any:
     kept_starts, kept_columns, kept_costs = (
         np.zeros_like(starts),
@@ -99,7 +99,7 @@ def _keep_alive(starts: Any, columns: Any, costs: Any, alive: Any) -> Any:
     return kept_starts, kept_columns, kept_costs
 
 
-@compiled
+@kernel
 def _most_matches(starts: Any, columns: Any, owner: Any) -> Any:
     """Fill `owner`, each column's row, with a largest matching. Returns the rows that have no spare column.
 
@@ -132,7 +132,7 @@ def _most_matches(starts: Any, columns: Any, owner: Any) -> Any:
     return crowded
 
 
-@compiled
+@kernel
 def _cheapest_matches(starts: Any, columns: Any, costs: Any, crowded: Any, owner: Any) -> None:
     """Match the rows that are not crowded anew, at least total cost, by shortest augmenting paths.
 

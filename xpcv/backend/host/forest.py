@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.host.jit import compiled, summing
+from xpcv.backend.host.loops import kernel
 from xpcv.backend.threads import run_bands
 
 _SIDE = 16
@@ -19,7 +19,7 @@ _PCA_SAMPLES, _SPLIT_SAMPLES = 128, 8192
 _BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.float32)
 
 
-@compiled
+@kernel
 def _cut_patches(labels: Any, draws: Any, quota: int, pairs: Any, places: Any, masks: Any, bits: Any) -> int:
     """Take patches at `draws` (annotation, row, column) until `quota` have a boundary and as many
     have none.
@@ -52,7 +52,7 @@ def _cut_patches(labels: Any, draws: Any, quota: int, pairs: Any, places: Any, m
     return size
 
 
-@summing
+@kernel(reassociate=True)
 def _two_classes(bits: Any, members: Any, first: int, unpacked: Any) -> Any:
     """Which side of the mean each member lies on, along the principal axis of some of its bytes."""
     size, count = 8 * _NODE_BYTES, min(len(members), _PCA_SAMPLES)
@@ -90,7 +90,7 @@ def _two_classes(bits: Any, members: Any, first: int, unpacked: Any) -> Any:
     return along > (along.mean(), along.max())[int(along.min() == along.max())]
 
 
-@compiled
+@kernel
 def _measure(
     values: Any, corners: Any, pitches: Any, members: Any, tests: Any, out: Any, start: int, stop: int
 ) -> None:
@@ -102,7 +102,7 @@ def _measure(
             out[i, f] = int(a) - int(values[np.uint64(corner + tests[2, f] * pitch + tests[3, f])])
 
 
-@compiled
+@kernel
 def _best_test(measured: Any, classes: Any, min_leaf: int) -> Any:
     """The column and threshold with the least Gini impurity, or column -1 if none lowers it."""
     size, columns = measured.shape
@@ -130,7 +130,7 @@ def _best_test(measured: Any, classes: Any, min_leaf: int) -> Any:
     return (best % columns if purity[best] > ones * ones / size + 1e-3 else -1), thresholds[best]
 
 
-@summing
+@kernel(reassociate=True)
 def _medoid(bits: Any, members: Any, unpacked: Any) -> int:
     """The member whose bits lie closest to their mean."""
     members = members[:: len(members) // 1024 + 1]

@@ -7,9 +7,9 @@ try:
     from xpcv.backend.cpu.jit import helper, kernel
 except ImportError:
 
-    def helper(function: Callable[..., Any]) -> Any:
-        return function
+    def kernel(function: Callable[..., Any] | None = None, *, reassociate: bool = False) -> Any:
+        return kernel if function is None else function
 
-    kernel = helper  # type: ignore[assignment]
+    helper = kernel
 
 __all__ = ["helper", "kernel"]
