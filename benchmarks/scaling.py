@@ -63,7 +63,8 @@ def main():
         slower, larger = after / before
         verdict = "  grows too fast" * bool(slower > MOST_TIME or larger > MOST_MEMORY)
         print(
-            f"{name:34} {slower:5.1f}× to {1e3 * after[0]:7.0f} ms  {larger:5.1f}× to {after[1] / 1e6:6.0f} MB{verdict}",
+            f"{name:34} {slower:5.1f}× to {1e3 * after[0]:7.0f} ms ",
+            f"{larger:5.1f}× to {after[1] / 1e6:6.0f} MB{verdict}",
             flush=True,
         )
 

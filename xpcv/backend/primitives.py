@@ -84,6 +84,13 @@ def chunks(count: int, item_size: int, budget: int = 2**22) -> Iterator[slice]:
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
+def cache_chunks(count: int, item_size: int, reference: Array) -> Iterator[slice]:
+    """`chunks` for long chains of array code: small enough for a CPU's cache, or large enough to
+    fill a GPU.
+    """
+    return chunks(count, item_size, 2**15 if isinstance(reference, np.ndarray) else 2**24)
+
+
 def fast_length(size: int) -> int:
     """The least length of at least `size` that has no prime factor above 5, for FFTs."""
     odd = (3**a * 5**b for a in range(6) for b in range(4))

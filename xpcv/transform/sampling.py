@@ -1,5 +1,6 @@
 """Reading an image between its pixels."""
 
+from collections.abc import Callable
 from typing import Any
 
 from xpcv.backend.arrays import Array, DType, device, dtype_name, namespace
@@ -7,7 +8,7 @@ from xpcv.backend.borders import BORDERS, INDEX_BORDERS, border_fill, border_ind
 from xpcv.backend.checks import choice
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, clamp, is_float, working_dtype
-from xpcv.backend.primitives import gather
+from xpcv.backend.primitives import cache_chunks, gather
 
 ORDERS = (0, 1, 3)
 # A position within this of a pixel's centre or edge counts as on it, so that rounding errors decide nothing.
@@ -31,42 +32,56 @@ def is_inside(x: Array, y: Array, shape: tuple[int, ...]) -> Array:
     return (x >= 0) & (x < shape[1]) & (y >= 0) & (y < shape[0])
 
 
-def _taps(position: Array, size: int, order: int, border: str) -> list[tuple[Array, Array]]:
+def _taps(position: Array, size: int, order: int, border: str, work: DType) -> list[tuple[Array, Array]]:
     """The index and weight of each pixel that a position draws on along one axis."""
     xp = namespace(position)
     whole = xp.floor(position + (_SNAP if order else 0.5 + _SNAP))
-    part, first = xp.where(position - whole < _SNAP, 0.0, position - whole), xp.astype(whole, xp.int64)
+    part, first = xp.astype(position - whole, work), xp.astype(whole, xp.int32)
+    part *= xp.astype(part >= _SNAP, work)
     if order == 3:
         weights = {step: cubic_weight(part - step) for step in range(-1, 3)}
     else:
-        weights = {0: 1 - part, 1: part} if order else {0: xp.ones_like(part)}
+        weights = {0: 1 - part, 1: part} if order else {0: part}
     return [(border_index(first + step, size, border), weight) for step, weight in weights.items()]
 
 
 def _interpolate(stack: Array, x: Array, y: Array, order: int, border: str, fill: Array) -> Array:
     xp = namespace(stack, x, y, fill)
     count, height, width, channels = stack.shape
-    known = (xp.abs(x) < _FAR) & (xp.abs(y) < _FAR)
     if border == "constant":
         known, border = is_inside(x, y, (height, width)), "nearest"
+    else:
+        known = (xp.abs(x) < _FAR) & (xp.abs(y) < _FAR)
     pixels, work = xp.reshape(stack, (-1, channels)), working_dtype(stack)
-    first_row = xp.arange(count, device=device(stack))[:, None, None] * height
-    columns, total = _taps(xp.where(known, x, 0.0), width, order, border), 0.0
-    for row, down in _taps(xp.where(known, y, 0.0), height, order, border):
+    first_pixel = xp.arange(count, device=device(stack))[:, None, None] * (height * width)
+    columns, total = _taps(xp.where(known, x, 0.0), width, order, border, work), 0.0
+    for row, down in _taps(xp.where(known, y, 0.0), height, order, border, work):
+        start = first_pixel + row * width
         for column, across in columns:
-            values = gather(pixels, (first_row + row) * width + column)
+            values = gather(pixels, start + column)
             if order == 0:
                 return xp.where(known[..., None], values, fill[:, None, None, :])
-            weight = xp.astype(down * across, work)[..., None]
-            total = total + xp.where(weight == 0, 0.0, weight * xp.astype(values, work))
+            weight = (down * across)[..., None]
+            term = weight * xp.astype(values, work, copy=False)
+            total += xp.where(weight == 0, 0.0, term) if is_float(stack.dtype) else term
     return xp.where(known[..., None], cast(total, stack.dtype), fill[:, None, None, :])
 
 
-def project_grid(matrices: Array, shape: tuple[int, int]) -> tuple[Array, Array]:
+def _in_bands(stack: Array, shape: tuple[int, ...], positions: Callable[[slice], Any], *how: Any) -> Array:
+    """Interpolate a few rows at a time, at `positions(rows)`, so that the temporaries stay small."""
+    xp = namespace(stack)
+    stack = xp.reshape(xp.reshape(stack, (-1,)), stack.shape)  # a strided stack is copied once, here
+    out = xp.empty((stack.shape[0], *shape, stack.shape[3]), dtype=stack.dtype, device=device(stack))
+    for rows in cache_chunks(shape[0], stack.shape[0] * shape[1], stack):
+        out[:, rows, ...] = _interpolate(stack, *positions(rows), *how)
+    return out
+
+
+def project_grid(matrices: Array, shape: tuple[int, int], band: slice = slice(None)) -> tuple[Array, Array]:
     """Where (B, 3, 3) matrices take each pixel of an image of `shape`: x and y, each (B, H, W)."""
     xp = namespace(matrices)
     rows, columns = (xp.arange(side, dtype=xp.float64, device=device(matrices)) for side in shape)
-    m = matrices[..., None, None]
+    m, rows = matrices[..., None, None], rows[band]
     x, y, w = (
         m[:, i, 0, ...] * columns + (m[:, i, 1, ...] * rows[:, None] + m[:, i, 2, ...]) for i in range(3)
     )
@@ -81,9 +96,11 @@ def sample_at(stack: Array, xy: Array, order: int, border: str, fill: Array) -> 
     position is not finite and, with "constant", where it is off the image; it is never blended in.
     """
     xp = namespace(stack, xy)
-    return _interpolate(
-        stack, cast(xy[..., 0], xp.float64), cast(xy[..., 1], xp.float64), order, border, fill
-    )
+
+    def positions(rows: slice) -> Any:
+        return xp.unstack(cast(xy[:, rows, ...], xp.float64), axis=3)
+
+    return _in_bands(stack, xy.shape[1:3], positions, order, border, fill)
 
 
 @op("sampling")
@@ -91,7 +108,7 @@ def sample_projected(
     stack: Array, matrices: Array, shape: tuple[int, int], order: int, border: str, fill: Array
 ) -> Array:
     """`sample_at` the positions of `project_grid`."""
-    return _interpolate(stack, *project_grid(matrices, shape), order, border, fill)
+    return _in_bands(stack, shape, lambda rows: project_grid(matrices, shape, rows), order, border, fill)
 
 
 def sampled_form(stack: Array, order: int, dtype: DType) -> Array:
