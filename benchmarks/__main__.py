@@ -67,6 +67,7 @@ def main():
     parser.add_argument(
         "--busy", action="store_true", help="on a loaded machine: one thread, by processor time"
     )
+    parser.add_argument("--publish", action="store_true", help="put the results in docs/performance.md")
     options = parser.parse_args()
     registry.load()
 
@@ -88,12 +89,14 @@ def main():
                     print(f"  skipped: {reason}")
                 xpcv.backend.set_threads(cores)
     print("\n" + report.markdown(results))
-    if options.update:
+    if options.update and (options.output / "results.json").exists():
         earlier = json.loads((options.output / "results.json").read_text(encoding="utf-8"))
         for kind, (names, _) in work.items():
             merged = earlier[kind] | results[kind]
             results[kind] = {name: merged[name] for name in names if name in merged}
     report.write(results, options.output)
+    if options.publish:
+        report.publish(results, Path(__file__).parents[1] / "docs")
 
 
 main()

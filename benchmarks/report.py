@@ -101,3 +101,15 @@ def write(results, folder):
             chart(results["speed"], folder / "results.png")
         except ModuleNotFoundError:
             print("no chart: Matplotlib is not installed")
+
+
+def publish(results, docs):
+    """Replace the Results section of the manual's page, and its chart."""
+    page = docs / "performance.md"
+    before, _, rest = page.read_text(encoding="utf-8").partition("## Results\n")
+    after = rest[rest.index("\n## ") :]
+    chart(results["speed"], docs / "images" / "speed.png")
+    page.write_text(
+        f"{before}## Results\n\n![Speed ratios](images/speed.png)\n\n{markdown(results)}{after}",
+        encoding="utf-8",
+    )

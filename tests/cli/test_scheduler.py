@@ -31,3 +31,12 @@ def test_lines_of_a_zarr_are_drawn_on_a_preview(command):
     )
     assert io.read("out.png").shape == (86, 86, 3)
     assert "--scheduler" in command("lines", "in.png", "--scheduler", "fast").errors[0]
+
+
+def test_corners_in_chunks_equal_the_whole(command):
+    io.write("in.tif", photo("camera", 2))
+    whole, tiled = (
+        command("corners", "in.tif", "--json", "-o", "out.png", *more).json["corners"]
+        for more in ([], ["--scheduler", "synchronous"])
+    )
+    assert len(whole) > 20 and tiled == [pytest.approx(corner) for corner in whole]

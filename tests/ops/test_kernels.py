@@ -1,6 +1,8 @@
 """Every kernel equals the body of its op."""
 
+import io
 import os
+import re
 from unittest import mock
 
 import numpy as np
@@ -102,5 +104,10 @@ def test_nvrtc_compiles_every_kernel(instantiations, family):
         program = _NVRTCProgram(
             launcher.source(family), "kernel.cu", name_expressions=expressions, method="cubin"
         )
-        binary, names = program.compile(options)
+        log = io.StringIO()
+        binary, names = program.compile((*options, "--ptxas-options=-v"), log)
+        spills = re.findall(r"(\d+) bytes spill stores", log.getvalue())
+        assert spills and not any(map(int, spills)), (
+            f"registers spill on sm_{architecture}:\n{log.getvalue()}"
+        )
         assert binary.startswith(b"\x7fELF") and sorted(names) == expressions

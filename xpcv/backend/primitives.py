@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from xpcv.backend.arrays import Array, device, is_cupy, like, map_arrays, namespace, to_numpy
+from xpcv.backend.arrays import Array, device, dtype_name, is_cupy, like, map_arrays, namespace, to_numpy
 from xpcv.backend.dispatch import notify
 
 
@@ -23,6 +23,8 @@ def scatter(target: Array, indices: Array, values: Any, how: Literal["add", "min
     Repeated indices all count, except with "set", where they must carry equal values. CuPy adds and
     compares only types of 32 and 64 bits.
     """
+    if how != "set" and dtype_name(target.dtype).endswith(("bool", "int8", "16")):
+        raise TypeError(f"scatter needs 32 or 64 bits to {how} on a GPU, got {target.dtype}")
     library: Any = importlib.import_module("cupy") if is_cupy(target) else np
     view, indices, values = (
         x if isinstance(x, np.ndarray | int | float) or is_cupy(x) else np.from_dlpack(x)

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -59,9 +60,9 @@ def call_on_views(
         for tensor in [tensor for tensor in tensors if tensor.is_cuda][:1]:
             cupy, torch = importlib.import_module("cupy"), importlib.import_module("torch")
             stack.enter_context(cupy.cuda.Device(tensor.device.index))
-            stack.enter_context(
-                cupy.cuda.ExternalStream(torch.cuda.current_stream(tensor.device).cuda_stream)
-            )
+            handle = torch.cuda.current_stream(tensor.device).cuda_stream
+            stream = types.SimpleNamespace(__cuda_stream__=lambda handle=handle: (0, handle))
+            stack.enter_context(cupy.cuda.Stream.from_external(stream))
         args, options = map_arrays(
             lambda array: from_tensor(array) if is_torch(array) else array, (args, options)
         )

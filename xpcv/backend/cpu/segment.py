@@ -44,7 +44,13 @@ def _mix_rows(
 
 def mix_levels(planes: Any, low: Any, gain: Any, top: float, weights: tuple[float, ...]) -> Any:
     out, (count, channels, height, width) = np.empty(planes.shape, np.float32), planes.shape
-    inputs = frozen(planes), frozen(low[:, :, 0, 0]), flat(gain), np.float32(top), tuple(np.float32(weights))
+    inputs = (
+        frozen(planes),
+        frozen(low[:, :, 0, 0]),
+        flat(gain),
+        np.float32(top),
+        tuple(map(np.float32, weights)),
+    )
     run_bands(_mix_rows, count * height, *inputs, out, cost=channels * width)
     return out
 

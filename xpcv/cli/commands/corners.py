@@ -1,3 +1,4 @@
+import dataclasses
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -6,6 +7,7 @@ import typer
 import xpcv
 from xpcv.cli.jobs import choose_backend, display_range, for_each_file, read_image, rows
 from xpcv.cli.options import Backend, Count, Inputs, Json, Output
+from xpcv.cli.scheduling import Scheduler, chunks_on, preview
 
 Method = Literal["harris", "shi_tomasi", "harris_laplace", "log", "dog", "sift"]
 
@@ -15,6 +17,7 @@ def run(
     output: Output = None,
     method: Annotated[Method, typer.Option(help="The last four also find each point's scale.")] = "harris",
     count: Count = None,
+    scheduler: Scheduler = None,
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
@@ -22,16 +25,20 @@ def run(
     device = choose_backend(backend)
 
     def work(source: Path, target: Path | None) -> dict[str, Any]:
-        image = read_image(source, device)
+        image = read_image(source, device, chunks)
         if method in ("harris", "shi_tomasi"):
             found = xpcv.features.corners(image, method=method, count=count)
         elif method in ("log", "dog"):
             found = xpcv.features.blobs(image, method=method, count=count)
         else:
             found = getattr(xpcv.features, method)(image, count=count)
+        found = found if chunks is None else found.compute()
         if target is not None:
-            xpcv.io.write(target, xpcv.draw.points(image, found, value_range=display_range(image)))
+            image, step = preview(image)
+            shown = dataclasses.replace(found, xy=found.xy / step, scale=found.scale / step)
+            xpcv.io.write(target, xpcv.draw.points(image, shown, value_range=display_range(image)))
         x, y = found.xy[:, 0], found.xy[:, 1]
         return {"corners": rows(x=x, y=y, scale=found.scale, angle=found.angle, response=found.response)}
 
-    for_each_file(work, inputs, output, as_json)
+    with chunks_on(scheduler, *inputs) as chunks:
+        for_each_file(work, inputs, output, as_json)
