@@ -13,13 +13,14 @@ from xpcv import features
 
 @pytest.mark.parametrize("mutual", [False, True])
 @pytest.mark.parametrize("ratio", [0.8, None])
-def test_match_equals_brute_force(xp, ratio, mutual):
+@pytest.mark.parametrize("levels", [256, 4])
+def test_match_equals_brute_force(xp, ratio, mutual, levels):
     rng = np.random.default_rng(0)
-    a, b = rng.integers(0, 256, (70, 6), np.uint8), rng.integers(0, 256, (50, 6), np.uint8)
+    a, b = rng.integers(0, levels, (70, 6), np.uint8), rng.integers(0, levels, (50, 6), np.uint8)
     table = cdist(a, b)
     best, ordered = table.argmin(1), np.sort(table)
     kept = np.flatnonzero(
-        (ordered[:, 0] < (ratio or 2) * ordered[:, 1])
+        (ordered[:, 0] < (ratio or 2) * ordered[:, 1] + (ratio is None))
         & (not mutual or table.argmin(0)[best] == np.arange(70))
     )
     found = xp.run(features.match, a, b, ratio=ratio, mutual=mutual)
@@ -122,3 +123,17 @@ def test_a_template_is_found_at_any_angle(xp):
     np.testing.assert_allclose(found.xy, truth[:, :2], atol=0.4)
     np.testing.assert_allclose(found.angle, truth[:, 2], atol=0.08)
     assert len(xp.run(features.match_rotated, np.ones((30, 30)), key, count=3)) == 0
+
+
+def test_large_searches_stay_exact():
+    """Many rows near a few axes are screened along those axes. Some queries here lie far off them."""
+    rng = np.random.default_rng(0)
+    a, b = (rng.normal(size=(500, 32)) * 0.8 ** np.arange(32) for _ in range(2))
+    a[:50], b[:9] = rng.normal(size=(50, 32)), a[60:69] + 1e-4
+    turn = np.linalg.qr(rng.normal(size=(32, 32)))[0]
+    a, b = (np.float32(each @ turn + 100) for each in (a, b))
+    table = cdist(a, b)
+    ordered = np.sort(table)
+    kept = np.flatnonzero(ordered[:, 0] < 0.99 * ordered[:, 1])
+    found = features.match(a, b, ratio=0.99, mutual=False)
+    np.testing.assert_array_equal(found.pairs, np.stack([kept, table.argmin(1)[kept]], 1))

@@ -1,12 +1,13 @@
 """Matching descriptors by their nearest neighbours."""
 
 import dataclasses
+import itertools
 from typing import Any
 
 from xpcv.backend.arrays import Array, as_array, device, namespace
 from xpcv.backend.checks import number
 from xpcv.backend.entry import public
-from xpcv.backend.primitives import gather, true_positions
+from xpcv.backend.primitives import gather, scatter, true_positions
 from xpcv.backend.records import Rows
 from xpcv.cluster.neighbors import nearest
 
@@ -26,6 +27,36 @@ def _as_descriptors(given: Any, name: str) -> Array:
             f"{name} must have shape (N, D), got {descriptors.shape}; sift(keypoints=) describes points"
         )
     return descriptors
+
+
+def _unrivalled(a: Array, b: Array, partner: Array, best: Array, runner_up: Array, kept: Array) -> Array:
+    """Which of the `kept` rows of `a` are also the nearest to their `partner`, ties going to the first.
+
+    A rival either has the same partner, or has a runner-up no further than the pair's distance. Good pairs
+    are nearer than most runners-up, so the search back has few rows to look at.
+    """
+    xp, rows = namespace(a), namespace(a).arange(a.shape[0], device=device(a))
+    order = xp.argsort(best)
+    first_claim = scatter(
+        xp.full_like(b[:, 0], a.shape[0], dtype=rows.dtype), xp.take(partner, order), rows, "min"
+    )
+    kept = kept & (xp.take(order, xp.take(first_claim, partner)) == rows)
+    order = xp.take(order, true_positions(xp.take(kept, order)))
+    cuts = sorted({0, order.shape[0] // 2, order.shape[0] * 7 // 8, order.shape[0]})
+    for start, stop in itertools.pairwise(cuts):
+        own = order[start:stop]
+        distance = xp.take(best, own)
+        rivals = true_positions(runner_up <= distance[-1])
+        if rivals.shape[0]:
+            found, squares = nearest(gather(b, xp.take(partner, own)), gather(a, rivals), 1)
+            rival, squares = xp.take(rivals, found[:, 0]), squares[:, 0]
+            scatter(
+                kept,
+                own,
+                (rival == own) | xp.where(rival < own, squares > distance, squares >= distance),
+                "set",
+            )
+    return kept
 
 
 @public
@@ -56,13 +87,11 @@ def match(
     if a.shape[0] == 0 or b.shape[0] == 0:
         return Matches(xp.zeros((0, 2), dtype=xp.int64, device=device(a)), xp.reshape(a[:0, :], (0,)))
 
-    contested = ratio < 1 and b.shape[0] > 1
-    partners, squares = nearest(a, b, 2 if contested else 1)
-    rows = xp.arange(a.shape[0], device=device(a))
-    if contested:
-        rows = true_positions(squares[:, 0] < ratio**2 * squares[:, 1])
-    if mutual and rows.shape[0]:  # only the survivors' partners need to look back
-        back, _ = nearest(gather(b, xp.take(partners[:, 0], rows)), a, 1)
-        rows = xp.take(rows, true_positions(back[:, 0] == rows))
-    pairs = xp.stack([rows, xp.take(partners[:, 0], rows)], axis=1)
-    return Matches(pairs, xp.sqrt(xp.take(squares[:, 0], rows)))
+    partners, squares = nearest(a, b, min(2, b.shape[0]))
+    partner, best = partners[:, 0], squares[:, 0]
+    runner_up = squares[:, 1] if b.shape[0] > 1 else xp.full_like(best, xp.inf)
+    kept = best < ratio**2 * runner_up if ratio < 1 else xp.ones_like(best, dtype=xp.bool)
+    if mutual:
+        kept = _unrivalled(a, b, partner, best, runner_up, kept)
+    rows = true_positions(kept)
+    return Matches(xp.stack([rows, xp.take(partner, rows)], axis=1), xp.sqrt(xp.take(best, rows)))

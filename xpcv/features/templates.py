@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, is_host, like, namespace
+from xpcv.backend.arrays import Array, DType, as_array, is_host, like, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
@@ -47,8 +47,11 @@ def normalized_correlation(planes: Array, template: Array, levels: Array) -> Arr
     return _scores(planes, template, levels, None)
 
 
-def _levels(planes: Array) -> Array:
+def _levels(planes: Array, dtype: DType) -> Array:
+    """The `levels` of `normalized_correlation`, for the planes of an image of `dtype`."""
     xp = namespace(planes)
+    if dtype == xp.uint8:  # its range is too narrow to need measuring
+        return like([(0.0, 255.0, _ROUNDING * 255**2)] * planes.shape[0], planes)
     statistics = measure_blocks(xp.astype(planes, xp.float32, copy=False))
     dark, bright = (xp.astype(level, xp.float64) for level in contrast_from_blocks(statistics)[:2])
     # Room is left for the statistics' rounding to float32, and for pixels beside missing ones.
@@ -112,5 +115,9 @@ def match_template(
     xp, gray = namespace(planes), prepare_template(template, planes, channel_axis, mask)
     known = xp.isfinite(gray)
     if xp.all(known):
-        return layout.unbatch(normalized_correlation(planes, standardize(gray), _levels(planes)))
-    return layout.unbatch(_scores(planes, standardize(gray), _levels(planes), xp.astype(known, xp.float64)))
+        return layout.unbatch(
+            normalized_correlation(planes, standardize(gray), _levels(planes, layout.dtype))
+        )
+    return layout.unbatch(
+        _scores(planes, standardize(gray), _levels(planes, layout.dtype), xp.astype(known, xp.float64))
+    )

@@ -55,8 +55,8 @@ def _multiply_row(
 
 @helper
 def _blur_down(buffer: Any, slots: Any, middle: int, x: int, taps: Any) -> Any:
-    """`taps` run from the centre outward."""
-    total = simd.load(buffer, slots[np.uint64(middle)] + x, 8) * taps[0]
+    """`taps` run from the centre outward, and the first is 1."""
+    total = simd.load(buffer, slots[np.uint64(middle)] + x, 8)
     for i in range(1, len(taps)):
         above, below = slots[np.uint64(middle - i)] + x, slots[np.uint64(middle + i)] + x
         total += (simd.load(buffer, above, 8) + simd.load(buffer, below, 8)) * taps[i]
@@ -83,7 +83,7 @@ def _blur_four_down(buffer: Any, slots: Any, taps: Any, span: int, target: int, 
 
 @helper
 def _blur_across(buffer: Any, at: int, taps: Any) -> Any:
-    total = simd.load(buffer, at, 16) * taps[0]
+    total = simd.load(buffer, at, 16)
     for i in range(1, len(taps)):
         total += (simd.load(buffer, at - i, 16) + simd.load(buffer, at + i, 16)) * taps[i]
     return total
@@ -104,9 +104,7 @@ def _response_rows(
         first, last = max(start - image * height, 0), min(stop - image * height, height)
         for step in range((last - first + 3) // 4 * 4 + 2 * radius):
             y = border_index(first + step - radius, height, MIRROR)
-            _multiply_row(
-                source, shape, image, y, gain[image] / 8, buffer, ring + step % size * 3 * pitch, pitch
-            )
+            _multiply_row(source, shape, image, y, gain[image], buffer, ring + step % size * 3 * pitch, pitch)
             if step < size - 1 or (step + 1 - size) % 4:
                 continue
             for i in range(size):
@@ -139,11 +137,13 @@ def corner_response(planes: Any, gain: Any, taps: Any, k: float | None) -> Any:
     if planes.dtype != np.float32:
         return NotImplemented
     count, height, width = planes.shape
-    out, half = np.empty(planes.shape, np.float32), frozen(np.array(taps[len(taps) // 2 :], np.float32))
+    # The central tap joins Sobel's eighth in the gain, which spares each blur a product.
+    out, center = np.empty(planes.shape, np.float32), taps[len(taps) // 2]
+    half = frozen(np.array(taps[len(taps) // 2 :]) / center, np.float32)
     arguments = (
         flat(planes),
         planes.shape,
-        frozen(gain),
+        frozen(gain * (center / 8)),
         tuple(half) if len(half) == _USUAL_RADIUS + 1 else half,
     )
     run_bands(

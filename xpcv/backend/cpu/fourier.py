@@ -14,44 +14,68 @@ from xpcv.backend.cpu.jit import helper, kernel
 
 
 @helper
-def _store_turned(work: Any, at: int, real: Any, imaginary: Any, twiddles: Any, k: int) -> None:
-    cos, sin = twiddles[np.uint64(2 * k)], twiddles[np.uint64(2 * k + 1)]
-    simd.store(work, at, real * cos - imaginary * sin)
-    simd.store(work, at + 8, real * sin + imaginary * cos)
+def _twiddle(twiddles: Any, k: int) -> Any:
+    return twiddles[np.uint64(2 * k)], twiddles[np.uint64(2 * k + 1)]
+
+
+@helper
+def _turn(value: Any, by: Any) -> Any:
+    return value[0] * by[0] - value[1] * by[1], value[0] * by[1] + value[1] * by[0]
+
+
+@helper
+def _butterfly(work: Any, a: int, gap: int) -> Any:
+    """The transform of four rows `gap` apart, in bit-reversed order, as (real, imaginary) pairs."""
+    b, c, d = a + gap, a + 2 * gap, a + 3 * gap
+    ar, br, cr, dr = (
+        simd.load(work, a, 8),
+        simd.load(work, b, 8),
+        simd.load(work, c, 8),
+        simd.load(work, d, 8),
+    )
+    ai, bi = simd.load(work, a + 8, 8), simd.load(work, b + 8, 8)
+    ci, di = simd.load(work, c + 8, 8), simd.load(work, d + 8, 8)
+    ar, cr, br, dr = ar + cr, ar - cr, br + dr, br - dr
+    ai, ci, bi, di = ai + ci, ai - ci, bi + di, bi - di
+    return (ar + br, ai + bi), (ar - br, ai - bi), (cr + di, ci - dr), (cr - di, ci + dr)
+
+
+@helper
+def _store(work: Any, at: int, value: Any) -> None:
+    simd.store(work, at, value[0])
+    simd.store(work, at + 8, value[1])
 
 
 @kernel
 def _transform(work: Any, panel: int, target: int, twiddles: Any, order: Any) -> None:
-    """The FFT down a panel, which it spoils, into another. Two radix-2 stages share each pass."""
+    """The FFT down a panel, which it spoils, into another. `order` reverses the bits of a row's number."""
     side = length = len(order)
-    while length >= 4:
+    while length > 4:
         gap, stride = 4 * length, side // length
-        for block in range(panel, panel + 16 * side, 16 * length):
-            for j in range(length // 4):
-                a = block + 16 * j
-                b, c, d = a + gap, a + 2 * gap, a + 3 * gap
-                ar, br, cr, dr = (
-                    simd.load(work, a, 8),
-                    simd.load(work, b, 8),
-                    simd.load(work, c, 8),
-                    simd.load(work, d, 8),
-                )
-                ai, bi = simd.load(work, a + 8, 8), simd.load(work, b + 8, 8)
-                ci, di = simd.load(work, c + 8, 8), simd.load(work, d + 8, 8)
-                ar, cr, br, dr = ar + cr, ar - cr, br + dr, br - dr
-                ai, ci, bi, di = ai + ci, ai - ci, bi + di, bi - di
-                simd.store(work, a, ar + br)
-                simd.store(work, a + 8, ai + bi)
-                _store_turned(work, b, ar - br, ai - bi, twiddles, 2 * j * stride)
-                _store_turned(work, c, cr + di, ci - dr, twiddles, j * stride)
-                _store_turned(work, d, cr - di, ci + dr, twiddles, 3 * j * stride)
+        for j in range(length // 4):
+            once, twice = _twiddle(twiddles, j * stride), _twiddle(twiddles, 2 * j * stride)
+            thrice = _twiddle(twiddles, 3 * j * stride)
+            for block in range(stride):
+                at = panel + 16 * j + 4 * gap * block
+                a, b, c, d = _butterfly(work, at, gap)
+                _store(work, at, a)
+                _store(work, at + gap, _turn(b, twice))
+                _store(work, at + 2 * gap, _turn(c, once))
+                _store(work, at + 3 * gap, _turn(d, thrice))
         length //= 4
-    for row in range(0, side, 2):
-        first, second = simd.load(work, panel + 16 * row, 16), simd.load(work, panel + 16 * row + 16, 16)
+    # The last pass needs no twiddles, and puts the rows in order.
+    for row in range(0, side, length):
+        at, place = panel + 16 * row, target + 16 * order[np.uint64(row)]
         if length == 2:
-            first, second = first + second, first - second
-        simd.store(work, target + 16 * order[np.uint64(row)], first)
-        simd.store(work, target + 16 * order[np.uint64(row + 1)], second)
+            first, second = simd.load(work, at, 16), simd.load(work, at + 16, 16)
+            simd.store(work, place, first + second)
+            simd.store(work, place + 8 * side, first - second)
+        else:
+            a, b, c, d = _butterfly(work, at, 16)
+            _store(work, place, a)
+            _store(work, place + 8 * side, b)
+            _store(work, place + 4 * side, c)
+            _store(work, place + 12 * side, d)
 
 
 @helper

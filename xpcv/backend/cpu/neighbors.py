@@ -10,6 +10,8 @@ from xpcv.backend.cpu.rows import to_cache_line
 from xpcv.backend.threads import run_bands
 
 _PANEL = 128  # queries that stay in cache while the references stream past
+_SKETCHED_VARIANCE = 0.85
+_ROWS_PER_AXIS = 12  # with fewer, finding the principal axes costs more than it saves
 _TILE = 6  # references whose products with 16 queries stay in registers
 
 
@@ -105,6 +107,7 @@ def _screen(panel: Any, at: int, tiles: Any, tile: int, size: int, bars: Any, la
 def _closest_by_products(
     queries: Any,
     references: Any,
+    sketches: Any,
     center: Any,
     tiles: Any,
     shrink: float,
@@ -113,8 +116,11 @@ def _closest_by_products(
     start: int,
     stop: int,
 ) -> None:
-    """Products bound each distance from below; the few that might enter a list are then measured exactly."""
-    count, size = queries.shape
+    """Products bound each distance from below; the few that might enter a list are then measured exactly.
+
+    The products are of the queries' `sketches`, less `center`, and those of the references in `tiles`.
+    """
+    count, size = sketches.shape
     k, stop = indices.shape[1], min(16 * stop, count)
     panel = np.ones((size + 2) * _PANEL, queries.dtype)  # a last coordinate of 1 takes the tiles' norms in
     bars, norms, hits = np.empty(_PANEL, queries.dtype), np.empty(_PANEL), np.empty(_TILE, np.int64)
@@ -125,7 +131,7 @@ def _closest_by_products(
             bars[lane], norms[lane] = -np.inf if lane < lanes else np.inf, 0.0
         for lane in range(lanes):
             for axis in range(size):
-                value = queries[first + lane, axis] - center[axis]
+                value = sketches[first + lane, axis] - center[axis]
                 panel[np.uint64(base + (lane // 16 * (size + 1) + axis) * 16 + lane % 16)] = value
                 norms[lane] += shrink * value * value
         for tile in range((len(references) + _TILE - 1) // _TILE):
@@ -154,6 +160,25 @@ def _pack_tiles(centered: np.ndarray, shrink: float) -> np.ndarray:
     return frozen(rows.reshape(-1, _TILE, size + 1).transpose(0, 2, 1)).reshape(-1)
 
 
+def _leading_axes(centered: np.ndarray) -> np.ndarray | None:
+    """The principal axes that hold most of the variance, if they are few."""
+    sample = centered[:: len(centered) // 1000 + 1]
+    scatter = sample.T @ sample
+    if not np.isfinite(scatter).all():
+        return None
+    variances, axes = np.linalg.eigh(scatter.astype(np.float64))
+    left_out = np.count_nonzero(np.cumsum(variances) < (1 - _SKETCHED_VARIANCE) * variances.sum())
+    return axes[:, left_out:].astype(centered.dtype) if 2 * left_out > len(axes) else None
+
+
+def _sketch(centered: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """The coordinates along `axes` and the length of the rest. No two rows are further apart for it."""
+    along = centered @ axes
+    rest = along @ axes.T
+    rest -= centered
+    return np.column_stack([along, np.sqrt(np.einsum("ij,ij->i", rest, rest))])
+
+
 def nearest(queries: Any, references: Any, k: int) -> Any:
     count, size = queries.shape
     out = np.empty((count, k), np.int64), np.empty((count, k), queries.dtype)
@@ -163,8 +188,11 @@ def nearest(queries: Any, references: Any, k: int) -> Any:
         return out
     center = np.nan_to_num(references.mean(axis=0), posinf=0, neginf=0)
     shrink = 1 - (2 * size + 16) * float(np.finfo(queries.dtype).eps)  # covers the products' rounding
-    tiles = _pack_tiles(references - center, shrink)
-    run_bands(
-        _closest_by_products, -(-count // 16), *inputs, center, tiles, shrink, *out, cost=references.size
-    )
+    sketches, centered = queries, references - center
+    repays = 32 <= size <= 512 and min(count, len(references)) >= _ROWS_PER_AXIS * size and k <= 8
+    if repays and (axes := _leading_axes(centered)) is not None:
+        sketches, centered = _sketch(queries - center, axes), _sketch(centered, axes)
+        center, shrink = np.zeros_like(centered[0]), shrink**4
+    screening = frozen(sketches), center, _pack_tiles(centered, shrink), shrink
+    run_bands(_closest_by_products, -(-count // 16), *inputs, *screening, *out, cost=centered.size)
     return out

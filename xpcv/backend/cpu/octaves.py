@@ -201,11 +201,73 @@ def _load_mirrored(buffer: Any, at: int, source: Any, row: int, width: int, left
         fetch_ahead(source, row + 2 * width + x)
 
 
+@helper
+def _advance(buffer: Any, slots: Any, steps: Any, lags: Any, newest: int, span: int) -> bool:
+    """Make two more rows of each layer whose source has enough. Says whether the last layer is among them."""
+    halo = lags[5] + 1
+    # The steps differ in length, and so in type, which rules out a loop.
+    if newest + 1 >= 2 * lags[1]:
+        _blur_two_rows(buffer, slots, 1, newest - lags[1], steps[0], halo - lags[1], span)
+    if newest + 1 >= 2 * lags[2]:
+        _blur_two_rows(buffer, slots, 2, newest - lags[2], steps[1], halo - lags[2], span)
+    if newest + 1 >= 2 * lags[3]:
+        _blur_two_rows(buffer, slots, 3, newest - lags[3], steps[2], halo - lags[3], span)
+    if newest + 1 >= 2 * lags[4]:
+        _blur_two_rows(buffer, slots, 4, newest - lags[4], steps[3], halo - lags[4], span)
+    if newest + 1 >= 2 * lags[5]:
+        _blur_two_rows(buffer, slots, 5, newest - lags[5], steps[4], 1, span)
+    return newest + 1 >= 2 * lags[5]
+
+
+@helper
+def _subtract_layers(buffer: Any, slots: Any, row: int, span: int) -> Any:
+    """Take a row's five differences. Returns where those of the two rows before it and its own start."""
+    ring, size = slots[6, 0] + 2 * _PITCH, 5 * _PITCH
+    lines = ring + (row + 1) % 3 * size, ring + (row + 2) % 3 * size, ring + row % 3 * size
+    for x in range(-16, span + 1, 16):
+        finer = simd.load(buffer, slots[0, np.uint64(row)] + x, 16)
+        for layer in range(5):
+            coarser = simd.load(buffer, slots[layer + 1, np.uint64(row)] + x, 16)
+            simd.store(buffer, lines[2] + layer * _PITCH + x, coarser - finer)
+            finer = coarser
+    return lines
+
+
+@helper
+def _search_line(
+    buffer: Any,
+    lines: Any,
+    layer: int,
+    columns: Any,
+    limits: Any,
+    cube: Any,
+    found: Any,
+    count: int,
+    key: int,
+    out: Any,
+) -> int:
+    """Add the extrema of one row of one layer, whose column 0 has `key`, to the `count` that are `found`."""
+    (first, last), (floor, edge_ratio, width) = columns, limits
+    for x in range(0, last, LANES):
+        fetch_ahead(out, key + 2 * width + x)
+        hopeful = _planar_extrema(buffer, lines, layer * _PITCH + x, floor)
+        while hopeful:
+            column = x + simd.lowest_bit(hopeful)
+            hopeful &= hopeful - 1
+            if first <= column < last and _copy_if_leading(buffer, lines, layer * _PITCH + column, cube):
+                sound, found[count, 1], found[count, 2], found[count, 3], value = _refine(cube, edge_ratio)
+                own = buffer[lines[1] + layer * _PITCH + column]
+                found[count, 0], found[count, 4] = key + column, math.copysign(value, own)
+                count += sound
+    return count
+
+
 @kernel
 def _search_rows(
     source: Any,
     shape: Any,
     steps: Any,
+    rings: Any,
     floor: Any,
     edge_ratio: float,
     margin: int,
@@ -213,92 +275,60 @@ def _search_rows(
     start: int,
     stop: int,
 ) -> Any:
-    """Write rows start..stop of layers 1 to 3, and return extrema as rows of key, x, y, layer, value."""
+    """Write rows start..stop of layers 1 to 3, and return extrema as rows of key, x, y, layer and value."""
     images, height, width = shape
-    # Layer k trails the first by lags[k] rows, and is needed to reach[k] pixels around the strip.
-    radii = np.array([0, len(steps[0]), len(steps[1]), len(steps[2]), len(steps[3]), len(steps[4])])
-    lags = np.cumsum(np.maximum(radii - 1, 0))
-    halo = lags[5] + 1
-    reach = halo - lags
-    buffer = np.zeros((7 * halo + 60) * _PITCH, np.float32)
-    free = to_cache_line(buffer) + _RIM + 16
-    slots = np.empty((7, min(height, stop - start) + 2 * halo + 2), np.int64)
-    for layer in range(7):
-        ring = 2 if layer == 6 else 2 + max(reach[layer], 2 * (radii[layer + 1] - 1) if layer < 5 else 0)
-        for row in range(slots.shape[1]):
-            slots[layer, row] = free + row % ring * _PITCH
-        free += ring * _PITCH
-    cube, found = np.zeros(36), [(0.0, 0.0, 0.0, 0.0, 0.0) for _ in range(0)]
-
+    lags, slots, size = rings
+    halo, buffer = lags[5] + 1, np.zeros(size, np.float32)
+    slots = slots + to_cache_line(buffer)
+    cube, found, count = np.zeros(36), np.empty((8 * _STRIP, 5)), 0
     for image in range(start // height, (stop - 1) // height + 1):
         first, last = max(start - image * height, 0), min(stop - image * height, height)
         for left in range(0, width, _STRIP):
-            span = min(_STRIP, width - left)
+            span, limits = min(_STRIP, width - left), (floor[image], edge_ratio, width)
+            columns = margin - left, min(span, width - margin - left)
             for newest in range(0, last - first + 2 * halo, 2):  # rows count from `halo` above the band
                 for row in (newest, newest + 1):
                     at = (image * height + border_index(first - halo + row, height, MIRROR)) * width
                     _load_mirrored(
                         buffer, slots[0, row] - left, source, at, width, left - halo, left + span + halo
                     )
-                if newest + 1 >= 2 * lags[1]:
-                    _blur_two_rows(buffer, slots, 1, newest - lags[1], steps[0], reach[1], span)
-                if newest + 1 >= 2 * lags[2]:
-                    _blur_two_rows(buffer, slots, 2, newest - lags[2], steps[1], reach[2], span)
-                if newest + 1 >= 2 * lags[3]:
-                    _blur_two_rows(buffer, slots, 3, newest - lags[3], steps[2], reach[3], span)
-                if newest + 1 >= 2 * lags[4]:
-                    _blur_two_rows(buffer, slots, 4, newest - lags[4], steps[3], reach[4], span)
-                if newest + 1 < 2 * lags[5]:
+                if not _advance(buffer, slots, steps, lags, newest, span):
                     continue
-                _blur_two_rows(buffer, slots, 5, newest - lags[5], steps[4], reach[5], span)
-
+                if count + 6 * _STRIP > len(found):
+                    found = np.concatenate((found, found))
                 for row in (newest - lags[5], newest - lags[5] + 1):
-                    y = first - halo + row
-                    lines = (
-                        free + (row + 1) % 3 * 5 * _PITCH,
-                        free + (row + 2) % 3 * 5 * _PITCH,
-                        free + row % 3 * 5 * _PITCH,
-                    )
-                    for x in range(-16, span + 1, 16):
-                        finer = simd.load(buffer, slots[0, np.uint64(row)] + x, 16)
-                        for layer in range(5):
-                            coarser = simd.load(buffer, slots[layer + 1, np.uint64(row)] + x, 16)
-                            simd.store(buffer, lines[2] + layer * _PITCH + x, coarser - finer)
-                            finer = coarser
+                    y, lines = first - halo + row, _subtract_layers(buffer, slots, row, span)
                     for layer in range(1, 4):
                         key = (((layer - 1) * images + image) * height + y) * width + left
                         if first <= y < last:
                             copy_row(out, key, buffer, slots[layer, row], span)
-                        if not max(first, margin) <= y - 1 < min(last, height - margin):
-                            continue
-                        for x in range(0, span, LANES):
-                            fetch_ahead(out, key + width + x)
-                            hopeful = _planar_extrema(buffer, lines, layer * _PITCH + x, floor[image])
-                            while hopeful:
-                                column = x + simd.lowest_bit(hopeful)
-                                hopeful &= hopeful - 1
-                                at = layer * _PITCH + column
-                                inside = column < span and margin <= left + column < width - margin
-                                if inside and _copy_if_leading(buffer, lines, at, cube):
-                                    sound, dx, dy, ds, value = _refine(cube, edge_ratio)
-                                    if sound:
-                                        value = math.copysign(value, buffer[lines[1] + at])
-                                        found.append((float(key - width + column), dx, dy, ds, value))
-    table = np.empty((len(found), 5))
-    for row in range(len(found)):
-        for i in range(5):
-            table[row, i] = found[row][i]
-    return table
+                        if max(first, margin) <= y - 1 < min(last, height - margin):
+                            count = _search_line(
+                                buffer, lines, layer, columns, limits, cube, found, count, key - width, out
+                            )
+    return found[:count]
+
+
+def _lay_rings(radii: list[int], height: int) -> tuple[np.ndarray, np.ndarray, int]:
+    """How many rows each layer trails the first by, where each of its rows lies in the buffer, and its size.
+
+    A seventh ring holds two rows between the passes of a blur, and three rows of differences follow it.
+    """
+    lags = np.cumsum([0, *radii])
+    halo = lags[-1] + 1
+    rings = np.append(2 + np.maximum(halo - lags, [*(2 * radius for radius in radii), 0]), 2)
+    rows = (np.cumsum(rings) - rings)[:, None] + np.arange(height + 2 * halo + 2) % rings[:, None]
+    return lags, rows * _PITCH + _RIM + 16, int(rings.sum() + 16) * _PITCH
 
 
 def search_differences(base: Any, shapes: Any, steps: Any, floor: Any, edge_ratio: float, margin: int) -> Any:
     images = len(base)
     halves = tuple(tuple(np.float32(tap) for tap in taps[len(taps) // 2 :]) for taps in steps)
     pyramid = np.empty(3 * images * sum(map(math.prod, shapes)), np.float32)
-    tables, start = [], 0
+    tables, start, rings = [], 0, _lay_rings([len(half) - 1 for half in halves], base.shape[1])
     for octave, (height, width) in enumerate(shapes, 1):
         layers = pyramid[start : start + 3 * base.size]
-        arguments = flat(base), base.shape, halves, frozen(floor), edge_ratio, margin, layers
+        arguments = flat(base), base.shape, halves, rings, frozen(floor), edge_ratio, margin, layers
         for table in run_bands(_search_rows, images * height, *arguments, cost=width * (1 + height // 64)):
             table[:, 0] += start
             tables.append(table)
