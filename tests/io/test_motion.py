@@ -63,3 +63,30 @@ def test_a_failure_midway_leaves_nothing(tmp_path, name):
     with pytest.raises(ValueError, match="frame 1"):
         io.write_frames(tmp_path / name, [np.ones((16, 16)), np.ones((16, 18))])
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("suffix", [".mkv", ".avi", ".webm"])
+def test_a_video_that_was_cut_short_is_refused(tmp_path, suffix):
+    pytest.importorskip("av")
+    path = tmp_path / f"clip{suffix}"
+    io.write_frames(path, np.random.default_rng(0).integers(0, 255, (40, 48, 64), np.uint8), fps=25)
+    assert len(list(io.read_frames(path))) == 40
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(ValueError, match=r"clip\.\w+: it is cut short, after 0\.\d of 1\.6 seconds"):
+        list(io.read_frames(path))
+
+
+@pytest.mark.parametrize("suffix", [".mkv", ".avi", ".mov"])
+def test_sound_that_outlasts_the_picture_is_no_damage(tmp_path, suffix):
+    av = pytest.importorskip("av")
+    with av.open(str(tmp_path / f"clip{suffix}"), "w") as container:
+        video, audio = container.add_stream("mpeg4", 25), container.add_stream("pcm_s16le", 8000)
+        video.width = video.height = 32
+        for index in (0, 1, 2, 20, 21):  # a camera that dropped frames
+            frame = av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8), "rgb24")
+            frame.pts = index
+            container.mux(video.encode(frame))
+        sound = av.AudioFrame.from_ndarray(np.zeros((1, 48000), np.int16), "s16", "stereo")
+        sound.rate, sound.pts = 8000, 0
+        container.mux(video.encode() + audio.encode(sound) + audio.encode())
+    assert len(list(io.read_frames(tmp_path / f"clip{suffix}"))) == 5

@@ -52,9 +52,29 @@ def _video_stream(path: Path) -> Iterator[Any]:
         raise ValueError(f"cannot read {path}: {error.strerror}") from error
 
 
+def _stated_seconds(stream: Any) -> float:
+    """The length that the header states, or 0 for formats in which FFmpeg only estimates it."""
+    container = stream.container
+    if container.format.name == "avi":
+        return float(stream.frames * stream.time_base)
+    return (container.duration or 0) / 1e6 if container.format.name.startswith(("matroska", "mov")) else 0
+
+
+def _all_frames(stream: Any, path: Path) -> Iterator[Any]:
+    """FFmpeg takes the end of a file that was cut short for the end of the clip."""
+    stated, reached = _stated_seconds(stream), 0.0
+    for packet in stream.container.demux():  # every stream, since the sound may outlast the picture
+        if (start := packet.dts if packet.pts is None else packet.pts) is not None:
+            reached = max(reached, float((start + (packet.duration or 0)) * packet.time_base))
+        if packet.stream.index == stream.index:
+            yield from packet.decode()
+    if stated - reached > max(0.2, 2 / float(stream.average_rate or 1)):
+        raise ValueError(f"cannot read {path}: it is cut short, after {reached:.1f} of {stated:.1f} seconds")
+
+
 def _decode(path: Path) -> Iterator[np.ndarray]:
     with _video_stream(path) as stream:
-        for frame in stream.container.decode(stream):
+        for frame in _all_frames(stream, path):
             deep = frame.format.components[0].bits > 8
             gray = frame.format.name.startswith("gray")
             pixels = frame.to_ndarray(format=(("rgb24", "rgb48le"), ("gray", "gray16le"))[gray][deep])
@@ -111,7 +131,7 @@ def read_frames(path: PathLike, *, backend: str = "numpy") -> Frames:
     """The upright frames of a video file (with PyAV) or a folder of images, read lazily.
 
     A folder's images come in the order of their names, with numbers compared as numbers. A TIFF or .npy stack
-    works too, but is read whole.
+    works too, but is read whole. A video that was cut short raises ValueError after its last frame.
     """
     asarray(0, backend)
     return Frames(path, backend)
