@@ -81,7 +81,7 @@ def test_tables_of_boxes(tmp_path, text):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (CLEAN.replace(",", ";").encode(), "with commas"),
+        (CLEAN.replace(",", "|").encode(), "header must be"),
         (CLEAN.encode("cp1252"), "UTF-8"),
         (CLEAN.replace("40.5", "40,5").encode(), "line 2"),
         (CLEAN.replace("7,8", "2,8").encode(), "line 3.*x0 < x1"),

@@ -58,3 +58,25 @@ def test_writing_loses_nothing(tmp_path, suffix):
     points = np.random.default_rng(0).normal(5e6, 1, (5, 3))
     io.write_points(tmp_path / f"a{suffix}", points)
     assert (io.read_points(tmp_path / f"a{suffix}") == points).all()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x,y\n1,2\n#DIV/0!,4\n5,6\n", "line 3 holds '#DIV/0!'"),
+        ("1;2\n#N/A;4\n", "line 2 holds '#N/A'"),
+        ("x,y,z\n1,2,\n3,4,\n", "line 2 has 2 values, where 3"),
+        ("x,y\n1,5,2,5\n3,5,4,5\n", "line 2 has 4 values, where 2"),
+        ('"x" "y"\n1 10 20\n2 30 40\n', "line 2 has 3 values, where 2"),
+        ("x\ty\n999.5\t2\n1,304\t4\n", "line 3 holds '1,304'"),
+    ],
+)
+def test_tables_that_would_lose_or_shift_values_are_refused(tmp_path, content, message):
+    (tmp_path / "a.csv").write_text(content)
+    with pytest.raises(ValueError, match=message):
+        io.read_points(tmp_path / "a.csv")
+
+
+def test_a_column_of_notes_may_have_gaps(tmp_path):
+    (tmp_path / "a.csv").write_text("#####\n#NOTE! in mm\nx,y,note\n1.5,-2,\n300,4.25,left eye\n")
+    assert io.read_points(tmp_path / "a.csv").tolist() == POINTS

@@ -1,7 +1,9 @@
 """Tables of boxes."""
 
 import csv
+import io
 import math
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -41,27 +43,31 @@ def _parse(row: dict[str, str]) -> tuple[list[float], bool] | None:
 def read_boxes(path: PathLike) -> dict[str, Labels]:
     """Read a UTF-8 CSV with the columns image, x0, y0, x1, y1 and optionally difficult, by image name.
 
-    Difficult boxes go to `ignore`. A row with only a name stands for an image without the object.
+    Difficult boxes go to `ignore`. A row with only a name stands for an image without the object. Commas,
+    semicolons or tabs part the cells.
     """
     found: dict[str, tuple[list[list[float]], list[list[float]]]] = {}
-    with open(path, newline="", encoding="utf-8-sig") as file:
-        reader = csv.reader(file, skipinitialspace=True, strict=True)
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ValueError(f"cannot read {path}: it is not UTF-8 text; save it as CSV UTF-8") from error
+    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+    with io.StringIO(text) as file:
+        reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
             lines = ([cell.strip() for cell in line] for line in reader if "".join(line).strip())
             header = [_ALIASES.get(name.lower(), name.lower()) for name in next(lines, [])]
             if header != ["image"] and any(header.count(name) != 1 for name in ("image", *_CORNERS)):
-                raise ValueError(
-                    f"the header must be image,x0,y0,x1,y1 with commas, got {','.join(header)!r}"
-                )
+                raise ValueError(f"the header must be image,x0,y0,x1,y1, got {','.join(header)!r}")
             for line in lines:
                 if any(line[len(header) :]):
                     raise ValueError(f"it has {len(line)} cells under {len(header)} headings")
                 row = dict(zip(header, line, strict=False))
+                if delimiter == ";":  # where a spreadsheet writes semicolons, commas are decimal marks
+                    row |= {name: row[name].replace(",", ".") for name in _CORNERS if name in row}
                 parsed, lists = _parse(row), found.setdefault(row["image"].replace("\\", "/"), ([], []))
                 if parsed is not None:
                     lists[parsed[1]].append(parsed[0])
-        except UnicodeDecodeError as error:
-            raise ValueError(f"cannot read {path}: it is not UTF-8 text; save it as CSV UTF-8") from error
         except (ValueError, csv.Error) as error:
             raise ValueError(f"cannot read {path}, line {reader.line_num}: {error}") from error
     return {name: Labels(*(np.reshape(each, (-1, 4)) for each in lists)) for name, lists in found.items()}

@@ -24,6 +24,8 @@ _PLY_TYPES = {
     "uint": "u4",
     "float": "f4",
 }
+# A spreadsheet's errors, such as #DIV/0! and #N/A, are cells and not comments.
+_COMMENT = re.compile(r"\s*(sep=|#(?!(N/A|NV|[A-Z/0]+[!?]|#{2,})[,;\t]))")
 _PLY_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 
 
@@ -57,6 +59,8 @@ def _rows(
 ) -> Iterator[list[float]]:
     for number, line in lines:
         cells = _cells(line, delimiter)
+        if delimiter is not None and len(cells) > max(columns):  # columns that are not read may be empty
+            cells += [""] * (width - len(cells))
         if len(cells) != width:
             raise ValueError(f"line {number} has {len(cells)} values, where {width} are expected")
         row = [_number(cells[column]) for column in columns]
@@ -72,7 +76,7 @@ def _read_table(content: bytes) -> np.ndarray:
     lines = [
         (number, line.strip("\n"))
         for number, line in enumerate(io.StringIO(text, newline=None), 1)
-        if line.strip(" \t\n,;") and not line.lstrip().startswith(("#", "sep="))
+        if line.strip(" \t\n,;") and not _COMMENT.match(line)
     ]
     if not lines:
         raise ValueError("it holds no points")
@@ -84,7 +88,16 @@ def _read_table(content: bytes) -> np.ndarray:
         raise ValueError("it holds no points")
     width = len(_cells(lines[0][1], delimiter))
     columns: Any = range(width)
-    if len(names) == width and names.count("x") == names.count("y") == 1:
+    named = names.count("x") == names.count("y") == 1
+    if named and (delimiter is not None or set(names) <= set("xyz")):
+        width = len(names)  # rows that disagree with the header have lost a value, or have decimal commas
+    if delimiter != "," and any(re.search(r"(?<![^\s;])-?\d+\.\d+(?![^\s;])", line) for _, line in lines):
+        for number, line in lines:
+            if found := re.search(r"(?<![^\s;\"])-?\d{1,3},\d{3}(?![^\s;\"])", line):
+                raise ValueError(
+                    f"line {number} holds {found[0]!r} among decimal points; remove the thousands separators"
+                )
+    if len(names) == width and named:
         columns = [names.index(axis) for axis in "xyz" if axis in names]
     elif len(names) == width and names[0] == "":  # the index that pandas and R write
         columns = range(1, width)
