@@ -136,3 +136,10 @@ def test_the_coins_are_whole():
     assert (
         table["area"].min() > 1000 and table["circularity"].min() > 0.9 and table["eccentricity"].max() < 0.6
     )
+
+
+def test_a_hot_pixel_is_no_object(xp):
+    coins = skimage.data.coins()[::4, ::4] * np.uint16(4)
+    hot = coins.copy()
+    hot[3, 3] = 65535
+    assert xp.run(segment.objects, hot).max() == xp.run(segment.objects, coins).max()

@@ -10,15 +10,35 @@ from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import gather, sum_by_index
 from xpcv.color.contrast import measure_contrast
 from xpcv.color.intensity import gray_planes
-from xpcv.filters import gradient
+from xpcv.filters import gradient, median
 from xpcv.filters.separable import blur_known
-from xpcv.regions import dilate, distance, fill_holes, label, opening, split_touching, threshold, watershed
+from xpcv.regions import (
+    dilate,
+    distance,
+    fill_holes,
+    label,
+    opening,
+    remove_small,
+    split_touching,
+    threshold,
+    watershed,
+)
 from xpcv.transform import resize
 
 
 def _mean(values: Array, where: Array) -> Array:
     xp = namespace(values)
     return xp.sum(xp.where(where, values, 0.0), dtype=xp.float64) / max(1, int(xp.count_nonzero(where)))
+
+
+def _without_lone_pixels(gray: Array) -> Array:
+    """A hot or dead pixel, far beyond the picture's levels, would blur into an object."""
+    xp, contrast = namespace(gray), measure_contrast(gray[None, ...])
+    wild = (gray > contrast.high[0] + contrast.span[0]) | (gray < contrast.low[0] - contrast.span[0])
+    if not xp.any(wild):
+        return gray
+    lone = wild & ~remove_small(wild, 2)
+    return xp.where(lone, median(gray, 3), gray)
 
 
 def _tilt(smooth: Array) -> Array:
@@ -122,7 +142,7 @@ def objects(
     planes, layout, _ = gray_planes(image, channel_axis, mask, centered=True)
     xp, results = namespace(planes), []
     for gray in xp.unstack(planes):
-        found = _find(gray, polarity)
+        found = _find(_without_lone_pixels(gray), polarity)
         labels = split_touching(found) if split else label(found)
         results.append(_without_specks(labels, least))
     return layout.unbatch(xp.stack(results))
