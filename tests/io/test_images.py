@@ -110,3 +110,17 @@ def test_too_many_pixels_are_refused(tmp_path, monkeypatch, suffix):
     monkeypatch.setenv("XPCV_MAX_PIXELS", "5000")
     with pytest.raises(ValueError, match="set XPCV_MAX_PIXELS"):
         io.read(tmp_path / f"a{suffix}")
+
+
+@pytest.mark.parametrize(
+    ("pixel", "value_range", "expected"),
+    [
+        (np.uint8([100, 255]), (0, 500), [51, 255]),
+        (np.uint8([100, 128]), (100, 120), [0, 128]),
+        (np.float32([51, 1]), (0, 255), [51, 255]),
+        (np.float32([51, 102]), (0, 255), [51, 102]),
+    ],
+)
+def test_value_range_leaves_the_opacity(tmp_path, pixel, value_range, expected):
+    io.write(tmp_path / "a.png", np.tile(pixel, (2, 2, 1)), value_range=value_range)
+    assert io.read(tmp_path / "a.png")[0, 0].tolist() == expected

@@ -54,10 +54,21 @@ def to_depth(image: Array, dtype: Any, value_range: Any = None) -> Array:
     return cast(to_unit(image, value_range) * integer_limits(dtype)[1], dtype)
 
 
+def picture_to_depth(image: Array, dtype: Any, value_range: Any = None) -> Array:
+    """`to_depth` for a channels-last picture. `value_range` is that of its colours, and not of its alpha."""
+    pixels = to_depth(image, dtype, value_range)
+    if value_range is not None and image.ndim > 2 and image.shape[-1] in (2, 4):
+        greatest = float(finite_extremes(image[..., -1])[1])
+        own = dtype_name(image.dtype) in ("uint8", "bool") or (is_float(image.dtype) and greatest <= 1)
+        levels = None if own else (0, max(greatest, checked_range(value_range)[1], 1))
+        pixels[..., -1] = to_depth(image[..., -1], dtype, levels)
+    return pixels
+
+
 def to_opaque_bytes(stack: Array, value_range: Any = None) -> Array:
     """Grey or RGB uint8, from channels-last pixels. Transparency shows white."""
     xp = namespace(stack)
-    pixels = to_depth(stack, xp.uint8, value_range)
+    pixels = picture_to_depth(stack, xp.uint8, value_range)
     if stack.shape[-1] not in (2, 4):
         return pixels
     ink = 255 - xp.astype(pixels[..., :-1], xp.float32)

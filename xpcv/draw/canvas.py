@@ -48,7 +48,7 @@ def coordinates(values: Any, canvas: Array, shape: tuple[int, ...], name: str) -
     if array.shape == (0,):
         return xp.reshape(array, (0, *shape))
     if array.shape[1:] != shape or array.ndim == 0:
-        raise ValueError(f"{name} must have shape {('N', *shape)}, got {array.shape}")
+        raise ValueError(f"{name} must have shape ({', '.join(map(str, ('N', *shape)))}), got {array.shape}")
     return array
 
 

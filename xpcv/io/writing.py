@@ -8,7 +8,7 @@ import numpy as np
 
 from xpcv.backend.arrays import as_array, is_dask, to_numpy
 from xpcv.backend.storage import PathLike, atomic_path
-from xpcv.color.ranges import to_depth, to_opaque_bytes
+from xpcv.color.ranges import picture_to_depth, to_opaque_bytes
 
 # Pillow's options for the 8-bit formats, and whether each keeps transparency.
 _JPEG = {"quality": 95, "subsampling": 0}, False
@@ -32,7 +32,9 @@ def _png_pixels(image: np.ndarray, value_range: Any) -> np.ndarray:
         raise ValueError(
             f"image has values down to {image.min()}, which PNG cannot hold; pass value_range or use .tif"
         )
-    return np.asarray(to_depth(image, np.uint16 if image.dtype == np.uint16 else np.uint8, value_range))
+    return np.asarray(
+        picture_to_depth(image, np.uint16 if image.dtype == np.uint16 else np.uint8, value_range)
+    )
 
 
 def _write_tiff(path: Path, image: np.ndarray, value_range: Any, channels: int) -> None:
@@ -90,7 +92,7 @@ def write(path: PathLike, image: Any, *, value_range: Any = None) -> None:
             )
         else:
             options, keeps_alpha = _EIGHT_BIT[suffix]
-            pixels = to_depth(image, np.uint8, value_range)
+            pixels = picture_to_depth(image, np.uint8, value_range)
             if channels in (2, 4) and not keeps_alpha:
                 pixels = to_opaque_bytes(pixels)[..., 0 if channels == 2 else slice(None)]
             Image.fromarray(pixels).save(temporary, **options)
