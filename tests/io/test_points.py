@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from xpcv import io
+from xpcv import features, io
 
 POINTS = [[1.5, -2], [300, 4.25]]
 PLY = "ply\nformat {} 1.0\nelement vertex 2\nproperty float x\nproperty uchar red\nproperty double y\n"
@@ -80,3 +80,9 @@ def test_tables_that_would_lose_or_shift_values_are_refused(tmp_path, content, m
 def test_a_column_of_notes_may_have_gaps(tmp_path):
     (tmp_path / "a.csv").write_text("#####\n#NOTE! in mm\nx,y,note\n1.5,-2,\n300,4.25,left eye\n")
     assert io.read_points(tmp_path / "a.csv").tolist() == POINTS
+
+
+def test_keypoints_are_written_as_points(tmp_path):
+    corners = features.corners(np.pad(np.ones((12, 12)), 10))
+    io.write_points(tmp_path / "a.csv", corners)
+    assert len(corners) == 4 and io.read_points(tmp_path / "a.csv").tolist() == corners.xy.tolist()

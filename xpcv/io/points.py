@@ -172,7 +172,7 @@ def read_points(path: PathLike, *, backend: str = "numpy") -> Array:
 
 def write_points(path: PathLike, points: Any) -> None:
     """Write (N, 2) or (N, 3) points, without loss, in any format that `read_points` reads."""
-    suffix, points = _suffix(path), to_numpy(as_array(points, "points")).astype("<f8")
+    suffix, points = _suffix(path), to_numpy(as_array(getattr(points, "xy", points), "points")).astype("<f8")
     if points.ndim != 2 or points.shape[1] not in (2, 3):
         raise ValueError(f"points must have shape (N, 2) or (N, 3), got {points.shape}")
     axes = "xyz"[: points.shape[1]]
