@@ -90,3 +90,14 @@ def test_estimators_work_in_scikit_learn_with_text_labels():
 def test_mistakes_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_lda_ignores_the_units_of_features(xp):
+    X, y = datasets.load_iris(return_X_y=True)
+    mixed = np.c_[X * (1e4, 1, 1e-3, 1), np.full(150, 0.1)]
+    assert fitted(xp, learn.LDA(), mixed, y).score(*xp.put((mixed, y))) > 0.96
+
+
+def test_a_missing_label_is_no_class():
+    with pytest.raises(ValueError, match="labels"):
+        learn.KNN().fit(DIGITS[:3], np.array(["a", np.nan, "b"], object))

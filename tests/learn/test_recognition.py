@@ -87,3 +87,17 @@ def test_models_survive_saving_and_files_of_format_1_open(tmp_path, name):
         np.savez(tmp_path / "bad.npz", **fields | {damaged: fields[damaged][None]})
         with pytest.raises(ValueError, match="damaged"):
             type(model).load(tmp_path / "bad.npz")
+
+
+@pytest.mark.parametrize("factor", [1 / 255, 16])
+def test_faces_in_other_units_are_refused(xp, factor):
+    faces = 120 + 20 * FACES
+    model = learn.Eigenfaces().fit(xp.put(faces), NAMES)
+    model.predict(xp.put(faces / 20))  # only dark
+    with pytest.raises(ValueError, match="units of the training pictures"):
+        model.predict(xp.put(faces * factor))
+
+
+def test_one_colour_photo_is_no_list_of_its_rows():
+    with pytest.raises(ValueError, match="list of images"):
+        learn.BagOfWords(2).fit(np.zeros((40, 40, 3)))

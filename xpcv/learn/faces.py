@@ -30,6 +30,19 @@ def _as_rows(images: Array, features: int | None = None) -> Array:
     )
 
 
+def _check_units(X: Array, mean: Array) -> None:
+    """Pictures in other units than the training pictures would all be given one label."""
+    xp = namespace(X)
+    if X.shape[0] == 0 or not (xp.min(mean) >= 0 and xp.max(mean) > 0):  # centred data has no level
+        return
+    peak, trained = float(xp.max(xp.abs(X))), float(xp.max(mean))
+    if 0 < peak < trained / 64 or xp.mean(X) > 12 * xp.mean(mean):
+        raise ValueError(
+            f"images must be in the units of the training pictures, whose mean reaches {trained:.3g}; "
+            f"got values up to {peak:.3g}"
+        )
+
+
 class _Faces(Classifier):
     """The nearest training picture in a subspace, by angle, which discounts how strong the lighting is."""
 
@@ -60,7 +73,9 @@ class _Faces(Classifier):
         if tuple(images.shape[-len(shape) :]) != shape:
             raise ValueError(f"images must have the trained shape {shape}, got {images.shape}")
         rows = namespace(images).reshape(images, (-1, self.mean_.shape[0]))
-        return _as_rows(rows, self.mean_.shape[0]), images.shape[: -len(shape)]
+        rows = _as_rows(rows, self.mean_.shape[0])
+        _check_units(rows, beside(self.mean_, rows))
+        return rows, images.shape[: -len(shape)]
 
     def _coordinates(self, X: Array) -> Array:
         return (X - beside(self.mean_, X)) @ beside(self.components_, X).T

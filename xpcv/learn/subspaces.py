@@ -144,7 +144,8 @@ class LDA(_Projection, Classifier):
     components
         At most, and by default, one fewer than the classes.
     shrinkage
-        How far, from 0 to 1, the spread within classes is taken to be round. By default the data decides.
+        How far, from 0 to 1, the spread within classes is taken to be round, once each feature is scaled
+        to unit variance. By default the data decides.
 
     >>> LDA().fit([[0, 0], [1, 9], [5, 1], [6, 8]], [0, 0, 1, 1]).predict([[4, 4]]).tolist()
     [1]
@@ -167,9 +168,18 @@ class LDA(_Projection, Classifier):
         """Train on (N, D) samples and their N labels, numbers or text."""
         X = as_samples(X)
         classes, indices = encode(y, X)
-        found = discriminant_axes(X, indices, len(classes), self.components, self.shrinkage)
-        self.classes_, (self.mean_, self.components_, self.centers_) = classes, found
-        self.priors_ = namespace(X).astype(sum_by_index(indices, len(classes)), self.mean_.dtype) / X.shape[0]
+        # Shrinking toward a round spread would drown the features that are measured in small units.
+        xp = namespace(X)
+        spread = xp.std(xp.astype(X, xp.float64), axis=0)
+        spread = xp.where(
+            spread > 1e-12 * xp.max(xp.abs(X), axis=0), spread, xp.maximum(xp.abs(X[0, :]), 1.0)
+        )
+        mean, axes, centers = discriminant_axes(
+            X / spread, indices, len(classes), self.components, self.shrinkage
+        )
+        self.classes_, self.centers_ = classes, centers
+        self.mean_, self.components_ = mean * spread, axes / spread
+        self.priors_ = xp.astype(sum_by_index(indices, len(classes)), self.mean_.dtype) / X.shape[0]
         return self
 
     @public

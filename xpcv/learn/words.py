@@ -24,7 +24,7 @@ def _as_images(images: Any) -> Any:
     """Anything with a length that gives one image at a time, so that a lazy sequence stays lazy."""
     if hasattr(images, "shape") and getattr(images.dtype, "kind", "") != "O":
         images = as_array(images, "images")
-        if images.ndim < 3:
+        if images.ndim < 3 or (images.ndim == 3 and images.shape[2] <= 4):
             raise ValueError(f"images must be a list of images, got one array of shape {images.shape}")
         images = namespace(images).unstack(images)
     if isinstance(images, str) or not hasattr(images, "__len__") or len(images) == 0:

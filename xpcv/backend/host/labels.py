@@ -11,6 +11,8 @@ def as_labels(labels: Any, count: int, name: str = "labels") -> np.ndarray:
     """`count` numbers or strings as a host array."""
     array = np.asarray(to_numpy(labels))
     if array.dtype == object:  # a column from pandas
+        if any(label is None or label != label for label in array.flat):  # NaN would become the text "nan"
+            raise ValueError(f"{name} must not be missing, but hold None or NaN")
         array = np.array(array.tolist())
     if array.shape != (count,) or array.dtype.kind not in "biufUS":
         raise ValueError(
