@@ -122,3 +122,16 @@ def test_the_colour_wheel_ignores_a_wild_vector(xp):
     picture = xp.run(draw.flow, field)
     assert picture[0, :3].tolist() == [[255, 0, 0], [0, 0, 0], [255, 255, 255]]
     np.testing.assert_allclose(picture[9, 9], (127.5, 0, 255), atol=0.5)
+
+
+def test_frames_in_different_units_are_refused(xp):
+    frame = photo()[:24, :24]
+    assert np.abs(xp.run(flow.lucas_kanade, frame, frame.astype(np.float32))).max() < 0.01
+    with pytest.raises(ValueError, match="same units"):
+        xp.run(flow.lucas_kanade, frame, frame / np.float32(255))
+
+
+def test_one_frame_may_have_alpha(xp):
+    frame = photo()[:24, :24]
+    with_alpha = np.dstack([frame, np.full((24, 24), 255, np.uint8)])
+    assert np.abs(xp.run(flow.lucas_kanade, frame, with_alpha)).max() < 0.01

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from xpcv.backend.arrays import Array, like, namespace
+from xpcv.backend.arrays import Array, dtype_name, like, namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.dtypes import working_dtype
 from xpcv.backend.images import ChannelAxis, Layout, as_stack
@@ -16,15 +16,28 @@ _LEAST_SIDE = 12
 _BLUR = 0.55  # central differences misjudge finer detail
 
 
+def _check_units(first: Array, second: Array) -> None:
+    """Frames of two dtypes are often in two units, which would pass for motion."""
+    xp = namespace(first)
+    one, other = (float(xp.max(measure_contrast(gray_planes(each, -1)[0]).span)) for each in (first, second))
+    if max(one, other) > 3 * min(one, other) > 0:
+        raise ValueError(
+            f"a and b must be in the same units, got {dtype_name(first.dtype)} with a contrast of {one:.3g} "
+            f"and {dtype_name(second.dtype)} with {other:.3g}"
+        )
+
+
 def read_pair(a: Any, b: Any, channel_axis: ChannelAxis) -> tuple[Array, Array, Layout]:
     """Both frames as (B, H, W) float32 luminance, NaN where transparent."""
     (first, layout), (second, other) = as_stack(a, channel_axis, "a"), as_stack(b, channel_axis, "b")
     xp, height = namespace(first, second), first.shape[1]
-    shape, other_shape = (*layout.batch, *first.shape[1:]), (*other.batch, *second.shape[1:])
+    shape, other_shape = (*layout.batch, *first.shape[1:3]), (*other.batch, *second.shape[1:3])
     if shape != other_shape:
         raise ValueError(f"a and b must have the same shape, got {shape} and {other_shape}")
+    if first.dtype != second.dtype:
+        _check_units(first, second)
     layout = layout._replace(channel_axis=None)
-    if working_dtype(first) == xp.float32:
+    if working_dtype(first) == xp.float32 or first.shape[3] != second.shape[3]:
         return gray_planes(first, -1)[0], gray_planes(second, -1)[0], layout
     # As one image, so that the same offset comes off both.
     both = gray_planes(
