@@ -4,15 +4,18 @@ import collections
 import json
 import math
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import typer
 
 import xpcv
-from xpcv.backend.arrays import Array, dtype_name, is_array, to_numpy
+from xpcv.backend.arrays import Array, dtype_name, is_array, namespace, to_numpy
 from xpcv.backend.progress import track
+
+_EXACT = (".tif", ".tiff", ".npy", ".zarr")
+_UNREAD_PHOTOS = (".heic", ".heif", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2")
 
 
 def complain(problem: object) -> None:
@@ -45,13 +48,48 @@ def read_image(path: Path, backend: str, chunks: int | None = None) -> Array:
 
 
 def display_range(image: Array) -> tuple[float, float] | None:
-    """A `value_range` that makes 12-bit and float files visible under an overlay."""
+    """The black and white that make a 12-bit or float file visible, despite a hot pixel or a pedestal."""
+    from xpcv.color.contrast import measure_contrast
     from xpcv.color.ranges import finite_extremes
 
-    if dtype_name(image.dtype) in ("uint8", "bool") or (image.ndim == 3 and image.shape[2] in (2, 4)):
+    if dtype_name(image.dtype) in ("uint8", "bool"):
         return None
-    least, greatest = map(float, finite_extremes(image))
-    return (min(least, 0.0), greatest) if greatest > min(least, 0.0) else (least, least + 1)
+    xp, colors = namespace(image), image[..., :-1] if image.shape[2:] in ((2,), (4,)) else image
+    planes = xp.moveaxis(xp.reshape(colors, (*image.shape[:2], -1)), -1, 0)
+    contrast = measure_contrast(xp.astype(planes, xp.float32))
+    low, high = float(xp.min(contrast.low)), float(xp.max(contrast.high))
+    least, greatest = map(float, finite_extremes(colors))
+    black = least if low - least <= high - low else low
+    white = greatest if greatest - high <= high - low else high
+    if 0 < black <= white / 2:
+        black = 0.0
+    return (black, white) if white > black else (0.0, max(abs(white), 1.0))
+
+
+def displayable(image: Array) -> Array:
+    """The picture in 8 bits, to draw on."""
+    from xpcv.color.ranges import picture_to_depth
+
+    return picture_to_depth(image, namespace(image).uint8, display_range(image))
+
+
+def output_range(images: Iterable[Array], target: Path) -> tuple[float, float] | None:
+    """A `value_range` for pictures that the format of `target` would refuse, or show nearly black."""
+    suffix, ranges, top = target.suffix.lower(), [], 1.0
+    for image in images:
+        dtype = dtype_name(image.dtype)
+        if suffix in _EXACT or dtype in ("uint8", "bool") or (dtype, suffix) == ("uint16", ".png"):
+            return None
+        top = 65535.0 if dtype == "uint16" else 1.0 if dtype.startswith("float") else 0.0
+        ranges.append(display_range(image) or (0.0, 1.0))
+    black, white = min(each[0] for each in ranges), max(each[1] for each in ranges)
+    # Floats may overshoot a little, as cubic warps make them.
+    return None if black >= -top / 4 and top / 4 < white <= 1.25 * top else (black, white)
+
+
+def write_image(target: Path, image: Array) -> None:
+    """Write a picture in its own values where the format holds them, and visibly where it does not."""
+    xpcv.io.write(target, image, value_range=output_range([image], target))
 
 
 def _is_folder(path: Path) -> bool:
@@ -69,8 +107,12 @@ def list_files(inputs: Sequence[Path], suffixes: Collection[str] | None = None) 
             files[given] = Path(given.name)
             continue
         names = sorted(path.relative_to(given) for path in given.rglob("*") if path.is_file())
-        names = [name for name in names if name.suffix.lower() in (suffixes or SUFFIXES)]
         names = [name for name in names if not any(part.startswith(".") for part in name.parts)]
+        if not suffixes and (unread := [name for name in names if name.suffix.lower() in _UNREAD_PHOTOS]):
+            complain(
+                f"skipping {len(unread)} HEIC or raw photos, such as {given / unread[0]}; export them first"
+            )
+        names = [name for name in names if name.suffix.lower() in (suffixes or SUFFIXES)]
         if not names:
             raise ValueError(f"{given} holds no {'file to read' if suffixes else 'images'}")
         files.update({given / name: name for name in names})
@@ -89,19 +131,23 @@ def protect_inputs(inputs: Collection[Path], outputs: Collection[Path | None]) -
             raise ValueError(f"{output} is an input and would be overwritten; choose another output")
 
 
-def output_names(files: dict[Path, Path], suffix: str) -> list[Path]:
-    """The inputs' names with `suffix`. Those that collide keep their own suffix too, or get a number."""
+def output_names(files: dict[Path, Path], suffix: str | None) -> list[Path]:
+    """The inputs' names with `suffix`. Those that collide keep their own suffix too, or get a number.
+
+    With no `suffix`, each gets one that holds its input's values exactly.
+    """
     uses = collections.Counter(str(name.with_suffix("")).casefold() for name in files.values())
     taken: set[str] = set()
     names = []
     for name in files.values():
         stem = name.with_suffix("")
-        if uses[str(stem).casefold()] > 1 and name.suffix != suffix:
+        ending = suffix or (name.suffix if name.suffix.lower() in _EXACT else ".png")
+        if uses[str(stem).casefold()] > 1 and name.suffix != ending:
             stem = name
-        candidate, number = f"{stem}{suffix}", 1
+        candidate, number = f"{stem}{ending}", 1
         while candidate.casefold() in taken:
             number += 1
-            candidate = f"{stem}-{number}{suffix}"
+            candidate = f"{stem}-{number}{ending}"
         taken.add(candidate.casefold())
         names.append(Path(candidate))
     return names
@@ -147,19 +193,21 @@ def for_each_file(
     output: Path | None,
     as_json: bool,
     *,
-    suffix: str = ".png",
+    suffix: str | None = ".png",
     suffixes: Collection[str] | None = None,
 ) -> None:
     """Run `work(source, target)` on every file and report what it returns: a dict, or a list for several.
 
     With several inputs `output` is a folder, and a bad file is reported without stopping the rest.
     """
+    from xpcv.io.reading import SUFFIXES
+
     files = list_files(inputs, suffixes)
     several = len(inputs) > 1 or _is_folder(inputs[0])
     targets: list[Path | None] = [output] * len(files)
-    in_folder = output is not None and (several or _is_folder(output))
+    in_folder = output is not None and (several or _is_folder(output) or not output.suffix)
     if output is not None and in_folder:
-        if output.is_file():
+        if output.is_file() or (output.suffix.lower() in (*SUFFIXES, ".csv") and not output.exists()):
             raise ValueError(f"{output} is a file, but several inputs need a folder")
         # Outputs from an earlier run into a subfolder of the input are not inputs.
         folder = output.resolve()

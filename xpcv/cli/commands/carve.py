@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import xpcv
-from xpcv.cli.jobs import choose_backend, for_each_file, protect_inputs, read_image
+from xpcv.cli.jobs import choose_backend, for_each_file, protect_inputs, read_image, write_image
 from xpcv.cli.options import Backend, Inputs, Json
 
 Side = Annotated[str | None, typer.Option(help="In pixels, or a share such as 75%.", show_default=False)]
@@ -57,7 +57,7 @@ def run(
         else:
             shape = _side(height, image.shape[0], "height"), _side(width, image.shape[1], "width")
             result = xpcv.retarget.carve(image, shape, energy=energy, protect=guarded, remove=marked)
-        xpcv.io.write(target, result)
+        write_image(target or output, result)
         return {"shape": result.shape}
 
-    for_each_file(work, inputs, output, as_json)
+    for_each_file(work, inputs, output, as_json, suffix=None)

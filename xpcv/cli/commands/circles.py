@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 
 import xpcv
-from xpcv.cli.jobs import choose_backend, display_range, for_each_file, read_image, rows
+from xpcv.cli.jobs import choose_backend, displayable, for_each_file, read_image, rows
 from xpcv.cli.options import Backend, Count, Inputs, Json, Output, Sigma
 
 
@@ -31,7 +31,7 @@ def run(
         sizes = radii or (8, max(8, min(image.shape[:2]) / 2))
         found = xpcv.hough.circles(image, sizes, count=count, min_coverage=min_coverage, sigma=sigma)
         if target is not None:
-            xpcv.io.write(target, xpcv.draw.circles(image, found, value_range=display_range(image)))
+            xpcv.io.write(target, xpcv.draw.circles(displayable(image), found))
         return {"circles": rows(center=found.centers, radius=found.radii, votes=found.votes)}
 
     for_each_file(work, inputs, output, as_json)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import xpcv
-from xpcv.cli.jobs import choose_backend, display_range, for_each_file, read_image, rows
+from xpcv.cli.jobs import choose_backend, displayable, for_each_file, read_image, rows
 from xpcv.cli.options import Backend, Count, Inputs, Json, Output
 from xpcv.cli.scheduling import Scheduler, chunks_on, preview
 
@@ -36,7 +36,7 @@ def run(
         if target is not None:
             image, step = preview(image)
             shown = dataclasses.replace(found, xy=found.xy / step, scale=found.scale / step)
-            xpcv.io.write(target, xpcv.draw.points(image, shown, value_range=display_range(image)))
+            xpcv.io.write(target, xpcv.draw.points(displayable(image), shown))
         x, y = found.xy[:, 0], found.xy[:, 1]
         return {"corners": rows(x=x, y=y, scale=found.scale, angle=found.angle, response=found.response)}
 

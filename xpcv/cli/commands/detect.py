@@ -5,7 +5,7 @@ import typer
 
 import xpcv
 from xpcv.cli import object_models
-from xpcv.cli.jobs import choose_backend, display_range, for_each_file, protect_inputs, read_image, rows
+from xpcv.cli.jobs import choose_backend, displayable, for_each_file, protect_inputs, read_image, rows
 from xpcv.cli.options import Backend, Count, Inputs, Json, Output
 
 
@@ -30,9 +30,7 @@ def run(
         image = read_image(source, device)
         found = detector.predict(image, threshold=threshold, min_size=min_size)[:count]
         if target is not None:
-            xpcv.io.write(
-                target, xpcv.draw.boxes(image, found, parts=parts, value_range=display_range(image))
-            )
+            xpcv.io.write(target, xpcv.draw.boxes(displayable(image), found, parts=parts))
         return {"detections": rows(box=found.boxes, score=found.scores, parts=found.parts)}
 
     for_each_file(work, inputs, output, as_json)

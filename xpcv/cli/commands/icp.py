@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import xpcv
-from xpcv.cli.jobs import choose_backend, protect_inputs, read_image, report
+from xpcv.cli.jobs import choose_backend, protect_inputs, read_image, report, write_image
 from xpcv.cli.options import Backend, Json
 
 
@@ -57,7 +57,7 @@ def run(
         xpcv.io.write_points(output, transform(moving))
     elif output is not None:
         shape = (picture if canvas is None else canvas).shape[:2]
-        xpcv.io.write(output, xpcv.transform.warp(picture, transform, shape=shape))
+        write_image(output, xpcv.transform.warp(picture, transform, shape=shape))
     result = {"matrix": transform.matrix, "rms": found.rms, "inliers": found.inliers.sum()}
     report(
         {"output": output, **result, "points": len(found.inliers), "iterations": found.iterations}, as_json

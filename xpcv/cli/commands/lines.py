@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 import xpcv
-from xpcv.cli.jobs import choose_backend, display_range, for_each_file, read_image, rows
+from xpcv.cli.jobs import choose_backend, displayable, for_each_file, read_image, rows
 from xpcv.cli.options import Backend, Count, High, Inputs, Json, Low, Output, Sigma
 from xpcv.cli.scheduling import Scheduler, chunks_on, preview
 
@@ -45,7 +45,7 @@ def run(
         if target is not None:
             image, step = preview(image)
             found = found if step == 1 else dataclasses.replace(found, rho=found.rho / step)
-            xpcv.io.write(target, draw(image, found, value_range=display_range(image)))
+            xpcv.io.write(target, draw(displayable(image), found))
         return result
 
     with chunks_on(scheduler, *inputs) as chunks:

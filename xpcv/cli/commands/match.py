@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 import xpcv
-from xpcv.cli.jobs import choose_backend, display_range, protect_inputs, read_image, report, rows
+from xpcv.cli.jobs import choose_backend, displayable, protect_inputs, read_image, report, rows, write_image
 from xpcv.cli.options import Backend, Json, TransformName
 
 _MOST_LINES = 100
@@ -30,9 +30,9 @@ def run(
         found.destination[found.inliers],
     )
     if output is not None and warp:
-        xpcv.io.write(output, xpcv.transform.warp(images[0], transform, shape=images[1].shape[:2], order=3))
+        write_image(output, xpcv.transform.warp(images[0], transform, shape=images[1].shape[:2], order=3))
     elif output is not None:
-        shown = [xpcv.draw.points(image, [], value_range=display_range(image)) for image in images]
+        shown = [displayable(image) for image in images]
         step = len(source) // _MOST_LINES + 1
         xpcv.io.write(output, xpcv.draw.matches(*shown, source[::step], destination[::step]))
     inliers = rows(source=source, destination=destination)

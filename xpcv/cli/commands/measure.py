@@ -6,7 +6,7 @@ import typer
 
 import xpcv
 from xpcv.backend.storage import atomic_path
-from xpcv.cli.jobs import choose_backend, display_range, for_each_file, protect_inputs, read_image, rows
+from xpcv.cli.jobs import choose_backend, displayable, for_each_file, protect_inputs, read_image, rows
 from xpcv.cli.options import Backend, Inputs, Json, Output
 
 
@@ -20,7 +20,8 @@ def run(
     min_area: Annotated[float | None, typer.Option(min=0, help="Drop specks of fewer pixels.")] = None,
     split: Annotated[bool, typer.Option(help="Cut touching objects apart.")] = True,
     labels: Annotated[
-        bool, typer.Option("--labels", help="The input is a label image; measure it as it is.")
+        bool,
+        typer.Option("--labels", help="The input is a label image or a mask; measure it as it is."),
     ] = False,
     overlay: Annotated[Path | None, typer.Option(help="Also draw the objects over the one input.")] = None,
     backend: Backend = "auto",
@@ -41,10 +42,12 @@ def run(
             if labels
             else xpcv.segment.objects(image, polarity=polarity, min_area=min_area, split=split)
         )
+        if labels and found.ndim == 2 and ((found == 0) | (found == 255)).all():  # white on black is a mask
+            found = xpcv.regions.label(found)
         table = xpcv.regions.measure(found, None if labels else image, pixel_size=pixel_size)
         records = rows(**table)
         if overlay is not None:
-            xpcv.io.write(overlay, xpcv.draw.labels(image, found, value_range=display_range(image)))
+            xpcv.io.write(overlay, xpcv.draw.labels(displayable(image), found))
         if target is not None:
             with atomic_path(target) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
                 writer = csv.DictWriter(file, list(table))

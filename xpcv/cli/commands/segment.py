@@ -5,7 +5,7 @@ import typer
 
 import xpcv
 from xpcv.backend.arrays import namespace
-from xpcv.cli.jobs import choose_backend, display_range, for_each_file, read_image
+from xpcv.cli.jobs import choose_backend, displayable, for_each_file, read_image
 from xpcv.cli.options import Backend, Inputs, Json, Output
 
 Method = Literal["superpixels", "felzenszwalb", "kmeans", "mean_shift", "agglomerative", "objects"]
@@ -59,9 +59,7 @@ def run(
                 raise ValueError(
                     f"{target} would not keep {regions} labels exactly; use {' or '.join(exact)}"
                 )
-            xpcv.io.write(
-                target, found if labels else xpcv.draw.labels(image, found, value_range=display_range(image))
-            )
+            xpcv.io.write(target, found if labels else xpcv.draw.labels(displayable(image), found))
         return {"regions": regions}
 
     for_each_file(work, inputs, output, as_json)

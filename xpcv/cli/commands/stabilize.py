@@ -7,7 +7,7 @@ import typer
 
 import xpcv
 from xpcv.backend.progress import track
-from xpcv.cli.jobs import choose_backend, output_names, protect_inputs, report
+from xpcv.cli.jobs import choose_backend, output_names, output_range, protect_inputs, report
 from xpcv.cli.options import Backend, Json
 
 
@@ -30,5 +30,9 @@ def run(
     suffix = ".tif" if any(file.suffix.lower() in (".tif", ".tiff", ".npy") for file in files) else ".png"
     names = [str(name) for name in output_names(files, suffix)] or None
     counted = (frame for frame, _ in zip(track(steady, "Frames", sys.stderr.isatty()), counter, strict=False))
-    xpcv.io.write_frames(output, counted, fps=(frames.fps or 30) if fps is None else fps, names=names)
+    levels = None
+    if frames.fps is None and output.suffix and not output.is_dir():  # deep images, going into 8-bit video
+        levels = output_range(frames, output)
+    rate = (frames.fps or 30) if fps is None else fps
+    xpcv.io.write_frames(output, counted, fps=rate, names=names, value_range=levels)
     report({"input": clip, "output": output, "frames": next(counter), "bridged": steady.bridged}, as_json)

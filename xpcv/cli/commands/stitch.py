@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import xpcv
-from xpcv.cli.jobs import choose_backend, list_files, protect_inputs, read_image, report, rows
+from xpcv.cli.jobs import choose_backend, list_files, protect_inputs, read_image, report, rows, write_image
 from xpcv.cli.options import Backend, Inputs, Json, TransformName
 
 
@@ -30,7 +30,7 @@ def run(
     if crop:
         panorama = panorama.cropped()
     if output is not None:
-        xpcv.io.write(output, panorama.image)
+        write_image(output, panorama.image)
     height, width = panorama.mask.shape
     placed = rows(input=files, matrix=[each.matrix for each in panorama.transforms], gain=panorama.gains)
     report({"output": output, "width": width, "height": height, "photos": placed}, as_json)
