@@ -1,5 +1,6 @@
 """Finding a chessboard: saddle points, joined into a lattice, and refined below the pixel."""
 
+import itertools
 import math
 from typing import Any
 
@@ -42,12 +43,12 @@ def chessboard_points(corners: Any, *, square: float = 1.0) -> Array:
     return as_array([(square * x, square * y, 0.0) for y in range(down) for x in range(across)], "corners")
 
 
-def _junctions(plane: Array, count: int) -> tuple[Array, Array]:
+def _junctions(plane: Array, count: int, zoom: float) -> tuple[Array, Array]:
     """Saddle points around which a ring is light, dark, light, dark; and the phase of that pattern.
 
     The test of the ring follows Bennett and Lasenby (2014).
     """
-    xp, smooth = namespace(plane), blur_planes(plane, _SIGMA)
+    xp, smooth = namespace(plane), blur_planes(plane, zoom * _SIGMA)
     xx, yy = filter_planes(smooth, IDENTITY, SECOND), filter_planes(smooth, SECOND, IDENTITY)
     saddle = filter_planes(smooth, CENTRAL, CENTRAL) ** 2 - xx * yy
     floor = (0.001 * measure_contrast(plane).span) ** 2
@@ -55,7 +56,7 @@ def _junctions(plane: Array, count: int) -> tuple[Array, Array]:
     if points.shape[0] == 0:
         return points, points
     angle = xp.arange(_RING_POINTS, dtype=xp.float64, device=device(plane)) * (2 * math.pi / _RING_POINTS)
-    circle = _RING_RADIUS * xp.stack([xp.cos(angle), xp.sin(angle)], axis=1)
+    circle = zoom * _RING_RADIUS * xp.stack([xp.cos(angle), xp.sin(angle)], axis=1)
     ring = xp.astype(sample_planes(smooth, (points[:, None, :] + circle)[None, ...])[0, ...], xp.float64)
     phases = ring @ xp.stack([xp.cos(2 * angle), xp.sin(2 * angle)], axis=1)
     lopsided = xp.sum((ring - xp.roll(ring, _RING_POINTS // 2, axis=1)) ** 2, axis=1)
@@ -133,8 +134,10 @@ def _find_board(plane: Array, across: int, down: int) -> Array:
     xp, levels = namespace(plane), [plane]
     while min(levels[-1].shape[1:]) >= 32 * min(across, down) / 2:
         levels.append(halve(levels[-1][..., None])[..., 0])
-    for level in sorted(range(len(levels)), key=lambda i: abs(math.log(max(levels[i].shape) / _BEST_SIDE))):
-        points, phases = _junctions(levels[level], 2000 + 8 * across * down)
+    order = sorted(range(len(levels)), key=lambda i: abs(math.log(max(levels[i].shape) / _BEST_SIDE)))
+    # Overexposure parts the dark squares, which then meet only within a narrow range of scales.
+    for zoom, level in itertools.product((1.0, 1.3, 1.65), order):
+        points, phases = _junctions(levels[level], 2000 + 8 * across * down, zoom)
         if points.shape[0] >= across * down:
             rows = on_host("lattices.find_lattice", points, phases, across, down)
             if rows.shape[0]:
