@@ -4,6 +4,7 @@ A warp takes a row in blocks of eight pixels. Blocks well inside the source are 
 float32 vectors; all others go pixel by pixel in float64.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,8 @@ _CONSTANT = 4
 _SNAP, _FAR = 1e-7, 2.0**30
 _EXACT, _INSIDE, _OUTSIDE = range(3)
 _RUN = 64  # pixels located in float32 from one float64 anchor
-_STRIP = 256  # pixels of a row taken at once
+_STRIP = 2048  # pixels of a row taken at once
+_AHEAD = 3  # rows of the source asked for before they are needed
 _STEPS = np.arange(8, dtype=np.float32)
 _PIXEL_TYPES = (np.uint8, np.uint16, np.float32, np.float64)
 
@@ -35,20 +37,18 @@ def _weight(part: Any, tap: int, order: int) -> Any:
 
 @helper
 def _note_block(x: Any, y: Any, origin: Any, shape: Any, order: int, places: Any, parts: Any, at: int) -> int:
-    """Record eight positions, given as offsets from the whole pixel `origin`, and say where they lie."""
+    """Record eight positions, given as offsets within int32 from a whole pixel, and say where they lie."""
     _, height, width, channels = shape
-    left, top = simd.floor(x), simd.floor(y)
+    left, top, margin = simd.floor(x), simd.floor(y), order >> 1
     simd.store(parts, at, x - left)
     simd.store(parts, _STRIP + at, y - top)
-    left, top, margin = left + origin[0], top + origin[1], order >> 1
+    column = simd.convert(simd.convert(left, np.int32) + (origin[0] - margin), np.uint32)
+    row = simd.convert(simd.convert(top, np.int32) + (origin[1] - margin), np.uint32)
+    simd.store(places, at, (row * width + column) * channels)
     # The last row is left out, so that reading a whole word never passes the image's end.
-    inside = (left >= margin) & (left < width - 1 - margin) & (top >= margin) & (top < height - 2 - margin)
-    if simd.bits(inside) == 255:
-        corner = (simd.convert(top, np.int32) - margin) * width + simd.convert(left, np.int32) - margin
-        simd.store(places, at, corner * channels)
+    if simd.bits((column < width - order) & (row < height - order - 1)) == 255:
         return _INSIDE
-    outside = (left < -2) | (left > width) | (top < -2) | (top > height)
-    return _OUTSIDE if simd.bits(outside) == 255 else _EXACT
+    return _EXACT if simd.bits((column + 3 < width + 4) & (row + 3 < height + 4)) else _OUTSIDE
 
 
 @kernel
@@ -60,22 +60,32 @@ def _locate_projected(
         scale = 1 / (m[6] * middle + m[7] * y + m[8])
         u, v = (m[0] * middle + m[1] * y + m[2]) * scale, (m[3] * middle + m[4] * y + m[5]) * scale
         du, dv, dw = (m[0] - u * m[6]) * scale, (m[3] - v * m[6]) * scale, m[6] * scale
-        origin = np.floor(u), np.floor(v)
-        precise = abs(u) + abs(v) < 2**22 and abs(dw) * _RUN < 1 and abs(du) + abs(dv) < 16
-        for at in range(run, min(run + _RUN, count), 8):
-            kinds[at >> 3] = _EXACT
-            if precise:
-                steps = simd.load(_STEPS, 0, 8) + (at - run - _RUN // 2)
-                steps = steps / (steps * dw + 1)
-                x, down = steps * du + (u - origin[0]), steps * dv + (v - origin[1])
-                kinds[at >> 3] = _note_block(x, down, origin, shape, order, places, parts, at)
+        if not (abs(u) + abs(v) < 2**22 and abs(dw) * _RUN < 1 and abs(du) + abs(dv) < 16):
+            for at in range(run, run + _RUN, 8):
+                kinds[at >> 3] = _EXACT
+            continue
+        origin, steps = (math.floor(u), math.floor(v)), simd.load(_STEPS, 0, 8) - _RUN // 2
+        for at in range(run, run + _RUN, 8):
+            along, steps = steps / (steps * dw + 1), steps + 8
+            x, down = along * du + (u - origin[0]), along * dv + (v - origin[1])
+            kinds[np.uint64(at >> 3)] = _note_block(x, down, origin, shape, order, places, parts, at)
+
+
+@kernel
+def _locate_given(
+    xy: Any, first: int, count: int, shape: Any, order: int, places: Any, parts: Any, kinds: Any
+) -> None:
+    for at in range(0, count - 7, 8):
+        pairs, kinds[at >> 3] = simd.load(xy, first + 2 * at, 16), _EXACT
+        if simd.bits(abs(pairs) < 2**22) == 2**16 - 1:
+            x, y = simd.strided(pairs, 0, 2), simd.strided(pairs, 1, 2)
+            kinds[at >> 3] = _note_block(x, y, (0, 0), shape, order, places, parts, at)
 
 
 @helper
-def _blend_bytes(
-    source: Any, base: int, span: int, channels: int, places: Any, at: int, x: Any, y: Any
-) -> Any:
+def _blend_bytes(source: Any, base: int, span: int, channels: int, places: Any, parts: Any, at: int) -> Any:
     """Eight pixels of up to four bytes each, as words. One load holds a pixel and its right neighbour."""
+    x, y = simd.load(parts, at, 8), simd.load(parts, _STRIP + at, 8)
     upper = gather(source, base, places, at, 8, np.uint64)
     lower = gather(source, base + span, places, at, 8, np.uint64)
     a, b = simd.convert(upper, np.int32), simd.convert(upper >> 8 * channels, np.int32)
@@ -91,7 +101,8 @@ def _blend_bytes(
 
 
 @helper
-def _blend_gray(source: Any, base: int, span: int, places: Any, at: int, x: Any, y: Any) -> Any:
+def _blend_gray(source: Any, base: int, span: int, places: Any, parts: Any, at: int) -> Any:
+    x, y = simd.load(parts, at, 8), simd.load(parts, _STRIP + at, 8)
     upper = simd.reinterpret(gather(source, base, places, at, 8, np.uint64), np.float32)
     lower = simd.reinterpret(gather(source, base + span, places, at, 8, np.uint64), np.float32)
     a, c = simd.strided(upper, 0, 2), simd.strided(lower, 0, 2)
@@ -99,8 +110,8 @@ def _blend_gray(source: Any, base: int, span: int, places: Any, at: int, x: Any,
     return top + y * (bottom - top)
 
 
-@helper
-def _blend_block(
+@kernel
+def _blend_blocks(
     source: Any,
     base: int,
     shape: Any,
@@ -108,41 +119,47 @@ def _blend_block(
     top: float,
     places: Any,
     parts: Any,
-    at: int,
+    first: int,
+    last: int,
     out: Any,
     to: int,
-) -> bool:
-    """Write eight pixels. Returns False on meeting NaN, which must not spread through a weight of zero."""
+) -> int:
+    """Write a strip's pixels first..last, and return where it stopped: early, at a block that meets NaN,
+    which must not spread through a weight of zero."""
     channels, span = shape[3], shape[2] * shape[3]
-    x, y = simd.load(parts, at, 8), simd.load(parts, _STRIP + at, 8)
     if order == 1 and source.itemsize == 1 and channels == 3:
-        words = _blend_bytes(source, base, span, 3, places, at, x, y)
-        simd.store(out, to, drop_every_fourth(simd.reinterpret(words, np.uint8)))
-        return True
-    if order == 1 and source.itemsize == 1 and channels == 1:
-        simd.store(out, to, _blend_bytes(source, base, span, 1, places, at, x, y))
-        return True
-    if order == 1 and source.itemsize == 4 and channels == 1:
-        value = _blend_gray(source, base, span, places, at, x, y)
-        simd.store(out, to, value)
-        return simd.bits(value != value) == 0
-    for channel in range(channels):
-        value = simd.splat(np.float32(0), 8)
-        for down in range(order + 1):
-            along = simd.splat(np.float32(0), 8)
-            for right in range(order + 1):
-                tap = gather(
-                    source, base + down * span + right * channels + channel, places, at, 8, source.dtype
-                )
-                along += simd.convert(tap, np.float32) * _weight(x, right, order)
-            value += along * _weight(y, down, order)
-        if simd.bits(value != value):
-            return False
-        if top:
-            value = simd.rint(simd.minimum(simd.maximum(value, 0), top))
-        for lane in range(8):
-            out[np.uint64(to + lane * channels + channel)] = value[lane]
-    return True
+        for at in range(first, last, 8):
+            simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at)])
+            words = _blend_bytes(source, base, span, 3, places, parts, at)
+            simd.store(out, to + 3 * at, drop_every_fourth(simd.reinterpret(words, np.uint8)))
+    elif order == 1 and source.itemsize == 1 and channels == 1:
+        for at in range(first, last, 8):
+            simd.store(out, to + at, _blend_bytes(source, base, span, 1, places, parts, at))
+    elif order == 1 and source.itemsize == 4 and channels == 1:
+        for at in range(first, last, 8):
+            simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at)])
+            value = _blend_gray(source, base, span, places, parts, at)
+            if simd.bits(value != value):
+                return at
+            simd.store(out, to + at, value)
+    else:
+        for at in range(first, last, 8):
+            x, y = simd.load(parts, at, 8), simd.load(parts, _STRIP + at, 8)
+            for channel in range(channels):
+                value = simd.splat(np.float32(0), 8)
+                for down in range(order + 1):
+                    along, corner = simd.splat(np.float32(0), 8), base + down * span + channel
+                    for right in range(order + 1):
+                        tap = gather(source, corner + right * channels, places, at, 8, source.dtype)
+                        along += simd.convert(tap, np.float32) * _weight(x, right, order)
+                    value += along * _weight(y, down, order)
+                if simd.bits(value != value):
+                    return at
+                if top:
+                    value = simd.rint(simd.minimum(simd.maximum(value, 0), top))
+                for lane in range(8):
+                    out[np.uint64(to + (at + lane) * channels + channel)] = value[lane]
+    return last
 
 
 @helper
@@ -201,47 +218,47 @@ def _sample_rows(
     _, height, width, channels = shape
     rows, columns = size
     places, parts = np.empty(_STRIP, np.int32), np.empty(2 * _STRIP, np.float32)
-    kinds = np.zeros(_STRIP // 8, np.int64)
-    vectors = order > 0 and source.itemsize < 8 and 8 <= width < 2**22 and height < 2**22
+    kinds = np.zeros(_STRIP // 8 + 1, np.int64)
+    vectors = order > 0 and source.itemsize < 8 and 4 < min(height, width) <= max(height, width) < 2**22
     vectors = vectors and height * width * channels < 2**31
-    # Strips are followed down a few rows, so that a turned image is read from the cache.
-    for band in range(start, stop, 16):
+    for row in range(start, stop):
+        image, y = row // rows, row % rows
+        base, m = image * height * width * channels, matrices[image % len(matrices)]
         for first in range(0, columns, _STRIP):
+            at: Any = np.int64(0)
             count = min(_STRIP, columns - first)
-            for row in range(band, min(band + 16, stop)):
-                image, y = row // rows, row % rows
-                base, m = image * height * width * channels, matrices[image % len(matrices)]
-                given = 2 * (row * columns + first) % max(len(xy), 1)
-                if vectors and not len(xy):
-                    _locate_projected(m, y, first, count, shape, order, places, parts, kinds)
-                elif vectors:
-                    for at in range(0, count - 7, 8):
-                        pairs = simd.load(xy, given + 2 * at, 16)
-                        across, down = simd.strided(pairs, 0, 2), simd.strided(pairs, 1, 2)
-                        kinds[at >> 3] = _note_block(across, down, (0, 0), shape, order, places, parts, at)
-                for at in range(0, count, 8):
-                    to, kind = (row * columns + first + at) * channels, kinds[at >> 3]
-                    if at + 8 > count:
-                        kind = _EXACT
-                    if kind == _INSIDE and _blend_block(
-                        source, base, shape, order, top, places, parts, at, out, to
+            given, to = 2 * (row * columns + first) % max(len(xy), 1), (row * columns + first) * channels
+            if vectors and len(xy):
+                _locate_given(xy, given, count, shape, order, places, parts, kinds)
+            elif vectors:
+                _locate_projected(m, y, first, count, shape, order, places, parts, kinds)
+            kinds[count >> 3] = _EXACT
+            while at < count:
+                kind, end = kinds[at >> 3], at
+                while kind != _EXACT and kinds[np.uint64(end >> 3)] == kind:
+                    end += 8
+                if kind == _INSIDE:
+                    at = _blend_blocks(source, base, shape, order, top, places, parts, at, end, out, to)
+                while kind == _OUTSIDE and border == _CONSTANT and at < end:
+                    for i in range(0, 8 * channels, 8):
+                        simd.store(out, to + at * channels + i, simd.load(fill, 8 * image * channels + i, 8))
+                    at += 8
+                if kind != _EXACT and at == end:
+                    continue
+                end = end if kind == _OUTSIDE else min(at + 8, count)
+                for i in range(at, end):
+                    if len(xy):
+                        u, v = np.float64(xy[given + 2 * i]), np.float64(xy[given + 2 * i + 1])
+                    else:
+                        w = m[6] * (first + i) + (m[7] * y + m[8])
+                        u = (m[0] * (first + i) + (m[1] * y + m[2])) / w
+                        v = (m[3] * (first + i) + (m[4] * y + m[5])) / w
+                    if not _sample_pixel(
+                        source, base, shape, u, v, order, border, top, out, to + i * channels
                     ):
-                        continue
-                    if kind == _OUTSIDE and border == _CONSTANT:
-                        for i in range(0, 8 * channels, 8):
-                            simd.store(out, to + i, simd.load(fill, 8 * image * channels + i, 8))
-                        continue
-                    for i in range(at, min(at + 8, count)):
-                        if len(xy):
-                            u, v = np.float64(xy[given + 2 * i]), np.float64(xy[given + 2 * i + 1])
-                        else:
-                            w = m[6] * (first + i) + (m[7] * y + m[8])
-                            u = (m[0] * (first + i) + (m[1] * y + m[2])) / w
-                            v = (m[3] * (first + i) + (m[4] * y + m[5])) / w
-                        if not _sample_pixel(source, base, shape, u, v, order, border, top, out, to):
-                            for channel in range(channels):
-                                out[to + channel] = fill[8 * image * channels + channel]
-                        to += channels
+                        for channel in range(channels):
+                            out[to + i * channels + channel] = fill[8 * image * channels + channel]
+                at = end
 
 
 def _top(dtype: Any) -> float:
