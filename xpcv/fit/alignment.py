@@ -91,15 +91,15 @@ class Alignment:
     ) -> None:
         """Iterate until no point moves by more than the share `rest` of the typical distance."""
         xp, levels_off = namespace(source), self.loss not in ("huber", "squared")
-        for _ in range(most):
+        for _ in range(0 if math.isnan(self.typical) else most):
             reach = min(self.limit, _REACH * self.scale if levels_off else math.inf, ANY_DISTANCE)
             moved, rows, distances = self._pairs(source, target, reverse, reach)
             self.typical = float(xp.sort(distances, stable=False)[int(_QUANTILE * distances.shape[0])])
-            wanted = max(_SCALE_FACTOR * self.typical, 1.5 * target.spacing * planar, 1e-9)
+            wanted = max(_SCALE_FACTOR * self.typical, 1.5 * target.texture.spacing * planar, 1e-9)
             cooled = (
                 _SCALE_FACTOR * float(xp.mean(distances)) if math.isinf(self.scale) else _COOLING * self.scale
             )
-            self.scale, settled = max(wanted, cooled), cooled <= max(wanted, 1e-3 * target.spacing)
+            self.scale, settled = max(wanted, cooled), cooled <= max(wanted, 1e-3 * target.texture.spacing)
             weights = xp.where(distances < reach, self._weigh(distances, self.scale), 0.0)
             if planar:
                 step = self._onto_planes(moved, gather(target.points, rows), target.normals(rows), weights)

@@ -1,8 +1,7 @@
 """Iterative closest points (Besl and McKay 1992; Chen and Medioni 1992)."""
 
-import itertools
+import dataclasses
 import math
-from collections.abc import Iterator
 from typing import Any
 
 from xpcv.backend.arrays import Array, is_array, like, namespace, to_numpy
@@ -19,81 +18,116 @@ from xpcv.geometry import Rigid, Transform
 from xpcv.geometry.matrices import affine_matrix, determinant, identity
 
 # Large clouds are first aligned by this many source and target points.
-_COARSE_SOURCE, _COARSE_TARGET = 300, 2000
+_COARSE_SOURCE, _COARSE_TARGET = 400, 4096
 _CAUTIOUS_STEPS = 20
+# A stage ends with a step shorter than this share of the points' distance; the next would be a tenth of it.
+_COARSE_REST, _FINE_REST, _SMALL_REST = 0.5, 0.5, 0.02
 
 
-def _first_pose(start: Any, model: Any, source: Array, target: Array, frame: Frame) -> Array:
-    """The starting matrix between points that are in `frame`."""
-    xp, size = namespace(source), source.shape[1]
-    if start is None:
-        return identity(size + 1, source)
-    if isinstance(start, str):
-        choice(start, "start", ("centroid",))
-        spreads = [xp.sqrt(xp.sum(xp.var(cloud, axis=0))) for cloud in (source, target)]
-        growth = spreads[1] / spreads[0] if model.generality >= 2 else 1.0
-        return affine_matrix(
-            growth * identity(size, source), xp.mean(target, axis=0) - growth * xp.mean(source, axis=0)
+@dataclasses.dataclass
+class _Task:
+    """What the caller asked for. The target and the `limit` are in `frame`, and the source is not."""
+
+    source: Array
+    target: Cloud
+    frame: Frame
+    model: Any
+    loss: str
+    limit: float
+    samples: int
+
+    def sample(self, count: int) -> Array:
+        return (thinned(self.source, count) - like(self.frame.center, self.source)) / self.frame.unit
+
+    def reverse(self, count: int) -> Cloud | None:
+        """Matching both ways keeps a model that can shrink from collapsing."""
+        return Cloud(self.sample(count)) if self.model.generality >= 2 else None
+
+    def begin(self, start: Any) -> Alignment:
+        xp, (count, size) = namespace(self.source), self.source.shape
+        if start is None:
+            pose = identity(size + 1, self.source)
+        elif isinstance(start, str):
+            choice(start, "start", ("centroid",))
+            clouds = self.sample(count), self.target.points
+            before, after = (xp.sqrt(xp.sum(xp.var(cloud, axis=0))) for cloud in clouds)
+            growth = after / before if self.model.generality >= 2 else 1.0
+            shift = xp.mean(clouds[1], axis=0) - growth * xp.mean(clouds[0], axis=0)
+            pose = affine_matrix(growth * identity(size, shift), shift)
+        else:
+            pose = like(self.model(start).matrix, self.source)
+            if pose.shape[0] != size + 1:
+                raise ValueError(f"start must be {size}-D like the points, got a {pose.shape} matrix")
+            pose = like(self.frame.matrix(), pose) @ pose @ like(self.frame.matrix(inverse=True), pose)
+        return Alignment(self.model, self.loss, self.limit, pose)
+
+    def align(self, start: Any, metric: str | None, most: int) -> Alignment:
+        """If the clouds do not come to touch, try again with cautious first steps, and from the centroid."""
+        cloud, count, is_large = self.target, self.source.shape[0], self.target.dense
+        if is_large:
+            cloud = Cloud(thinned(cloud.points, _COARSE_TARGET), dense=True)
+        planar = metric == "plane" or (
+            metric is None and self.model.generality < 4 and cloud.texture.is_surface
         )
-    matrix = like(model(start).matrix, source)
-    if matrix.shape[0] != size + 1:
-        raise ValueError(f"start must be {size}-D like the points, got a matrix of shape {matrix.shape}")
-    return like(frame.matrix(), source) @ matrix @ like(frame.matrix(inverse=True), source)
-
-
-def _reverse(model: Any, source: Array) -> Cloud | None:
-    """Matching both ways keeps a model that can shrink from collapsing."""
-    return Cloud(source) if model.generality >= 2 else None
-
-
-def _align(
-    runs: Iterator[Alignment], source: Array, whole: Cloud, planar: bool, most: int, samples: int
-) -> Alignment:
-    """Try each run in turn until the clouds touch, and finish the best. Later runs begin cautiously."""
-    is_large = whole.points.shape[0] > 2 * _COARSE_TARGET
-    cloud = Cloud(thinned(whole.points, _COARSE_TARGET)) if is_large else whole
-    points = thinned(source, min(samples, _COARSE_SOURCE) if is_large else samples)
-    first = best = next(runs)
-    reverse = _reverse(first.model, thinned(source, _COARSE_TARGET) if is_large else source)
-    for run in itertools.chain([first], runs):
-        if run is not first:
-            run.run(points, cloud, reverse, False, min(_CAUTIOUS_STEPS, most // 2), 0.1)
-        if not math.isnan(run.typical):
-            run.run(
-                points,
-                cloud,
-                reverse,
+        points = self.sample(min(self.samples, _COARSE_SOURCE if is_large else count))
+        stage = points, cloud, self.reverse(_COARSE_TARGET if is_large else count)
+        budget, rest = (most - most // 4, _COARSE_REST) if is_large else (most, _SMALL_REST)
+        best = self.begin(start)
+        best.run(*stage, planar, budget, rest)
+        for again in (start, "centroid") if start is None else (start,):
+            if not best.typical > 0.6 * cloud.texture.spacing:
+                break
+            run = self.begin(again)
+            run.run(*stage, False, min(_CAUTIOUS_STEPS, budget // 2), rest)
+            run.run(*stage, planar, budget - run.iterations, rest)
+            best = run if run.typical < 0.7 * best.typical else best
+        if is_large:
+            best.scale = min(best.scale, 3 * best.typical)
+            best.run(
+                self.sample(self.samples),
+                self.target,
+                self.reverse(count),
                 planar,
-                max(1, most - run.iterations - is_large * most // 4),
-                0.3 if is_large else 0.02,
+                most - best.iterations,
+                _FINE_REST,
             )
-        if run.typical < 0.7 * best.typical:
-            best = run
-        if not best.typical > 0.6 * cloud.spacing:
-            break
-    if is_large and not math.isnan(best.typical):
-        best.scale = min(best.scale, 3 * best.typical)
-        best.run(
-            thinned(source, samples),
-            whole,
-            _reverse(best.model, source),
-            planar,
-            most - best.iterations,
-            0.1,
+        return best
+
+    def touches(self, run: Alignment) -> bool:
+        """Whether the nearer points are as near as sampling and noise allow.
+
+        Outlines of like shapes need only be close, and a caller's own limit is taken as the definition.
+        """
+        count, size = self.source.shape
+        allowed = max(self.target.texture.spacing, 0.05 * EXTENT * (size == 2), 1e-6)
+        if run.typical <= allowed or math.isfinite(self.limit):
+            return True
+        growth = abs(float(determinant(run.matrix[:-1, :-1]))) ** (1 / size)
+        return run.typical <= min(2 * growth * Cloud(self.sample(count)).texture.thickness, 0.1 * EXTENT)
+
+    def conclude(self, run: Alignment) -> Fit:
+        xp, spacing = namespace(self.source), self.target.texture.spacing
+        if math.isnan(run.typical):
+            reason = (
+                "the closest points determine no transform: too few are in reach, or they can slide or turn"
+            )
+            return Fit.failed(reason, self.source, run.iterations)
+        reach = min(self.limit, max(run.scale, 2 * spacing))
+        distances = self.target.match(self.sample(self.samples), run.matrix, reach)[2]
+        near, estimator = (
+            xp.astype(distances < reach, xp.float64),
+            transform_estimator(self.model, self.source.shape[1]),
         )
-    return best
-
-
-def _overlap(run: Alignment, source: Array, whole: Cloud) -> bool:
-    """Whether the nearer points are as near as sampling and noise allow.
-
-    Outlines of like shapes need only be close, and a caller's own limit is taken as the definition.
-    """
-    allowed = max(1.5 * whole.spacing, 0.05 * EXTENT * (source.shape[1] == 2), 1e-6)
-    if run.typical <= allowed or math.isfinite(run.limit):
-        return True
-    growth = float(namespace(source).abs(determinant(run.matrix[:-1, :-1]))) ** (1 / source.shape[1])
-    return run.typical <= min(2 * growth * Cloud(source).thickness, 0.1 * EXTENT)
+        count, total = to_numpy(xp.stack([near, distances**2]) @ near).tolist()
+        if count < estimator.sample_size or not self.touches(run):
+            return Fit.failed(
+                "the clouds do not come to touch; try a nearer start", self.source, run.iterations
+            )
+        inliers = find_covered(
+            self.source, run.matrix @ like(self.frame.matrix(), near), self.target.tree, reach
+        )
+        built = estimator.build(xp.reshape(run.matrix, (-1,)), [self.frame, self.frame])
+        return Fit(built, inliers, self.frame.unit * math.sqrt(total / count), run.iterations)
 
 
 @public
@@ -143,43 +177,18 @@ def icp(
     if target.shape[1] != size or (model.generality == 4 and size == 3):
         raise ValueError(f"a {model.__name__} cannot map {size}-D points to {target.shape[1]}-D ones")
     choice(loss, "loss", (*LOSSES, "sparse", "squared"))
-    if (
-        metric is not None
-        and choice(metric, "metric", ("point", "plane")) == "plane"
-        and model.generality == 4
-    ):
-        raise ValueError("metric must be 'point' for a Homography")
+    if metric is not None:
+        choice(metric, "metric", ("point", "plane") if model.generality < 4 else ("point",))
     most = integer(max_iterations, "max_iterations", least=1)
     samples = source.shape[0] if samples is None else integer(samples, "samples", least=10)
-    estimator = transform_estimator(model, size)
-    if (fewest := min(source.shape[0], target.shape[0])) < estimator.sample_size:
-        return Fit.failed(
-            f"too few points: {model.__name__} needs {estimator.sample_size}, got {fewest}", source
-        )
+    limit = math.inf if max_distance is None else number(max_distance, "max_distance", above=0)
+    needed, fewest = transform_estimator(model, size).sample_size, min(source.shape[0], target.shape[0])
+    if fewest < needed:
+        return Fit.failed(f"too few points: {model.__name__} needs {needed}, got {fewest}", source)
 
     target, (frame,) = framed(target, 1)
-    source = (source - like(frame.center, source)) / frame.unit
-    if not xp.max(xp.abs(target)) < 1e15:
+    if not max(-float(xp.min(target)), float(xp.max(target))) < 1e15:
         raise ValueError("target must not hold a point 1e15 times as far away as the cloud is wide")
-    limit = math.inf if max_distance is None else number(max_distance, "max_distance", above=0) / frame.unit
-    starts = [start, start, "centroid"] if start is None else [start, start]
-    runs = (Alignment(model, loss, limit, _first_pose(each, model, source, target, frame)) for each in starts)
-    whole = Cloud(target)
-    planar = metric == "plane" or (metric is None and whole.is_surface and model.generality < 4)
-    run = _align(runs, source, whole, planar, most, samples)
-    if math.isnan(run.typical):
-        reason = "the closest points determine no transform: too few are in reach, or they can slide or turn"
-        return Fit.failed(reason, source, run.iterations)
-    reach = (
-        limit
-        if math.isfinite(limit) and run.typical > whole.spacing
-        else min(limit, max(run.scale, 2 * whole.spacing))
-    )
-    distances = whole.match(thinned(source, samples), run.matrix, reach)[2]
-    near = xp.astype(distances < reach, xp.float64)
-    count, total = to_numpy(xp.stack([near, distances**2]) @ near).tolist()
-    if count < estimator.sample_size or not _overlap(run, source, whole):
-        return Fit.failed("the clouds do not come to touch; try a nearer start", source, run.iterations)
-    built = estimator.build(xp.reshape(run.matrix, (-1,)), [frame, frame])
-    inliers = find_covered(source, run.matrix, whole.tree, reach)
-    return Fit(built, inliers, frame.unit * math.sqrt(total / count), run.iterations)
+    cloud = Cloud(target, dense=target.shape[0] > 1.5 * _COARSE_TARGET)
+    task = _Task(source, cloud, frame, model, loss, limit / frame.unit, samples)
+    return task.conclude(task.align(start, metric, most))

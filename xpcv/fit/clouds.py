@@ -1,12 +1,13 @@
-"""Point clouds as ICP sees them: searchable, with a spacing, and with normals worked out on demand."""
+"""Point clouds as ICP sees them: searchable, with a spacing and normals."""
 
+import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
-from xpcv.backend.arrays import Array, as_array, device, namespace, to_numpy
+from xpcv.backend.arrays import Array, as_array, device, host_namespace, like, namespace, to_numpy
 from xpcv.backend.checks import as_points
 from xpcv.backend.primitives import gather, scatter
-from xpcv.fit.kdtree import as_searchable, build_tree, find_neighbors, fit_normals, match_points
+from xpcv.fit.kdtree import LEAF, as_searchable, build_tree, find_neighbors, fit_normals, match_points
 
 ANY_DISTANCE = 1e17
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -25,48 +26,65 @@ def as_cloud(cloud: Any, name: str) -> Array:
     return as_points(cloud, name, dimensions=(2, 3))
 
 
+@functools.lru_cache(maxsize=16)
+def _spread_rows(total: int, count: int) -> Array:
+    xp = host_namespace
+    runs = xp.arange(count + 1) * total // count
+    return runs[:-1] + xp.astype(xp.arange(count) * _GOLDEN % 1 * xp.diff(runs), xp.int64)
+
+
 def thinned(points: Array, count: int) -> Array:
     """At most `count` rows: one from each equal run, at a place that keeps no step with scan lines."""
-    xp, total = namespace(points), points.shape[0]
-    if total <= count:
+    if (total := points.shape[0]) <= count:
         return points
-    runs = xp.arange(count + 1, device=device(points)) * total // count
-    within = (xp.arange(count, device=device(points)) * round(_GOLDEN * 2**20)) & (2**20 - 1)
-    return gather(points, runs[:-1] + ((within * (runs[1:] - runs[:-1])) >> 20))
+    return gather(points, like(_spread_rows(total, count), points))
+
+
+class Texture(NamedTuple):
+    """The usual distance between neighbours, how far from flat they lie, and whether they form a surface."""
+
+    spacing: float
+    thickness: float
+    is_surface: bool
 
 
 class Cloud:
-    """`spacing` is the usual distance between neighbours, and `thickness` how far from flat they lie."""
+    """Searchable points. In a `dense` cloud, each leaf of the tree is small enough to share one normal."""
 
-    def __init__(self, points: Array) -> None:
-        xp, (total, size) = namespace(points), points.shape
-        self.points, self.tree = points, build_tree(as_searchable(points))
-        self._patch = min(total, 5 * size - 5)
-        self._normals = xp.zeros_like(points)
-        self._known = xp.zeros(total, dtype=xp.bool, device=device(points))
-        probes = thinned(points, 64)
-        rows = self._patches(probes)
-        reach = xp.linalg.vector_norm(gather(points, rows[:, -1]) - probes, axis=1)
-        shapes = fit_normals(points, rows)
-        middle = xp.sort(xp.stack([reach, shapes[:, -1]]), axis=1)[:, probes.shape[0] // 2]
-        reach, roughness = to_numpy(middle).tolist()
-        self.spacing: float = reach / 2
-        self.thickness = reach * math.sqrt(max(roughness, 0))
-        # A surface whose normals never point some way, such as a single plane, could slide that way.
-        turning = float(xp.linalg.eigvalsh(shapes[:, :-1].mT @ shapes[:, :-1])[0]) / probes.shape[0]
-        self.is_surface = total >= 50 and roughness < 0.03 and turning > 0.01
+    def __init__(self, points: Array, dense: bool = False) -> None:
+        self.points, self.dense, self.tree = points, dense, build_tree(as_searchable(points))
 
     def _patches(self, points: Array) -> Array:
-        return find_neighbors(as_searchable(points), self.tree, self._patch, ANY_DISTANCE)
+        total, size = self.points.shape
+        return find_neighbors(as_searchable(points), self.tree, min(total, 5 * size - 5), ANY_DISTANCE)
+
+    @functools.cached_property
+    def texture(self) -> Texture:
+        xp, probes = namespace(self.points), thinned(self.points, 64)
+        rows = self._patches(probes)
+        reach = xp.linalg.vector_norm(gather(self.points, rows[:, -1]) - probes, axis=1)
+        shapes = fit_normals(self.points, rows)
+        middle = xp.sort(xp.stack([reach, shapes[:, -1]]), axis=1)[:, probes.shape[0] // 2]
+        reach, roughness = to_numpy(middle).tolist()
+        # A surface whose normals never point some way, such as a single plane, could slide that way.
+        turning = float(xp.linalg.eigvalsh(shapes[:, :-1].mT @ shapes[:, :-1])[0]) / probes.shape[0]
+        is_surface = self.points.shape[0] >= 50 and roughness < 0.03 and turning > 0.01
+        return Texture(reach / 2, reach * math.sqrt(max(roughness, 0)), is_surface)
+
+    @functools.cached_property
+    def _shared_normals(self) -> tuple[Array, Array]:
+        """Normals, and for each point the row of its own."""
+        xp, total = namespace(self.points), self.points.shape[0]
+        slots = xp.arange(total, dtype=xp.int32, device=device(self.points))
+        if not self.dense:
+            return fit_normals(self.points, self._patches(self.points))[:, :-1], slots
+        rows, leaves = self.tree[1], total // LEAF
+        owners = scatter(xp.empty_like(slots), rows[:total], xp.minimum(slots // LEAF, leaves - 1), "set")
+        return fit_normals(self.points, xp.reshape(rows[: leaves * LEAF], (-1, LEAF)))[:, :-1], owners
+
+    def normals(self, rows: Array) -> Array:
+        normals, owners = self._shared_normals
+        return gather(normals, gather(owners, rows))
 
     def match(self, points: Array, matrix: Array, limit: float = ANY_DISTANCE) -> tuple[Array, Array, Array]:
         return match_points(points, matrix, self.points, self.tree, limit)
-
-    def normals(self, rows: Array) -> Array:
-        xp = namespace(rows)
-        new = rows[~xp.take(self._known, rows)]
-        if new.shape[0]:
-            found = fit_normals(self.points, self._patches(gather(self.points, new)))
-            scatter(self._normals, new, found[:, :-1], "set")
-            scatter(self._known, new, True, "set")
-        return gather(self._normals, rows)

@@ -63,20 +63,47 @@ def _split_nodes(cells: Any, low: Any, high: Any, level: int, last: int, start: 
                 _select(cells, first, end, first + size // 2, axis)
 
 
+@kernel
+def _fill_cells(points: Any, cells: Any) -> None:
+    """A row's number travels as its fourth float, offset so that it is never a slow subnormal."""
+    numbers = cells.view(np.int32)
+    for row in range(len(points)):
+        for axis in range(3):
+            cells[np.uint64(4 * row + axis)] = points[row, axis]
+        numbers[np.uint64(4 * row + 3)] = row + 2**23
+
+
+@kernel
+def _fill_leaves(cells: Any, leaves: Any, rows: Any) -> None:
+    numbers = cells.view(np.int32)
+    for slot in range(len(rows)):
+        used, first = 4 * slot < len(cells), 3 * slot - 2 * (slot & _LEAF - 1)
+        for axis in range(3):
+            leaves[np.uint64(first + _LEAF * axis)] = cells[np.uint64(4 * slot + axis)] if used else _NOWHERE
+        rows[slot] = numbers[np.uint64(4 * slot + 3)] - 2**23 if used else -1
+
+
 def build_tree(points: Any) -> Any:
     count, depth = len(points), ((len(points) - 1) // _LEAF).bit_length()
     if count >= 2**30:
         return NotImplemented
-    # A row's number travels as its fourth float, offset so that it is never a slow subnormal.
-    cells = np.full((_LEAF << depth, 4), _NOWHERE, np.float32)
-    numbers = cells.view(np.int32)[:, 3]
-    cells[:count, :3], numbers[:count], numbers[count:] = points, np.arange(2**23, 2**23 + count), 2**23 - 1
-    low, high = np.zeros((2, 2 << depth, 4), np.float32)
-    arrays, top = (cells[:count].reshape(-1), low.reshape(-1), high.reshape(-1)), min(depth, 5)
+    cells, (low, high) = np.empty(4 * count, np.float32), np.zeros((2, 2 << depth, 4), np.float32)
+    leaves, rows = np.empty((1 << depth, 3, _LEAF), np.float32), np.empty(_LEAF << depth, np.int32)
+    arrays, top = (cells, low.reshape(-1), high.reshape(-1)), min(depth, 5)
+    _fill_cells(frozen(points), cells)
     _split_nodes(*arrays, 0, top, 0, 1)
     run_bands(_split_nodes, 1 << top, *arrays, top, depth + 1, cost=(count >> top) * 4 * depth)
+    _fill_leaves(cells, leaves.reshape(-1), rows)
     low[0], high[0] = low[1], high[1]
-    return np.ascontiguousarray(cells[:, :3].reshape(-1, _LEAF, 3).mT), numbers - 2**23, low, high
+    return leaves, rows, low, high
+
+
+@helper
+def _to_slots(leaves: Any, slot: int, queries: Any, query: int) -> Any:
+    x = simd.load(leaves, 3 * slot, 16) - queries[query, 0]
+    y = simd.load(leaves, 3 * slot + 16, 16) - queries[query, 1]
+    z = simd.load(leaves, 3 * slot + 32, 16) - queries[query, 2]
+    return x * x + y * y + z * z
 
 
 @kernel
@@ -98,14 +125,19 @@ def _search_rows(
     nodes, gaps, twice = np.empty(64, np.int64), np.empty(64, np.float32), np.zeros(8, np.float32)
     best = np.empty(count, np.float32)
     for query in range(start, stop):
+        if eager and simd.bits(
+            _to_slots(leaves, (lucky - first_leaf) * _LEAF, queries, query) < limit * limit
+        ):
+            out[query, 0] = 0
+            continue
         for axis in range(3):
             twice[axis] = twice[4 + axis] = queries[query, axis]
         for i in range(count):
             best[i], out[query, i] = limit * limit, -1
         point, bound = simd.load(twice, 0, 8), best[0]
         nodes[0], gaps[0], waiting = 1, 0, 1
-        if eager:
-            nodes[1], gaps[1], waiting = lucky, 0, 2
+        if eager:  # scans run along surfaces, so the next hit is seldom far in the tree
+            nodes[1], gaps[1], waiting = max(lucky >> 3, 1), 0, 2
         while waiting:
             waiting -= 1
             node, gap = nodes[np.uint64(waiting)], gaps[np.uint64(waiting)]
@@ -122,9 +154,7 @@ def _search_rows(
             if gap >= bound:
                 continue
             slot = (node - first_leaf) * _LEAF
-            x, y = simd.load(leaves, 3 * slot, 16) - point[0], simd.load(leaves, 3 * slot + 16, 16) - point[1]
-            z = simd.load(leaves, 3 * slot + 32, 16) - point[2]
-            distances = x * x + y * y + z * z
+            distances = _to_slots(leaves, slot, queries, query)
             hopeful = simd.bits(distances < bound)
             if eager and hopeful:
                 out[query, 0], lucky = 0, node
