@@ -15,7 +15,6 @@ from xpcv.geometry.matrices import (
     nearest_rotation,
     trusted,
 )
-from xpcv.geometry.transforms import unit_corner
 
 
 class FlatEstimator(Estimator):
@@ -130,8 +129,6 @@ class TransformEstimator(Estimator):
     def build(self, model: Array, frames: list[Frame]) -> Any:
         ends = like([frames[1].matrix(inverse=True), frames[0].matrix()], model)
         matrix = ends[0, ...] @ self.matrices(model) @ ends[1, ...]
-        if self.kind.generality == 4:
-            matrix = unit_corner(matrix)
         if self.kind.generality == 0:
             matrix = affine_matrix(identity(self.codimension, model), matrix[:-1, -1])
         return trusted(self.kind, matrix=matrix)

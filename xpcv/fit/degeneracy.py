@@ -3,9 +3,10 @@
 import math
 
 from xpcv.backend.arrays import Array, like, namespace, to_numpy
+from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import gather, true_positions
 from xpcv.fit.closed_forms import FlatEstimator
-from xpcv.fit.estimator import finite, moments
+from xpcv.fit.estimator import Estimator, finite, moments
 from xpcv.fit.hypotheses import Best, Effort, Plan, optimize_locally, search
 from xpcv.fit.problem import Problem
 from xpcv.fit.projective import HomographyEstimator, ParallaxEstimator
@@ -63,10 +64,16 @@ def explained_by_a_plane(problem: Problem, weights: Array, mean_square: float) -
     return transfer < 1e-12 + min(4 * (1.5 + 6 / math.sqrt(spare)) * mean_square * count / spare, 1e-3)
 
 
-def _shows_depth(points: Array, model: Array, parallax: Array, threshold: float) -> bool:
-    """Whether more matches off a plane lie on their epipolar lines than chance allows.
+@op("support")
+def distances_to(points: Array, estimator: Estimator, model: Array) -> Array:
+    """The (N,) residuals of a (1, P) model."""
+    return namespace(points).sqrt(estimator.squared_residuals(model, points)[0, :])
 
-    Such a line passes through the point that the plane predicts, so the chance is that of a direction.
+
+@op("support")
+def tally_parallax(points: Array, model: Array, parallax: Array, threshold: float) -> Array:
+    """For matches a little and far off a plane: how many lie on their epipolar lines, how many there are,
+    and how many would by chance. Such a line passes the plane's prediction, so that is a direction's chance.
     """
     xp = namespace(points)
     lines = with_ones(points[:, :2]) @ xp.reshape(model, (3, 3)).mT
@@ -78,7 +85,11 @@ def _shows_depth(points: Array, model: Array, parallax: Array, threshold: float)
     # Many matches with a little parallax are evidence, and so are a few with much.
     beyond = xp.astype(parallax > like([[2.0], [6.0]], points) * tolerance, xp.float64)
     columns = xp.stack([xp.astype(miss < tolerance, xp.float64), xp.ones_like(miss), finite(chance)], axis=1)
-    tallies = to_numpy(beyond @ columns).tolist()
+    return beyond @ columns
+
+
+def _shows_depth(points: Array, model: Array, parallax: Array, threshold: float) -> bool:
+    tallies = to_numpy(tally_parallax(points, model, parallax, threshold)).tolist()
     return any(is_significant(hits, total, 2, chances / max(total, 1)) for hits, total, chances in tallies)
 
 
@@ -88,17 +99,16 @@ def look_past_plane(problem: Problem, best: Best, threshold: float, plan: Plan) 
     Five matches on a plane and any two others give a matrix that the whole plane supports, so the search
     may have stopped at a wrong one (Chum, Werner and Matas 2005).
     """
-    xp, plane = namespace(problem.points), HomographyEstimator()
-    estimator, points = problem.estimator, problem.points
+    estimator, points, plane = problem.estimator, problem.points, HomographyEstimator()
     supporters = points
     if best.model is not None:
-        supporters = points[estimator.squared_residuals(best.model, points)[0, :] < threshold**2]
+        supporters = points[distances_to(points, estimator, best.model) < threshold]
     if supporters.shape[0] < estimator.sample_size:
         return best
     flat = Best(*search(supporters, plane, 3 * threshold, Plan(plan.key, plan.confidence, 32, effort=_QUICK)))
     if flat.model is None or flat.inliers < max(_DOMINANT * supporters.shape[0], 6):
         return best
-    parallax = xp.sqrt(plane.squared_residuals(flat.model, points)[0, :])
+    parallax = distances_to(points, plane, flat.model)
     others, off_plane = points[parallax > 3 * threshold], best.inliers - flat.inliers
     if 2 * off_plane > others.shape[0] and is_significant(off_plane, others.shape[0], 2, _LUCKY_DIRECTION):
         return best

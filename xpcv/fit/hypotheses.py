@@ -21,8 +21,8 @@ class Effort(NamedTuple):
     """
 
     leniency: float = 2.0
-    candidates: int = 4
-    shrinking: tuple[float, ...] = (8.0, 4.0, 2.0, 1.0, 1.0)
+    candidates: int = 3
+    shrinking: tuple[float, ...] = (6.0, 3.0, 1.5, 1.0)
     softness: float = 4.0
 
 

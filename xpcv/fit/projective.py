@@ -7,7 +7,7 @@ homography nothing to solve, and a fundamental matrix three equations (Carlsson 
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, like, namespace
+from xpcv.backend.arrays import Array, like, namespace, to_numpy
 from xpcv.fit.closed_forms import TransformEstimator
 from xpcv.fit.estimator import Estimator, Frame, finite
 from xpcv.geometry import Fundamental, Homography
@@ -17,7 +17,6 @@ from xpcv.geometry.matrices import (
     cross,
     cross_matrix,
     determinant,
-    fix_sign,
     identity,
     invert,
     matrix_of,
@@ -72,6 +71,18 @@ def _gauss_newton(models: Array, slopes: Array, errors: Array, weights: Array, *
     return models - xp.linalg.solve(normal, finite(weighted @ errors))[..., 0]
 
 
+def _from_frame(entries: list[float], frame: Frame) -> list[float]:
+    """The transpose of a matrix times the frame's. Nine numbers go faster through Python than as arrays."""
+    (x, y), unit = frame
+    a, b, c, d, e, f, g, h, i = entries
+    a, b, d, e, g, h = a / unit, b / unit, d / unit, e / unit, g / unit, h / unit
+    return [a, d, g, b, e, h, c - a * x - b * y, f - d * x - e * y, i - g * x - h * y]
+
+
+def _as_matrix(entries: list[float], scale: float, reference: Array) -> Array:
+    return like([[scale * entry for entry in entries[at : at + 3]] for at in (0, 3, 6)], reference)
+
+
 class HomographyEstimator(TransformEstimator):
     """The normalised DLT (Hartley 1997), and Gauss-Newton steps on the transfer distance."""
 
@@ -110,6 +121,13 @@ class HomographyEstimator(TransformEstimator):
         return _unit_rows(
             _gauss_newton(models, slopes, errors, xp.concat([weights, weights], axis=-1), models)
         )
+
+    def build(self, model: Array, frames: list[Frame]) -> Any:
+        (x, y), unit = frames[1]
+        a, d, g, b, e, h, c, f, i = _from_frame(to_numpy(model).tolist(), frames[0])
+        top = [unit * a + x * g, unit * b + x * h, unit * c + x * i]
+        rows = [*top, unit * d + y * g, unit * e + y * h, unit * f + y * i, g, h, i]
+        return trusted(Homography, matrix=_as_matrix(rows, 1 / i if abs(i) > 1e-100 else 1.0, model))
 
 
 def _cubic_roots(c0: Array, c1: Array, c2: Array, c3: Array) -> Array:
@@ -196,10 +214,9 @@ class FundamentalEstimator(Estimator):
         return sampson_distance(matrices, points[:, :2], points[:, 2:]) ** 2
 
     def build(self, model: Array, frames: list[Frame]) -> Any:
-        xp = namespace(model)
-        first, second = (like(frame.matrix(), model) for frame in frames)
-        matrix = fix_sign(_unit_rows(second.mT @ xp.reshape(model, (3, 3)) @ first))
-        return trusted(Fundamental, matrix=xp.reshape(matrix, (3, 3)))
+        rows = _from_frame(_from_frame(to_numpy(model).tolist(), frames[0]), frames[1])
+        scale = math.copysign(1 / math.hypot(*rows), max(rows, key=abs) if abs(rows[8]) < 1e-9 else rows[8])
+        return trusted(Fundamental, matrix=_as_matrix(rows, scale, model))
 
 
 class ParallaxEstimator(FundamentalEstimator):

@@ -98,7 +98,7 @@ def settle(problem: Problem, model: Array, threshold: float) -> tuple[Array, Sup
     Errors of matches between images have long tails, so there the nearer inliers count for more.
     """
     estimator, points, frames = problem
-    how = 8 if estimator.iterative else 1, 4.0 if estimator.solver_kernel else 0.0, len(frames)
+    how = 5 if estimator.iterative else 1, 4.0 if estimator.solver_kernel else 0.0, len(frames)
     for _ in range(_MOST_REFITS):
         model, inliers, fields = refit_with_support(points, estimator, model, threshold, *how)
         if not (support := Support(inliers, *to_numpy(fields).tolist())).changed:

@@ -10,7 +10,7 @@ exempt("takes numbers", "fit.ransac_iterations")
 entry("fit.least_squares", lambda f, points: f(Line, points), lambda: (noisy_line(),), images=False)
 entry("fit.robust", lambda f, points: f(Line, points), lambda: (noisy_line(),), images=False)
 entry(
-    "fit.ransac", lambda f, *data: f(Homography, *data), lambda: matches(outliers=30), images=False, syncs=3
+    "fit.ransac", lambda f, *data: f(Homography, *data), lambda: matches(outliers=30), images=False, syncs=4
 )
 entry("fit.ransac_many", lambda f, points: f(Line, points, count=1), lambda: (noisy_line(),), images=False)
 

@@ -3,7 +3,7 @@ import numpy as np
 from tests import scenes
 from tests.ops.registry import case
 from xpcv import geometry
-from xpcv.fit import hypotheses, support
+from xpcv.fit import degeneracy, hypotheses, support
 from xpcv.fit.problem import normalize_rows, pose_problem
 from xpcv.fit.projective import ParallaxEstimator
 
@@ -90,3 +90,15 @@ def searches(make):
         0.01,
         hypotheses.Plan(12345, 0.999, make.choice(30, 200), effort=effort, rounds=(8, 3, 50)),
     )
+
+
+@case(degeneracy.distances_to, examples=4)
+def distances(make):
+    points, estimator, models = posed(make)
+    return points, estimator, models[:1]
+
+
+@case(degeneracy.tally_parallax, examples=4)
+def parallaxes(make):
+    points, _, models = posed(make)
+    return points, models[:1], make.rng.random(len(points)) / 3, 0.02
