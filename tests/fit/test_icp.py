@@ -91,3 +91,13 @@ def test_failures_say_why():
     assert not fit.icp(100 * points, points)
     with pytest.raises(ValueError, match="2-D"):
         fit.icp(points, points[:, :2])
+
+
+def test_noise_far_above_the_spacing():
+    source, target = (
+        terrain(40_000, seed) + np.random.default_rng(seed + 5).normal(0, 0.01, (40_000, 3))
+        for seed in (0, 1)
+    )
+    found = fit.icp(source, POSE(target))
+    np.testing.assert_allclose(found.model.matrix, POSE.matrix, atol=4e-3)
+    assert found.inliers.mean() > 0.95

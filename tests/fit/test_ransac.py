@@ -167,3 +167,9 @@ def test_several_planes_and_no_more(xp):
     np.testing.assert_allclose([floor.model.normal, wall.model.normal], [[0, 0, 1], [1, 0, 0]], atol=0.003)
     assert floor.inliers[:120].all() and wall.inliers[120:200].mean() > 0.95
     assert not (floor.inliers & wall.inliers).any()
+
+
+def test_a_generous_threshold_and_very_many_points():
+    assert fit.ransac(Line, noisy_line(50, 1.5, 15), threshold=5).inliers[:35].all()
+    found = fit.ransac(Line, noisy_line(60_000, 0.1, 40_000), threshold=0.4, min_inliers=20_000)
+    assert found.inliers[:20_000].mean() > 0.999 and found.model.slope == pytest.approx(0.5, abs=1e-3)

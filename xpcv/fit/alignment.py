@@ -5,7 +5,7 @@ import functools
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, like, namespace
+from xpcv.backend.arrays import Array, device, like, namespace, to_numpy
 from xpcv.backend.primitives import gather
 from xpcv.fit.clouds import ANY_DISTANCE, Cloud, thinned
 from xpcv.fit.estimator import finite
@@ -20,6 +20,7 @@ _SCALE_FACTOR, _QUANTILE, _COOLING = 3.0, 0.3, 0.6
 # Matches beyond this many scales would weigh next to nothing, and are not sought.
 _REACH = 3.0
 _SPARSE_POWER = 0.4
+_MOST_REPEATS, _POINT_REST = 4, 0.002
 
 
 @functools.cache
@@ -89,8 +90,9 @@ class Alignment:
     def run(
         self, source: Array, target: Cloud, reverse: Cloud | None, planar: bool, most: int, rest: float
     ) -> None:
-        """Iterate until no point moves by more than the share `rest` of the typical distance."""
+        """Iterate until the points move by less than the share `rest` of the typical distance."""
         xp, levels_off = namespace(source), self.loss not in ("huber", "squared")
+        motion, repeats = None, 1
         for _ in range(0 if math.isnan(self.typical) else most):
             reach = min(self.limit, _REACH * self.scale if levels_off else math.inf, ANY_DISTANCE)
             moved, rows, distances = self._pairs(source, target, reverse, reach)
@@ -105,12 +107,19 @@ class Alignment:
                 step = self._onto_planes(moved, gather(target.points, rows), target.normals(rows), weights)
             else:
                 step = self._onto_points(moved, gather(target.points, rows), weights)
-            self.matrix, self.iterations = step @ self.matrix, self.iterations + 1
             probes = moved[:: moved.shape[0] // 32 + 1, :]
-            motion = float(xp.max(xp.abs(apply_matrix(step, probes) - probes)))
-            if not motion < 1e15:
+            before, motion = motion, xp.reshape(apply_matrix(step, probes) - probes, (-1,))
+            both = xp.stack([motion, motion if before is None else before])
+            (squared, along), (_, earlier) = to_numpy(both @ both.mT).tolist()
+            self.iterations += 1
+            if not squared < 1e30:
                 self.typical = math.nan
                 return
-            # Steps onto points are short even when there is far to go.
-            if settled and motion <= (rest if planar else rest / 10) * self.typical + 1e-12:
+            # Steps onto points are short even when there is far to go, so they are repeated while they
+            # keep their direction (after Besl and McKay).
+            steady = not planar and before is not None and along > 0.95 * math.sqrt(squared * earlier)
+            repeats = min(2 * repeats, _MOST_REPEATS) if steady else 1
+            self.matrix = (xp.linalg.matrix_power(step, repeats) if steady else step) @ self.matrix
+            distance = math.sqrt(squared / probes.shape[0])
+            if settled and distance <= (rest if planar else _POINT_REST) * self.typical + 1e-12:
                 return

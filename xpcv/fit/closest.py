@@ -20,6 +20,8 @@ from xpcv.geometry.matrices import affine_matrix, determinant, identity
 # Large clouds are first aligned by this many source and target points.
 _COARSE_SOURCE, _COARSE_TARGET = 400, 4096
 _CAUTIOUS_STEPS = 20
+# In typical distances; with Gaussian noise, about three deviations.
+_INLIER_REACH = 7.0
 # A stage ends with a step shorter than this share of the points' distance; the next would be a tenth of it.
 _COARSE_REST, _FINE_REST, _SMALL_REST = 0.5, 0.5, 0.02
 
@@ -82,15 +84,12 @@ class _Task:
             run.run(*stage, planar, budget - run.iterations, rest)
             best = run if run.typical < 0.7 * best.typical else best
         if is_large:
+            # Where the noise exceeds the spacing, the nearest of all points says less than that of fewer.
+            if is_noisy := cloud.texture.is_surface and not self.target.texture.is_surface:
+                self.target = cloud
+            stage = self.sample(self.samples), self.target, self.reverse(count)
             best.scale = min(best.scale, 3 * best.typical)
-            best.run(
-                self.sample(self.samples),
-                self.target,
-                self.reverse(count),
-                planar,
-                most - best.iterations,
-                _FINE_REST,
-            )
+            best.run(*stage, planar, most - best.iterations, _SMALL_REST if is_noisy else _FINE_REST)
         return best
 
     def touches(self, run: Alignment) -> bool:
@@ -112,7 +111,7 @@ class _Task:
                 "the closest points determine no transform: too few are in reach, or they can slide or turn"
             )
             return Fit.failed(reason, self.source, run.iterations)
-        reach = min(self.limit, max(run.scale, 2 * spacing))
+        reach = min(self.limit, max(_INLIER_REACH * run.typical, 2 * spacing))
         distances = self.target.match(self.sample(self.samples), run.matrix, reach)[2]
         near, estimator = (
             xp.astype(distances < reach, xp.float64),

@@ -68,7 +68,7 @@ class Cloud:
         reach, roughness = to_numpy(middle).tolist()
         # A surface whose normals never point some way, such as a single plane, could slide that way.
         turning = float(xp.linalg.eigvalsh(shapes[:, :-1].mT @ shapes[:, :-1])[0]) / probes.shape[0]
-        is_surface = self.points.shape[0] >= 50 and roughness < 0.03 and turning > 0.01
+        is_surface = self.points.shape[0] >= 50 and roughness < 0.08 and turning > 0.01
         return Texture(reach / 2, reach * math.sqrt(max(roughness, 0)), is_surface)
 
     @functools.cached_property

@@ -8,6 +8,7 @@ from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.checks import integer, number
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, scatter, true_positions
+from xpcv.fit.clouds import thinned
 from xpcv.fit.degeneracy import FLAT_SCENE, is_too_thin, look_past_plane, rests_on_a_line
 from xpcv.fit.hypotheses import Best, Plan, as_confidence, refine_models, sampling_key, search
 from xpcv.fit.losses import MEDIAN_LENGTH
@@ -17,6 +18,8 @@ from xpcv.fit.support import Support, beats_chance, settle
 
 # Default thresholds for matches between images, by the kind of residual.
 _PIXELS = {"transfer": 3.0, "sampson": 1.0}
+# The search looks at this many rows, which show any model that sampling could find. Refits take all.
+_MOST_SEARCHED = 20_000
 
 
 def _first_threshold(problem: Problem, threshold: float | None) -> float:
@@ -56,15 +59,19 @@ def _find(problem: Problem, given: float | None, plan: Plan) -> Fit:
     needed = max(estimator.sample_size + 1, plan.size or 0, int(plan.least))
     if total < needed:
         return problem.too_few(needed, total)
-    best = Best(*search(problem.points, estimator, threshold, plan))
+    sampled, hunt = problem, plan
+    if total > _MOST_SEARCHED:
+        sampled = problem._replace(points=thinned(problem.points, _MOST_SEARCHED))
+        hunt = plan._replace(least=plan.least * _MOST_SEARCHED / total)
+    best = Best(*search(sampled.points, estimator, threshold, hunt))
     if estimator.residual_kernel == "sampson":
-        if (beyond := look_past_plane(problem, best, threshold, plan)) is None:
+        if (beyond := look_past_plane(sampled, best, threshold, hunt)) is None:
             return problem.failure(FLAT_SCENE, best.iterations)
         best = beyond
     if (model := best.model) is None:
         return problem.degenerate(best.iterations)
     if given is None and estimator.residual_kernel not in _PIXELS:
-        model, threshold = _threshold_from_noise(problem, model, threshold)
+        model, threshold = _threshold_from_noise(sampled, model, threshold)
     model, support = settle(problem, model, threshold)
     found = f"the best {estimator.name} fits {support.size:.0f} of {total} {noun}"
     if support.size < max(plan.least, 1):

@@ -100,7 +100,7 @@ def _beside(arrays: list[Array], given: tuple[Any, ...]) -> Array:
 
 def _user_problem(model: Any, data: tuple[Any, ...]) -> Problem:
     if not (hasattr(model, "solve") and hasattr(model, "residuals")):
-        raise TypeError(f"model must be a class of xpcv.geometry or follow xpcv.fit.Model, got {model!r}")
+        raise TypeError(f"model must be a class of xpcv.geometry or follow xpcv.fit.Model, got {model!r:.60}")
     arrays = [as_array(getattr(each, "xy", each), "data") for each in data]
     if not arrays or any(array.ndim == 0 for array in arrays):
         raise ValueError("data must be one or more arrays with a row for each observation")
@@ -113,9 +113,11 @@ def pose_problem(model: Any, data: tuple[Any, ...], residual: str = "perpendicul
     vertical = residual != "perpendicular" and bool(
         choice(residual, "residual", ("perpendicular", "vertical"))
     )
-    if vertical and model not in (Line, Plane):
+    if vertical and model is not Line and model is not Plane:
         raise ValueError("residual='vertical' needs a Line or a Plane")
-    if not is_transform(model) and model not in (Line, Plane, Circle, Fundamental):
+    if not is_transform(model) and not (
+        isinstance(model, type) and model in (Line, Plane, Circle, Fundamental)
+    ):
         return _user_problem(model, data)
     names = ("points",) if model in (Line, Plane, Circle) else ("source", "destination")
     if len(data) != len(names):

@@ -85,7 +85,7 @@ def refit_with_support(
         )
         slivers = _slivers(points, inliers, precision)
     elif sides == 1:
-        distinct = _distinct(points, inliers, precision)
+        distinct = _distinct(points, inliers, precision / 100)
     changed = xp.count_nonzero(inliers != (earlier < threshold**2))
     nearby = xp.count_nonzero(errors < (_SURROUNDINGS * threshold) ** 2) - count
     fields = count, changed, nearby, xp.sum(own), xp.max(own), distinct, slivers
