@@ -4,6 +4,7 @@ python -m benchmarks.gigapixel FOLDER [--side 32768]
 """
 
 import argparse
+import logging
 import resource
 import subprocess
 import sys
@@ -77,7 +78,10 @@ def run_losing_a_worker(source, target, chunk):
                     os.kill(processes[worker], signal.SIGKILL)
 
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(memory_limit=CAP, **options) as cluster, Client(cluster) as client:
+    with (
+        LocalCluster(memory_limit=CAP, silence_logs=logging.ERROR, **options) as cluster,
+        Client(cluster) as client,
+    ):
         processes = client.run(os.getpid)
         cluster.scheduler.add_plugin(Killer())
         xpcv.io.write(target, edges)

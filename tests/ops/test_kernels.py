@@ -79,24 +79,23 @@ def test_overruns_raise_exactly_when_bounds_are_checked():
         assert not arguments[3].any()
 
 
-@pytest.fixture(scope="module")
-def instantiations():
-    """The kernels, with their template arguments, that the cases launch."""
+def instantiations(family):
+    """The kernels of a file, with their template arguments, that the cases of its ops launch."""
     with Backend("cudasim").active() as backend:
-        for name in with_kernel("cuda"):
+        for name in (name for name in with_kernel("cuda") if OPS[name].family == family):
             _, make_arguments, examples, _ = CASES[name]
             for example in range(examples):
                 run_kernel(backend, name, make_arguments(Maker(example)))
-    return set(backend.driver.launches)
+    return sorted({expression for owner, expression in backend.driver.launches if owner == family})
 
 
 @pytest.mark.nvrtc
 @pytest.mark.parametrize("family", FAMILIES)
-def test_nvrtc_compiles_every_kernel(instantiations, family):
+def test_nvrtc_compiles_every_kernel(family):
     from cupy._core.core import assemble_cupy_compiler_options
     from cupy.cuda.compiler import _NVRTCProgram
 
-    expressions = sorted(expression for owner, expression in instantiations if owner == family)
+    expressions = instantiations(family)
     assert {expression.partition("<")[0] for expression in expressions} == set(launcher.declarations(family))
     for architecture in (75, 80, 90):
         options = assemble_cupy_compiler_options(("-std=c++17",))

@@ -17,7 +17,7 @@ from dask.array.overlap import ensure_minimum_chunksize, overlap_internal
 from dask.graph_manipulation import bind
 
 from xpcv._chunked.calls import Call, empty_like, leaves, shaped_like
-from xpcv.backend.arrays import Array
+from xpcv.backend.arrays import Array, is_array
 
 
 @dataclasses.dataclass
@@ -51,6 +51,7 @@ class _Work:
     options: dict[str, Any]
     starts: list[list[int]]
     halos: tuple[int, int]
+    stores: dict[str, Any]
 
     def __call__(self, place: np.ndarray, *values: Any) -> np.ndarray:
         row, column = place.item()
@@ -58,11 +59,23 @@ class _Work:
         top, left = (max(0, start - halo) for (start, _), halo in zip(spans, self.halos, strict=True))
         core = slice(spans[0][0] - top, spans[0][1] - top), slice(spans[1][0] - left, spans[1][1] - left)
         arguments = self.options | dict(zip(self.names, values, strict=False))
+        bottom, right = (stop + halo for (_, stop), halo in zip(spans, self.halos, strict=True))
+        arguments |= {name: np.asarray(store[top:bottom, left:right]) for name, store in self.stores.items()}
         boxed = np.empty((1, 1), object)
         with np.errstate(all="ignore"):
             tile = Tile(self.function, arguments, (row, column), (top, left), core)
             boxed[0, 0] = self.work(tile, *values[len(self.names) :])
         return boxed
+
+
+def _store_of(x: Any) -> Any:
+    """The file behind an array that is read straight from one, or None.
+
+    A tile then reads its own halo. Taking it from the neighbouring chunks would keep rows of them in memory.
+    """
+    key = f"original-{x.name}"
+    store = x.dask.layers[key].get(key) if key in x.dask.layers else None
+    return store if getattr(store, "shape", None) == x.shape and not is_array(store) else None
 
 
 class Tiles:
@@ -80,8 +93,12 @@ class Tiles:
 
     def map(self, work: Callable[..., Any], *earlier: Any) -> Any:
         """A Dask array with one object for each tile: `work(tile, *earlier)`, where `earlier` are delayed."""
-        pictures = list(self.call.pictures.values())
-        if waited_for := [each for each in earlier if dask.is_dask_collection(each)]:
+        stores = {
+            name: store for name, x in self.call.pictures.items() if (store := _store_of(x)) is not None
+        }
+        computed = {name: x for name, x in self.call.pictures.items() if name not in stores}
+        pictures = list(computed.values())
+        if pictures and (waited_for := [each for each in earlier if dask.is_dask_collection(each)]):
             pictures = list(bind(pictures, waited_for, assume_layers=False))
         operands: list[Any] = []
         for x in pictures:
@@ -98,8 +115,8 @@ class Tiles:
         for place in np.ndindex(self.grid):
             places[place] = place
         starts = [list(itertools.accumulate(sizes, initial=0)) for sizes in self.chunks]
-        names = [*self.call.pictures, *self.call.per_image]
-        task = _Work(work, self.call.function, names, self.call.options, starts, self.halos)  # type: ignore[arg-type]
+        names = [*computed, *self.call.per_image]
+        task = _Work(work, self.call.function, names, self.call.options, starts, self.halos, stores)  # type: ignore[arg-type]
         ones = {axis: (1,) * size for axis, size in zip("yx", self.grid, strict=True)}
         meta = np.empty((0, 0), object)
         return da.blockwise(
