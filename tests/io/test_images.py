@@ -124,3 +124,22 @@ def test_too_many_pixels_are_refused(tmp_path, monkeypatch, suffix):
 def test_value_range_leaves_the_opacity(tmp_path, pixel, value_range, expected):
     io.write(tmp_path / "a.png", np.tile(pixel, (2, 2, 1)), value_range=value_range)
     assert io.read(tmp_path / "a.png")[0, 0].tolist() == expected
+
+
+def test_a_stack_saved_page_by_page_comes_whole(tmp_path):
+    pages = np.arange(3 * 6 * 8, dtype=np.uint8).reshape(3, 6, 8)
+    for page in (*pages, pages[0, :3, :5]):  # the last is a thumbnail
+        tifffile.imwrite(tmp_path / "a.tif", page, append=True)
+    np.testing.assert_array_equal(io.read(tmp_path / "a.tif"), pages, strict=True)
+    pytest.importorskip("dask")
+    np.testing.assert_array_equal(io.read(tmp_path / "a.tif", chunks=4).compute(), pages, strict=True)
+
+
+def test_a_stack_that_was_cut_short_is_refused(tmp_path):
+    path, page = tmp_path / "a.tif", Image.fromarray(photo()[:32, :32])
+    page.save(path, save_all=True, append_images=[page] * 3)
+    with tifffile.TiffFile(path) as file:
+        end = file.pages[2].offset
+    path.write_bytes(path.read_bytes()[:end])
+    with pytest.raises(ValueError, match=r"a\.tif: it is cut short or damaged after page 2"):
+        io.read(path)

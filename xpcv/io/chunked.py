@@ -12,6 +12,7 @@ import tifffile
 from xpcv.backend.arrays import Array, is_dask, to_numpy
 from xpcv.backend.checks import integer, within_limit
 from xpcv.backend.storage import PathLike, atomic_path
+from xpcv.io.reading import tiff_parts
 from xpcv.io.writing import tiff_layout
 
 try:
@@ -43,6 +44,8 @@ def _open_tiff(path: Path) -> Any:
         if file.read(2) not in (b"II", b"MM"):
             return None
     with tifffile.TiffFile(path) as file:
+        if len(tiff_parts(file)) > 1:
+            return None
         series, page = file.series[0], file.series[0].keyframe
         plain = page.photometric in (1, 2) or (page.photometric == 6 and page.compression == 7)
         if not plain or page.tags.valueof(274, 1) != 1 or page.bitspersample < 8 or "S" in series.axes[:-1]:
@@ -60,7 +63,7 @@ def read_chunked(path: PathLike, chunks: int, read_whole: Any) -> Array:
             pixels, stored = opened, opened.chunks
         else:
             pixels, stored = _open_tiff(Path(path)) or (None, None)
-    except (tifffile.TiffFileError, zarr.errors.BaseZarrError, IndexError) as error:
+    except (ValueError, tifffile.TiffFileError, zarr.errors.BaseZarrError, IndexError) as error:
         raise ValueError(f"cannot read {path}: {error}") from error
     if pixels is None:
         pixels = read_whole(path)

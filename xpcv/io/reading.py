@@ -64,18 +64,33 @@ def _read_with_pillow(path: Path) -> np.ndarray:
         return _upright(image, file.getexif().get(_ORIENTATION_TAG))
 
 
+def tiff_parts(file: Any) -> list[Any]:
+    """The series of an open TIFF that make up its image: several, if a stack was saved page by page."""
+    # After the last page that it could reach, a whole file points to no further one.
+    file.filehandle.seek(file.pages.next_page_offset)
+    if any(file.filehandle.read(file.tiff.offsetsize)):
+        raise ValueError(f"it is cut short or damaged after page {len(file.pages)}")
+    first = file.series[0]
+    return [each for each in file.series if (each.shape, each.dtype) == (first.shape, first.dtype)]
+
+
 def _read_tiff(path: Path) -> np.ndarray:
     import tifffile
 
     kinds = tifffile.PHOTOMETRIC
     with tifffile.TiffFile(path) as file:
-        series, page = file.series[0], file.series[0].keyframe
+        parts = tiff_parts(file)
+        series, page = parts[0], parts[0].keyframe
         if page.photometric in (kinds.SEPARATED, kinds.CIELAB) or (
             page.photometric == kinds.YCBCR and page.compression != 7
         ):
             return _read_with_pillow(path)
-        within_limit("XPCV_MAX_PIXELS", series.size / min(4, page.samplesperpixel), "its pixel count")
-        image, axes = series.asarray(), series.axes
+        pixels = len(parts) * series.size / min(4, page.samplesperpixel)
+        within_limit("XPCV_MAX_PIXELS", pixels, "its pixel count")
+        if len(parts) == 1:
+            image, axes = series.asarray(), series.axes
+        else:
+            image, axes = np.stack([each.asarray() for each in parts]), "I" + series.axes
         if "S" in axes:
             image, axes = np.moveaxis(image, axes.index("S"), -1), axes.replace("S", "")
         if page.photometric == kinds.PALETTE:
