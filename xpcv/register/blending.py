@@ -20,7 +20,7 @@ def present(picture: Array) -> Array:
 
 
 def exposure_gains(previews: Array) -> Array:
-    """(N, C) gains that equalise the means where (N, H, W, C) pictures overlap. Their product is 1."""
+    """(N, C) gains that equalise the means where (N, H, W, C) pictures overlap. Their median is 1."""
     xp, count = namespace(previews), previews.shape[0]
     known = xp.reshape(present(previews), (count, -1))
     values = xp.where(known[..., None], xp.reshape(previews, (*known.shape, -1)), 0.0)
@@ -33,7 +33,11 @@ def exposure_gains(previews: Array) -> Array:
     identity = xp.eye(count, dtype=xp.float64, device=device(previews))
     laplacian = identity * (xp.sum(weights, axis=2, keepdims=True) + 1e-3) - weights
     pull = xp.sum(xp.where(weights > 0, weights * steps, 0.0), axis=2, keepdims=True)
-    return xp.astype(xp.exp(xp.linalg.solve(laplacian, pull))[..., 0].T, previews.dtype)
+    logs = xp.linalg.solve(laplacian, pull)[..., 0].T
+    ordered = xp.sort(logs, axis=0)
+    return xp.astype(
+        xp.exp(logs - (ordered[count // 2, :] + ordered[(count - 1) // 2, :]) / 2), previews.dtype
+    )
 
 
 def _choose_side(difference: Array, old: Array, new: Array) -> Array:
