@@ -160,3 +160,8 @@ def test_boxes_and_parts_are_drawn(xp):
     )
     np.testing.assert_array_equal(plain[..., 0] == 255, outline)
     assert with_parts[3, 4:7].any(1).all() and not with_parts[4, 5].any()
+
+
+def test_blank_and_missing_areas_hold_nothing():
+    for image in (np.full((100, 150), 99, np.uint8), np.full((100, 150), np.nan)):
+        assert len(saved("hog").predict(image, threshold=-100)) == 0

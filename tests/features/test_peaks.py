@@ -33,3 +33,7 @@ def test_masks_and_nan_hide_peaks(xp):
     image = np.zeros((9, 20))
     image[4, [3, 10, 16]] = 3, np.nan, 1
     assert xp.run(features.peaks, image, mask=np.tile(np.arange(20) > 5, (9, 1))).xy.tolist() == [[16, 4]]
+
+
+def test_keypoints_convert_to_their_positions():
+    assert np.asarray(features.peaks(np.pad([[1.0]], ((2, 1), (3, 1))))).tolist() == [[3, 2]]

@@ -82,3 +82,8 @@ def test_segments_have_the_right_ends(xp):
 def test_huge_accumulators_are_refused():
     with pytest.raises(ValueError, match="XPCV_MAX_BINS"):
         hough.lines(np.eye(500), rho_step=0.001, theta_step=0.0001)
+
+
+def test_a_photo_is_not_taken_for_its_edges():
+    with pytest.raises(ValueError, match="canny"):
+        hough.lines(np.full((50, 50), 99, np.uint8))

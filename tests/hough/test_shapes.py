@@ -60,3 +60,10 @@ def test_a_template_is_found_turned_scaled_and_partly_hidden(xp):
     found = xp.run(hough.generalized, image, template, angles=[0, 0.5, 2.0], scales=[1, 1.3])
     np.testing.assert_allclose(found.centers, [pose[0] for pose in poses], atol=0.3)
     assert found.angles.tolist() == [0.5, 2.0] and found.scales.tolist() == [1.3, 1.0]
+
+
+def test_one_triangle_is_found_once(xp):
+    template = np.pad(np.tri(25), 6)
+    image = np.pad(np.rot90(template, -1), 30)
+    angles = np.radians(range(0, 360, 45 if xp.is_slow else 6))
+    assert len(xp.run(hough.generalized, image, template, angles=angles, scales=[0.9, 1, 1.1])) == 1

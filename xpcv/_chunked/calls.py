@@ -100,7 +100,7 @@ class Call:
             values = rng.random(
                 (*batch, *(size or x.shape[depth : depth + 2]), *x.shape[depth + 2 :]), np.float32
             )
-            return like(values if x.dtype.kind == "f" else values > 0.5, x._meta, x.dtype)
+            return like(values * (values > 0.5) if x.dtype.kind == "f" else values > 0.5, x._meta, x.dtype)
 
         levels = {key: like(np.ones(batch), x._meta) for key, x in self.per_image.items()}
         return self.function(**{key: noise(x) for key, x in self.pictures.items()}, **levels, **self.options)

@@ -1,6 +1,7 @@
 """Sliding-window detectors that learn from boxes."""
 
 import dataclasses
+import math
 from typing import Any, ClassVar, Self
 
 from xpcv.backend.arrays import Array, host_namespace, like, namespace, to_numpy
@@ -8,11 +9,11 @@ from xpcv.backend.checks import integer, number
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, as_stack
-from xpcv.backend.primitives import chunks, generator
+from xpcv.backend.primitives import chunks, generator, true_positions
 from xpcv.backend.progress import Progress
 from xpcv.backend.records import Rows
 from xpcv.detect.boxes import tighten
-from xpcv.detect.pyramids import CELL, CHANNELS, Picture, as_pictures, build_pyramid
+from xpcv.detect.pyramids import CELL, CHANNELS, TEXTURE_CHANNEL, Picture, as_pictures, build_pyramid
 from xpcv.detect.scanning import PART, Component, Scan, vector_length
 from xpcv.detect.suppression import suppress
 from xpcv.detect.training import Example, Trainer, blank_component, cell_sizes
@@ -86,6 +87,19 @@ def _split_by_shape(examples: list[Example], count: int) -> list[list[Example]]:
             split.append(Example(image, targets[own], xp.concat([targets[own], targets[~own], rest])))
         start = stop
     return splits
+
+
+def _has_structure(component: Component, vectors: Array) -> Array:
+    """Whether a tenth of the cells inside each window show anything.
+
+    A blank or missing area scores the bias alone, which is high if training saw only cluttered backgrounds.
+    """
+    xp = namespace(vectors)
+    cells = vectors[:, : math.prod(component.window) * CHANNELS]
+    texture = xp.reshape(cells, (vectors.shape[0], *component.window, CHANNELS))[
+        :, 1:-1, 1:-1, TEXTURE_CHANNEL
+    ]
+    return xp.mean(xp.astype(texture > 0.01, xp.float32), axis=(1, 2)) > 0.1
 
 
 class _WindowDetector(Estimator):
@@ -187,7 +201,10 @@ class _WindowDetector(Estimator):
             peaks = scan.peaks(float(learned) if threshold is None else threshold)
             for part in list(chunks(peaks.shape[0], regressor.shape[0])) or [slice(0, 0)]:
                 windows = peaks[part]
-                offsets = scan.vectors(windows, with_parts=False) @ like(regressor, scan.scores, xp.float32)
+                vectors = scan.vectors(windows, with_parts=False)
+                seen = true_positions(_has_structure(component, vectors))
+                windows = xp.take(windows, seen)
+                offsets = xp.take(vectors, seen, axis=0) @ like(regressor, scan.scores, xp.float32)
                 boxes = tighten(scan.boxes(windows), offsets, scan.is_mirrored(windows))
                 columns.append((boxes, xp.take(scan.scores, windows), scan.part_boxes(windows)))
         boxes, scores, parts = (xp.concat(column) for column in zip(*columns, strict=True))

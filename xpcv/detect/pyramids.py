@@ -16,12 +16,14 @@ from xpcv.transform.scaling import resize_stack
 
 CELL = 8  # pixels of a level; parts see cells of half the size
 CHANNELS = 32
+TEXTURE_CHANNEL = 27  # the first of the four that sum over directions
 LEVELS_PER_OCTAVE = 6
 REACH = 4  # of a part from its anchor, in its own cells
 # Where each channel goes when the image is flipped from left to right.
 MIRRORED_CHANNELS = (*((8 - i) % 18 for i in range(18)), *range(26, 17, -1), 28, 27, 30, 29, 31)
 _CLIP = 0.2
 _FAINT_GRADIENT = 0.002  # of the contrast, per pixel: normalising stretches nothing fainter to full strength
+_ROUNDING = 3e-5  # of the brightness: far above what resizing leaves on a blank picture
 
 
 @op("windows")
@@ -59,7 +61,8 @@ def as_pictures(image: Any, channel_axis: ChannelAxis, name: str = "image") -> t
     stack, layout = color_or_gray(image, channel_axis, name)
     xp = namespace(stack)
     stack = xp.astype(stack, xp.float32, copy=False)
-    faint = _FAINT_GRADIENT * measure_contrast(luminance(stack)).span
+    contrast = measure_contrast(luminance(stack))
+    faint = xp.maximum(_FAINT_GRADIENT * contrast.span, _ROUNDING * xp.abs(contrast.high))
     return [Picture(stack[i : i + 1, ...], faint[i : i + 1]) for i in range(stack.shape[0])], layout
 
 

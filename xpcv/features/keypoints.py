@@ -1,8 +1,9 @@
 """The result of every point detector."""
 
 import dataclasses
+from typing import Any
 
-from xpcv.backend.arrays import Array
+from xpcv.backend.arrays import Array, to_numpy
 from xpcv.backend.records import Rows
 
 
@@ -19,3 +20,7 @@ class Keypoints(Rows):
     angle: Array
     response: Array
     descriptors: Array
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        """The positions, on the host."""
+        return to_numpy(self.xy).astype(dtype or "float64")

@@ -9,7 +9,7 @@ import functools
 import math
 from typing import Any, NamedTuple
 
-from xpcv.backend.arrays import Array, like, namespace
+from xpcv.backend.arrays import Array, is_host, like, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.dispatch import op
 from xpcv.backend.images import Layout, as_binary, as_planes
@@ -104,6 +104,9 @@ def agrees(codes: Array, degrees: Array, spread: int) -> Array:
 def edge_codes(edges: Any, direction: Any = None) -> tuple[Array, Layout]:
     """The (B, H, W) codes of a caller's edges, from the gradient's `direction` or else from their shape."""
     planes, layout = as_binary(edges, "edges")
+    # Only where looking costs no wait for a device.
+    if is_host(planes) and layout.dtype != planes.dtype and planes.size > 1000 and planes.mean() > 0.9:
+        raise ValueError("edges is non-zero nearly everywhere, like a photo; pass edges.canny(photo)")
     if direction is None:
         return look_up_runs(planes, _reach_table(), _code_table()), layout
     angles, _ = as_planes(direction, "direction")

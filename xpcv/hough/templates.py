@@ -9,9 +9,10 @@ from xpcv.backend.arrays import Array, as_array, device, like, namespace, to_num
 from xpcv.backend.checks import integer, number
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis
-from xpcv.backend.primitives import gather
+from xpcv.backend.primitives import gather, true_positions
 from xpcv.backend.progress import Progress, track
 from xpcv.backend.records import Rows
+from xpcv.cluster.neighbors import nearest
 from xpcv.color.intensity import gray_planes
 from xpcv.filters.taps import checked_sigma
 from xpcv.fit.clouds import thinned
@@ -96,6 +97,22 @@ class _Shape:
         return xp.stack([centers[:, 0], centers[:, 1], *pose, coverage, closeness], axis=1)[coverage >= least]
 
 
+def _unborrowed(shape: _Shape, rows: Array) -> Array:
+    """Drop partial placements that mostly lie along the outlines of clearly more complete ones."""
+    xp, x, y = namespace(rows), shape.xy[:, 0], shape.xy[:, 1]
+    cos, sin = (rows[:, 3:4] * turn(rows[:, 2:3]) for turn in (xp.cos, xp.sin))
+    outlines = xp.stack([rows[:, :1] + cos * x - sin * y, rows[:, 1:2] + sin * x + cos * y], axis=2)
+    reach = shape.radius * (rows[:, 3:4] + rows[:, 3])
+    lends = (apart(rows[:, None, :], rows[None, ...]) < reach) & (rows[:, 4:5] < 0.8 * rows[:, 4])
+    keep = xp.ones(rows.shape[0], dtype=xp.bool, device=device(rows))
+    for row in to_numpy(true_positions(xp.any(lends, axis=1))).tolist():
+        lenders = xp.reshape(gather(outlines, true_positions(lends[row, :])), (-1, 2))
+        close = max(2.0, shape.length / x.shape[0] * float(rows[row, 3]))
+        borrowed = xp.mean(xp.astype(nearest(outlines[row, ...], lenders, 1)[1] < close**2, xp.float64))
+        keep[row] = borrowed < rows[row, 4] / 2
+    return gather(rows, true_positions(keep))
+
+
 def _values(values: Any, name: str, **limits: float) -> list[float]:
     listed = to_numpy(as_array(values, name))
     if listed.ndim > 1 or listed.size == 0:
@@ -148,10 +165,10 @@ def generalized(
             for pose in track(poses, "Angles and scales", progress):
                 found.append(shape.place(edges, witnesses, planes.shape[1:], *pose, least, tried))
         rows = xp.concat(found)
-        votes = xp.round(rows[:, 5] * shape.length)
         best = unrivalled(
             rows, xp.round(rows[:, 5] * 1e6), count, lambda a, b: apart(a, b) < 0.7 * shape.radius * b[..., 3]
         )
-        rows, votes = gather(rows, best), xp.astype(xp.take(votes, best), xp.int64)
+        rows = _unborrowed(shape, gather(rows, best))
+        votes = xp.astype(xp.round(rows[:, 5] * shape.length), xp.int64)
         results.append(Placements(rows[:, :2], rows[:, 2], rows[:, 3], votes, rows[:, 4]))
     return layout.ragged(results)
