@@ -67,3 +67,12 @@ def test_one_triangle_is_found_once(xp):
     image = np.pad(np.rot90(template, -1), 30)
     angles = np.radians(range(0, 360, 45 if xp.is_slow else 6))
     assert len(xp.run(hough.generalized, image, template, angles=angles, scales=[0.9, 1, 1.1])) == 1
+
+
+def test_one_shape_is_one_placement_though_its_sides_suit_other_poses():
+    template = np.pad(np.tri(25), 6)
+    turns = np.radians(range(0, 360, 6))
+    (found,) = hough.generalized(np.pad(np.rot90(template, -1), 30), template, angles=turns, scales=[0.9, 1])
+    np.testing.assert_allclose(
+        [*found.centers, found.angles, found.scales], [48, 48, np.pi / 2, 1], atol=0.01
+    )

@@ -6,12 +6,13 @@ import math
 from typing import Any
 
 from xpcv.backend.arrays import Array, device, like, namespace, to_numpy
+from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import gather
 from xpcv.fit.clouds import ANY_DISTANCE, Cloud, thinned
 from xpcv.fit.estimator import finite
-from xpcv.fit.kdtree import plane_equations
 from xpcv.fit.losses import LOSSES
 from xpcv.fit.problem import transform_estimator
+from xpcv.geometry.homogeneous import with_ones
 from xpcv.geometry.matrices import apply_matrix, identity, trusted
 
 # The loss's scale settles at this multiple of the distance that this share of the points is within. It
@@ -38,6 +39,44 @@ def _generators(generality: int, size: int) -> list[list[float]]:
     return shifts + ([], turns, [*turns, moving(*((axis, axis, 1.0) for axis in axes))], linear)[generality]
 
 
+def _weigh(distances: Array, loss: str, scale: float, reach: float = math.inf) -> Array:
+    xp, squared = namespace(distances), (distances / scale) ** 2
+    if loss == "sparse":  # the p-norm of Bouaziz, Tagliasacchi and Pauly (2013), smoothed at zero
+        weights = (1 + 100 * squared) ** (_SPARSE_POWER / 2 - 1)
+    else:
+        weights = xp.ones_like(squared) if loss == "squared" else LOSSES[loss].weight(squared)
+    return xp.where(distances < reach, weights, 0.0)
+
+
+@op("alignment")
+def step_onto_planes(
+    moved: Array,
+    rows: Array,
+    distances: Array,
+    targets: Array,
+    normals: Array,
+    owners: Array,
+    ways: Array,
+    loss: str,
+    scale: float,
+    reach: float,
+) -> Array:
+    """The matrix that best closes the gaps to `targets[rows]` along their normals; NaN if they can slide."""
+    xp, (count, size) = namespace(moved), moved.shape
+    normals = gather(normals, gather(owners, rows))[:, :size]
+    misses = xp.sum(normals * (gather(targets, rows) - moved), axis=1)
+    weights = _weigh(distances, loss, scale, reach) * _weigh(misses, loss, scale / 2)
+    slopes = (
+        xp.reshape(normals[:, :, None] * with_ones(moved)[:, None, :], (count, -1)) @ ways[:, : -size - 1].mT
+    )
+    weighted = weights * slopes.mT
+    values, vectors = xp.linalg.eigh(finite(weighted @ slopes))
+    amounts = vectors @ (weighted @ misses @ vectors / xp.where(values > 1e-10 * values[-1], values, xp.nan))
+    # Cayley's transform makes an exact rotation of an infinitesimal one.
+    half, unit = xp.reshape(amounts @ ways, (size + 1, size + 1)) / 2, identity(size + 1, moved)
+    return xp.linalg.solve(unit - finite(half), unit + half)
+
+
 @dataclasses.dataclass
 class Alignment:
     """One run, in the target's frame. `typical` is the nearer points' distance, or NaN once it fails."""
@@ -50,29 +89,10 @@ class Alignment:
     typical: float = math.inf
     iterations: int = 0
 
-    def _weigh(self, distances: Array, scale: float) -> Array:
-        squared = (distances / scale) ** 2
-        if self.loss == "sparse":  # the p-norm of Bouaziz, Tagliasacchi and Pauly (2013), smoothed at zero
-            return (1 + 100 * squared) ** (_SPARSE_POWER / 2 - 1)
-        return 0 * squared + 1 if self.loss == "squared" else LOSSES[self.loss].weight(squared)
-
     def _onto_points(self, moved: Array, matched: Array, weights: Array) -> Array:
         estimator, xp = transform_estimator(self.model, moved.shape[1]), namespace(moved)
         solved = estimator.solve(xp.concat([moved, matched], axis=1)[None, ...], weights[None, :])
         return estimator.matrices(solved[0, :])
-
-    def _onto_planes(self, moved: Array, matched: Array, normals: Array, weights: Array) -> Array:
-        """The step that best closes the gaps along the normals, or NaN if the surfaces can slide."""
-        xp, size = namespace(moved), moved.shape[1]
-        misses = (normals * (matched - moved)) @ xp.ones_like(moved[0, :])
-        sums = plane_equations(moved, normals, misses, weights * self._weigh(misses, self.scale / 2))
-        ways = like(_generators(self.model.generality, size), moved)
-        sums = ways[:, : -size - 1] @ sums[:-1, :]
-        values, vectors = xp.linalg.eigh(finite(sums[:, :-1] @ ways[:, : -size - 1].mT))
-        amounts = vectors @ (sums[:, -1] @ vectors / xp.where(values > 1e-10 * values[-1], values, xp.nan))
-        # Cayley's transform makes an exact rotation of an infinitesimal one.
-        half, unit = xp.reshape(amounts @ ways, (size + 1, size + 1)) / 2, identity(size + 1, moved)
-        return xp.linalg.solve(unit - finite(half), unit + half)
 
     def _pairs(self, source: Array, target: Cloud, reverse: Cloud | None, reach: float) -> tuple[Array, ...]:
         """Moved source points, the target rows that they match, and their distances."""
@@ -92,7 +112,11 @@ class Alignment:
     ) -> None:
         """Iterate until the points move by less than the share `rest` of the typical distance."""
         xp, levels_off = namespace(source), self.loss not in ("huber", "squared")
-        motion, repeats = None, 1
+        ways, motion, repeats = (
+            like(_generators(min(self.model.generality, 3), source.shape[1]), source),
+            None,
+            1,
+        )
         for _ in range(0 if math.isnan(self.typical) else most):
             reach = min(self.limit, _REACH * self.scale if levels_off else math.inf, ANY_DISTANCE)
             moved, rows, distances = self._pairs(source, target, reverse, reach)
@@ -102,11 +126,12 @@ class Alignment:
                 _SCALE_FACTOR * float(xp.mean(distances)) if math.isinf(self.scale) else _COOLING * self.scale
             )
             self.scale, settled = max(wanted, cooled), cooled <= max(wanted, 1e-3 * target.texture.spacing)
-            weights = xp.where(distances < reach, self._weigh(distances, self.scale), 0.0)
+            how = self.loss, self.scale, reach
             if planar:
-                step = self._onto_planes(moved, gather(target.points, rows), target.normals(rows), weights)
+                normals, owners = target.normals
+                step = step_onto_planes(moved, rows, distances, target.points, normals, owners, ways, *how)
             else:
-                step = self._onto_points(moved, gather(target.points, rows), weights)
+                step = self._onto_points(moved, gather(target.points, rows), _weigh(distances, *how))
             probes = moved[:: moved.shape[0] // 32 + 1, :]
             before, motion = motion, xp.reshape(apply_matrix(step, probes) - probes, (-1,))
             both = xp.stack([motion, motion if before is None else before])

@@ -20,6 +20,7 @@ from xpcv.geometry.matrices import affine_matrix, determinant, identity
 # Large clouds are first aligned by this many source and target points.
 _COARSE_SOURCE, _COARSE_TARGET = 400, 4096
 _CAUTIOUS_STEPS = 20
+_GAUGES = 1000  # points that measure the error in a large cloud
 # In typical distances; with Gaussian noise, about three deviations.
 _INLIER_REACH = 7.0
 # A stage ends with a step shorter than this share of the points' distance; the next would be a tenth of it.
@@ -89,6 +90,9 @@ class _Task:
                 self.target = cloud
             stage = self.sample(self.samples), self.target, self.reverse(count)
             best.scale = min(best.scale, 3 * best.typical)
+            best.run(
+                points, *stage[1:], planar, min(1, most - best.iterations), _FINE_REST
+            )  # a cheap first step
             best.run(*stage, planar, most - best.iterations, _SMALL_REST if is_noisy else _FINE_REST)
         return best
 
@@ -112,7 +116,9 @@ class _Task:
             )
             return Fit.failed(reason, self.source, run.iterations)
         reach = min(self.limit, max(_INLIER_REACH * run.typical, 2 * spacing))
-        distances = self.target.match(self.sample(self.samples), run.matrix, reach)[2]
+        distances = self.target.match(
+            self.sample(_GAUGES if self.target.dense else self.source.shape[0]), run.matrix, reach
+        )[2]
         near, estimator = (
             xp.astype(distances < reach, xp.float64),
             transform_estimator(self.model, self.source.shape[1]),
@@ -145,7 +151,8 @@ def icp(
     """The transform that lays `source` on `target`, with no matches given. They may overlap only in part.
 
     Each is (N, 2) or (N, 3) points, or a bool edge image. The method is local, and fails if the
-    clouds do not come to touch. The inliers are the source's points that end on the target.
+    clouds do not come to touch. The inliers are the source's points that end on the target; in a
+    large cloud, `rms` is that of a sample.
 
     Parameters
     ----------
@@ -160,7 +167,7 @@ def icp(
     max_distance
         Points farther than this from the target are ignored. Give it to align shapes that are only alike.
     samples
-        The most source points that steer the fit and give its `rms`, or None for all.
+        The most source points that steer the fit, or None for all.
 
     >>> import numpy
     >>> points = numpy.random.default_rng(0).random((50, 2))

@@ -72,19 +72,15 @@ class Cloud:
         return Texture(reach / 2, reach * math.sqrt(max(roughness, 0)), is_surface)
 
     @functools.cached_property
-    def _shared_normals(self) -> tuple[Array, Array]:
-        """Normals, and for each point the row of its own."""
+    def normals(self) -> tuple[Array, Array]:
+        """Rows that start with a normal, and for each point the row of its own."""
         xp, total = namespace(self.points), self.points.shape[0]
         slots = xp.arange(total, dtype=xp.int32, device=device(self.points))
         if not self.dense:
-            return fit_normals(self.points, self._patches(self.points))[:, :-1], slots
+            return fit_normals(self.points, self._patches(self.points)), slots
         rows, leaves = self.tree[1], total // LEAF
         owners = scatter(xp.empty_like(slots), rows[:total], xp.minimum(slots // LEAF, leaves - 1), "set")
-        return fit_normals(self.points, xp.reshape(rows[: leaves * LEAF], (-1, LEAF)))[:, :-1], owners
-
-    def normals(self, rows: Array) -> Array:
-        normals, owners = self._shared_normals
-        return gather(normals, gather(owners, rows))
+        return fit_normals(self.points, xp.reshape(rows[: leaves * LEAF], (-1, LEAF))), owners
 
     def match(self, points: Array, matrix: Array, limit: float = ANY_DISTANCE) -> tuple[Array, Array, Array]:
         return match_points(points, matrix, self.points, self.tree, limit)

@@ -5,7 +5,6 @@ from typing import TypeAlias
 from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import chunks, gather, true_positions
-from xpcv.geometry.homogeneous import with_ones
 from xpcv.geometry.matrices import adjugate, apply_matrix, identity
 
 LEAF = 16
@@ -125,15 +124,6 @@ def match_points(
 def find_covered(points: Array, matrix: Array, tree: Tree, limit: float) -> Array:
     """Which points, moved by a matrix, have any of the tree's within `limit`."""
     return find_neighbors(as_searchable(apply_matrix(matrix, points)), tree, 1, limit)[:, 0] >= 0
-
-
-@op("kdtree")
-def plane_equations(moved: Array, normals: Array, misses: Array, weights: Array) -> Array:
-    """The weighted sum of r rᵀ, where r is normal ⊗ (point, 1) and then the miss."""
-    xp = namespace(moved)
-    slopes = xp.reshape(normals[:, :, None] * with_ones(moved)[:, None, :], (moved.shape[0], -1))
-    rows = xp.concat([slopes, misses[:, None]], axis=1)
-    return (weights[:, None] * rows).mT @ rows
 
 
 @op("kdtree")

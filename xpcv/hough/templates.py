@@ -72,7 +72,7 @@ class _Shape:
         least: float,
         count: int | None,
     ) -> Array:
-        """Rows of (x, y, angle, scale, coverage, closeness) for one angle and scale."""
+        """Rows of x, y, angle, scale, coverage, closeness and the outline's centroid, for one pose."""
         xp, cell = namespace(self.xy), max(1.5, 0.05 * scale * self.radius)
         direction = (xp.atan2(edges.normals[:, 1], edges.normals[:, 0]) - angle) * (_DIRECTIONS / math.pi)
         kinds = xp.astype(xp.round(direction), xp.int32) % _DIRECTIONS
@@ -81,7 +81,7 @@ class _Shape:
         votes = least * self.xy.shape[0] * cell
         centers, _ = elect_centers(edges.xy, turns, kinds, self.table, size, cell, votes, count)
         if centers.shape[0] == 0:
-            return xp.zeros((0, 6), dtype=xp.float64, device=device(centers))
+            return xp.zeros((0, 8), dtype=xp.float64, device=device(centers))
         outline, normals = scale * self.xy @ turn, self.normals @ turn
         for reach in (2 * cell, cell + 0.5, cell + 0.5):
             found, cosine = witnesses.along(centers[:, None, :] + outline, normals, reach)
@@ -94,7 +94,8 @@ class _Shape:
             )
         coverage, closeness = xp.mean(xp.astype(cosine != 0, xp.float64), axis=1), xp.mean(weights, axis=1)
         pose = [xp.full_like(coverage, each) for each in (angle, scale)]
-        return xp.stack([centers[:, 0], centers[:, 1], *pose, coverage, closeness], axis=1)[coverage >= least]
+        scores = xp.stack([*pose, coverage, closeness], axis=1)
+        return xp.concat([centers, scores, centers + xp.mean(outline, axis=0)], axis=1)[coverage >= least]
 
 
 def _unborrowed(shape: _Shape, rows: Array) -> Array:
@@ -159,14 +160,17 @@ def generalized(
     results, tried = [], 256 if count is None else 16 + 4 * count
     for index in range(planes.shape[0]):
         edges = edge_points(planes[index : index + 1, ...], sigma)
-        found = [xp.zeros((0, 6), dtype=xp.float64, device=device(planes))]
+        found = [xp.zeros((0, 8), dtype=xp.float64, device=device(planes))]
         if edges.xy.shape[0] >= 8:
             witnesses = Witnesses(edges)
             for pose in track(poses, "Angles and scales", progress):
                 found.append(shape.place(edges, witnesses, planes.shape[1:], *pose, least, tried))
         rows = xp.concat(found)
         best = unrivalled(
-            rows, xp.round(rows[:, 5] * 1e6), count, lambda a, b: apart(a, b) < 0.7 * shape.radius * b[..., 3]
+            rows,
+            xp.round(rows[:, 5] * 1e6),
+            count,
+            lambda a, b: apart(a[..., 6:], b[..., 6:]) < 0.7 * shape.radius * b[..., 3],
         )
         rows = _unborrowed(shape, gather(rows, best))
         votes = xp.astype(xp.round(rows[:, 5] * shape.length), xp.int64)

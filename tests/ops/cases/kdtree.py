@@ -50,4 +50,3 @@ def covering(make):
 
 
 case(kdtree.match_points)(moving)
-case(kdtree.plane_equations, examples=2)(lambda make: (*make.rng.random((2, 9, 3)), *make.rng.random((2, 9))))

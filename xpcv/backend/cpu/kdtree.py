@@ -230,28 +230,6 @@ def find_covered(points: Any, matrix: Any, tree: Any, limit: float) -> Any:
     return _search_moved(points, matrix, tree, limit, True)[1] >= 0
 
 
-@kernel
-def _sum_equations(moved: Any, normals: Any, misses: Any, weights: Any, out: Any) -> None:
-    row = np.zeros(16)
-    for i in range(len(moved)):
-        for axis in range(3):
-            for j in range(3):
-                row[4 * axis + j] = normals[i, axis] * moved[i, j]
-            row[4 * axis + 3] = normals[i, axis]
-        row[12] = misses[i]
-        weighted = simd.load(row, 0, 16) * weights[i]
-        for j in range(13):
-            simd.store(out, 16 * j, simd.load(out, 16 * j, 16) + weighted * row[j])
-
-
-def plane_equations(moved: Any, normals: Any, misses: Any, weights: Any) -> Any:
-    if moved.shape[1] != 3:
-        return NotImplemented
-    out = np.zeros((13, 16))
-    _sum_equations(*map(frozen, (moved, normals, misses, weights)), out)
-    return out[:, :13]
-
-
 @helper
 def _squared(m: Any) -> Any:
     """Of a symmetric matrix given as xx, yy, zz, xy, xz, yz."""

@@ -178,6 +178,15 @@ def _add_block(sums: Any, slot: int, values: Any, factors: Any) -> None:
 
 
 @helper
+def _add_triangle(sums: Any, slot: int, values: Any, factors: Any) -> None:
+    """The lower half of a symmetric `_add_block`."""
+    _add(sums, slot, values[0] * factors[0])
+    _add(sums, slot + 9, values[0] * factors[1])
+    _add(sums, slot + 10, values[1] * factors[1])
+    _add_three(sums, slot + 18, values, factors[2])
+
+
+@helper
 def gather_equations(
     columns: Any, model: Any, epipolar: bool, threshold: float, softness: float, sums: Any
 ) -> int:
@@ -215,22 +224,22 @@ def gather_equations(
             second = y * p[0] - q[1] * u, y * p[1] - q[1] * v, y
             third = p[0] - u, p[1] - v, one
             a, b, c = _times(first, weight), _times(second, weight), _times(third, weight)
-            _add_block(sums, 0, first, a)
+            _add_triangle(sums, 0, first, a)
             _add_block(sums, 27, first, b)
-            _add_block(sums, 30, second, b)
+            _add_triangle(sums, 30, second, b)
             _add_block(sums, 54, first, c)
             _add_block(sums, 57, second, c)
-            _add_block(sums, 60, third, c)
+            _add_triangle(sums, 60, third, c)
             _add_three(sums, 81, a, error)
             _add_three(sums, 84, b, error)
             _add_three(sums, 87, c, error)
         else:
             p = _times(p, scale)
             a = _times(p, weight)
-            _add_block(sums, 0, p, a)
-            _add_block(sums, 54, p, _times(a, -x))
-            _add_block(sums, 57, p, _times(a, -y))
-            _add_block(sums, 60, p, _times(a, x * x + y * y))
+            _add_triangle(sums, 0, p, a)
+            _add_triangle(sums, 54, p, _times(a, -x))
+            _add_triangle(sums, 57, p, _times(a, -y))
+            _add_triangle(sums, 60, p, _times(a, x * x + y * y))
             _add_three(sums, 81, a, u)
             _add_three(sums, 84, a, v)
             _add_three(sums, 87, a, -(x * u + y * v))
@@ -244,12 +253,17 @@ def take_step(model: Any, epipolar: bool, sums: Any, normal: Any, trial: Any) ->
         normal[i] = simd.total(simd.load(sums, 4 * i, 4))
     if not epipolar:
         for i in range(3):
-            for j in range(3):
+            for j in range(i + 1):
                 normal[30 + 9 * i + j] = normal[9 * i + j]
+                normal[54 + 9 * j + i], normal[57 + 9 * j + i] = (
+                    normal[54 + 9 * i + j],
+                    normal[57 + 9 * i + j],
+                )
     stiffness = 1e-30
     for i in range(9):
         stiffness += normal[10 * i]
-    _store_unit(trial, 0, _cofactors(_rows_of(model, 0)))
+    if epipolar:
+        _store_unit(trial, 0, _cofactors(_rows_of(model, 0)))
     # Cholesky's factorisation, row by row. The tenth row comes out forward-substituted.
     for i in range(10):
         for j in range(min(i + 1, 9)):
@@ -258,7 +272,7 @@ def take_step(model: Any, epipolar: bool, sums: Any, normal: Any, trial: Any) ->
                 springs = model[i] * model[j] + (trial[i] * trial[j] if epipolar else 0.0)
                 value += stiffness * (100 * springs + 1e-11 * (i == j))
             for k in range(j):
-                value -= normal[9 * i + k] * normal[9 * j + k]
+                value -= normal[np.uint64(9 * i + k)] * normal[np.uint64(9 * j + k)]
             normal[9 * i + j] = 1 / math.sqrt(value) if i == j else value * normal[10 * j]
     length = 0.0
     for i in range(8, -1, -1):
