@@ -53,7 +53,7 @@ def _is_degenerate(problem: Problem, support: Support, threshold: float, plan: P
 
 
 def _find(problem: Problem, given: float | None, plan: Plan) -> Fit:
-    estimator, total, noun = problem.estimator, problem.points.shape[0], problem.noun
+    estimator, total = problem.estimator, problem.points.shape[0]
     threshold = _first_threshold(problem, given)
     # One more than a sample, since any sample fits.
     needed = max(estimator.sample_size + 1, plan.size or 0, int(plan.least))
@@ -73,11 +73,14 @@ def _find(problem: Problem, given: float | None, plan: Plan) -> Fit:
     if given is None and estimator.residual_kernel not in _PIXELS:
         model, threshold = _threshold_from_noise(sampled, model, threshold)
     model, support = settle(problem, model, threshold)
-    found = f"the best {estimator.name} fits {support.size:.0f} of {total} {noun}"
-    if support.size < max(plan.least, 1):
-        return problem.failure(f"too few inliers: {found}, and {needed} are needed", best.iterations)
-    if not beats_chance(problem, support, threshold):
-        return problem.failure(f"{found}, which is no better than chance", best.iterations)
+    if (too_few := support.size < max(plan.least, 1)) or not beats_chance(problem, support, threshold):
+        found = f"the best {estimator.name} fits {support.size:.0f} of {total} {problem.noun}"
+        reason = (
+            f"too few inliers: {found}, and {needed} are needed"
+            if too_few
+            else f"{found}, which is no better than chance"
+        )
+        return problem.failure(reason, best.iterations)
     if _is_degenerate(problem, support, threshold, plan):
         return problem.degenerate(best.iterations)
     return problem.success(model[0, :], support.inliers, support.total / support.size, best.iterations)

@@ -1,5 +1,6 @@
 """From a caller's model and data to an estimator and well-conditioned rows."""
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -69,7 +70,7 @@ def normalize_rows(points: Array, sides: int, shared_unit: bool) -> tuple[Array,
 
 
 def framed(points: Array, sides: int, shared_unit: bool = False) -> tuple[Array, list[Frame]]:
-    """`normalize_rows`, with a frame for each array. One host sync."""
+    """`normalize_rows`, with a frame for each of one or two arrays. One host sync."""
     size = points.shape[1] // sides
     if points.shape[0] == 0:
         return points, [Frame([0.0] * size, 1.0)] * sides
@@ -77,7 +78,7 @@ def framed(points: Array, sides: int, shared_unit: bool = False) -> tuple[Array,
     centers, units = to_numpy(placing).tolist()
     if not math.isfinite(sum(units)):
         raise ValueError("points must be finite, but hold NaN or infinity")
-    return points, [Frame(centers[at : at + size], units[at]) for at in range(0, sides * size, size)]
+    return points, [Frame(centers[:size], units[0]), Frame(centers[size:], units[-1])][:sides]
 
 
 def transform_estimator(kind: Any, dimensions: int) -> TransformEstimator:
@@ -93,7 +94,7 @@ def _beside(arrays: list[Array], given: tuple[Any, ...]) -> Array:
     for index, array in enumerate(arrays):
         if array.shape[0] != arrays[0].shape[0]:
             raise ValueError(f"the data must have one length, got {[each.shape[0] for each in arrays]}")
-        if isinstance(given[index], list | tuple):
+        if type(given[index]) in (list, tuple):
             arrays[index] = like(array, next((each for each in arrays if not is_host(each)), array))
     return namespace(*arrays).concat(arrays, axis=1)
 
@@ -109,33 +110,33 @@ def _user_problem(model: Any, data: tuple[Any, ...]) -> Problem:
     return Problem(UserEstimator(model, [array.shape[1:] for array in arrays]), points, [])
 
 
-def pose_problem(model: Any, data: tuple[Any, ...], residual: str = "perpendicular") -> Problem:
-    vertical = residual != "perpendicular" and bool(
-        choice(residual, "residual", ("perpendicular", "vertical"))
-    )
-    if vertical and model is not Line and model is not Plane:
+@functools.lru_cache(maxsize=64)
+def _estimators(model: Any, residual: str) -> dict[int, Estimator]:
+    """A class's estimators by the dimensions of their points; none if it is the caller's own."""
+    vertical = choice(residual, "residual", ("perpendicular", "vertical")) == "vertical"
+    if model in (Line, Plane):
+        return {model.dimensions: FlatEstimator(model.dimensions, vertical)}
+    if vertical:
         raise ValueError("residual='vertical' needs a Line or a Plane")
-    if not is_transform(model) and not (
-        isinstance(model, type) and model in (Line, Plane, Circle, Fundamental)
-    ):
+    if is_transform(model):
+        return {size: transform_estimator(model, size) for size in ((2, 3) if model.generality < 4 else (2,))}
+    if model in (Circle, Fundamental):
+        return {2: CircleEstimator() if model is Circle else FundamentalEstimator()}
+    return {}
+
+
+def pose_problem(model: Any, data: tuple[Any, ...], residual: str = "perpendicular") -> Problem:
+    if not (estimators := _estimators(model if isinstance(model, type) else None, residual)):
         return _user_problem(model, data)
     names = ("points",) if model in (Line, Plane, Circle) else ("source", "destination")
     if len(data) != len(names):
         raise TypeError(f"{model.__name__} needs {' and '.join(names)}, got {len(data)} arrays")
-    sizes: tuple[int, ...] = (
-        (3,) if model is Plane else (2, 3) if getattr(model, "generality", 4) < 4 else (2,)
-    )
-    arrays = []
+    arrays, sizes = [], tuple(estimators)
     for each, name in zip(data, names, strict=True):
-        arrays.append(as_coordinates(each, sizes, name))
-        if arrays[-1].ndim != 2:
-            raise ValueError(f"{name} must have shape (N, {arrays[-1].shape[-1]}), got {arrays[-1].shape}")
-        sizes = arrays[0].shape[1:]
-    estimator: Estimator
-    if is_transform(model):
-        estimator = transform_estimator(model, sizes[0])
-    elif model in (Line, Plane):
-        estimator = FlatEstimator(sizes[0], vertical)
-    else:
-        estimator = CircleEstimator() if model is Circle else FundamentalEstimator()
+        array = as_coordinates(each, sizes, name)
+        if array.ndim != 2:
+            raise ValueError(f"{name} must have shape (N, {array.shape[-1]}), got {array.shape}")
+        arrays.append(array)
+        sizes = array.shape[1:]
+    estimator = estimators[sizes[0]]
     return Problem(estimator, *framed(_beside(arrays, data), len(arrays), estimator.shared_unit))

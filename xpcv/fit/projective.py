@@ -80,7 +80,7 @@ def _from_frame(entries: list[float], frame: Frame) -> list[float]:
 
 
 def _as_matrix(entries: list[float], scale: float, reference: Array) -> Array:
-    return like([[scale * entry for entry in entries[at : at + 3]] for at in (0, 3, 6)], reference)
+    return namespace(reference).reshape(like([scale * entry for entry in entries], reference), (3, 3))
 
 
 class HomographyEstimator(TransformEstimator):
