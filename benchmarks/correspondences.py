@@ -30,13 +30,17 @@ def scenes(name):
     return found
 
 
-def error(model, matrix, truth):
-    """The mean transfer or Sampson distance of the true matches."""
+def distances(model, matrix, matches):
+    """Transfer or Sampson distances; infinite if there is no matrix."""
     if matrix is None:
-        return np.inf
+        return np.full(len(matches[0]), np.inf)
     if model is Fundamental:
-        return Fundamental(matrix).distance(*truth).mean()
-    return np.linalg.norm(Homography(matrix)(truth[0]) - truth[1], axis=1).mean()
+        return Fundamental(matrix).distance(*matches)
+    return np.linalg.norm(Homography(matrix)(matches[0]) - matches[1], axis=1)
+
+
+def error(model, matrix, truth):
+    return distances(model, matrix, truth).mean()
 
 
 def ours(model, first, second, seed=0):
