@@ -41,3 +41,7 @@ def test_missing_pixels_and_unequal_sizes():
     assert np.isnan(found.values).sum() == 1 and not found.valid[20, 40]
     with pytest.raises(ValueError, match="one size"):
         camera.disparity(left, left[1:])
+
+
+def test_a_blank_pair_has_no_valid_match(xp):
+    assert not xp.run(camera.disparity, np.ones((20, 40)), np.ones((20, 40)), max_disparity=7).valid.any()

@@ -132,3 +132,8 @@ def test_vanishing_points_of_a_box_with_one_at_infinity(xp):
     assert -(320 * a + c) / b == pytest.approx(235, abs=6)
     assert camera.vanishing_line((1, 0, 0), (0, 1, 0)).tolist() == [0, 0, 1]
     assert camera.vanishing_points([]).points.shape == (0, 3)
+
+
+def test_points_behind_the_camera_have_no_pixel(xp):
+    pixels = xp.run(camera.Camera(np.eye(3)).project, np.array([[1.0, 2, 1], [1, 2, -1]]))
+    np.testing.assert_array_equal(pixels, [[1, 2], [np.nan, np.nan]])

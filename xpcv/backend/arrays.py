@@ -20,6 +20,9 @@ _DTYPE_NAMES = (
 )  # fmt: skip
 
 
+_ORDINARY_DTYPES = frozenset(map(np.dtype, _DTYPE_NAMES))
+
+
 def is_array(x: Any) -> bool:
     return isinstance(x, np.ndarray) or (
         not isinstance(x, np.generic | type) and array_api_compat.is_array_api_obj(x)
@@ -51,7 +54,9 @@ def namespace(first: Array, *others: Array | None) -> Namespace:
     """The array-API namespace of arrays that must share a library and a device. None is ignored."""
     xp = host_namespace if type(first) is np.ndarray else array_api_compat.array_namespace(first)
     for other in others:
-        if other is not None and (namespace(other) is not xp or device(other) != device(first)):
+        if other is None or type(other) is type(first) is np.ndarray:
+            continue
+        if namespace(other) is not xp or device(other) != device(first):
             raise ValueError(
                 f"the arrays are on different devices ({_place(first)} and {_place(other)}); "
                 "move one with xpcv.backend.asarray(x, backend)"
@@ -65,11 +70,13 @@ def _place(x: Array) -> str:
 
 def as_array(x: Any, name: str) -> Array:
     """A caller's data as a real-valued array in native byte order, left on its device."""
-    if type(x) is not np.ndarray and is_dask(x):
+    if type(x) is np.ndarray and x.dtype in _ORDINARY_DTYPES:
+        return x
+    if is_dask(x):
         raise TypeError(
             f"{name} is a Dask array, which this function cannot take in pieces; call .compute() first"
         )
-    if type(x) is not np.ndarray and is_torch(x):
+    if is_torch(x):
         x = importlib.import_module("xpcv.backend.tensors").from_tensor(x)
     if type(x) is not np.ndarray and is_host(x):
         if isinstance(x, np.ma.MaskedArray):
@@ -154,7 +161,7 @@ def to_numpy(x: Any) -> Any:
     >>> to_numpy(asarray([1, 2], "numpy"))
     array([1, 2])
     """
-    return map_arrays(copy_to_host, x)
+    return x if type(x) is np.ndarray else map_arrays(copy_to_host, x)
 
 
 @functools.cache

@@ -7,12 +7,12 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from xpcv.backend.arrays import Array, is_array, is_cupy, is_dask, is_record, is_torch
+from xpcv.backend.arrays import Array, is_array, is_cupy, is_dask, is_record, is_torch, map_arrays
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_ORDINARY = (np.ndarray, int, float, str, bool, type(None))
+_ORDINARY = frozenset({np.ndarray, int, float, str, bool, type, type(None)})
 
 
 def public(function: Callable[P, R]) -> Callable[P, R]:
@@ -50,6 +50,21 @@ def _foreign_arrays(values: Any) -> Iterator[Array]:
         if type(value) in (list, tuple):
             yield from _foreign_arrays(value[:1])
         elif is_record(value):
-            yield from _foreign_arrays(getattr(value, name) for name in value.__dataclass_fields__)
+            yield from _foreign_arrays(vars(value).values())
         elif is_array(value):
             yield value
+
+
+def checks_fields(check: Callable[[Any], None]) -> Callable[[Any], None]:
+    """For a record's `__post_init__`, which converts its arrays: a record made of tensors holds tensors."""
+
+    @functools.wraps(check)
+    def enter(record: Any) -> None:
+        given = list(_foreign_arrays([record]))
+        check(record)
+        if any(map(is_torch, given)):
+            vars(record).update(
+                map_arrays(importlib.import_module("xpcv.backend.tensors").to_tensor, vars(record))
+            )
+
+    return enter

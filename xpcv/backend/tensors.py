@@ -27,7 +27,7 @@ def from_tensor(tensor: Any) -> Array:
     return library.from_dlpack(tensor.resolve_neg())
 
 
-def _to_tensor(array: Array) -> Any:
+def to_tensor(array: Array) -> Any:
     if is_torch(array) or array.dtype.kind not in "biuf":  # text labels
         return array
     # PyTorch has neither negative strides nor read-only memory.
@@ -46,7 +46,7 @@ class _TensorFrames:
         return self
 
     def __next__(self) -> Any:
-        return _to_tensor(next(self._frames))
+        return to_tensor(next(self._frames))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._frames, name)
@@ -67,4 +67,4 @@ def call_on_views(
             lambda array: from_tensor(array) if is_torch(array) else array, (args, options)
         )
         result = function(*args, **options)
-        return _TensorFrames(result) if isinstance(result, Iterator) else map_arrays(_to_tensor, result)
+        return _TensorFrames(result) if isinstance(result, Iterator) else map_arrays(to_tensor, result)

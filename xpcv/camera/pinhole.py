@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from xpcv.backend.arrays import Array, as_array, is_host, like, namespace, to_numpy
 from xpcv.backend.checks import image_shape
-from xpcv.backend.entry import public
+from xpcv.backend.entry import checks_fields, public
 from xpcv.backend.images import ChannelAxis, as_stack
 from xpcv.backend.storage import PathLike, load_model, save_model
 from xpcv.camera import lens
@@ -49,6 +49,7 @@ class Camera:
     t: Array = None
     distortion: Array = dataclasses.field(default=None, kw_only=True)
 
+    @checks_fields
     def __post_init__(self) -> None:
         given = self.K, self.R, self.t, self.distortion
         inner = to_numpy(as_parameter(self.K, "K", (3, 3)))
@@ -96,16 +97,19 @@ class Camera:
         return cls(inner / inner[2, 2], rotation, invert(inner) @ matrix[:, 3])
 
     @property
+    @public
     def P(self) -> Array:
         """The 3×4 projection matrix K [R | t], which leaves out the distortion."""
         return self.K @ self.pose.matrix[:3, :]
 
     @property
+    @public
     def pose(self) -> Rigid:
         """From the world's coordinates to the camera's."""
         return trusted(Rigid, matrix=affine_matrix(self.R, self.t))
 
     @property
+    @public
     def center(self) -> Array:
         return -(invert(self.R) @ self.t)
 
@@ -123,9 +127,10 @@ class Camera:
 
     @public
     def project(self, points: Any) -> Array:
-        """The (..., 2) pixels of (..., 3) world points."""
+        """The (..., 2) pixels of (..., 3) world points. Those that are not ahead of the camera give NaN."""
         seen = self.pose(points)
-        x, y = seen[..., 0] / seen[..., 2], seen[..., 1] / seen[..., 2]
+        depth = namespace(seen).where(seen[..., 2] > 0, seen[..., 2], float("nan"))
+        x, y = seen[..., 0] / depth, seen[..., 1] / depth
         return self._to_pixels(*lens.distort(x, y, like(self.distortion, seen)))
 
     @public

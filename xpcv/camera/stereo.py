@@ -151,7 +151,8 @@ def disparity(
 ) -> Disparity:
     """How far left each pixel of a rectified pair's left image lies in the right, to a sixteenth of a pixel.
 
-    `max_disparity`, at most 1023, is the largest to try; by default a fifth of the width or a little more,
+    `max_disparity`, at most 1023, is the largest to try, and must reach the nearest things; by default a
+    fifth of the width or a little more,
     up to 255. The images' brightness need not agree. Missing pixels of the left image give NaN.
 
     >>> import numpy
@@ -175,6 +176,5 @@ def disparity(
     matched = drop_speckles(match_signatures(signatures[0], signatures[1], levels, _PENALTIES), *_SUPPORT)
     values = xp.astype(median(fill_from_background(matched), 5, channel_axis=None), xp.float32)
     values *= 1 / 16
-    return Disparity(
-        layout.unbatch(xp.where(xp.isfinite(first), values, xp.nan)), layout.unbatch(matched != UNKNOWN)
-    )
+    valid = (matched != UNKNOWN) & (span > 0)[:, None, None]  # a blank image matches anything
+    return Disparity(layout.unbatch(xp.where(xp.isfinite(first), values, xp.nan)), layout.unbatch(valid))

@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any, ClassVar
 
 from xpcv.backend.arrays import Array, is_host, like, namespace
-from xpcv.backend.entry import public
+from xpcv.backend.entry import checks_fields, public
 from xpcv.geometry.homogeneous import as_coordinates, with_ones
 from xpcv.geometry.matrices import as_parameter, fix_sign
 
@@ -15,6 +15,7 @@ class _Flat:
     offset: Array
     dimensions: ClassVar[int]
 
+    @checks_fields
     def __post_init__(self) -> None:
         normal = as_parameter(self.normal, "normal", (self.dimensions,))
         length = namespace(normal).linalg.vector_norm(normal)
@@ -71,6 +72,7 @@ class Circle:
     center: Array
     radius: Array
 
+    @checks_fields
     def __post_init__(self) -> None:
         center, radius = as_parameter(self.center, "center", (2,)), as_parameter(self.radius, "radius", ())
         if radius < 0:
@@ -100,6 +102,7 @@ class Fundamental:
 
     matrix: Array
 
+    @checks_fields
     def __post_init__(self) -> None:
         object.__setattr__(self, "matrix", as_parameter(self.matrix, "matrix", (3, 3)))
 
@@ -120,6 +123,7 @@ class Fundamental:
         return lines / namespace(lines).hypot(lines[..., :1], lines[..., 1:2])
 
     @property
+    @public
     def epipoles(self) -> Array:
         """(2, 3): where each view sees the other camera, as homogeneous points of unit length."""
         xp = namespace(self.matrix)

@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any, ClassVar, Self
 
 from xpcv.backend.arrays import Array, as_array, is_array, is_host, like, namespace, to_numpy
-from xpcv.backend.entry import public
+from xpcv.backend.entry import checks_fields, public
 from xpcv.geometry.homogeneous import as_coordinates
 from xpcv.geometry.matrices import (
     affine_matrix,
@@ -39,6 +39,7 @@ class Transform:
     # Each kind includes those of lower generality.
     generality: ClassVar[int] = 4
 
+    @checks_fields
     def __post_init__(self) -> None:
         shapes = [(3, 3), (2, 3)] + ([(4, 4), (3, 4)] if self.generality < 4 else [])
         matrix = as_parameter(getattr(self.matrix, "matrix", self.matrix), "matrix", *shapes)
@@ -72,11 +73,13 @@ class Transform:
         return int(self.matrix.shape[0] - 1)
 
     @property
+    @public
     def translation(self) -> Array:
         """Where the origin goes."""
         return self.matrix[:-1, -1] / self.matrix[-1, -1]
 
     @property
+    @public
     def inverse(self) -> Self:
         if self.generality == 4:
             return trusted(type(self), matrix=unit_corner(invert(self.matrix)))
@@ -90,6 +93,7 @@ class Transform:
         moved = apply_matrix(like(self.matrix, points), xp.reshape(points, (-1, self.dimensions)))
         return xp.reshape(moved, points.shape)
 
+    @public
     def __matmul__(self, other: "Transform") -> "Transform":
         if not isinstance(other, Transform):
             raise TypeError(f"@ needs two transforms, got {type(other).__name__}; T(points) maps points")
@@ -144,6 +148,7 @@ class Translation(Transform):
     generality = 0
 
     @classmethod
+    @public
     def from_parts(cls, *, translation: Any = None) -> Self:
         return cls(_assemble(None, None, None, translation, None))
 
@@ -154,15 +159,18 @@ class Rigid(Transform):
     generality = 1
 
     @classmethod
+    @public
     def from_parts(cls, *, angle: Any = None, translation: Any = None, center: Any = None) -> Self:
         """Turn about `center`, and then translate."""
         return cls(_assemble(angle, None, None, translation, center))
 
     @property
+    @public
     def rotation(self) -> Array:
         return self.matrix[:-1, :-1]
 
     @property
+    @public
     def angle(self) -> Array:
         return _angle_of(self.rotation)
 
@@ -173,6 +181,7 @@ class Similarity(Transform):
     generality = 2
 
     @classmethod
+    @public
     def from_parts(
         cls, *, angle: Any = None, scale: Any = None, translation: Any = None, center: Any = None
     ) -> Self:
@@ -180,14 +189,17 @@ class Similarity(Transform):
         return cls(_assemble(angle, scale, None, translation, center))
 
     @property
+    @public
     def scale(self) -> Array:
         return determinant(self.matrix[:-1, :-1]) ** (1 / self.dimensions)
 
     @property
+    @public
     def rotation(self) -> Array:
         return nearest_rotation(self.matrix[:-1, :-1])
 
     @property
+    @public
     def angle(self) -> Array:
         return _angle_of(self.rotation)
 
@@ -202,6 +214,7 @@ class Affine(Transform):
     generality = 3
 
     @classmethod
+    @public
     def from_parts(
         cls,
         *,
@@ -215,6 +228,7 @@ class Affine(Transform):
         return cls(_assemble(angle, scale, shear, translation, center))
 
     @property
+    @public
     def rotation(self) -> Array:
         xp, linear = namespace(self.matrix), self.matrix[:-1, :-1]
         q, r = xp.linalg.qr(linear)
@@ -222,14 +236,17 @@ class Affine(Transform):
         return xp.concat([q[:, :-1], q[:, -1:] * determinant(q)], axis=1)
 
     @property
+    @public
     def angle(self) -> Array:
         return _angle_of(self.rotation)
 
     @property
+    @public
     def scale(self) -> Array:
         return namespace(self.matrix).sum(self.rotation * self.matrix[:-1, :-1], axis=0)
 
     @property
+    @public
     def shear(self) -> Array:
         sheared = self.rotation.mT @ self.matrix[:-1, :-1] / self.scale
         if self.dimensions == 2:
@@ -241,6 +258,7 @@ class Homography(Transform):
     """A projective map of the plane, as between two photos of a flat scene or from one spot."""
 
     @classmethod
+    @public
     def from_parts(
         cls,
         *,

@@ -7,7 +7,7 @@ import numpy as np
 
 from xpcv.backend.cpu import simd
 from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
-from xpcv.backend.threads import run_bands
+from xpcv.backend.threads import get_threads, run_bands
 
 _LEAF, _NOWHERE = 16, 1e18
 
@@ -25,14 +25,23 @@ def _partition(cells: Any, low: int, high: int, axis: int, pivot: Any) -> int:
 
 
 @helper
+def _median_of_three(cells: Any, low: int, high: int, row: int, axis: int, state: int) -> Any:
+    a, b = cells[4 * (low + (state * (high - low) >> 31)) + axis], cells[4 * row + axis]
+    c = cells[4 * (low + ((state & 65535) * (high - low) >> 16)) + axis]
+    return max(min(a, b), min(max(a, b), c))
+
+
+@helper
 def _select(cells: Any, low: int, high: int, middle: int, axis: int) -> None:
     """Quickselect. Pivots come from a fixed pseudo-random sequence, so that sorted input is no worse."""
     state = low + 1
     while low < middle < high:
         state = (state * 1103515245 + 12345) & 2**31 - 1
-        a, b = cells[4 * (low + (state * (high - low) >> 31)) + axis], cells[4 * middle + axis]
-        c = cells[4 * (low + ((state & 65535) * (high - low) >> 16)) + axis]
-        pivot = max(min(a, b), min(max(a, b), c))
+        pivot = _median_of_three(cells, low, high, middle, axis, state)
+        if high - low > 256:  # a better pivot repays its cost
+            a = _median_of_three(cells, low, high, (3 * low + high) >> 2, axis, state * 48271 & 2**31 - 1)
+            b = _median_of_three(cells, low, high, (low + 3 * high) >> 2, axis, state * 16807 & 2**31 - 1)
+            pivot = max(min(a, b), min(max(a, b), pivot))
         split = _partition(cells, low, high, axis, pivot)
         if split == low:  # the pivot is the least: set aside all that equal it
             split = _partition(cells, low, high, axis, np.nextafter(pivot, np.float32(np.inf)))
@@ -89,9 +98,10 @@ def build_tree(points: Any) -> Any:
         return NotImplemented
     cells, (low, high) = np.empty(4 * count, np.float32), np.zeros((2, 2 << depth, 4), np.float32)
     leaves, rows = np.empty((1 << depth, 3, _LEAF), np.float32), np.empty(_LEAF << depth, np.int32)
-    arrays, top = (cells, low.reshape(-1), high.reshape(-1)), min(depth, 5)
+    arrays, top = (cells, low.reshape(-1), high.reshape(-1)), min(depth, get_threads().bit_length())
     _fill_cells(frozen(points), cells)
-    _split_nodes(*arrays, 0, top, 0, 1)
+    for level in range(top):
+        run_bands(_split_nodes, 1 << level, *arrays, level, level + 1, cost=(count >> level) * 8)
     run_bands(_split_nodes, 1 << top, *arrays, top, depth + 1, cost=(count >> top) * 4 * depth)
     _fill_leaves(cells, leaves.reshape(-1), rows)
     low[0], high[0] = low[1], high[1]

@@ -33,6 +33,12 @@ def run(
         read_image(left, device), read_image(right, device), max_disparity=max_disparity
     )
     xp, (height, width) = namespace(found.values), found.values.shape
+    valid = float(found.valid.mean())
+    if valid < 0.25:
+        raise ValueError(
+            f"only {valid:.0%} of {left} is found in {right}; the left image comes first, "
+            "the pair must be rectified, and --max-disparity must reach the nearest things"
+        )
     largest = float(xp.max(xp.where(found.valid, found.values, 0.0)))
     if output is not None and focal is not None:
         depth = xpcv.camera.depth(found, focal, baseline)
@@ -44,4 +50,4 @@ def run(
             found.values,
             value_range=None if suffix in (".npy", ".tif", ".tiff") else (0, largest or 1),
         )
-    report({"output": output, "valid": float(found.valid.mean()), "largest": largest}, as_json)
+    report({"output": output, "valid": valid, "largest": largest}, as_json)
