@@ -13,24 +13,18 @@ import nox
 nox.options.default_venv_backend = "none"
 
 
+# Compiling the Numba kernels is the longest step, so the sessions share one build, which checks every index.
+CHECKED = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "1", "NUMBA_CACHE_DIR": os.path.abspath(".nox/numba")}
+
+
 def python(session, *arguments, **environment):
     session.run(sys.executable, *arguments, env=environment, external=True)
 
 
 def pytest(session, *arguments, **environment):
-    workers = str(min(4, os.cpu_count() or 1))
-    python(
-        session,
-        "-m",
-        "pytest",
-        "-q",
-        "-n",
-        workers,
-        *arguments,
-        *session.posargs,
-        OPENBLAS_NUM_THREADS="1",
-        **environment,
-    )
+    workers = "-n", str(min(4, os.cpu_count() or 1)), "--dist", "worksteal"
+    environment = {**CHECKED, "OPENBLAS_NUM_THREADS": "1", **environment}
+    python(session, "-m", "pytest", "-q", *workers, *arguments, *session.posargs, **environment)
 
 
 def succeeds(code):
@@ -95,17 +89,10 @@ def nvrtc(session):
     pytest(session, "-m", "nvrtc")
 
 
-@nox.session
-def bounds(session):
-    """The Numba kernels with every index checked, on random and on odd inputs."""
-    selection = "tests/ops", "tests/contract", "-k", "equals_body or overruns or odd_images"
-    pytest(
-        session,
-        *selection,
-        NUMBA_BOUNDSCHECK="1",
-        NUMBA_OPT="1",
-        NUMBA_CACHE_DIR=os.path.abspath(".nox/bounds"),
-    )
+@nox.session(default=False)
+def unchecked(session):
+    """The numpy session with the kernels compiled as users get them."""
+    pytest(session, NUMBA_BOUNDSCHECK="0", NUMBA_OPT="3", NUMBA_CACHE_DIR=os.path.abspath(".nox/unchecked"))
 
 
 @nox.session
@@ -119,7 +106,7 @@ def torch(session):
 @nox.session
 def docs(session):
     """Build the manual in site/, running the gallery."""
-    python(session, "docs/build.py")
+    python(session, "docs/build.py", **CHECKED)
 
 
 @nox.session(default=False)

@@ -47,7 +47,7 @@ class Search(NamedTuple):
 
 
 class Candidates(NamedTuple):
-    """(B, K) fitted lines, most votes first, with the votes that clutter alone would give each."""
+    """(B, K) fitted lines, with the votes that clutter alone would give each."""
 
     tracks: Tracks
     votes: Array
@@ -117,12 +117,14 @@ def find_candidates(
     major, minor = xp.where(steep, cos, sin), xp.where(steep, sin, cos)
     tracks = Tracks(steep, xp.where(found.real, rho / major, -1e9), -minor / major)
     first_reach = max(_SEARCH_REACH, min(rho_step, 32.0))
-    for reach in (first_reach, _SEARCH_REACH, _SUPPORT_REACH):
-        tracks, moments = refit(codes, tracks, reach, spread)
+    tracks, _ = refit(codes, tracks, first_reach, spread)
+    tracks, earlier = refit(codes, tracks, _SEARCH_REACH, spread)
+    tracks, moments = refit(codes, tracks, _SUPPORT_REACH, spread)
     chance = _clutter(votes, found) / rho_step * 2 * _SUPPORT_REACH * xp.abs(major)
 
     support, samples = xp.sum(moments[..., 0], axis=2), support_samples(tracks, moments, _SAMPLES)
-    order = xp.argsort(support, axis=1, descending=True)
+    # Of the candidates that end on one line, that which reached it first has been fitted best.
+    order = xp.argsort(xp.minimum(support, xp.sum(earlier[..., 0], axis=2)), axis=1, descending=True)
     order = order + xp.arange(images, device=device(votes))[:, None] * order.shape[1]
     *parts, support, samples, chance = (
         gather(xp.reshape(part, (-1, *part.shape[2:])), order) for part in (*tracks, support, samples, chance)
@@ -152,7 +154,7 @@ def choose_lines(
         keep = found.distinct & (found.votes > 1.5 * found.chance + 5 * xp.sqrt(found.chance) + 3)
         if count is None:
             keep &= 4 * found.votes >= xp.max(xp.where(keep, found.votes, 0.0), axis=1, keepdims=True)
-    kept_first = xp.argsort(xp.astype(~keep, xp.int32), axis=1)
+    kept_first = xp.argsort(xp.where(keep, -found.votes, 1.0), axis=1)
     result = Lines(*found.tracks.polar(), xp.astype(found.votes, xp.int32))
     result = map_arrays(lambda column: xp.take_along_axis(column, kept_first, axis=1), result)
     return split_rows(result, [kept if count is None else min(kept, count) for kept in row_counts(keep)])
