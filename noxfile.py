@@ -112,8 +112,7 @@ def docs(session):
 @nox.session(default=False)
 def package(session):
     """Install a wheel, an sdist and the git checkout, and run each. Name another Python after `--`."""
-    interpreter = session.posargs[0] if session.posargs else sys.executable
-    python(session, "tests/check_package.py", interpreter)
+    python(session, "tests/check_package.py", *session.posargs)
 
 
 @nox.session

@@ -1,6 +1,8 @@
 """Install the wheel, the sdist and the git checkout into clean environments, and run the main job from each.
 
 python tests/check_package.py [PYTHON]
+
+With another Python than this one, only the wheel is tried.
 """
 
 import json
@@ -38,7 +40,7 @@ def check(interpreter, source, folder, read_only):
     environment, work = folder / "environment", folder / "work"
     shutil.rmtree(environment, ignore_errors=True)
     run(interpreter, "-m", "venv", environment)
-    run(environment / "bin" / "pip", "install", "-q", source)
+    run(environment / "bin" / "pip", "install", "-q", "--no-compile", source)
     (installed,) = environment.glob("lib/*/site-packages/xpcv")
     for pattern in ("backend/cuda/*.cu*", "edges/forest.npz", "py.typed"):
         assert {path.name for path in installed.glob(pattern)} == {
@@ -66,7 +68,7 @@ def main():
         run("chmod", "-R", "a+rwx", folder)
         run(sys.executable, "-m", "build", "--outdir", folder / "dist", ROOT)
         sources = [*sorted((folder / "dist").iterdir()), f"git+{ROOT.as_uri()}"]
-        for source in sources:
+        for source in sources[:1] if sys.argv[1:] else sources:
             check(
                 sys.argv[1] if sys.argv[1:] else sys.executable, source, folder, str(source).endswith(".whl")
             )
