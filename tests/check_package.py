@@ -32,8 +32,8 @@ def run(*command, **options):
 
 
 def unprivileged():
-    """Root ignores file permissions, so a read-only install must be tried as somebody else."""
-    return {"user": 65534, "group": 65534} if os.geteuid() == 0 else {}
+    """Root ignores file permissions, so it must give up that power to try a read-only install."""
+    return ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"] if os.geteuid() == 0 else []
 
 
 def check(interpreter, source, folder, read_only):
@@ -46,16 +46,16 @@ def check(interpreter, source, folder, read_only):
         assert {path.name for path in installed.glob(pattern)} == {
             path.name for path in (ROOT / "xpcv").glob(pattern)
         }
-    options = {"cwd": work}
+    command, options = [environment / "bin" / "xpcv"], {"cwd": work}
     if read_only:
         run("chmod", "-R", "a-w", environment)
-        options |= {"env": {"HOME": str(environment), "XDG_CACHE_HOME": str(environment)}, **unprivileged()}
-    xpcv, picture = environment / "bin" / "xpcv", shutil.copy(PHOTO, work)
-    assert len(json.loads(run(xpcv, "lines", picture, "-o", "lines.png", "--json", **options))["lines"]) == 20
-    assert (
-        json.loads(run(xpcv, "edges", picture, "--method", "forest", "--json", **options))["edge_pixels"]
-        > 1000
-    )
+        command = [*unprivileged(), *command]
+        options["env"] = {"HOME": str(environment), "XDG_CACHE_HOME": str(environment)}
+    picture = shutil.copy(PHOTO, work)
+    lines = json.loads(run(*command, "lines", picture, "-o", "lines.png", "--json", **options))["lines"]
+    edges = json.loads(run(*command, "edges", picture, "--method", "forest", "--json", **options))
+    assert len(lines) == 20 and edges["edge_pixels"] > 1000
+    assert any(environment.rglob("*.nbi")) != read_only
     run("chmod", "-R", "u+w", environment)
     (work / "lines.png").unlink()
     print(f"{source}: works{', read-only' * read_only}")
@@ -65,7 +65,6 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "work").mkdir()
-        run("chmod", "-R", "a+rwx", folder)
         run(sys.executable, "-m", "build", "--outdir", folder / "dist", ROOT)
         sources = [*sorted((folder / "dist").iterdir()), f"git+{ROOT.as_uri()}"]
         for source in sources[:1] if sys.argv[1:] else sources:
