@@ -7,7 +7,7 @@ from xpcv.backend.checks import choice, integer, pair, within_limit
 from xpcv.backend.dtypes import clamp, integer_limits, is_float
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, as_stack
-from xpcv.backend.primitives import sum_by_index
+from xpcv.backend.primitives import cache_chunks, scatter
 from xpcv.color.ranges import checked_range, finite_extremes
 
 
@@ -63,15 +63,17 @@ def histogram(
             xp.astype(end, xp.float64)[:, None, None, None] for end in finite_extremes(stack, (1, 2, 3))
         )
         high = xp.where(high > low, high, low + 1)
-    values = xp.astype(stack, xp.float64)
-    inside = (values >= low) & (values <= high)
-    position = xp.where(inside, (values - low) * bins / (high - low), 0.0)
-    level = xp.astype(clamp(position, 0.0, bins - 1.0), xp.int64)
-
     image_index, y, x, channel = (xp.arange(size, device=place) for size in stack.shape)
-    cell = (image_index[:, None, None] * down + (y // patch[0])[:, None]) * across + x // patch[1]
-    slot = xp.where(inside, (cell[..., None] * channels + channel) * bins + level, total)
-    counts = sum_by_index(xp.reshape(slot, (-1,)), total + 1)[:total]
+    counts = xp.zeros(total + 1, dtype=xp.int64, device=place)  # the last takes what is left out
+    for rows in cache_chunks(height, count * width * channels, stack):
+        values = xp.astype(stack[:, rows, ...], xp.float64)
+        inside = (values >= low) & (values <= high)
+        position = xp.where(inside, (values - low) * bins / (high - low), 0.0)
+        level = xp.astype(clamp(position, 0.0, bins - 1.0), xp.int64)
+        cell = (image_index[:, None, None] * down + (y[rows] // patch[0])[:, None]) * across + x // patch[1]
+        slot = xp.where(inside, (cell[..., None] * channels + channel) * bins + level, total)
+        scatter(counts, xp.reshape(slot, (-1,)), 1, "add")
+    counts = counts[:total]
     grid = {"image": (), "row": (down,), "column": (across,)}[per] if isinstance(per, str) else (down, across)
     return xp.reshape(
         counts, (*layout.batch, *grid, *(() if layout.channel_axis is None else (channels,)), bins)

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from xpcv.backend.arrays import Array, namespace
+from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.checks import choice
 from xpcv.backend.dtypes import clamp, measurement_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, as_stack
-from xpcv.color.ranges import checked_range, to_unit
+from xpcv.backend.primitives import cache_chunks
+from xpcv.color.intensity import has_alpha
+from xpcv.color.ranges import absolute_range, checked_range, to_unit
 
 Triple: TypeAlias = tuple[Array, ...]
 
@@ -159,14 +161,18 @@ def convert(
         raise ValueError(
             f"image must have the 3 channels of {source}, and perhaps alpha; got {stack.shape[3]}"
         )
-    values = to_unit(stack, value_range) if source == "rgb" else stack
-    channels = xp.unstack(xp.astype(values, measurement_dtype(stack), copy=False), axis=3)
-    if len(channels) < 3:
-        channels = (channels[0], channels[0], *channels)
-    result = xp.stack([*convert_channels(channels[:3], source, target), *channels[3:]], axis=3)
-    if target == "rgb" and value_range is not None:
-        black, white = checked_range(value_range)
-        result = result * (white - black) + black
+    given = absolute_range(stack, value_range) if source == "rgb" else None
+    wanted = checked_range(value_range) if target == "rgb" and value_range is not None else None
+    pixels, dtype = xp.reshape(stack, (-1, stack.shape[3])), measurement_dtype(stack)
+    result = xp.empty((pixels.shape[0], 3 + has_alpha(stack)), dtype=dtype, device=device(stack))
+    for part in cache_chunks(pixels.shape[0], 1, stack):
+        values = pixels[part, :] if given is None else to_unit(pixels[part, :], given)
+        channels = xp.unstack(xp.astype(values, dtype, copy=False), axis=1)
+        if len(channels) < 3:
+            channels = (channels[0], channels[0], *channels)
+        for index, channel in enumerate([*convert_channels(channels[:3], source, target), *channels[3:]]):
+            result[part, index] = channel if wanted is None else channel * (wanted[1] - wanted[0]) + wanted[0]
+    result = xp.reshape(result, (*stack.shape[:3], -1))
     if layout.channel_axis is None:
         layout = layout._replace(channel_axis=len(layout.batch) + 2)
     return layout.restore(result)

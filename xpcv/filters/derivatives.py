@@ -72,7 +72,8 @@ def derivative(
     else:
         padded = extend(values, reach, (0, 0), border, fill)
         change = padded[:, step:, ...] - padded[:, :-step, ...]
-    return layout.restore(change / step, measurement_dtype(stack))
+    change /= step
+    return layout.restore(change, measurement_dtype(stack))
 
 
 @public

@@ -76,6 +76,9 @@ def sharpen(
     """
     stack, layout = as_stack(image, channel_axis)
     taps, amount = gaussian_taps(checked_sigma(sigma)), number(amount, "amount")
-    values = cast(stack, working_dtype(stack))
-    detail = values - filter_stack(values, taps, taps, values.dtype, border, fill)
-    return layout.restore(values + amount * detail, layout.picture_dtype(dtype, stack))
+    work = working_dtype(stack)
+    values, result = cast(stack, work), filter_stack(stack, taps, taps, work, border, fill)
+    result -= values
+    result *= -amount
+    result += values
+    return layout.restore(result, layout.picture_dtype(dtype, stack))
