@@ -2,6 +2,7 @@
 reference.
 """
 
+import inspect
 import json
 import os
 import re
@@ -9,6 +10,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+from functools import cached_property
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -57,6 +59,42 @@ def gallery():
     return "\n\n".join(sections) + "\n"
 
 
+def as_markdown(docstring):
+    """Fence the examples, and turn numpydoc's sections into definition lists."""
+    blocks = []
+    for block in docstring.split("\n\n"):
+        if block.startswith(">>>"):
+            blocks.append(f"```pycon\n{block}\n```")
+        else:
+            block = re.sub(r"^(\w[\w ]*)\n-{3,}\n", r"**\1**\n\n", block)
+            blocks.append(re.sub(r"^(\S.*)\n    ", r"\n`\1`\n:   ", block, flags=re.MULTILINE))
+    return "\n\n".join(blocks)
+
+
+def described(name, value, heading):
+    text = f"{heading} {name}\n\n"
+    if callable(value) and not (inspect.isclass(value) and issubclass(value, Exception)):
+        parameters = inspect.signature(value).parameters.values()
+        bare = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
+        text += f"```python\n{name}{inspect.Signature(bare)}\n```\n\n"
+    return text + as_markdown(inspect.getdoc(value) or "") + "\n\n"
+
+
+def reference(module):
+    page = f"# {module.__name__}\n\n{as_markdown(inspect.getdoc(module))}\n\n"
+    for name in module.__all__:
+        page += described(name, value := getattr(module, name), "##")
+        for member, part in inspect.getmembers(value) if inspect.isclass(value) else []:
+            own = (
+                inspect.isfunction(part)
+                or inspect.ismethod(part)
+                or isinstance(part, property | cached_property)
+            )
+            if own and not member.startswith("_"):
+                page += described(f"{name}.{member}", part, "###")
+    return page
+
+
 def main():
     import xpcv
 
@@ -65,7 +103,7 @@ def main():
     readme = (ROOT / "README.md").read_text(encoding="utf-8").replace("](docs/", "](")
     pages = {"index.md": readme, "gallery.md": gallery(), "support.md": support_table()}
     topics = [topic for topic in dir(xpcv) if topic not in ("FitError", "cli")]
-    pages |= {f"xpcv.{topic}.md": f"# xpcv.{topic}\n\n::: xpcv.{topic}\n" for topic in topics}
+    pages |= {f"xpcv.{topic}.md": reference(getattr(xpcv, topic)) for topic in topics}
     for name, text in pages.items():
         (SOURCE / name).write_text(text, encoding="utf-8")
 
@@ -75,22 +113,13 @@ def main():
         {"Support": "support.md"},
         {"Reference": [{topic: f"xpcv.{topic}.md"} for topic in topics]},
     ]
-    options = {
-        "docstring_style": "numpy",
-        "docstring_options": {"warnings": False},
-        "show_source": False,
-        "inherited_members": True,
-    }
     settings = {
         "site_name": "xpcv",
         "docs_dir": "docs",
         "site_dir": "../site",
         "theme": {"name": "readthedocs", "highlightjs": False},
         "nav": navigation,
-        "plugins": [
-            "search",
-            {"mkdocstrings": {"handlers": {"python": {"paths": [".."], "options": options}}}},
-        ],
+        "markdown_extensions": ["def_list"],
     }
     (configuration := SOURCE.with_name("mkdocs.yml")).write_text(json.dumps(settings))  # JSON is YAML
     subprocess.run([sys.executable, "-m", "mkdocs", "build", "--strict", "-f", configuration], check=True)

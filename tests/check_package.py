@@ -54,7 +54,9 @@ def check(interpreter, source, folder, read_only):
     picture = shutil.copy(PHOTO, work)
     lines = json.loads(run(*command, "lines", picture, "-o", "lines.png", "--json", **options))["lines"]
     edges = json.loads(run(*command, "edges", picture, "--method", "forest", "--json", **options))
-    assert len(lines) == 20 and edges["edge_pixels"] > 1000
+    expected = json.loads(run(sys.executable, "-m", "xpcv", "lines", picture, "--json", cwd=ROOT))["lines"]
+    assert [line["votes"] for line in lines] == [line["votes"] for line in expected] != []
+    assert edges["edge_pixels"] > 1000
     assert any(environment.rglob("*.nbi")) != read_only
     run("chmod", "-R", "u+w", environment)
     (work / "lines.png").unlink()
