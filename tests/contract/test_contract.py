@@ -1,6 +1,7 @@
 """The conventions of docs/conventions.md, applied to every public function."""
 
 import contextlib
+import functools
 import inspect
 
 import numpy as np
@@ -127,6 +128,28 @@ def test_odd_images_give_a_result_or_a_clear_error(entry):
             entry(*inputs)
         except (ValueError, TypeError) as error:
             assert raised_by_xpcv(error), f"{shape} {dtype}: {error!r}"
+
+
+def odd_rows(array, oddity):
+    if array.dtype.kind not in "iuf" or array.ndim == 0:
+        return array
+    if isinstance(oddity, int):
+        return array[:oddity]
+    if isinstance(oddity, str):
+        return np.repeat(array[:1], len(array), axis=0) if oddity == "same" else array.astype(oddity)
+    if array.dtype.kind == "f":
+        array = array.copy()
+        array.flat[array.size // 2] = oddity
+    return array
+
+
+@entries(lambda entry: not entry.images)
+def test_odd_points_give_a_result_or_a_clear_error(entry):
+    for oddity in (0, 1, 2, "same", "int32", "float32", np.nan, np.inf, 1e30):
+        try:
+            entry(*map_arrays(functools.partial(odd_rows, oddity=oddity), entry.inputs()))
+        except (ValueError, TypeError) as error:
+            assert raised_by_xpcv(error), f"{oddity}: {error!r}"
 
 
 def raised_by_xpcv(error):

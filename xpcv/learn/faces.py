@@ -1,6 +1,7 @@
 """Recognising aligned pictures, such as faces, in a learned subspace."""
 
 import dataclasses
+import math
 from typing import Any, ClassVar, Self
 
 from xpcv.backend.arrays import Array, as_array, namespace
@@ -26,7 +27,7 @@ def _as_pictures(images: Any) -> Array:
 
 def _as_rows(images: Array, features: int | None = None) -> Array:
     return as_samples(
-        namespace(images).reshape(images, (images.shape[0], features or -1)), features, "images"
+        namespace(images).reshape(images, (images.shape[0], math.prod(images.shape[1:]))), features, "images"
     )
 
 

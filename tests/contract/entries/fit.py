@@ -16,7 +16,7 @@ entry("fit.ransac_many", lambda f, points: f(Line, points, count=1), lambda: (no
 
 
 def bowl(p):
-    return (p[:, 0] - 1) ** 2 + (p[:, 1] - 2) ** 2
+    return (p[:, 0] - 1) ** 2 + (p[:, -1] - 2) ** 2
 
 
 def clouds():
