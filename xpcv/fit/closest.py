@@ -1,6 +1,7 @@
 """Iterative closest points (Besl and McKay 1992; Chen and Medioni 1992)."""
 
 import dataclasses
+import functools
 import math
 from typing import Any
 
@@ -15,16 +16,29 @@ from xpcv.fit.losses import LOSSES
 from xpcv.fit.problem import EXTENT, framed, is_transform, transform_estimator
 from xpcv.fit.result import Fit
 from xpcv.geometry import Rigid, Transform
-from xpcv.geometry.matrices import affine_matrix, determinant, identity
+from xpcv.geometry.matrices import affine_matrix, determinant, identity, trusted
 
 # Large clouds are first aligned by this many source and target points.
 _COARSE_SOURCE, _COARSE_TARGET = 400, 4096
 _CAUTIOUS_STEPS = 20
+_TOUCHING = 0.6  # the typical distance, in spacings, up to which no other start is tried
 _GAUGES = 1000  # points that measure the error in a large cloud
 # In typical distances; with Gaussian noise, about three deviations.
 _INLIER_REACH = 7.0
 # A stage ends with a step shorter than this share of the points' distance; the next would be a tenth of it.
 _COARSE_REST, _FINE_REST, _SMALL_REST = 0.5, 0.5, 0.02
+
+
+class _CloudFit(Fit):
+    """Finds its inliers when they are first read: that searches for every point, and the fit only
+    for a sample.
+    """
+
+    _search: tuple[Any, ...]
+
+    @functools.cached_property
+    def inliers(self) -> Array:  # type: ignore[override]
+        return public(find_covered)(*self._search)
 
 
 @dataclasses.dataclass
@@ -77,24 +91,31 @@ class _Task:
         budget, rest = (most - most // 4, _COARSE_REST) if is_large else (most, _SMALL_REST)
         best = self.begin(start)
         best.run(*stage, planar, budget, rest)
+        # Where the noise exceeds the spacing, the nearest of all points says less than that of fewer.
+        if is_noisy := is_large and cloud.texture.is_surface and not self.target.texture.is_surface:
+            self.target = cloud
+
+        def refined(coarse: Alignment) -> Alignment:
+            run = dataclasses.replace(coarse, scale=min(coarse.scale, 3 * coarse.typical))
+            fine = self.target, self.reverse(count)
+            run.run(points, *fine, planar, min(1, most - run.iterations), _FINE_REST)  # a cheap first step
+            final_rest = _SMALL_REST if is_noisy else _FINE_REST
+            run.run(self.sample(self.samples), *fine, planar, most - run.iterations, final_rest)
+            return run
+
+        # The full cloud's finer spacing tells a true fit from a near miss far better than the coarse one.
+        if is_large and not is_noisy and best.typical <= cloud.texture.spacing:
+            finished = refined(best)
+            if best.typical <= _TOUCHING * cloud.texture.spacing or self.touches(finished):
+                return finished
         for again in (start, "centroid") if start is None else (start,):
-            if not best.typical > 0.6 * cloud.texture.spacing:
+            if not best.typical > _TOUCHING * cloud.texture.spacing:
                 break
             run = self.begin(again)
             run.run(*stage, False, min(_CAUTIOUS_STEPS, budget // 2), rest)
             run.run(*stage, planar, budget - run.iterations, rest)
             best = run if run.typical < 0.7 * best.typical else best
-        if is_large:
-            # Where the noise exceeds the spacing, the nearest of all points says less than that of fewer.
-            if is_noisy := cloud.texture.is_surface and not self.target.texture.is_surface:
-                self.target = cloud
-            stage = self.sample(self.samples), self.target, self.reverse(count)
-            best.scale = min(best.scale, 3 * best.typical)
-            best.run(
-                points, *stage[1:], planar, min(1, most - best.iterations), _FINE_REST
-            )  # a cheap first step
-            best.run(*stage, planar, most - best.iterations, _SMALL_REST if is_noisy else _FINE_REST)
-        return best
+        return refined(best) if is_large else best
 
     def touches(self, run: Alignment) -> bool:
         """Whether the nearer points are as near as sampling and noise allow.
@@ -128,11 +149,14 @@ class _Task:
             return Fit.failed(
                 "the clouds do not come to touch; try a nearer start", self.source, run.iterations
             )
-        inliers = find_covered(
-            self.source, run.matrix @ like(self.frame.matrix(), near), self.target.tree, reach
+        source, pose = xp.asarray(self.source, copy=True), run.matrix @ like(self.frame.matrix(), near)
+        return trusted(
+            _CloudFit,
+            _model=estimator.build(xp.reshape(run.matrix, (-1,)), [self.frame, self.frame]),
+            rms=self.frame.unit * math.sqrt(total / count),
+            iterations=run.iterations,
+            _search=(source, pose, self.target.tree, reach),
         )
-        built = estimator.build(xp.reshape(run.matrix, (-1,)), [self.frame, self.frame])
-        return Fit(built, inliers, self.frame.unit * math.sqrt(total / count), run.iterations)
 
 
 @public
