@@ -88,7 +88,7 @@ def on_cpu(contest, threads, seconds, busy):
 
 
 def portable_on_cpu(contest):
-    return 1e3 * host_clock(time.perf_counter)(lambda: without_kernels(contest.ours)(*contest.inputs))
+    return 1e3 * host_clock(time.process_time)(lambda: without_kernels(contest.ours)(*contest.inputs))
 
 
 def on_gpu(contest, seconds):

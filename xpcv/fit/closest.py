@@ -37,7 +37,7 @@ class _CloudFit(Fit):
     _search: tuple[Any, ...]
 
     @functools.cached_property
-    def inliers(self) -> Array:  # type: ignore[override]
+    def inliers(self) -> Array:
         return public(find_covered)(*self._search)
 
 
