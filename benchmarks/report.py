@@ -85,7 +85,11 @@ def chart(speed, path):
         axes.barh(list(speed), [each - 1 for each in ratios], left=1), [f" {each:.1f}× " for each in ratios]
     )
     axes.axvline(1, color="black", linewidth=1)
-    axes.set(xscale="log", xlabel="the fastest peer's time over xpcv's, on one thread")
+    axes.set(
+        xscale="log",
+        xlim=(min(1, *ratios) / 2, max(1, *ratios) * 2.5),
+        xlabel="the fastest peer's time over xpcv's, on one thread",
+    )
     axes.invert_yaxis()
     figure.savefig(path, dpi=90)
 
