@@ -1,72 +1,74 @@
 """How time and memory grow from one size to ten times that, for a typical call of every public function.
 
-python -m benchmarks.scaling [PATTERN] [--pixels 200000]
+Each starts at 1920×1080, or at a fiftieth as many points. A function whose larger call would take more than
+`--seconds` starts at a size that much smaller.
 """
 
 import argparse
-import math
 import re
 import time
 
-import numpy as np
-
-from benchmarks.scores.overhead import peak_bytes
-from tests.contract.registry import load
+from benchmarks.scores.overhead import traced_peak
+from benchmarks.workloads import FIXED_SIZE, all_workloads
 
 MOST_TIME, MOST_MEMORY = 15, 12
+_LEAST_PIXELS = 20_000
 
 
-def grown(entry, pixels):
-    """The entry's inputs with about so many pixels, by mirroring, or a fiftieth as many points, by jitter."""
-    inputs = entry.inputs()
-    if entry.images:
-        height, width = inputs[0].shape[:2]
-        factor = math.sqrt(pixels / (height * width))
-        extra = ((0, round(height * factor) - height), (0, round(width * factor) - width))
-        return [np.pad(x, (*extra, *[(0, 0)] * (x.ndim - 2)), "symmetric") for x in inputs]
-    if not all(isinstance(x, np.ndarray) and x.ndim for x in inputs) or len(inputs[0]) < 10:
-        return None
-    rng = np.random.default_rng(0)
-    rows = rng.integers(len(inputs[0]), size=pixels // 50)
-    inputs = [x[rows] if len(x) == len(inputs[0]) else x for x in inputs]
-    return [
-        x + (1e-3 * x.std() * rng.random(x.shape)).astype(x.dtype) if x.dtype.kind == "f" else x
-        for x in inputs
-    ]
-
-
-def cost(entry, inputs):
-    peak, times = peak_bytes(entry, *inputs), []
-    while len(times) < 5 and sum(times) < 0.3:
+def seconds_of(*calls):
+    """The least processor time of making all the calls and keeping their results."""
+    times = []
+    while len(times) < 5 and sum(times) < 0.4:
         start = time.process_time()
-        entry(*inputs)
+        kept = [call() for call in calls]
         times.append(time.process_time() - start)
-    return np.array([min(times), peak])
+        del kept
+    return min(times)
+
+
+def affordable_start(make, pixels, seconds):
+    """The size to start at, judged from calls that are much smaller."""
+    trial = min(_LEAST_PIXELS, pixels)
+    make(trial)()  # compiles
+    while True:
+        start = int(min(pixels, trial * seconds / (10 * seconds_of(make(trial)) + 1e-9)))
+        if start == pixels or start < 10 * trial:
+            return max(start, min(_LEAST_PIXELS, pixels))
+        trial *= 10
+
+
+def measure(make, pixels):
+    """A line of figures for the growth from `pixels` to ten times that."""
+    small, large = make(pixels), make(10 * pixels)
+    memory = traced_peak(small), traced_peak(large)
+    times = seconds_of(small), seconds_of(large)
+    slower, larger = times[1] / times[0], memory[1] / memory[0]
+    line = f"{slower:5.1f}× to {1e3 * times[1]:6.0f} ms {larger:5.1f}× to {memory[1] / 1e6:5.0f} MB"
+    if slower > MOST_TIME:
+        # One small call repeats within the cache, and in memory that the process already has. Ten calls on
+        # ten inputs do not, so they show whether the function is at fault or the machine.
+        apart = 10 * times[1] / seconds_of(*(make(pixels) for _ in range(10)))
+        line += f"  time over {MOST_TIME}×; {apart:.1f}× with ten small inputs taking turns"
+    return line + f"  memory over {MOST_MEMORY}×" * (larger > MOST_MEMORY)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pattern", nargs="?", default="")
-    parser.add_argument("--pixels", type=int, default=200_000)
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.scaling", description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", help="an expression for the functions' names")
+    parser.add_argument("--pixels", type=int, default=1920 * 1080, help="the size to start at")
+    parser.add_argument("--seconds", type=float, default=2, help="the most that one call should take")
     options = parser.parse_args()
-    for name, entry in sorted(load().items()):
-        if not re.search(options.pattern, name):
-            continue
-        small, large = (grown(entry, pixels) for pixels in (options.pixels, 10 * options.pixels))
-        try:
-            if small is None:
-                raise ValueError("its inputs have a fixed size")
-            before, after = cost(entry, small), cost(entry, large)
-        except (ValueError, TypeError, AssertionError) as error:
-            print(f"{name:34} not measured: {error}", flush=True)
-            continue
-        slower, larger = after / before
-        verdict = "  grows too fast" * bool(slower > MOST_TIME or larger > MOST_MEMORY)
-        print(
-            f"{name:34} {slower:5.1f}× to {1e3 * after[0]:7.0f} ms ",
-            f"{larger:5.1f}× to {after[1] / 1e6:6.0f} MB{verdict}",
-            flush=True,
-        )
+    for name, make in all_workloads().items():
+        if re.search(options.pattern, name):
+            try:
+                pixels = affordable_start(make, options.pixels, options.seconds)
+                line = f"from {pixels / 1e6:4.2f} Mpx {measure(make, pixels)}"
+            except ValueError as error:
+                line = f"refused: {error}"
+            print(f"{name:32} {line}", flush=True)
+    for name, inputs in FIXED_SIZE.items():
+        if re.search(options.pattern, name):
+            print(f"{name:32} nothing grows: it takes only {inputs}")
 
 
 if __name__ == "__main__":

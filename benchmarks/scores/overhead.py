@@ -24,14 +24,20 @@ def process_seconds(*arguments, **environment):
     return time.perf_counter() - start
 
 
-def peak_bytes(function, *inputs):
-    """The most memory that a warm call holds at once, its result included."""
-    function(*inputs)
+def traced_peak(function, *inputs):
+    """The most memory that a call holds at once, its result included."""
     tracemalloc.start()
+    try:
+        function(*inputs)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def peak_bytes(function, *inputs):
+    """`traced_peak` once the kernels are loaded."""
     function(*inputs)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
+    return traced_peak(function, *inputs)
 
 
 @scorer
