@@ -45,3 +45,22 @@ def test_missing_pixels_and_unequal_sizes():
 
 def test_a_blank_pair_has_no_valid_match(xp):
     assert not xp.run(camera.disparity, np.ones((20, 40)), np.ones((20, 40)), max_disparity=7).valid.any()
+
+
+@pytest.mark.parametrize(("shift", "max_disparity"), [(16, 15), (17, 15), (40, 15), (90, None)])
+def test_a_disparity_out_of_range_is_not_valid(shift, max_disparity):
+    scene = skimage.data.camera()[150:350]
+    found = camera.disparity(scene[:, :300], scene[:, shift : shift + 300], max_disparity=max_disparity)
+    assert found.valid.mean() < 0.005
+
+
+def test_the_largest_disparity_is_in_range(xp):
+    scene = skimage.data.camera()[180:220, 200:]
+    found = xp.run(camera.disparity, scene[:, :100], scene[:, 15:115], max_disparity=15)
+    assert found.valid[:, 20:].mean() > 0.95 and (found.values[found.valid] == 15).mean() > 0.99
+
+
+def test_only_the_near_part_of_a_real_scene_is_out_of_range():
+    left, right, truth = skimage.data.stereo_motorcycle()
+    valid = camera.disparity(left, right, max_disparity=31).valid
+    assert valid[np.isfinite(truth) & (truth > 33)].mean() < 0.005 and valid[truth < 30].mean() > 0.7

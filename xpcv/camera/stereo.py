@@ -15,7 +15,7 @@ from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis
 from xpcv.color.contrast import measure_contrast
 from xpcv.color.intensity import gray_planes
-from xpcv.filters import median
+from xpcv.filters import box, median
 
 UNKNOWN = 2**16 - 1
 # In differing bits of 24: the price of a step of one level, of a larger jump, of a jump at an edge of the
@@ -25,6 +25,9 @@ _PENALTIES = (14, 39, 18, 9)
 _TIE, _EDGE = 2e-4, 0.04
 # A match stands if this many of 24 pixels around it, this far apart, agree with it within this much.
 _SUPPORT = (9, 3, 24)
+# Paths make a smooth surface of chance matches too, where the true one is out of range. Unrelated signatures
+# share 12 bits, so a match is valid only if those in a window this wide share this many on average.
+_EVIDENCE = (25, 16.25)
 _MOST_LEVELS = 1024
 
 
@@ -32,7 +35,7 @@ _MOST_LEVELS = 1024
 class Disparity:
     """Pixel (x, y) of the left image shows what (x - `values`, y) of the right does.
 
-    Where `valid` is false there was no sure match, and the value is that of the background beside it.
+    Where `valid` is false there was no sure match, and the value is a guess: mostly the background's.
     """
 
     values: Array
@@ -53,15 +56,19 @@ def census(planes: Array, tie: Array, edge: Array) -> Array:
     return sum(xp.astype(bit, xp.uint32) << place for place, bit in enumerate([*bits, ~xp.isfinite(planes)]))
 
 
+def _differing_bits(first: Array, second: Array) -> Array:
+    bits = (first ^ second) & 0xFFFFFF
+    bits = bits - ((bits >> 1) & 0x555555)
+    bits = (bits & 0x333333) + ((bits >> 2) & 0x333333)
+    bits = (bits + (bits >> 4)) & 0x0F0F0F
+    return namespace(bits).astype((bits + (bits >> 8) + (bits >> 16)) & 31, namespace(bits).uint8)
+
+
 def _matching_costs(left: Array, right: Array, levels: int, beyond: int) -> Array:
     xp, width = namespace(left), left.shape[2]
     costs = xp.full((levels, *left.shape), beyond, dtype=xp.uint8, device=device(left))
     for level in range(min(levels, width)):
-        bits = (left[..., level:] ^ right[..., : width - level]) & 0xFFFFFF
-        bits = bits - ((bits >> 1) & 0x555555)
-        bits = (bits & 0x333333) + ((bits >> 2) & 0x333333)
-        bits = (bits + (bits >> 4)) & 0x0F0F0F
-        costs[level, :, :, level:] = xp.astype((bits + (bits >> 8) + (bits >> 16)) & 31, xp.uint8)
+        costs[level, :, :, level:] = _differing_bits(left[..., level:], right[..., : width - level])
     return xp.moveaxis(costs, 0, -1)
 
 
@@ -132,6 +139,22 @@ def drop_speckles(values: Array, least: int, spacing: int, tolerance: int) -> Ar
 
 
 @op("stereo")
+def shared_bits(left: Array, right: Array, values: Array, highest: int) -> Array:
+    """Ten times the bits of 24 that each signature shares with its match, as uint8; chance, 120, without one.
+
+    The `highest` level is no match unless the one beyond it is worse.
+    """
+    xp = namespace(left, right, values)
+    level = (xp.astype(values, xp.int64) + 8) // 16
+    landed = xp.arange(left.shape[2], device=device(left)) - level
+    here, beyond = (
+        _differing_bits(left, xp.take_along_axis(right, xp.maximum(landed - step, 0), axis=2))
+        for step in (0, 1)
+    )
+    return xp.where((values != UNKNOWN) & ((level < highest) | (here < beyond)), 240 - 10 * here, 120)
+
+
+@op("stereo")
 def fill_from_background(values: Array) -> Array:
     """UNKNOWN becomes the lesser of the nearest disparities on either side in its row, or 0 with none."""
     xp, width = namespace(values), values.shape[2]
@@ -151,9 +174,9 @@ def disparity(
 ) -> Disparity:
     """How far left each pixel of a rectified pair's left image lies in the right, to a sixteenth of a pixel.
 
-    `max_disparity`, at most 1023, is the largest to try, and must reach the nearest things; by default a
-    fifth of the width or a little more,
-    up to 255. The images' brightness need not agree. Missing pixels of the left image give NaN.
+    `max_disparity`, at most 1023, is the largest to try: by default a fifth of the width or a little more,
+    up to 255. Things nearer than that are not `valid`. The images' brightness need not agree. Missing pixels
+    of the left image give NaN.
 
     >>> import numpy
     >>> scene = numpy.random.default_rng(0).random((20, 60))
@@ -176,5 +199,9 @@ def disparity(
     matched = drop_speckles(match_signatures(signatures[0], signatures[1], levels, _PENALTIES), *_SUPPORT)
     values = xp.astype(median(fill_from_background(matched), 5, channel_axis=None), xp.float32)
     values *= 1 / 16
-    valid = (matched != UNKNOWN) & (span > 0)[:, None, None]  # a blank image matches anything
+    evidence = box(
+        shared_bits(signatures[0], signatures[1], matched, levels - 1), _EVIDENCE[0], channel_axis=None
+    )
+    valid = (matched != UNKNOWN) & (evidence > int(10 * _EVIDENCE[1]))
+    valid &= (span > 0)[:, None, None]  # a blank image matches anything
     return Disparity(layout.unbatch(xp.where(xp.isfinite(first), values, xp.nan)), layout.unbatch(valid))

@@ -37,3 +37,9 @@ def disparities(make):
 
 case(stereo.drop_speckles, examples=6)(lambda make: (disparities(make), 4, make.choice(1, 3), 24))
 case(stereo.fill_from_background, examples=6)(lambda make: (disparities(make),))
+
+
+@case(stereo.shared_bits, examples=6)
+def matches(make):
+    values = disparities(make)
+    return make.values(values.shape, np.uint32), make.values(values.shape, np.uint32), values, 7

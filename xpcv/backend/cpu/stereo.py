@@ -321,6 +321,25 @@ def drop_speckles(values: Any, least: int, spacing: int, tolerance: int) -> Any:
 
 
 @kernel
+def _shared_rows(left: Any, right: Any, values: Any, highest: int, out: Any, start: int, stop: int) -> None:
+    for row in range(start, stop):
+        for x in range(left.shape[1]):
+            level, word = (values[row, x] + 8) >> 4, np.int64(left[row, x])
+            here = simd.count_bits((word ^ right[row, np.uint64(max(x - level, 0))]) & 0xFFFFFF)
+            matched = values[row, x] != _UNKNOWN
+            if matched & (level >= highest):
+                matched = here < simd.count_bits((word ^ right[row, max(x - level - 1, 0)]) & 0xFFFFFF)
+            out[row, x] = 240 - 10 * here if matched else 120
+
+
+def shared_bits(left: Any, right: Any, values: Any, highest: int) -> Any:
+    rows = [frozen(each).reshape(-1, left.shape[2]) for each in (left, right, values)]
+    out = np.empty(rows[0].shape, np.uint8)
+    run_bands(_shared_rows, len(out), *rows, highest, out, cost=2 * out.shape[1])
+    return out.reshape(left.shape)
+
+
+@kernel
 def _fill_rows(values: Any, out: Any, start: int, stop: int) -> None:
     width = values.shape[1]
     for row in range(start, stop):

@@ -94,6 +94,18 @@ __global__ void poll_neighbours(const u16* __restrict__ values, u16* out, int he
   out[(tile.image * height + y) * width + x] = agreeing > least ? own : UNKNOWN;
 }
 
+__global__ void count_shared_bits(const u32* __restrict__ left, const u32* __restrict__ right, const u16* __restrict__ values, u8* out,
+                                  int height, int width, int highest) {
+  const Tile tile = find_tile(height, width, 8, 32);
+  const int x = tile.x + threadIdx.x, y = tile.y + threadIdx.y;
+  if (x >= width || y >= height) return;
+  const i64 row = (tile.image * height + y) * width;
+  const int value = values[row + x], level = (value + 8) / 16;
+  auto differing = [&](int at) { return __popc((left[row + x] ^ right[row + max(at, 0)]) & 0xffffff); };
+  const int here = differing(x - level);
+  out[row + x] = value != UNKNOWN && (level < highest || here < differing(x - level - 1)) ? 240 - 10 * here : 120;
+}
+
 // One warp takes a row, 32 pixels at a time, there and back.
 __global__ void fill_rows(const u16* __restrict__ values, u16* out, i64 rows, int width) {
   const i64 row = thread_index() / 32;

@@ -55,6 +55,13 @@ def drop_speckles(values: Array, least: int, spacing: int, tolerance: int) -> Ar
     return out
 
 
+def shared_bits(left: Array, right: Array, values: Array, highest: int) -> Array:
+    out = empty(left.shape, "uint8", left)
+    arguments = left, right, values, out, *left.shape[1:], highest
+    launch("stereo.count_shared_bits", _tiles(left), (32, 8), *arguments)
+    return out
+
+
 def fill_from_background(values: Array) -> Array:
     out, rows = empty(values.shape, "uint16", values), values.shape[0] * values.shape[1]
     launch_each("stereo.fill_rows", 32 * rows, values, out, rows, values.shape[2])
