@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv.backend.arrays import Array, as_array, device, namespace
 from xpcv.backend.checks import number
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
@@ -98,11 +98,11 @@ def measured_planes(
     image: Any, channel_axis: ChannelAxis, mask: Any = None, name: str = "image"
 ) -> tuple[Array, Layout]:
     """`gray_planes`, except that float64 stays so."""
-    stack, _ = as_stack(image, channel_axis, name)
+    image = as_array(image, name)
     planes, layout, valid = gray_planes(image, channel_axis, mask, name=name, centered=True)
-    xp = namespace(stack)
-    if stack.dtype == xp.float64:
-        planes = luminance(stack) if valid is None else xp.where(valid, luminance(stack), xp.nan)
+    if image.dtype == (xp := namespace(image)).float64:
+        planes = luminance(as_stack(image, channel_axis, name)[0])
+        planes = planes if valid is None else xp.where(valid, planes, xp.nan)
     return planes, layout
 
 

@@ -1,30 +1,21 @@
-"""The kernel of the corner responses."""
+"""The kernel of the corner responses.
 
+It works on tiles of eight rows that stay in the first cache. Blurring across is bound by unaligned loads and
+blurring down by arithmetic, so one loop does both, and each hides the other.
+"""
+
+import functools
 from typing import Any
 
 import numpy as np
 
 from xpcv.backend.cpu import simd
 from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
-from xpcv.backend.cpu.rows import MIRROR, border_index, extend_line, round_up, to_cache_line
+from xpcv.backend.cpu.rows import LANES, MIRROR, border_index, store_part, to_cache_line
 from xpcv.backend.threads import run_bands
 
-_USUAL_RADIUS = 4  # of σ = 1, which has a kernel of its own with the loops unrolled
-
-
-@helper
-def _store_products(
-    source: Any, rows: Any, x: Any, gain: float, buffer: Any, at: int, pitch: int, lanes: Any
-) -> None:
-    """`x` is the left neighbour's column, the pixel's own and the right neighbour's."""
-    (above, middle, below), (left, own, right) = rows, x
-    falling = lanes(source, below + right) - lanes(source, above + left)
-    rising = lanes(source, above + right) - lanes(source, below + left)
-    dx = ((lanes(source, middle + right) - lanes(source, middle + left)) * 2 + (falling + rising)) * gain
-    dy = ((lanes(source, below + own) - lanes(source, above + own)) * 2 + (falling - rising)) * gain
-    simd.store(buffer, at + own, dx * dx)
-    simd.store(buffer, at + pitch + own, dx * dy)
-    simd.store(buffer, at + 2 * pitch + own, dy * dy)
+_USUAL_RADIUS = 4  # of σ = 1, whose window of rows stays in registers
+_TILE_WIDTH = 128
 
 
 @helper
@@ -33,120 +24,190 @@ def _one(source: Any, at: int) -> Any:
 
 
 @helper
-def _sixteen(source: Any, at: int) -> Any:
-    return simd.load(source, at, 16)
+def _eight(source: Any, at: int) -> Any:
+    return simd.load(source, at, 8)
 
 
 @helper
-def _multiply_row(
-    source: Any, shape: Any, image: int, y: int, gain: float, buffer: Any, at: int, pitch: int
+def _four(buffer: Any, at: int, apart: int) -> Any:
+    first_two = _eight(buffer, at), _eight(buffer, at + apart)
+    return *first_two, _eight(buffer, at + 2 * apart), _eight(buffer, at + 3 * apart)
+
+
+@helper
+def _sobel_row(source: Any, row: int, x: Any, lanes: Any) -> Any:
+    """`x` is the left neighbour's column, the pixel's own and the right neighbour's."""
+    left, right = lanes(source, row + x[0]), lanes(source, row + x[2])
+    return right - left, lanes(source, row + x[1]) * 2 + (left + right)
+
+
+@helper
+def _multiply_column(
+    source: Any, rows: Any, gains: Any, x: Any, tile: Any, at: int, pitch: int, lanes: Any
 ) -> None:
-    _, height, width = shape
-    above, below = border_index(y - 1, height, MIRROR), border_index(y + 1, height, MIRROR)
-    rows = (image * height + above) * width, (image * height + y) * width, (image * height + below) * width
-    if width > 17:
-        for x in range(0, width - 1, 16):
-            x = min(max(x, 1), width - 17)
-            _store_products(source, rows, (x - 1, x, x + 1), gain, buffer, at, pitch, _sixteen)
-    for x in range(0, width, width - 1 if width > 17 else 1):
-        near = border_index(x - 1, width, MIRROR), x, border_index(x + 1, width, MIRROR)
-        _store_products(source, rows, near, gain, buffer, at, pitch, _one)
+    step_above, sum_above = _sobel_row(source, rows[0], x, lanes)
+    own_step, own_sum = _sobel_row(source, rows[1], x, lanes)
+    gain = abs(gains[0])
+    for row in range(8):
+        step_below, sum_below = _sobel_row(source, rows[row + 2], x, lanes)
+        dx, dy = (own_step * 2 + (step_above + step_below)) * gain, (sum_below - sum_above) * gains[row]
+        simd.store(tile, at + row * pitch, dx * dx)
+        simd.store(tile, at + (8 + row) * pitch, dx * dy)
+        simd.store(tile, at + (16 + row) * pitch, dy * dy)
+        step_above, sum_above, own_step, own_sum = own_step, own_sum, step_below, sum_below
 
 
 @helper
-def _blur_down(buffer: Any, slots: Any, middle: int, x: int, taps: Any) -> Any:
-    """`taps` run from the centre outward, and the first is 1."""
-    total = simd.load(buffer, slots[np.uint64(middle)] + x, 8)
+def _multiply_tile(
+    source: Any, rows: Any, gains: Any, width: int, span: Any, tile: Any, origin: int, pitch: int
+) -> None:
+    """Eight rows each of xx, xy and yy, for the columns in `span`. Column 0 would lie at `origin`."""
+    left, right = span
+    low, high = max(left, 1), min(right, width - 1)
+    high = high if high - low >= 8 else low
+    for x in range(low, high, 8):
+        x = min(x, high - 8)
+        _multiply_column(source, rows, gains, (x - 1, x, x + 1), tile, origin + x, pitch, _eight)
+    for i in range(right - left - (high - low)):
+        x = left + i if left + i < low else left + i + high - low
+        own = border_index(x, width, MIRROR)
+        near = border_index(own - 1, width, MIRROR), own, border_index(own + 1, width, MIRROR)
+        _multiply_column(source, rows, gains, near, tile, origin + x, pitch, _one)
+
+
+@helper
+def _pair(buffer: Any, at: int, offset: int) -> Any:
+    return _eight(buffer, at - offset) + _eight(buffer, at + offset)
+
+
+@helper
+def _blur_four(buffer: Any, at: int, apart: int, step: int, taps: Any, target: int, gap: int) -> None:
+    """Four vectors, blurred along `step`. `taps` run from the centre outward, and the first is 1."""
+    a, b, c, d = _four(buffer, at, apart)
     for i in range(1, len(taps)):
-        above, below = slots[np.uint64(middle - i)] + x, slots[np.uint64(middle + i)] + x
-        total += (simd.load(buffer, above, 8) + simd.load(buffer, below, 8)) * taps[i]
-    return total
+        a += _pair(buffer, at, i * step) * taps[i]
+        b += _pair(buffer, at + apart, i * step) * taps[i]
+        c += _pair(buffer, at + 2 * apart, i * step) * taps[i]
+        d += _pair(buffer, at + 3 * apart, i * step) * taps[i]
+    simd.store(buffer, target, a)
+    simd.store(buffer, target + gap, b)
+    simd.store(buffer, target + 2 * gap, c)
+    simd.store(buffer, target + 3 * gap, d)
 
 
 @helper
-def _blur_four_down(buffer: Any, slots: Any, taps: Any, span: int, target: int, gap: int, soon: Any) -> None:
-    """The four middle rows of `slots`. All are summed before any is stored, so that they share their loads.
+def _blur_column(buffer: Any, at: int, pitch: int, taps: Any, history: int, window: int) -> None:
+    """Blur eight rows across, and then down together with the earlier ones in `history`, which moves on.
 
-    This needs only the cache, so meanwhile it fetches four rows from each of the two places in `soon`.
+    Results go a radius to the left, over products that no later column needs.
     """
     radius = len(taps) - 1
-    for x in range(0, span, 8):
-        simd.prefetch(soon[0], soon[1] + (11 * x >> 3))
-        simd.prefetch(soon[2], soon[3] + (11 * x >> 3))
-        a, b = _blur_down(buffer, slots, radius, x, taps), _blur_down(buffer, slots, radius + 1, x, taps)
-        c, d = _blur_down(buffer, slots, radius + 2, x, taps), _blur_down(buffer, slots, radius + 3, x, taps)
-        simd.store(buffer, target + x, a)
-        simd.store(buffer, target + gap + x, b)
-        simd.store(buffer, target + 2 * gap + x, c)
-        simd.store(buffer, target + 3 * gap + x, d)
+    for i in range(2 * radius):
+        simd.store(buffer, window + 8 * i, _eight(buffer, history + 8 * i))
+    for row in range(0, 8, 4):
+        _blur_four(buffer, at + row * pitch, pitch, 1, taps, window + 8 * (2 * radius + row), 8)
+    for row in range(0, 8, 4):
+        _blur_four(buffer, window + 8 * (radius + row), 8, 8, taps, at + row * pitch - radius, pitch)
+    for i in range(2 * radius):
+        simd.store(buffer, history + 8 * i, _eight(buffer, window + 8 * (8 + i)))
 
 
 @helper
-def _blur_across(buffer: Any, at: int, taps: Any) -> Any:
-    total = simd.load(buffer, at, 16)
-    for i in range(1, len(taps)):
-        total += (simd.load(buffer, at - i, 16) + simd.load(buffer, at + i, 16)) * taps[i]
-    return total
+def _slide(window: Any, buffer: Any, at: int, taps: Any, history: int) -> Any:
+    """The oldest row is read only now, since there are no registers to spare for it."""
+    b, c, d, e, f, g, h = window
+    total = e + (d + f) * taps[1] + (c + g) * taps[2] + (b + h) * taps[3]
+    new = _eight(buffer, at)
+    for i in range(1, _USUAL_RADIUS + 1):
+        new += _pair(buffer, at, i) * taps[i]
+    total += (_eight(buffer, history) + new) * taps[4]
+    simd.store(buffer, history, new)
+    simd.store(buffer, at - _USUAL_RADIUS, total)
+    return c, d, e, f, g, h, new
+
+
+@helper
+def _slide_four(window: Any, buffer: Any, at: int, pitch: int, taps: Any, history: int) -> Any:
+    window = _slide(window, buffer, at, taps, history)
+    window = _slide(window, buffer, at + pitch, taps, history + 8)
+    window = _slide(window, buffer, at + 2 * pitch, taps, history + 16)
+    return _slide(window, buffer, at + 3 * pitch, taps, history + 24)
+
+
+@helper
+def _blur_usual_column(buffer: Any, at: int, pitch: int, taps: Any, history: int) -> None:
+    """`_blur_column`, with the window in registers."""
+    window = _four(buffer, history, 8)[1:] + _four(buffer, history + 32, 8)
+    window = _slide_four(window, buffer, at, pitch, taps, history)
+    _slide_four(window, buffer, at + 4 * pitch, pitch, taps, history + 32)
+
+
+@helper
+def _response(buffer: Any, at: int, apart: int, k: float) -> Any:
+    xx, xy, yy = (
+        simd.load(buffer, at, LANES),
+        simd.load(buffer, at + apart, LANES),
+        simd.load(buffer, at + 2 * apart, LANES),
+    )
+    if k < 0:
+        return (xx + yy) * 0.5 - simd.sqrt((xx - yy) * (xx - yy) * 0.25 + xy * xy)
+    return xx * yy - xy * xy - (xx + yy) * (xx + yy) * k
 
 
 @kernel
 def _response_rows(
-    source: Any, shape: Any, gain: Any, taps: Any, k: float, out: Any, start: int, stop: int
+    source: Any, shape: Any, gain: Any, taps: Any, unit: float, k: float, out: Any, start: int, stop: int
 ) -> None:
-    """Stream rows in fours through a ring of products. A negative `k` asks for the lesser eigenvalue."""
+    """A negative `k` asks for the lesser eigenvalue."""
     _, height, width = shape
-    radius, size = len(taps) - 1, 2 * len(taps) + 2
-    pitch = round_up(width + 2 * radius) + 16
-    buffer = np.zeros((13 + 3 * size) * pitch + round_up(radius), np.float32)
-    lines = to_cache_line(buffer) + round_up(radius)
-    ring, slots = lines + 12 * pitch, np.empty(size, np.uint32)
+    radius, earlier = len(taps) - 1, 2 * len(taps) - 2
+    across = _TILE_WIDTH * (1 + radius // 16)
+    pitch, history_size = (across + earlier + 7) // 8 * 8, 3 * earlier * ((width + 7) // 8 * 8)
+    buffer = np.zeros(24 * pitch + history_size + 8 * earlier + 128, np.float32)
+    tile = to_cache_line(buffer)
+    window = tile + 24 * pitch + history_size
+    rows, gains = np.empty(10, np.int64), np.empty(8, np.float32)
     for image in range(start // height, (stop - 1) // height + 1):
         first, last = max(start - image * height, 0), min(stop - image * height, height)
-        for step in range((last - first + 3) // 4 * 4 + 2 * radius):
-            y = border_index(first + step - radius, height, MIRROR)
-            _multiply_row(source, shape, image, y, gain[image], buffer, ring + step % size * 3 * pitch, pitch)
-            if step < size - 1 or (step + 1 - size) % 4:
-                continue
-            for i in range(size):
-                slots[i] = ring + (step + 1 + i) % size * 3 * pitch
-            top = first + step - size + 1
-            soon = source, (image * height + y + 2) * width, out, (image * height + top) * width
-            _blur_four_down(buffer, slots, taps, 2 * pitch + width, lines, 3 * pitch, soon)
-            for row in range(top, min(top + 4, last)):
-                line, target = lines + (row - top) * 3 * pitch, (image * height + row) * width
-                for part in range(3):
-                    extend_line(buffer, line + part * pitch, width, 1, radius, MIRROR)
-                for x in range(0, width, 16):
-                    xx, yy = (
-                        _blur_across(buffer, line + x, taps),
-                        _blur_across(buffer, line + 2 * pitch + x, taps),
-                    )
-                    xy = _blur_across(buffer, line + pitch + x, taps)
-                    if k < 0:
-                        value = (xx + yy) * 0.5 - simd.sqrt((xx - yy) * (xx - yy) * 0.25 + xy * xy)
-                    else:
-                        value = xx * yy - xy * xy - (xx + yy) * (xx + yy) * k
-                    if x + 16 <= width:
-                        simd.store(out, target + x, value)
-                    else:
-                        for lane in range(width - x):
-                            out[target + x + lane] = value[lane]
+        for top in range(first - (earlier + 7) // 8 * 8, last, 8):
+            for i in range(10):
+                rows[i] = (image * height + border_index(top + radius - 1 + i, height, MIRROR)) * width
+            for i in range(8):  # mirrored rows run backward
+                gains[i] = gain[image] * (unit if rows[i + 2] >= rows[i] else -unit)
+            history, target = tile + 24 * pitch, (image * height + top) * width
+            ahead, soon_read, soon_written = 0, rows[9] + width, target + 8 * width
+            for left in range(0, width, across):
+                count = min(across, width - left)
+                span = left - radius, left + count + radius
+                _multiply_tile(source, rows, gains, width, span, buffer, tile + radius - left, pitch)
+                for part in range(tile + radius, tile + 24 * pitch, 8 * pitch):
+                    for at in range(part, part + count, 8):
+                        for line in range(2):  # the next eight rows, bit by bit
+                            simd.prefetch(source, soon_read + ahead + 11 * line)
+                            simd.prefetch(out, soon_written + ahead + 11 * line)
+                        if radius == _USUAL_RADIUS:
+                            _blur_usual_column(buffer, at, pitch, taps, history)
+                        else:
+                            _blur_column(buffer, at, pitch, taps, history, window)
+                        history, ahead = history + 8 * earlier, ahead + 22
+                for row in range(min(8, last - top) if top >= first else 0):
+                    for x in range(0, count, LANES):
+                        value = _response(buffer, tile + row * pitch + x, 8 * pitch, k)
+                        store_part(out, target + row * width + left + x, value, count - x)
+
+
+@functools.lru_cache(maxsize=16)
+def _half(taps: tuple[float, ...]) -> tuple[Any, float]:
+    """The taps from the centre outward, over the central one. That joins Sobel's eighth in the gain."""
+    center = taps[len(taps) // 2]
+    half = frozen(np.array(taps[len(taps) // 2 :]) / center, np.float32)
+    return tuple(half) if len(half) == _USUAL_RADIUS + 1 else half, center / 8
 
 
 def corner_response(planes: Any, gain: Any, taps: Any, k: float | None) -> Any:
     if planes.dtype != np.float32:
         return NotImplemented
-    count, height, width = planes.shape
-    # The central tap joins Sobel's eighth in the gain, which spares each blur a product.
-    out, center = np.empty(planes.shape, np.float32), taps[len(taps) // 2]
-    half = frozen(np.array(taps[len(taps) // 2 :]) / center, np.float32)
-    arguments = (
-        flat(planes),
-        planes.shape,
-        frozen(gain * (center / 8)),
-        tuple(half) if len(half) == _USUAL_RADIUS + 1 else half,
-    )
-    run_bands(
-        _response_rows, count * height, *arguments, -1.0 if k is None else k, out.reshape(-1), cost=3 * width
-    )
-    return out
+    (count, height, width), out = planes.shape, np.empty(planes.size, np.float32)
+    arguments = flat(planes), planes.shape, frozen(gain), *_half(taps), -1.0 if k is None else k, out
+    run_bands(_response_rows, count * height, *arguments, cost=3 * width)
+    return out.reshape(planes.shape)
