@@ -6,23 +6,23 @@ from typing import Any, NamedTuple
 
 from xpcv.backend.arrays import Array, device, map_arrays, namespace
 from xpcv.backend.checks import integer, number
+from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.images import split_rows
-from xpcv.backend.primitives import chunks, gather
+from xpcv.backend.primitives import gather
 from xpcv.backend.records import Rows
 from xpcv.features.maxima import Peaks, local_maxima, row_counts, strongest
 from xpcv.filters.separable import filter_planes
 from xpcv.filters.taps import IDENTITY
 from xpcv.hough.directions import SPREAD_DEGREES, edge_codes
-from xpcv.hough.tracing import Tracks, refit, support_samples
+from xpcv.hough.tracing import FRACTION_BITS, Tracks, drop_borrowers, follow_lines
 from xpcv.hough.voting import Ballot, cast_votes, checked_steps, polar_ballot
 
-# A bin, with half of each neighbour, less the mean of 64 bins around it. The weights are exact in float32.
-_EXCESS_TAPS = tuple({0: 0.5, 1: 0.25}.get(abs(i), 0.0) - (1 / 64 if i else 0.0) for i in range(-32, 33))
+_AROUND = 32  # bins on each side of a peak, which show the clutter
+_ALONGSIDE = 0.95  # the cosine of the widest angle at which one line borrows from another
 _SEARCH_REACH, _SUPPORT_REACH = 1.6, 0.99  # pixels
 _MOST_CANDIDATES = 4096
-_SAMPLES = 8
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -50,43 +50,32 @@ class Candidates(NamedTuple):
     """(B, K) fitted lines, with the votes that clutter alone would give each."""
 
     tracks: Tracks
+    rho: Array
+    theta: Array
     votes: Array
     chance: Array
     distinct: Array
+
+
+@op("hough")
+def excess_votes(votes: Array, around: int) -> Array:
+    """float32: half of each bin and a quarter of both neighbours, less the mean of the bins `around` it.
+
+    The sums are exact if `around` is a power of two, so that every back end finds the same peaks.
+    """
+    xp = namespace(votes)
+    taps = ({0: 0.5, 1: 0.25}.get(abs(i), 0.0) - bool(i) / (2 * around) for i in range(-around, around + 1))
+    return filter_planes(xp.astype(votes, xp.float32), IDENTITY, tuple(taps), "nearest")
 
 
 def _clutter(votes: Array, found: Peaks) -> Array:
     """The mean vote of the bins beside each peak, on its busier side."""
     xp, place = namespace(votes), device(votes)
     count, angles, bins = votes.shape
-    row = (xp.arange(count, device=place)[:, None] * angles + found.y)[..., None] * bins
-    steps = xp.arange(3, 35, device=place)
-    sides = (clamp(found.x[..., None] + side * steps, 0, bins - 1) for side in (-1, 1))
-    totals = [xp.sum(gather(xp.reshape(votes, (-1,)), row + side), axis=2) for side in sides]
-    return xp.astype(xp.maximum(*totals), xp.float64) / steps.shape[0]
-
-
-def _distinct(tracks: Tracks, samples: Array, alive: Array, min_distance: float) -> Array:
-    """Drop the lines that have most of their support alongside earlier ones, from which it is borrowed."""
-    xp = namespace(samples)
-    images, count = alive.shape
-    rho, theta = tracks.polar()
-    equations = xp.stack([xp.cos(theta), xp.sin(theta), -rho], axis=1)
-    rank = xp.arange(count, device=device(rho))
-    for part in chunks(count, images * count * _SAMPLES, 2**18):
-        earlier = equations[..., : part.stop]
-        alongside = xp.abs(xp.matrix_transpose(equations[:, :2, part]) @ earlier[:, :2, :]) > 0.95
-        lenders = alongside & (rank[: part.stop] < rank[part][:, None])
-        apart = xp.abs(xp.reshape(samples[:, part, ...], (images, -1, 3)) @ earlier)
-        near = (
-            xp.reshape(apart < min_distance - 1e-6, (images, -1, _SAMPLES, part.stop))
-            & lenders[:, :, None, :]
-        )
-        hopeful = xp.asarray(alive[:, part], copy=True)
-        for _ in range(3):  # a line that is dropped lends nothing, so the verdicts take turns to settle
-            borrowed = xp.count_nonzero(xp.any(near & alive[:, None, None, : part.stop], axis=3), axis=2)
-            alive[:, part] = hopeful & (2 * borrowed <= _SAMPLES)
-    return alive
+    row = (xp.arange(count, device=place)[:, None] * angles + found.y)[..., None, None] * bins
+    sides = xp.arange(3, 3 + _AROUND, device=place) * xp.arange(-1, 2, 2, device=place)[:, None]
+    beside = gather(xp.reshape(votes, (-1,)), row + clamp(found.x[..., None, None] + sides, 0, bins - 1))
+    return xp.astype(xp.max(xp.sum(beside, axis=3), axis=2), xp.float64) / _AROUND
 
 
 def plan_search(shape: tuple[int, ...], rho_step: Any = 1.0, theta_step: Any = math.pi / 180) -> Search:
@@ -104,7 +93,7 @@ def find_candidates(
     """Up to `count` candidates for each image, or None if no image has any. One host sync."""
     xp, images = namespace(votes), votes.shape[0]
     origin, rho_step, theta_step, ballot, spread = search
-    excess = filter_planes(xp.astype(votes, xp.float32), IDENTITY, _EXCESS_TAPS, "nearest")
+    excess = excess_votes(votes, _AROUND)
     floor = xp.maximum(xp.max(excess, axis=(1, 2)) / 64, least_excess)
     found = strongest(excess, local_maxima(excess, floor, 2), count)
     if found.x.shape[1] == 0:
@@ -115,22 +104,24 @@ def find_candidates(
     rho = xp.astype(found.x - ballot.bins // 2, xp.float64) * rho_step + origin[0] * cos + origin[1] * sin
     steep = xp.abs(cos) > xp.abs(sin) + 1e-9
     major, minor = xp.where(steep, cos, sin), xp.where(steep, sin, cos)
-    tracks = Tracks(steep, xp.where(found.real, rho / major, -1e9), -minor / major)
-    first_reach = max(_SEARCH_REACH, min(rho_step, 32.0))
-    tracks, _ = refit(codes, tracks, first_reach, spread)
-    tracks, earlier = refit(codes, tracks, _SEARCH_REACH, spread)
-    tracks, moments = refit(codes, tracks, _SUPPORT_REACH, spread)
-    chance = _clutter(votes, found) / rho_step * 2 * _SUPPORT_REACH * xp.abs(major)
-
-    support, samples = xp.sum(moments[..., 0], axis=2), support_samples(tracks, moments, _SAMPLES)
-    # Of the candidates that end on one line, that which reached it first has been fitted best.
-    order = xp.argsort(xp.minimum(support, xp.sum(earlier[..., 0], axis=2)), axis=1, descending=True)
-    order = order + xp.arange(images, device=device(votes))[:, None] * order.shape[1]
-    *parts, support, samples, chance = (
-        gather(xp.reshape(part, (-1, *part.shape[2:])), order) for part in (*tracks, support, samples, chance)
+    reaches = max(_SEARCH_REACH, min(rho_step, 32.0)), _SEARCH_REACH, _SUPPORT_REACH
+    start = Tracks(steep, xp.where(found.real, rho / major, -1e9), -minor / major)
+    fits, samples = follow_lines(
+        codes, *start, tuple(round(each * 2**FRACTION_BITS) for each in reaches), spread
     )
-    tracks = Tracks(*parts)
-    return Candidates(tracks, support, chance, _distinct(tracks, samples, support > 1, min_distance))
+    chance = _clutter(votes, found) * xp.abs(major) * (2 * _SUPPORT_REACH / rho_step)
+
+    # Of the candidates that end on one line, that which reached it first has been fitted best.
+    order = xp.argsort(xp.minimum(fits[..., -1], fits[..., -2]), axis=1, descending=True)
+    order = order + xp.arange(images, device=device(votes))[:, None] * order.shape[1]
+    steep, fits, samples, chance = (
+        gather(xp.reshape(part, (-1, *part.shape[2:])), order) for part in (steep, fits, samples, chance)
+    )
+    tracks, support = Tracks(steep, fits[..., 0], fits[..., 1]), fits[..., -1]
+    rho, theta = tracks.polar()
+    equations = xp.stack([xp.cos(theta), xp.sin(theta), rho], axis=2)
+    distinct = drop_borrowers(support > 1, equations, samples, min_distance - 1e-6, _ALONGSIDE)
+    return Candidates(tracks, rho, theta, support, chance, distinct)
 
 
 def choose_lines(
@@ -155,7 +146,7 @@ def choose_lines(
         if count is None:
             keep &= 4 * found.votes >= xp.max(xp.where(keep, found.votes, 0.0), axis=1, keepdims=True)
     kept_first = xp.argsort(xp.where(keep, -found.votes, 1.0), axis=1)
-    result = Lines(*found.tracks.polar(), xp.astype(found.votes, xp.int32))
+    result = Lines(found.rho, found.theta, xp.astype(found.votes, xp.int32))
     result = map_arrays(lambda column: xp.take_along_axis(column, kept_first, axis=1), result)
     return split_rows(result, [kept if count is None else min(kept, count) for kept in row_counts(keep)])
 

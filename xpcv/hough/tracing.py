@@ -7,10 +7,11 @@ from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.primitives import chunks, gather
-from xpcv.hough.directions import SPREAD_DEGREES, ListedCodes, agrees, whole_degrees
+from xpcv.hough.directions import ListedCodes, agrees, whole_degrees
 
 FRACTION_BITS = 24
 PIECE = 32  # steps
+SAMPLES = 8
 
 
 class Tracks(NamedTuple):
@@ -33,7 +34,8 @@ class Tracks(NamedTuple):
         xp = namespace(self.slope)
         scaled = [xp.round(value * 2.0**FRACTION_BITS) for value in (self.intercept, self.slope)]
         columns = [xp.astype(column, xp.int64) for column in (self.steep, *scaled)]
-        return xp.stack([*columns, whole_degrees(self.polar()[1])], axis=2)
+        # The nudge rounds half degrees the same way, whatever the last bit of a back end's arctangent.
+        return xp.stack([*columns, whole_degrees(self.polar()[1] + 1e-9)], axis=2)
 
 
 def pixels_along(codes: Any, lines: Array, reach: int, spread: int, steps: int) -> tuple[Array, Array, Array]:
@@ -56,8 +58,7 @@ def pixels_along(codes: Any, lines: Array, reach: int, spread: int, steps: int) 
     return inside & agrees(found, degrees, spread), v, index
 
 
-@op("hough")
-def line_moments(codes: Array, lines: Array, reach: int, spread: int) -> Array:
+def _line_moments(codes: Any, lines: Array, reach: int, spread: int) -> Array:
     """Sums over the supporting pixels in each PIECE of each line, (B, K, pieces, 6) float64.
 
     They are the number of steps that have any, and the sums of 1, t, v, t² and t v.
@@ -76,14 +77,14 @@ def line_moments(codes: Array, lines: Array, reach: int, spread: int) -> Array:
     return xp.astype(xp.matrix_transpose(xp.concat(parts, axis=1)), xp.float64)
 
 
-def refit(codes: Array, tracks: Tracks, reach: float, spread: int = SPREAD_DEGREES) -> tuple[Tracks, Array]:
-    """Fit each line to the pixels within `reach` of it. Also returns their `line_moments`.
+def _refit(codes: Any, tracks: Tracks, reach: int, spread: int) -> tuple[Tracks, Array]:
+    """Fit each line to the pixels within `reach` of it. Also returns their `_line_moments`.
 
     Well-filled pieces of the line weigh far more than sparse ones. So the fit follows a real edge, and is
     not held in place by the clutter that a long line crosses elsewhere.
     """
     xp = namespace(tracks.slope)
-    moments = line_moments(codes, tracks.fixed_point(), round(reach * 2**FRACTION_BITS), spread)
+    moments = _line_moments(codes, tracks.fixed_point(), reach, spread)
     filled = moments[..., 0]
     weighted = ((filled * filled * filled)[..., None, :] @ moments)[..., 0, :]
     t, v, tt, tv = xp.unstack(weighted[..., 2:] / xp.maximum(weighted[..., 1:2], 1.0), axis=2)
@@ -96,12 +97,50 @@ def refit(codes: Array, tracks: Tracks, reach: float, spread: int = SPREAD_DEGRE
     return Tracks(tracks.steep, intercept, slope), moments
 
 
-def support_samples(tracks: Tracks, moments: Array, count: int) -> Array:
-    """(B, K, count, 3) homogeneous points that stand for equal shares of each line's well-filled pieces."""
+def _support_samples(steep: Array, moments: Array) -> Array:
     xp = namespace(moments)
     running = xp.cumulative_sum(moments[..., 0] * moments[..., 0], axis=2)
-    shares = (xp.arange(count, dtype=xp.float64, device=device(moments)) + 0.5) / count
+    shares = (xp.arange(SAMPLES, dtype=xp.float64, device=device(moments)) + 0.5) / SAMPLES
     piece = xp.count_nonzero(running[..., None, :] < (running[..., -1:] * shares)[..., None], axis=3)
     number, t, v = (xp.take_along_axis(moments[..., i], piece, axis=2) for i in (1, 2, 3))
-    t, v, steep = t / xp.maximum(number, 1.0), v / xp.maximum(number, 1.0), tracks.steep[..., None]
-    return xp.stack([xp.where(steep, v, t), xp.where(steep, t, v), xp.ones_like(t)], axis=3)
+    t, v, steep = t / xp.maximum(number, 1.0), v / xp.maximum(number, 1.0), steep[..., None]
+    return xp.stack([xp.where(steep, v, t), xp.where(steep, t, v)], axis=3)
+
+
+@op("tracing")
+def follow_lines(
+    codes: Any, steep: Array, intercept: Array, slope: Array, reaches: tuple[int, ...], spread: int
+) -> tuple[Array, Array]:
+    """Refit `Tracks` once for each of `reaches`, which are in fixed point.
+
+    Returns (B, K, 2 + len(reaches)) float64: the intercept, the slope, and how many steps had support in
+    each fit. Also returns (B, K, SAMPLES, 2) points for equal shares of each line's well-filled pieces.
+    """
+    xp, tracks, supports = namespace(slope), Tracks(steep, intercept, slope), []
+    for reach in reaches:
+        tracks, moments = _refit(codes, tracks, reach, spread)
+        supports.append(xp.sum(moments[..., 0], axis=2))
+    return xp.stack([tracks.intercept, tracks.slope, *supports], axis=2), _support_samples(steep, moments)
+
+
+@op("tracing")
+def drop_borrowers(alive: Array, equations: Array, samples: Array, distance: float, cosine: float) -> Array:
+    """Which of the (B, K) lines stay `alive` once each, in order, is dropped if its support is borrowed.
+
+    That is when over half of its `samples` lie within `distance` of earlier lines that stayed, and whose
+    angle to it has more than this `cosine`. `equations` are (B, K, 3): cos θ, sin θ and ρ.
+    """
+    xp, (images, count) = namespace(equations), alive.shape
+    rank, settled = xp.arange(count, device=device(alive)), xp.asarray(alive, copy=True)
+    for part in chunks(count, images * count * SAMPLES, 2**18):
+        normals, rho = xp.matrix_transpose(equations[:, : part.stop, :2]), equations[:, None, : part.stop, 2]
+        lenders = (xp.abs(equations[:, part, :2] @ normals) > cosine) & (rank[: part.stop] < rank[part, None])
+        apart = xp.abs(xp.reshape(samples[:, part, ...], (images, -1, 2)) @ normals - rho)
+        near = xp.reshape(apart < distance, (images, -1, SAMPLES, part.stop)) & lenders[:, :, None, :]
+        while True:  # a line that is dropped lends nothing, so the verdicts take turns to settle
+            borrowed = xp.count_nonzero(xp.any(near & settled[:, None, None, : part.stop], axis=3), axis=2)
+            stays = alive[:, part] & (2 * borrowed <= SAMPLES)
+            if xp.all(stays == settled[:, part]):
+                break
+            settled[:, part] = stays
+    return settled

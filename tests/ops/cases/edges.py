@@ -16,5 +16,5 @@ def grading(make):
 
 @case(link_edges)
 def linking(make):
-    shape = make.shape()
+    shape = make.each(make.shape(), (2, 9, 200), (1, 30, 128))
     return (make.mask(shape) * (1 + (make.rng.random(shape) < 0.02)).astype(np.uint8),)

@@ -3,7 +3,7 @@ import math
 import numpy as np
 
 from tests.ops.registry import case
-from xpcv.hough import directions, tracing, voting
+from xpcv.hough import directions, straight, tracing, voting
 
 
 def random_codes(make, shape):
@@ -28,16 +28,34 @@ def votes(make):
     )
 
 
-@case(tracing.line_moments, tolerance=0)
-def moments(make):
+@case(straight.excess_votes, tolerance=0)
+def excess(make):
+    return make.rng.integers(0, 5000, make.shape(), np.int32), make.each(32, 2)
+
+
+@case(tracing.follow_lines, tolerance=1e-7)
+def following(make):
     codes = random_codes(make, make.shape(3))
-    shape = (len(codes), 12)
-    tracks = tracing.Tracks(
-        make.rng.random(shape) < 0.5, make.rng.uniform(-9, 50, shape), make.rng.uniform(-2, 2, shape)
-    )
+    shape = (len(codes), 6)
+    tracks = make.rng.random(shape) < 0.5, make.rng.uniform(-9, 50, shape), make.rng.uniform(-2, 2, shape)
+    reaches = make.each((1.6, 0.99), (0.99,), (5, 1.6, 0.99))
     return (
         codes,
-        tracks.fixed_point(),
-        round(make.each(0.99, 1.6, 5) * 2**tracing.FRACTION_BITS),
+        *tracks,
+        tuple(round(each * 2**tracing.FRACTION_BITS) for each in reaches),
         make.choice(19, 90),
+    )
+
+
+@case(tracing.drop_borrowers, examples=4)
+def borrowing(make):
+    shape = (make.choice(1, 3), make.each(1, 40, 300, 90))
+    theta, rho = make.rng.uniform(0, np.pi, shape), make.rng.uniform(0, 30, shape)
+    equations = np.stack([np.cos(theta), np.sin(theta), rho], axis=2)
+    return (
+        make.rng.random(shape) < 0.9,
+        equations,
+        make.rng.uniform(0, 20, (*shape, tracing.SAMPLES, 2)),
+        2.0,
+        0.95,
     )

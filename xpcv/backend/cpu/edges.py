@@ -9,7 +9,6 @@ from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.rows import (
     LANES,
     MIRROR,
-    copy_row,
     extend_line,
     filter_down,
     round_up,
@@ -28,11 +27,11 @@ def _differentiate(
     buffer: Any, above: int, middle: int, below: int, gradient: int, pitch: int, span: int
 ) -> None:
     """Sobel's filter on three blurred rows, into rows of magnitude, x and y that start a pixel later."""
-    for x in range(0, span, LANES):
-        up_left, up_right = simd.load(buffer, above + x, LANES), simd.load(buffer, above + x + 2, LANES)
-        down_left, down_right = simd.load(buffer, below + x, LANES), simd.load(buffer, below + x + 2, LANES)
-        across = simd.load(buffer, middle + x + 2, LANES) - simd.load(buffer, middle + x, LANES)
-        down = simd.load(buffer, below + x + 1, LANES) - simd.load(buffer, above + x + 1, LANES)
+    for x in range(0, span, 8):
+        up_left, up_right = simd.load(buffer, above + x, 8), simd.load(buffer, above + x + 2, 8)
+        down_left, down_right = simd.load(buffer, below + x, 8), simd.load(buffer, below + x + 2, 8)
+        across = simd.load(buffer, middle + x + 2, 8) - simd.load(buffer, middle + x, 8)
+        down = simd.load(buffer, below + x + 1, 8) - simd.load(buffer, above + x + 1, 8)
         dx = across * 0.25 + ((up_right - up_left) + (down_right - down_left)) * 0.125
         dy = down * 0.25 + ((down_left - up_left) + (down_right - up_right)) * 0.125
         simd.store(buffer, gradient + x, simd.sqrt(dx * dx + dy * dy))
@@ -118,58 +117,70 @@ def grade_edges(planes: Any, taps: Any, low: Any, high: Any, tie: float) -> Any:
     return out
 
 
+@kernel
+def _pack_rows(grades: Any, width: int, weak: Any, strong: Any, start: int, stop: int) -> int:
+    """One bit for each pixel of an image, below a blank row. Returns how many are weak."""
+    count = 0
+    for y in range(start, stop):
+        for x in range(0, width, 64):
+            at, faint, firm = y * width + x, 0, 0
+            if at + 64 <= len(grades):
+                pixels, inside = simd.load(grades, at, 64), -1 if x + 64 <= width else (1 << width - x) - 1
+                faint, firm = simd.bits(pixels == WEAK) & inside, simd.bits(pixels == STRONG) & inside
+            else:
+                for lane in range(width - x):  # fewer than 64, at the image's end
+                    faint |= (grades[at + lane] == WEAK) << lane
+                    firm |= (grades[at + lane] == STRONG) << lane
+            weak[y + 1, 1 + (x >> 6)], strong[y + 1, 1 + (x >> 6)] = faint, firm
+            count += simd.count_bits(faint)
+    return count
+
+
 @helper
-def _flood(grades: Any, pitch: int, pending: Any, seed: int) -> None:
-    """Make a weak pixel strong, and with it all the weak pixels connected to it."""
-    grades[seed], pending[0], waiting = STRONG, seed, 1
-    while waiting:
-        waiting -= 1
-        corner = np.int64(pending[waiting]) - pitch - 1
-        weak = 0
-        for row in range(3):
-            weak |= (simd.bits(simd.load(grades, corner + row * pitch, 4) == WEAK) & 7) << 4 * row
-        while weak:
-            bit = simd.lowest_bit(weak)
-            weak &= weak - 1
-            pixel = corner + (bit >> 2) * pitch + (bit & 3)
-            grades[np.uint64(pixel)], pending[waiting] = STRONG, pixel
-            waiting += 1
+def _claim(weak: Any, strong: Any, word: int, touched: Any, queue: Any, tail: int) -> int:
+    """Make the `touched` weak pixels of a word strong, and queue it if there were any."""
+    at = np.uint64(word)
+    gained = weak[at] & touched
+    weak[at] ^= gained
+    strong[at] |= gained
+    queue[np.uint64(tail)] = word
+    return tail + (gained != 0)
 
 
 @kernel
-def _link_images(grades: Any, shape: Any, pending_type: Any, out: Any, start: int, stop: int) -> None:
-    """Strong pixels need no visit: only weak ones beside a strong one start a flood."""
-    _, height, width = shape
-    pitch = width + 1
-    framed = np.zeros((height + 2) * pitch + 3 * LANES, np.uint8)
-    pending = np.empty(height * width, pending_type.dtype)
-    for image in range(start, stop):
-        for y in range(height):
-            copy_row(framed, (y + 1) * pitch + 1, grades, (image * height + y) * width, width)
-        for at in range(pitch + 1, (height + 1) * pitch, 64):
-            seeds = simd.bits(simd.load(framed, at, 64) == WEAK)
-            if seeds:
-                around = simd.load(framed, at - 1, 64) | simd.load(framed, at + 1, 64)
-                for step in range(-1, 2):
-                    around |= simd.load(framed, at - pitch + step, 64) | simd.load(
-                        framed, at + pitch + step, 64
-                    )
-                seeds &= simd.bits(around >= STRONG)
-            while seeds:
-                seed = at + simd.lowest_bit(seeds)
-                seeds &= seeds - 1
-                if framed[seed] == WEAK:
-                    _flood(framed, pitch, pending, seed)
-        for y in range(height):
-            for x in range(0, width, LANES):
-                edge = simd.load(framed, (y + 1) * pitch + 1 + x, LANES) >> 1
-                store_part(out, (image * height + y) * width + x, edge, width - x)
+def _flood(weak: Any, strong: Any, pitch: int, queue: Any) -> None:
+    """Spread `strong` through `weak` by words. A queue, unlike a stack, lets the steps overlap."""
+    one, last = np.uint64(1), np.uint64(63)
+    head = tail = 0
+    for word in range(len(strong)):
+        queue[np.uint64(tail)] = word
+        tail += strong[word] != 0
+    while head < tail:
+        at = queue[np.uint64(head)]
+        head += 1
+        pixels = strong[at]
+        runs = pixels | weak[at]
+        pixels |= runs & ~(runs + pixels)  # a carry travels up each run, and doubling shifts go down it
+        for shift in range(6):
+            pixels |= runs & pixels >> (one << np.uint64(shift))
+            runs &= runs >> (one << np.uint64(shift))
+        strong[at], weak[at], word = pixels, weak[at] & ~pixels, np.int64(at)
+        for other in (word - pitch, word + pitch):
+            tail = _claim(weak, strong, other, pixels | pixels << one | pixels >> one, queue, tail)
+        if pixels << last | pixels >> last:
+            for other in (word - pitch, word, word + pitch):
+                tail = _claim(weak, strong, other - 1, pixels << last, queue, tail)
+                tail = _claim(weak, strong, other + 1, pixels >> last, queue, tail)
 
 
 def link_edges(grades: Any) -> Any:
-    count, height, width = grades.shape
-    out = np.empty(grades.shape, bool)
-    pending_type = np.empty(0, np.uint32 if (height + 2) * (width + 1) < 2**32 else np.int64)
-    arguments = flat(grades), grades.shape, pending_type, out.view(np.uint8).reshape(-1)
-    run_bands(_link_images, count, *arguments, cost=height * width)
-    return out
+    _, height, width = grades.shape
+    pitch, linked = -(-width // 64) + 2, []
+    for image in grades:
+        weak, strong = np.zeros((2, height + 2, pitch), np.uint64)
+        faint = sum(run_bands(_pack_rows, height, flat(image), width, weak, strong, cost=width / 16))
+        # A word is queued at the start, and again only when it gains a pixel.
+        _flood(weak.reshape(-1), strong.reshape(-1), pitch, np.empty(weak.size + faint + 1, np.uint64))
+        linked.append(strong[1:-1, 1:-1])
+    packed = np.stack(linked).astype("<u8", copy=False).view(np.uint8)
+    return np.unpackbits(packed, axis=2, count=width, bitorder="little").view(bool)

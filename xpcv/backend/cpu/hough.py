@@ -1,4 +1,4 @@
-"""Kernels for Hough lines."""
+"""Kernels that vote for lines."""
 
 import functools
 from typing import Any
@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from xpcv.backend.cpu import simd
-from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
-from xpcv.backend.cpu.rows import copy_row
+from xpcv.backend.cpu.jit import flat, frozen, kernel
+from xpcv.backend.cpu.rows import LANES, copy_row, round_up, store_part
 from xpcv.backend.threads import run_bands
 
 ANY = 255
-FRACTION_BITS, PIECE = 24, 32
 _BATCH = 512  # votes whose bins are computed together
 
 
@@ -125,11 +124,13 @@ def _vote_families(
                             (simd.convert(x, np.int64) * a + simd.convert(y, np.int64) * b + c) >> shift,
                         )
                 # Neighbours often share a bin, and would wait for each other's increments.
-                eighth = size >> 3
-                for i in range(eighth):
-                    for part in range(8):
-                        row[bins[np.uint64(i + part * eighth)]] += 1
-                for i in range(8 * eighth, size):
+                quarter = size // 8 * 2
+                for i in range(0, quarter, 2):
+                    for part in range(4):
+                        two = simd.reinterpret(simd.load(bins, i + part * quarter, 2), np.uint64)[0]
+                        row[np.uint32(two)] += 1
+                        row[two >> np.uint64(32)] += 1
+                for i in range(4 * quarter, size):
                     row[bins[i]] += 1
 
 
@@ -148,88 +149,30 @@ def cast_votes(codes: Any, ballot: Any, spread: int) -> Any:
     return votes
 
 
-@helper
-def _gather_bands(codes: Any, starts: Any, stride: int, bands: Any) -> None:
-    """Pack the four codes across the line at each step into a word."""
-    if stride == 1:
-        for step in range(PIECE):
-            simd.store(bands, step, simd.reinterpret(simd.load(codes, starts[step], 4), np.int32))
-    else:
-        for step in range(PIECE):
-            word = 0
-            for i in range(4):
-                word |= codes[np.uint64(starts[step] + i * stride)] << 8 * i
-            bands[step] = word
-
-
-@helper
-def _supporting(bands: Any, degrees: int, spread: int) -> Any:
-    """A byte of 1 for each packed code that agrees with the line."""
-    codes = simd.reinterpret(simd.load(bands, 0, PIECE), np.uint8)
-    apart = simd.maximum(codes, degrees + 1) - simd.minimum(codes, degrees + 1)
-    agrees = (codes == ANY) | ((codes != 0) & (simd.minimum(apart, 180 - apart) <= spread))
-    return simd.reinterpret(simd.convert(agrees, np.uint8), np.int32)
-
-
 @kernel
-def _trace_lines(
-    codes: Any, shape: Any, lines: Any, reach: int, spread: int, out: Any, start: int, stop: int
-) -> None:
-    """A piece is one vector of steps. Its sums are taken from its own first step and row, to fit int32."""
-    _, height, width = shape
-    starts, bands = np.empty(PIECE, np.int32), np.empty(PIECE, np.int32)
-    for step in range(PIECE):
-        starts[step] = step
-    t = simd.load(starts, 0, PIECE)
-    for item in range(start, stop):
-        image, line = item // lines.shape[1], item % lines.shape[1]
-        steep, intercept, slope = lines[image, line, 0], lines[image, line, 1], lines[image, line, 2]
-        steps, across, along_stride, stride = (
-            (height, width, width, 1) if steep else (width, height, 1, width)
-        )
-        pixels = codes[image * height * width :]
-        for first in range(0, steps, PIECE):
-            center = intercept + slope * first
-            farthest = center + slope * PIECE
-            if (
-                max(center, farthest) + reach < 0
-                or (min(center, farthest) - reach) >> FRACTION_BITS >= across
-            ):
-                continue
-            v0 = center >> FRACTION_BITS
-            drift = t * slope + (center - (v0 << FRACTION_BITS))
-            low = simd.maximum(-((reach - drift) >> FRACTION_BITS), -v0)
-            high = simd.where(
-                t < steps - first, simd.minimum((drift + reach) >> FRACTION_BITS, across - 1 - v0), low - 1
-            )
-            number = offset = simd.splat(np.int32(0), PIECE)
-            for skipped in range(0, (2 * reach >> FRACTION_BITS) + 1, 4):
-                base = simd.minimum(low + skipped, across - 4 - v0)
-                simd.store(
-                    starts, 0, simd.minimum(t + first, steps - 1) * along_stride + (base + v0) * stride
-                )
-                _gather_bands(pixels, starts, stride, bands)
-                hits = _supporting(bands, lines[image, line, 3], spread)
-                for i in range(4):
-                    v = base + i
-                    hit = simd.where((v >= low + skipped) & (v <= high), hits >> 8 * i & 1, 0)
-                    number += hit
-                    offset += v & -hit
-            filled = simd.count_bits(simd.bits(number > 0))
-            if filled:
-                n, sum_t, sum_v = simd.total(number), simd.total(number * t), simd.total(offset)
-                moments = out[image, line, first // PIECE]
-                moments[0], moments[1], moments[2], moments[3] = filled, n, sum_t + first * n, sum_v + v0 * n
-                moments[4] = simd.total(number * t * t) + first * (2 * sum_t + first * n)
-                moments[5] = simd.total(offset * t) + first * sum_v + v0 * (sum_t + first * n)
+def _excess_rows(votes: Any, around: int, out: Any, start: int, stop: int) -> None:
+    """Running totals may wrap around; their differences do not."""
+    bins = votes.shape[1]
+    room = round_up(bins + 2 * around + 1)
+    line, totals = np.zeros(room, np.int32), np.zeros(room, np.int32)
+    for row in range(start, stop):
+        copy_row(line, around, votes[row], 0, bins)
+        total = 0
+        for i in range(around):
+            line[i], line[around + bins + i] = votes[row, 0], votes[row, bins - 1]
+        for i in range(bins + 2 * around):
+            total += line[i]
+            totals[i + 1] = total
+        for x in range(0, bins, LANES):
+            own = simd.load(line, x + around, LANES)
+            beside = simd.load(line, x + around - 1, LANES) + simd.load(line, x + around + 1, LANES)
+            others = simd.load(totals, x + 2 * around + 1, LANES) - simd.load(totals, x, LANES) - own
+            excess = simd.convert(own + own + beside, np.float32) * 0.25
+            store_part(out[row], x, excess - simd.convert(others, np.float32) * (0.5 / around), bins - x)
 
 
-def line_moments(codes: Any, lines: Any, reach: int, spread: int) -> Any:
-    if min(codes.shape[1:]) < 4:
-        return NotImplemented
-    count, steps = lines.shape[0] * lines.shape[1], max(codes.shape[1:])
-    out = np.zeros((*lines.shape[:2], -(-steps // PIECE), 6))
-    run_bands(
-        _trace_lines, count, flat(codes), codes.shape, frozen(lines), reach, spread, out, cost=8 * steps
-    )
-    return out
+def excess_votes(votes: Any, around: int) -> Any:
+    rows = frozen(votes).reshape(-1, votes.shape[2])
+    out = np.empty(rows.shape, np.float32)
+    run_bands(_excess_rows, len(rows), rows, around, out, cost=rows.shape[1] / 2)
+    return out.reshape(votes.shape)

@@ -1,11 +1,4 @@
-#include "common.cuh"
-
-constexpr int ANY = 255, FRACTION_BITS = 24, PIECE = 32;
-
-__device__ inline bool agrees(int code, int degrees, int spread) {
-  const int apart = abs(code - 1 - degrees);
-  return code == ANY || (code > 0 && min(apart, 180 - apart) <= spread);
-}
+#include "directions.cuh"
 
 // Blocks are 32 x 8, here and in the next kernel.
 __global__ void look_up_pixels(const bool* __restrict__ edges, u8* out, int height, int width,
@@ -70,27 +63,4 @@ __global__ void vote(const u64* __restrict__ pixels, const int* __restrict__ cou
   }
   __syncthreads();
   for (int i = threadIdx.x; i < size; i += blockDim.x) out[(i64)row * bins + first + i] = tally[i];
-}
-
-// One thread for each piece of each line.
-__global__ void trace_pieces(const u8* __restrict__ codes, const i64* __restrict__ lines, double* out, i64 total,
-                             int per_image, int pieces, int height, int width, i64 reach, int spread) {
-  const i64 index = thread_index();
-  if (index >= total) return;
-  const i64* line = lines + index / pieces * 4;
-  const u8* image = codes + index / pieces / per_image * height * width;
-  const bool steep = line[0];
-  const int first = index % pieces * PIECE, degrees = (int)line[3];
-  const int last = min(first + PIECE, steep ? height : width), across = steep ? width : height;
-  i64 filled = 0, n = 0, sum_t = 0, sum_v = 0, sum_tt = 0, sum_tv = 0;
-  for (i64 t = first; t < last; t++) {
-    const i64 center = line[1] + line[2] * t, high = min((center + reach) >> FRACTION_BITS, (i64)across - 1);
-    i64 number = 0, offset = 0;
-    for (i64 v = max(-((reach - center) >> FRACTION_BITS), (i64)0); v <= high; v++)
-      if (agrees(image[steep ? t * width + v : v * width + t], degrees, spread)) number++, offset += v;
-    filled += number > 0, n += number, sum_t += number * t, sum_v += offset;
-    sum_tt += number * t * t, sum_tv += offset * t;
-  }
-  double* sums = out + 6 * index;
-  sums[0] = filled, sums[1] = n, sums[2] = sum_t, sums[3] = sum_v, sums[4] = sum_tt, sums[5] = sum_tv;
 }

@@ -1,11 +1,10 @@
-"""Launchers for Hough lines."""
+"""Launchers that vote for lines."""
 
 from typing import Any
 
 from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.launcher import blocks, empty, launch, launch_each, table, zeros
+from xpcv.backend.cuda.launcher import blocks, empty, launch, table, zeros
 
-_PIECE = 32
 _SHARED_BINS = 12 * 1024
 
 
@@ -32,14 +31,4 @@ def cast_votes(codes: Array, ballot: Any, spread: int) -> Array:
     layout = table(ballot.table, "int64", codes), families, ballot.bins, window, ballot.shift
     grid = count * families * blocks(ballot.bins, window)
     launch("hough.vote", grid, 512, pixels, counts, height * width, out, *layout, spread, shared=4 * window)
-    return out
-
-
-def line_moments(codes: Array, lines: Array, reach: int, spread: int) -> Array:
-    count, height, width = codes.shape
-    per_image, pieces = lines.shape[1], blocks(max(height, width), _PIECE)
-    out, total = empty((count, per_image, pieces, 6), "float64", codes), count * per_image * pieces
-    launch_each(
-        "hough.trace_pieces", total, codes, lines, out, total, per_image, pieces, height, width, reach, spread
-    )
     return out

@@ -1,0 +1,185 @@
+"""Kernels that follow candidate lines across an edge image."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from xpcv.backend.cpu import simd
+from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
+from xpcv.backend.threads import run_bands
+
+ANY = 255
+FRACTION_BITS, PIECE, SAMPLES = 24, 32, 8
+_ONE = 2.0**FRACTION_BITS
+
+
+@helper
+def _gather_bands(codes: Any, starts: Any, stride: int, bands: Any) -> None:
+    """Pack the four codes across the line at each step into a word."""
+    if stride == 1:
+        for step in range(PIECE):
+            simd.store(bands, step, simd.reinterpret(simd.load(codes, starts[step], 4), np.int32))
+    else:
+        for step in range(PIECE):
+            word = 0
+            for i in range(4):
+                word |= codes[np.uint64(starts[step] + i * stride)] << 8 * i
+            bands[step] = word
+
+
+@helper
+def _supporting(bands: Any, degrees: int, spread: int) -> Any:
+    """A byte of 1 for each packed code that agrees with the line."""
+    codes = simd.reinterpret(simd.load(bands, 0, PIECE), np.uint8)
+    apart = simd.maximum(codes, degrees + 1) - simd.minimum(codes, degrees + 1)
+    agrees = (codes == ANY) | ((codes != 0) & (simd.minimum(apart, 180 - apart) <= spread))
+    return simd.reinterpret(simd.convert(agrees, np.uint8), np.int32)
+
+
+@helper
+def _trace(
+    pixels: Any, sizes: Any, line: Any, reach: int, spread: int, starts: Any, bands: Any, out: Any
+) -> None:
+    """The moments of each piece of a line, which is one vector of steps.
+
+    Its sums are taken from its own first step and row, to fit int32.
+    """
+    (steps, across, along_stride, stride), (intercept, slope, degrees) = sizes, line
+    for step in range(PIECE):
+        starts[step] = step
+    t = simd.load(starts, 0, PIECE)
+    for first in range(0, steps, PIECE):
+        moments = out[first // PIECE]
+        simd.store(moments, 0, simd.splat(0.0, 6))
+        center = intercept + slope * first
+        farthest = center + slope * PIECE
+        if max(center, farthest) + reach < 0 or (min(center, farthest) - reach) >> FRACTION_BITS >= across:
+            continue
+        v0 = center >> FRACTION_BITS
+        drift = t * slope + (center - (v0 << FRACTION_BITS))
+        low = simd.maximum(-((reach - drift) >> FRACTION_BITS), -v0)
+        high = simd.where(
+            t < steps - first, simd.minimum((drift + reach) >> FRACTION_BITS, across - 1 - v0), low - 1
+        )
+        number = offset = simd.splat(np.int32(0), PIECE)
+        for skipped in range(0, (2 * reach >> FRACTION_BITS) + 1, 4):
+            base = simd.minimum(low + skipped, across - 4 - v0)
+            simd.store(starts, 0, simd.minimum(t + first, steps - 1) * along_stride + (base + v0) * stride)
+            _gather_bands(pixels, starts, stride, bands)
+            hits = _supporting(bands, degrees, spread)
+            for i in range(4):
+                v = base + i
+                hit = simd.where((v >= low + skipped) & (v <= high), hits >> 8 * i & 1, 0)
+                number += hit
+                offset += v & -hit
+        n, sum_t, sum_v = simd.total(number), simd.total(number * t), simd.total(offset)
+        moments[0] = simd.count_bits(simd.bits(number > 0))
+        moments[1], moments[2], moments[3] = n, sum_t + first * n, sum_v + v0 * n
+        moments[4] = simd.total(number * t * t) + first * (2 * sum_t + first * n)
+        moments[5] = simd.total(offset * t) + first * sum_v + v0 * (sum_t + first * n)
+
+
+@helper
+def _fit(moments: Any, intercept: float, slope: float) -> Any:
+    """The line through the pieces, or the given one if they fix none, and how many steps have support."""
+    support = n = t = v = tt = tv = 0.0
+    for piece in range(len(moments)):
+        own = moments[piece]
+        weight = own[0] * own[0] * own[0]
+        support, n, t, v = support + own[0], n + weight * own[1], t + weight * own[2], v + weight * own[3]
+        tt, tv = tt + weight * own[4], tv + weight * own[5]
+    n = max(n, 1.0)
+    t, v = t / n, v / n
+    variance = tt / n - t * t
+    if variance > 0.1:
+        slope = np.rint(min(max((tv / n - t * v) / variance, -2.0), 2.0) * _ONE) / _ONE
+        intercept = v - slope * t
+    return intercept, slope, support
+
+
+@helper
+def _sample(moments: Any, steep: int, out: Any) -> None:
+    total = 0.0
+    for piece in range(len(moments)):
+        total += moments[piece, 0] * moments[piece, 0]
+    piece, running = 0, moments[0, 0] * moments[0, 0]
+    for sample in range(SAMPLES):
+        while running < total * ((sample + 0.5) / SAMPLES):
+            piece += 1
+            running += moments[piece, 0] * moments[piece, 0]
+        n = max(moments[piece, 1], 1.0)
+        out[sample, steep], out[sample, 1 - steep] = moments[piece, 2] / n, moments[piece, 3] / n
+
+
+@kernel
+def _follow_lines(
+    codes: Any,
+    shape: Any,
+    tracks: Any,
+    reaches: Any,
+    spread: int,
+    fits: Any,
+    samples: Any,
+    start: int,
+    stop: int,
+) -> None:
+    images, height, width = shape
+    starts, bands = np.empty(PIECE, np.int32), np.empty(PIECE, np.int32)
+    room = np.empty((-(-max(height, width) // PIECE), 6))
+    for item in range(start, stop):
+        steep, intercept, slope = np.int64(tracks[0][item]), tracks[1][item], tracks[2][item]
+        sizes = (height, width, width, 1) if steep else (width, height, 1, width)
+        pixels, moments = (
+            codes[item // (len(fits) // images) * height * width :],
+            room[: -(-sizes[0] // PIECE)],
+        )
+        for fit in range(len(reaches)):
+            tilt = math.degrees(math.atan(slope))
+            degrees = np.int64(np.rint((180 - tilt if steep else 90 + tilt) + math.degrees(1e-9))) % 180
+            line = np.int64(np.rint(intercept * _ONE)), np.int64(np.rint(slope * _ONE)), degrees
+            _trace(pixels, sizes, line, reaches[fit], spread, starts, bands, moments)
+            intercept, slope, fits[item, 2 + fit] = _fit(moments, intercept, slope)
+        fits[item, 0], fits[item, 1] = intercept, slope
+        _sample(moments, steep, samples[item])
+
+
+def follow_lines(codes: Any, steep: Any, intercept: Any, slope: Any, reaches: Any, spread: int) -> Any:
+    if min(codes.shape[1:]) < 4:
+        return NotImplemented
+    fits, samples = np.empty((steep.size, 2 + len(reaches))), np.empty((steep.size, SAMPLES, 2))
+    arguments = (
+        flat(codes),
+        codes.shape,
+        (flat(steep), flat(intercept), flat(slope)),
+        np.array(reaches),
+        spread,
+    )
+    run_bands(
+        _follow_lines, steep.size, *arguments, fits, samples, cost=8 * len(reaches) * max(codes.shape[1:])
+    )
+    return fits.reshape(*steep.shape, -1), samples.reshape(*steep.shape, SAMPLES, 2)
+
+
+@kernel
+def _drop_borrowers(alive: Any, equations: Any, samples: Any, distance: float, cosine: float) -> None:
+    for image in range(len(alive)):
+        for line in range(alive.shape[1]):
+            points, borrowed = simd.load(samples[image, line], 0, 16), 0
+            x, y = simd.strided(points, 0, 2), simd.strided(points, 1, 2)
+            for other in range(line):
+                cos, sin, rho = (
+                    equations[image, other, 0],
+                    equations[image, other, 1],
+                    equations[image, other, 2],
+                )
+                alongside = abs(cos * equations[image, line, 0] + sin * equations[image, line, 1]) > cosine
+                if alongside & alive[image, other]:
+                    borrowed |= simd.bits(abs(x * cos + y * sin - rho) < distance)
+            alive[image, line] &= 2 * simd.count_bits(borrowed) <= SAMPLES
+
+
+def drop_borrowers(alive: Any, equations: Any, samples: Any, distance: float, cosine: float) -> Any:
+    out = alive.copy()
+    _drop_borrowers(out, frozen(equations), frozen(samples), distance, cosine)
+    return out
