@@ -4,11 +4,12 @@ from typing import Any
 
 from xpcv.backend.arrays import Array, as_array, like, namespace
 from xpcv.backend.borders import extend, shifted
+from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.images import ChannelAxis, Layout, as_stack
 from xpcv.color.contrast import measure_contrast
 from xpcv.color.intensity import gray_planes
-from xpcv.edges.ridges import on_ridge
+from xpcv.edges.ridges import TIE, on_ridge
 from xpcv.filters.separable import blur_planes, filter_planes
 from xpcv.filters.taps import BINOMIAL
 
@@ -44,12 +45,11 @@ def unit_colors(
     return xp.where(known[:, None, ...], colors, filling), layout, known
 
 
-def thin_strength(strength: Array, known: Array | None) -> Array:
-    """Keep (B, H, W) `strength` on its ridges, across which it curves down most, and away from missing
-    pixels.
-    """
-    xp = namespace(strength)
-    padded = extend(blur_planes(strength, 2.0), (1, 1), (1, 1))
+@op("edges")
+def keep_crests(strength: Array, smooth: Array, tie: float) -> Array:
+    """float32 `strength`, clamped to 0–1, where it peaks along the way that `smooth` curves down most."""
+    xp = namespace(strength, smooth)
+    padded = extend(smooth, (1, 1), (1, 1))
 
     def at(down: int, right: int) -> Array:
         return shifted(padded, 1, down, right)
@@ -58,10 +58,16 @@ def thin_strength(strength: Array, known: Array | None) -> Array:
     even = (at(1, 0) + at(-1, 0)) - (at(0, 1) + at(0, -1))
     odd = ((at(1, -1) + at(-1, 1)) - (at(1, 1) + at(-1, -1))) / 2
     larger = xp.sqrt(even * even + odd * odd) + xp.abs(even)
-    keep = on_ridge(strength, xp.where(even > 0, larger, odd), xp.where(even > 0, odd, larger))
-    if known is not None:
-        keep &= filter_planes(xp.astype(~known, xp.uint8), BINOMIAL, BINOMIAL) == 0
+    keep = on_ridge(strength, xp.where(even > 0, larger, odd), xp.where(even > 0, odd, larger), tie)
     return xp.where(keep, clamp(strength, 0.0, 1.0), 0.0)
+
+
+def thin_strength(strength: Array, known: Array | None) -> Array:
+    """Keep (B, H, W) `strength` on its ridges, and away from missing pixels."""
+    xp, crests = namespace(strength), keep_crests(strength, blur_planes(strength, 2.0), TIE)
+    if known is None:
+        return crests
+    return xp.where(filter_planes(xp.astype(~known, xp.uint8), BINOMIAL, BINOMIAL) == 0, crests, 0.0)
 
 
 def training_pairs(images: Any, segmentations: Any) -> list[tuple[Array, Array]]:

@@ -23,9 +23,9 @@ def descent(make):
         "drawn": np.ones(7 * trees, bool),
         "masks": np.zeros((7 * trees, 2, 16), np.uint16),
     }
-    channels = make.values((make.choice(1, 2), make.choice(16, 21), make.each(17, 150), DEPTH), "u1").astype(
-        np.uint16
-    )
+    channels = make.values(
+        (make.choice(1, 2), make.choice(16, 21, 50), make.each(17, 150), DEPTH), "u1"
+    ).astype(np.uint16)
     return channels, feature_table(), *link_trees(stored, 2**15)[:2], (trees + 1) // 2
 
 
@@ -35,6 +35,7 @@ def painting(make):
     y, x = np.mgrid[-8:8, -8:8]
     slopes = make.rng.normal(size=(9, 2, 3, 1, 1))
     masks = (slopes[:, :, 0] * x + slopes[:, :, 1] * y > 6 * slopes[:, :, 2]) @ 2 ** np.arange(16)
+    masks[::2, 1] = 0  # two segments
     colors = make.values((count, 3, 2 * rows + 14, 2 * columns + 14), "u1") // make.each(1, 128)
     return (
         make.rng.integers(9, size=(count, rows, columns, 3), dtype=np.int32),

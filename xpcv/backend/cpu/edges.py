@@ -1,4 +1,4 @@
-"""Kernels for Canny's detector."""
+"""Kernels for thinning and linking edges."""
 
 from typing import Any
 
@@ -9,6 +9,8 @@ from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.rows import (
     LANES,
     MIRROR,
+    border_index,
+    copy_row,
     extend_line,
     filter_down,
     round_up,
@@ -40,9 +42,8 @@ def _differentiate(
 
 
 @helper
-def _on_ridge(buffer: Any, above: int, middle: int, below: int, pitch: int, tie: float) -> Any:
-    """Which of the magnitudes at `middle` peak along their gradient."""
-    dx, dy = simd.load(buffer, middle + pitch, LANES), simd.load(buffer, middle + 2 * pitch, LANES)
+def _on_ridge(buffer: Any, above: int, middle: int, below: int, dx: Any, dy: Any, tie: float) -> Any:
+    """Which of the magnitudes at `middle` peak along (`dx`, `dy`)."""
     run, rise = abs(dx), abs(dy)
     steep, rising = rise > run, (dx > 0) ^ (dy > 0)
     major, minor = simd.maximum(run, rise), simd.minimum(run, rise)
@@ -96,7 +97,9 @@ def _grade_rows(
                 magnitude = simd.load(buffer, at + 3 * middle, LANES)
                 edge = magnitude >= weak
                 if simd.bits(edge):
-                    edge &= _on_ridge(buffer, at + 3 * above, at + 3 * middle, at + 3 * below, pitch, tie)
+                    dx = simd.load(buffer, at + 3 * middle + pitch, LANES)
+                    dy = simd.load(buffer, at + 3 * middle + 2 * pitch, LANES)
+                    edge &= _on_ridge(buffer, at + 3 * above, at + 3 * middle, at + 3 * below, dx, dy, tie)
                 grades = simd.convert(edge, np.uint8) + simd.convert(edge & (magnitude >= strong), np.uint8)
                 store_part(out, target + x, grades, width - x)
 
@@ -114,6 +117,37 @@ def grade_edges(planes: Any, taps: Any, low: Any, high: Any, tie: float) -> Any:
         tie,
     )
     run_bands(_grade_rows, count * height, *arguments, out.reshape(-1), cost=3 * width)
+    return out
+
+
+@kernel
+def _crest_rows(strength: Any, smooth: Any, shape: Any, tie: float, out: Any, start: int, stop: int) -> None:
+    _, height, width = shape
+    pitch = round_up(width + 2)
+    lines = np.zeros(6 * pitch, np.float32)  # three mirrored rows of each
+    for row in range(start, stop):
+        for i in range(6):
+            at = (row - row % height + border_index(row % height + i % 3 - 1, height, MIRROR)) * width
+            copy_row(lines, i * pitch + 1, strength if i < 3 else smooth, at, width)
+            extend_line(lines, i * pitch + 1, width, 1, 1, MIRROR)
+        for x in range(0, width, LANES):
+            up, own, down = 3 * pitch + 1 + x, 4 * pitch + 1 + x, 5 * pitch + 1 + x
+            even = simd.load(lines, down, LANES) + simd.load(lines, up, LANES)
+            even -= simd.load(lines, own + 1, LANES) + simd.load(lines, own - 1, LANES)
+            odd = simd.load(lines, down - 1, LANES) + simd.load(lines, up + 1, LANES)
+            odd = (odd - (simd.load(lines, down + 1, LANES) + simd.load(lines, up - 1, LANES))) * 0.5
+            larger = simd.sqrt(even * even + odd * odd) + abs(even)
+            dx, dy = simd.where(even > 0, larger, odd), simd.where(even > 0, odd, larger)
+            keep = _on_ridge(lines, 1 + x, pitch + 1 + x, 2 * pitch + 1 + x, dx, dy, tie)
+            value = simd.minimum(simd.maximum(simd.load(lines, pitch + 1 + x, LANES), 0), 1)
+            store_part(out, row * width + x, simd.where(keep, value, 0), width - x)
+
+
+def keep_crests(strength: Any, smooth: Any, tie: float) -> Any:
+    count, height, width = strength.shape
+    out = np.empty(strength.shape, np.float32)
+    arguments = flat(strength), flat(smooth), strength.shape, tie, out.reshape(-1)
+    run_bands(_crest_rows, count * height, *arguments, cost=2 * width)
     return out
 
 

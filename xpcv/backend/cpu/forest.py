@@ -1,17 +1,20 @@
 """Kernels for running a structured forest."""
 
-import functools
 from typing import Any
 
 import numpy as np
 
 from xpcv.backend.cpu import simd
+from xpcv.backend.cpu.gathers import slide
 from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.rows import LANES, MIRROR, border_index, copy_row, extend_line, round_up, store_part
 from xpcv.backend.threads import run_bands
 
-SIDE = 16
-_WALKERS = 128
+SIDE, AREA = 16, 256
+# Places in the scratch words of painting.
+_INSIDE, _LOW, _HIGH, _OUTLINES = 0, 16, 32, 48
+_TILE = 32  # windows
+_PITCH = _TILE + SIDE - 1
 
 
 @kernel
@@ -57,56 +60,70 @@ def strongest_gradient(planes: Any) -> Any:
     return out
 
 
+@helper
+def _walk(values: Any, offsets: Any, nodes: Any, walkers: Any, going: int, tests: Any, done: Any) -> None:
+    """Take walkers to their leaves. Each is a word: corner in `values` << 42 | window << 32 | node.
+
+    All take one step in turn, without branches, so that their cache misses overlap.
+    """
+    finished = np.uint64(0)
+    while going:
+        kept = np.uint64(0)
+        for i in range(going):
+            walker = walkers[i]
+            node = np.uint32(walker)
+            test, child = nodes[node, 0], nodes[node, 1]
+            simd.prefetch(nodes, 2 * child)
+            walkers[kept], tests[kept], done[finished] = walker - node + np.uint32(child), test, walker
+            kept, finished = kept + np.uint64(child >= 0), finished + np.uint64(child < 0)
+        going = np.int64(kept)
+        for i in range(going):
+            corner, feature = walkers[i] >> np.uint64(42), np.uint64(np.uint32(tests[i]) >> 16)
+            a, b = values[corner + offsets[feature, 0]], values[corner + offsets[feature, 1]]
+            walkers[i] += np.uint64(np.int32(a) - np.int32(b) > np.int16(tests[i]))
+
+
 @kernel
-def _descend_rows(
-    values: Any, shape: Any, offsets: Any, roots: Any, nodes: Any, out: Any, start: int, stop: int
+def _descend_tiles(
+    channels: Any, shape: Any, offsets: Any, roots: Any, nodes: Any, out: Any, start: int, stop: int
 ) -> None:
-    """Many walkers take one step each in turn, without branches, so that their cache misses overlap."""
+    """A tile's channels stay in the cache for all the trees, and its windows share much of their paths."""
     _, height, width, depth = shape
     _, rows, columns, used = out.shape
-    slots, at = np.empty(_WALKERS, np.uint32), np.empty(_WALKERS, np.uint32)
-    reached, following = np.empty(_WALKERS, np.int32), np.empty(_WALKERS, np.int32)
-    for row in range(start, stop):
-        image, y = row // rows, row % rows
-        for tree in range(used):
-            for first in range(0, columns, _WALKERS):
-                origin, size = ((image * height + y) * width + first) * depth, min(_WALKERS, columns - first)
-                even, odd = (
-                    roots[((y & 1) * used + tree) % len(roots)],
-                    roots[((~y & 1) * used + tree) % len(roots)],
-                )
-                for i in range(size):
-                    slots[i], at[i] = i, odd if i & 1 else even
-                going = size
-                while going:
-                    for i in range(going):
-                        test, child = nodes[at[i], 0], nodes[at[i], 1]
-                        feature, corner = np.uint64(test >> 16), origin + slots[i] * depth
-                        value = np.int32(values[np.uint64(corner + offsets[feature, 0])])
-                        value -= np.int32(values[np.uint64(corner + offsets[feature, 1])])
-                        simd.prefetch(nodes, 2 * child)
-                        following[i] = child + ((value > np.int16(test)) & (child >= 0))
-                    kept = 0
-                    for i in range(going):
-                        slot, node = slots[i], following[i]
-                        reached[slot], slots[np.uint64(kept)], at[np.uint64(kept)] = ~node, slot, node
-                        kept += node >= 0
-                    going = kept
-                for i in range(size):
-                    out[image, y, first + i, tree] = reached[i]
+    down, across = -(-rows // _TILE), -(-columns // _TILE)
+    values, tests = np.empty(_PITCH * _PITCH * depth, np.uint16), np.empty(_TILE * _TILE, np.int32)
+    walkers, done = np.empty(_TILE * _TILE, np.uint64), np.empty(_TILE * _TILE, np.uint64)
+    for tile in range(start, stop):
+        image, top, left = tile // across // down, tile // across % down * _TILE, tile % across * _TILE
+        tall, wide = min(_TILE, rows - top), min(_TILE, columns - left)
+        for y in range(tall + SIDE - 1):
+            at = ((image * height + top + y) * width + left) * depth
+            copy_row(values, y * _PITCH * depth, channels, at, (wide + SIDE - 1) * depth)
+        for tree in range(2 * used):
+            count, root, slot = 0, roots[tree % len(roots)], tree % used
+            for y in range(tall):
+                for x in range(y + tree // used & 1, wide, 2):
+                    walkers[count] = (y * _PITCH + x) * depth << 42 | y * _TILE + x << 32 | root
+                    count += 1
+            _walk(values, offsets, nodes, walkers, count, tests, done)
+            for i in range(count):
+                y, x = divmod(np.int64(done[i]) >> 32 & _TILE * _TILE - 1, _TILE)
+                out[image, top + y, left + x, slot] = ~nodes[np.uint32(done[i]), 1]
 
 
-@functools.lru_cache(maxsize=2)
-def _places(features: tuple[int, ...]) -> np.ndarray:
-    return np.array(features).reshape(-1, 2, 3)
+_offsets: dict[int, Any] = {}
 
 
 def descend(channels: Any, features: tuple[int, ...], roots: Any, nodes: Any, used: int) -> Any:
     count, height, width, depth = channels.shape
-    offsets = frozen(_places(features) @ [width * depth, depth, 1], np.int32)
+    known, offsets = _offsets.get(depth, (None, None))
+    if known is not features:  # hashing so long a table is slow
+        offsets = frozen(np.reshape(features, (-1, 2, 3)) @ [_PITCH * depth, depth, 1], np.uint16)
+        _offsets[depth] = features, offsets
     out = np.empty((count, height - SIDE + 1, width - SIDE + 1, used), np.int32)
+    tiles = count * -(-out.shape[1] // _TILE) * -(-out.shape[2] // _TILE)
     arguments = flat(channels), channels.shape, offsets, frozen(roots), frozen(nodes), out
-    run_bands(_descend_rows, count * out.shape[1], *arguments, cost=100 * width)
+    run_bands(_descend_tiles, tiles, *arguments, cost=100 * _TILE**2)
     return out
 
 
@@ -116,39 +133,93 @@ def _row_mask(words: Any, at: int, lanes: Any) -> Any:
 
 
 @helper
-def _rank_segment(
-    inside: Any, segment: int, reach: int, patch: Any, words: Any, lanes: Any, ranks: Any
-) -> None:
-    """Lower `ranks` where a segment, given as a word for each row, is the closest in colour so far."""
-    near = inside
+def _grown(inside: Any, reach: int) -> Any:
+    """A segment, given as a word for each row, with the pixels within `reach` steps of it."""
     for _ in range(reach):
-        simd.store(words, 1, near)
-        near |= near << 1 | near >> 1 | simd.load(words, 0, SIDE) | simd.load(words, 2, SIDE)
-    simd.store(words, 32, inside)
-    simd.store(words, 48, near)
+        inside |= inside << 1 | inside >> 1 | slide(inside, 1) | slide(inside, -1)
+    return inside
+
+
+@helper
+def _color_sums(inside: Any, patch: Any, words: Any, lanes: Any) -> Any:
+    """The red, green and blue totals of a segment, and its size. Its words are left at _INSIDE."""
+    simd.store(words, _INSIDE, inside)
     red = green = blue = lanes ^ lanes
     for row in range(SIDE):
-        own = _row_mask(words, 32 + row, lanes)
-        red += simd.where(own, simd.load(patch, 3 * SIDE * row, SIDE), 0)
-        green += simd.where(own, simd.load(patch, 3 * SIDE * row + SIDE, SIDE), 0)
-        blue += simd.where(own, simd.load(patch, 3 * SIDE * row + 2 * SIDE, SIDE), 0)
-    size = np.uint32(simd.total(simd.popcount(inside)))
-    means = (
-        np.uint32(simd.total(red)) // size,
-        np.uint32(simd.total(green)) // size,
-        np.uint32(simd.total(blue)) // size,
+        own = _row_mask(words, _INSIDE + row, lanes)
+        red += simd.where(own, simd.load(patch, SIDE * row, SIDE), 0)
+        green += simd.where(own, simd.load(patch, AREA + SIDE * row, SIDE), 0)
+        blue += simd.where(own, simd.load(patch, 2 * AREA + SIDE * row, SIDE), 0)
+    size = simd.total(simd.popcount(inside))
+    return np.int64(simd.total(red)), np.int64(simd.total(green)), np.int64(simd.total(blue)), np.int64(size)
+
+
+@helper
+def _mean(sums: Any) -> Any:
+    size = np.uint32(max(sums[3], 1))
+    return np.uint32(sums[0]) // size, np.uint32(sums[1]) // size, np.uint32(sums[2]) // size
+
+
+@helper
+def _distances(patch: Any, row: int, mean: Any) -> Any:
+    """Of two rows of pixels from a colour."""
+    red = simd.convert(simd.load(patch, SIDE * row, 32), np.int16) - mean[0]
+    green = simd.convert(simd.load(patch, AREA + SIDE * row, 32), np.int16) - mean[1]
+    return (
+        abs(red)
+        + abs(green)
+        + abs(simd.convert(simd.load(patch, 2 * AREA + SIDE * row, 32), np.int16) - mean[2])
     )
+
+
+@helper
+def _store_bits(words: Any, at: int, two_rows: Any) -> None:
+    simd.store(words, at, simd.reinterpret(simd.splat(np.uint32(simd.bits(two_rows)), 1), np.uint16))
+
+
+@helper
+def _sharpen_pair(inside: Any, reach: int, patch: Any, totals: Any, words: Any, lanes: Any) -> Any:
+    """Sharpen a segment against the rest of the patch, which is all that most masks need."""
+    own = _color_sums(inside, patch, words, lanes)
+    mean, other = (
+        _mean(own),
+        _mean((totals[0] - own[0], totals[1] - own[1], totals[2] - own[2], AREA - own[3])),
+    )
+    for row in range(0, SIDE, 2):
+        here, there = _distances(patch, row, mean), _distances(patch, row, other)
+        _store_bits(words, _LOW + row, here < there)
+        _store_bits(words, _HIGH + row, here > there)
+    joins = _grown(inside, reach) & simd.load(words, _LOW, SIDE)
+    return (inside | joins) & ~(_grown(~inside, reach) & simd.load(words, _HIGH, SIDE))
+
+
+@helper
+def _sharpen_all(low: Any, high: Any, reach: int, patch: Any, words: Any, lanes: Any, ranks: Any) -> Any:
+    """Sharpen up to four segments, which two bit planes number."""
     for row in range(SIDE):
-        distance = simd.splat(np.int16(0), SIDE)
-        for channel in range(3):
-            distance += abs(
-                simd.convert(simd.load(patch, SIDE * (3 * row + channel), SIDE), np.int16) - means[channel]
-            )
-        rank = distance << 3 | simd.where(_row_mask(words, 32 + row, lanes), distance ^ distance, 4) | segment
-        best = simd.load(ranks, SIDE * row, SIDE)
-        simd.store(
-            ranks, SIDE * row, simd.where(_row_mask(words, 48 + row, lanes), simd.minimum(best, rank), best)
-        )
+        simd.store(ranks, SIDE * row, simd.splat(np.int16(32767), SIDE))
+    for segment in range(4):
+        inside = (low if segment & 1 else ~low) & (high if segment & 2 else ~high)
+        if simd.bits(inside != 0) == 0:
+            continue
+        mean = _mean(_color_sums(inside, patch, words, lanes))
+        simd.store(words, _LOW, _grown(inside, reach))
+        for row in range(0, SIDE, 2):
+            simd.store(ranks, AREA + SIDE * row, _distances(patch, row, mean) << 3 | segment)
+        for row in range(SIDE):
+            rank, best = simd.load(ranks, AREA + SIDE * row, SIDE), simd.load(ranks, SIDE * row, SIDE)
+            rank = simd.minimum(best, simd.where(_row_mask(words, _INSIDE + row, lanes), rank, rank | 4))
+            simd.store(ranks, SIDE * row, simd.where(_row_mask(words, _LOW + row, lanes), rank, best))
+    for row in range(0, SIDE, 2):
+        _store_bits(words, _LOW + row, simd.load(ranks, SIDE * row, 32) & 1 != 0)
+        _store_bits(words, _HIGH + row, simd.load(ranks, SIDE * row, 32) & 2 != 0)
+    return simd.load(words, _LOW, SIDE), simd.load(words, _HIGH, SIDE)
+
+
+@helper
+def _outline(plane: Any) -> Any:
+    """The pixels of a bit plane that differ from one of their four neighbours."""
+    return _grown(plane, 1) & _grown(~plane, 1)
 
 
 @kernel
@@ -157,45 +228,41 @@ def _paint_rows(
 ) -> Any:
     """The votes of some rows of one image's patches, from the first patch's top row. A vector is one row."""
     votes = np.zeros((2 * (stop - start) + SIDE - 2) * width, np.uint16)
-    patch, words = np.empty(3 * SIDE * SIDE, np.uint16), np.zeros(64, np.uint16)
-    ranks, labels = np.empty(SIDE * SIDE, np.int16), np.zeros(SIDE * (SIDE + 2), np.int16)
+    patch, ranks = np.empty(3 * AREA, np.uint16), np.empty(2 * AREA, np.int16)
+    _, columns, used = leaves.shape
+    words = np.zeros(_OUTLINES + SIDE * used, np.uint16)
     for lane in range(SIDE):
         patch[lane] = 1 << lane
     lanes = simd.load(patch, 0, SIDE)
     for y in range(start, stop):
-        for x in range(leaves.shape[1]):
-            for tree in range(leaves.shape[2]):
-                simd.prefetch(masks, 2 * SIDE * leaves[y, min(x + 2, leaves.shape[1] - 1), tree])
-            loaded = False
-            for tree in range(leaves.shape[2]):
-                if leaves[y, x, tree] == 0:
+        for x in range(columns):
+            drawn = 0
+            for tree in range(used):
+                simd.prefetch(masks, 2 * SIDE * leaves[y, min(x + 2, columns - 1), tree])
+                drawn |= leaves[y, x, tree]
+            if drawn == 0:
+                continue
+            for row in range(3 * SIDE):
+                at = (row // SIDE * height + 2 * y + row % SIDE) * width + 2 * x
+                simd.store(patch, SIDE * row, simd.load(colors, at, SIDE))
+            totals, end = _color_sums(lanes | 0xFFFF, patch, words, lanes), _OUTLINES
+            for tree in range(used):
+                mask = 2 * SIDE * leaves[y, x, tree]
+                if mask == 0:
                     continue
-                for row in range(0 if loaded else SIDE):
-                    for channel in range(3):
-                        pixels = simd.load(colors, (channel * height + 2 * y + row) * width + 2 * x, SIDE)
-                        simd.store(patch, SIDE * (3 * row + channel), pixels)
-                loaded = True
-                low = simd.load(masks, 2 * SIDE * leaves[y, x, tree], SIDE)
-                high = simd.load(masks, 2 * SIDE * leaves[y, x, tree] + SIDE, SIDE)
+                low, high = simd.load(masks, mask, SIDE), simd.load(masks, mask + SIDE, SIDE)
+                if simd.bits(high != 0):
+                    low, high = _sharpen_all(low, high, reach, patch, words, lanes, ranks)
+                    outline = _outline(low) | _outline(high)
+                else:
+                    outline = _outline(_sharpen_pair(low, reach, patch, totals, words, lanes))
+                simd.store(words, end, outline)
+                end += SIDE
+            for at in range(_OUTLINES, end, SIDE):
                 for row in range(SIDE):
-                    simd.store(ranks, SIDE * row, simd.splat(np.int16(32767), SIDE))
-                for segment in range(4):
-                    inside = (low if segment & 1 else ~low) & (high if segment & 2 else ~high)
-                    if simd.bits(inside != 0):
-                        _rank_segment(inside, segment, reach, patch, words, lanes, ranks)
-                for row in range(SIDE + 2):
-                    simd.store(
-                        labels, SIDE * row, simd.load(ranks, SIDE * min(max(row - 1, 0), SIDE - 1), SIDE) & 3
-                    )
-                for row in range(SIDE):
-                    at, target = SIDE * (row + 1), (2 * (y - start) + row) * width + 2 * x
-                    own = simd.load(labels, at, SIDE)
-                    edge = (own != simd.load(labels, at - SIDE, SIDE)) | (
-                        own != simd.load(labels, at + SIDE, SIDE)
-                    )
-                    edge |= (own != simd.load(labels, at - 1, SIDE)) & (lanes != 1)
-                    edge |= (own != simd.load(labels, at + 1, SIDE)) & (lanes != 1 << SIDE - 1)
-                    simd.store(votes, target, simd.load(votes, target, SIDE) + simd.convert(edge, np.uint16))
+                    target = (2 * (y - start) + row) * width + 2 * x
+                    edge = simd.convert(_row_mask(words, at + row, lanes), np.uint16)
+                    simd.store(votes, target, simd.load(votes, target, SIDE) + edge)
     return start, votes
 
 

@@ -45,3 +45,16 @@ def drop_every_fourth(typing: Any, vector: Any) -> Any:
     lanes = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
     signature = Vector(vector.element, len(order))(vector)
     return signature, lambda context, builder, _, args: builder.shuffle_vector(args[0], args[0], lanes)
+
+
+@intrinsic(prefer_literal=True)
+def slide(typing: Any, vector: Any, step: Any) -> Any:
+    """Lane i is lane i + `step`, a constant, or 0 where there is none."""
+    if not isinstance(step, types.IntegerLiteral):
+        return None
+    order = [min(lane + step.literal_value, vector.lanes) for lane in range(vector.lanes)]
+    order = [lane if lane >= 0 else vector.lanes for lane in order]
+    lanes = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
+    return vector(vector, step), lambda context, builder, _, args: builder.shuffle_vector(
+        args[0], ir.Constant(args[0].type, None), lanes
+    )

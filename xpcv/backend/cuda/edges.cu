@@ -10,6 +10,16 @@ __device__ inline Slope sobel(const float* p) {
           0.25f * (p[PITCH] - p[-PITCH]) + 0.125f * ((down_left - up_left) + (down_right - up_right))};
 }
 
+// Whether `own` peaks along a slope. `at(right, down)` gives its neighbours.
+template <class Neighbours> __device__ inline bool on_ridge(float own, Slope slope, float tie, Neighbours at) {
+  const float run = fabsf(slope.x), rise = fabsf(slope.y), major = fmaxf(run, rise), minor = fminf(run, rise);
+  const bool steep = rise > run, falling = (slope.x > 0) == (slope.y > 0);
+  const int right = falling || !steep ? 1 : -1, down = falling || steep ? 1 : -1;
+  const float before = (major - minor) * at(-!steep, -steep) + minor * at(-right, -down);
+  const float after = (major - minor) * at(!steep, steep) + minor * at(right, down);
+  return major * own > tie * before && tie * (major * own) >= after;
+}
+
 // Differentiates, thins and grades blurred planes. Blocks are 32 x 8.
 __global__ void grade_tiles(const float* __restrict__ blurred, u8* out, int height, int width,
                             const float* __restrict__ low, const float* __restrict__ high, float tie) {
@@ -33,16 +43,25 @@ __global__ void grade_tiles(const float* __restrict__ blurred, u8* out, int heig
   for (int row = threadIdx.y; row < TILE_HEIGHT && tile.y + row < height && x < width; row += 8) {
     const int i = (row + 2) * PITCH + threadIdx.x + 2;
     const float magnitude = magnitudes[i];
-    bool edge = magnitude >= weak;
-    if (edge) {
-      const Slope slope = sobel(pixels + i);
-      const float run = fabsf(slope.x), rise = fabsf(slope.y), major = fmaxf(run, rise), minor = fminf(run, rise);
-      const int straight = rise > run ? PITCH : 1;
-      const int diagonal = (slope.x > 0) == (slope.y > 0) ? PITCH + 1 : rise > run ? PITCH - 1 : 1 - PITCH;
-      const float before = (major - minor) * magnitudes[i - straight] + minor * magnitudes[i - diagonal];
-      const float after = (major - minor) * magnitudes[i + straight] + minor * magnitudes[i + diagonal];
-      edge = major * magnitude > tie * before && tie * (major * magnitude) >= after;
-    }
+    const auto at = [&](int right, int down) { return magnitudes[i + down * PITCH + right]; };
+    const bool edge = magnitude >= weak && on_ridge(magnitude, sobel(pixels + i), tie, at);
     out[origin + (i64)(tile.y + row) * width + x] = edge ? 1 + (magnitude >= strong) : 0;
   }
+}
+
+// Blocks are 32 x 8.
+__global__ void crest_pixels(const float* __restrict__ strength, const float* __restrict__ smooth, float* out,
+                             int height, int width, float tie) {
+  const Tile tile = find_tile(height, width, 8, 32);
+  const int x = tile.x + threadIdx.x, y = tile.y + threadIdx.y;
+  if (x >= width || y >= height) return;
+  const auto place = [&](int right, int down) {
+    return (tile.image * height + border_index(y + down, height, MIRROR)) * width + border_index(x + right, width, MIRROR);
+  };
+  const float even = (smooth[place(0, 1)] + smooth[place(0, -1)]) - (smooth[place(1, 0)] + smooth[place(-1, 0)]);
+  const float odd = 0.5f * ((smooth[place(-1, 1)] + smooth[place(1, -1)]) - (smooth[place(1, 1)] + smooth[place(-1, -1)]));
+  const float larger = sqrtf(even * even + odd * odd) + fabsf(even), own = strength[place(0, 0)];
+  const Slope across = {even > 0 ? larger : odd, even > 0 ? odd : larger};
+  const bool keep = on_ridge(own, across, tie, [&](int right, int down) { return strength[place(right, down)]; });
+  out[place(0, 0)] = keep ? fminf(fmaxf(own, 0.f), 1.f) : 0.f;
 }

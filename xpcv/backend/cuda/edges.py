@@ -1,4 +1,4 @@
-"""Launchers for Canny's detector."""
+"""Launchers for thinning and linking edges."""
 
 from typing import Any
 
@@ -17,6 +17,13 @@ def grade_edges(planes: Array, taps: Any, low: Array, high: Array, tie: float) -
         return NotImplemented
     out, tiles = empty(planes.shape, "uint8", planes), count * blocks(height, 32) * blocks(width, 32)
     launch("edges.grade_tiles", tiles, (32, 8), blurred, out, height, width, low, high, tie)
+    return out
+
+
+def keep_crests(strength: Array, smooth: Array, tie: float) -> Array:
+    count, height, width = strength.shape
+    out, tiles = empty(strength.shape, "float32", strength), count * blocks(height, 8) * blocks(width, 32)
+    launch("edges.crest_pixels", tiles, (32, 8), strength, smooth, out, height, width, tie)
     return out
 
 
