@@ -7,10 +7,13 @@ from xpcv.features.turning import correlate_turned
 
 @case(normalized_correlation, examples=12)
 def correlation(make):
-    planes = make.values(make.shape(5)).round()
+    shape = (1, 70, 300) if make.example == 1 else make.shape(5)
+    planes = make.values(shape, holes=make.example == 4).round()
     planes[:, :20, :20] = 255
     planes[:, 3, 3] = make.each(255, 254, 1e9)
-    template = make.rng.random((make.rng.integers(2, min(planes.shape[1], 30)), make.choice(2, 5)))
+    template = make.rng.random(
+        (make.rng.integers(2, min(planes.shape[1], 30)), make.choice(2, min(planes.shape[2], 40)))
+    )
     return planes, standardize(template), np.tile([-10.0, 300.0, 1e-6], (len(planes), 1))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from xpcv.backend.cpu import simd
 from xpcv.backend.cpu.fourier import correlate_tiles
+from xpcv.backend.cpu.gathers import slide
 from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.rows import copy_row, to_cache_line, with_slack
 from xpcv.backend.threads import run_bands
@@ -18,28 +19,72 @@ _SAFE_SHARE = 0.008
 
 
 @helper
-def _slide_down(sums: Any, pixels: Any, row: int, tall: int, full: bool, typical: float) -> None:
-    """Add a row to the column sums of values and squares, and if the window is `full` drop its oldest."""
-    side = pixels.shape[2]
-    for x in range(0, side, 8):
-        new = simd.convert(simd.load(pixels, row * side + x, 8), np.float64) - typical
-        change, squares = new, new * new
-        if full:
-            old = simd.convert(simd.load(pixels, (row - tall) * side + x, 8), np.float64) - typical
-            change, squares = new - old, squares - old * old
-        simd.store(sums, x, simd.load(sums, x, 8) + change)
-        simd.store(sums, sums.shape[1] + x, simd.load(sums, sums.shape[1] + x, 8) + squares)
+def _fill_tile(source: Any, width: int, size: Any, caps: Any, pixels: Any, panels: Any, pitch: int) -> Any:
+    """Cap the first `size` rows and columns into `pixels`, and less a typical one into a part of the panels.
+
+    Returns that typical pixel, and the farthest from it, which is NaN if one is missing.
+    """
+    (rows, columns), side = size, len(pixels)
+    low, high, total = pixels.dtype.type(caps[0]), pixels.dtype.type(caps[1]), 0.0
+    for y in range(0, rows, 8):
+        total += source[y * width + 7 * y % columns]
+    typical = pixels.dtype.type(min(max(total / ((rows + 7) // 8), low), high))
+    peak = missing = blank = simd.splat(pixels.dtype.type(0), 8)
+    for y in range(side):
+        whole = columns & -8 if y < rows else 0
+        for x in range(whole, side, 8):
+            simd.store(pixels, y * side + x, blank + typical)
+        for x in range(whole, columns if y < rows else 0):
+            pixels[y, x] = source[y * width + x]
+        for x in range(0, side, 8):
+            simd.prefetch(source, (y + 4) * width + x)
+            pixel = simd.load(source, y * width + x, 8) if x < whole else simd.load(pixels, y * side + x, 8)
+            missing += pixel - pixel
+            pixel = simd.minimum(simd.maximum(pixel, low), high)
+            peak = simd.maximum(peak, abs(pixel - typical))
+            simd.store(pixels, y * side + x, pixel)
+            simd.store(panels, (x >> 3) * pitch + 16 * y, simd.convert(pixel, panels.dtype) - typical)
+    return typical, simd.greatest(peak) + simd.total(missing)
 
 
 @helper
-def _accumulate(sums: Any, count: int) -> None:
-    """Rows 2 and 3 become the running totals of rows 0 and 1, two columns to a step."""
-    linear = squares = 0.0
-    for x in range(0, count, 2):
-        one, two, three = np.uint64(x), np.uint64(x + 1), np.uint64(x + 2)
-        sums[2, two], sums[3, two] = linear + sums[0, one], squares + sums[1, one]
-        linear, squares = linear + (sums[0, one] + sums[0, two]), squares + (sums[1, one] + sums[1, two])
-        sums[2, three], sums[3, three] = linear, squares
+def _slide_down(sums: Any, pixels: Any, row: int, tall: int, typical: float) -> None:
+    """Add a row to the column sums of values and squares, and drop the one that leaves the window."""
+    side = len(pixels)
+    for x in range(0, side, 8):
+        new = simd.convert(simd.load(pixels, row * side + x, 8), np.float64) - typical
+        change, squares = new, new * new
+        if row >= tall:
+            old = simd.convert(simd.load(pixels, (row - tall) * side + x, 8), np.float64) - typical
+            change, squares = new - old, squares - old * old
+        simd.store(sums, 1 + x, simd.load(sums, 1 + x, 8) + change)
+        simd.store(sums, sums.shape[1] + 1 + x, simd.load(sums, sums.shape[1] + 1 + x, 8) + squares)
+
+
+@helper
+def _slide_across(sums: Any, at: int, wide: int, before: Any) -> Any:
+    """The sums of four windows, given that of the one `before` in every lane, and the same for the next."""
+    steps = simd.load(sums, at + wide, 4) - simd.load(sums, at, 4)
+    steps += slide(steps, -1)
+    steps += slide(steps, -2)
+    return before + steps, before + steps[3]
+
+
+@helper
+def _spreads(sums: Any, window: Any, columns: int, out: Any) -> None:
+    """The sums of squared deviations in a row of windows. Column sums start at index 1."""
+    wide, pitch, share = window[1], sums.shape[1], 1 / (window[0] * window[1])
+    linear = squares = simd.splat(0.0, 4)
+    for x in range(0, wide - 3, 4):
+        linear, squares = linear + simd.load(sums, x, 4), squares + simd.load(sums, pitch + x, 4)
+    linear, squares = simd.splat(simd.total(linear), 4), simd.splat(simd.total(squares), 4)
+    for x in range(wide & -4, wide):
+        linear, squares = linear + sums[0, x], squares + sums[1, x]
+    for x in range(0, columns, 4):
+        plain, linear = _slide_across(sums, x, wide, linear)
+        spread, squares = _slide_across(sums, pitch + x, wide, squares)
+        simd.store(out, x, spread - plain * plain * share)
+    simd.store(out, columns, simd.splat(0.0, 8))
 
 
 @kernel
@@ -59,66 +104,49 @@ def _score_tiles(
 ) -> None:
     """`pairs` is (N, 2, 3): the image, top and left of two tiles."""
     _, height, width = shape
-    side, size = len(order), window[0] * window[1]
+    side, kind = len(order), out.dtype
     pitch = 16 * side + 16
     work = np.zeros((side // 8 + 3) * pitch, spectrum.dtype)
-    tile, pixels = to_cache_line(work), np.zeros((2, side, side), source.dtype)
-    sums, line = np.zeros((4, side + 16)), np.zeros(side + 8, out.dtype)
-    lanes = simd.load(np.arange(8.0), 0, 8)
+    tile, pixels = to_cache_line(work), np.empty((2, side, side), kind)
+    sums, spreads, line = np.empty((2, side + 16)), np.empty(side + 8), np.empty(side + 8, kind)
+    typical = np.empty(2)
     for pair in range(start, stop):
-        missing, peak, faintest = False, simd.splat(out.dtype.type(0), 8), simd.splat(np.inf, 8)
-        typical = np.zeros(2)
+        peak, faintest = simd.splat(kind.type(0), 8), simd.splat(kind.type(np.inf), 8)
         for part in range(2):
             image, top, left = pairs[pair, part, 0], pairs[pair, part, 1], pairs[pair, part, 2]
-            rows, columns = min(side, height - top), min(side, width - left)
-            total = 0.0
-            for y in range(rows):
-                at = (image * height + top + y) * width + left
-                for x in range(0, columns, 16):
-                    simd.prefetch(source, at + 4 * width + x)
-                copy_row(pixels.reshape(-1), (part * side + y) * side, source, at, columns)
-                total += pixels[part, y, 7 * y % columns]
-            typical[part] = source.dtype.type(min(max(total / rows, levels[image, 0]), levels[image, 1]))
-            pixels[part, rows:] = typical[part]
-            pixels[part, :, columns:] = typical[part]
-            for y in range(side):
-                for x in range(0, side, 8):
-                    pixel = simd.load(pixels, (part * side + y) * side + x, 8)
-                    missing |= simd.bits(abs(pixel) < np.inf) != 255
-                    pixel = simd.minimum(simd.maximum(pixel, levels[image, 0]), levels[image, 1])
-                    simd.store(pixels, (part * side + y) * side + x, pixel)
-                    value = simd.convert(pixel, work.dtype) - typical[part]
-                    simd.store(work, tile + x // 8 * pitch + 16 * y + 8 * part, value)
-                    peak = simd.maximum(peak, simd.convert(abs(value), out.dtype))
-        if missing:
-            verdicts[pair] = _MISSING
-            return
+            corner, size = (
+                (image * height + top) * width + left,
+                (min(side, height - top), min(side, width - left)),
+            )
+            typical[part], farthest = _fill_tile(
+                source[corner:], width, size, levels[image], pixels[part], work[tile + 8 * part :], pitch
+            )
+            if farthest != farthest:
+                verdicts[pair] = _MISSING
+                return
+            peak = simd.maximum(peak, farthest)
         correlate_tiles(work, tile, pitch, side - window[1] + 1, spectrum, twiddles, order)
 
         for part in range(2):
             image, top, left = pairs[pair, part, 0], pairs[pair, part, 1], pairs[pair, part, 2]
-            columns = min(side, width - left) - window[1] + 1
+            columns, own = min(side, width - left) - window[1] + 1, pixels[part]
+            least = kind.type(window[0] * window[1] * levels[image, 2])
             sums[:] = 0
             for y in range(min(side, height - top)):
-                _slide_down(sums, pixels, part * side + y, window[0], y >= window[0], typical[part])
+                _slide_down(sums, own, y, window[0], typical[part])
                 row = y - window[0] + 1
                 if row < 0:
                     continue
-                _accumulate(sums, columns + window[1] - 1)
+                _spreads(sums, window, columns, spreads)
                 for x in range(0, columns, 8):
-                    linear, squares = 2 * (side + 16) + x, 3 * (side + 16) + x
-                    plain = simd.load(sums, linear + window[1], 8) - simd.load(sums, linear, 8)
-                    spread = simd.load(sums, squares + window[1], 8) - simd.load(sums, squares, 8)
-                    spread -= plain * plain * (1 / size)
-                    live = (spread > size * levels[image, 2]) & (lanes < columns - x)
-                    product = simd.load(work, tile + x // 8 * pitch + 16 * row + 8 - 8 * part, 8)
-                    product = simd.convert(product, out.dtype)
-                    peak, faintest = (
-                        simd.maximum(peak, abs(product)),
-                        simd.where(live, simd.minimum(faintest, spread), faintest),
-                    )
-                    score = product / simd.sqrt(simd.convert(spread, out.dtype))
-                    simd.store(line, x, simd.where(live, simd.minimum(simd.maximum(score, -1), 1), 0))
+                    spread = simd.convert(simd.load(spreads, x, 8), kind)
+                    at = tile + (x >> 3) * pitch + 16 * row + 8 - 8 * part
+                    simd.prefetch(work, at + 32)
+                    product, live = simd.convert(simd.load(work, at, 8), kind), spread > least
+                    peak = simd.maximum(peak, abs(product))
+                    faintest = simd.minimum(faintest, simd.where(live, spread, np.inf))
+                    score = simd.minimum(simd.maximum(product / simd.sqrt(spread), -1), 1)
+                    simd.store(line, x, simd.where(live, score, 0))
                 at = (image * (height - window[0] + 1) + top + row) * (width - window[1] + 1) + left
                 copy_row(out, at, line, 0, columns)
         verdicts[pair] = (
