@@ -171,7 +171,7 @@ def _pack_rows(grades: Any, width: int, weak: Any, strong: Any, start: int, stop
 
 
 @helper
-def _claim(weak: Any, strong: Any, word: int, touched: Any, queue: Any, tail: int) -> int:
+def _claim(weak: Any, strong: Any, word: Any, touched: Any, queue: Any, tail: int) -> int:
     """Make the `touched` weak pixels of a word strong, and queue it if there were any."""
     at = np.uint64(word)
     gained = weak[at] & touched
@@ -198,11 +198,11 @@ def _flood(weak: Any, strong: Any, pitch: int, queue: Any) -> None:
         for shift in range(6):
             pixels |= runs & pixels >> (one << np.uint64(shift))
             runs &= runs >> (one << np.uint64(shift))
-        strong[at], weak[at], word = pixels, weak[at] & ~pixels, np.int64(at)
-        for other in (word - pitch, word + pitch):
+        strong[at], weak[at], own = pixels, weak[at] & ~pixels, np.int64(at)
+        for other in (own - pitch, own + pitch):
             tail = _claim(weak, strong, other, pixels | pixels << one | pixels >> one, queue, tail)
         if pixels << last | pixels >> last:
-            for other in (word - pitch, word, word + pitch):
+            for other in (own - pitch, own, own + pitch):
                 tail = _claim(weak, strong, other - 1, pixels << last, queue, tail)
                 tail = _claim(weak, strong, other + 1, pixels >> last, queue, tail)
 

@@ -76,7 +76,7 @@ def _walk(values: Any, offsets: Any, nodes: Any, walkers: Any, going: int, tests
             simd.prefetch(nodes, 2 * child)
             walkers[kept], tests[kept], done[finished] = walker - node + np.uint32(child), test, walker
             kept, finished = kept + np.uint64(child >= 0), finished + np.uint64(child < 0)
-        going = np.int64(kept)
+        going = int(np.int64(kept))
         for i in range(going):
             corner, feature = walkers[i] >> np.uint64(42), np.uint64(np.uint32(tests[i]) >> 16)
             a, b = values[corner + offsets[feature, 0]], values[corner + offsets[feature, 1]]
@@ -107,8 +107,8 @@ def _descend_tiles(
                     count += 1
             _walk(values, offsets, nodes, walkers, count, tests, done)
             for i in range(count):
-                y, x = divmod(np.int64(done[i]) >> 32 & _TILE * _TILE - 1, _TILE)
-                out[image, top + y, left + x, slot] = ~nodes[np.uint32(done[i]), 1]
+                below, beside = divmod(np.int64(done[i]) >> 32 & _TILE * _TILE - 1, _TILE)
+                out[image, top + below, left + beside, slot] = ~nodes[np.uint32(done[i]), 1]
 
 
 _offsets: dict[int, Any] = {}
