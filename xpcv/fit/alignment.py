@@ -5,7 +5,7 @@ import functools
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, like, namespace, to_numpy
+from xpcv.backend.arrays import Array, device, like, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import gather
 from xpcv.fit.clouds import ANY_DISTANCE, Cloud, thinned
@@ -134,15 +134,18 @@ class Alignment:
                 step = self._onto_points(moved, gather(target.points, rows), _weigh(distances, *how))
             probes = moved[:: moved.shape[0] // 32 + 1, :]
             before, motion = motion, xp.reshape(apply_matrix(step, probes) - probes, (-1,))
-            both = xp.stack([motion, motion if before is None else before])
-            (squared, along), (_, earlier) = to_numpy(both @ both.mT).tolist()
+            squared = float(motion @ motion)
             self.iterations += 1
             if not squared < 1e30:
                 self.typical = math.nan
                 return
             # Steps onto points are short even when there is far to go, so they are repeated while they
             # keep their direction (after Besl and McKay).
-            steady = not planar and before is not None and along > 0.95 * math.sqrt(squared * earlier)
+            steady = (
+                not planar
+                and before is not None
+                and bool(motion @ before > 0.95 * xp.sqrt(squared * (before @ before)))
+            )
             repeats = min(2 * repeats, _MOST_REPEATS) if steady else 1
             self.matrix = (xp.linalg.matrix_power(step, repeats) if steady else step) @ self.matrix
             distance = math.sqrt(squared / probes.shape[0])

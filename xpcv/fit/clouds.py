@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from xpcv.backend.arrays import Array, as_array, device, host_namespace, like, namespace, to_numpy
 from xpcv.backend.checks import as_points
-from xpcv.backend.primitives import gather, scatter
-from xpcv.fit.kdtree import LEAF, as_searchable, build_tree, find_neighbors, fit_normals, match_points
+from xpcv.backend.primitives import gather
+from xpcv.fit.kdtree import as_searchable, build_tree, find_neighbors, match_points
+from xpcv.fit.normals import fit_leaf_normals, fit_normals
 
 ANY_DISTANCE = 1e17
-_GOLDEN = (math.sqrt(5) - 1) / 2
+_GOLDEN = round((math.sqrt(5) - 1) / 2 * 2**32)
 
 
 def as_cloud(cloud: Any, name: str) -> Array:
@@ -28,9 +29,9 @@ def as_cloud(cloud: Any, name: str) -> Array:
 
 @functools.lru_cache(maxsize=16)
 def _spread_rows(total: int, count: int) -> Array:
-    xp = host_namespace
-    runs = xp.arange(count + 1) * total // count
-    return runs[:-1] + xp.astype(xp.arange(count) * _GOLDEN % 1 * xp.diff(runs), xp.int64)
+    steps = host_namespace.arange(count + 1)
+    runs = steps * total // count
+    return runs[:-1] + ((steps[:-1] * _GOLDEN & 2**32 - 1) * (runs[1:] - runs[:-1]) >> 32)
 
 
 def thinned(points: Array, count: int) -> Array:
@@ -74,13 +75,11 @@ class Cloud:
     @functools.cached_property
     def normals(self) -> tuple[Array, Array]:
         """Rows that start with a normal, and for each point the row of its own."""
-        xp, total = namespace(self.points), self.points.shape[0]
-        slots = xp.arange(total, dtype=xp.int32, device=device(self.points))
-        if not self.dense:
-            return fit_normals(self.points, self._patches(self.points)), slots
-        rows, leaves = self.tree[1], total // LEAF
-        owners = scatter(xp.empty_like(slots), rows[:total], xp.minimum(slots // LEAF, leaves - 1), "set")
-        return fit_normals(self.points, xp.reshape(rows[: leaves * LEAF], (-1, LEAF))), owners
+        xp, (total, size) = namespace(self.points), self.points.shape
+        if self.dense:
+            return fit_leaf_normals(self.tree[0], self.tree[1][:total], size)
+        own = xp.arange(total, dtype=xp.int32, device=device(self.points))
+        return fit_normals(self.points, self._patches(self.points)), own
 
     def match(self, points: Array, matrix: Array, limit: float = ANY_DISTANCE) -> tuple[Array, Array, Array]:
         return match_points(points, matrix, self.points, self.tree, limit)

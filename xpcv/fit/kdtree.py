@@ -5,7 +5,7 @@ from typing import TypeAlias
 from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import chunks, gather, true_positions
-from xpcv.geometry.matrices import adjugate, apply_matrix, identity
+from xpcv.geometry.matrices import apply_matrix
 
 LEAF = 16
 # Where the spare slots of a tree lie. Its square fits float32.
@@ -124,22 +124,3 @@ def match_points(
 def find_covered(points: Array, matrix: Array, tree: Tree, limit: float) -> Array:
     """Which points, moved by a matrix, have any of the tree's within `limit`."""
     return find_neighbors(as_searchable(apply_matrix(matrix, points)), tree, 1, limit)[:, 0] >= 0
-
-
-@op("kdtree")
-def fit_normals(points: Array, rows: Array) -> Array:
-    """For (Q, K) rows of (N, D) points: the unit normal, and then the share of their variance along it."""
-    xp, size = namespace(points), points.shape[1]
-    offsets = gather(points, rows)
-    offsets = offsets - xp.mean(offsets, axis=1, keepdims=True)
-    scatter = offsets.mT @ offsets
-    scatter = scatter / (xp.linalg.trace(scatter)[:, None, None] + 1e-200)
-    # The adjugate's largest eigenvalue belongs to the normal, and squaring leaves little else.
-    lifted = scatter + 1e-9 * identity(size, points)
-    power = adjugate(lifted) if size == 3 else (1 + 2e-9) * identity(2, points) - lifted
-    for _ in range(3):
-        power = power @ power
-    column = xp.argmax(xp.linalg.diagonal(power), axis=1)[:, None, None]
-    normals = xp.sum(xp.where(xp.arange(size, device=device(points)) == column, power, 0.0), axis=2)
-    normals = normals / xp.linalg.vector_norm(normals, axis=1, keepdims=True)
-    return xp.concat([normals, (normals[:, None, :] @ scatter @ normals[..., None])[..., 0]], axis=1)

@@ -28,13 +28,6 @@ def queries(make):
     return asked, kdtree.build_tree.body(cloud(make)), make.choice(1, 10), make.choice(0.5, 1e17)
 
 
-@case(kdtree.fit_normals, examples=4)
-def patches(make):
-    return make.values((99, 3), np.float64) * (1, 1, 0.2), make.rng.integers(
-        99, size=(40, 10), dtype=np.int32
-    )
-
-
 def moving(make):
     size = make.choice(2, 3)
     targets, matrix = cloud(make)[:, :size].astype(float), np.eye(size + 1)

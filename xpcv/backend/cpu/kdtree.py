@@ -10,6 +10,7 @@ from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
 from xpcv.backend.threads import get_threads, run_bands
 
 _LEAF, _NOWHERE = 16, 1e18
+_LANE_NUMBERS, _AXES, _SHUT = np.arange(8, dtype=np.int32), np.arange(32, dtype=np.int32) % 4, 2**31 - 1
 
 
 @helper
@@ -116,6 +117,23 @@ def _to_slots(leaves: Any, slot: int, queries: Any, query: int) -> Any:
     return x * x + y * y + z * z
 
 
+@helper
+def _spread_point(queries: Any, query: int) -> Any:
+    """x, y, z and a spare lane, eight times."""
+    axes, point = simd.load(_AXES, 0, 32), simd.splat(queries[query, 0], 32)
+    return simd.where(axes == 2, queries[query, 2], simd.where(axes == 1, queries[query, 1], point))
+
+
+@helper
+def _to_boxes(low: Any, high: Any, first: int, point: Any, lanes: Any) -> Any:
+    """The squared distances to eight nodes as integers, which order as the floats do, and end in the lane."""
+    apart = simd.maximum(simd.load(low, 4 * first, 32) - point, point - simd.load(high, 4 * first, 32))
+    apart = simd.maximum(apart, 0)
+    apart *= apart
+    gaps = simd.strided(apart, 0, 4) + simd.strided(apart, 1, 4) + simd.strided(apart, 2, 4)
+    return simd.reinterpret(gaps, np.int32) & ~7 | lanes
+
+
 @kernel
 def _search_rows(
     queries: Any,
@@ -129,72 +147,73 @@ def _search_rows(
     start: int,
     stop: int,
 ) -> None:
-    """An `eager` search takes any point within the limit, and looks first where it last found one."""
-    lucky = len(rows) // _LEAF
-    count, first_leaf = out.shape[1], len(rows) // _LEAF
-    nodes, gaps, twice = np.empty(64, np.int64), np.empty(64, np.float32), np.zeros(8, np.float32)
-    best = np.empty(count, np.float32)
+    """Descends three levels at a time, nearest node first.
+
+    An `eager` search takes any point within the limit, and looks first where it last found one.
+    """
+    count, first_leaf, lucky = out.shape[1], len(rows) // _LEAF, 0
+    waiting, best = np.empty(128, np.int32), np.empty(count, np.float32)
+    bounds, lanes, top = best.view(np.int32), simd.load(_LANE_NUMBERS, 0, 8), first_leaf
+    while top > 8:
+        top >>= 3
     for query in range(start, stop):
-        if eager and simd.bits(
-            _to_slots(leaves, (lucky - first_leaf) * _LEAF, queries, query) < limit * limit
-        ):
+        if eager and simd.bits(_to_slots(leaves, lucky, queries, query) < limit * limit):
             out[query, 0] = 0
             continue
-        for axis in range(3):
-            twice[axis] = twice[4 + axis] = queries[query, axis]
+        point = _spread_point(queries, query)
         for i in range(count):
             best[i], out[query, i] = limit * limit, -1
-        point, bound = simd.load(twice, 0, 8), best[0]
-        nodes[0], gaps[0], waiting = 1, 0, 1
-        if eager:  # scans run along surfaces, so the next hit is seldom far in the tree
-            nodes[1], gaps[1], waiting = max(lucky >> 3, 1), 0, 2
-        while waiting:
-            waiting -= 1
-            node, gap = nodes[np.uint64(waiting)], gaps[np.uint64(waiting)]
-            while gap < bound and node < first_leaf:
-                apart = simd.maximum(
-                    simd.load(low, 8 * node, 8) - point, point - simd.load(high, 8 * node, 8)
-                )
-                apart = simd.maximum(apart, 0)
-                apart *= apart
-                left, right = apart[0] + apart[1] + apart[2], apart[4] + apart[5] + apart[6]
-                node, gap = 2 * node + (right < left), min(left, right)
-                nodes[np.uint64(waiting)], gaps[np.uint64(waiting)] = node ^ 1, max(left, right)
-                waiting += max(left, right) < bound
-            if gap >= bound:
+        group, depth = top & 8, 0
+        keys = _to_boxes(low, high, group, point, lanes)
+        keys = simd.where((lanes + group >= top) & (lanes + group < 2 * top), keys, _SHUT)
+        while True:
+            nearest = simd.least(keys)
+            if nearest | 7 >= bounds[count - 1]:
+                if depth == 0:
+                    break
+                depth, group = depth - 1, group >> 3 & ~7
+                keys = simd.load(waiting, 8 * depth, 8)
+                continue
+            node, keys = group + (nearest & 7), simd.where(keys == nearest, _SHUT, keys)
+            if node < first_leaf:
+                simd.store(waiting, 8 * depth, keys)
+                depth, group = depth + 1, 8 * node
+                keys = _to_boxes(low, high, group, point, lanes)
                 continue
             slot = (node - first_leaf) * _LEAF
             distances = _to_slots(leaves, slot, queries, query)
-            hopeful = simd.bits(distances < bound)
-            if eager and hopeful:
-                out[query, 0], lucky = 0, node
-                break
             if count == 1:
-                hopeful &= simd.bits(distances == simd.least(distances))
+                least = simd.least(distances)
+                row = rows[np.uint64(slot + (simd.lowest_bit(simd.bits(distances == least)) & _LEAF - 1))]
+                out[query, 0] = row if least < best[0] else out[query, 0]
+                best[0] = least if least < best[0] else best[0]
+                if eager and out[query, 0] >= 0:
+                    lucky = slot
+                    break
+                continue
+            hopeful = simd.bits(distances < best[count - 1])
             while hopeful:
                 lane, at = simd.lowest_bit(hopeful), count - 1
                 distance, hopeful = distances[lane], hopeful & hopeful - 1
-                if distance < bound:
+                if distance < best[at]:
                     while at and best[at - 1] > distance:
                         best[at], out[query, at] = best[at - 1], out[query, at - 1]
                         at -= 1
                     best[at], out[query, at] = distance, rows[slot + lane]
-                    bound = best[count - 1]
+
+
+def _search(queries: Any, tree: Any, count: int, limit: float, eager: bool) -> Any:
+    leaves, rows, *boxes = tree
+    if len(leaves) < 4:  # nodes are read in eights
+        boxes = [np.resize(each, 32) for each in boxes]
+    out = np.empty((len(queries), count), np.int32)
+    arrays = map(flat, (leaves, rows, *boxes))
+    run_bands(_search_rows, len(queries), queries, *arrays, limit, eager, out, cost=100 * count)
+    return out
 
 
 def find_neighbors(queries: Any, tree: Any, count: int, limit: float) -> Any:
-    out = np.empty((len(queries), count), np.int32)
-    run_bands(
-        _search_rows,
-        len(queries),
-        np.array(queries, order="C"),
-        *map(flat, tree),
-        limit,
-        False,
-        out,
-        cost=200 * count,
-    )
-    return out
+    return _search(np.array(queries, order="C"), tree, count, limit, False)
 
 
 @kernel
@@ -215,10 +234,8 @@ def _move(points: Any, matrix: Any, moved: Any, queries: Any) -> None:
 
 def _search_moved(points: Any, matrix: Any, tree: Any, limit: float, eager: bool) -> Any:
     moved, queries = np.empty(points.shape), np.empty((len(points), 3), np.float32)
-    rows = np.empty((len(points), 1), np.int32)
     _move(frozen(points), frozen(matrix), moved, queries)
-    run_bands(_search_rows, len(points), queries, *map(flat, tree), limit, eager, rows, cost=200)
-    return moved, rows[:, 0]
+    return moved, _search(queries, tree, 1, limit, eager)[:, 0]
 
 
 @kernel
@@ -238,51 +255,3 @@ def match_points(points: Any, matrix: Any, targets: Any, tree: Any, limit: float
 
 def find_covered(points: Any, matrix: Any, tree: Any, limit: float) -> Any:
     return _search_moved(points, matrix, tree, limit, True)[1] >= 0
-
-
-@helper
-def _squared(m: Any) -> Any:
-    """Of a symmetric matrix given as xx, yy, zz, xy, xz, yz."""
-    a, b, c, d, e, f = m
-    return (
-        a * a + d * d + e * e,
-        d * d + b * b + f * f,
-        e * e + f * f + c * c,
-        a * d + d * b + e * f,
-        a * e + d * f + e * c,
-        d * e + b * f + f * c,
-    )
-
-
-@kernel
-def _normal_rows(points: Any, rows: Any, out: Any, start: int, stop: int) -> None:
-    for query in range(start, stop):
-        x = y = z = xx = yy = zz = xy = xz = yz = 0.0
-        origin, share = rows[query, 0], 1 / rows.shape[1]
-        for i in range(rows.shape[1]):
-            row = rows[query, i]
-            u, v = points[row, 0] - points[origin, 0], points[row, 1] - points[origin, 1]
-            w = points[row, 2] - points[origin, 2]
-            x, y, z, xx, yy, zz = x + u, y + v, z + w, xx + u * u, yy + v * v, zz + w * w
-            xy, xz, yz = xy + u * v, xz + u * w, yz + v * w
-        xx, yy, zz = xx - x * x * share, yy - y * y * share, zz - z * z * share
-        scale = 1 / (xx + yy + zz + 1e-200)
-        d, e, f = (xy - x * y * share) * scale, (xz - x * z * share) * scale, (yz - y * z * share) * scale
-        a, b, c = xx * scale + 1e-9, yy * scale + 1e-9, zz * scale + 1e-9
-        m = b * c - f * f, a * c - e * e, a * b - d * d, e * f - d * c, d * f - b * e, d * e - a * f
-        m = _squared(_squared(_squared(m)))
-        x, y, z = (m[3], m[1], m[5]) if m[1] > m[0] else (m[0], m[3], m[4])
-        if m[2] > max(m[0], m[1]):
-            x, y, z = m[4], m[5], m[2]
-        length = math.sqrt(x * x + y * y + z * z)
-        x, y, z = x / length, y / length, z / length
-        out[query, 0], out[query, 1], out[query, 2] = x, y, z
-        out[query, 3] = a * x * x + b * y * y + c * z * z + 2 * (d * x * y + e * x * z + f * y * z) - 1e-9
-
-
-def fit_normals(points: Any, rows: Any) -> Any:
-    if points.shape[1] != 3:
-        return NotImplemented
-    out = np.empty((len(rows), 4))
-    run_bands(_normal_rows, len(rows), frozen(points), frozen(rows), out, cost=20 * rows.shape[1])
-    return out

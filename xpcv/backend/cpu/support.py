@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from xpcv.backend.cpu import simd
 from xpcv.backend.cpu.consensus import refine_rows, scramble, squared_residual
 from xpcv.backend.cpu.jit import flat, frozen, kernel
 
 
 @kernel
 def _normalize(points: Any, sides: int, shared_unit: bool, out: Any, placing: Any) -> None:
+    """Twelve lanes hold whole rows of every width: 2, 3, 4 or 6."""
     count, width = points.shape
-    step, size = count // 64 + 1, width // sides
-    sample, widths = np.empty(-(-count // step)), np.zeros((2, sides))
+    step, size, whole = count // 64 + 1, width // sides, points.size // 12 * 12
+    sample, widths, lanes = np.empty(-(-count // step)), np.zeros((2, sides)), np.empty(24)
     for column in range(width):
         for i in range(len(sample)):  # sorted by insertion
             value, at = points[i * step, column], i
@@ -21,24 +23,38 @@ def _normalize(points: Any, sides: int, shared_unit: bool, out: Any, placing: An
                 sample[at] = sample[at - 1]
                 at -= 1
             sample[at] = value
-        side, tenth, center = column // size, len(sample) // 10, sample[len(sample) // 2]
-        farthest, spoilt = 0.0, 0.0
-        for row in range(count):
-            offset = out[row, column] = points[row, column] - center
-            farthest, spoilt = max(farthest, abs(offset)), spoilt + 0 * offset
-        placing[0, column], placing[1, column] = center, spoilt
+        side, tenth = column // size, len(sample) // 10
         widths[0, side] = max(widths[0, side], 1.25 * (sample[len(sample) - 1 - tenth] - sample[tenth]))
-        widths[1, side] = max(widths[1, side], farthest)
+        placing[0, column], placing[1, column] = sample[len(sample) // 2], 0
+    for lane in range(12):
+        lanes[lane] = placing[0, lane % width]
+    centers, farthest, spoilt = simd.load(lanes, 0, 12), simd.splat(0.0, 12), simd.splat(0.0, 12)
+    for at in range(0, whole, 12):
+        offsets = abs(simd.load(points, at, 12) - centers)
+        farthest, spoilt = simd.maximum(offsets, farthest), spoilt + offsets * 0
+    simd.store(lanes, 12, farthest + spoilt)
+    for i in range(12 + points.size - whole):
+        column = i % width
+        offset = lanes[12 + i] if i < 12 else abs(points[(whole + i - 12) // width, column] - lanes[column])
+        widths[1, column // size] = max(widths[1, column // size], offset)
+        placing[1, column] += 0 * offset
     for side in range(sides):
         widths[0, side] = widths[0, side] or widths[1, side] or 2.0
+    for lane in range(12):
+        own = widths[0, lane % width // size]
+        lanes[12 + lane] = (max(widths[0, 0], widths[0, sides - 1]) if shared_unit else own) / 2
+    units = simd.load(lanes, 12, 12)
+    for at in range(0, whole, 12):
+        simd.store(out, at, (simd.load(points, at, 12) - centers) / units)
     for column in range(width):
-        unit = (max(widths[0, 0], widths[0, sides - 1]) if shared_unit else widths[0, column // size]) / 2
-        placing[1, column] += unit
-        for row in range(count):
-            out[row, column] /= unit
+        placing[1, column] += lanes[12 + column]
+        for row in range(whole // width, count):
+            out[row, column] = (points[row, column] - lanes[column]) / lanes[12 + column]
 
 
 def normalize_rows(points: Any, sides: int, shared_unit: bool) -> Any:
+    if 12 % points.shape[1]:
+        return NotImplemented
     out, placing = np.empty(points.shape), np.empty((2, points.shape[1]))
     _normalize(frozen(points), sides, shared_unit, out, placing)
     return out, placing
