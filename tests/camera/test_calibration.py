@@ -75,3 +75,11 @@ def test_only_the_whole_board_of_the_right_size_counts():
         (photo(), (3, 3)),
     ]:
         assert camera.find_chessboard(picture, size).shape == (0, 2)
+
+
+def test_a_view_that_lacks_corners_is_named():
+    views = [looking_at_board(turn).project(BOARD) for turn in TURNS]
+    with pytest.raises(ValueError, match="no corners for views 0, 2,"):
+        camera.calibrate(BOARD, [np.zeros((0, 2)), views[1], [], views[3]], (240, 320))
+    with pytest.raises(ValueError, match=r"view 3 cannot be used: .* 35 and 34"):
+        camera.calibrate(BOARD, [*views[:3], views[3][1:]], (240, 320))

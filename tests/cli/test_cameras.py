@@ -38,3 +38,10 @@ def test_stereo(command):
     command("stereo", "left.png", "right.png", "-o", "out.ply", "--focal", 100, "--baseline", 0.5)
     assert np.median(xpcv.io.read_points("out.ply")[:, 2]) == 10
     assert "--focal" in command("stereo", "left.png", "right.png", "-o", "out.ply").errors[0]
+
+
+def test_a_failed_calibration_names_the_photos_without_a_board(command):
+    xpcv.io.write("board.png", photograph(looking_at_board(TURNS[0])))
+    xpcv.io.write("none.png", photo())
+    result = command("calibrate", "board.png", "none.png", "--board", "7x5")
+    assert result.status == 1 and "none.png shows no whole board" in result.errors[0]

@@ -7,7 +7,7 @@ from typing import Any
 
 from xpcv import fit
 from xpcv.backend.arrays import Array, as_array, device, is_array, like, namespace, to_numpy
-from xpcv.backend.checks import FitError, choice, image_shape
+from xpcv.backend.checks import FitError, as_points, choice, image_shape
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather
 from xpcv.camera.adjustment import State, Views, adjust, reprojection_errors
@@ -48,10 +48,10 @@ class Calibration:
 class _Sighting:
     """One view, about the centre of its points, with the linear map from them to its pixels."""
 
-    def __init__(self, points: Array, pixels: Array, index: int) -> None:
+    def __init__(self, points: Array, pixels: Array) -> None:
         xp = namespace(points)
         if points.shape[0] < 4:
-            raise FitError(f"view {index} has {points.shape[0]} points, and each needs at least 4")
+            raise FitError(f"it has {points.shape[0]} points, and needs at least 4")
         self.center, self.pixels = xp.mean(points, axis=0), pixels
         self.points = points - self.center
         variances, axes = xp.linalg.eigh(self.points.mT @ self.points)
@@ -62,7 +62,7 @@ class _Sighting:
         elif found := fit.least_squares(Homography, self.points @ self.axes[:2, :].mT, pixels):
             self.matrix = found.model.matrix
         else:
-            raise FitError(f"view {index} cannot be used: {found.reason}")
+            raise FitError(found.reason)
 
     def pose(self, inner: Array) -> tuple[Array, Array]:
         xp, columns = namespace(inner), invert(inner) @ self.matrix
@@ -71,6 +71,24 @@ class _Sighting:
             return nearest_rotation(columns[:, :3]), columns[:, 3] / determinant(columns[:, :3]) ** (1 / 3)
         right, down, shift = xp.unstack(columns / xp.sqrt(xp.sum(columns[:, :2] ** 2) / 2), axis=1)
         return nearest_rotation(xp.stack([right, down, cross(right, down)], axis=1)) @ self.axes, shift
+
+
+def _sightings(points: list[Any], pixels: list[Any]) -> list[_Sighting]:
+    """Errors name the view, counted from 0."""
+    if empty := [
+        index for index, each in enumerate(pixels) if as_points(each, f"view {index}").shape[0] == 0
+    ]:
+        raise ValueError(
+            f"pixels has no corners for view{'s' * (len(empty) > 1)} {', '.join(map(str, empty))}, "
+            "counted from 0; leave out the photos in which no board was found"
+        )
+    sightings = []
+    for index, view in enumerate(zip(points, pixels, strict=True)):
+        try:
+            sightings.append(_Sighting(*as_view(*view)))
+        except ValueError as error:
+            raise type(error)(f"view {index} cannot be used: {error}") from None
+    return sightings
 
 
 def _first_lens(sightings: list[_Sighting], height: int, width: int) -> Array:
@@ -168,9 +186,7 @@ def calibrate(
         *["skew"] * bool(skew),
         *(name for name in COEFFICIENTS if name in chosen),
     ]
-    sightings = [
-        _Sighting(*as_view(*view), index) for index, view in enumerate(zip(points, pixels, strict=True))
-    ]
+    sightings = _sightings(points, pixels)
     views, inner = _padded(sightings), _first_lens(sightings, height, width)
     xp, total = namespace(inner), sum(each.points.shape[0] for each in sightings)
     if (spare := 2 * total - 6 * len(sightings) - len(names)) < 0:

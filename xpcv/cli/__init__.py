@@ -12,7 +12,7 @@ import typer
 import xpcv
 from xpcv.backend.dispatch import LISTENERS
 from xpcv.cli import commands
-from xpcv.cli.jobs import complain
+from xpcv.cli.reports import complain
 
 
 def _show_version(asked: bool) -> None:

@@ -10,7 +10,8 @@ import xpcv
 from xpcv.backend.arrays import Array
 from xpcv.backend.progress import track
 from xpcv.backend.storage import atomic_path, saved_kind
-from xpcv.cli.jobs import list_files, protect_inputs, read_image
+from xpcv.cli.jobs import list_files, protect_inputs
+from xpcv.cli.pictures import read_image
 
 _ANNOTATION_SUFFIXES = (".mat", ".npz", ".png", ".tif", ".tiff", ".npy")
 

@@ -9,7 +9,9 @@ import xpcv
 from xpcv.backend.progress import track
 from xpcv.backend.storage import saved_kind
 from xpcv.cli.edge_models import save_curve
-from xpcv.cli.jobs import complain, list_files, protect_inputs, read_image
+from xpcv.cli.jobs import list_files, protect_inputs
+from xpcv.cli.pictures import read_image
+from xpcv.cli.reports import complain
 
 KINDS = {"hog": "HogDetector", "parts": "PartsDetector"}
 _LOWEST_SCORE = -1.1  # the whole curve is scored, not just the part above the default threshold

@@ -10,8 +10,10 @@ import xpcv
 from xpcv.backend.arrays import to_numpy
 from xpcv.backend.progress import track
 from xpcv.backend.storage import atomic_path
-from xpcv.cli.jobs import choose_backend, complain, list_files, protect_inputs, read_image, report, rows
+from xpcv.cli.jobs import choose_backend, list_files, protect_inputs
 from xpcv.cli.options import Backend, Inputs, Json
+from xpcv.cli.pictures import read_image
+from xpcv.cli.reports import complain, report, rows
 
 _SUFFIXES = (".npz", ".json", ".yml", ".yaml")
 
@@ -61,6 +63,9 @@ def run(
             views[path] = to_numpy(pixels)
     if not views:
         raise ValueError(f"no photo can be used: {skipped[files[0]]}")
+    # Before fitting, since the photos that are missing may be why it fails.
+    for reason in skipped.values():
+        complain(f"skipped: {reason}")
     found = xpcv.camera.calibrate(
         points, list(views.values()), shape, distortion=re.findall(r"\w+", distortion)
     )
@@ -78,8 +83,6 @@ def run(
             temporary.write_text(
                 json.dumps(result) if output.suffix.lower() == ".json" else _opencv_yaml(result)
             )
-    for reason in skipped.values():
-        complain(f"skipped: {reason}")
     doubts = {name: float(f"{value:.3g}") for name, value in found.uncertainty.items()}
     details = {
         "uncertainty": doubts,

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal
 import typer
 
 import xpcv
-from xpcv.cli.jobs import choose_backend, for_each_file, protect_inputs, read_image, write_image
+from xpcv.cli.jobs import choose_backend, for_each_file, protect_inputs
 from xpcv.cli.options import Backend, Inputs, Json
+from xpcv.cli.pictures import has_alpha, read_image, resampled, write_image
 
 Side = Annotated[str | None, typer.Option(help="In pixels, or a share such as 75%.", show_default=False)]
 
@@ -25,7 +26,7 @@ def _read_mask(path: Path | None, backend: str) -> Any:
         return None
     image = xpcv.backend.to_numpy(read_image(path, backend))
     image = image.reshape(*image.shape[:2], -1)
-    if image.shape[2] in (2, 4):
+    if has_alpha(image):
         image = image[..., -1:] if image[..., -1].min() == 0 else image[..., :-1]
     return xpcv.backend.asarray(image.max(axis=2) > image.max() / 2, backend)
 
@@ -49,14 +50,15 @@ def run(
     device, masks = choose_backend(backend), [path for path in (protect, remove) if path is not None]
     guarded, marked = _read_mask(protect, device), _read_mask(remove, device)
 
+    def carved(image: Any) -> Any:
+        if width is None and height is None:
+            return xpcv.retarget.remove_object(image, marked, energy=energy, protect=guarded)
+        shape = _side(height, image.shape[0], "height"), _side(width, image.shape[1], "width")
+        return xpcv.retarget.carve(image, shape, energy=energy, protect=guarded, remove=marked)
+
     def work(source: Path, target: Path | None) -> dict[str, Any]:
         protect_inputs(masks, [target])
-        image = read_image(source, device)
-        if width is None and height is None:
-            result = xpcv.retarget.remove_object(image, marked, energy=energy, protect=guarded)
-        else:
-            shape = _side(height, image.shape[0], "height"), _side(width, image.shape[1], "width")
-            result = xpcv.retarget.carve(image, shape, energy=energy, protect=guarded, remove=marked)
+        result = resampled(carved, read_image(source, device))
         write_image(target or output, result)
         return {"shape": result.shape}
 

@@ -4,8 +4,10 @@ from typing import Annotated, Any
 import typer
 
 import xpcv
-from xpcv.cli.jobs import choose_backend, displayable, for_each_file, read_image, rows
+from xpcv.cli.jobs import choose_backend, for_each_file
 from xpcv.cli.options import Backend, Count, Inputs, Json, Output, Sigma
+from xpcv.cli.pictures import displayable, read_image
+from xpcv.cli.reports import rows
 
 
 def run(

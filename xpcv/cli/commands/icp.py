@@ -4,8 +4,10 @@ from typing import Annotated, Any, Literal
 import typer
 
 import xpcv
-from xpcv.cli.jobs import choose_backend, protect_inputs, read_image, report, write_image
+from xpcv.cli.jobs import choose_backend, protect_inputs
 from xpcv.cli.options import Backend, Json
+from xpcv.cli.pictures import read_image, resampled, write_image
+from xpcv.cli.reports import report
 
 
 def run(
@@ -57,7 +59,9 @@ def run(
         xpcv.io.write_points(output, transform(moving))
     elif output is not None:
         shape = (picture if canvas is None else canvas).shape[:2]
-        write_image(output, xpcv.transform.warp(picture, transform, shape=shape))
+        write_image(
+            output, resampled(lambda each: xpcv.transform.warp(each, transform, shape=shape), picture)
+        )
     result = {"matrix": transform.matrix, "rms": found.rms, "inliers": found.inliers.sum()}
     report(
         {"output": output, **result, "points": len(found.inliers), "iterations": found.iterations}, as_json

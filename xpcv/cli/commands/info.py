@@ -4,8 +4,9 @@ from typing import Annotated, Any
 import typer
 
 import xpcv
-from xpcv.cli.jobs import for_each_file, report
+from xpcv.cli.jobs import for_each_file
 from xpcv.cli.options import Backend, Json
+from xpcv.cli.reports import report
 
 
 def run(

@@ -4,8 +4,10 @@ from typing import Annotated
 import typer
 
 import xpcv
-from xpcv.cli.jobs import choose_backend, displayable, protect_inputs, read_image, report, rows, write_image
+from xpcv.cli.jobs import choose_backend, protect_inputs
 from xpcv.cli.options import Backend, Json, TransformName
+from xpcv.cli.pictures import displayable, read_image, resampled, write_image
+from xpcv.cli.reports import report, rows
 
 _MOST_LINES = 100
 
@@ -30,7 +32,11 @@ def run(
         found.destination[found.inliers],
     )
     if output is not None and warp:
-        write_image(output, xpcv.transform.warp(images[0], transform, shape=images[1].shape[:2], order=3))
+        shape = images[1].shape[:2]
+        write_image(
+            output,
+            resampled(lambda each: xpcv.transform.warp(each, transform, shape=shape, order=3), images[0]),
+        )
     elif output is not None:
         shown = [displayable(image) for image in images]
         step = len(source) // _MOST_LINES + 1

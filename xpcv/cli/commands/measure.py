@@ -6,8 +6,10 @@ import typer
 
 import xpcv
 from xpcv.backend.storage import atomic_path
-from xpcv.cli.jobs import choose_backend, displayable, for_each_file, protect_inputs, read_image, rows
+from xpcv.cli.jobs import choose_backend, for_each_file, protect_inputs
 from xpcv.cli.options import Backend, Inputs, Json, Output
+from xpcv.cli.pictures import displayable, read_image
+from xpcv.cli.reports import rows
 
 
 def run(

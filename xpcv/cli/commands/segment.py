@@ -5,8 +5,9 @@ import typer
 
 import xpcv
 from xpcv.backend.arrays import namespace
-from xpcv.cli.jobs import choose_backend, displayable, for_each_file, read_image
+from xpcv.cli.jobs import choose_backend, for_each_file
 from xpcv.cli.options import Backend, Inputs, Json, Output
+from xpcv.cli.pictures import displayable, read_image
 
 Method = Literal["superpixels", "felzenszwalb", "kmeans", "mean_shift", "agglomerative", "objects"]
 _OPTIONS = {

@@ -1,14 +1,16 @@
 import itertools
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import xpcv
 from xpcv.backend.progress import track
-from xpcv.cli.jobs import choose_backend, output_names, output_range, protect_inputs, report
+from xpcv.cli.jobs import choose_backend, output_names, protect_inputs
 from xpcv.cli.options import Backend, Json
+from xpcv.cli.pictures import has_alpha, output_range, premultiplied, unmultiplied
+from xpcv.cli.reports import report
 
 
 def run(
@@ -25,11 +27,25 @@ def run(
     """Take the shake out of a clip."""
     protect_inputs([clip], [output])
     frames = xpcv.io.read_frames(clip, backend=choose_backend(backend))
-    steady, counter = xpcv.register.stabilize(frames, sigma=sigma, zoom=zoom), itertools.count()
+    dtypes = []  # of the frames that have alpha
+
+    def weighted(frame: Any) -> Any:
+        if not has_alpha(frame):
+            return frame
+        dtypes.append(frame.dtype)
+        return premultiplied(frame)
+
+    steady, counter = (
+        xpcv.register.stabilize(map(weighted, frames), sigma=sigma, zoom=zoom),
+        itertools.count(),
+    )
+    results = (unmultiplied(frame, dtypes[0]) if dtypes else frame for frame in steady)
     files = {file: Path(file.name) for file in frames.files or []}
     suffix = ".tif" if any(file.suffix.lower() in (".tif", ".tiff", ".npy") for file in files) else ".png"
     names = [str(name) for name in output_names(files, suffix)] or None
-    counted = (frame for frame, _ in zip(track(steady, "Frames", sys.stderr.isatty()), counter, strict=False))
+    counted = (
+        frame for frame, _ in zip(track(results, "Frames", sys.stderr.isatty()), counter, strict=False)
+    )
     levels = None
     if frames.fps is None and output.suffix and not output.is_dir():  # deep images, going into 8-bit video
         levels = output_range(frames, output)

@@ -5,8 +5,10 @@ import typer
 
 import xpcv
 from xpcv.backend.arrays import namespace
-from xpcv.cli.jobs import choose_backend, protect_inputs, read_image, report
+from xpcv.cli.jobs import choose_backend, protect_inputs
 from xpcv.cli.options import Backend, Json
+from xpcv.cli.pictures import read_image
+from xpcv.cli.reports import report
 
 
 def run(

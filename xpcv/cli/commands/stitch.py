@@ -5,8 +5,10 @@ from typing import Annotated
 import typer
 
 import xpcv
-from xpcv.cli.jobs import choose_backend, list_files, protect_inputs, read_image, report, rows, write_image
+from xpcv.cli.jobs import choose_backend, list_files, protect_inputs
 from xpcv.cli.options import Backend, Inputs, Json, TransformName
+from xpcv.cli.pictures import read_image, write_image
+from xpcv.cli.reports import report, rows
 
 
 def run(

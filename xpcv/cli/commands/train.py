@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 import typer
 
 from xpcv.cli import edge_models, object_models
-from xpcv.cli.jobs import choose_backend, report
+from xpcv.cli.jobs import choose_backend
 from xpcv.cli.options import Backend, Inputs, Json
+from xpcv.cli.reports import report
 
 Method = Literal["hog", "parts", "forest", "patches"]
 
