@@ -80,9 +80,19 @@ def test_every_rule_is_tested():
 
 @pytest.mark.parametrize("name", CALLS)
 def test_tiles_equal_the_whole(xp, name):
-    assert_tiled_equals_whole(
-        xp, name, *CALLS[name], **{"method": "sauvola"} if name == "regions.threshold" else {}
-    )
+    assert_tiled_equals_whole(xp, name, *CALLS[name])
+
+
+def test_thresholds_follow_the_whole_image(xp):
+    assert_tiled_equals_whole(xp, "regions.threshold", GRAY, method="sauvola")
+    assert_tiled_equals_whole(xp, "regions.threshold", COLOR + 1e9, mask=np.tri(150, 210, 90, dtype=bool))
+
+
+@pytest.mark.parametrize("per", ["row", "column", (40, 100)])
+def test_histograms_of_parts(xp, per):
+    assert_tiled_equals_whole(xp, "color.histogram", GRAY, per=per)
+    planar = np.moveaxis(COLOR, 2, 0) / 7
+    assert_tiled_equals_whole(xp, "color.histogram", planar, chunks=(1, *CHUNKS), per=per, channel_axis=0)
 
 
 @pytest.mark.parametrize("border", ["symmetric", "wrap", "constant", "mean"])
@@ -111,6 +121,13 @@ def test_options_masks_offsets_and_other_layouts(xp):
         xp, "filters.gaussian", np.moveaxis(COLOR, 2, 0), 1, chunks=(1, *CHUNKS), channel_axis=0
     )
     assert_tiled_equals_whole(xp, "edges.canny", np.stack([GRAY, GRAY[::-1] // 3]), chunks=(1, *CHUNKS))
+
+
+@pytest.mark.parametrize("change", [lambda x: x.rechunk(50), lambda x: x[3:, ::-1]], ids=["rechunk", "slice"])
+def test_later_passes_work_on_derived_arrays(change):
+    lazy = change(da.from_array(GRAY, 64))
+    blurred = xpcv.filters.box(lazy, 3, border="mean").compute(scheduler="synchronous")
+    assert_same(blurred, xpcv.filters.box(lazy.compute(), 3, border="mean"))
 
 
 def test_a_pipeline_stays_lazy():

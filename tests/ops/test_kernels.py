@@ -70,7 +70,7 @@ def test_overruns_raise_exactly_when_bounds_are_checked():
     from xpcv.backend.cpu.jit import flat
 
     room = np.zeros(96, np.uint8)
-    arguments = flat(room[:47]), 3, (1.0, 1.0, 1.0), np.empty(16, np.float32), 0, 16
+    arguments = flat(room[:47]), 3, np.ones(3, np.float32), np.empty(16, np.float32), 0, 16
     if os.environ.get("NUMBA_BOUNDSCHECK") == "1":
         with pytest.raises(IndexError):
             _mix_pixels(*arguments)

@@ -12,6 +12,7 @@ import numpy as np
 from xpcv.backend.arrays import Array, is_array, is_dask, like, map_arrays
 from xpcv.backend.images import find_channel_axis
 
+PROBE_SIZE = (32, 32)
 # Arguments that are never pictures, whatever their shape.
 _SMALL = ("kernel", "template", "fill", "color")
 
@@ -107,7 +108,7 @@ class Call:
 
     def restore(self, result: Any) -> Any:
         """Put the channels of pictures back where the caller had them."""
-        if self.channel_axis in (None, -1):
+        if self.channel_axis in (None, -1) or self.name == "color.histogram":
             return result
 
         def move(x: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 import dask
 import numpy as np
 
-from xpcv._chunked.calls import Call, lazy_result
+from xpcv._chunked.calls import PROBE_SIZE, Call, lazy_result
 from xpcv._chunked.statistics import as_whole, whole_statistics
 from xpcv._chunked.tiles import Tile, Tiles, collect, reduce
 from xpcv.backend.arrays import Array, like, namespace
@@ -16,7 +16,6 @@ from xpcv.hough.directions import ListedCodes, edge_codes
 from xpcv.hough.straight import Lines, choose_lines, plan_search
 from xpcv.hough.voting import cast_votes
 
-_SMALL = (32, 32)
 # Tiles share out points along a line that no symmetry puts one on, so that rounding cannot move it across.
 _SEAM = 0.2371
 
@@ -50,7 +49,7 @@ def _strongest(rows: list[list[Keypoints]], count: int | None) -> Keypoints:
 
 
 def corners(call: Call) -> Any:
-    example, options = call.probe(size=_SMALL), call.options
+    example, options = call.probe(size=PROBE_SIZE), call.options
     # A point moves by up to σ + 2 from its peak, which is judged against its neighbours' whole windows.
     halo = math.ceil(5 * options["sigma"]) + options["min_distance"] + 24
     found = Tiles(call, halo).map(_tile_corners, whole_statistics(call), call.image.shape[:2])
@@ -87,7 +86,7 @@ def _choose(tally: tuple[Array, list[Array]], shape: tuple[int, int], options: d
 
 
 def lines(call: Call) -> Any:
-    example, tiles = call.probe(size=_SMALL), Tiles(call, 2)
+    example, tiles = call.probe(size=PROBE_SIZE), Tiles(call, 2)
     plan_search(
         tiles.shape, call.options["rho_step"], call.options["theta_step"]
     )  # refuses too many bins now

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xpcv._chunked.calls import Call
+from xpcv._chunked.calls import PROBE_SIZE, Call
 from xpcv._chunked.statistics import as_whole, whole_statistics
 from xpcv._chunked.tiles import Tile, Tiles, collect
 from xpcv.backend.arrays import Array, like, namespace, to_numpy
@@ -14,8 +14,6 @@ from xpcv.edges.detectors import canny_grades
 from xpcv.edges.linking import STRONG, as_threshold, grade, link_edges
 from xpcv.filters.taps import gaussian_taps
 from xpcv.regions.components import connected_components, join_sets
-
-_SMALL = (16, 16)
 
 
 class _Summary(NamedTuple):
@@ -91,7 +89,7 @@ def _renumber(tile: Tile, tables: dict[Any, np.ndarray]) -> Array:
 
 
 def label(call: Call) -> Any:
-    tiles, example = Tiles(call, 0), call.probe(size=_SMALL)
+    tiles, example = Tiles(call, 0), call.probe(size=PROBE_SIZE)
     tables = collect(tiles.map(_summarise_labels, tiles.shape[1]), _number, call.options["connectivity"])
     return tiles.assemble(tiles.map(_renumber, tables), example)
 
@@ -137,7 +135,7 @@ def _link_tile(tile: Tile, statistics: Any, strong_sides: dict[Any, list[np.ndar
 
 def edges(call: Call) -> Any:
     """Canny's detector, or its last stage."""
-    example, halo, statistics = call.probe(size=_SMALL), 0, (None, None)
+    example, halo, statistics = call.probe(size=PROBE_SIZE), 0, (None, None)
     if "image" in call.pictures:
         halo = len(gaussian_taps(call.options["sigma"])) // 2 + 2
         automatic = all(call.options.get(name, 0) is None for name in ("low", "high"))

@@ -9,16 +9,14 @@ import dask
 import dask.array as da
 import numpy as np
 
-from xpcv._chunked import findings, linking
-from xpcv._chunked.calls import Call, lazy_result
-from xpcv._chunked.statistics import as_whole, whole_extremes, whole_statistics
-from xpcv._chunked.tiles import Tile, Tiles, reduce
+from xpcv._chunked import counting, findings, linking
+from xpcv._chunked.calls import PROBE_SIZE, Call, lazy_result
+from xpcv._chunked.statistics import as_whole, whole_statistics
+from xpcv._chunked.tiles import Tile, Tiles
 from xpcv.backend.arrays import Array, as_array, map_arrays, namespace
 from xpcv.backend.borders import border_index
 from xpcv.backend.checks import pair
 from xpcv.backend.dtypes import cast
-
-_SMALL = (16, 16)
 
 
 def _gaussian(sigma: Any, extra: int = 0) -> tuple[int, int]:
@@ -60,7 +58,7 @@ def _local(
     """
 
     def rule(call: Call) -> Any:
-        example, border = call.probe(size=_SMALL), call.options.get("border")
+        example, border = call.probe(size=PROBE_SIZE), call.options.get("border")
         down, across = pair(halo(call.options), "halo")
         if border == "wrap":
             wrapped = {
@@ -104,24 +102,6 @@ def _pad(call: Call) -> Any:
     return image
 
 
-def _tile_histogram(tile: Tile, extremes: tuple[float, float] | None) -> Array:
-    if extremes is None:
-        return tile.run()
-    low, high = extremes
-    return tile.run(value_range=(low, high) if low < high else (low, low + 1) if low == high else (0, 1))
-
-
-def _histogram(call: Call) -> Any:
-    example = call.probe(size=_SMALL)
-    if not isinstance(call.options["per"], str) or call.options["per"] != "image":
-        raise ValueError(
-            "color.histogram can be tiled only with per='image'; otherwise call .compute() first"
-        )
-    known = call.options["value_range"] is not None or call.image.dtype == np.uint8
-    counts = Tiles(call, 0).map(_tile_histogram, None if known else whole_extremes(call))
-    return lazy_result(reduce(counts, sum), example, ragged=False)
-
-
 def _thresholds_from(statistics: Any, function: Callable[..., Any], sigma: float) -> Any:
     with as_whole(statistics):
         return function(statistics[1].low[None, :], sigma=sigma)
@@ -129,25 +109,22 @@ def _thresholds_from(statistics: Any, function: Callable[..., Any], sigma: float
 
 def _auto_thresholds(call: Call) -> Any:
     thresholds = dask.delayed(_thresholds_from)(whole_statistics(call), call.function, call.options["sigma"])
-    return lazy_result(thresholds, call.probe(size=_SMALL), ragged=False)
+    return lazy_result(thresholds, call.probe(size=PROBE_SIZE), ragged=False)
 
 
 def _threshold(call: Call) -> Any:
     if call.options["method"] == "otsu":
-        raise ValueError(
-            "Otsu's threshold cannot be tiled; take a level from color.histogram, or use method='sauvola'"
-        )
-    return _local(
-        lambda options: _window(options["window"]), functools.partial(whole_statistics, centered=False)
-    )(call)
+        return counting.otsu(call)
+    return _local(lambda options: _window(options["window"]), _contrast_only)(call)
 
 
+_contrast_only = functools.partial(whole_statistics, centered=False)
 _offset_only = functools.partial(whole_statistics, with_contrast=False)
 
 RULES: dict[str, Callable[[Call], Any]] = {
     "color.to_gray": _local(lambda options: 0),
     "color.convert": _local(lambda options: 0),
-    "color.histogram": _histogram,
+    "color.histogram": counting.histogram,
     "filters.pad": _pad,
     "filters.gaussian": _local(lambda options: _gaussian(options["sigma"])),
     "filters.sharpen": _local(lambda options: _gaussian(options["sigma"])),

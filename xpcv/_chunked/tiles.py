@@ -14,9 +14,9 @@ import dask
 import dask.array as da
 import numpy as np
 from dask.array.overlap import ensure_minimum_chunksize, overlap_internal
-from dask.graph_manipulation import bind
 
 from xpcv._chunked.calls import Call, empty_like, leaves, shaped_like
+from xpcv._chunked.passes import afresh
 from xpcv.backend.arrays import Array, is_array
 
 
@@ -99,7 +99,7 @@ class Tiles:
         computed = {name: x for name, x in self.call.pictures.items() if name not in stores}
         pictures = list(computed.values())
         if pictures and (waited_for := [each for each in earlier if dask.is_dask_collection(each)]):
-            pictures = list(bind(pictures, waited_for, assume_layers=False))
+            pictures = afresh(pictures, waited_for)
         operands: list[Any] = []
         for x in pictures:
             x = x.rechunk((*self.chunks, *x.chunks[2:]))
@@ -128,7 +128,7 @@ class Tiles:
         """The results for the tiles' cores, as whole Dask arrays in the form of `example`."""
 
         def make(position: int, array: Array) -> Any:
-            pick = functools.partial(_unbox, position=position)
+            pick = functools.partial(unbox, position=position)
             if array.ndim < 2:
                 return da.from_delayed(
                     dask.delayed(pick)(results.to_delayed()[0, 0]), array.shape, meta=empty_like(array)
@@ -141,7 +141,7 @@ class Tiles:
         return shaped_like(example, make)
 
 
-def _unbox(boxed: np.ndarray, position: int) -> Array:
+def unbox(boxed: np.ndarray, position: int) -> Array:
     return leaves(boxed.item())[position]
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, like, namespace
+from xpcv.backend.arrays import Array, device, is_host, like, namespace
 from xpcv.backend.checks import choice
 from xpcv.backend.dtypes import cast, clamp
 
@@ -39,12 +39,29 @@ def border_fill(stack: Array, border: str, fill: Any) -> Array:
     return xp.broadcast_to(values, (stack.shape[0], 1, 1, stack.shape[3]))
 
 
+def _copy_with_margins(x: Array, rows: tuple[int, int], columns: tuple[int, int], border: str) -> Array:
+    """One plain copy, and then the margins: a CPU picks single pixels slowly, where a GPU counts launches."""
+    if not any((*rows, *columns)):
+        return x
+    xp, (count, height, width, *channels) = namespace(x), x.shape
+    padded = xp.empty((count, height + sum(rows), width + sum(columns), *channels), dtype=x.dtype)
+    band = padded[:, rows[0] : rows[0] + height]
+    band[:, :, columns[0] : columns[0] + width] = x
+    for lines, size, (before, after) in ((band.swapaxes(1, 2), width, columns), (padded, height, rows)):
+        if before or after:
+            margin = xp.concat([xp.arange(-before, 0), xp.arange(size, size + after)])
+            lines[:, before + margin] = lines[:, before + border_index(margin, size, border)]
+    return padded
+
+
 def extend(
     x: Array, rows: tuple[int, int], columns: tuple[int, int], border: str = "mirror", fill: Any = 0
 ) -> Array:
     """Add (before, after) `rows` and `columns` to (B, H, W) planes or a (B, H, W, C) stack."""
     xp = namespace(x)
     choice(border, "border", BORDERS)
+    if border in INDEX_BORDERS and is_host(x) and x.shape[2] > 64:
+        return _copy_with_margins(x, rows, columns, border)
     if border in INDEX_BORDERS:
         for axis, (before, after) in ((1, rows), (2, columns)):
             if before or after:

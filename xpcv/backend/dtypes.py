@@ -3,8 +3,10 @@
 import math
 
 from xpcv.backend.arrays import Array, DType, dtype_name, namespace
+from xpcv.backend.dispatch import op
 
 _WIDE = frozenset({"float64", "int32", "int64", "uint32", "uint64"})
+_WORTH_A_KERNEL = 2**17
 
 
 def is_float(dtype: DType) -> bool:
@@ -49,9 +51,15 @@ def cast(x: Array, dtype: DType) -> Array:
     """Convert, rounding and clamping on the way to an integer type. NaN becomes 0 there."""
     if x.dtype == dtype:
         return x
-    xp = namespace(x)
     if is_float(dtype):
-        return xp.astype(x, dtype)
+        return namespace(x).astype(x, dtype)
+    return (round_into if math.prod(x.shape) >= _WORTH_A_KERNEL else round_into.body)(x, dtype)
+
+
+@op("dtypes")
+def round_into(x: Array, dtype: DType) -> Array:
+    """The nearest values of an integer type, with halves to even and NaN as 0."""
+    xp = namespace(x)
     low, high = integer_limits(dtype)
     x = xp.astype(x, xp.float64 if high > 2**24 else working_dtype(x), copy=False)
     top = float(high) if high < 2**53 else math.nextafter(float(high), 0)

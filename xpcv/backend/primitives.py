@@ -74,6 +74,13 @@ def top_per_group(values: Array, groups: Array, group_count: int, count: int) ->
     return positions, real
 
 
+def kth_greatest(values: Array, k: int) -> Array:
+    """The value in each row that `k` others come before, in descending order. There must be no NaN."""
+    if isinstance(values, np.ndarray):
+        return np.partition(values, -1 - k, axis=1)[:, -1 - k]
+    return namespace(values).sort(values, axis=1)[:, -1 - k]
+
+
 def true_positions(mask: Array) -> Array:
     """The flat indices of the true elements. Waits for the device once."""
     xp = namespace(mask)

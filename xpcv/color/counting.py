@@ -2,13 +2,45 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv.backend.arrays import Array, device, like, namespace
 from xpcv.backend.checks import choice, integer, pair, within_limit
-from xpcv.backend.dtypes import clamp, integer_limits, is_float
+from xpcv.backend.dispatch import op
+from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, as_stack
 from xpcv.backend.primitives import cache_chunks, scatter
 from xpcv.color.ranges import checked_range, finite_extremes
+
+
+@op("counting")
+def count_bins(stack: Array, ranges: Array | None, bins: int, patch: tuple[int, int]) -> Array:
+    """(B, down, across, C, bins) counts within (B, 2) float64 `ranges`. With none, each level has a bin."""
+    xp, place, (count, height, width, channels) = namespace(stack, ranges), device(stack), stack.shape
+    down, across = -(-height // patch[0]), -(-width // patch[1])
+    total = count * down * across * channels * bins
+    low, high = (0.0, float(bins)) if ranges is None else xp.unstack(ranges[..., None, None, None], axis=1)
+    image, y, x, channel = (xp.arange(size, device=place) for size in stack.shape)
+    counts = xp.zeros(total + 1, dtype=xp.int64, device=place)  # the last takes what is left out
+    for rows in cache_chunks(height, count * width * channels, stack):
+        values = xp.astype(stack[:, rows, ...], xp.float64)
+        inside = (values >= low) & (values <= high)
+        position = xp.where(inside, (values - low) * bins / (high - low), 0.0)
+        level = xp.astype(clamp(position, 0.0, bins - 1.0), xp.int64)
+        cell = (image[:, None, None] * down + (y[rows] // patch[0])[:, None]) * across + x // patch[1]
+        slot = xp.where(inside, (cell[..., None] * channels + channel) * bins + level, total)
+        scatter(counts, xp.reshape(slot, (-1,)), 1, "add")
+    return xp.reshape(counts[:total], (count, down, across, channels, bins))
+
+
+def _bin_ranges(stack: Array, bins: int, value_range: Any) -> Array | None:
+    xp = namespace(stack)
+    if value_range is None and stack.dtype != xp.uint8:
+        low, high = (xp.astype(end, xp.float64) for end in finite_extremes(stack, (1, 2, 3)))
+        return xp.stack([low, xp.where(high > low, high, low + 1)], axis=1)
+    ends = (0.0, 256.0) if value_range is None else checked_range(value_range)
+    if stack.dtype == xp.uint8 and ends == (0, bins) == (0, 256):
+        return None
+    return like([ends] * stack.shape[0], stack, xp.float64)
 
 
 @public
@@ -40,7 +72,7 @@ def histogram(
     [[2, 1], [3, 0]]
     """
     stack, layout = as_stack(image, channel_axis)
-    xp, place = namespace(stack), device(stack)
+    xp = namespace(stack)
     count, height, width, channels = stack.shape
     bins = integer(bins, "bins", least=1)
     if isinstance(per, str):
@@ -49,31 +81,8 @@ def histogram(
     else:
         patch = tuple(integer(side, "per", least=1) for side in pair(per, "per"))  # type: ignore[assignment]
     down, across = -(-height // patch[0]), -(-width // patch[1])
-    total = count * down * across * channels * bins
-    within_limit("XPCV_MAX_BINS", total, "the histogram's size")
-
-    low: Any
-    high: Any
-    if value_range is not None:
-        low, high = checked_range(value_range)
-    elif not is_float(stack.dtype) and integer_limits(stack.dtype) == (0, 255):
-        low, high = 0.0, 256.0
-    else:
-        low, high = (
-            xp.astype(end, xp.float64)[:, None, None, None] for end in finite_extremes(stack, (1, 2, 3))
-        )
-        high = xp.where(high > low, high, low + 1)
-    image_index, y, x, channel = (xp.arange(size, device=place) for size in stack.shape)
-    counts = xp.zeros(total + 1, dtype=xp.int64, device=place)  # the last takes what is left out
-    for rows in cache_chunks(height, count * width * channels, stack):
-        values = xp.astype(stack[:, rows, ...], xp.float64)
-        inside = (values >= low) & (values <= high)
-        position = xp.where(inside, (values - low) * bins / (high - low), 0.0)
-        level = xp.astype(clamp(position, 0.0, bins - 1.0), xp.int64)
-        cell = (image_index[:, None, None] * down + (y[rows] // patch[0])[:, None]) * across + x // patch[1]
-        slot = xp.where(inside, (cell[..., None] * channels + channel) * bins + level, total)
-        scatter(counts, xp.reshape(slot, (-1,)), 1, "add")
-    counts = counts[:total]
+    within_limit("XPCV_MAX_BINS", count * down * across * channels * bins, "the histogram's size")
+    counts = count_bins(stack, _bin_ranges(stack, bins, value_range), bins, patch)
     grid = {"image": (), "row": (down,), "column": (across,)}[per] if isinstance(per, str) else (down, across)
     return xp.reshape(
         counts, (*layout.batch, *grid, *(() if layout.channel_axis is None else (channels,)), bins)

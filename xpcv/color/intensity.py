@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, namespace
+from xpcv.backend.arrays import Array, DType, dtype_name, namespace
 from xpcv.backend.dispatch import op
-from xpcv.backend.dtypes import working_dtype
+from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, Layout, as_mask, as_stack
 from xpcv.color.contrast import WHOLE_OFFSET
@@ -13,11 +13,11 @@ BT601 = (0.299, 0.587, 0.114)
 
 
 @op("color")
-def mix_channels(stack: Array, weights: tuple[float, float, float]) -> Array:
-    """The weighted sum of the first three channels, as (B, H, W) floats."""
+def mix_channels(stack: Array, weights: tuple[float, float, float], dtype: DType) -> Array:
+    """The weighted sum of the first three channels, as (B, H, W) uint8, uint16 or floats."""
     xp = namespace(stack)
     red, green, blue = (xp.astype(stack[..., channel], working_dtype(stack)) for channel in range(3))
-    return weights[0] * red + weights[1] * green + weights[2] * blue
+    return cast(weights[0] * red + weights[1] * green + weights[2] * blue, dtype)
 
 
 def luminance(stack: Array) -> Array:
@@ -26,7 +26,7 @@ def luminance(stack: Array) -> Array:
     if stack.shape[3] <= 2:
         return stack[..., 0]
     if stack.shape[3] <= 4:
-        return mix_channels(stack, BT601)
+        return mix_channels(stack, BT601, working_dtype(stack))
     return xp.mean(xp.astype(stack, working_dtype(stack)), axis=3)
 
 
@@ -92,5 +92,9 @@ def to_gray(image: Any, *, dtype: Any = None, channel_axis: ChannelAxis = "auto"
     [[76, 150]]
     """
     stack, layout = as_stack(image, channel_axis)
-    gray = namespace(stack).asarray(luminance(stack), copy=stack.shape[3] <= 2)
-    return layout._replace(channel_axis=None).restore(gray[..., None], layout.picture_dtype(dtype, stack))
+    dtype = layout.picture_dtype(dtype, stack)
+    if stack.shape[3] in (3, 4) and dtype_name(dtype) in ("uint8", "uint16"):
+        gray = mix_channels(stack, BT601, dtype)
+    else:
+        gray = namespace(stack).asarray(luminance(stack), copy=stack.shape[3] <= 2)
+    return layout._replace(channel_axis=None).restore(gray[..., None], dtype)

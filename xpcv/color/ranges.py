@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, dtype_name, namespace
+from xpcv.backend.arrays import Array, dtype_name, is_host, namespace
 from xpcv.backend.checks import number
 from xpcv.backend.dtypes import cast, integer_limits, is_float, working_dtype
 
@@ -20,6 +20,10 @@ def finite_extremes(x: Array, axis: Any = None) -> tuple[Array, Array]:
     if not is_float(x.dtype):
         x = xp.astype(x, xp.uint8) if x.dtype == xp.bool else x
         return xp.astype(xp.min(x, axis=axis), xp.float64), xp.astype(xp.max(x, axis=axis), xp.float64)
+    if is_host(x):  # where looking costs no wait, and NaN is rare
+        least, greatest = xp.min(x, axis=axis), xp.max(x, axis=axis)
+        if xp.all(xp.isfinite(least) & xp.isfinite(greatest)):
+            return least, greatest
     finite, largest = xp.isfinite(x), float(xp.finfo(x.dtype).max)
     return xp.min(xp.where(finite, x, largest), axis=axis), xp.max(xp.where(finite, x, -largest), axis=axis)
 

@@ -1,15 +1,17 @@
 """Conversions among sRGB, HSV, CIE XYZ, L*a*b* and L*u*v*, for the D65 white and the 2° observer."""
 
+import functools
+import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.checks import choice
+from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp, measurement_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, as_stack
 from xpcv.backend.primitives import cache_chunks
-from xpcv.color.intensity import has_alpha
 from xpcv.color.ranges import absolute_range, checked_range, to_unit
 
 Triple: TypeAlias = tuple[Array, ...]
@@ -36,6 +38,9 @@ def _inverse(m: Triple) -> Triple:
     return tuple(tuple(value / determinant for value in row) for row in cofactors)
 
 
+_RGB_FROM_XYZ = _inverse(_XYZ_FROM_RGB)
+
+
 def _apply(matrix: Triple, color: Triple) -> Triple:
     return tuple(row[0] * color[0] + row[1] * color[1] + row[2] * color[2] for row in matrix)
 
@@ -54,7 +59,7 @@ def _rgb_to_xyz(rgb: Triple) -> Triple:
 
 def _xyz_to_rgb(xyz: Triple) -> Triple:
     xp = namespace(xyz[0])
-    linear = (clamp(c, 0.0, 1.0) for c in _apply(_inverse(_XYZ_FROM_RGB), xyz))
+    linear = (clamp(c, 0.0, 1.0) for c in _apply(_RGB_FROM_XYZ, xyz))
     return tuple(xp.where(c > 0.04045 / 12.92, 1.055 * c ** (1 / 2.4) - 0.055, 12.92 * c) for c in linear)
 
 
@@ -111,27 +116,55 @@ def _hsv_to_rgb(hsv: Triple) -> Triple:
     return tuple(value * (1 - saturation * clamp(2 - xp.abs(6 * turn - 3), 0.0, 1.0)) for turn in turns)
 
 
-# The spaces form a tree, hsv - rgb - xyz - (lab, luv); each entry leads to its parent and back.
-_TREE: dict[str, tuple[str, Callable[[Triple], Triple], Callable[[Triple], Triple]]] = {
-    "hsv": ("rgb", _hsv_to_rgb, _rgb_to_hsv),
-    "rgb": ("xyz", _rgb_to_xyz, _xyz_to_rgb),
-    "lab": ("xyz", _lab_to_xyz, _xyz_to_lab),
-    "luv": ("xyz", _luv_to_xyz, _xyz_to_luv),
-}
+# The spaces form a tree: hsv - rgb - xyz - (lab, luv).
+_PARENTS = {"hsv": "rgb", "rgb": "xyz", "lab": "xyz", "luv": "xyz"}
+# From each of those to its parent, and back. Kernels take a step as its position here.
+_STEPS: tuple[Callable[[Triple], Triple], ...] = (
+    _hsv_to_rgb, _rgb_to_hsv, _rgb_to_xyz, _xyz_to_rgb, _lab_to_xyz, _xyz_to_lab, _luv_to_xyz, _xyz_to_luv,
+)  # fmt: skip
 
 
-def _lineage(space: str) -> list[str]:
-    return [] if space == "xyz" else [space, *_lineage(_TREE[space][0])]
+class Route(NamedTuple):
+    """The `steps` between two spaces, and the (0, 1) of the input and of the result in their own units."""
+
+    steps: tuple[int, ...]
+    given: tuple[float, float] = (0.0, 1.0)
+    wanted: tuple[float, float] = (0.0, 1.0)
+    # For kernels: both matrices, the white, and its chromaticity.
+    constants: tuple[float, ...] = (*sum(_XYZ_FROM_RGB + _RGB_FROM_XYZ, ()), *_WHITE, _WHITE_U, _WHITE_V)
 
 
-def convert_channels(color: Triple, source: str, target: str) -> Triple:
-    """Convert three float arrays, with RGB in 0–1."""
+def _lineage(space: str) -> list[int]:
+    return [] if space == "xyz" else [list(_PARENTS).index(space), *_lineage(_PARENTS[space])]
+
+
+def steps_between(source: str, target: str) -> tuple[int, ...]:
     up, down = _lineage(source), _lineage(target)
-    for space in (space for space in up if space not in down):
-        color = _TREE[space][1](color)
-    for space in (space for space in reversed(down) if space not in up):
-        color = _TREE[space][2](color)
-    return color
+    return (*(2 * i for i in up if i not in down), *(2 * i + 1 for i in reversed(down) if i not in up))
+
+
+@op("spaces")
+def convert_pixels(pixels: Array, route: Route) -> Array:
+    """(N, C) grey or coloured pixels, perhaps with alpha, as (N, 3) or (N, 4) floats in another space."""
+    xp, (count, channels), dtype = namespace(pixels), pixels.shape, measurement_dtype(pixels)
+    result = xp.empty((count, 4 - channels % 2), dtype=dtype, device=device(pixels))
+    black, white = route.wanted
+    for part in cache_chunks(count, 1, pixels):
+        values = xp.unstack(xp.astype(to_unit(pixels[part, :], route.given), dtype, copy=False), axis=1)
+        values = (values[0], values[0], *values) if channels < 3 else values
+        color = functools.reduce(lambda color, step: _STEPS[step](color), route.steps, values[:3])
+        for index, channel in enumerate([*color, *values[3:]]):
+            result[part, index] = channel * (white - black) + black
+    return result
+
+
+def from_hsv(hue: Array, saturation: Array, value: Array) -> Array:
+    """(..., 3) RGB floats in 0–255."""
+    xp = namespace(hue)
+    hsv = xp.reshape(xp.stack([hue, saturation, value], axis=-1), (math.prod(hue.shape), 3))
+    return xp.reshape(
+        convert_pixels(hsv, Route(steps_between("hsv", "rgb"), wanted=(0.0, 255.0))), (*hue.shape, 3)
+    )
 
 
 @public
@@ -161,18 +194,14 @@ def convert(
         raise ValueError(
             f"image must have the 3 channels of {source}, and perhaps alpha; got {stack.shape[3]}"
         )
-    given = absolute_range(stack, value_range) if source == "rgb" else None
-    wanted = checked_range(value_range) if target == "rgb" and value_range is not None else None
-    pixels, dtype = xp.reshape(stack, (-1, stack.shape[3])), measurement_dtype(stack)
-    result = xp.empty((pixels.shape[0], 3 + has_alpha(stack)), dtype=dtype, device=device(stack))
-    for part in cache_chunks(pixels.shape[0], 1, stack):
-        values = pixels[part, :] if given is None else to_unit(pixels[part, :], given)
-        channels = xp.unstack(xp.astype(values, dtype, copy=False), axis=1)
-        if len(channels) < 3:
-            channels = (channels[0], channels[0], *channels)
-        for index, channel in enumerate([*convert_channels(channels[:3], source, target), *channels[3:]]):
-            result[part, index] = channel if wanted is None else channel * (wanted[1] - wanted[0]) + wanted[0]
-    result = xp.reshape(result, (*stack.shape[:3], -1))
+    route = Route(
+        steps_between(source, target),
+        absolute_range(stack, value_range) if source == "rgb" else (0.0, 1.0),
+        checked_range(value_range) if target == "rgb" and value_range is not None else (0.0, 1.0),
+    )
+    result = xp.reshape(
+        convert_pixels(xp.reshape(stack, (-1, stack.shape[3])), route), (*stack.shape[:3], -1)
+    )
     if layout.channel_axis is None:
         layout = layout._replace(channel_axis=len(layout.batch) + 2)
     return layout.restore(result)

@@ -11,7 +11,7 @@ from xpcv.backend.images import ChannelAxis, as_stack
 from xpcv.backend.primitives import chunks, gather, scatter, true_positions
 from xpcv.color.intensity import luminance
 from xpcv.color.ranges import to_opaque_bytes
-from xpcv.color.spaces import convert_channels
+from xpcv.color.spaces import from_hsv
 
 RED = (255, 48, 48)
 
@@ -57,7 +57,7 @@ def palette(index: Array) -> Array:
     xp = namespace(index)
     number = xp.astype(index, xp.float64)
     hsv = (number * 0.618034, 0.95 - 0.35 * (number * 0.414214 % 1), 1 - 0.25 * (number * 0.732051 % 1))
-    return 255 * xp.stack(convert_channels(hsv, "hsv", "rgb"), axis=-1)
+    return from_hsv(*hsv)
 
 
 def stroke_colors(color: Any, count: int, canvas: Array) -> Array:

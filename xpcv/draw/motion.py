@@ -3,12 +3,13 @@
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, namespace
+from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.checks import number
 from xpcv.backend.dtypes import cast
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
-from xpcv.color.spaces import convert_channels
+from xpcv.backend.primitives import chunks, kth_greatest
+from xpcv.color.spaces import from_hsv
 
 
 @public
@@ -24,16 +25,22 @@ def flow(flow: Any, *, max_speed: float | None = None) -> Array:
     stack, layout = as_stack(flow, -1, "flow")
     if stack.shape[3] != 2:
         raise ValueError(f"flow must have shape (..., H, W, 2), got {stack.shape[3]} channels")
-    xp = namespace(stack)
-    vectors = xp.astype(stack, xp.float32)
-    known = xp.all(xp.abs(vectors) < 1e9, axis=3)
-    u, v = (xp.where(known, each, 0.0) for each in xp.unstack(vectors, axis=3))
-    speed = xp.hypot(u, v)
+    xp, (count, height, width, _) = namespace(stack), stack.shape
+    vectors = xp.astype(stack, xp.float32, copy=False)
+    u, v = vectors[..., 0], vectors[..., 1]
+    speed = xp.sqrt(u * u + v * v)
+    known = speed < 1e9
+    speed = xp.where(known, speed, 0.0)
     if max_speed is None:
-        ordered = xp.sort(xp.reshape(speed, (speed.shape[0], -1)), axis=1, stable=False)
-        full = xp.maximum(ordered[:, -1 - ordered.shape[1] // 1000], ordered[:, -1] / 100)[:, None, None]
-        full = xp.maximum(full, 1e-20)
+        speeds = xp.reshape(speed, (count, -1))
+        full = xp.maximum(kth_greatest(speeds, height * width // 1000), xp.max(speeds, axis=1) / 100)
+        speed /= xp.maximum(full, 1e-20)[:, None, None]
     else:
-        full = number(max_speed, "max_speed", above=0)
-    hsv = xp.atan2(v, u) / (2 * math.pi), xp.minimum(speed / full, 1.0), xp.astype(known, xp.float32)
-    return layout.unbatch(cast(255 * xp.stack(convert_channels(hsv, "hsv", "rgb"), axis=3), xp.uint8))
+        speed /= number(max_speed, "max_speed", above=0)
+    picture = xp.empty((count, height, width, 3), dtype=xp.uint8, device=device(stack))
+    for rows in chunks(height, count * width, 2**20):
+        band = slice(None), rows, ...
+        hue = xp.where(known[band], xp.atan2(v[band], u[band]), 0.0) / (2 * math.pi)
+        colors = from_hsv(hue, xp.minimum(speed[band], 1.0), xp.astype(known[band], xp.float32))
+        picture[band] = cast(colors, xp.uint8)
+    return layout.unbatch(picture)

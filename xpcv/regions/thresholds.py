@@ -4,40 +4,61 @@ from typing import Any
 
 from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.checks import choice, number
+from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import sum_by_index
-from xpcv.color.contrast import measure_contrast
+from xpcv.color.contrast import Contrast, measure_contrast
 from xpcv.color.intensity import gray_planes
 from xpcv.filters.separable import filter_planes
 from xpcv.filters.taps import checked_window
 
-_BINS = 4096
+# Bins only order the pixels. Class means come from places 2**_SHIFT times finer, so few levels give the exact
+# answer; and these are integers, so their sums do not depend on tiles, threads or the device.
+_BINS, _SHIFT = 4096, 10
+_PER_SPAN = (
+    _BINS - 1
+) / 3  # the bins reach one contrast beyond the picture's levels, and hold a hot pixel there
 
 
-def _otsu(planes: Array) -> Array:
-    """Bins only order the pixels. Class means come from the values, so few levels give the exact answer."""
-    xp, count = namespace(planes), planes.shape[0]
-    contrast, known = measure_contrast(planes), xp.isfinite(planes)
-    low, span = contrast.low[:, None, None], contrast.span[:, None, None]
-    # The bins reach one contrast beyond the picture's levels, and hold a hot pixel there.
-    position = clamp((planes - low) / xp.where(span > 0, span, 1.0) + 1, 0.0, 3.0) * ((_BINS - 1) / 3)
-    position = xp.where(known, position, float(_BINS))
-    level = xp.astype(position, xp.int64)
-    slots = xp.reshape(level + (_BINS + 1) * xp.arange(count, device=device(planes))[:, None, None], (-1,))
-    weight, moment = (
-        xp.cumulative_sum(xp.reshape(xp.astype(totals, xp.float64), (count, -1))[:, :_BINS], axis=1)
-        for totals in (
-            sum_by_index(slots, count * (_BINS + 1), values)
-            for values in (None, xp.reshape(xp.astype(position, xp.float64), (-1,)))
-        )
-    )
+@op("counting")
+def level_totals(planes: Array, frames: Array, bins: int, shift: int) -> Array:
+    """Each bin's number of finite pixels of float32 planes, and the sum of their places: (B, bins, 2).
+
+    With (B, 3) `frames` of (low, lead, scale), a place is (value - low + lead) × scale as a whole number,
+    held within the bins, which each have 2**shift places.
+    """
+    xp = namespace(planes, frames)
+    count, known = planes.shape[0], xp.isfinite(planes)
+    low, lead, scale = xp.unstack(frames[..., None, None], axis=1)
+    place = clamp(xp.where(known, (planes - low + lead) * scale, 0.0), 0.0, float((bins << shift) - 1))
+    place = xp.astype(place, xp.int64)
+    first = (bins + 1) * xp.arange(count, device=device(planes))[:, None, None]
+    slots = xp.reshape(first + xp.where(known, place >> shift, bins), (-1,))
+    totals = [sum_by_index(slots, count * (bins + 1), each) for each in (None, xp.reshape(place, (-1,)))]
+    return xp.reshape(xp.stack(totals, axis=1), (count, bins + 1, 2))[:, :bins, :]
+
+
+def otsu_totals(planes: Array, contrast: Contrast) -> Array:
+    """What `above_otsu` needs to know of all pixels. The totals of tiles add up."""
+    xp = namespace(planes)
+    scale = (_PER_SPAN * 2**_SHIFT) / xp.maximum(contrast.span, 1e-30)
+    return level_totals(planes, xp.stack([contrast.low, contrast.span, scale], axis=1), _BINS, _SHIFT)
+
+
+def above_otsu(planes: Array, contrast: Contrast, totals: Array) -> Array:
+    xp = namespace(planes)
+    weight, moment = xp.unstack(xp.cumulative_sum(xp.astype(totals, xp.float64), axis=1), axis=2)
     pairs = weight * (weight[:, -1:] - weight)
     between = xp.where(pairs > 0, (moment[:, -1:] * weight - moment * weight[:, -1:]) ** 2 / pairs, 0.0)
     best = xp.max(between, axis=1, keepdims=True)
-    split = xp.argmax(xp.astype(between >= best * (1 - 1e-9), xp.uint8), axis=1)
-    return known & (level > xp.where(best[:, 0] > 0, split, _BINS)[:, None, None])
+    split = xp.argmax(xp.astype(between >= best * (1 - 1e-9), xp.uint8), axis=1, keepdims=True)
+    # The level lies midway through the empty bins between the classes, where rounding decides nothing.
+    gap = xp.count_nonzero(weight == xp.take_along_axis(weight, split, axis=1), axis=1, keepdims=True)
+    middle = xp.astype(2 * split + gap + 1, xp.float32) / 2
+    level = xp.where(best > 0, (middle / _PER_SPAN - 1) * contrast.span[:, None], xp.inf)
+    return xp.isfinite(planes) & (planes - contrast.low[:, None, None] > level[..., None])
 
 
 def _sauvola(planes: Array, window: tuple[int, int], k: float) -> Array:
@@ -78,4 +99,7 @@ def threshold(
     choice(method, "method", ("otsu", "sauvola"))
     window, k = checked_window(window, "window"), number(k, "k")
     planes, layout, _ = gray_planes(image, channel_axis, mask, centered=method == "otsu")
-    return layout.unbatch(_otsu(planes) if method == "otsu" else _sauvola(planes, window, k))
+    if method == "sauvola":
+        return layout.unbatch(_sauvola(planes, window, k))
+    contrast = measure_contrast(planes)
+    return layout.unbatch(above_otsu(planes, contrast, otsu_totals(planes, contrast)))

@@ -2,14 +2,16 @@
 
 import math
 
-from xpcv.backend.arrays import Array
+from xpcv.backend.arrays import Array, DType
 from xpcv.backend.cuda.launcher import empty, launch, launch_each
 from xpcv.backend.dtypes import working_dtype
 
 
-def mix_channels(stack: Array, weights: tuple[float, float, float]) -> Array:
-    out, total = empty(stack.shape[:3], working_dtype(stack), stack), math.prod(stack.shape[:3])
-    launch_each("color.mix_pixels", total, stack, out, total, stack.shape[3], *weights)
+def mix_channels(stack: Array, weights: tuple[float, float, float], dtype: DType) -> Array:
+    out, total = empty(stack.shape[:3], dtype, stack), math.prod(stack.shape[:3])
+    launch_each(
+        "color.mix_pixels", total, stack, out, total, stack.shape[3], *weights, F=working_dtype(stack)
+    )
     return out
 
 

@@ -1,0 +1,73 @@
+"""Kernels for histograms. Each band counts into a table of its own."""
+
+from typing import Any
+
+import numpy as np
+
+from xpcv.backend.cpu import simd
+from xpcv.backend.cpu.jit import flat, frozen, kernel
+from xpcv.backend.cpu.rows import copy_row, round_up
+from xpcv.backend.threads import run_bands
+
+_MOST_BINS_FOR_BANDS = 2**18
+
+
+@kernel
+def _count_rows(
+    source: Any, ranges: Any, bins: int, rows: Any, columns: Any, total: int, start: int, stop: int
+) -> Any:
+    """A pixel's bins begin at its entry in `rows` plus that in `columns`."""
+    counts, span = np.zeros(total, np.int64), len(columns)
+    line, levels = np.zeros(round_up(span)), np.empty(round_up(span), np.int32)
+    for row in range(start, stop):
+        if len(ranges) == 0:
+            for x in range(span):
+                counts[np.uint64(rows[row] + columns[x] + np.int64(source[np.uint64(row * span + x)]))] += 1
+            continue
+        low, high = ranges[row * len(ranges) // len(rows)]
+        copy_row(line, 0, source, row * span, span)
+        for x in range(0, span, 8):
+            values = simd.load(line, x, 8)
+            level = simd.minimum(simd.maximum((values - low) * bins / (high - low), 0), bins - 1)
+            simd.store(levels, x, simd.where((values >= low) & (values <= high), level, -1))
+        for x in range(span):
+            if levels[x] >= 0:
+                counts[np.uint64(rows[row] + columns[x] + levels[x])] += 1
+    return counts
+
+
+def count_bins(stack: Any, ranges: Any, bins: int, patch: tuple[int, int]) -> Any:
+    count, height, width, channels = stack.shape
+    down, across = -(-height // patch[0]), -(-width // patch[1])
+    total, cell = count * down * across * channels * bins, channels * bins
+    rows = (np.arange(count)[:, None] * down + np.arange(height) // patch[0]) * (across * cell)
+    columns = np.arange(width)[:, None] // patch[1] * cell + np.arange(channels) * bins
+    how = frozen(np.empty((0, 2)) if ranges is None else ranges), bins, rows.ravel(), columns.ravel(), total
+    cost = columns.size * (total <= _MOST_BINS_FOR_BANDS)
+    first, *others = run_bands(_count_rows, rows.size, flat(stack), *how, cost=cost)
+    return sum(others, first).reshape(count, down, across, channels, bins)
+
+
+@kernel
+def _total_rows(planes: Any, frames: Any, bins: int, shift: int, start: int, stop: int) -> Any:
+    width, highest = planes.shape[1], (bins << shift) - 1
+    totals = np.zeros((len(frames), bins, 2), np.int64)
+    line, places = np.zeros(round_up(width), np.float32), np.empty(round_up(width), np.int32)
+    for row in range(start, stop):
+        image = row * len(frames) // len(planes)
+        low, lead, scale = frames[image]
+        copy_row(line, 0, planes[row], 0, width)
+        for x in range(0, width, 16):
+            values = simd.load(line, x, 16)
+            place = simd.minimum(simd.maximum((values - low + lead) * scale, 0), highest)
+            simd.store(places, x, simd.where(abs(values) < np.inf, place, -1))
+        for x in range(width):
+            if places[x] >= 0:
+                totals[image, np.uint64(places[x] >> shift), 0] += 1
+                totals[image, np.uint64(places[x] >> shift), 1] += places[x]
+    return totals
+
+
+def level_totals(planes: Any, frames: Any, bins: int, shift: int) -> Any:
+    rows = frozen(planes).reshape(-1, planes.shape[2])
+    return sum(run_bands(_total_rows, len(rows), rows, frozen(frames), bins, shift, cost=rows.shape[1]))

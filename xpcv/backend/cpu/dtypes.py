@@ -1,0 +1,26 @@
+"""The kernel that rounds floats into a picture's type."""
+
+from typing import Any
+
+import numpy as np
+
+from xpcv.backend.cpu import simd
+from xpcv.backend.cpu.jit import flat, kernel
+from xpcv.backend.threads import run_bands
+
+
+@kernel
+def _round_values(source: Any, top: float, out: Any, start: int, stop: int) -> None:
+    whole = stop - (stop - start) % 32
+    for at in range(start, whole, 32):
+        simd.store(out, at, simd.rint(simd.minimum(simd.maximum(simd.load(source, at, 32), 0), top)))
+    for at in range(whole, stop):
+        simd.store(out, at, simd.rint(simd.minimum(simd.maximum(simd.load(source, at, 1), 0), top)))
+
+
+def round_into(x: Any, dtype: Any) -> Any:
+    if x.dtype != np.float32 or dtype not in (np.uint8, np.uint16):
+        return NotImplemented
+    out = np.empty(x.shape, dtype)
+    run_bands(_round_values, out.size, flat(x), float(np.iinfo(dtype).max), out.reshape(-1), cost=0.25)
+    return out

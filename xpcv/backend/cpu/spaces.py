@@ -1,0 +1,163 @@
+"""The kernel for colour spaces. A strip of pixels is parted into planes, and takes each step in the cache."""
+
+from typing import Any
+
+import numpy as np
+
+from xpcv.backend.cpu import simd
+from xpcv.backend.cpu.jit import flat, helper, kernel
+from xpcv.backend.threads import run_bands
+
+_STRIP = 512
+_FROM_HSV, _TO_HSV, _FROM_RGB, _TO_RGB, _FROM_LAB, _TO_LAB, _FROM_LUV, _TO_LUV = range(8)
+_KNEE = 6 / 29
+
+
+@helper
+def _power(x: Any, exponent: float) -> Any:
+    """Of a positive vector, by series for the logarithm and the exponential. Infinity gives NaN."""
+    bits = simd.reinterpret(x, np.int32)
+    octave = (bits - 0x3F3504F3) >> 23  # leaves a mantissa from √½ to √2
+    mantissa = simd.reinterpret(bits - (octave << 23), np.float32)
+    s = (mantissa - 1) / (mantissa + 1)
+    logarithm = s * ((s * s * 0.5989786 + 0.9614706) * (s * s) + 2.8853913) + simd.convert(octave, np.float32)
+    scaled = simd.minimum(logarithm * exponent, 127)
+    whole = simd.rint(scaled)
+    t = scaled - whole
+    rest = (
+        (((t * 1.3400432e-3 + 9.6760365e-3) * t + 5.5503272e-2) * t + 0.24022107) * t + 0.69314718
+    ) * t + 1
+    return rest * simd.reinterpret(simd.convert(whole, np.int32) + 127 << 23, np.float32) + (x - x)
+
+
+@helper
+def _unit(x: Any) -> Any:
+    return simd.minimum(1, simd.maximum(0, x))
+
+
+@helper
+def _ratio(a: Any, b: Any) -> Any:
+    return simd.where(b == 0, 0, a / b)
+
+
+@helper
+def _times(m: Any, at: int, a: Any, b: Any, c: Any) -> Any:
+    return (
+        a * m[at] + b * m[at + 1] + c * m[at + 2],
+        a * m[at + 3] + b * m[at + 4] + c * m[at + 5],
+        a * m[at + 6] + b * m[at + 7] + c * m[at + 8],
+    )
+
+
+@helper
+def _compress(t: Any) -> Any:
+    return simd.where(t > _KNEE**3, _power(t, 1 / 3) - 4 / 29, t * (1 / (3 * _KNEE**2)))
+
+
+@helper
+def _expand(f: Any) -> Any:
+    root = f + 4 / 29
+    return simd.where(root > _KNEE, root * root * root, f * (3 * _KNEE**2))
+
+
+@helper
+def _from_hue(turn: Any, saturation: Any, value: Any) -> Any:
+    return value * (1 - saturation * _unit(2 - abs((turn - simd.floor(turn)) * 6 - 3)))
+
+
+@helper
+def _to_hsv(red: Any, green: Any, blue: Any) -> Any:
+    value = simd.maximum(simd.maximum(red, green), blue) + (red + green + blue) * 0  # keeps NaN
+    chroma = value - simd.minimum(simd.minimum(red, green), blue)
+    others = simd.where(value == green, blue - red + chroma * 2, red - green + chroma * 4)
+    hue = _ratio(simd.where(value == red, green - blue, others), chroma * 6)
+    return hue - simd.floor(hue), _ratio(chroma, value), value
+
+
+@helper
+def _mix(step: int, k: Any, a: Any, b: Any, c: Any) -> Any:
+    """What a step does across the channels. `k` holds the route's constants."""
+    if step == _FROM_HSV:
+        return _from_hue(a + 1, b, c), _from_hue(a + 2 / 3, b, c), _from_hue(a + 1 / 3, b, c)
+    if step == _TO_HSV:
+        return _to_hsv(a, b, c)
+    if step in (_FROM_RGB, _TO_RGB):
+        return _times(k, 9 * (step == _TO_RGB), a, b, c)
+    if step == _TO_LAB:
+        return b * 116, (a - b) * 500, (b - c) * 200
+    if step == _TO_LUV:
+        lightness, total = _compress(b / k[19]) * 116, a + b * 15 + c * 3
+        u, v = _ratio(a * 4, total) - k[21], _ratio(b * 9, total) - k[22]
+        return lightness, lightness * 13 * u, lightness * 13 * v
+    f = a / 116
+    y = _expand(f) * k[19]
+    if step == _FROM_LAB:
+        return _expand(f + b / 500) * k[18], y, _expand(f - c / 200) * k[20]
+    u, v = _ratio(b, a * 13) + k[21], _ratio(c, a * 13) + k[22]
+    return _ratio(y * 9 * u, v * 4), y, _ratio(y * (12 - u * 3 - v * 20), v * 4)
+
+
+@kernel
+def _take_step(planes: Any, step: int, k: Any) -> None:
+    for at in range(0, 3 * _STRIP if step == _FROM_RGB else 0, 16):
+        x = simd.load(planes, at, 16)
+        simd.store(
+            planes, at, simd.where(x > 0.04045, _power((x + 0.055) * (1 / 1.055), 2.4), x * (1 / 12.92))
+        )
+    for at in range(0, 3 * _STRIP if step == _TO_LAB else 0, 16):
+        simd.store(planes, at, _compress(simd.load(planes, at, 16) / k[18 + at // _STRIP]))
+    for at in range(0, _STRIP, 8):
+        a, b = simd.load(planes, at, 8), simd.load(planes, _STRIP + at, 8)
+        a, b, c = _mix(step, k, a, b, simd.load(planes, 2 * _STRIP + at, 8))
+        simd.store(planes, at, a)
+        simd.store(planes, _STRIP + at, b)
+        simd.store(planes, 2 * _STRIP + at, c)
+    for at in range(0, 3 * _STRIP if step == _TO_RGB else 0, 16):
+        x = _unit(simd.load(planes, at, 16))
+        simd.store(planes, at, simd.where(x > 0.04045 / 12.92, _power(x, 1 / 2.4) * 1.055 - 0.055, x * 12.92))
+
+
+@kernel
+def _convert_strips(
+    source: Any, channels: int, steps: Any, ranges: Any, constants: Any, out: Any, start: int, stop: int
+) -> None:
+    planes, made = np.zeros(4 * _STRIP, np.float32), 4 - channels % 2
+    low, span, black, scale = ranges[0], ranges[1], ranges[2], ranges[3]
+    for first in range(start * _STRIP, stop * _STRIP, _STRIP):
+        count = min(_STRIP, len(source) // channels - first)
+        whole = count // 16 * 16 if channels == 3 else 0
+        for i in range(0, whole, 16):
+            pixels = simd.load(source, 3 * (first + i), 48)
+            simd.store(planes, i, simd.strided(pixels, 0, 3))
+            simd.store(planes, _STRIP + i, simd.strided(pixels, 1, 3))
+            simd.store(planes, 2 * _STRIP + i, simd.strided(pixels, 2, 3))
+        for plane in range(made):
+            channel = plane if channels > 2 else plane // 3
+            for i in range(whole, count):
+                planes[np.uint64(plane * _STRIP + i)] = source[np.uint64((first + i) * channels + channel)]
+        for at in range(0, made * _STRIP, 16):
+            simd.store(planes, at, (simd.load(planes, at, 16) - low) / span)
+        for step in steps:
+            _take_step(planes, step, constants)
+        for i in range(whole):
+            for plane in range(3):
+                out[np.uint64(3 * (first + i) + plane)] = (
+                    planes[np.uint64(plane * _STRIP + i)] * scale + black
+                )
+        for plane in range(made):
+            for i in range(whole, count):
+                value = planes[np.uint64(plane * _STRIP + i)]
+                out[np.uint64(made * (first + i) + plane)] = value * scale + black
+
+
+def convert_pixels(pixels: Any, route: Any) -> Any:
+    if pixels.dtype not in (np.uint8, np.uint16, np.float32):
+        return NotImplemented
+    (count, channels), (low, high), (black, white) = pixels.shape, route.given, route.wanted
+    out = np.empty((count, 4 - channels % 2), np.float32)
+    ranges = np.array([low, high - low, black, white - black], np.float32)
+    how = np.array(route.steps, np.int64), ranges, np.array(route.constants, np.float32)
+    run_bands(
+        _convert_strips, -(-count // _STRIP), flat(pixels), channels, *how, out.reshape(-1), cost=4 * _STRIP
+    )
+    return out

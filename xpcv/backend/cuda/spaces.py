@@ -1,0 +1,17 @@
+"""The launcher for colour spaces."""
+
+from typing import Any
+
+from xpcv.backend.arrays import Array, dtype_name
+from xpcv.backend.cuda.launcher import empty, launch_each, table
+
+
+def convert_pixels(pixels: Array, route: Any) -> Array:
+    if dtype_name(pixels.dtype) not in ("uint8", "uint16", "float32"):
+        return NotImplemented
+    (count, channels), (low, high), (black, white) = pixels.shape, route.given, route.wanted
+    out = empty((count, 4 - channels % 2), "float32", pixels)
+    steps = sum(step + 1 << 4 * turn for turn, step in enumerate(route.steps))
+    how = steps, low, high - low, black, white - black, table(route.constants, "float32", pixels)
+    launch_each("spaces.follow_route", count, pixels, out, count, channels, *how)
+    return out
