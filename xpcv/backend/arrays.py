@@ -31,7 +31,7 @@ def is_array(x: Any) -> bool:
 
 def is_host(x: Any) -> bool:
     """Whether `x` can be read without waiting for a device."""
-    return isinstance(x, np.ndarray) or not is_array(x)
+    return isinstance(x, (np.ndarray, list, tuple)) or not is_array(x)
 
 
 def is_cupy(x: Any) -> bool:
@@ -104,7 +104,10 @@ def like(values: Any, reference: Array, dtype: DType | None = None) -> Array:
     xp = namespace(reference)
     if is_host(values):
         host = np.asarray(values, order="C")
-        host = host.astype(host.dtype.newbyteorder("=") if dtype is None else dtype_name(dtype), copy=False)
+        if dtype is not None or not host.dtype.isnative:
+            host = host.astype(
+                host.dtype.newbyteorder("=") if dtype is None else dtype_name(dtype), copy=False
+            )
         return host if xp is host_namespace else xp.asarray(host, device=device(reference))
     if namespace(values) is not xp or device(values) != device(reference):
         return like(to_numpy(values), reference, dtype)

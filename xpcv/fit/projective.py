@@ -80,7 +80,8 @@ def _from_frame(entries: list[float], frame: Frame) -> list[float]:
 
 
 def _as_matrix(entries: list[float], scale: float, reference: Array) -> Array:
-    return namespace(reference).reshape(like([scale * entry for entry in entries], reference), (3, 3))
+    a, b, c, d, e, f, g, h, i = entries
+    return like([[a, b, c], [d, e, f], [g, h, i]], reference) * scale
 
 
 class HomographyEstimator(TransformEstimator):

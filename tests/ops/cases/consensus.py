@@ -44,7 +44,14 @@ def same_scores(got, expected):
 @case(hypotheses.propose_models, compare=same_models, examples=6)
 def samples(make):
     points, estimator, _ = posed(make)
-    return points, estimator, int(make.rng.integers(2**32)), make.choice(0, 999), 70, estimator.sample_size
+    return (
+        points,
+        estimator,
+        int(make.rng.integers(2**32)),
+        make.choice(0, 999, 2**32 - 99),
+        70,
+        estimator.sample_size,
+    )
 
 
 @case(hypotheses.score_models, compare=same_scores, examples=12)

@@ -7,50 +7,16 @@ import numpy as np
 
 from xpcv.backend.cpu import simd
 from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
-from xpcv.backend.cpu.two_views import (
-    four_point,
-    gather_equations,
-    plane_and_two_points,
-    seven_point,
-    take_step,
-)
+from xpcv.backend.cpu.samples import solve_samples
+from xpcv.backend.cpu.two_views import gather_equations, take_step
 from xpcv.backend.threads import get_threads, run_bands
 
 RESIDUALS = {"transfer": 0, "sampson": 1, "flat": 2, "circle": 3, "transfer_3d": 4}
 _TRANSFER, _SAMPSON, _FLAT, _CIRCLE = range(4)
-_WORD = 2**32 - 1
+_TRANSFER_GAIN = -1  # for ranking, which needs no count of inliers
 _NO_PLANE = frozen(np.zeros(9))
 _BLOCK = 1024  # points scored against every model while they are in the cache
 _FINEST_THRESHOLD = 1e-4  # that float32 resolves well
-
-
-@helper
-def scramble(word: int) -> int:
-    word = ((word ^ (word >> 15)) * 0x2C1B3C6D) & _WORD
-    word = ((word ^ (word >> 12)) * 0x297A2D39) & _WORD
-    return word ^ (word >> 15)
-
-
-@kernel
-def _solve_samples(points: Any, plane: Any, key: int, first: int, size: int, count: int) -> Any:
-    """`size` says which solver: 4 for a homography, 7 for a fundamental matrix, 2 for one given a `plane`."""
-    rows, spare = np.empty(size, np.int64), len(points) - size
-    out = np.full((3 * count if size == 7 else count, 9), np.nan)
-    values, models = points.reshape(-1), out.reshape(-1)
-    for sample in range(count):
-        stream = scramble((first + sample) ^ key)
-        for slot in range(size):
-            row = (scramble((stream + slot * 0x9E3779B9) & _WORD) * (slot + spare + 1)) >> 32
-            for earlier in range(slot):
-                row = spare + slot if rows[earlier] == row else row
-            rows[slot] = row
-        if size == 4:
-            four_point(values, rows, models, 9 * sample)
-        elif size == 7:
-            seven_point(values, rows, models, 27 * sample)
-        else:
-            plane_and_two_points(values, rows, plane, models, 9 * sample)
-    return out
 
 
 def _plane(estimator: Any) -> Any:
@@ -60,14 +26,17 @@ def _plane(estimator: Any) -> Any:
 def propose_models(points: Any, estimator: Any, key: int, first: int, count: int, size: int) -> Any:
     if estimator.solver_kernel is None or size != estimator.sample_size:
         return NotImplemented
-    return _solve_samples(frozen(points), _plane(estimator), key, first, size, count)
+    models, slots = solve_samples(frozen(points), _plane(estimator), key, first, size, count)
+    out = np.full((count * estimator.solutions, 9), np.nan)
+    out[slots] = models
+    return out
 
 
 @helper
 def squared_residual(kind: int, m: Any, x: Any, y: Any, z: Any, u: Any, v: Any, w: Any) -> Any:
     """Of one row or a vector of them. A circle's comes as the squared distance to its centre."""
     if kind <= _SAMPSON:
-        a, b, c = x * m[0] + y * m[1] + m[2], x * m[3] + y * m[4] + m[5], x * m[6] + y * m[7] + m[8]
+        a, b, c = x * m[0] + (y * m[1] + m[2]), x * m[3] + (y * m[4] + m[5]), x * m[6] + (y * m[7] + m[8])
         if kind == _TRANSFER:
             a, b = a - z * c, b - u * c
             return (a * a + b * b) / (c * c)
@@ -102,6 +71,17 @@ def _score_block(kind: int, m: Any, block: Any, size: int, relative: float) -> A
     return simd.total(gain), simd.total(count)
 
 
+@helper
+def _transfer_gain(m: Any, block: Any, size: int, limit: float) -> Any:
+    """`_score_block` in a quarter fewer instructions."""
+    loss = simd.splat(np.float32(0), 8)
+    for at in range(0, size, 8):
+        x, y = simd.load(block, at, 8), simd.load(block, _BLOCK + at, 8)
+        u, v = simd.load(block, 2 * _BLOCK + at, 8), simd.load(block, 3 * _BLOCK + at, 8)
+        loss += simd.minimum(squared_residual(_TRANSFER, m, x, y, u, v, x, y), limit)
+    return (size + 7) // 8 * 8 - simd.total(loss) / np.float32(limit)
+
+
 @kernel
 def _score_rows(
     points: Any, kind: int, models: Any, threshold: float, out: Any, start: int, stop: int
@@ -123,8 +103,10 @@ def _score_rows(
                 m[i] = models[model, i]
             if kind == _FLAT and width == 2:
                 m[3] = m[2]
-            # Constant kinds give the two that matter most loops of their own.
-            if kind == _TRANSFER:
+            # Constant kinds give those that matter most loops of their own.
+            if kind == _TRANSFER_GAIN:
+                gain, count = _transfer_gain(m, block, size, threshold**2), 0
+            elif kind == _TRANSFER:
                 gain, count = _score_block(_TRANSFER, m, block, size, relative)
             elif kind == _SAMPSON:
                 gain, count = _score_block(_SAMPSON, m, block, size, relative)
@@ -202,44 +184,47 @@ def _finish_round(
     points: Any,
     size: int,
     draws: int,
+    count: int,
     models: Any,
     scores: Any,
+    solved: int,
     threshold: float,
     keep: int,
     shrinking: Any,
     softness: float,
     best: Any,
 ) -> None:
-    rows, zero = _leaders(scores, min(keep, len(scores))), np.int64(0)
-    keep, solved, each = len(rows), 0, 3 if size == 7 else 1
-    for sample in range(0, len(models), each):
-        found = False
-        for row in range(sample, sample + each):
-            found |= math.isfinite(models[row, 0])
-        solved += found
+    best[11] += count if draws == 1 else solved
+    best[12] += count
+    if len(models) == 0:
+        return
+    keep, zero = min(keep, len(models)), np.int64(0)
+    rows = _leaders(scores, keep)
     finalists, finals = np.empty((2 * keep, 9)), np.zeros((2 * keep, 2))
     for row in range(2 * keep):
         for i in range(9):
             finalists[row, i] = models[rows[row % keep], i]
     refine_rows(points, size, shrinking, threshold, softness, finalists, zero, keep)
     _score_rows(points, np.int64(size != 4), finalists, threshold, finals, zero, 2 * keep)
-    winner, count = _leaders(finals, zero + 1)[0], len(models) // each
+    winner = _leaders(finals, zero + 1)[0]
     if finals[winner, 0] > best[9] + 1 / 64:
         for i in range(9):
             best[i] = finalists[winner, i]
         best[9], best[10] = finals[winner, 0], finals[winner, 1]
-    best[11] += count if draws == 1 else solved
-    best[12] += count
 
 
 @kernel
 def _try_samples(
     points: Any, plane: Any, key: int, first: int, size: int, threshold: float, start: int, stop: int
 ) -> Any:
-    models = _solve_samples(points, plane, key, first + start, size, stop - start)
-    scores = np.zeros((len(models), 2))
-    _score_rows(points, np.int64(size != 4), models, threshold, scores, np.int64(0), len(models))
-    return models, scores
+    """The models, their gains, and how many samples gave any."""
+    models, slots = solve_samples(points, plane, key, first + start, size, stop - start)
+    scores, solved = np.zeros((len(models), 2)), 0
+    for i in range(len(slots)):
+        solved += i == 0 or size != 7 or slots[i] // 3 != slots[i - 1] // 3
+    kind = _SAMPSON if size != 4 else _TRANSFER_GAIN
+    _score_rows(points, np.int64(kind), models, threshold, scores, np.int64(0), len(models))
+    return models, scores, solved
 
 
 @kernel
@@ -267,10 +252,21 @@ def _search(
         best[13] = batch
         if count > alone:
             return count
-        models, scores = _try_samples(
-            points, plane, key, drawn, size, leniency * threshold, np.int64(0), count
+        tried = _try_samples(points, plane, key, drawn, size, leniency * threshold, np.int64(0), count)
+        _finish_round(
+            points,
+            size,
+            draws,
+            count,
+            tried[0],
+            tried[1],
+            tried[2],
+            threshold,
+            keep,
+            shrinking,
+            softness,
+            best,
         )
-        _finish_round(points, size, draws, models, scores, threshold, keep, shrinking, softness, best)
 
 
 def search(points: Any, estimator: Any, threshold: float, plan: Any) -> Any:
@@ -279,7 +275,7 @@ def search(points: Any, estimator: Any, threshold: float, plan: Any) -> Any:
         return NotImplemented
     points, plane, shrinking = frozen(points), _plane(estimator), np.array(effort.shrinking)
     # The model, its gain and inliers, the iterations, the samples drawn and the last round's size.
-    best, cost = np.zeros(14), 5 * size**2 + len(points) // 16
+    best, cost = np.zeros(14), (5 if size == 7 else 2) * size**2 + len(points) // 16
     alone = 2**19 // cost if get_threads() > 1 else 2**40
     how = plan.key, plan.confidence, plan.most, float(plan.least), *plan.rounds, alone
     polish = effort.leniency, effort.candidates, effort.softness
@@ -288,7 +284,8 @@ def search(points: Any, estimator: Any, threshold: float, plan: Any) -> Any:
         bands = run_bands(
             _try_samples, count, points, plane, plan.key, int(best[12]), size, lenient, cost=cost
         )
-        tried = map(np.concatenate, zip(*bands, strict=True))
+        models, scores, solved = zip(*bands, strict=True)
+        tried = count, np.concatenate(models), np.concatenate(scores), sum(solved)
         _finish_round(
             points,
             size,

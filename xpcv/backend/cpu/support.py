@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from xpcv.backend.cpu import simd
-from xpcv.backend.cpu.consensus import refine_rows, scramble, squared_residual
+from xpcv.backend.cpu.consensus import refine_rows, squared_residual
 from xpcv.backend.cpu.jit import flat, frozen, kernel
+from xpcv.backend.cpu.samples import scramble
 
 
 @kernel
@@ -15,17 +16,23 @@ def _normalize(points: Any, sides: int, shared_unit: bool, out: Any, placing: An
     """Twelve lanes hold whole rows of every width: 2, 3, 4 or 6."""
     count, width = points.shape
     step, size, whole = count // 64 + 1, width // sides, points.size // 12 * 12
-    sample, widths, lanes = np.empty(-(-count // step)), np.zeros((2, sides)), np.empty(24)
-    for column in range(width):
-        for i in range(len(sample)):  # sorted by insertion
-            value, at = points[i * step, column], i
-            while at and sample[at - 1] > value:
-                sample[at] = sample[at - 1]
-                at -= 1
-            sample[at] = value
-        side, tenth = column // size, len(sample) // 10
-        widths[0, side] = max(widths[0, side], 1.25 * (sample[len(sample) - 1 - tenth] - sample[tenth]))
-        placing[0, column], placing[1, column] = sample[len(sample) // 2], 0
+    taken, widths, lanes = -(-count // step), np.zeros((2, sides)), np.zeros(24)
+    ordered = np.empty(4 * taken)
+    for first in range(0, width, 4):  # four columns are sorted at once, by insertion without branches
+        for i in range(taken):
+            for lane in range(4):
+                lanes[lane] = points[i * step, min(first + lane, width - 1)]
+            row, below = simd.load(lanes, 0, 4), simd.splat(-np.inf, 4)
+            simd.store(ordered, 4 * i, simd.splat(np.inf, 4))
+            for at in range(0, 4 * i + 4, 4):
+                held = simd.load(ordered, at, 4)
+                simd.store(ordered, at, simd.maximum(simd.minimum(row, held), below))
+                below = held
+        for column in range(first, min(first + 4, width)):
+            side, tenth, lane = column // size, taken // 10, column - first
+            spread = ordered[4 * (taken - 1 - tenth) + lane] - ordered[4 * tenth + lane]
+            widths[0, side] = max(widths[0, side], 1.25 * spread)
+            placing[0, column], placing[1, column] = ordered[4 * (taken // 2) + lane], 0
     for lane in range(12):
         lanes[lane] = placing[0, lane % width]
     centers, farthest, spoilt = simd.load(lanes, 0, 12), simd.splat(0.0, 12), simd.splat(0.0, 12)
