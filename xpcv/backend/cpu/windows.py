@@ -6,7 +6,7 @@ import numpy as np
 
 from xpcv.backend.cpu import simd
 from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
-from xpcv.backend.cpu.rows import round_up, store_part, to_cache_line
+from xpcv.backend.cpu.rows import copy_row, round_up, store_part, to_cache_line
 from xpcv.backend.threads import run_bands
 
 
@@ -64,53 +64,48 @@ def normalize_cells(cells: Any, floor: Any, clip: float) -> Any:
 
 
 @helper
-def _add_three(plane: Any, at: int, weights: Any, sums: Any) -> Any:
-    """Three neighbouring windows, which share a vector of weights."""
-    a, b, c = sums
-    return (
-        a + simd.load(plane, at, 8) * weights,
-        b + simd.load(plane, at + 32, 8) * weights,
-        c + simd.load(plane, at + 64, 8) * weights,
-    )
+def _add_both(plane: Any, at: int, weights: Any, sums: Any) -> Any:
+    cells = simd.load(plane, at, 8)
+    return sums[0] + cells * weights[0], sums[1] + cells * weights[1]
 
 
 @kernel
 def _score_rows(plane: Any, width: int, filters: Any, out: Any, start: int, stop: int) -> None:
-    """Two filters on six windows at a time, whose sums stay in registers. There are at least six columns."""
+    """Two filters on five windows at a time; more sums would spill from AVX2's registers."""
     count, height, side, _ = filters.shape
     _, _, columns = out.shape
     run, zero = side * 32, simd.splat(np.float32(0), 8)
     aligned = np.empty(filters.size + 16, np.float32)
     base = to_cache_line(aligned)
-    aligned[base : base + filters.size] = filters.reshape(-1)
+    copy_row(aligned, base, filters.reshape(-1), 0, filters.size)
     for row in range(start, stop):
         for first in range(0, count, 2):
             second = min(first + 1, count - 1)
-            for left in range(0, columns, 6):
-                left = min(left, columns - 6)
-                a = b = c = d = (zero, zero, zero)
+            for left in range(0, columns, 5):
+                left = min(left, columns - 5)
+                a = b = c = d = e = (zero, zero)
                 for y in range(height):
-                    at = ((row + y) * width + left) * 32
+                    corner = ((row + y) * width + left) * 32
                     one, two = base + (first * height + y) * run, base + (second * height + y) * run
                     for i in range(0, run, 8):
-                        u, v = simd.load(aligned, one + i, 8), simd.load(aligned, two + i, 8)
-                        a, c = _add_three(plane, at + i, u, a), _add_three(plane, at + i, v, c)
-                        b, d = _add_three(plane, at + i + 96, u, b), _add_three(plane, at + i + 96, v, d)
-                for i in range(3):
-                    out[first, row, left + i], out[first, row, left + 3 + i] = (
-                        simd.total(a[i]),
-                        simd.total(b[i]),
-                    )
-                    out[second, row, left + i], out[second, row, left + 3 + i] = (
-                        simd.total(c[i]),
-                        simd.total(d[i]),
+                        at, pair = (
+                            corner + i,
+                            (simd.load(aligned, one + i, 8), simd.load(aligned, two + i, 8)),
+                        )
+                        a, b = _add_both(plane, at, pair, a), _add_both(plane, at + 32, pair, b)
+                        c, d = _add_both(plane, at + 64, pair, c), _add_both(plane, at + 96, pair, d)
+                        e = _add_both(plane, at + 128, pair, e)
+                for i, sums in enumerate((a, b, c, d, e)):
+                    out[first, row, left + i], out[second, row, left + i] = (
+                        simd.total(sums[0]),
+                        simd.total(sums[1]),
                     )
 
 
 def score_windows(plane: Any, filters: Any) -> Any:
     count, height, width, _ = filters.shape
     out = np.empty((count, plane.shape[0] - height + 1, plane.shape[1] - width + 1), np.float32)
-    if out.shape[2] < 6:
+    if out.shape[2] < 5:
         return NotImplemented
     arguments = flat(plane), plane.shape[1], frozen(filters), out
     run_bands(_score_rows, out.shape[1], *arguments, cost=out.shape[2] * filters.size / 16)
