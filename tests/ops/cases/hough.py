@@ -18,7 +18,7 @@ def runs(make):
 
 @case(voting.cast_votes)
 def votes(make):
-    codes = random_codes(make, make.shape())
+    codes = random_codes(make, (2, 40, 140) if make.example == 0 else make.shape())
     step = 0.005 if make.example == 3 else make.choice(1.0, 0.5, 3.0)
     half_bins = math.ceil(math.hypot(*codes.shape[1:]) / step)
     return (

@@ -21,23 +21,26 @@ __global__ void steepest_pixels(const float* __restrict__ planes, float* out, in
   result[0] = sqrtf(square), result[plane] = (dx * dx - dy * dy) * inverse, result[2 * plane] = 2 * dx * dy * inverse;
 }
 
-// One thread for each window and tree. `features` holds a row, a column and a channel twice for each.
-__global__ void descend_trees(const u16* __restrict__ channels, int* out, i64 total, int height, int width, int depth,
-                              const u8* __restrict__ features, const int* __restrict__ roots, int trees,
+// One thread for each window and tree. A warp takes one tree over nearby windows, whose paths begin alike and so
+// share their reads. Each of `features` is two words of a row, a column and a channel.
+__global__ void descend_trees(const u16* __restrict__ channels, int* out, int height, int width, int depth,
+                              const u32* __restrict__ features, const int* __restrict__ roots, int trees,
                               const int* __restrict__ nodes, int used) {
-  const i64 index = thread_index();
-  if (index >= total) return;
   const int rows = height - SIDE + 1, columns = width - SIDE + 1;
-  const i64 line = index / used / columns;
-  const int x = index / used % columns, y = line % rows;
-  const u16* corner = channels + ((line / rows * height + y) * width + x) * depth;
-  const int* node = nodes + 2 * (i64)roots[((x + y) % 2 * used + index % used) % trees];
-  while (node[1] >= 0) {
-    const u8* f = features + 6 * (node[0] >> 16);
-    const int value = corner[((i64)f[0] * width + f[1]) * depth + f[2]] - corner[((i64)f[3] * width + f[4]) * depth + f[5]];
-    node = nodes + 2 * ((i64)node[1] + (value > (i16)node[0]));
+  const Tile tile = find_tile(rows, columns, 8, 8);
+  const int y = tile.y + threadIdx.x / 4;
+  for (int tree = threadIdx.y; tree < 2 * used; tree += blockDim.y) {
+    const int x = tile.x + threadIdx.x % 4 * 2 + (y + tree / used) % 2;
+    if (x >= columns || y >= rows) continue;
+    const u16* corner = channels + ((tile.image * height + y) * width + x) * depth;
+    const auto at = [&](u32 place) { return corner[((i64)(place >> 16) * width + (place >> 8 & 255)) * depth + (place & 255)]; };
+    int2 node = ((const int2*)nodes)[roots[tree % trees]];
+    while (node.y >= 0) {
+      const u32* feature = features + 2 * (node.x >> 16);
+      node = ((const int2*)nodes)[node.y + (at(feature[0]) - at(feature[1]) > (i16)node.x)];
+    }
+    out[((tile.image * rows + y) * columns + x) * used + tree % used] = ~node.y;
   }
-  out[index] = ~node[1];
 }
 
 // The word of the row above and of the row below, which two lanes away hold; a patch's outer rows see themselves.

@@ -1,5 +1,6 @@
 """Launchers for running a structured forest."""
 
+import functools
 import math
 
 from xpcv.backend.arrays import Array
@@ -15,14 +16,19 @@ def strongest_gradient(planes: Array) -> Array:
     return out
 
 
-def descend(channels: Array, features: tuple[int, ...], roots: Array, nodes: Array, used: int) -> Array:
-    count, height, width, _ = channels.shape
-    out = empty((count, height - _SIDE + 1, width - _SIDE + 1, used), "int32", channels)
-    forest, total = (
-        (table(features, "uint8", channels), roots, roots.shape[0], nodes, used),
-        math.prod(out.shape),
+@functools.lru_cache(maxsize=2)
+def _packed(features: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(
+        y << 16 | x << 8 | c for y, x, c in zip(features[::3], features[1::3], features[2::3], strict=True)
     )
-    launch_each("forest.descend_trees", total, channels, out, total, *channels.shape[1:], *forest)
+
+
+def descend(channels: Array, features: tuple[int, ...], roots: Array, nodes: Array, used: int) -> Array:
+    count, height, width, depth = channels.shape
+    out = empty((count, height - _SIDE + 1, width - _SIDE + 1, used), "int32", channels)
+    forest = table(_packed(features), "uint32", channels), roots, roots.shape[0], nodes, used
+    tiles = count * blocks(out.shape[1], 8) * blocks(out.shape[2], 8)
+    launch("forest.descend_trees", tiles, (32, 4), channels, out, height, width, depth, *forest)
     return out
 
 

@@ -29,18 +29,35 @@ __global__ void look_up_pixels(const bool* __restrict__ edges, u8* out, int heig
   out[index] = code;
 }
 
-// Packs each edge pixel as x (28 bits), y (28) and code, in any order, with one atomic for each warp.
+// Packs each edge pixel as x (28 bits), y (28) and code, in any order. A block takes a tile of 128 x 32, and
+// makes one atomic addition for all of it, since every block of an image adds to the same count.
 __global__ void list_pixels(const u8* __restrict__ codes, u64* pixels, int* counts, int height, int width) {
-  const Tile tile = find_tile(height, width, 8, 32);
-  const int x = tile.x + threadIdx.x, y = tile.y + threadIdx.y;
+  __shared__ int found, first;
+  const Tile tile = find_tile(height, width, 32, 128);
   const i64 origin = tile.image * height * width;
-  const u64 code = x < width && y < height ? codes[origin + (i64)y * width + x] : 0;
-  const u32 present = __ballot_sync(ALL_LANES, code != 0);
-  if (!present) return;
-  int first = 0;
-  if (threadIdx.x == 0) first = atomicAdd(counts + tile.image, __popc(present));
-  first = __shfl_sync(ALL_LANES, first, 0);
-  if (code) pixels[origin + first + __popc(present & ((1u << threadIdx.x) - 1))] = (u64)x << 36 | (u64)y << 8 | code;
+  const bool leader = threadIdx.x == 0 && threadIdx.y == 0;
+  if (leader) found = 0;
+  __syncthreads();
+  u32 own[16];
+  int count = 0;
+#pragma unroll
+  for (int i = 0; i < 16; i++) {
+    const int x = tile.x + i % 4 * 32 + threadIdx.x, y = tile.y + i / 4 * 8 + threadIdx.y;
+    own[i] = x < width && y < height ? codes[origin + (i64)y * width + x] : 0;
+    count += __popc(__ballot_sync(ALL_LANES, own[i] != 0));
+  }
+  int slot = threadIdx.x == 0 ? atomicAdd(&found, count) : 0;
+  __syncthreads();
+  if (leader) first = atomicAdd(counts + tile.image, found);
+  __syncthreads();
+  slot = first + __shfl_sync(ALL_LANES, slot, 0);
+#pragma unroll
+  for (int i = 0; i < 16; i++) {
+    const u64 x = tile.x + i % 4 * 32 + threadIdx.x, y = tile.y + i / 4 * 8 + threadIdx.y;
+    const u32 present = __ballot_sync(ALL_LANES, own[i] != 0);
+    if (own[i]) pixels[origin + slot + __popc(present & ((1u << threadIdx.x) - 1))] = x << 36 | y << 8 | own[i];
+    slot += __popc(present);
+  }
 }
 
 // A block counts up to `window` bins of one family of one image, in shared memory.

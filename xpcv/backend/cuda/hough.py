@@ -8,14 +8,12 @@ from xpcv.backend.cuda.launcher import blocks, empty, launch, table, zeros
 _SHARED_BINS = 12 * 1024
 
 
-def _tiles(planes: Array) -> int:
-    return int(planes.shape[0] * blocks(planes.shape[1], 8) * blocks(planes.shape[2], 32))
-
-
 def look_up_runs(edges: Array, reach_table: tuple[int, ...], code_table: bytes) -> Array:
     out = empty(edges.shape, "uint8", edges)
     tables = table(reach_table, "uint16", edges), table(code_table, "uint8", edges)
-    launch("hough.look_up_pixels", _tiles(edges), (32, 8), edges, out, *edges.shape[1:], *tables)
+    count, height, width = edges.shape
+    tiles = count * blocks(height, 8) * blocks(width, 32)
+    launch("hough.look_up_pixels", tiles, (32, 8), edges, out, height, width, *tables)
     return out
 
 
@@ -25,7 +23,8 @@ def cast_votes(codes: Array, ballot: Any, spread: int) -> Array:
         return NotImplemented
     # Room for every pixel, so that the host never needs to learn how many there are.
     pixels, counts = empty(codes.shape, "uint64", codes), zeros(count, "int32", codes)
-    launch("hough.list_pixels", _tiles(codes), (32, 8), codes, pixels, counts, height, width)
+    tiles = count * blocks(height, 32) * blocks(width, 128)
+    launch("hough.list_pixels", tiles, (32, 8), codes, pixels, counts, height, width)
     families, window = len(ballot.table) // 4, min(ballot.bins, _SHARED_BINS)
     out = empty((count, families, ballot.bins), "int32", codes)
     layout = table(ballot.table, "int64", codes), families, ballot.bins, window, ballot.shift

@@ -1,6 +1,7 @@
 // Planes keep their pitch while they narrow.
 #include "common.cuh"
 
+constexpr int CLIMB = 32;  // rows
 enum Energy { FORWARD, BACKWARD, MAP };  // in the order of seams.ENERGIES
 
 template <class F> __device__ inline F gap(F a, F b) { return a > b ? a - b : b - a; }
@@ -11,6 +12,7 @@ __global__ void __launch_bounds__(1024) trace_seam(const F* __restrict__ planes,
                            i8* turns, F* spill, int* seams, int height, int pitch, int count, int step, int energy, F pull) {
   extern __shared__ double room[];
   __shared__ int leaders[1024];
+  __shared__ i8 ahead[CLIMB * 2 * CLIMB];
   const int width = pitch - step, thread = threadIdx.x, threads = blockDim.x;
   const i64 origin = (i64)blockIdx.x * height * pitch, seam = ((i64)blockIdx.x * count + step) * height;
   F *last = spill ? spill + (i64)blockIdx.x * 2 * pitch : (F*)room, *fresh = last + pitch;
@@ -40,14 +42,26 @@ __global__ void __launch_bounds__(1024) trace_seam(const F* __restrict__ planes,
   for (int x = thread; x < width; x += threads) column = last[x] < last[column] ? x : column;
   leaders[thread] = column;
   __syncthreads();
-  if (thread) return;
-  for (int other = 1; other < threads; other++) {
-    const int x = leaders[other];
-    if (last[x] < last[column] || (last[x] == last[column] && x < column)) column = x;
+  for (int step = 512; step > 0; step /= 2) {
+    if (thread < step && thread + step < threads) {
+      const int x = leaders[thread + step];
+      if (last[x] < last[column] || (last[x] == last[column] && x < column)) leaders[thread] = column = x;
+    }
+    __syncthreads();
   }
-  for (int y = height - 1; y >= 0; y--) {
-    seams[seam + y] = column;
-    if (y) column += turns[origin + (i64)y * pitch + column];
+  // The way back is a chain of reads, so the block fetches all the turns that the next rows could need.
+  for (int bottom = height - 1; bottom >= 0; bottom -= CLIMB) {
+    const int left = leaders[0] - CLIMB;
+    for (int i = thread; i < CLIMB * 2 * CLIMB; i += threads) {
+      const int y = bottom - i / (2 * CLIMB), x = left + i % (2 * CLIMB);
+      ahead[i] = y > 0 && x >= 0 && x < width ? turns[origin + (i64)y * pitch + x] : 0;
+    }
+    __syncthreads();
+    for (int i = 0; thread == 0 && i < CLIMB && i <= bottom; i++) {
+      seams[seam + bottom - i] = column;
+      leaders[0] = column += ahead[i * 2 * CLIMB + column - left];
+    }
+    __syncthreads();
   }
 }
 
