@@ -47,6 +47,7 @@ def run_contest(name, options, cores):
     }
     if options.portable:
         row["portable"] = timing.portable_on_cpu(contest)
+        row["portable_job"] = f" ({contest.smaller[0]})" if contest.smaller else ""
     if "cupy" in xpcv.backend.available():
         row["gpu"] = timing.on_gpu(contest, options.seconds)
     return row

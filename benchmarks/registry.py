@@ -23,7 +23,8 @@ class Contest:
     """One job, done by `ours(*inputs)` on each back end and by each of `peers()` on the host.
 
     `agree(our result on the host, a peer's result)` asserts that both did the job. A `gpu_peers` function
-    takes the inputs as CuPy arrays.
+    takes the inputs as CuPy arrays. Where the job would take minutes with the kernels off, `smaller` has a
+    few words on a smaller one, and its inputs.
     """
 
     inputs: tuple
@@ -31,6 +32,7 @@ class Contest:
     peers: dict[str, Callable]
     agree: Callable
     gpu_peers: dict[str, Callable] = dataclasses.field(default_factory=dict)
+    smaller: tuple[str, tuple] | None = None
 
 
 @dataclasses.dataclass

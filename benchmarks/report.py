@@ -35,7 +35,9 @@ def speed_table(speed):
         ]
         cells += [f"{each:.2f}" for each in ratios]
         cells.append(f"{row['target']:g}" + (", **short**" if min(ratios) < row["target"] else ""))
-        rows.append([*cells, rounded(row["portable"]) if "portable" in row else ""])
+        rows.append(
+            [*cells, rounded(row["portable"]) + row.get("portable_job", "") if "portable" in row else ""]
+        )
     by_threads = [f"Ratio, {count} thread{'s' * (count != '1')}" for count in counts]
     text = table(
         ["Work", "xpcv, ms", "Fastest peer", "Peer, ms", *by_threads, "Target", "No kernels, ms"], rows

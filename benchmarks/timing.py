@@ -88,7 +88,8 @@ def on_cpu(contest, threads, seconds, busy):
 
 
 def portable_on_cpu(contest):
-    return 1e3 * host_clock(time.process_time)(lambda: without_kernels(contest.ours)(*contest.inputs))
+    inputs = contest.smaller[1] if contest.smaller else contest.inputs
+    return 1e3 * host_clock(time.process_time)(lambda: without_kernels(contest.ours)(*inputs))
 
 
 def on_gpu(contest, seconds):

@@ -80,6 +80,8 @@ def carving():
         detail = [np.abs(np.diff(each.astype(int), axis=1)).mean() for each in (ours, theirs)]
         assert ours.shape == theirs.shape and abs(detail[0] / detail[1] - 1) < 0.05
 
-    return Contest(
-        (photo(),), lambda image: xpcv.retarget.carve(image, (1080, 1440)), {"seam-carving": peer}, agree
-    )
+    def ours(image):
+        return xpcv.retarget.carve(image, (image.shape[0], image.shape[1] * 3 // 4))
+
+    smaller = "at 480×270", (xpcv.transform.resize(photo(), (270, 480)),)
+    return Contest((photo(),), ours, {"seam-carving": peer}, agree, smaller=smaller)
