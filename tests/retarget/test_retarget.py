@@ -126,3 +126,24 @@ def test_cropping_goes_to_what_stands_out(xp):
     assert found[32:42, 82:92].min() > 5 * found[:, :60].max() and found.max() == 1
     rows, columns = np.nonzero(xp.run(retarget.crop, image, (30, 40))[..., 0] == 220)
     assert len(rows) == 196 and abs(rows.mean() - 14.5) < 2 and abs(columns.mean() - 19.5) < 2
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda image: retarget.carve(image, (30, 36)),
+        lambda image: retarget.carve(image, (18, 20)),
+        lambda image: retarget.amplify(image, 1.3),
+        lambda image: retarget.crop(image, (12, 12)),
+        lambda image: retarget.remove_object(image, np.pad(np.ones((4, 4), bool), 10)),
+        lambda image: retarget.carve_video([image, image], (24, 33)),
+    ],
+)
+def test_the_colours_of_transparent_pixels_never_show(change):
+    rng = np.random.default_rng(0)
+    image = rng.integers(0, 256, (24, 24, 4), np.uint8)
+    image[..., 3] = 255 * (rng.random((24, 24)) < 0.7)
+    other = np.where(image[..., 3:] > 0, image, [255, 0, 255, 0]).astype(np.uint8)
+    first, second = change(image), change(other)
+    assert first[..., 3].any()
+    np.testing.assert_array_equal(first * (first[..., 3:] > 0), second * (second[..., 3:] > 0))

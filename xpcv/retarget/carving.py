@@ -7,6 +7,7 @@ from xpcv.backend.checks import choice, image_shape, number
 from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, Layout, as_mask, as_stack
+from xpcv.color.intensity import has_alpha
 from xpcv.retarget.seams import brightness, find_seams, insert_seams, remove_seams
 from xpcv.transform import resize
 
@@ -182,6 +183,20 @@ def remove_object(
     return layout.restore(xp.concat(results), layout.dtype)
 
 
+def _enlarged(stack: Array, shape: list[int]) -> Array:
+    """Colours are weighted by their alpha, so that none which a transparent pixel hides comes to show."""
+    if not has_alpha(stack):
+        return resize(stack, shape, order=3, channel_axis=-1)
+    xp, values = namespace(stack), cast(stack, working_dtype(stack))
+    colors, alpha = values[..., :-1], values[..., -1:]
+    weighted = xp.concat([xp.where(alpha > 0, colors * alpha, 0.0), alpha], axis=3)
+    larger = resize(weighted, shape, order=3, channel_axis=-1)
+    colors, alpha = larger[..., :-1], xp.maximum(larger[..., -1:], 0.0)
+    # Cubic weights can nearly cancel, and dividing by what is left would give wild colours.
+    faintest = xp.max(alpha, axis=(1, 2), keepdims=True) / 1024 + 1e-30
+    return cast(xp.concat([colors / xp.maximum(alpha, faintest), alpha], axis=3), stack.dtype)
+
+
 @public
 def amplify(
     image: Any, factor: float, *, energy: str = "forward", channel_axis: ChannelAxis = "auto"
@@ -194,9 +209,7 @@ def amplify(
     True
     """
     stack, layout = as_stack(image, channel_axis)
-    factor, kind = (
-        number(factor, "factor", least=1, most=4),
-        choice(energy, "energy", ("forward", "backward")),
-    )
-    larger = resize(stack, [round(side * factor) for side in stack.shape[1:3]], order=3, channel_axis=-1)
+    factor = number(factor, "factor", least=1, most=4)
+    kind = choice(energy, "energy", ("forward", "backward"))
+    larger = _enlarged(stack, [round(side * factor) for side in stack.shape[1:3]])
     return layout.restore(_to_shape(_Sheet(larger, None, None, None), kind, stack.shape[1:3]), layout.dtype)

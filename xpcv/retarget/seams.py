@@ -101,7 +101,10 @@ def insert_seams(arrays: list[Any], left: Array) -> list[Any]:
     sources, pixels = xp.take(slots, copies) // 2, xp.reshape(arrays[0], (-1, image.shape[3]))
     neighbors = sources + clamp(width - 1 - sources % width, 0, 1)
     own, beside = (xp.astype(gather(pixels, each), working_dtype(image)) for each in (sources, neighbors))
-    blended = cast(xp.where(xp.isfinite(beside), own / 2 + beside / 2, own), image.dtype)
+    blends = xp.isfinite(beside)
+    if has_alpha(image):  # or the colour that a transparent pixel hides would show
+        blends &= (own[:, -1:] > 0) & (beside[:, -1:] > 0)
+    blended = cast(xp.where(blends, own / 2 + beside / 2, own), image.dtype)
     grown[0] = xp.reshape(
         scatter(xp.reshape(image, (-1, image.shape[3])), copies, blended, "set"), image.shape
     )
