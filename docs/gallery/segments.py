@@ -8,7 +8,7 @@ import xpcv
 photo = sample("coffee.png")
 found = (
     xpcv.segment.superpixels(photo, 200),
-    xpcv.segment.felzenszwalb(photo, scale=500, min_size=300),
+    xpcv.segment.felzenszwalb(photo, scale=500, min_area=300),
     xpcv.segment.by_clustering(photo, method="agglomerative", k=8, position_weight=0.7),
 )
 save("segments.jpg", *(xpcv.draw.labels(photo, labels) for labels in found))

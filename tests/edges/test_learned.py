@@ -104,8 +104,8 @@ def test_bundled_forest_follows_the_picture():
 
 def test_bad_training_data_is_named():
     for labels, message in [
-        (LABELS[1:], "6 images and 5"),
-        ([x[1:] for x in LABELS], "image 0"),
+        (LABELS[1:], "6 images, got 5"),
+        ([x[1:] for x in LABELS], r"segmentations\[0\]"),
         ([x * 0 for x in LABELS], "single"),
     ]:
         with pytest.raises(ValueError, match=message):

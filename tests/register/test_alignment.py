@@ -39,9 +39,10 @@ def test_align_recovers_each_model_despite_exposure(xp, truth):
 
 
 def test_unrelated_and_blank_photos_are_refused(xp):
-    for other in (photo("coffee")[:80, :96], np.zeros((40, 40), np.uint8)):
+    blank = np.zeros((40, 40), np.uint8)
+    for other, reason in ((photo("coffee")[:80, :96], "same scene"), (blank, "second image is too plain")):
         found = xp.run(register.align, photo()[:80, :96], other)
-        assert not found and "same scene" in found.reason
+        assert not found and reason in found.reason and "Homography" not in found.reason
         with pytest.raises(xpcv.FitError):
             found.model  # noqa: B018
 
@@ -103,6 +104,29 @@ def test_transparent_pixels_are_left_out():
     panorama = register.stitch([covered, scene[:, 76:]], model=Translation)
     assert not panorama.mask[:38, :38].any() and panorama.mask[44:].all()
     assert np.abs(panorama.image - scene.astype(int))[44:].mean() < 1
+    covered[:40, :40] = covered[100:140, 100:140] = (255, 0, 255, 0)
+    repainted = register.stitch([covered, scene[:, 76:]], model=Translation)
+    np.testing.assert_array_equal(repainted.image, panorama.image)
+
+
+def sweep(degrees):
+    """Views 53° wide and 30° apart, from a camera that turns within a textured cylinder."""
+    wall = ndimage.gaussian_filter(np.random.default_rng(0).random((200, 880)), 2, mode="wrap")
+    y, x = (np.mgrid[:100, :140] - np.array([49.5, 69.5])[:, None, None]) / 140
+    rows, turns = 100 + 140 * y / np.hypot(x, 1), np.arctan(x) / (2 * np.pi)
+    return [
+        ndimage.map_coordinates(wall, [rows, 880 * (turns + turn / 360)], mode="grid-wrap")
+        for turn in range(0, degrees + 1, 30)
+    ]
+
+
+def test_a_sweep_is_stitched_until_it_is_too_wide_for_a_plane():
+    assert register.stitch(sweep(60)).image.shape[1] == pytest.approx(
+        280 * np.tan(np.radians(56.6)), rel=0.02
+    )
+    for degrees in (120, 180, 330):
+        with pytest.raises(xpcv.FitError, match="too wide"):
+            register.stitch(sweep(degrees))
 
 
 def test_a_stranger_is_named():

@@ -23,7 +23,7 @@ class Clusters:
     inertia: float
 
 
-def as_samples(points: Any) -> Array:
+def as_cloud(points: Any) -> Array:
     """Finite (N, D) floats, no wider than they need be. (N,) values are points on a line."""
     points = as_array(getattr(points, "xy", points), "points")
     xp = namespace(points)
@@ -123,12 +123,12 @@ def kmeans(
     >>> sorted(kmeans([[0.0], [1.0], [10.0], [12.0]], 2).centers.tolist())
     [[0.5], [11.0]]
     """
-    points = as_samples(points)
+    points = as_cloud(points)
     xp, (count, size) = namespace(points), points.shape
     k, iterations = integer(k, "k", least=1, most=count), integer(iterations, "iterations")
     tolerance, draws = number(tolerance, "tolerance", least=0), generator(rng)
     if start is not None:
-        start = like(as_samples(start), points, points.dtype)
+        start = like(as_cloud(start), points, points.dtype)
         if start.shape != (k, size):
             raise ValueError(f"start must have shape {(k, size)}, got {start.shape}")
 

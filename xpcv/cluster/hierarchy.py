@@ -7,7 +7,7 @@ from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.checks import choice, integer, number, within_limit
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import on_host
-from xpcv.cluster.centroids import as_samples
+from xpcv.cluster.centroids import as_cloud
 from xpcv.regions.components import join_sets
 
 LINKAGES = ("single", "complete", "average", "ward")
@@ -46,7 +46,7 @@ def agglomerative(
     >>> agglomerative([[0.0], [9.0], [1.0], [10.0]], k=2).labels.tolist()
     [0, 1, 0, 1]
     """
-    points = as_samples(points)
+    points = as_cloud(points)
     xp, count = namespace(points), points.shape[0]
     choice(linkage, "linkage", LINKAGES)
     if k is not None and threshold is not None:

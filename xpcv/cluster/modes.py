@@ -9,7 +9,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import chunks, gather, on_host, scatter, sum_by_index, true_positions
 from xpcv.backend.progress import Progress, track
-from xpcv.cluster.centroids import Clusters, as_samples, cluster_sums
+from xpcv.cluster.centroids import Clusters, as_cloud, cluster_sums
 from xpcv.cluster.neighbors import nearest, squared_distances
 
 _FEW = 4096  # up to this many points are taken one by one
@@ -26,7 +26,7 @@ class _Pool(NamedTuple):
 
 
 @op("cluster")
-def window_sums(centers: Array, points: Array, weights: Array) -> Array:
+def ball_sums(centers: Array, points: Array, weights: Array) -> Array:
     """(S, D + 1): over the points within 1 of each centre, their weighted offsets from it, and their weight.
 
     All three are of one float type. Kernels are faster when points that are near in order are near in space.
@@ -100,7 +100,7 @@ def _climb(
     moving = xp.arange(starts.shape[0], device=device(starts))
     for _ in track(range(iterations), "Mean shift", progress):
         here = gather(places, moving)
-        sums = window_sums(here, samples, weights)
+        sums = ball_sums(here, samples, weights)
         shift = xp.where(sums[:, -1:] > 0, sums[:, :-1] / sums[:, -1:], 0.0)
         scatter(places, moving, here + shift, "set")
         scatter(density, moving, sums[:, -1], "set")
@@ -132,7 +132,7 @@ def mean_shift(
     >>> mean_shift([[0.0], [1.0], [2.0], [10.0], [11.0]], 3).centers.round(3).tolist()
     [[1.0], [10.5]]
     """
-    points = as_samples(points)
+    points = as_cloud(points)
     xp, (count, size) = namespace(points), points.shape
     bandwidth, iterations = (
         number(bandwidth, "bandwidth", above=0),

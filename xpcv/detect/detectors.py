@@ -8,17 +8,18 @@ from xpcv.backend.arrays import Array, host_namespace, like, namespace, to_numpy
 from xpcv.backend.checks import integer, number
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import chunks, generator, true_positions
 from xpcv.backend.progress import Progress
 from xpcv.backend.records import Rows
 from xpcv.detect.boxes import tighten
+from xpcv.detect.examples import read_examples, split_by_shape
 from xpcv.detect.pyramids import CELL, CHANNELS, TEXTURE_CHANNEL, Picture, as_pictures, build_pyramid
 from xpcv.detect.scanning import PART, Component, Scan, vector_length
 from xpcv.detect.suppression import suppress
-from xpcv.detect.training import Example, Trainer, blank_component, cell_sizes
+from xpcv.detect.training import Trainer, blank_component, cell_sizes
 from xpcv.learn.estimator import Estimator
-from xpcv.metrics.boxes import areas, as_boxes, per_image
+from xpcv.metrics.boxes import areas
 
 _SHARED_AREA = 0.6  # of the smaller of two boxes, from which they are one object
 _LEAST_CELL = 2.0  # in pixels of the image
@@ -32,61 +33,6 @@ class Detections(Rows):
     boxes: Array
     scores: Array
     parts: Array
-
-
-def _examples(
-    images: Any, boxes: Any, ignore: Any, negatives: Any, channel_axis: ChannelAxis
-) -> list[Example]:
-    """The caller's data, checked. Each example's `occupied` starts with its targets."""
-    images = per_image(images, None, "images")
-    negatives = [] if negatives is None else per_image(negatives, None, "negatives")
-    nothing: list[Any] = [[]] * len(negatives)
-    boxes = per_image(boxes, len(images), "boxes") + nothing
-    ignore = ([[]] * len(images) if ignore is None else per_image(ignore, len(images), "ignore")) + nothing
-    examples: list[Example] = []
-    for index, image in enumerate(images + negatives):
-        name = f"images[{index}]" if index < len(images) else f"negatives[{index - len(images)}]"
-        stack, layout = as_stack(image, channel_axis, name)
-        xp = namespace(stack, examples[0].image if examples else None)
-        if layout.batch:
-            raise ValueError(f"{name} must be one image, got a batch of shape {layout.batch}")
-        targets = as_boxes(boxes[index], f"boxes[{index}]", stack)
-        visible = clamp(targets, 0.0, like(stack.shape[2:0:-1] * 2, targets, xp.float64))
-        if xp.any(visible[:, 2:] - visible[:, :2] < LEAST_SIDE):
-            raise ValueError(
-                f"boxes[{index}] must be in pixels, with at least {LEAST_SIDE} a side inside {name}, "
-                f"of shape {stack.shape[1:3]}"
-            )
-        occupied = xp.concat([targets, as_boxes(ignore[index], f"ignore[{index}]", stack)])
-        examples.append(Example(stack[0, ...], targets, occupied))
-    if not any(example.targets.shape[0] for example in examples):
-        raise ValueError("boxes must hold at least one box to learn from")
-    return examples
-
-
-def _split_by_shape(examples: list[Example], count: int) -> list[list[Example]]:
-    """The examples once for each of `count` equal groups of boxes by shape, with the others ignored."""
-    xp = namespace(examples[0].targets)
-    boxes = xp.concat([example.targets for example in examples])
-    if boxes.shape[0] < count:
-        raise ValueError(f"{count} components need as many boxes, got {boxes.shape[0]}")
-    groups = (
-        xp.argsort(xp.argsort((boxes[:, 2] - boxes[:, 0]) / (boxes[:, 3] - boxes[:, 1])))
-        * count
-        // boxes.shape[0]
-    )
-    splits: list[list[Example]] = [[] for _ in range(count)]
-    start = 0
-    for image, targets, occupied in examples:
-        stop = start + targets.shape[0]
-        for group, split in enumerate(splits):
-            own = groups[start:stop] == group if stop > start else groups[:0] == group
-            rest = (
-                occupied[targets.shape[0] :, :] if occupied.shape[0] > targets.shape[0] else occupied[:0, :]
-            )
-            split.append(Example(image, targets[own], xp.concat([targets[own], targets[~own], rest])))
-        start = stop
-    return splits
 
 
 def _has_structure(component: Component, vectors: Array) -> Array:
@@ -139,13 +85,12 @@ class _WindowDetector(Estimator):
         `ignore` has, for each image, boxes that count neither way. `negatives` lists images of no object.
         """
         cost, rng = number(self.C, "C", above=0), generator(self.rng)
-        progress, count = (
-            self.progress if progress is None else progress,
-            integer(self.components, "components", least=1),
-        )
+        progress = self.progress if progress is None else progress
+        count = integer(self.components, "components", least=1)
         integer(getattr(self, "parts", 1), "parts", least=1, most=32)
         shapes, thresholds, anchors, weights, regressors = [], [], [], [], []
-        for examples in _split_by_shape(_examples(images, boxes, ignore, negatives, channel_axis), count):
+        given = read_examples(images, boxes, ignore, negatives, channel_axis, LEAST_SIDE)
+        for examples in split_by_shape(given, count):
             xp = namespace(examples[0].targets)
             targets = to_numpy(xp.concat([example.targets for example in examples]))
             component = blank_component(targets, examples[0].targets)

@@ -1,16 +1,17 @@
 """Learning a component: a latent SVM with hard-negative mining (Felzenszwalb et al., 2010)."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 from xpcv.backend.arrays import Array, device, like, namespace, to_numpy
 from xpcv.backend.primitives import gather
 from xpcv.backend.progress import Progress, track
 from xpcv.detect.boxes import fit_regressor, offsets_to
-from xpcv.detect.pyramids import CELL, Picture, as_pictures, build_pyramid
+from xpcv.detect.examples import Example
+from xpcv.detect.pyramids import CELL, build_pyramid
 from xpcv.detect.scanning import DEFORMATION_SCALE, PART, Component, Scan, mirror, vector_length
 from xpcv.learn.linear import train_linear
-from xpcv.metrics.boxes import areas, intersections, overlaps
+from xpcv.metrics.boxes import areas, overlaps, shared_areas
 from xpcv.transform import remap
 from xpcv.transform.scaling import resize_stack
 
@@ -21,17 +22,6 @@ _FOLDS, _THRESHOLDS = 3, (-0.7, -0.2)
 _CACHED_NEGATIVES = 3000
 _EASY = -1.1  # a negative that scores less lies safely beyond the margin
 _FIRST_COST, _LEAST_COST = 0.05, 0.01  # of a part's squared shift
-
-
-class Example(NamedTuple):
-    """An image, with the (N, 4) boxes to learn from and all boxes that windows must not be negatives on."""
-
-    image: Array
-    targets: Array
-    occupied: Array
-
-    def picture(self) -> Picture:
-        return as_pictures(self.image, -1)[0][0]
 
 
 def blank_component(boxes: Array, weights_beside: Array) -> Component:
@@ -216,7 +206,7 @@ class Trainer:
             ignored = example.occupied[example.targets.shape[0] :, :]
             clear = xp.all(overlaps(boxes, example.occupied) < _NEGATIVE_OVERLAP, axis=1)
             windows = windows[
-                clear & xp.all(intersections(boxes, ignored) < areas(boxes)[:, None] / 2, axis=1)
+                clear & xp.all(shared_areas(boxes, ignored) < areas(boxes)[:, None] / 2, axis=1)
             ]
         order = xp.argsort(xp.take(scan.scores, windows), descending=True)
         windows = xp.take(windows, order[: min(quota, order.shape[0])])

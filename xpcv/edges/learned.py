@@ -4,8 +4,9 @@ from typing import Any
 
 from xpcv.backend.arrays import Array, as_array, like, namespace
 from xpcv.backend.borders import extend, shifted
+from xpcv.backend.datasets import as_images, as_list, one_image
 from xpcv.backend.dispatch import op
-from xpcv.backend.dtypes import clamp
+from xpcv.backend.dtypes import clamp, is_float
 from xpcv.backend.images import ChannelAxis, Layout, as_stack
 from xpcv.color.contrast import measure_contrast
 from xpcv.color.intensity import gray_planes
@@ -19,12 +20,11 @@ _HOLE_SIGMA = 8.0
 def unit_colors(
     image: Any, channel_axis: ChannelAxis = "auto", mask: Any = None
 ) -> tuple[Array, Layout, Array | None]:
-    """A caller's image as (B, 3, H, W) float32 RGB whose contrast spans 0–1, its layout, and its known
-    pixels.
+    """An image as (B, 3, H, W) float32 RGB whose contrast spans 0–1, its layout, and its known pixels.
 
     Missing pixels are filled smoothly from the rest, so that their outline is no boundary.
     """
-    gray, layout, _ = gray_planes(image, channel_axis, mask)
+    gray, layout, valid = gray_planes(image, channel_axis, mask)
     stack, xp = as_stack(image, channel_axis)[0], namespace(gray)
     count, height, width = gray.shape
     contrast = measure_contrast(gray)
@@ -34,8 +34,8 @@ def unit_colors(
     colors = xp.stack(
         [clamp((xp.astype(each, xp.float32) - low) * gain, 0.0, 1.25) for each in channels], axis=1
     )
-    known = xp.isfinite(gray)
-    if xp.all(known):
+    known = None if valid is None and not is_float(stack.dtype) else xp.isfinite(gray)
+    if known is None or xp.all(known):
         return colors, layout, None
     sums = blur_planes(
         xp.reshape(xp.where(known[:, None, ...], colors, 0.0), (-1, height, width)), _HOLE_SIGMA
@@ -72,25 +72,17 @@ def thin_strength(strength: Array, known: Array | None) -> Array:
 
 def training_pairs(images: Any, segmentations: Any) -> list[tuple[Array, Array]]:
     """Each image as it came, with its (K, H, W) int32 segmentations on the same device."""
-    for name, items in (("images", images), ("segmentations", segmentations)):
-        if isinstance(items, str) or not (hasattr(items, "__len__") or hasattr(items, "shape")):
-            raise TypeError(f"{name} must be a list of arrays, got {type(items).__name__}")
-    images, segmentations = (
-        namespace(x).unstack(x) if hasattr(x, "shape") else x for x in (images, segmentations)
-    )
-    if not 0 < len(images) == len(segmentations):
-        raise ValueError(
-            f"each image needs its segmentations, got {len(images)} images and {len(segmentations)}"
-        )
-    pairs = []
-    for index, (image, labels) in enumerate(zip(images, segmentations, strict=True)):
-        stack, layout = as_stack(image, name=f"image {index}")
-        xp, labels, size = namespace(stack), as_array(labels, "segmentations"), tuple(stack.shape[1:3])
-        if layout.batch or labels.shape[-2:] != size or labels.ndim > 3 or 0 in labels.shape:
+    images, pairs = as_images(images), []
+    for index, given in enumerate(
+        zip(images, as_list(segmentations, "segmentations", len(images)), strict=True)
+    ):
+        image, labels = one_image(given[0], "auto", f"images[{index}]"), as_array(given[1], "segmentations")
+        height, width, _ = image.shape
+        if labels.shape[-2:] != (height, width) or labels.ndim > 3 or 0 in labels.shape:
             raise ValueError(
-                f"image {index} must be one image with (K, {size[0]}, {size[1]}) labels, got {labels.shape}"
+                f"segmentations[{index}] must be (K, {height}, {width}) labels, got {labels.shape}"
             )
-        pairs.append((stack[0, ...], xp.reshape(like(labels, stack, xp.int32), (-1, *size))))
+        pairs.append((image, namespace(image).reshape(like(labels, image, "int32"), (-1, height, width))))
     if not any(namespace(labels).any(labels != labels[:, :1, :1]) for _, labels in pairs):
         raise ValueError("segmentations must have boundaries to learn from, but each holds a single label")
     return pairs

@@ -51,7 +51,7 @@ def _patch_gradients(pixels: Array, planes: Array, frames: Array, side: int) -> 
     return xp.where(known, magnitude, 0.0), xp.where(known, xp.atan2(dy, dx) / (2 * math.pi), 0.0)
 
 
-def share_among_bins(turns: Array, bins: int) -> Array:
+def _share_among_bins(turns: Array, bins: int) -> Array:
     """(..., bins) weights that split each direction linearly between its two nearest bins of the circle."""
     xp = namespace(turns)
     position = (turns - xp.floor(turns))[..., None] * bins
@@ -67,7 +67,9 @@ def orientation_histograms(pixels: Array, planes: Array, frames: Array, weights:
     out = xp.empty((frames.shape[0], ORIENTATION_BINS), dtype=xp.float32, device=device(pixels))
     for part in chunks(frames.shape[0], 256 * ORIENTATION_BINS, 2**20):
         magnitude, turns = _patch_gradients(pixels, planes[part, :], frames[part, :], 16)
-        out[part, :] = ((magnitude * window)[:, None, :] @ share_among_bins(turns, ORIENTATION_BINS))[:, 0, :]
+        out[part, :] = ((magnitude * window)[:, None, :] @ _share_among_bins(turns, ORIENTATION_BINS))[
+            :, 0, :
+        ]
     return out
 
 
@@ -92,6 +94,6 @@ def describe_patches(
     out = xp.empty((frames.shape[0], 128), dtype=xp.float32, device=device(pixels))
     for part in chunks(frames.shape[0], 400 * 8, 2**20):
         magnitude, turns = _patch_gradients(pixels, planes[part, :], frames[part, :], 20)
-        out[part, :] = xp.reshape(window @ (magnitude[..., None] * share_among_bins(-turns, 8)), (-1, 128))
+        out[part, :] = xp.reshape(window @ (magnitude[..., None] * _share_among_bins(-turns, 8)), (-1, 128))
     unit, length = _unit_rows(out)
     return _unit_rows(xp.minimum(unit, clip))[0], length

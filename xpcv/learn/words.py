@@ -5,11 +5,11 @@ import math
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
-from xpcv.backend.arrays import Array, as_array, device, like, namespace
+from xpcv.backend.arrays import Array, device, like, namespace
 from xpcv.backend.checks import integer, within_limit
+from xpcv.backend.datasets import as_images, one_image
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
-from xpcv.backend.images import as_stack
 from xpcv.backend.primitives import generator, sum_by_index
 from xpcv.backend.progress import Progress, track
 from xpcv.cluster import kmeans
@@ -18,18 +18,6 @@ from xpcv.features import dense_sift
 from xpcv.learn.estimator import Transformer, beside
 
 _DESCRIPTORS_PER_WORD, _ITERATIONS = 300, 30
-
-
-def _as_images(images: Any) -> Any:
-    """Anything with a length that gives one image at a time, so that a lazy sequence stays lazy."""
-    if hasattr(images, "shape") and getattr(images.dtype, "kind", "") != "O":
-        images = as_array(images, "images")
-        if images.ndim < 3 or (images.ndim == 3 and images.shape[2] <= 4):
-            raise ValueError(f"images must be a list of images, got one array of shape {images.shape}")
-        images = namespace(images).unstack(images)
-    if isinstance(images, str) or not hasattr(images, "__len__") or len(images) == 0:
-        raise ValueError(f"images must be a list of at least one image, got {images!r}")
-    return images
 
 
 @dataclasses.dataclass(eq=False)
@@ -62,20 +50,18 @@ class BagOfWords(Transformer):
 
     def _describe(self, image: Any, overlap: int) -> tuple[Array, Array]:
         """Descriptors and their places from 0 to 1. Patches of 16 pixels are 16 / `overlap` apart."""
-        stack, layout = as_stack(image)
-        if layout.batch:
-            raise ValueError(f"each of images must be one image, got shape {image.shape}")
-        xp, found = namespace(stack), []
+        image = one_image(image, "auto", "each of images")
+        xp, found = namespace(image), []
         for size in self.sizes:
             step = round(math.sqrt(16 * integer(size, "sizes", least=4)) / overlap)
-            found.append(dense_sift(stack[0, ...], step=step, size=size, root=True, channel_axis=-1))
-        places = (xp.concat([each.xy for each in found]) + 0.5) / like(stack.shape[2:0:-1], stack, xp.float64)
+            found.append(dense_sift(image, step=step, size=size, root=True, channel_axis=-1))
+        places = (xp.concat([each.xy for each in found]) + 0.5) / like(image.shape[1::-1], image, xp.float64)
         return xp.concat([each.descriptors for each in found]), places
 
     @public
     def fit(self, images: Any, y: Any = None, *, progress: Progress = False) -> Self:
         """Learn the vocabulary from a list of images."""
-        images, words, rng = _as_images(images), integer(self.words, "words", least=1), generator(self.rng)
+        images, words, rng = as_images(images), integer(self.words, "words", least=1), generator(self.rng)
         integer(self.levels, "levels", least=1, most=8)
         quota, samples = -(-words * _DESCRIPTORS_PER_WORD // len(images)), []
         for image in track(images, "Sampling descriptors", progress):
@@ -112,6 +98,6 @@ class BagOfWords(Transformer):
         levels = integer(self.levels, "levels", least=1, most=8)
         within_limit("XPCV_MAX_BINS", self.vocabulary_.shape[0] * 4**levels // 3, "the histogram's size")
         histograms = [
-            self._histogram(image, levels) for image in track(_as_images(images), "Counting words", progress)
+            self._histogram(image, levels) for image in track(as_images(images), "Counting words", progress)
         ]
         return namespace(*histograms).stack(histograms)

@@ -6,6 +6,7 @@ from typing import Any
 
 from xpcv.backend.arrays import Array, as_array, device, is_host, like, namespace
 from xpcv.backend.checks import number
+from xpcv.backend.datasets import as_list
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import chunks, gather, scatter, true_positions
 
@@ -47,7 +48,7 @@ def areas(boxes: Array) -> Array:
     return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
 
 
-def intersections(a: Array, b: Array) -> Array:
+def shared_areas(a: Array, b: Array) -> Array:
     xp = namespace(a, b)
     width, height = (
         xp.maximum(xp.minimum(a[:, i + 2, None], b[:, i + 2]) - xp.maximum(a[:, i, None], b[:, i]), 0.0)
@@ -57,7 +58,7 @@ def intersections(a: Array, b: Array) -> Array:
 
 
 def overlaps(a: Array, b: Array) -> Array:
-    shared = intersections(a, b)
+    shared = shared_areas(a, b)
     return shared / namespace(a).maximum(areas(a)[:, None] + areas(b) - shared, 1e-300)
 
 
@@ -88,17 +89,6 @@ def _verdicts(boxes: Array, truths: Array, ignored: Array, least: float) -> tupl
     return on_truth & (xp.take(first, nearest) == rank), on_truth | (nearest == known.shape[0])
 
 
-def per_image(given: Any, count: int | None, name: str) -> list[Any]:
-    """A caller's list, or array, with one entry for each of `count` images."""
-    if hasattr(given, "shape") and given.ndim > 2:
-        given = namespace(given).unstack(given)
-    if not isinstance(given, list | tuple):
-        raise TypeError(f"{name} must be a list with one entry for each image, got {type(given).__name__}")
-    if count is not None and len(given) != count:
-        raise ValueError(f"{name} must have one entry for each of {count} images, got {len(given)}")
-    return list(given)
-
-
 @public
 def detections(found: Any, truths: Any, *, ignore: Any = None, iou: float = 0.5) -> DetectionScores:
     """Precision, recall and all-point average precision, as in PASCAL VOC (Everingham et al., 2010).
@@ -110,11 +100,11 @@ def detections(found: Any, truths: Any, *, ignore: Any = None, iou: float = 0.5)
     >>> detections([([(0, 0, 9, 9), (20, 0, 29, 9)], [0.2, 0.7])], [[(0, 0, 9, 10)]]).ap
     0.5
     """
-    found, least = per_image(found, None, "found"), number(iou, "iou", above=0, most=1)
-    if not found:
+    found, least = as_list(found, "found"), number(iou, "iou", above=0, most=1)
+    if len(found) == 0:
         raise ValueError("found must hold the result of at least one image")
-    truths = per_image(truths, len(found), "truths")
-    ignore = [[]] * len(found) if ignore is None else per_image(ignore, len(found), "ignore")
+    truths = as_list(truths, "truths", len(found))
+    ignore = [[]] * len(found) if ignore is None else as_list(ignore, "ignore", len(found))
     columns, total, first = [], 0, None
     for index, result in enumerate(found):
         result = (result.boxes, result.scores) if hasattr(result, "scores") else result

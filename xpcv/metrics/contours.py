@@ -5,6 +5,7 @@ from typing import Any
 
 from xpcv.backend.arrays import Array, as_array, device, like, namespace
 from xpcv.backend.checks import integer, number
+from xpcv.backend.datasets import as_images, as_list
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_binary
@@ -77,14 +78,6 @@ def _as_strength(strength: Any) -> Array:
     return strength
 
 
-def _as_sequence(items: Any, name: str) -> Any:
-    if hasattr(items, "shape"):
-        return namespace(as_array(items, name)).unstack(items)
-    if isinstance(items, str) or not hasattr(items, "__len__"):
-        raise TypeError(f"{name} must be a list with an array for each image, got {type(items).__name__}")
-    return items
-
-
 @public
 def boundaries(
     strengths: Any,
@@ -112,15 +105,10 @@ def boundaries(
     >>> round(boundaries([0.8 * numpy.eye(200, k=1)], [line[None]], thresholds=3).ods, 2)
     1.0
     """
-    count, tolerance = (
-        integer(thresholds, "thresholds", least=1, most=10_000),
-        number(tolerance, "tolerance", least=0, most=0.1),
-    )
-    strengths, truths = _as_sequence(strengths, "strengths"), _as_sequence(truths, "truths")
-    if not 0 < len(strengths) == len(truths):
-        raise ValueError(
-            f"strengths and truths must have one entry for each image, got {len(strengths)} and {len(truths)}"
-        )
+    count = integer(thresholds, "thresholds", least=1, most=10_000)
+    tolerance = number(tolerance, "tolerance", least=0, most=0.1)
+    strengths = as_images(strengths, "strengths")
+    truths = as_list(truths, "truths", len(strengths))
     levels, results = [k / (count + 1) for k in range(1, count + 1)], []
     for index in track(range(len(strengths)), "Matching boundaries", progress):
         strength = _as_strength(strengths[index])

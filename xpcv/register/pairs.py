@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from xpcv import features, fit
 from xpcv.backend.arrays import Array, namespace
+from xpcv.backend.datasets import one_image
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import gather
 from xpcv.features import Keypoints
 from xpcv.geometry import Homography, Transform
@@ -32,14 +33,6 @@ def checked_model(model: Any) -> type[Transform]:
     if not isinstance(model, type) or not issubclass(model, Transform):
         raise TypeError(f"model must be a transform class of xpcv.geometry, such as Affine; got {model!r}")
     return model
-
-
-def one_image(image: Any, channel_axis: ChannelAxis, name: str) -> Array:
-    """A caller's single image as (H, W, C)."""
-    stack, layout = as_stack(image, channel_axis, name)
-    if layout.batch:
-        raise ValueError(f"{name} must be one image, got a batch of shape {layout.batch}")
-    return stack[0, ...]
 
 
 class View(NamedTuple):
@@ -75,7 +68,8 @@ def _frames_agree(transform: Transform, a: Keypoints, b: Keypoints) -> Array:
 def _doubt(found: fit.Fit, a: Keypoints, b: Keypoints, shape: tuple[int, ...]) -> str | None:
     """Why a fit should not be believed, if there is a reason (after Brown and Lowe, 2007)."""
     if not found:
-        return found.reason
+        few = len(a) <= _LEAST_WITNESSES
+        return f"only {len(a)} keypoints match" if few else f"{len(a)} keypoints match, but fix no transform"
     xp = namespace(a.xy)
     x, y = xp.unstack(found.model(a.xy), axis=1)
     in_overlap = int(xp.count_nonzero((x >= 0) & (x < shape[1]) & (y >= 0) & (y < shape[0])))
@@ -84,7 +78,16 @@ def _doubt(found: fit.Fit, a: Keypoints, b: Keypoints, shape: tuple[int, ...]) -
     witnesses = xp.unique_values(cell[found.inliers & _frames_agree(found.model, a, b)]).shape[0]
     needed = _LEAST_WITNESSES + _LEAST_SHARE * in_overlap
     if witnesses < needed:
-        return f"only {witnesses} matches agree on one transform, and {math.ceil(needed)} are needed"
+        return (
+            f"only {witnesses} matching keypoints agree on one transform, and {math.ceil(needed)} are needed"
+        )
+    return None
+
+
+def _lack_of_detail(moving: View, fixed: View) -> str | None:
+    for name, view in (("first", moving), ("second", fixed)):
+        if (count := len(view.keypoints)) <= _LEAST_WITNESSES:
+            return f"the {name} image is too plain, blurred or small to align: it has {count} keypoints"
     return None
 
 
@@ -96,7 +99,8 @@ def align_views(moving: View, fixed: View, model: Any, threshold: float | None, 
         threshold = max(3.0, max(shape[:2]) / 640)
     found = fit.ransac(model, a.xy, b.xy, threshold=threshold, rng=rng)
     if (reason := _doubt(found, a, b, shape)) is not None:
-        failure = fit.Fit.failed(f"the images do not show the same scene: {reason}", a.xy, found.iterations)
+        reason = _lack_of_detail(moving, fixed) or f"the images do not seem to show the same scene: {reason}"
+        failure = fit.Fit.failed(reason, a.xy, found.iterations)
         return Alignment(**vars(failure), source=a.xy, destination=b.xy)
 
     zoom = math.exp(xp.mean(xp.log(b.scale / a.scale)[found.inliers]))

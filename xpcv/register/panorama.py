@@ -4,8 +4,9 @@ import dataclasses
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, host_namespace, is_array, like, namespace, to_numpy
+from xpcv.backend.arrays import Array, device, host_namespace, like, namespace, to_numpy
 from xpcv.backend.checks import FitError, image_shape
+from xpcv.backend.datasets import as_images, one_image
 from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis
@@ -14,7 +15,7 @@ from xpcv.color.intensity import has_alpha
 from xpcv.geometry import Homography, Transform, Translation, to_homogeneous
 from xpcv.geometry.transforms import unit_corner
 from xpcv.register.blending import blend_levels, exposure_gains, join, present
-from xpcv.register.pairs import KEYPOINTS, checked_model, describe, one_image
+from xpcv.register.pairs import KEYPOINTS, checked_model, describe
 from xpcv.register.placement import find_links, place_photos
 from xpcv.transform import warp
 
@@ -78,11 +79,9 @@ def _project(photo: Array, matrix: Array, shape: tuple[int, int], channels: int,
 
 def _as_photos(images: Any, channel_axis: ChannelAxis) -> tuple[list[Array], int]:
     """The photos as (H, W, C), and the panorama's channels."""
-    if is_array(images) and images.ndim > 2:
-        images = list(namespace(images).unstack(images))
-    if not isinstance(images, list | tuple) or not images:
-        raise TypeError(f"images must be a list of one or more images, got {type(images).__name__}")
-    photos = [one_image(image, channel_axis, f"images[{index}]") for index, image in enumerate(images)]
+    photos = [
+        one_image(image, channel_axis, f"images[{index}]") for index, image in enumerate(as_images(images))
+    ]
     namespace(*photos)
     if any(photo.dtype != photos[0].dtype for photo in photos):
         raise ValueError(

@@ -28,7 +28,7 @@ def felzenszwalb(
     *,
     scale: float | None = None,
     sigma: float = 0.8,
-    min_size: int | None = None,
+    min_area: int | None = None,
     mask: Any = None,
     channel_axis: ChannelAxis = "auto",
 ) -> Array:
@@ -43,17 +43,17 @@ def felzenszwalb(
         In the image's units; more gives larger regions. The default is the picture's contrast.
     sigma
         The blur beforehand.
-    min_size
+    min_area
         Regions of fewer pixels join a neighbour. The default is 20, or a 4,000th of a large image.
 
     >>> import numpy
-    >>> felzenszwalb(numpy.array([[0, 0, 9, 9, 9, 9]] * 3), sigma=0, min_size=1)[0].tolist()
+    >>> felzenszwalb(numpy.array([[0, 0, 9, 9, 9, 9]] * 3), sigma=0, min_area=1)[0].tolist()
     [1, 1, 2, 2, 2, 2]
     """
     sigma, scale = checked_sigma(sigma), None if scale is None else number(scale, "scale", least=0)
     pixels = read_pixels(image, channel_axis, mask)
     xp, (_, _, height, width) = namespace(pixels.planes), pixels.planes.shape
-    least = max(20, height * width // 4000) if min_size is None else integer(min_size, "min_size", most=2**31)
+    least = max(20, height * width // 4000) if min_area is None else integer(min_area, "min_area", most=2**31)
     blur, roots = blur_planes if pixels.valid is None else blur_known, []
     for planes, span in zip(
         xp.unstack((pixels.planes - pixels.low) / pixels.span), xp.unstack(pixels.span), strict=True

@@ -2,17 +2,17 @@ import numpy as np
 
 from tests.ops.registry import case
 from xpcv.cluster.centroids import cluster_sums
-from xpcv.cluster.modes import window_sums
+from xpcv.cluster.modes import ball_sums
 
 
 @case(cluster_sums, tolerance=1e-12)
 def sums(make):
-    count, k = make.choice(1, 40, 900), make.each(1, 5, 300)
+    count, k = make.choice(1, 40, 900), make.each(1, 5, 300, 3000)
     points = make.values((count, make.choice(1, 3, 4, 21)), make.each(np.float32, np.float64))
     return points, make.rng.integers(k, size=count), k
 
 
-@case(window_sums)
+@case(ball_sums)
 def windows(make):
     """Eighths, so that no rounding decides what is inside a window."""
     size, count = make.each(1, 3, 4, 5), make.choice(1, 50, 1100)

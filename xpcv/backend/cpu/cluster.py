@@ -75,7 +75,7 @@ def _sum_windows(centers: Any, tiles: Any, lows: Any, highs: Any, out: Any, star
             out[index, axis] = simd.total(simd.load(sums, 32 * axis, 32))
 
 
-def window_sums(centers: Any, points: Any, weights: Any) -> Any:
+def ball_sums(centers: Any, points: Any, weights: Any) -> Any:
     count, size = points.shape
     rows = np.empty((-(-count // 1024) * 1024, size + 1), points.dtype)
     rows[:count, :size], rows[:count, size] = points, weights
