@@ -7,9 +7,8 @@ from xpcv.fit import alignment
 @case(alignment.step_onto_planes, examples=4)
 def matched(make):
     targets, normals = make.rng.normal(size=(2, 90, 3))
-    rows, owners = make.rng.integers(90, size=(2, 90), dtype=np.int32)
-    moved, ways = (
-        targets[rows] + make.rng.normal(0, 0.1, (90, 3)),
-        np.array(alignment._generators(make.example, 3)),
-    )
-    return moved, rows, make.rng.random(90), targets, normals, owners, ways, "geman_mcclure", 0.5, 0.8
+    count = make.each(90, 700)
+    rows, owners = (make.rng.integers(90, size=size, dtype=np.int32) for size in (count, 90))
+    moved = targets[rows] + make.rng.normal(0, 0.1, (count, 3))
+    ways = np.array(alignment._generators(make.example, 3))
+    return moved, rows, make.rng.random(count), targets, normals, owners, ways, "geman_mcclure", 0.5, 0.8

@@ -1,0 +1,21 @@
+"""The launcher of ICP's point-to-plane step, for 3-D points and the default loss."""
+
+from typing import Any
+
+from xpcv.backend.arrays import Array
+from xpcv.backend.cuda.launcher import blocks, empty, launch
+
+_THREADS, _SUMS, _MOST_BLOCKS = 256, 156, 256
+
+
+def step_onto_planes(moved: Array, *others: Any) -> Array:
+    rows, distances, targets, normals, owners, ways, loss, scale, reach = others
+    total, size = moved.shape
+    if size != 3 or loss != "geman_mcclure":
+        return NotImplemented
+    count = min(blocks(total, _THREADS), _MOST_BLOCKS)
+    parts, out = empty((count, _SUMS), "float64", moved), empty((4, 4), "float64", moved)
+    matches, planes = (moved, rows, distances, total), (targets, normals, normals.shape[1], owners)
+    launch("alignment.sum_equations", count, _THREADS, *matches, *planes, scale, reach, parts)
+    launch("alignment.solve_step", 1, _THREADS, parts, count, ways, ways.shape[0], out)
+    return out
