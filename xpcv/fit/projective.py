@@ -80,8 +80,8 @@ def _from_frame(entries: list[float], frame: Frame) -> list[float]:
 
 
 def _as_matrix(entries: list[float], scale: float, reference: Array) -> Array:
-    a, b, c, d, e, f, g, h, i = entries
-    return like([[a, b, c], [d, e, f], [g, h, i]], reference) * scale
+    scaled = [scale * entry for entry in entries]
+    return like([scaled[:3], scaled[3:6], scaled[6:]], reference)
 
 
 class HomographyEstimator(TransformEstimator):

@@ -1,5 +1,6 @@
 """Kernels for RANSAC."""
 
+import functools
 import math
 from typing import Any
 
@@ -269,11 +270,16 @@ def _search(
         )
 
 
+@functools.cache
+def _as_array(factors: tuple[float, ...]) -> Any:
+    return np.array(factors, np.float64)
+
+
 def search(points: Any, estimator: Any, threshold: float, plan: Any) -> Any:
     size, effort = estimator.sample_size, plan.effort
     if estimator.solver_kernel is None or (plan.size or size) != size or threshold < _FINEST_THRESHOLD:
         return NotImplemented
-    points, plane, shrinking = frozen(points), _plane(estimator), np.array(effort.shrinking)
+    points, plane, shrinking = frozen(points), _plane(estimator), _as_array(effort.shrinking)
     # The model, its gain and inliers, the iterations, the samples drawn and the last round's size.
     best, cost = np.zeros(14), (5 if size == 7 else 2) * size**2 + len(points) // 16
     alone = 2**19 // cost if get_threads() > 1 else 2**40
