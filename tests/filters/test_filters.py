@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from tests.support import photo
 from xpcv import filters
 
 IMAGE = 100 * np.random.default_rng(0).random((23, 41), np.float32)
@@ -144,3 +145,19 @@ def test_long_sides(xp, side):
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         filters.gaussian(IMAGE, **options)
+
+
+@pytest.mark.parametrize("size", [3, 5, 11])
+@pytest.mark.parametrize("border", ["mirror", "wrap", "constant"])
+def test_medians_of_a_photo_agree_with_scipy(size, border):
+    image = photo()[:37, :45]
+    expected = ndimage.median_filter(image, (size, size, 1), mode=border)
+    np.testing.assert_array_equal(filters.median(image, size, border=border), expected)
+
+
+def test_a_wide_box_keeps_nan_and_a_huge_value_in_their_windows(xp):
+    image = np.ones((60, 70), np.float32)
+    image[15, 20], image[45, 50] = np.nan, 1e30
+    means = xp.run(filters.box, image, (9, 21))
+    assert np.isnan(means).sum() == (means > 2).sum() == 9 * 21
+    np.testing.assert_allclose(means[means < 2], 1, rtol=1e-6)

@@ -39,6 +39,11 @@ def border_fill(stack: Array, border: str, fill: Any) -> Array:
     return xp.broadcast_to(values, (stack.shape[0], 1, 1, stack.shape[3]))
 
 
+def margins(side: int) -> tuple[int, int]:
+    """How far a window reaches before and after its pixel, which is element `side // 2`."""
+    return side // 2, (side - 1) // 2
+
+
 def _copy_with_margins(x: Array, rows: tuple[int, int], columns: tuple[int, int], border: str) -> Array:
     """One plain copy, and then the margins: a CPU picks single pixels slowly, where a GPU counts launches."""
     if not any((*rows, *columns)):

@@ -5,6 +5,8 @@ import math
 from xpcv.backend.arrays import Array, DType, dtype_name, namespace
 from xpcv.backend.dispatch import op
 
+# What the kernels for filters and warps take and give.
+PIXEL_TYPES = ("uint8", "float32", "uint16", "float64")
 _WIDE = frozenset({"float64", "int32", "int64", "uint32", "uint64"})
 _WORTH_A_KERNEL = 2**17
 

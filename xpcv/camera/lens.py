@@ -1,6 +1,9 @@
 """Brown's lens model (1966), on coordinates at unit depth. The coefficients are (k1, k2, p1, p2, k3)."""
 
-from xpcv.backend.arrays import Array, namespace
+from xpcv.backend.arrays import Array, DType, device, namespace
+from xpcv.backend.dispatch import op
+from xpcv.backend.primitives import cache_chunks
+from xpcv.transform.sampling import project_grid
 
 COEFFICIENTS = ("k1", "k2", "p1", "p2", "k3")
 _NEWTON_STEPS, _LONGEST_STEP = 30, 0.25
@@ -30,6 +33,27 @@ def is_unfolded(x: Array, y: Array, coefficients: Array) -> Array:
     """Far enough out, a polynomial turns back on itself, as no lens does."""
     xx, xy, yy = distortion_slopes(x, y, coefficients)
     return (xx > 0) & (xx * yy > xy * xy)
+
+
+def to_pixels(x: Array, y: Array, inner: Array) -> Array:
+    """(..., 2) pixels, by a camera's matrix K."""
+    return namespace(x).stack(
+        [inner[0, 0] * x + inner[0, 1] * y + inner[0, 2], inner[1, 1] * y + inner[1, 2]], axis=-1
+    )
+
+
+@op("lens")
+def distorted_grid(
+    backward: Array, coefficients: Array, inner: Array, shape: tuple[int, int], dtype: DType
+) -> Array:
+    """The (H, W, 2) pixels that a lens makes of a grid moved by a 3×3 matrix; NaN beyond a fold."""
+    xp = namespace(backward, coefficients, inner)
+    xy = xp.empty((*shape, 2), dtype=dtype, device=device(backward))
+    for rows in cache_chunks(*shape, backward):
+        x, y = (each[0, ...] for each in project_grid(backward[None, ...], shape, rows))
+        x = xp.where(is_unfolded(x, y, coefficients), x, xp.nan)
+        xy[rows, ...] = xp.astype(to_pixels(*distort(x, y, coefficients), inner), dtype, copy=False)
+    return xy
 
 
 def undistort(u: Array, v: Array, coefficients: Array) -> tuple[Array, Array]:

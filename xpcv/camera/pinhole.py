@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from xpcv.backend.arrays import Array, as_array, is_host, like, namespace, to_numpy
 from xpcv.backend.checks import image_shape
+from xpcv.backend.dtypes import measurement_dtype
 from xpcv.backend.entry import checks_fields, public
 from xpcv.backend.images import ChannelAxis, as_stack
 from xpcv.backend.storage import PathLike, load_model, save_model
@@ -22,7 +23,6 @@ from xpcv.geometry.matrices import (
     trusted,
 )
 from xpcv.transform import remap
-from xpcv.transform.sampling import project_grid
 
 _FORMAT = 1
 
@@ -113,12 +113,6 @@ class Camera:
     def center(self) -> Array:
         return -(invert(self.R) @ self.t)
 
-    def _to_pixels(self, x: Array, y: Array) -> Array:
-        inner = like(self.K, x)
-        return namespace(x).stack(
-            [inner[0, 0] * x + inner[0, 1] * y + inner[0, 2], inner[1, 1] * y + inner[1, 2]], axis=-1
-        )
-
     def _from_pixels(self, pixels: Any) -> tuple[Array, Array]:
         pixels = as_coordinates(pixels, (2,), "pixels")
         inner = like(self.K, pixels)
@@ -131,7 +125,7 @@ class Camera:
         seen = self.pose(points)
         depth = namespace(seen).where(seen[..., 2] > 0, seen[..., 2], float("nan"))
         x, y = seen[..., 0] / depth, seen[..., 1] / depth
-        return self._to_pixels(*lens.distort(x, y, like(self.distortion, seen)))
+        return lens.to_pixels(*lens.distort(x, y, like(self.distortion, seen)), like(self.K, seen))
 
     @public
     def normalize(self, pixels: Any) -> Array:
@@ -153,7 +147,7 @@ class Camera:
     def undistort_points(self, pixels: Any) -> Array:
         """Where pixels would lie without distortion; NaN where the lens model reaches no such pixel."""
         seen = self.normalize(pixels)
-        return self._to_pixels(seen[..., 0], seen[..., 1])
+        return lens.to_pixels(seen[..., 0], seen[..., 1], like(self.K, seen))
 
     @public
     def undistort(
@@ -171,14 +165,12 @@ class Camera:
         `transform` then moves it as `transform.warp` would, into `shape`, in the same resampling.
         """
         stack = as_stack(image, channel_axis)[0]
-        xp, inner = namespace(stack), like(self.K, stack)
+        inner = like(self.K, stack)
         forward = inner if transform is None else like(Homography(transform).matrix, stack) @ inner
-        x, y = project_grid(
-            invert(forward)[None, ...], stack.shape[1:3] if shape is None else image_shape(shape)
+        shape = stack.shape[1:3] if shape is None else image_shape(shape)
+        xy = lens.distorted_grid(
+            invert(forward), like(self.distortion, stack), inner, shape, measurement_dtype(stack)
         )
-        coefficients = like(self.distortion, stack)
-        x = xp.where(lens.is_unfolded(x, y, coefficients), x, xp.nan)
-        xy = self._to_pixels(*lens.distort(x, y, coefficients))[0, ...]
         return remap(image, xy, order=order, fill=fill, channel_axis=channel_axis)
 
     def save(self, path: PathLike) -> None:

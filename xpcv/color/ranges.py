@@ -36,7 +36,9 @@ def absolute_range(image: Array, value_range: Any) -> tuple[float, float]:
         return 0.0, float(top)
     # Wide integers come from Python lists and arithmetic; nobody means 2**63 as white.
     white, most = (1.0, 2.0) if is_float(image.dtype) else (255.0, 255.0)
-    greatest = float(finite_extremes(image)[1])
+    if namespace(image).max(image) <= most:
+        return 0.0, white
+    greatest = float(finite_extremes(image)[1])  # NaN and infinity say nothing of the range
     if greatest > most:
         raise ValueError(
             f"image is {dtype_name(image.dtype)} with values up to {greatest:g}, beyond the range 0 to "

@@ -46,6 +46,12 @@ def _both_axes(
     return Gradient(layout.restore(x), layout.restore(y))
 
 
+def _sum_in_place(along: Gradient) -> Array:
+    total = along.x
+    total += along.y
+    return total
+
+
 @public
 def derivative(
     image: Any,
@@ -72,7 +78,8 @@ def derivative(
     else:
         padded = extend(values, reach, (0, 0), border, fill)
         change = padded[:, step:, ...] - padded[:, :-step, ...]
-    change /= step
+    if step > 1:
+        change /= step
     return layout.restore(change, measurement_dtype(stack))
 
 
@@ -124,8 +131,7 @@ def laplacian(
     >>> laplacian(numpy.array([[0, 0, 1, 0, 0]])).tolist()
     [[0.0, 1.0, -2.0, 1.0, 0.0]]
     """
-    along = _both_axes(image, IDENTITY, SECOND, border, fill, channel_axis)
-    return along.x + along.y
+    return _sum_in_place(_both_axes(image, IDENTITY, SECOND, border, fill, channel_axis))
 
 
 @public
@@ -146,8 +152,8 @@ def laplacian_of_gaussian(
     2.0
     """
     sigma = checked_sigma(sigma)
-    along = _both_axes(image, gaussian_taps(sigma), gaussian_taps(sigma, 2), border, fill, channel_axis)
-    return (along.x + along.y) * (sigma**2 if normalized else 1.0)
+    curvature = tuple(tap * sigma ** (2 * bool(normalized)) for tap in gaussian_taps(sigma, 2))
+    return _sum_in_place(_both_axes(image, gaussian_taps(sigma), curvature, border, fill, channel_axis))
 
 
 @public
@@ -174,4 +180,5 @@ def difference_of_gaussians(
     fine, coarse = (
         filter_stack(stack, taps, taps, work, border, fill) for taps in map(gaussian_taps, sigmas)
     )
-    return layout.restore(fine - coarse, measurement_dtype(stack))
+    fine -= coarse
+    return layout.restore(fine, measurement_dtype(stack))

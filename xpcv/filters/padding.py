@@ -1,30 +1,12 @@
-"""Padding, and borders of a fixed value for ops that only know borders of index."""
+"""Padding."""
 
-from collections.abc import Callable
 from typing import Any
 
 from xpcv.backend.arrays import Array
-from xpcv.backend.borders import BORDERS, INDEX_BORDERS, extend
-from xpcv.backend.checks import choice, integer, pair, within_limit
-from xpcv.backend.dtypes import cast
+from xpcv.backend.borders import INDEX_BORDERS, extend
+from xpcv.backend.checks import integer, pair, within_limit
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, as_stack
-
-
-def with_border(
-    run: Callable[[Array, str], Array],
-    stack: Array,
-    window: tuple[int, int],
-    border: str,
-    fill: Any,
-    dtype: Any,
-) -> Array:
-    """`run(stack, border)` for any border. A padded copy, where one is needed, is of type `dtype`."""
-    if choice(border, "border", BORDERS) in INDEX_BORDERS:
-        return run(stack, border)
-    down, right = window[0] // 2, window[1] // 2
-    padded = extend(cast(stack, dtype), (down, down), (right, right), border, fill)
-    return run(padded, "nearest")[:, down : down + stack.shape[1], right : right + stack.shape[2], :]
 
 
 @public

@@ -3,7 +3,7 @@
 from typing import Any
 
 from xpcv.backend.arrays import Array, device, namespace
-from xpcv.backend.borders import extend
+from xpcv.backend.borders import INDEX_BORDERS, extend, margins
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import is_float
 from xpcv.backend.entry import public
@@ -14,9 +14,10 @@ from xpcv.filters.taps import checked_window
 _LARGEST_WINDOW = 128 * 128
 
 
-@op("filters")
-def median_valid(stack: Array, window: tuple[int, int]) -> Array:
-    """The value of rank `size // 2` in every window that fits, or NaN if the window holds one."""
+@op("rank")
+def window_medians(stack: Array, window: tuple[int, int], border: str) -> Array:
+    """The value of rank `size // 2` in each pixel's window, or NaN if it holds one, for a border of index."""
+    stack = extend(stack, margins(window[0]), margins(window[1]), border)
     xp, place = namespace(stack), device(stack)
     count, height, width, channels = stack.shape
     rows, span = height - window[0] + 1, (width - window[1] + 1) * channels
@@ -52,7 +53,10 @@ def median(
         raise ValueError(
             f"size must cover at most {_LARGEST_WINDOW:,} pixels, got {window}; shrink the image"
         )
-    rows, columns = ((side // 2, (side - 1) // 2) for side in window)
-    padded = extend(stack, rows, columns, border, fill)
-    padded = xp.astype(padded, xp.uint8) if padded.dtype == xp.bool else padded
-    return layout.restore(median_valid(padded, window), layout.dtype)
+    values = xp.astype(stack, xp.uint8) if stack.dtype == xp.bool else stack
+    if border in INDEX_BORDERS:
+        return layout.restore(window_medians(values, window, border), layout.dtype)
+    rows, columns = map(margins, window)
+    result = window_medians(extend(values, rows, columns, border, fill), window, "nearest")
+    (top, _), (left, _), (_, height, width, _) = rows, columns, stack.shape
+    return layout.restore(result[:, top : top + height, left : left + width, :], layout.dtype)

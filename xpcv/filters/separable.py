@@ -1,21 +1,20 @@
 """The separable filter that blurs, derivatives and pyramids all share."""
 
+from collections.abc import Callable
 from typing import Any
 
 from xpcv.backend.arrays import Array, DType, dtype_name, namespace
-from xpcv.backend.borders import extend
+from xpcv.backend.borders import BORDERS, INDEX_BORDERS, extend, margins
+from xpcv.backend.checks import choice
 from xpcv.backend.dispatch import op
-from xpcv.backend.dtypes import cast, working_dtype
-from xpcv.filters.padding import with_border
+from xpcv.backend.dtypes import PIXEL_TYPES, cast, working_dtype
 from xpcv.filters.taps import Taps, gaussian_taps
-
-_PIXEL_TYPES = ("uint8", "float32", "uint16", "float64")
 
 
 def _correlate_axis(x: Array, taps: Taps, axis: int, border: str) -> Array:
     size, last = x.shape[axis], len(taps) - 1
-    margins = (len(taps) // 2, last // 2)
-    padded = extend(x, margins, (0, 0), border) if axis == 1 else extend(x, (0, 0), margins, border)
+    reach = margins(len(taps))
+    padded = extend(x, reach, (0, 0), border) if axis == 1 else extend(x, (0, 0), reach, border)
 
     def at(offset: int) -> Array:
         return (
@@ -45,19 +44,35 @@ def correlate_separable(stack: Array, taps_y: Taps, taps_x: Taps, border: str, d
     return cast(_correlate_axis(_correlate_axis(values, taps_y, 1, border), taps_x, 2, border), dtype)
 
 
+def in_any_type(
+    run: Callable[[Array, str, DType], Array],
+    stack: Array,
+    window: tuple[int, int],
+    dtype: DType,
+    border: str,
+    fill: Any,
+) -> Array:
+    """`run(stack, border, dtype)`, which takes what `correlate_separable` does, for any dtypes and border."""
+    work = working_dtype(stack)
+    if dtype_name(stack.dtype) not in PIXEL_TYPES:
+        stack = cast(stack, work)
+    direct = dtype if dtype_name(dtype) in PIXEL_TYPES else work
+    if choice(border, "border", BORDERS) in INDEX_BORDERS:
+        return cast(run(stack, border, direct), dtype)
+    down, right = window[0] // 2, window[1] // 2
+    padded = run(extend(cast(stack, work), (down, down), (right, right), border, fill), "nearest", direct)
+    return cast(padded[:, down : down + stack.shape[1], right : right + stack.shape[2], :], dtype)
+
+
 def filter_stack(
     stack: Array, taps_y: Taps, taps_x: Taps, dtype: DType, border: str = "mirror", fill: Any = 0
 ) -> Array:
     """`correlate_separable` for any dtypes and any border."""
-    work = working_dtype(stack)
-    if dtype_name(stack.dtype) not in _PIXEL_TYPES:
-        stack = cast(stack, work)
-    direct = dtype if dtype_name(dtype) in _PIXEL_TYPES else work
 
-    def run(values: Array, edge: str) -> Array:
+    def run(values: Array, edge: str, direct: DType) -> Array:
         return correlate_separable(values, taps_y, taps_x, edge, direct)
 
-    return cast(with_border(run, stack, (len(taps_y), len(taps_x)), border, fill, work), dtype)
+    return in_any_type(run, stack, (len(taps_y), len(taps_x)), dtype, border, fill)
 
 
 def filter_planes(planes: Array, taps_y: Taps, taps_x: Taps, border: str = "mirror") -> Array:

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array
+from xpcv.backend.arrays import Array, DType
 from xpcv.backend.checks import number, pair
+from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, as_stack
-from xpcv.filters.separable import filter_stack
+from xpcv.filters.separable import correlate_separable, filter_stack, in_any_type
 from xpcv.filters.taps import checked_sigma, checked_window, gaussian_taps
 
 
@@ -34,6 +35,21 @@ def gaussian(
     )
 
 
+@op("filters")
+def window_means(stack: Array, window: tuple[int, int], border: str, dtype: DType) -> Array:
+    """`correlate_separable` with equal taps."""
+    taps_y, taps_x = ((1 / side,) * side for side in window)
+    return correlate_separable(stack, taps_y, taps_x, border, dtype)
+
+
+def box_stack(
+    stack: Array, window: tuple[int, int], dtype: DType, border: str = "mirror", fill: Any = 0
+) -> Array:
+    return in_any_type(
+        lambda values, *how: window_means(values, window, *how), stack, window, dtype, border, fill
+    )
+
+
 @public
 def box(
     image: Any,
@@ -51,9 +67,8 @@ def box(
     [[0, 30, 30, 30, 0]]
     """
     stack, layout = as_stack(image, channel_axis)
-    taps_y, taps_x = ((1 / side,) * side for side in checked_window(size))
     return layout.restore(
-        filter_stack(stack, taps_y, taps_x, layout.picture_dtype(dtype, stack), border, fill)
+        box_stack(stack, checked_window(size), layout.picture_dtype(dtype, stack), border, fill)
     )
 
 

@@ -7,7 +7,7 @@ from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import gather
-from xpcv.filters.rank import median_valid
+from xpcv.filters.rank import window_medians
 from xpcv.transform.sampling import cubic_weight
 
 _MARGIN = 3
@@ -93,5 +93,5 @@ def data_terms(first: Array, warped: Array, constancy: Constancy, flow: Array | 
 def median_of_flow(flow: Array) -> Array:
     """Each component's 5×5 median, which removes outliers and keeps edges (Sun, Roth and Black 2010)."""
     xp = namespace(flow)
-    padded = extend(xp.reshape(flow, (-1, *flow.shape[2:], 1)), (2, 2), (2, 2), "nearest")
-    return xp.reshape(median_valid(padded, (5, 5)), flow.shape)
+    planes = xp.reshape(flow, (-1, *flow.shape[2:], 1))
+    return xp.reshape(window_medians(planes, (5, 5), "nearest"), flow.shape)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from xpcv.backend.arrays import Array, dtype_name, like, namespace
+from xpcv.backend.arrays import Array, dtype_name, is_host, like, namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.dtypes import working_dtype
 from xpcv.backend.images import ChannelAxis, Layout, as_stack
@@ -13,6 +13,7 @@ from xpcv.filters.separable import blur_planes
 from xpcv.transform.scaling import resize_stack
 
 _LEAST_SIDE = 12
+_FAR = 1e3  # a value so many contrasts off the scale is no brightness
 _BLUR = 0.55  # central differences misjudge finer detail
 
 
@@ -91,8 +92,11 @@ def coarse_to_fine(
     """
     xp, (count, height, width) = namespace(first), first.shape
     shapes, (low, span) = _shapes(height, width, ratio, levels), joint_levels(first, second)
-    pair = (xp.stack([first, second]) - low) / span
-    pair = xp.where(xp.abs(pair) < 1e3, pair, xp.nan)  # so far off the scale, it is no brightness
+    pair = xp.stack([first, second])
+    pair -= low
+    pair /= span
+    if not (is_host(pair) and -_FAR < xp.min(pair) <= xp.max(pair) < _FAR):
+        pair = xp.where(xp.abs(pair) < _FAR, pair, xp.nan)
     pyramid = [xp.reshape(pair, (2 * count, height, width))]
     for shape in shapes[1:]:
         pyramid.append(_resize(pyramid[-1], shape))

@@ -23,7 +23,7 @@ _FLOW_SOFTNESS = 0.02  # neighbours' flow that differs by less, in pixels, is sm
 _EDGE = 0.05  # the slope, in contrasts per pixel, that halves the smoothness
 
 
-@op("flow")
+@op("relaxation")
 def relax_flow(
     terms: Array, flow: Array, stiffness: Array, softness: float, sweeps: int, factor: float
 ) -> Array:

@@ -8,6 +8,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis
 from xpcv.filters.separable import filter_planes
+from xpcv.filters.taps import Taps
 from xpcv.flow.constancy import Constancy, data_terms, pull_back, with_margin
 from xpcv.flow.pyramids import coarse_to_fine, read_pair, to_vectors
 
@@ -28,19 +29,27 @@ def solve_windows(terms: Array, flow: Array, damping: float) -> Array:
     return flow + xp.stack(steps, axis=1) / determinant[:, None, ...]
 
 
+@op("flow")
+def step_windows(
+    first: Array, padded: Array, flow: Array, constancy: Constancy, taps: Taps, damping: float
+) -> Array:
+    """One iteration: warp, linearise, pool over windows by an odd number of even `taps`, and solve."""
+    xp, terms = namespace(first), data_terms(first, pull_back(padded, flow), constancy, flow)
+    pooled = filter_planes(xp.reshape(terms, (-1, *first.shape[1:])), taps, taps)
+    return solve_windows(xp.reshape(pooled, terms.shape), flow, damping)
+
+
 def window_flow(
     first: Array, second: Array, window: int = WINDOW, levels: int | None = None, iterations: int = ITERATIONS
 ) -> Array:
     """`lucas_kanade` from the planes of `read_pair`."""
-    xp, half = namespace(first), window // 2 + 1
+    half = window // 2 + 1
     taps = tuple((half - abs(step)) / half**2 for step in range(1 - half, half))
 
     def refine(first: Array, second: Array, flow: Array) -> Array:
         padded = with_margin(second)
         for _ in range(iterations):
-            terms = data_terms(first, pull_back(padded, flow), _CONSTANCY, flow)
-            pooled = filter_planes(xp.reshape(terms, (-1, *first.shape[1:])), taps, taps)
-            flow = solve_windows(xp.reshape(pooled, terms.shape), flow, _DAMPING)
+            flow = step_windows(first, padded, flow, _CONSTANCY, taps, _DAMPING)
         return flow
 
     return coarse_to_fine(first, second, refine, ratio=0.5, levels=levels)

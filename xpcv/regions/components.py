@@ -90,9 +90,8 @@ def _slots(labels: Array) -> tuple[Array, int]:
     """Component labels made distinct across the batch, and a bound on them that needs no sync."""
     xp, (count, height, width) = namespace(labels), labels.shape
     room = height * width // 2 + 2
-    return xp.astype(labels, xp.int64) + room * xp.arange(count, device=device(labels))[
-        :, None, None
-    ], count * room
+    firsts = room * xp.arange(count, device=device(labels))
+    return labels + firsts[:, None, None], count * room
 
 
 @public

@@ -12,38 +12,36 @@ from xpcv.backend.images import ChannelAxis, as_stack
 
 
 @op("morphology")
-def extreme_in_disc(planes: Array, growth: tuple[int, ...], greatest: bool) -> Array:
+def extreme_in_disc(stack: Array, growth: tuple[int, ...], greatest: bool) -> Array:
     """The greatest or least value, or NaN, in a symmetric shape round each pixel, as far as it is inside.
 
     `growth[i]` is how much further the shape's rows ±i reach than its rows ±(i + 1). Widening after each
     pair of rows, as in Horner's rule, costs O(radius) a pixel.
     """
-    xp, (_, height, width) = namespace(planes), planes.shape
+    xp, (_, height, width, _) = namespace(stack), stack.shape
     pick, reach = xp.maximum if greatest else xp.minimum, len(growth) - 1
-    tall, result = extend(planes, (reach, reach), (0, 0), "nearest"), planes
+    tall, result = extend(stack, (reach, reach), (0, 0), "nearest"), stack
     for row, steps in enumerate(growth):
-        above, below = (tall[:, top : top + height, :] for top in (reach - row, reach + row))
+        above, below = (tall[:, top : top + height, ...] for top in (reach - row, reach + row))
         result = pick(result, pick(above, below))
         wide = extend(result, (0, 0), (steps, steps), "nearest")
         for left in range(2 * steps + 1 if steps else 0):
-            result = pick(result, wide[:, :, left : left + width])
+            result = pick(result, wide[:, :, left : left + width, :])
     return result
 
 
 def _apply(image: Any, radius: float, channel_axis: ChannelAxis, *dilations: bool) -> Array:
     stack, layout = as_stack(image, channel_axis)
-    xp, (count, height, width, channels) = namespace(stack), stack.shape
+    xp, (_, height, width, _) = namespace(stack), stack.shape
     radius = min(number(radius, "radius", least=0), height + width)
     reaches = [
         min(width - 1, math.isqrt(int(radius**2) - y * y)) for y in range(min(height, int(radius) + 1))
     ]
     growth = tuple(inner - outer for inner, outer in zip(reaches, [*reaches[1:], 0], strict=True))
-    planes = xp.reshape(xp.moveaxis(stack, 3, 1), (-1, height, width))
-    planes = xp.astype(planes, xp.uint8) if planes.dtype == xp.bool else planes
+    stack = xp.astype(stack, xp.uint8) if stack.dtype == xp.bool else stack
     for greatest in dilations:
-        planes = extreme_in_disc(planes, growth, greatest)
-    result = xp.moveaxis(xp.reshape(planes, (count, channels, height, width)), 1, 3)
-    return layout.restore(xp.astype(result, layout.dtype, copy=False))
+        stack = extreme_in_disc(stack, growth, greatest)
+    return layout.restore(xp.astype(stack, layout.dtype, copy=False))
 
 
 @public

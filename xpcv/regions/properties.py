@@ -14,52 +14,62 @@ from xpcv.regions.components import as_labels
 
 
 class _Regions:
-    """The labelled pixels of one image, and reductions over each region's."""
+    """The runs of one label along the rows of an image, and reductions over each region's runs or pixels."""
 
     def __init__(self, labels: Array) -> None:
         xp = self.xp = namespace(labels)
         self.labels, self.padded = labels, extend(labels[None, ...], (1, 1), (1, 1), "constant")
-        self.pixels = true_positions(labels != 0)
-        self.names = xp.sort(xp.unique_values(self.entered(0, -1)))
-        self.owner = xp.searchsorted(self.names, self.read(labels))
+        self.filled = labels != 0
+        self.starts, self.lasts = self.rim(0, -1), self.rim(0, 1)
+        self.names = xp.sort(xp.unique_values(self.read(labels, self.starts)))
         self.count = self.names.shape[0]
 
-    def read(self, plane: Array) -> Array:
-        return self.xp.take(self.xp.reshape(plane, (-1,)), self.pixels)
+    def read(self, plane: Array, pixels: Array) -> Array:
+        return self.xp.take(self.xp.reshape(plane, (-1,)), pixels)
 
-    def entered(self, down: int, right: int) -> Array:
-        """The labels of the pixels whose neighbour on one side is not of their region."""
-        rim = (shifted(self.padded, 1, down, right)[0, ...] != self.labels) & (self.labels != 0)
-        return self.xp.take(self.xp.reshape(self.labels, (-1,)), true_positions(rim))
+    def rim(self, down: int, right: int) -> Array:
+        """The pixels whose neighbour on one side is not of their region."""
+        return true_positions((shifted(self.padded, 1, down, right)[0, ...] != self.labels) & self.filled)
 
-    def total(self, values: Array) -> Array:
-        return sum_by_index(self.owner, self.count, values)
+    def owners(self, pixels: Array) -> Array:
+        return self.xp.searchsorted(self.names, self.read(self.labels, pixels))
 
-    def extreme(self, values: Array, how: Any) -> Array:
+    def extreme(self, owners: Array, values: Array, how: Any) -> Array:
         start = math.inf if how == "min" else -math.inf
         found = self.xp.full(self.count, start, dtype=self.xp.float64, device=device(values))
-        return scatter(found, self.owner, values, how)
+        return scatter(found, owners, values, how)
 
 
 def _perimeter(regions: _Regions) -> Array:
     """Crofton's formula: a curve's length follows from how often lines, here in four directions, cross it."""
     xp, length = regions.xp, 0.0
     for down, right in ((0, 1), (1, 0), (1, 1), (1, -1)):
-        crossings = sum_by_index(xp.searchsorted(regions.names, regions.entered(down, right)), regions.count)
+        crossings = sum_by_index(
+            regions.owners(regions.rim(down, right) if down else regions.lasts), regions.count
+        )
         length += xp.astype(crossings, xp.float64) * (math.pi / 4 / math.hypot(down, right))
     return length
 
 
 def _shape_columns(regions: _Regions, unit: float) -> dict[str, Array]:
-    xp, (height, width) = regions.xp, regions.labels.shape
-    x, y = (xp.astype(each, xp.float64) for each in (regions.pixels % width, regions.pixels // width))
-    area = xp.astype(sum_by_index(regions.owner, regions.count), xp.float64)
-    x0, y0, x1, y1 = (
-        xp.astype(regions.extreme(each, how), xp.int64) for how in ("min", "max") for each in (x, y)
+    xp, (height, width), owners = regions.xp, regions.labels.shape, regions.owners(regions.starts)
+    left, right, y = (
+        xp.astype(each, xp.float64)
+        for each in (regions.starts % width, regions.lasts % width, regions.starts // width)
     )
-    mean_x, mean_y = regions.total(x) / area, regions.total(y) / area
-    x, y = x - gather(mean_x, regions.owner), y - gather(mean_y, regions.owner)
-    xx, xy, yy = (regions.total(a * b) / area for a, b in ((x, x), (x, y), (y, y)))
+    x0, y0, x1, y1 = (
+        xp.astype(regions.extreme(owners, *each), xp.int64)
+        for each in ((left, "min"), (y, "min"), (right, "max"), (y, "max"))
+    )
+    x, length = (left + right) / 2, right - left + 1
+    area = sum_by_index(owners, regions.count, length)
+
+    def mean(of_runs: Array) -> Array:
+        return sum_by_index(owners, regions.count, length * of_runs) / area
+
+    mean_x, mean_y = mean(x), mean(y)
+    x, y = x - gather(mean_x, owners), y - gather(mean_y, owners)
+    xx, xy, yy = mean(x * x + (length * length - 1) / 12), mean(x * y), mean(y * y)
     # Rounding must not turn a round or upright region by a right angle or a half turn.
     skew, stretch = (xp.where(xp.abs(each) > 1e-9 * (xx + yy), each, 0.0) for each in (2 * xy, xx - yy))
     gap, perimeter = xp.hypot(skew, stretch), _perimeter(regions)
@@ -85,20 +95,24 @@ def _shape_columns(regions: _Regions, unit: float) -> dict[str, Array]:
 
 
 def _value_columns(regions: _Regions, image: Array) -> dict[str, Array]:
-    xp = regions.xp
+    xp, pixels = regions.xp, true_positions(regions.filled)
+    owners = xp.repeat(regions.owners(regions.starts), regions.lasts - regions.starts + 1)
 
     def known_mean(values: Array) -> Array:
         known = ~xp.isnan(values)
-        return regions.total(xp.where(known, values, 0.0)) / regions.total(xp.astype(known, xp.float64))
+        total = sum_by_index(owners, regions.count, xp.where(known, values, 0.0))
+        return total / sum_by_index(owners, regions.count, xp.astype(known, xp.float64))
 
-    gray = xp.astype(regions.read(luminance(image[None, ...])), xp.float64)
+    gray = xp.astype(regions.read(luminance(image[None, ...]), pixels), xp.float64)
     mean = known_mean(gray)
-    columns = {"mean": mean, "std": xp.sqrt(known_mean((gray - gather(mean, regions.owner)) ** 2))}
+    columns = {"mean": mean, "std": xp.sqrt(known_mean((gray - gather(mean, owners)) ** 2))}
     for how, neutral in (("min", math.inf), ("max", -math.inf)):
-        extreme = regions.extreme(xp.where(xp.isnan(gray), neutral, gray), how)
+        extreme = regions.extreme(owners, xp.where(xp.isnan(gray), neutral, gray), how)
         columns[how] = xp.where(xp.isnan(mean), xp.nan, extreme)
     for channel in range(image.shape[2] if image.shape[2] > 1 else 0):
-        columns[f"mean_{channel}"] = known_mean(xp.astype(regions.read(image[..., channel]), xp.float64))
+        columns[f"mean_{channel}"] = known_mean(
+            xp.astype(regions.read(image[..., channel], pixels), xp.float64)
+        )
     return columns
 
 

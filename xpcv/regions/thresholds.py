@@ -11,7 +11,7 @@ from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import sum_by_index
 from xpcv.color.contrast import Contrast, measure_contrast
 from xpcv.color.intensity import gray_planes
-from xpcv.filters.separable import filter_planes
+from xpcv.filters.smoothing import box_stack
 from xpcv.filters.taps import checked_window
 
 # Bins only order the pixels. Class means come from places 2**_SHIFT times finer, so few levels give the exact
@@ -67,9 +67,9 @@ def _sauvola(planes: Array, window: tuple[int, int], k: float) -> Array:
     black = xp.minimum(contrast.low, 0.0)[:, None, None]
     white = contrast.high[:, None, None] - black
     values = xp.where(known, (planes - black) / xp.where(white > 0, white, 1.0), 0.0)
-    taps_y, taps_x = ((1 / side,) * side for side in window)
     share, total, squares = (
-        filter_planes(each, taps_y, taps_x) for each in (xp.astype(known, xp.uint8), values, values * values)
+        box_stack(each[..., None], window, xp.float32)[..., 0]
+        for each in (xp.astype(known, xp.uint8), values, values * values)
     )
     mean = total / share
     deviation = xp.sqrt(xp.maximum(squares / share - mean * mean, 0.0))

@@ -7,7 +7,7 @@ from xpcv.backend.arrays import Array, DType, device, dtype_name, namespace
 from xpcv.backend.borders import BORDERS, INDEX_BORDERS, border_fill, border_index
 from xpcv.backend.checks import choice
 from xpcv.backend.dispatch import op
-from xpcv.backend.dtypes import cast, clamp, is_float, working_dtype
+from xpcv.backend.dtypes import PIXEL_TYPES, cast, clamp, is_float, working_dtype
 from xpcv.backend.primitives import cache_chunks, gather
 
 ORDERS = (0, 1, 3)
@@ -15,7 +15,6 @@ ORDERS = (0, 1, 3)
 _SNAP = 1e-7
 # Positions beyond this are nowhere, whatever the border.
 _FAR = 2.0**30
-_PIXEL_TYPES = ("uint8", "float32", "uint16", "float64")
 
 
 def cubic_weight(distance: Array) -> Array:
@@ -114,7 +113,7 @@ def sample_projected(
 def sampled_form(stack: Array, order: int, dtype: DType) -> Array:
     """The stack in a dtype that the kernels take and that loses nothing on the way to `dtype`."""
     xp = namespace(stack)
-    if dtype_name(stack.dtype) in _PIXEL_TYPES and stack.dtype == dtype:
+    if dtype_name(stack.dtype) in PIXEL_TYPES and stack.dtype == dtype:
         return stack
     if order == 0 and stack.dtype == dtype and dtype_name(dtype).endswith("int64"):
         return stack  # labels above 2**53 would not survive as floats

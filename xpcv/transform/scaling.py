@@ -27,7 +27,7 @@ def _weigh_axis(values: Array, table: Table, axis: int) -> Array:
     return total
 
 
-@op("sampling")
+@op("scaling")
 def resample(stack: Array, rows: Table, columns: Table) -> Array:
     """Weighted sums down and then across, taken in the weights' float type and returned in the stack's."""
     return cast(_weigh_axis(_weigh_axis(stack, rows, 1), columns, 2), stack.dtype)

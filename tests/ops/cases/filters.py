@@ -3,8 +3,8 @@ import numpy as np
 from tests.ops.registry import case
 from xpcv.backend.borders import INDEX_BORDERS
 from xpcv.filters.convolution import correlate_valid
-from xpcv.filters.rank import median_valid
 from xpcv.filters.separable import correlate_separable
+from xpcv.filters.smoothing import window_means
 from xpcv.filters.taps import gaussian_taps
 
 
@@ -30,9 +30,9 @@ def direct(make):
     return make.values((*make.shape(8), make.choice(1, 3)), holes=True), weights
 
 
-@case(median_valid, tolerance=0)
-def median(make):
-    stack = make.values(
-        (*make.shape(8)[:2], make.choice(8, 70), make.choice(1, 2)), make.each("u1", "f4"), holes=True
-    )
-    return stack // make.choice(1, 64), (make.choice(1, 3, 4, 7), make.choice(1, 3, 5))
+@case(window_means, mismatch=0.002)
+def means(make):
+    source, result = make.each(("f4", "f4"), ("u1", "u1"))
+    stack = make.values((*make.shape(15), make.choice(1, 3)), source, holes=True)
+    window = make.choice(1, 7, 13), make.choice(11, 25, 151) + (source == "f4")
+    return stack, window, make.choice(*INDEX_BORDERS), np.dtype(result)

@@ -5,7 +5,7 @@ from tests.ops.registry import case
 from xpcv.flow.constancy import Constancy, data_terms, pull_back, with_margin
 from xpcv.flow.tracking import refine_tracks
 from xpcv.flow.variational import relax_flow
-from xpcv.flow.windows import solve_windows
+from xpcv.flow.windows import solve_windows, step_windows
 
 
 def random_flow(make, shape):
@@ -35,6 +35,13 @@ def terms(make):
 def solved(make):
     shape = make.shape(5)
     return random_terms(make, shape), random_flow(make, shape), 0.3
+
+
+@case(step_windows, tolerance=1e-4)
+def stepped(make):
+    shape, taps = make.shape(8), make.each((0.25, 0.5, 0.25), (1 / 15,) * 15, (1 / 41,) * 41)
+    first, second = (make.values(shape, holes=True) / 255 for _ in range(2))
+    return first, with_margin(second), random_flow(make, shape), Constancy(1.0, 1.0, 0.3, 0.1), taps, 0.3
 
 
 @case(relax_flow)

@@ -7,7 +7,7 @@ from xpcv.regions.morphology import extreme_in_disc
 
 @case(extreme_in_disc, tolerance=0)
 def extremes(make):
-    shape = (1, 3, 1100) if make.example == 4 else make.shape()
+    shape = (1, 3, 400, 3) if make.example == 4 else (*make.shape(), make.choice(1, 1, 3))
     growth = tuple(make.rng.integers(0, 4, make.choice(1, 2, 6)).tolist())
     return make.values(shape, make.each(np.uint8, np.float32), holes=True), growth, make.choice(True, False)
 

@@ -46,6 +46,7 @@ def tables(make):
     def table(size, wanted):
         shape = wanted, make.choice(1, 2, 5)
         weights = make.rng.normal(1 / shape[1], 0.1, shape).astype(np.float32)
-        return make.rng.integers(size, size=shape, dtype=np.int32), weights
+        places = make.rng.integers(make.each(6, 12, size), size=shape) + np.arange(wanted)[:, None] // 4
+        return np.minimum(places, size - 1).astype(np.int32), weights
 
     return stack, *map(table, stack.shape[1:3], make.shape()[1:])

@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 
 from xpcv.backend.cpu import simd
-from xpcv.backend.cpu.jit import flat, helper, kernel
-from xpcv.backend.cpu.rows import copy_row, to_cache_line
+from xpcv.backend.cpu.filters import filter_two_down, prepared_taps
+from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.rows import LANES, MIRROR, border_index, copy_row, extend_line, to_cache_line, weigh
 from xpcv.backend.threads import run_bands
 
 _RAMP = np.arange(8, dtype=np.float32)
-# The planes of a row in the relaxation's ring. Each holds the even columns, and then the odd.
-_M11, _M12, _M22, _B1, _B2, _RIGHT, _DOWN, _DU, _DV, _PLANES = range(10)
 
 
 @helper
@@ -35,49 +34,53 @@ def _along(source: Any, at: int, w: Any) -> Any:
     )
 
 
-@kernel
-def _pull_rows(padded: Any, flow: Any, height: int, width: int, out: Any, start: int, stop: int) -> None:
+@helper
+def _pull_row(padded: Any, us: Any, vs: Any, y: int, height: int, width: int, out: Any) -> None:
     """Flow is smooth, so the lanes share one or two whole offsets, and each is read with plain loads."""
     pitch = width + 6
+    for first in range(0, width, 8):
+        x = min(first, width - 8)
+        u, v = _at(us, x), _at(vs, x)
+        right, down = simd.floor(u), simd.floor(v)
+        left, top = right + _at(_RAMP, 0) + x, down + y
+        inside = (left >= -1) & (left < width) & (top >= -1) & (top < height)
+        across, upright = _cubic_weights(u - right), _cubic_weights(v - down)
+        offsets = simd.convert(simd.where(inside, down, 0), np.int32) * pitch + simd.convert(
+            simd.where(inside, right, 0), np.int32
+        )
+        result, waiting = simd.splat(np.float32(np.nan), 8), simd.bits(inside)
+        while waiting:
+            offset = offsets[simd.lowest_bit(waiting)]
+            at, chosen = (y + 3) * pitch + x + 3 + offset, inside & (offsets == offset)
+            value = _along(padded, at - pitch, across) * upright[0] + _along(padded, at, across) * upright[1]
+            value += (
+                _along(padded, at + pitch, across) * upright[2]
+                + _along(padded, at + 2 * pitch, across) * upright[3]
+            )
+            result = simd.where(chosen, value, result)
+            waiting &= ~simd.bits(chosen)
+        simd.store(out, x, result)
+
+
+@kernel
+def _pull_rows(padded: Any, flow: Any, out: Any, start: int, stop: int) -> None:
+    _, height, width = out.shape
     for row in range(start, stop):
-        image, y = row // height, row % height
-        for first in range(0, width, 8):
-            x = min(first, width - 8)
-            u, v = (
-                _at(flow, (row + image * height) * width + x),
-                _at(flow, (row + (image + 1) * height) * width + x),
-            )
-            right, down = simd.floor(u), simd.floor(v)
-            left, top = right + _at(_RAMP, 0) + x, down + y
-            inside = (left >= -1) & (left < width) & (top >= -1) & (top < height)
-            across, upright = _cubic_weights(u - right), _cubic_weights(v - down)
-            offsets = simd.convert(simd.where(inside, down, 0), np.int32) * pitch + simd.convert(
-                simd.where(inside, right, 0), np.int32
-            )
-            result, waiting = simd.splat(np.float32(np.nan), 8), simd.bits(inside)
-            while waiting:
-                offset = offsets[simd.lowest_bit(waiting)]
-                at, chosen = (row + 6 * image + 3) * pitch + x + 3 + offset, inside & (offsets == offset)
-                value = (
-                    _along(padded, at - pitch, across) * upright[0] + _along(padded, at, across) * upright[1]
-                )
-                value += (
-                    _along(padded, at + pitch, across) * upright[2]
-                    + _along(padded, at + 2 * pitch, across) * upright[3]
-                )
-                result = simd.where(chosen, value, result)
-                waiting &= ~simd.bits(chosen)
-            simd.store(out, row * width + x, result)
+        image, y = divmod(row, height)
+        _pull_row(padded[image], flow[image, 0, y], flow[image, 1, y], y, height, width, out[image, y])
+
+
+def _in_reach(padded: Any) -> bool:
+    """Of float32 positions and int32 offsets."""
+    return bool(max(padded.shape[1:]) < 2**23 and padded[0].size < 2**31)
 
 
 def pull_back(padded: Any, flow: Any) -> Any:
     count, _, height, width = flow.shape
-    if width < 8 or max(height, width) >= 2**23 or padded[0].size >= 2**31:
+    if width < 8 or not _in_reach(padded):
         return NotImplemented
     out = np.empty((count, height, width), np.float32)
-    run_bands(
-        _pull_rows, count * height, flat(padded), flat(flow), height, width, out.reshape(-1), cost=2 * width
-    )
+    run_bands(_pull_rows, count * height, frozen(padded), frozen(flow), out, cost=4 * width)
     return out
 
 
@@ -91,54 +94,65 @@ def _change(first: Any, warped: Any, at: int) -> Any:
     return _at(warped, at) - _at(first, at)
 
 
+@helper
+def _term_row(
+    first: Any, warped: Any, us: Any, vs: Any, width: int, inner: bool, constancy: Any, out: Any, plane: int
+) -> None:
+    """`first` and `warped` begin at the row above. The five terms go `plane` apart."""
+    brightness, gradient, softness, floor = constancy
+    softness, floor = softness * softness, floor * floor
+    for term in range(5):
+        for column in range(0, width, width - 1 if inner else 1):
+            out[term * plane + column] = 0
+    for column in range(1, width - 1 if inner else 0, 8):
+        at = width + min(column, width - 9)
+        middle, left, right = (
+            _mean(first, warped, at),
+            _mean(first, warped, at - 1),
+            _mean(first, warped, at + 1),
+        )
+        above, below = _mean(first, warped, at - width), _mean(first, warped, at + width)
+        x, y, t = (right - left) * 0.5, (below - above) * 0.5, _change(first, warped, at)
+        xx, yy = right + left - middle * 2, below + above - middle * 2
+        xy = _mean(first, warped, at + width + 1) + _mean(first, warped, at - width - 1)
+        xy = (xy - _mean(first, warped, at + width - 1) - _mean(first, warped, at - width + 1)) * 0.25
+        weight = simd.splat(np.float32(brightness), 8)
+        if softness:
+            scale = 1 / (x * x + y * y + floor)
+            weight *= scale / simd.sqrt(scale * t * t + softness)
+        wx, wy = weight * x, weight * y
+        a11, a12, a22, b1, b2 = wx * x, wx * y, wy * y, -wx * t, -wy * t
+        if softness and gradient:
+            xt = (_change(first, warped, at + 1) - _change(first, warped, at - 1)) * 0.5
+            yt = (_change(first, warped, at + width) - _change(first, warped, at - width)) * 0.5
+            wx, wy = 1 / (xx * xx + xy * xy + floor), 1 / (xy * xy + yy * yy + floor)
+            weight = gradient / simd.sqrt(wx * xt * xt + wy * yt * yt + softness)
+            wx, wy = wx * weight, wy * weight
+            a11, a22 = a11 + wx * xx * xx + wy * xy * xy, a22 + wx * xy * xy + wy * yy * yy
+            a12 += (wx * xx + wy * yy) * xy
+            b1, b2 = b1 - wx * xx * xt - wy * xy * yt, b2 - wx * xy * xt - wy * yy * yt
+        if len(us):
+            u, v = _at(us, at - width), _at(vs, at - width)
+            b1, b2 = b1 + a11 * u + a12 * v, b2 + a12 * u + a22 * v
+        known, to = abs(xx + xy + yy) < np.inf, at - width
+        simd.store(out, to, simd.where(known, a11, 0))
+        simd.store(out, to + plane, simd.where(known, a12, 0))
+        simd.store(out, to + 2 * plane, simd.where(known, a22, 0))
+        simd.store(out, to + 3 * plane, simd.where(known, b1, 0))
+        simd.store(out, to + 4 * plane, simd.where(known, b2, 0))
+
+
 @kernel
 def _term_rows(
     first: Any, warped: Any, flow: Any, shape: Any, constancy: Any, out: Any, start: int, stop: int
 ) -> None:
     _, height, width = shape
-    brightness, gradient, softness, floor = constancy
-    plane, softness, floor = height * width, softness * softness, floor * floor
+    plane = height * width
     for row in range(start, stop):
-        image, inner = row // height, 0 < row % height < height - 1
-        for term in range(5):
-            for column in range(0, width, width - 1 if inner else 1):
-                out[row * width + (4 * image + term) * plane + column] = 0
-        for column in range(1, width - 1 if inner else 0, 8):
-            at = row * width + min(column, width - 9)
-            middle, left, right = (
-                _mean(first, warped, at),
-                _mean(first, warped, at - 1),
-                _mean(first, warped, at + 1),
-            )
-            above, below = _mean(first, warped, at - width), _mean(first, warped, at + width)
-            x, y, t = (right - left) * 0.5, (below - above) * 0.5, _change(first, warped, at)
-            xx, yy = right + left - middle * 2, below + above - middle * 2
-            xy = _mean(first, warped, at + width + 1) + _mean(first, warped, at - width - 1)
-            xy = (xy - _mean(first, warped, at + width - 1) - _mean(first, warped, at - width + 1)) * 0.25
-            weight = simd.splat(np.float32(brightness), 8)
-            if softness:
-                scale = 1 / (x * x + y * y + floor)
-                weight *= scale / simd.sqrt(scale * t * t + softness)
-            wx, wy = weight * x, weight * y
-            a11, a12, a22, b1, b2 = wx * x, wx * y, wy * y, -wx * t, -wy * t
-            if softness and gradient:
-                xt = (_change(first, warped, at + 1) - _change(first, warped, at - 1)) * 0.5
-                yt = (_change(first, warped, at + width) - _change(first, warped, at - width)) * 0.5
-                wx, wy = 1 / (xx * xx + xy * xy + floor), 1 / (xy * xy + yy * yy + floor)
-                weight = gradient / simd.sqrt(wx * xt * xt + wy * yt * yt + softness)
-                wx, wy = wx * weight, wy * weight
-                a11, a22 = a11 + wx * xx * xx + wy * xy * xy, a22 + wx * xy * xy + wy * yy * yy
-                a12 += (wx * xx + wy * yy) * xy
-                b1, b2 = b1 - wx * xx * xt - wy * xy * yt, b2 - wx * xy * xt - wy * yy * yt
-            if len(flow):
-                u, v = _at(flow, at + image * plane), _at(flow, at + (image + 1) * plane)
-                b1, b2 = b1 + a11 * u + a12 * v, b2 + a12 * u + a22 * v
-            known, to = abs(xx + xy + yy) < np.inf, at + 4 * image * plane
-            simd.store(out, to, simd.where(known, a11, 0))
-            simd.store(out, to + plane, simd.where(known, a12, 0))
-            simd.store(out, to + 2 * plane, simd.where(known, a22, 0))
-            simd.store(out, to + 3 * plane, simd.where(known, b1, 0))
-            simd.store(out, to + 4 * plane, simd.where(known, b2, 0))
+        (image, y), above = divmod(row, height), max(row - 1, 0) * width
+        us, vs = flow[row * width + image * plane :], flow[row * width + (image + 1) * plane :]
+        terms = out[row * width + 4 * image * plane :]
+        _term_row(first[above:], warped[above:], us, vs, width, 0 < y < height - 1, constancy, terms, plane)
 
 
 def data_terms(first: Any, warped: Any, constancy: Any, flow: Any) -> Any:
@@ -146,233 +160,91 @@ def data_terms(first: Any, warped: Any, constancy: Any, flow: Any) -> Any:
     if width < 10:
         return NotImplemented
     out = np.empty((count, 5, height, width), np.float32)
-    inputs = flat(first), flat(warped), flat(first[:0] if flow is None else flow)
+    inputs = flat(first), flat(warped), flat(first[:0] if flow is None else flow), first.shape
     run_bands(
-        _term_rows,
-        count * height,
-        *inputs,
-        first.shape,
-        tuple(map(float, constancy)),
-        out.reshape(-1),
-        cost=3 * width,
-    )
-    return out
-
-
-@kernel
-def _solve_rows(
-    terms: Any, flow: Any, height: int, width: int, damping: float, out: Any, start: int, stop: int
-) -> None:
-    plane = height * width
-    for row in range(start, stop):
-        image = row // height
-        for x in range(0, width, 8):
-            to = row * width + min(x, width - 8) + image * plane
-            at = to + 3 * image * plane
-            a11, a12, a22 = _at(terms, at), _at(terms, at + plane), _at(terms, at + 2 * plane)
-            u, v = _at(flow, to), _at(flow, to + plane)
-            r1, r2 = (
-                _at(terms, at + 3 * plane) - a11 * u - a12 * v,
-                _at(terms, at + 4 * plane) - a12 * u - a22 * v,
-            )
-            scale = 1 / (simd.maximum(a11 * a22 - a12 * a12, 0) + (a11 + a22 + damping) * damping)
-            simd.store(out, to, u + ((a22 + damping) * r1 - a12 * r2) * scale)
-            simd.store(out, to + plane, v + ((a11 + damping) * r2 - a12 * r1) * scale)
-
-
-def solve_windows(terms: Any, flow: Any, damping: float) -> Any:
-    count, _, height, width = flow.shape
-    if width < 8:
-        return NotImplemented
-    out = np.empty(flow.shape, np.float32)
-    run_bands(
-        _solve_rows,
-        count * height,
-        flat(terms),
-        flat(flow),
-        height,
-        width,
-        damping,
-        out.reshape(-1),
-        cost=width,
+        _term_rows, count * height, *inputs, tuple(map(float, constancy)), out.reshape(-1), cost=6 * width
     )
     return out
 
 
 @helper
-def _tie(lines: Any, own: int, other: int, pitch: int, softness: float) -> Any:
-    """`lines` holds u, v and the stiffness, `pitch` apart. Returns the tie, and its pull on u and on v."""
-    du, dv = _at(lines, other) - _at(lines, own), _at(lines, other + pitch) - _at(lines, own + pitch)
-    tie = simd.minimum(_at(lines, own + 2 * pitch), _at(lines, other + 2 * pitch))
-    if softness:
-        tie /= simd.sqrt(du * du + dv * dv + softness * softness)
-    return tie, tie * du, tie * dv
-
-
-@helper
-def _split(ring: Any, at: int, half: int, values: Any) -> None:
-    simd.store(ring, at, simd.strided(values, 0, 2))
-    simd.store(ring, at + half, simd.strided(values, 1, 2))
-
-
-@helper
-def _enter_row(
-    ring: Any,
-    to: int,
-    half: int,
-    lines: Any,
-    rows: Any,
-    pitch: int,
-    width: int,
-    softness: float,
-    factor: float,
-) -> None:
-    """Set a row's equations up. `lines` holds the flow and stiffness of three `rows`, and then its terms."""
-    above, own, below = rows
-    for x in range(0, width, 8):
-        right, down = (
-            _tie(lines, own + x, own + x + 1, pitch, softness),
-            _tie(lines, own + x, below + x, pitch, softness),
-        )
-        left, up = (
-            _tie(lines, own + x, own + x - 1, pitch, softness),
-            _tie(lines, own + x, above + x, pitch, softness),
-        )
-        total, at = right[0] + down[0] + left[0] + up[0], 9 * pitch + x
-        a11, a12, a22 = _at(lines, at), _at(lines, at + pitch), _at(lines, at + 2 * pitch)
-        scale = factor / simd.maximum(
-            simd.maximum(a11 * a22 - a12 * a12, 0) + total * (a11 + a22 + total), 1e-30
-        )
-        slot = to + x // 2
-        _split(ring, slot + 2 * half * _M11, half, (a22 + total) * scale)
-        _split(ring, slot + 2 * half * _M12, half, -a12 * scale)
-        _split(ring, slot + 2 * half * _M22, half, (a11 + total) * scale)
-        _split(
-            ring,
-            slot + 2 * half * _B1,
-            half,
-            _at(lines, at + 3 * pitch) + right[1] + down[1] + left[1] + up[1],
-        )
-        _split(
-            ring,
-            slot + 2 * half * _B2,
-            half,
-            _at(lines, at + 4 * pitch) + right[2] + down[2] + left[2] + up[2],
-        )
-        _split(ring, slot + 2 * half * _RIGHT, half, right[0])
-        _split(ring, slot + 2 * half * _DOWN, half, down[0])
-    for x in range(0, 4 * half - 8, 8):
-        simd.store(ring, to + 2 * half * _DU + x, simd.splat(np.float32(0), 8))
-
-
-@helper
-def _relax_row(ring: Any, rows: Any, half: int, odd: int, count: int, keep: float) -> None:
-    """Update the even or the odd columns of the middle one of three `rows`."""
-    above, own, below = rows[0] + odd * half, rows[1] + odd * half, rows[2] + odd * half
-    before, pitch = rows[1] if odd else rows[1] + half - 1, 2 * half
-    for x in range(0, count, 8):
-        left, right = _at(ring, before + _RIGHT * pitch + x), _at(ring, own + _RIGHT * pitch + x)
-        up, down = _at(ring, above + _DOWN * pitch + x), _at(ring, own + _DOWN * pitch + x)
-        u, v = _DU * pitch + x, _DV * pitch + x
-        r1 = (
-            _at(ring, own + _B1 * pitch + x)
-            + left * _at(ring, before + u)
-            + right * _at(ring, before + u + 1)
-        )
-        r1 += up * _at(ring, above + u) + down * _at(ring, below + u)
-        r2 = (
-            _at(ring, own + _B2 * pitch + x)
-            + left * _at(ring, before + v)
-            + right * _at(ring, before + v + 1)
-        )
-        r2 += up * _at(ring, above + v) + down * _at(ring, below + v)
-        m12 = _at(ring, own + _M12 * pitch + x)
-        simd.store(
-            ring, own + u, _at(ring, own + u) * keep + _at(ring, own + _M11 * pitch + x) * r1 + m12 * r2
-        )
-        simd.store(
-            ring, own + v, _at(ring, own + v) * keep + m12 * r1 + _at(ring, own + _M22 * pitch + x) * r2
-        )
+def _solve_row(terms: Any, pitch: int, flow: Any, y: int, damping: float, out: Any) -> None:
+    _, height, width = flow.shape
+    for first in range(0, width, 8):
+        x = min(first, width - 8)
+        a11, a12, a22 = _at(terms, x), _at(terms, x + pitch), _at(terms, x + 2 * pitch)
+        u, v = _at(flow, y * width + x), _at(flow, (height + y) * width + x)
+        r1, r2 = _at(terms, x + 3 * pitch) - a11 * u - a12 * v, _at(terms, x + 4 * pitch) - a12 * u - a22 * v
+        scale = 1 / (simd.maximum(a11 * a22 - a12 * a12, 0) + (a11 + a22 + damping) * damping)
+        simd.store(out, y * width + x, u + ((a22 + damping) * r1 - a12 * r2) * scale)
+        simd.store(out, (height + y) * width + x, v + ((a11 + damping) * r2 - a12 * r1) * scale)
 
 
 @kernel
-def _relax_rows(
-    terms: Any,
+def _step_pairs(
+    first: Any,
+    padded: Any,
     flow: Any,
-    stiffness: Any,
-    shape: Any,
-    softness: float,
-    turns: int,
-    factor: float,
+    constancy: Any,
+    taps: Any,
+    damping: float,
     out: Any,
     start: int,
     stop: int,
 ) -> None:
-    """All half sweeps run down the image together, each a row behind the last, so rows stay in cache.
-
-    A band starts and ends `turns` rows further out, which is as far as its cut edges can be felt. Ties
-    beyond an image's border are 0, so a batch is relaxed as one tall image.
-    """
-    count, height, width = shape
-    plane, half, depth = height * width, (width + 15) // 16 * 8 + 8, turns + 3
-    size, pitch = 2 * half * _PLANES, 2 * half
-    ring, lines = np.zeros(depth * size + 32, np.float32), np.zeros(14 * pitch, np.float32)
-    base, first, last = to_cache_line(ring) + 16, max(start - turns, 0), min(stop + turns, count * height)
-    for row in range(first, stop + turns):
-        image, y = row // height, row % height
-        if row < last:
-            for near in range(3):
-                at = row * width + (near - 1) * width
-                if 0 <= y + near - 1 < height:
-                    copy_row(lines, 3 * near * pitch + 8, flow, at + image * plane, width)
-                    copy_row(lines, (3 * near + 1) * pitch + 8, flow, at + (image + 1) * plane, width)
-                    copy_row(lines, (3 * near + 2) * pitch + 8, stiffness, at, width)
-                else:
-                    lines[(3 * near + 2) * pitch : (3 * near + 3) * pitch] = 0
-            for term in range(5):
-                copy_row(lines, (9 + term) * pitch, terms, row * width + (4 * image + term) * plane, width)
-            _enter_row(
-                ring,
-                base + row % depth * size,
-                half,
-                lines,
-                (8, 3 * pitch + 8, 6 * pitch + 8),
-                pitch,
-                width,
-                softness,
-                factor,
-            )
-        for turn in range(max(0, row - last), min(turns, row - first)):
-            own = row - 1 - turn
-            rows = base + (own - 1) % depth * size, base + own % depth * size, base + (own + 1) % depth * size
-            _relax_row(ring, rows, half, (own % height + turn) & 1, (width + 1) // 2, 1 - factor)
-        done = row - turns
-        if done >= start:
-            for axis in range(2):
-                to, at = (
-                    done * width + (done // height + axis) * plane,
-                    base + done % depth * size + (_DU + axis) * pitch,
-                )
-                for x in range(width // 2):
-                    out[np.uint64(to + 2 * x)] = flow[np.uint64(to + 2 * x)] + ring[np.uint64(at + x)]
-                    out[np.uint64(to + 2 * x + 1)] = (
-                        flow[np.uint64(to + 2 * x + 1)] + ring[np.uint64(at + half + x)]
-                    )
-                if width & 1:
-                    out[to + width - 1] = flow[to + width - 1] + ring[at + width // 2]
-
-
-def relax_flow(terms: Any, flow: Any, stiffness: Any, softness: float, sweeps: int, factor: float) -> Any:
-    out, (count, height, width) = np.empty(flow.shape, np.float32), stiffness.shape
-    arguments = (
-        flat(terms),
-        flat(flow),
-        flat(stiffness),
-        stiffness.shape,
-        softness,
-        2 * sweeps,
-        factor,
-        out.reshape(-1),
+    """Pairs of rows. The terms that they pool lie in a ring, a row's five side by side with their margins."""
+    _, _, height, width = flow.shape
+    reach, pairs, depth = len(taps) // 2, (height + 1) // 2, min(len(taps) + 1, height)
+    margin = (reach + 7) // 8 * 8
+    pitch = (width + 2 * margin + 15) // 16 * 16
+    size = 5 * pitch
+    room = np.zeros((depth + 3) * size + 2 * LANES, np.float32)
+    room = room[to_cache_line(room) :]
+    lines, pooled, warped = (
+        room[depth * size :],
+        np.zeros(size + LANES, np.float32),
+        np.zeros(3 * width, np.float32),
     )
-    run_bands(_relax_rows, count * height, *arguments, cost=4 * width)
+    down, across = np.empty(len(taps) + 1, np.int64), np.arange(len(taps)) + margin - reach
+    row = known = 0
+    for pair in range(start, stop):
+        image, y = pair // pairs, pair % pairs * 2
+        us, vs = flow[image, 0], flow[image, 1]
+        if pair == start or y == 0:
+            known = max(y - reach, 0)
+            row = known - 2
+        while row < min(y + reach + 2, height):
+            copy_row(warped, 0, warped, width, 2 * width)
+            if 0 <= row + 1 < height:
+                _pull_row(
+                    padded[image], us[row + 1], vs[row + 1], row + 1, height, width, warped[2 * width :]
+                )
+            if row >= known:
+                near, terms = first[image, max(row - 1, 0) * width :], room[row % depth * size + margin :]
+                _term_row(
+                    near, warped, us[row], vs[row], width, 0 < row < height - 1, constancy, terms, pitch
+                )
+            row += 1
+        for i in range(len(down)):
+            down[i] = border_index(y + i - reach, height, MIRROR) % depth * size
+        filter_two_down(lines, 0, size, room, size, down, taps)
+        for second in range(min(2, height - y)):
+            for term in range(5):
+                at = second * size + term * pitch
+                extend_line(lines, at + margin, width, 1, reach, MIRROR)
+                for x in range(0, width, LANES):
+                    simd.store(pooled, term * pitch + x, weigh(lines, across, at + x, taps, 1))
+            _solve_row(pooled, pitch, flow[image], y + second, damping, out[image])
+
+
+def step_windows(first: Any, padded: Any, flow: Any, constancy: Any, taps: Any, damping: float) -> Any:
+    count, height, width = first.shape
+    if width < 10 or not _in_reach(padded):
+        return NotImplemented
+    out, inputs = (
+        np.empty(flow.shape, np.float32),
+        (frozen(first).reshape(count, -1), frozen(padded), frozen(flow)),
+    )
+    how = tuple(map(float, constancy)), prepared_taps(taps, np.float32)[0], damping
+    run_bands(_step_pairs, count * -(-height // 2), *inputs, *how, out, cost=40 * width)
     return out

@@ -58,3 +58,20 @@ def slide(typing: Any, vector: Any, step: Any) -> Any:
     return vector(vector, step), lambda context, builder, _, args: builder.shuffle_vector(
         args[0], ir.Constant(args[0].type, None), lanes
     )
+
+
+@intrinsic
+def shuffle(typing: Any, vector: Any, order: Any) -> Any:
+    """Lane i is `vector[order[i]]`, with the order wrapping around. The lanes are a power of two."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result, lanes = (
+            args[0],
+            builder.and_(args[1], ir.Constant(args[1].type, [vector.lanes - 1] * order.lanes)),
+        )
+        for lane in map(ir.IntType(32), range(vector.lanes)):
+            value = builder.extract_element(args[0], builder.extract_element(lanes, lane))
+            result = builder.insert_element(result, value, lane)
+        return result
+
+    return vector(vector, order), emit

@@ -6,48 +6,56 @@ import numpy as np
 
 from xpcv.backend.cpu import simd
 from xpcv.backend.cpu.jit import flat, helper, kernel
-from xpcv.backend.cpu.rows import LANES, copy_row, round_up, with_slack
+from xpcv.backend.cpu.rows import LANES, NEAREST, copy_row, extend_line, round_up, rows_with_slack, store_part
 from xpcv.backend.threads import run_bands
 
 
 @helper
-def _pick(a: Any, b: Any, greatest: bool) -> Any:
-    return simd.where(a != a, a, simd.maximum(a, b) if greatest else simd.minimum(a, b))
+def _pick(new: Any, old: Any, greatest: bool) -> Any:
+    return simd.where(new != new, new, simd.maximum(new, old) if greatest else simd.minimum(new, old))
+
+
+@helper
+def _grow(
+    source: Any, rows: Any, lines: Any, reach: Any, span: int, greatest: bool, out: Any, to: int
+) -> None:
+    """The extreme of two `rows` and of the line's copies at (first, last, step) `reach`."""
+    for first in range(0, span, LANES):
+        x = max(min(first, span - LANES), 0)
+        value = _pick(simd.load(source, rows[0] + x, LANES), simd.load(source, rows[1] + x, LANES), greatest)
+        at, last, step = reach
+        while at <= last:
+            value, at = _pick(simd.load(lines, at + x, LANES), value, greatest), at + step
+        store_part(out, to + x, value, span - x)
 
 
 @kernel
 def _disc_rows(source: Any, shape: Any, growth: Any, greatest: bool, out: Any, start: int, stop: int) -> None:
-    _, height, width = shape
-    margin = growth.max()
-    pitch = round_up(width + 2 * margin)
+    """Each pass widens the line and takes in the next two rows."""
+    _, height, width, channels = shape
+    span, margin = width * channels, growth.max() * channels
+    pitch, passes = round_up(span + 2 * margin), max(1, len(growth) - (growth[-1] == 0))
     lines = np.zeros(2 * pitch, source.dtype)
     for row in range(start, stop):
         y, line, spare = row % height, margin, pitch + margin
-        copy_row(lines, line, source, row * width, width)
-        for i in range(len(growth)):
-            above, below = (row - min(i, y)) * width, (row + min(i, height - 1 - y)) * width
-            for x in range(0, width, LANES):
-                pair = _pick(
-                    simd.load(source, above + x, LANES), simd.load(source, below + x, LANES), greatest
-                )
-                simd.store(lines, line + x, _pick(simd.load(lines, line + x, LANES), pair, greatest))
-            steps = growth[i]
-            if steps:
-                for step in range(steps):
-                    lines[line - 1 - step], lines[line + width + step] = lines[line], lines[line + width - 1]
-                for x in range(0, width, LANES):
-                    value = simd.load(lines, line + x - steps, LANES)
-                    for step in range(1 - steps, steps + 1):
-                        value = _pick(value, simd.load(lines, line + x + step, LANES), greatest)
-                    simd.store(lines, spare + x, value)
-                line, spare = spare, line
-        copy_row(out, row * width, lines, line, width)
+        copy_row(lines, line, source, row * span, span)
+        for i in range(passes):
+            steps, apart = growth[i], min(i + 1, len(growth) - 1)
+            rows = (row - min(apart, y)) * span, (row + min(apart, height - 1 - y)) * span
+            reach = line - steps * channels, line + steps * channels, channels
+            target, to = (out, row * span) if i == passes - 1 else (lines, spare)
+            extend_line(lines, line, width, channels, steps, NEAREST)
+            if greatest:  # as a constant, so that the loop holds one comparison
+                _grow(source, rows, lines, reach, span, True, target, to)
+            else:
+                _grow(source, rows, lines, reach, span, False, target, to)
+            line, spare = spare, line
 
 
-def extreme_in_disc(planes: Any, growth: tuple[int, ...], greatest: bool) -> Any:
-    out, (count, height, width) = np.empty(planes.shape, planes.dtype), planes.shape
-    arguments = with_slack(planes), planes.shape, np.array(growth), greatest, out.reshape(-1)
-    run_bands(_disc_rows, count * height, *arguments, cost=width * len(growth) / 4)
+def extreme_in_disc(stack: Any, growth: tuple[int, ...], greatest: bool) -> Any:
+    out, (count, height, width, channels) = np.empty(stack.shape, stack.dtype), stack.shape
+    arguments = rows_with_slack(stack), stack.shape, np.array(growth), greatest, out.reshape(-1)
+    run_bands(_disc_rows, count * height, *arguments, cost=width * channels * len(growth) / 4)
     return out
 
 

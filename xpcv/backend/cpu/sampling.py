@@ -1,4 +1,4 @@
-"""Kernels for warps and resizing.
+"""Kernels for warps.
 
 A warp takes a row in blocks of eight pixels. Blocks well inside the source are located and blended as
 float32 vectors; all others go pixel by pixel in float64.
@@ -13,7 +13,8 @@ from xpcv.backend.borders import BORDERS
 from xpcv.backend.cpu import simd
 from xpcv.backend.cpu.gathers import drop_every_fourth, gather
 from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
-from xpcv.backend.cpu.rows import LANES, NEAREST, border_index, round_up, rows_with_slack, store_part
+from xpcv.backend.cpu.rows import NEAREST, border_index
+from xpcv.backend.dtypes import PIXEL_TYPES
 from xpcv.backend.threads import run_bands
 
 _CONSTANT = 4
@@ -23,7 +24,6 @@ _RUN = 64  # pixels located in float32 from one float64 anchor
 _STRIP = 2048  # pixels of a row taken at once
 _AHEAD = 3  # rows of the source asked for before they are needed
 _STEPS = np.arange(8, dtype=np.float32)
-_PIXEL_TYPES = (np.uint8, np.uint16, np.float32, np.float64)
 
 
 @helper
@@ -49,6 +49,27 @@ def _note_block(x: Any, y: Any, origin: Any, shape: Any, order: int, places: Any
     if simd.bits((column < width - order) & (row < height - order - 1)) == 255:
         return _INSIDE
     return _EXACT if simd.bits((column + 3 < width + 4) & (row + 3 < height + 4)) else _OUTSIDE
+
+
+@kernel
+def _locate_nearest(
+    m: Any, xy: Any, given: int, y: int, first: int, count: int, shape: Any, places: Any, kinds: Any
+) -> None:
+    """In float64, since a rounding error would pick another pixel."""
+    _, height, width, channels = shape
+    for at in range(0, count - 7, 8):
+        if len(xy):
+            pairs = simd.convert(simd.load(xy, given + 2 * at, 16), np.float64)
+            u, v = simd.strided(pairs, 0, 2), simd.strided(pairs, 1, 2)
+        else:
+            x = simd.convert(simd.load(_STEPS, 0, 8), np.float64) + (first + at)
+            scale = 1 / (x * m[6] + (m[7] * y + m[8]))
+            u, v = (x * m[0] + (m[1] * y + m[2])) * scale, (x * m[3] + (m[4] * y + m[5])) * scale
+        u, v = simd.floor(u + (0.5 + _SNAP)), simd.floor(v + (0.5 + _SNAP))
+        inside = simd.bits((u >= 0) & (u < width) & (v >= 0) & (v < height))
+        kinds[at >> 3] = _INSIDE if inside == 255 else _EXACT if inside else _OUTSIDE
+        if inside == 255:
+            simd.store(places, at, (v * width + u) * channels)
 
 
 @kernel
@@ -127,7 +148,13 @@ def _blend_blocks(
     """Write a strip's pixels first..last, and return where it stopped: early, at a block that meets NaN,
     which must not spread through a weight of zero."""
     channels, span = shape[3], shape[2] * shape[3]
-    if order == 1 and source.itemsize == 1 and channels == 3:
+    if order == 0:
+        for channel in range(channels):
+            for at in range(first, last):
+                out[np.uint64(to + at * channels + channel)] = source[
+                    np.uint64(base + places[np.uint64(at)] + channel)
+                ]
+    elif order == 1 and source.itemsize == 1 and channels == 3:
         for at in range(first, last, 8):
             simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at)])
             words = _blend_bytes(source, base, span, 3, places, parts, at)
@@ -219,7 +246,7 @@ def _sample_rows(
     rows, columns = size
     places, parts = np.empty(_STRIP, np.int32), np.empty(2 * _STRIP, np.float32)
     kinds = np.zeros(_STRIP // 8 + 1, np.int64)
-    vectors = order > 0 and source.itemsize < 8 and 4 < min(height, width) <= max(height, width) < 2**22
+    vectors = (order == 0 or source.itemsize < 8) and 4 < min(height, width) <= max(height, width) < 2**22
     vectors = vectors and height * width * channels < 2**31
     for row in range(start, stop):
         image, y = row // rows, row % rows
@@ -228,7 +255,9 @@ def _sample_rows(
             at: Any = np.int64(0)
             count = min(_STRIP, columns - first)
             given, to = 2 * (row * columns + first) % max(len(xy), 1), (row * columns + first) * channels
-            if vectors and len(xy):
+            if vectors and order == 0:
+                _locate_nearest(m, xy, given, y, first, count, shape, places, kinds)
+            elif vectors and len(xy):
                 _locate_given(xy, given, count, shape, order, places, parts, kinds)
             elif vectors:
                 _locate_projected(m, y, first, count, shape, order, places, parts, kinds)
@@ -261,16 +290,13 @@ def _sample_rows(
                 at = end
 
 
-def _top(dtype: Any) -> float:
-    return 0.0 if dtype.kind == "f" else 2.0 ** (8 * dtype.itemsize) - 1
-
-
 def _sample(stack: Any, matrices: Any, xy: Any, size: Any, order: int, border: str, fill: Any) -> Any:
-    if stack.dtype not in _PIXEL_TYPES:
+    if stack.dtype not in PIXEL_TYPES:
         return NotImplemented
     out = np.empty((len(stack), *size, stack.shape[3]), stack.dtype)
     where = frozen(matrices.reshape(-1, 9)), flat(xy), tuple(size)
-    how = order, BORDERS.index(border), flat(fill[:, None].repeat(8, 1)), _top(stack.dtype)
+    top = 0.0 if stack.dtype.kind == "f" else 256.0**stack.itemsize - 1
+    how = order, BORDERS.index(border), flat(fill[:, None].repeat(8, 1)), top
     cost = out[0, 0].size * (order + 1) ** 2
     run_bands(
         _sample_rows, len(out) * size[0], flat(stack), stack.shape, *where, *how, out.reshape(-1), cost=cost
@@ -284,71 +310,3 @@ def sample_at(stack: Any, xy: Any, order: int, border: str, fill: Any) -> Any:
 
 def sample_projected(stack: Any, matrices: Any, shape: Any, order: int, border: str, fill: Any) -> Any:
     return _sample(stack, matrices, np.empty(0, np.float32), shape, order, border, fill)
-
-
-@kernel
-def _resample_rows(
-    source: Any,
-    shape: Any,
-    rows: Any,
-    down: Any,
-    columns: Any,
-    across: Any,
-    top: float,
-    out: Any,
-    start: int,
-    stop: int,
-) -> None:
-    """`columns` and `across` are (K, N), with N padded to a multiple of 8, and count elements, not pixels."""
-    _, height, width, channels = shape
-    taps, padded = across.shape
-    span, wanted = width * channels, out.shape[1]
-    line, done = np.zeros(round_up(span), down.dtype), np.zeros(round_up(padded * channels), down.dtype)
-    zero = down.dtype.type(0)
-    for row in range(start, stop):
-        image, y = row // len(rows), row % len(rows)
-        for x in range(0, span, LANES):
-            at, total = max(min(x, span - LANES), 0), simd.splat(zero, LANES)
-            for tap in range(rows.shape[1]):
-                values = simd.load(source, (image * height + rows[y, tap]) * span + at, LANES)
-                total += simd.convert(values, down.dtype) * down[y, tap]
-            simd.store(line, at, total)
-        if channels == 1:
-            for x in range(0, padded, 8):
-                pixels = simd.splat(zero, 8)
-                for at in range(x, taps * padded, padded):
-                    pixels += gather(line, 0, columns, at, 8, down.dtype) * simd.load(across, at, 8)
-                simd.store(done, x, pixels)
-        else:
-            # Stores run from left to right, so each overwrites the spare lanes of the one before.
-            for x in range(padded):
-                for channel in range(0, channels, 4):
-                    pixel = simd.splat(zero, 4)
-                    for tap in range(taps):
-                        pixel += simd.load(line, columns[tap, x] + channel, 4) * across[tap, x]
-                    simd.store(done, x * channels + channel, pixel)
-        for x in range(0, wanted, LANES):
-            value = simd.load(done, x, LANES)
-            if top:
-                value = simd.rint(simd.minimum(simd.maximum(value, 0), top))
-            store_part(out[row], x, value, wanted - x)
-
-
-def resample(stack: Any, rows: Any, columns: Any) -> Any:
-    count, _, width, channels = stack.shape
-    if width * channels >= 2**31:
-        return NotImplemented
-    (height, _), (wanted, taps) = rows[0].shape, columns[0].shape
-    out = np.empty((count, height, wanted, channels), stack.dtype)
-    places, across = (np.zeros((taps, -(-wanted // 8) * 8), part.dtype) for part in columns)
-    places[:, :wanted], across[:, :wanted] = columns[0].T * channels, columns[1].T
-    tables = frozen(rows[0]), frozen(rows[1]), frozen(places), frozen(across)
-    arguments = (
-        rows_with_slack(stack),
-        stack.shape,
-        *tables,
-        _top(stack.dtype),
-        out.reshape(count * height, -1),
-    )
-    run_bands(_resample_rows, count * height, *arguments, cost=(width + wanted * taps) * channels)
-    return out

@@ -50,8 +50,18 @@ def _times(m: Any, at: int, a: Any, b: Any, c: Any) -> Any:
 
 
 @helper
+def _cube_root(x: Any) -> Any:
+    """By Newton's steps toward its reciprocal, from a third of the exponent."""
+    third = simd.convert(simd.convert(simd.reinterpret(x, np.int32), np.float32) * (1 / 3), np.int32)
+    root = simd.reinterpret(0x54A21D2A - third, np.float32)
+    for _ in range(3):
+        root *= 4 / 3 - (x * (1 / 3) * root) * (root * root)
+    return x * root * root
+
+
+@helper
 def _compress(t: Any) -> Any:
-    return simd.where(t > _KNEE**3, _power(t, 1 / 3) - 4 / 29, t * (1 / (3 * _KNEE**2)))
+    return simd.where(t > _KNEE**3, _cube_root(t) - 4 / 29, t * (1 / (3 * _KNEE**2)))
 
 
 @helper
@@ -99,21 +109,21 @@ def _mix(step: int, k: Any, a: Any, b: Any, c: Any) -> Any:
 
 @kernel
 def _take_step(planes: Any, step: int, k: Any) -> None:
-    for at in range(0, 3 * _STRIP if step == _FROM_RGB else 0, 16):
-        x = simd.load(planes, at, 16)
+    for at in range(0, 3 * _STRIP if step == _FROM_RGB else 0, 32):
+        x = simd.load(planes, at, 32)
         simd.store(
             planes, at, simd.where(x > 0.04045, _power((x + 0.055) * (1 / 1.055), 2.4), x * (1 / 12.92))
         )
-    for at in range(0, 3 * _STRIP if step == _TO_LAB else 0, 16):
-        simd.store(planes, at, _compress(simd.load(planes, at, 16) / k[18 + at // _STRIP]))
+    for at in range(0, 3 * _STRIP if step == _TO_LAB else 0, 32):
+        simd.store(planes, at, _compress(simd.load(planes, at, 32) * (1 / k[18 + at // _STRIP])))
     for at in range(0, _STRIP, 8):
         a, b = simd.load(planes, at, 8), simd.load(planes, _STRIP + at, 8)
         a, b, c = _mix(step, k, a, b, simd.load(planes, 2 * _STRIP + at, 8))
         simd.store(planes, at, a)
         simd.store(planes, _STRIP + at, b)
         simd.store(planes, 2 * _STRIP + at, c)
-    for at in range(0, 3 * _STRIP if step == _TO_RGB else 0, 16):
-        x = _unit(simd.load(planes, at, 16))
+    for at in range(0, 3 * _STRIP if step == _TO_RGB else 0, 32):
+        x = _unit(simd.load(planes, at, 32))
         simd.store(planes, at, simd.where(x > 0.04045 / 12.92, _power(x, 1 / 2.4) * 1.055 - 0.055, x * 12.92))
 
 

@@ -85,54 +85,17 @@ __global__ void correlate_across(const F* __restrict__ source, Out* out, i64 tot
   put(out + index, sum);
 }
 
-// Where the window of output element `index` begins in the padded stack.
-__device__ inline i64 window_corner(i64 index, int height, int width, int channels, int rows, int columns) {
-  const int span = (width - columns + 1) * channels, out_height = height - rows + 1;
-  const i64 row = index / span;
-  return (row / out_height * height + row % out_height) * width * channels + index % span;
-}
-
+// Blocks are 32 x 8 elements of the result.
 template <class F>
-__global__ void correlate_windows(const F* __restrict__ source, F* out, i64 total, int height, int width, int channels,
-                                  int rows, int columns, const F* __restrict__ weights) {
-  const i64 index = thread_index();
-  if (index >= total) return;
-  const F* line = source + window_corner(index, height, width, channels, rows, columns);
+__global__ void correlate_windows(const F* __restrict__ source, F* out, int height, int width, int channels, int rows, int columns,
+                                  const F* __restrict__ weights) {
+  const int span = (width - columns + 1) * channels, out_height = height - rows + 1;
+  const Tile tile = find_tile(out_height, span, 8, 32);
+  const int left = tile.x + threadIdx.x, top = tile.y + threadIdx.y;
+  if (left >= span || top >= out_height) return;
+  const F* line = source + (tile.image * height + top) * width * channels + left;
   F sum = 0;
   for (int y = 0; y < rows; y++, line += width * channels)
     for (int x = 0; x < columns; x++) sum += weights[y * columns + x] * line[x * channels];
-  out[index] = sum;
-}
-
-// Quickselect without storage: each pass ranks a pivot and draws the next from the values still in play.
-template <class T>
-__global__ void median_windows(const T* __restrict__ source, T* out, i64 total, int height, int width, int channels,
-                               int rows, int columns) {
-  const i64 index = thread_index();
-  if (index >= total) return;
-  const T* corner = source + window_corner(index, height, width, channels, rows, columns);
-  const int rank = rows * columns / 2;
-  T pivot = corner[(i64)(rows / 2) * width * channels + columns / 2 * channels], low = pivot, high = pivot;
-  bool has_low = false, has_high = false;
-  for (u32 draw = 1;;) {
-    int below = 0, equal = 0;
-    u32 lower_ticket = 0, higher_ticket = 0;
-    T lower = pivot, higher = pivot;
-    for (int y = 0; y < rows; y++)
-      for (int x = 0; x < columns; x++) {
-        const T value = corner[((i64)y * width + x) * channels];
-        if (value != value) {
-          out[index] = value;
-          return;
-        }
-        draw = draw * 1664525u + 1013904223u;
-        below += value < pivot, equal += value == pivot;
-        if (value < pivot && (!has_low || value > low) && draw >= lower_ticket) lower = value, lower_ticket = draw;
-        if (value > pivot && (!has_high || value < high) && draw >= higher_ticket) higher = value, higher_ticket = draw;
-      }
-    if (below <= rank && rank < below + equal) break;
-    if (rank < below) high = pivot, has_high = true, pivot = lower;
-    else low = pivot, has_low = true, pivot = higher;
-  }
-  out[index] = pivot;
+  out[(tile.image * out_height + top) * span + left] = sum;
 }

@@ -1,4 +1,4 @@
-"""Launchers for linear filters and the median."""
+"""Launchers for linear filters."""
 
 import math
 from typing import Any
@@ -35,17 +35,9 @@ def correlate_into(out: Array, stack: Array, taps_y: Any, taps_x: Any, border: s
     return out
 
 
-def _over_windows(kernel: str, stack: Array, window: tuple[int, ...], *extra: Array) -> Array:
-    count, height, width, channels = stack.shape
-    out = empty((count, height - window[0] + 1, width - window[1] + 1, channels), stack.dtype, stack)
-    total = math.prod(out.shape)
-    launch_each(kernel, total, stack, out, total, height, width, channels, *window, *extra)
-    return out
-
-
 def correlate_valid(stack: Array, weights: Array) -> Array:
-    return _over_windows("filters.correlate_windows", stack, weights.shape, weights)
-
-
-def median_valid(stack: Array, window: tuple[int, int]) -> Array:
-    return _over_windows("filters.median_windows", stack, window)
+    (count, height, width, channels), (rows, columns) = stack.shape, weights.shape
+    out = empty((count, height - rows + 1, width - columns + 1, channels), stack.dtype, stack)
+    tiles = count * blocks(out.shape[1], 8) * blocks(out.shape[2] * channels, 32)
+    launch("filters.correlate_windows", tiles, (32, 8), stack, out, *stack.shape[1:], rows, columns, weights)
+    return out

@@ -5,8 +5,6 @@ from typing import Any
 from xpcv.backend.arrays import Array
 from xpcv.backend.cuda.launcher import blocks, empty, launch
 
-_SWEEPS_A_LAUNCH = 4
-
 
 def _over_pixels(kernel: str, inputs: tuple[Array | None, ...], out: Array, *extra: float) -> Array:
     height, width = out.shape[-2:]
@@ -31,30 +29,3 @@ def data_terms(first: Array, warped: Array, constancy: Any, flow: Array | None) 
 
 def solve_windows(terms: Array, flow: Array, damping: float) -> Array:
     return _over_pixels("solve_pixels", (terms, flow), empty(flow.shape, "float32", flow), damping)
-
-
-def relax_flow(
-    terms: Array, flow: Array, stiffness: Array, softness: float, sweeps: int, factor: float
-) -> Array:
-    (count, height, width), steps = stiffness.shape, None
-    tiles = count * blocks(height, 32) * blocks(width, 32)
-    for left in range(sweeps, 0, -_SWEEPS_A_LAUNCH):
-        out, now = empty(flow.shape, "float32", flow), min(left, _SWEEPS_A_LAUNCH)
-        launch(
-            "flow.relax_tiles",
-            tiles,
-            (24, 24),
-            terms,
-            flow,
-            stiffness,
-            steps,
-            out,
-            height,
-            width,
-            softness,
-            now,
-            factor,
-            now == left,
-        )
-        steps = out
-    return steps

@@ -114,16 +114,3 @@ __global__ void sample_tiles(const T* __restrict__ stack, const double* __restri
                   fill + tile.image * channels, pixel);
   }
 }
-
-// Weighted sums along the middle axis of an (outer, size, inner) array.
-template <class T, class U, class F>
-__global__ void weigh_axis(const T* __restrict__ values, U* out, i64 total, int size, int wanted, i64 inner,
-                           const int* __restrict__ indices, const F* __restrict__ weights, int taps) {
-  const i64 at = thread_index();
-  if (at >= total) return;
-  const i64 line = at / inner, first = line % wanted * taps;
-  const T* source = values + line / wanted * size * inner + (at - line * inner);
-  F sum = 0;
-  for (int tap = 0; tap < taps; tap++) sum += weights[first + tap] * source[indices[first + tap] * inner];
-  put(out + at, sum);
-}

@@ -1,17 +1,15 @@
-"""Launchers for warps and resizing."""
+"""Launchers for warps."""
 
-import math
 from typing import Any
 
 from xpcv.backend.arrays import Array, dtype_name
 from xpcv.backend.borders import BORDERS
 from xpcv.backend.cuda.launcher import blocks, empty, launch, launch_each
-
-_PIXEL_TYPES = ("uint8", "uint16", "float32", "float64")
+from xpcv.backend.dtypes import PIXEL_TYPES
 
 
 def sample_at(stack: Array, xy: Array, order: int, border: str, fill: Array) -> Array:
-    if dtype_name(stack.dtype) not in _PIXEL_TYPES:
+    if dtype_name(stack.dtype) not in PIXEL_TYPES:
         return NotImplemented
     count, per_image = stack.shape[0], xy.shape[1] * xy.shape[2]
     out, total = empty((count, *xy.shape[1:3], stack.shape[3]), stack.dtype, stack), count * per_image
@@ -23,7 +21,7 @@ def sample_at(stack: Array, xy: Array, order: int, border: str, fill: Array) -> 
 def sample_projected(
     stack: Array, matrices: Array, shape: Any, order: int, border: str, fill: Array
 ) -> Array:
-    if dtype_name(stack.dtype) not in _PIXEL_TYPES:
+    if dtype_name(stack.dtype) not in PIXEL_TYPES:
         return NotImplemented
     out = empty((stack.shape[0], *shape, stack.shape[3]), stack.dtype, stack)
     tiles = stack.shape[0] * blocks(shape[0], 32) * blocks(shape[1], 32)
@@ -40,15 +38,3 @@ def sample_projected(
         ORDER=order,
     )
     return out
-
-
-def _weigh_axis(values: Array, table: Any, axis: int, dtype: Any) -> Array:
-    (wanted, taps), after = table[0].shape, values.shape[axis + 1 :]
-    out = empty((*values.shape[:axis], wanted, *after), dtype, values)
-    total, sizes = math.prod(out.shape), (values.shape[axis], wanted, math.prod(after))
-    launch_each("sampling.weigh_axis", total, values, out, total, *sizes, *table, taps)
-    return out
-
-
-def resample(stack: Array, rows: Any, columns: Any) -> Array:
-    return _weigh_axis(_weigh_axis(stack, rows, 1, rows[1].dtype), columns, 2, stack.dtype)

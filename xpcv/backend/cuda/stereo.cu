@@ -1,6 +1,6 @@
 #include "common.cuh"
 
-constexpr int UNKNOWN = 65535, MOST_LEVELS = 1024;
+constexpr int UNKNOWN = 65535, MOST_LEVELS = 1024, NO_KEY = 256 * MOST_LEVELS;
 constexpr int SPARE = 1000;  // the cost of the levels that only fill up a warp
 
 __global__ void sign_pixels(const float* __restrict__ planes, u32* out, int height, int width, const float* __restrict__ tie,
@@ -21,7 +21,8 @@ __global__ void sign_pixels(const float* __restrict__ planes, u32* out, int heig
 
 // One warp follows a column, or a row, there and back; each lane holds PER levels. Columns run first and
 // leave their sums in `totals`. On its way back a row has all four, and picks the winners: the left's in
-// sixteenths, and the right's as the least of sum * MOST_LEVELS + level.
+// sixteenths, and the right's as the least of sum * MOST_LEVELS + level. A right pixel meets one level less at
+// each step, so its least so far moves down the lanes, and is final when it leaves level 0.
 template <int PER, bool ROWS>
 __global__ void follow_paths(const u32* __restrict__ left, const u32* __restrict__ right, i64 lines, int height, int width, int levels,
                              int step, int jump, int at_edge, int beyond, u8* totals, int* winners, int* keys) {
@@ -30,7 +31,9 @@ __global__ void follow_paths(const u32* __restrict__ left, const u32* __restrict
   const int lane = threadIdx.x % 32, length = ROWS ? width : height, stride = ROWS ? 1 : width;
   const i64 origin = ROWS ? line * width : line / width * height * width + line % width;
   for (int back = 0; back < 2; back++) {
-    int path[PER] = {}, least = 0;
+    int path[PER] = {}, least = 0, rivals[PER];
+#pragma unroll
+    for (int i = 0; i < PER; i++) rivals[i] = NO_KEY;
     for (int turn = 0; turn < length; turn++) {
       const int along = back ? length - 1 - turn : turn, x = ROWS ? along : line % width;
       const i64 pixel = origin + (i64)along * stride;
@@ -39,7 +42,7 @@ __global__ void follow_paths(const u32* __restrict__ left, const u32* __restrict
       int lower = __shfl_up_sync(ALL_LANES, path[PER - 1], 1), above = __shfl_down_sync(ALL_LANES, path[0], 1);
       if (lane == 0) lower = SPARE;
       if (lane == 31) above = SPARE;
-      int lowest = SPARE, best = 256 * MOST_LEVELS, sums[PER];
+      int lowest = SPARE, best = NO_KEY, sums[PER];
 #pragma unroll
       for (int i = 0; i < PER; i++) {
         const int level = lane * PER + i, own = path[i];
@@ -51,11 +54,16 @@ __global__ void follow_paths(const u32* __restrict__ left, const u32* __restrict
         if (!ROWS || !back) *total = sums[i];
         else if (level < levels) {
           best = min(best, sums[i] * MOST_LEVELS + level);
-          if (level <= x) atomicMin(keys + pixel - level, sums[i] * MOST_LEVELS + level);
+          rivals[i] = min(rivals[i], sums[i] * MOST_LEVELS + level);
         }
       }
       least = warp_min(lowest);
       if (!ROWS || !back) continue;
+      if (lane == 0) keys[pixel] = rivals[0];
+      const int entering = __shfl_down_sync(ALL_LANES, rivals[0], 1);
+#pragma unroll
+      for (int i = 1; i < PER; i++) rivals[i - 1] = rivals[i];
+      rivals[PER - 1] = lane == 31 ? NO_KEY : entering;
       best = warp_min(best);
       const int level = best % MOST_LEVELS;
       int before = 0, after = 0;

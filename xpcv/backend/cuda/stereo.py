@@ -21,9 +21,9 @@ def census(planes: Array, tie: Array, edge: Array) -> Array:
 
 
 def _match(left: Array, right: Array, levels: int, penalties: Any) -> Array:
-    xp, (count, height, width), per = namespace(left), left.shape, blocks(levels, 32)
+    (count, height, width), per = left.shape, blocks(levels, 32)
     totals, winners = empty((*left.shape, 32 * per), "uint8", left), empty(left.shape, "int32", left)
-    keys, out = xp.full_like(winners, 2**30), empty(left.shape, "uint16", left)
+    keys, out = empty(left.shape, "int32", left), empty(left.shape, "uint16", left)
     for rows, lines in ((False, count * width), (True, count * height)):
         arguments = left, right, lines, height, width, levels, *penalties, totals, winners, keys
         launch("stereo.follow_paths", blocks(lines, 2), 64, *arguments, PER=per, ROWS=rows)
@@ -41,17 +41,8 @@ def match_signatures(left: Array, right: Array, levels: int, penalties: Any) -> 
 
 def drop_speckles(values: Array, least: int, spacing: int, tolerance: int) -> Array:
     out = empty(values.shape, "uint16", values)
-    launch(
-        "stereo.poll_neighbours",
-        _tiles(values),
-        (32, 8),
-        values,
-        out,
-        *values.shape[1:],
-        least,
-        spacing,
-        tolerance,
-    )
+    arguments = values, out, *values.shape[1:], least, spacing, tolerance
+    launch("stereo.poll_neighbours", _tiles(values), (32, 8), *arguments)
     return out
 
 

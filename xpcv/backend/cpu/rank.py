@@ -1,0 +1,226 @@
+"""Kernels for the median: written-out networks for 3×3 and 5×5, counts for large windows of bytes, and a
+network from a table for the rest."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from xpcv.backend import borders
+from xpcv.backend.cpu import simd
+from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.rows import LANES, border_index, store_part, to_cache_line, with_slack
+from xpcv.backend.cpu.sorting import load_sorted, merge
+from xpcv.backend.threads import run_bands
+
+_MOST_NETWORK_INPUTS, _LEAST_COUNTED_INPUTS = 2601, 64
+_BLOCK, _STRIP = 16, 512
+# From `256 - value` on, this has a 1 for each level that `value` does not exceed.
+_RISE = (np.arange(512) >= 256).astype(np.int8)
+
+
+@helper
+def _middle(a: Any, b: Any, c: Any) -> Any:
+    return simd.maximum(simd.minimum(a, b), simd.minimum(simd.maximum(a, b), c))
+
+
+@helper
+def _middle_of_nine(a: Any, b: Any, c: Any) -> Any:
+    low, high = simd.maximum(simd.maximum(a[0], b[0]), c[0]), simd.minimum(simd.minimum(a[2], b[2]), c[2])
+    return _middle(low, _middle(a[1], b[1], c[1]), high)
+
+
+@kernel
+def _median_3x3(source: Any, shape: Any, border: int, out: Any, start: int, stop: int) -> None:
+    """Pairs of rows. This and `_median_5x5` leave out the columns whose windows cross a side."""
+    _, height, width, channels = shape
+    pitch, span, lanes = width * channels, (width - 2) * channels, 32 // source.itemsize
+    for pair in range(start, stop):
+        image, half = divmod(pair, (height + 1) // 2)
+        y, origin = 2 * half, image * height * pitch
+        above, own = origin + border_index(y - 1, height, border) * pitch, origin + y * pitch
+        below = origin + border_index(y + 1, height, border) * pitch
+        lowest = origin + border_index(y + 2, height, border) * pitch
+        for first in range(0, span, lanes):
+            x = min(first, span - lanes)
+            simd.prefetch(source, lowest + pitch + 2 * x)
+            simd.prefetch(out, own + 2 * pitch + 2 * x)
+            a, b = load_sorted(source, own + x, channels, 3), load_sorted(source, below + x, channels, 3)
+            simd.store(
+                out, own + channels + x, _middle_of_nine(a, b, load_sorted(source, above + x, channels, 3))
+            )
+            if y + 1 < height:
+                simd.store(
+                    out,
+                    below + channels + x,
+                    _middle_of_nine(a, b, load_sorted(source, lowest + x, channels, 3)),
+                )
+
+
+@kernel
+def _median_5x5(source: Any, shape: Any, border: int, out: Any, start: int, stop: int) -> None:
+    """Walks down blocks two rows at a time, so that windows share sorted and merged rows (Adams 2021)."""
+    _, height, width, channels = shape
+    pitch, span, lanes = width * channels, (width - 4) * channels, 32 // source.itemsize
+    rows, blocks = np.empty(_BLOCK + 4, np.int64), (height - 1) // _BLOCK + 1
+    for block in range(start, stop):
+        image, top = block // blocks, block % blocks * _BLOCK
+        count = min(_BLOCK, height - top)
+        for i in range(len(rows)):
+            rows[i] = (image * height + border_index(top + i - 2, height, border)) * pitch
+        for first in range(0, span, lanes):
+            x = min(first, span - lanes)
+            above, later = (
+                load_sorted(source, rows[0] + x, channels, 5),
+                load_sorted(source, rows[2] + x, channels, 5),
+            )
+            upper = merge(load_sorted(source, rows[1] + x, channels, 5), later)
+            fourth = load_sorted(source, rows[3] + x, channels, 5)
+            for y in range(0, count, 2):
+                fifth, to = (
+                    load_sorted(source, rows[np.uint64(y + 4)] + x, channels, 5),
+                    rows[np.uint64(y + 2)] + 2 * channels + x,
+                )
+                lower = merge(fourth, fifth)
+                shared = merge(upper, lower)[7:13]  # no other of these twenty can be the median
+                # The processor cannot follow so many rows at once, so the next block is fetched in order.
+                ahead = rows[2] + _BLOCK * (pitch + first) + y * lanes
+                simd.prefetch(source, ahead + 2 * pitch)
+                simd.prefetch(out, ahead)
+                simd.store(out, to, merge(shared, above)[5])
+                if y + 1 < count:
+                    fourth = load_sorted(source, rows[np.uint64(y + 5)] + x, channels, 5)
+                    simd.store(out, to + pitch, merge(shared, fourth)[5])
+                above, later, upper = later, fifth, lower
+
+
+def _small_median(stack: Any, side: int, border: str) -> Any:
+    def inner_columns(values: Any) -> Any:
+        (count, height, *_), out = values.shape, np.empty(values.shape, values.dtype)
+        run, rows = (_median_3x3, 2) if side == 3 else (_median_5x5, _BLOCK)
+        items = count * -(-height // rows)
+        arguments = flat(values), values.shape, borders.INDEX_BORDERS.index(border), out.reshape(-1)
+        run_bands(run, items, *arguments, cost=values.nbytes / items * side / 16)
+        return out
+
+    # The sides are filtered apart, end to end in one narrow image, which spares padding the whole.
+    reach, width = side // 2, stack.shape[2]
+    ends = np.arange(-reach, max(2 * reach, -(-16 // stack[0, 0, 0].nbytes)))
+    sides = inner_columns(
+        stack.take(borders.border_index(np.r_[ends, width - 1 - ends[::-1]], width, border), axis=2)
+    )
+    out = inner_columns(stack)
+    out[:, :, :reach], out[:, :, -reach:] = sides[:, :, reach : 2 * reach], sides[:, :, -2 * reach : -reach]
+    return out
+
+
+@helper
+def _below(value: Any, level: int) -> Any:
+    return simd.load(_RISE, 256 - value + level, 64)
+
+
+@kernel
+def _median_by_counts(source: Any, shape: Any, window: Any, out: Any, start: int, stop: int) -> None:
+    """Each column counts its values up to every level, in time that the window does not affect (Perreault and
+    Hébert 2007). The median is the number of levels whose count is within the rank."""
+    _, height, width, channels = shape
+    rows, columns, rank = height - window[0] + 1, width - window[1] + 1, window[0] * window[1] // 2
+    counts, total = np.zeros((_STRIP + window[1]) * 256, np.int8), np.zeros(256, np.int16)
+    for strip in range(-(-columns // _STRIP) * channels):
+        left, channel = strip // channels * _STRIP, strip % channels
+        reach = min(_STRIP, columns - left) + window[1] - 1
+        for row in range(start, stop):
+            at = ((row + row // rows * (window[0] - 1)) * width + left) * channels + channel
+            fresh = row == start or row % rows == 0
+            if fresh:
+                counts[:] = 0
+            for y in range(0 if fresh else window[0] - 1, window[0]):
+                for x in range(reach):
+                    entering = source[np.uint64(at + (y * width + x) * channels)]
+                    leaving = 256 if fresh else source[np.uint64(at + (x - width) * channels)]
+                    for level in range(0, 256, 64):
+                        change = _below(entering, level) - _below(leaving, level)
+                        simd.store(
+                            counts,
+                            256 * x + 256 + level,
+                            simd.load(counts, 256 * x + 256 + level, 64) + change,
+                        )
+            total[:] = 0
+            for x in range(1, reach + 1):
+                gone, within = 256 * max(x - window[1], 0), simd.splat(np.int16(0), 16)
+                for level in range(0, 256, 16):
+                    step = simd.load(counts, 256 * x + level, 16) - simd.load(counts, gone + level, 16)
+                    sums = simd.load(total, level, 16) + simd.convert(step, np.int16)
+                    simd.store(total, level, sums)
+                    within += simd.convert(sums <= rank, np.int16)
+                if x >= window[1]:
+                    out[np.uint64((row * columns + left + x - window[1]) * channels + channel)] = simd.total(
+                        within
+                    )
+
+
+@functools.lru_cache(maxsize=16)
+def _median_network(size: int) -> np.ndarray:
+    """The exchanges of Batcher's merge sort that the middle output depends on."""
+    exchanges = []
+    for merged in (2**level for level in range((size - 1).bit_length())):
+        for gap in (merged >> level for level in range(merged.bit_length())):
+            for block in range(gap % merged, size - gap, 2 * gap):
+                pairs = ((i, i + gap) for i in range(block, min(block + gap, size - gap)))
+                exchanges += [(a, b) for a, b in pairs if a // (2 * merged) == b // (2 * merged)]
+    needed, kept = {size // 2}, []
+    for exchange in reversed(exchanges):
+        if not needed.isdisjoint(exchange):
+            needed.update(exchange)
+            kept.append(exchange)
+    return frozen(np.array(kept[::-1], np.int32).reshape(-1, 2))
+
+
+@kernel
+def _median_rows(source: Any, shape: Any, window: Any, network: Any, out: Any, start: int, stop: int) -> None:
+    _, height, width, channels = shape
+    rows, span = height - window[0] + 1, (width - window[1] + 1) * channels
+    size, wide = window[0] * window[1], 2 * LANES
+    wires = np.empty((size + 1) * wide, source.dtype)
+    base = to_cache_line(wires)
+    for row in range(start, stop):
+        corner = (row // rows * height + row % rows) * width * channels
+        for x in range(0, span, wide):
+            spoilt = simd.load(source, corner + x, 64)
+            for down in range(window[0]):
+                for right in range(window[1]):
+                    value = simd.load(source, corner + (down * width + right) * channels + x, 64)
+                    spoilt = simd.where(value != value, value, spoilt)
+                    simd.store(wires, base + (down * window[1] + right) * wide, value)
+            for i in range(len(network)):
+                low, high = base + network[i, 0] * wide, base + network[i, 1] * wide
+                a, b = simd.load(wires, low, 64), simd.load(wires, high, 64)
+                simd.store(wires, low, simd.minimum(a, b))
+                simd.store(wires, high, simd.maximum(a, b))
+            middle = base + size // 2 * wide
+            simd.store(wires, middle, simd.where(spoilt != spoilt, spoilt, simd.load(wires, middle, 64)))
+            for half in (0, LANES):
+                store_part(
+                    out, row * span + x + half, simd.load(wires, middle + half, LANES), span - x - half
+                )
+
+
+def window_medians(stack: Any, window: tuple[int, int], border: str) -> Any:
+    size, span = window[0] * window[1], stack[0, 0].size
+    small = window in ((3, 3), (5, 5)) and stack[0, 0, 4:].nbytes >= 32
+    if small and not (stack.dtype.kind == "f" and np.isnan(stack.min())):
+        return _small_median(stack, window[0], border)
+    counted = stack.dtype == np.uint8 and size >= _LEAST_COUNTED_INPUTS and window[0] < 128
+    if size > _MOST_NETWORK_INPUTS and not counted:
+        return NotImplemented
+    padded = borders.extend(stack, borders.margins(window[0]), borders.margins(window[1]), border)
+    out, rows = np.empty(stack.shape, stack.dtype), len(stack) * stack.shape[1]
+    if counted:
+        run_bands(
+            _median_by_counts, rows, flat(padded), padded.shape, window, out.reshape(-1), cost=16 * span
+        )
+    else:
+        network = _median_network(size)
+        arguments = with_slack(padded), padded.shape, window, network, out.reshape(-1)
+        run_bands(_median_rows, rows, *arguments, cost=span * (1 + len(network) / 16))
+    return out
