@@ -291,3 +291,26 @@ def _(remap, pixels):
 def _(rectify, pixels):
     corners = np.array([(0.1, 0.1), (0.9, 0.15), (0.95, 0.9), (0.05, 0.85)])
     return picture(pixels), corners * shape_of(pixels)[::-1]
+
+
+@workload("features.match")
+def _(match, pixels):
+    """All pairs are compared, so only one of the sets grows."""
+    return tuple(np.random.default_rng(count).random((count, 128), "f4") for count in (pixels // 500, 2000))
+
+
+@workload("learn.KNN", "learn.Fisherfaces")
+def _(kind, pixels):
+    """All pairs are compared, so only the queries grow."""
+    samples = solid(pixels // 50)
+    return functools.partial(kind().fit(solid(300), np.arange(300) % 3).predict, samples)
+
+
+@workload("learn.SVM", "learn.cross_validate")
+def _(function, pixels):
+    """With the linear kernel. The intersection kernel compares all pairs."""
+    samples = solid(pixels // 50)
+    labels = (samples.sum(axis=1) + np.random.default_rng(1).normal(size=len(samples))) > 6
+    if function is xpcv.learn.SVM:
+        return functools.partial(function().fit, samples, labels)
+    return xpcv.learn.SVM(), samples, labels

@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from tests.support import photo, share_within_a_pixel
 from xpcv import edges, filters
+from xpcv.edges.ridges import on_ridge
 
 
 @pytest.mark.parametrize(("name", "sigma"), [("camera", 1), ("coins", 2), ("brick", 1.4)])
@@ -102,3 +103,14 @@ def test_memory_is_at_most_twelve_bytes_a_pixel():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak <= 12 * 1024 * 1024
+
+
+def test_the_stages_do_not_show_their_bands():
+    rng = np.random.default_rng(0)
+    strength, direction = rng.random((2, 300, 1000), np.float32) * 7
+    ridge = on_ridge(strength[None], np.cos(direction)[None], np.sin(direction)[None])[0]
+    np.testing.assert_array_equal(edges.thin(strength, direction), strength * ridge)
+    labels = ndimage.label(strength >= 4.5, np.ones((3, 3)))[0]
+    np.testing.assert_array_equal(
+        edges.hysteresis(strength, 4.5, 6.9), np.isin(labels, labels[strength >= 6.9])
+    )

@@ -7,7 +7,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import Layout, as_planes, per_image
-from xpcv.backend.primitives import gather, scatter, true_positions
+from xpcv.backend.primitives import cache_chunks, gather, scatter, true_positions
 from xpcv.regions.components import connected_components
 
 WEAK, STRONG = 1, 2
@@ -35,11 +35,11 @@ def link_edges(grades: Array) -> Array:
 
 
 def as_threshold(value: Any, planes: Array, layout: Layout, name: str) -> Array:
-    """A caller's threshold as (B,), in the planes' float dtype."""
+    """A caller's threshold as (B,), in the float type that holds the planes."""
     threshold = per_image(value, planes, layout, name)
     if is_host(value) and not _all_at_most(0, value):
         raise ValueError(f"{name} must be at least 0, got {value}")
-    return cast(threshold, planes.dtype)
+    return cast(threshold, working_dtype(planes))
 
 
 def check_order(low: Any, high: Any) -> None:
@@ -61,7 +61,11 @@ def hysteresis(strength: Any, low: Any, high: Any) -> Array:
     [[False, False, True, True, True]]
     """
     planes, layout = as_planes(strength, "strength")
-    planes = cast(planes, working_dtype(planes))
+    xp, (count, height, width) = namespace(planes), planes.shape
     thresholds = as_threshold(low, planes, layout, "low"), as_threshold(high, planes, layout, "high")
     check_order(low, high)
-    return layout.unbatch(link_edges(grade(planes, planes > 0, *thresholds)))
+    grades = xp.empty(planes.shape, dtype=xp.uint8, device=device(planes))
+    for band in cache_chunks(height, count * width // 4, planes):
+        values = cast(planes[:, band, :], working_dtype(planes))
+        grades[:, band, :] = grade(values, values > 0, *thresholds)
+    return layout.unbatch(link_edges(grades))

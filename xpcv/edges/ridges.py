@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, namespace
+from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.dtypes import cast, measurement_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_planes
+from xpcv.backend.primitives import cache_chunks
 
 # Strengths within this factor of each other are a tie, which the earlier pixel wins on every back end.
 TIE = 1 + 2**-13
@@ -43,5 +44,11 @@ def thin(strength: Any, direction: Any) -> Array:
         raise ValueError(
             f"direction must have the shape of strength, {planes.shape[1:]}; got {angles.shape[1:]}"
         )
-    planes, angles = (cast(each, measurement_dtype(planes)) for each in (planes, angles))
-    return layout.unbatch(xp.where(on_ridge(planes, xp.cos(angles), xp.sin(angles)), planes, 0.0))
+    count, height, width = planes.shape
+    out = xp.empty(planes.shape, dtype=measurement_dtype(planes), device=device(planes))
+    for band in cache_chunks(height, count * width // 4, planes):
+        rows = slice(max(band.start - 1, 0), min(band.stop + 1, height))
+        near, turned = (cast(each[:, rows, :], out.dtype) for each in (planes, angles))
+        thinned = xp.where(on_ridge(near, xp.cos(turned), xp.sin(turned)), near, 0.0)
+        out[:, band, :] = thinned[:, band.start - rows.start : band.stop - rows.start, :]
+    return layout.unbatch(out)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv.backend.arrays import Array, device, namespace, to_numpy
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.primitives import chunks, gather, sum_by_index, true_positions
@@ -107,14 +107,30 @@ class Witnesses:
         return gather(self.cloud.points, rows), xp.where(near & (xp.abs(cosine) > _ALIGNED), cosine, 0.0)
 
 
-def unrivalled(rows: Array, votes: Array, count: int | None, clash: Callable[[Array, Array], Array]) -> Array:
-    """The numbers of (M, D) rows, most votes first, but for those that `clash(row, an earlier one)`."""
-    xp, order = namespace(rows), namespace(rows).argsort(-votes)
-    rows, rank, kept = gather(rows, order), xp.arange(order.shape[0], device=device(order)), [order[:0]]
-    for part in chunks(order.shape[0], order.shape[0], 2**20):
-        beaten = clash(rows[part, None, :], rows[: part.stop, :]) & (rank[: part.stop] < rank[part, None])
-        kept.append(order[part][~xp.any(beaten, axis=1)])
-    best = xp.concat(kept)
+def unrivalled(
+    rows: Array,
+    votes: Array,
+    count: int | None,
+    clash: Callable[[Array, Array], Array],
+    x: Array,
+    reach: float,
+) -> Array:
+    """The numbers of (M, D) rows, most votes first, but for those that `clash(row, an earlier one)`.
+
+    Rows whose `x` differs by more than `reach` must not clash, and are not compared.
+    """
+    xp, total = namespace(rows), rows.shape[0]
+    order, by_x = xp.argsort(-votes), xp.argsort(x)
+    rows, rank, x = (gather(each, by_x) for each in (rows, xp.argsort(order), x))
+    firsts, ends = (to_numpy(xp.searchsorted(x, x + side * reach)).tolist() for side in (-1, 1))
+    beaten = xp.zeros(total, dtype=xp.bool, device=device(rows))
+    widest = max((end - first for first, end in zip(firsts, ends, strict=True)), default=0)
+    for part in chunks(total, max(widest, 1024), 2**18):
+        near = slice(firsts[part.start], ends[part.stop - 1])
+        beaten[part] = xp.any(
+            clash(rows[part, None, :], rows[near, :]) & (rank[near] < rank[part, None]), axis=1
+        )
+    best = xp.take(order, xp.sort(rank[~beaten]))
     return best if count is None else best[: min(count, best.shape[0])]
 
 

@@ -94,7 +94,7 @@ def _find_circles(
         radius += cell
     rims = xp.concat(found)
     length = 2 * math.pi * rims[:, 2] * rims[:, 3]
-    rows = unrivalled(rims, xp.round(length), count, _share_a_rim)
+    rows = unrivalled(rims, xp.round(length), count, _share_a_rim, rims[:, 0], 3 + 0.35 * high)
     rims, votes = gather(rims, rows), xp.astype(xp.round(xp.take(length, rows)), xp.int64)
     return Circles(rims[:, :2], rims[:, 2], votes, rims[:, 3])
 

@@ -62,6 +62,10 @@ class _Shape:
             xp.take_along_axis(alike, order, axis=1)[..., None], -gather(self.xy, order), xp.nan
         )
 
+    def overlap(self, weak: Array, strong: Array) -> Array:
+        """Whether rows from `place` put the outline on one object."""
+        return apart(weak[..., 6:], strong[..., 6:]) < 0.7 * self.radius * strong[..., 3]
+
     def place(
         self,
         edges: EdgePoints,
@@ -158,6 +162,7 @@ def generalized(
     least, sigma = number(min_coverage, "min_coverage", least=0.1, most=1), checked_sigma(sigma)
     xp, shape = namespace(planes), _Shape(like(pattern, planes), sigma)
     results, tried = [], 256 if count is None else 16 + 4 * count
+    reach = shape.radius * max(scale for _, scale in poses)
     for index in range(planes.shape[0]):
         edges = edge_points(planes[index : index + 1, ...], sigma)
         found = [xp.zeros((0, 8), dtype=xp.float64, device=device(planes))]
@@ -166,12 +171,7 @@ def generalized(
             for pose in track(poses, "Angles and scales", progress):
                 found.append(shape.place(edges, witnesses, planes.shape[1:], *pose, least, tried))
         rows = xp.concat(found)
-        best = unrivalled(
-            rows,
-            xp.round(rows[:, 5] * 1e6),
-            count,
-            lambda a, b: apart(a[..., 6:], b[..., 6:]) < 0.7 * shape.radius * b[..., 3],
-        )
+        best = unrivalled(rows, xp.round(rows[:, 5] * 1e6), count, shape.overlap, rows[:, 6], reach)
         rows = _unborrowed(shape, gather(rows, best))
         votes = xp.astype(xp.round(rows[:, 5] * shape.length), xp.int64)
         results.append(Placements(rows[:, :2], rows[:, 2], rows[:, 3], votes, rows[:, 4]))

@@ -8,7 +8,7 @@ from xpcv.backend.arrays import Array, as_array, device, is_host, like, namespac
 from xpcv.backend.checks import number
 from xpcv.backend.datasets import as_list
 from xpcv.backend.entry import public
-from xpcv.backend.primitives import chunks, gather, scatter, true_positions
+from xpcv.backend.primitives import cache_chunks, chunks, gather, scatter, true_positions
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -71,7 +71,11 @@ def iou(boxes_a: Any, boxes_b: Any) -> Array:
     """
     a = as_boxes(boxes_a, "boxes_a")
     b = as_boxes(boxes_b, "boxes_b", a if not is_host(a) else None)
-    return overlaps(like(a, b), b)
+    xp, a = namespace(b), like(a, b)
+    out = xp.empty((a.shape[0], b.shape[0]), dtype=xp.float64, device=device(b))
+    for rows in cache_chunks(a.shape[0], b.shape[0], b):
+        out[rows, :] = overlaps(a[rows, :], b)
+    return out
 
 
 def _verdicts(boxes: Array, truths: Array, ignored: Array, least: float) -> tuple[Array, Array]:

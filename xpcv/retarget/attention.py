@@ -56,7 +56,9 @@ def _saliency(image: Any, channel_axis: ChannelAxis) -> tuple[Array, Any]:
     xp, (height, width) = namespace(pixels.planes), pixels.planes.shape[2:]
     zoom = min(1.0, _SIDE / max(height, width))
     small = max(1, round(height * zoom)), max(1, round(width * zoom))
-    colors = xp.astype(resize_stack(xp.moveaxis(opponent_colors(pixels), 1, 3), small), xp.float64) / LEVELS
+    planes = resize_stack(xp.reshape(opponent_colors(pixels), (-1, height, width, 1)), small)
+    colors = xp.moveaxis(xp.reshape(planes, (*pixels.planes.shape[:2], *small)), 1, 3)
+    colors = xp.astype(colors, xp.float64) / LEVELS
     cues = _peak_of_one(xp.astype(_unlike_the_border(colors), xp.float32)) + _peak_of_one(
         _unlike_the_surround(colors)
     )
