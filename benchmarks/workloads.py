@@ -7,6 +7,7 @@ another, or whose options set the size of the result, have a workload of their o
 
 import functools
 import math
+import tempfile
 
 import numpy as np
 from scipy import ndimage
@@ -158,6 +159,27 @@ def _(find, pixels):
 @workload("detect.suppress")
 def _(suppress, pixels):
     return boxes(pixels), np.random.default_rng(1).random(pixels // 500)
+
+
+@workload("io.read", "io.write", "io.read_flow", "io.write_flow", "io.read_points", "io.write_points")
+def _(function, pixels):
+    kind, folder = function.__name__.partition("_")[2], tempfile.TemporaryDirectory()
+    write, name, make = {
+        "": (xpcv.io.write, "a.png", picture),
+        "flow": (xpcv.io.write_flow, "a.flo", lambda pixels: picture(pixels)[..., :2].astype(np.float32)),
+        "points": (xpcv.io.write_points, "a.csv", lambda pixels: solid(pixels // 50)),
+    }[kind]
+    write(f"{folder.name}/{name}", content := make(pixels))
+    return lambda: function(f"{folder.name}/{name}", *[content] * (function is write))
+
+
+@workload("io.read_frames", "io.write_frames")
+def _(function, pixels):
+    folder, frames = tempfile.TemporaryDirectory(), [picture(230_400)] * max(1, pixels // 230_400)
+    xpcv.io.write_frames(f"{folder.name}/a.mp4", frames)
+    if function is xpcv.io.write_frames:
+        return lambda: function(f"{folder.name}/a.mp4", frames)
+    return lambda: sum(1 for _ in function(f"{folder.name}/a.mp4"))
 
 
 @workload("metrics.iou")

@@ -137,3 +137,12 @@ def test_vanishing_points_of_a_box_with_one_at_infinity(xp):
 def test_points_behind_the_camera_have_no_pixel(xp):
     pixels = xp.run(camera.Camera(np.eye(3)).project, np.array([[1.0, 2, 1], [1, 2, -1]]))
     np.testing.assert_array_equal(pixels, [[1, 2], [np.nan, np.nan]])
+
+
+def test_many_points_are_taken_in_parts():
+    lens = [[500, 0, 320], [0, 500, 240], [0, 0, 1]]
+    views = [camera.Camera(lens, (0, turn, 0), (0, 0, 9), distortion=[-0.1]) for turn in (-0.3, 0.3)]
+    points = np.random.default_rng(0).uniform(-2, 2, (20_481, 3))
+    pixels = [view.project(points) for view in views]
+    np.testing.assert_allclose(camera.triangulate(views, pixels), points, atol=1e-8)
+    np.testing.assert_allclose(camera.dlt(points, views[0].undistort_points(pixels[0])).K, lens, atol=1e-6)

@@ -92,9 +92,7 @@ class Call:
         return dataclasses.replace(self, pictures=pictures, per_image=per_image, batch=self.batch[1:])
 
     def probe(self, batch: tuple[int, ...] = (), size: tuple[int, ...] | None = None) -> Any:
-        """The result on small noise, which checks the options and shows the result's form, with
-        nothing loaded.
-        """
+        """The result on small noise, which checks the options and shows the form with nothing loaded."""
         rng, depth = np.random.default_rng(0), len(self.batch)
 
         def noise(x: Any) -> Array:
@@ -139,9 +137,7 @@ def shaped_like(example: Any, make: Callable[[int, Array], Any]) -> Any:
 
 
 def lazy_result(delayed: Any, example: Any, *, ragged: bool) -> Any:
-    """A delayed result as Dask arrays in the form of `example`. `ragged` ones have an unknown
-    number of rows.
-    """
+    """A delayed result as Dask arrays in the form of `example`. `ragged` ones have unknown lengths."""
 
     def make(position: int, array: Array) -> Any:
         shape = (np.nan, *array.shape[1:]) if ragged and array.ndim else array.shape

@@ -53,9 +53,7 @@ def _padded(image: Any, widths: Any, border: str) -> Any:
 def _local(
     halo: Callable[[dict[str, Any]], Any], statistics: Callable[[Call], Any] | None = None
 ) -> Callable[[Call], Any]:
-    """A function whose every output pixel depends on those within `halo(options)`, and perhaps on
-    statistics.
-    """
+    """For results whose every pixel depends on those within `halo(options)`, and on any statistics."""
 
     def rule(call: Call) -> Any:
         example, border = call.probe(size=PROBE_SIZE), call.options.get("border")

@@ -22,9 +22,7 @@ from xpcv.backend.arrays import Array, is_array
 
 @dataclasses.dataclass
 class Tile:
-    """`arguments` hold a tile with its halo, which begins at `origin`, (y, x). `core` is the tile
-    within that.
-    """
+    """`arguments` hold a tile and its halo, from `origin`, (y, x). `core` is the tile within that."""
 
     function: Callable[..., Any]
     arguments: dict[str, Any]

@@ -27,10 +27,14 @@ def border_fill(stack: Array, border: str, fill: Any) -> Array:
     """The (B, 1, 1, C) float64 value that "constant" or "mean" puts around a stack."""
     xp = namespace(stack)
     if border == "mean":
-        values = xp.astype(stack, xp.float64)
+        values = xp.astype(stack, xp.uint8) if stack.dtype == xp.bool else stack
         known = xp.isfinite(values)
-        total = xp.sum(xp.where(known, values, 0.0), axis=(1, 2), keepdims=True)
-        return total / xp.sum(xp.astype(known, xp.float64), axis=(1, 2), keepdims=True)
+        # Down first, since sums along the long rows vectorise and those over a few channels do not.
+        total, count = (
+            xp.sum(xp.sum(each, axis=1, keepdims=True, dtype=xp.float64), axis=2, keepdims=True)
+            for each in (xp.where(known, values, 0), xp.astype(known, xp.uint8))
+        )
+        return total / count
     values = like(fill, stack, xp.float64)
     if values.shape not in ((), (stack.shape[3],)):
         raise ValueError(
@@ -78,7 +82,9 @@ def extend(
     count, height, width, channels = stack.shape
     shape = (count, height + sum(rows), width + sum(columns), channels)
     padded = xp.empty(shape, dtype=x.dtype, device=device(x))
-    padded[...] = cast(border_fill(stack, border, fill), x.dtype)
+    value = cast(border_fill(stack, border, fill), x.dtype)
+    # A CPU copies whole rows far faster than it repeats a few channels.
+    padded[...] = value.repeat(shape[2], axis=2) if is_host(x) and channels > 1 else value
     padded[:, rows[0] : rows[0] + height, columns[0] : columns[0] + width, :] = stack
     return padded if x.ndim == 4 else padded[..., 0]
 

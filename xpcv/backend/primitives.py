@@ -94,9 +94,7 @@ def chunks(count: int, item_size: int, budget: int = 2**22) -> Iterator[slice]:
 
 
 def cache_chunks(count: int, item_size: int, reference: Array) -> Iterator[slice]:
-    """`chunks` for long chains of array code: small enough for a CPU's cache, or large enough to
-    fill a GPU.
-    """
+    """`chunks` for long chains of array code: small for a CPU's cache, or large to fill a GPU."""
     return chunks(count, item_size, 2**15 if isinstance(reference, np.ndarray) else 2**24)
 
 

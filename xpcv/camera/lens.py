@@ -1,5 +1,7 @@
 """Brown's lens model (1966), on coordinates at unit depth. The coefficients are (k1, k2, p1, p2, k3)."""
 
+import math
+
 from xpcv.backend.arrays import Array, DType, device, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import cache_chunks
@@ -57,10 +59,17 @@ def distorted_grid(
 
 
 def undistort(u: Array, v: Array, coefficients: Array) -> tuple[Array, Array]:
-    """The inverse of `distort`, by Newton's method; NaN where there is none.
+    """The inverse of `distort`; NaN where there is none."""
+    xp = namespace(u)
+    given = xp.reshape(xp.stack([u, v]), (2, math.prod(u.shape)))
+    found = xp.empty_like(given)
+    for part in cache_chunks(given.shape[1], 4, u):
+        found[0, part], found[1, part] = _newton(given[0, part], given[1, part], coefficients)
+    return xp.reshape(found[0, :], u.shape), xp.reshape(found[1, :], u.shape)
 
-    It starts from the centre with steps of limited length, so that it cannot leap over a fold.
-    """
+
+def _newton(u: Array, v: Array, coefficients: Array) -> tuple[Array, Array]:
+    """It starts from the centre with steps of limited length, so that it cannot leap over a fold."""
     xp, x, y = namespace(u), 0 * u, 0 * v
     for step in range(_NEWTON_STEPS):
         landed, (xx, xy, yy) = distort(x, y, coefficients), distortion_slopes(x, y, coefficients)

@@ -5,6 +5,7 @@ from typing import Any
 from xpcv.backend.arrays import Array, is_array, like, namespace, to_numpy
 from xpcv.backend.checks import FitError, as_points
 from xpcv.backend.entry import public
+from xpcv.backend.primitives import cache_chunks
 from xpcv.camera.pinhole import Camera
 from xpcv.fit.problem import framed
 from xpcv.geometry.homogeneous import with_ones
@@ -29,9 +30,14 @@ def projection_matrix(points: Array, pixels: Array) -> Array:
         raise FitError(f"a camera needs at least 6 points, got {points.shape[0]}")
     (space, (world,)), (image, (sensor,)) = framed(points, 1), framed(pixels, 1)
     space = with_ones(space)
-    across = xp.concat([space, 0 * space, -image[:, :1] * space], axis=1)
-    down = xp.concat([0 * space, space, -image[:, 1:] * space], axis=1)
-    _, values, vectors = xp.linalg.svd(xp.concat([across, down]), full_matrices=False)
+    # Each part's equations shrink to 12 with the same sum of squares, without the loss of forming AᵀA.
+    parts = []
+    for rows in cache_chunks(space.shape[0], 16, space):
+        own, seen = space[rows, :], image[rows, :]
+        across = xp.concat([own, 0 * own, -seen[:, :1] * own], axis=1)
+        down = xp.concat([0 * own, own, -seen[:, 1:] * own], axis=1)
+        parts.append(xp.linalg.qr(xp.concat([across, down]))[1])
+    _, values, vectors = xp.linalg.svd(xp.concat(parts), full_matrices=False)
     largest, *_, runner_up, least = to_numpy(values).tolist()
     if runner_up < max(1e-7 * largest, 2 * least):
         raise FitError("the points determine no camera: they are coplanar, or do not match the pixels")

@@ -3,16 +3,16 @@
 import dataclasses
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, like, map_arrays, namespace, to_numpy
+from xpcv.backend.arrays import Array, as_array, device, like, map_arrays, namespace, to_numpy
 from xpcv.backend.checks import FitError, as_points, image_shape, number
-from xpcv.backend.dtypes import cast, measurement_dtype
+from xpcv.backend.dtypes import cast, measurement_dtype, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_mask, as_planes
-from xpcv.backend.primitives import true_positions
+from xpcv.backend.primitives import cache_chunks, true_positions
 from xpcv.camera.pinhole import Camera, as_camera
 from xpcv.geometry import Homography
 from xpcv.geometry.homogeneous import with_ones
-from xpcv.geometry.matrices import cross, determinant, identity, invert
+from xpcv.geometry.matrices import cross, identity, invert
 
 
 @public
@@ -44,26 +44,51 @@ def triangulate(cameras: Any, pixels: Any) -> Array:
         for camera, center in zip(cameras, xp.unstack(centers - origin), strict=True)
     ]
 
-    # First the point nearest to all rays, and then Gauss-Newton steps.
-    normal = target = 0.0
+    points = xp.empty((place.shape[0], 3), dtype=xp.float64, device=device(place))
+    for part in cache_chunks(place.shape[0], 4, place):
+        points[part, :] = _intersect(views, [toward[part, :].mT for toward in seen]).mT + origin
+    return points
+
+
+def _solve(normal: Array, target: Array) -> tuple[Array, Array]:
+    """The (3, N) solutions of symmetric (3, 3, N) systems by Cramer's rule, and their determinants."""
+    xp, turns = namespace(normal), ((1, 2), (2, 0), (0, 1))
+    cofactors = xp.stack(
+        [
+            xp.stack(
+                [normal[a, c, :] * normal[b, d, :] - normal[a, d, :] * normal[b, c, :] for c, d in turns]
+            )
+            for a, b in turns
+        ]
+    )
+    volume = xp.sum(normal[0, ...] * cofactors[0, ...], axis=0)
+    return xp.sum(cofactors * target, axis=1) / volume, volume
+
+
+def _intersect(views: list[tuple[Array, Array, Array]], seen: list[Array]) -> Array:
+    """First the point nearest to all rays, and then Gauss-Newton steps. Points run along the last axis."""
+    xp, normal, target = namespace(*seen), 0.0, 0.0
     for (rotation, _, center), toward in zip(views, seen, strict=True):
-        ray = (toward @ rotation / xp.linalg.vector_norm(toward, axis=1, keepdims=True))[..., None]
-        across = identity(3, place) - ray * ray.mT
-        normal, target = normal + across, target + across @ center[:, None]
-    points = xp.where(determinant(normal)[:, None] > 1e-14, (invert(normal) @ target)[..., 0], xp.nan)
+        ray = rotation.mT @ toward / xp.linalg.vector_norm(toward, axis=0)
+        across = identity(3, ray)[..., None] - ray[:, None, :] * ray
+        normal, target = normal + across, target + center[:, None] - ray * (center @ ray)
+    points, volume = _solve(normal, target)
+    points = xp.where(volume > 1e-14, points, xp.nan)
     for _ in range(4):
         normal = target = 0.0
         for (rotation, sensor, center), toward in zip(views, seen, strict=True):
-            local = ((points - center) @ rotation.mT)[..., None]
-            landed = local[:, :2, :] / local[:, 2:, :]
-            slopes = sensor @ (rotation[:2, :] - landed * rotation[2, :]) / local[:, 2:, :]
-            normal, target = (
-                normal + slopes.mT @ slopes,
-                target + slopes.mT @ (sensor @ (toward[:, :2, None] - landed)),
-            )
-        step = (invert(normal) @ target)[..., 0]
+            local = rotation @ (points - center[:, None])
+            landed = sensor @ local[:2, :] / local[2, :]
+            slopes = (
+                (sensor @ rotation[:2, :])[..., None] - landed[:, None, :] * rotation[2, :, None]
+            ) / local[2, :]
+            for slope, miss in zip(
+                xp.unstack(slopes), xp.unstack(sensor @ toward[:2, :] - landed), strict=True
+            ):
+                normal, target = normal + slope[:, None, :] * slope, target + slope * miss
+        step = _solve(normal, target)[0]
         points = points + xp.where(xp.isfinite(step), step, 0.0)
-    return points + origin
+    return points
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -151,10 +176,16 @@ def point_cloud(depth: Any, camera: Any, *, mask: Any = None) -> Array:
     depth, camera = as_array(depth, "depth"), as_camera(camera)
     if depth.ndim != 2:
         raise ValueError(f"depth must have shape (H, W), got {depth.shape}")
-    xp, depth = namespace(depth), cast(depth, namespace(depth).float64)
+    xp, depth = namespace(depth), cast(depth, working_dtype(depth))
     known = xp.isfinite(depth) & (depth > 0)
     if mask is not None:
         known = known & as_mask(mask, *as_planes(depth, "depth"))[0, ...]
-    rows = true_positions(known)
-    seen = camera.normalize(xp.stack([rows % depth.shape[1], rows // depth.shape[1]], axis=1))
-    return camera.pose.inverse(seen * xp.take(xp.reshape(depth, (-1,)), rows)[:, None])
+    pixels, depths, width = true_positions(known), xp.reshape(depth, (-1,)), depth.shape[1]
+    points, to_world = (
+        xp.empty((pixels.shape[0], 3), dtype=xp.float64, device=device(depth)),
+        camera.pose.inverse,
+    )
+    for part in cache_chunks(pixels.shape[0], 1, depth):
+        seen = camera.normalize(xp.stack([pixels[part] % width, pixels[part] // width], axis=1))
+        points[part, :] = to_world(seen * xp.take(depths, pixels[part])[:, None])
+    return points

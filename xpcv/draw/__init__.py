@@ -3,9 +3,8 @@
 from xpcv.draw.descriptors import hog, matches
 from xpcv.draw.evaluation import boundary_errors, curve
 from xpcv.draw.motion import flow
-from xpcv.draw.overlays import labels, lines, points, segments
-from xpcv.draw.rectangles import boxes
-from xpcv.draw.rings import circles
+from xpcv.draw.overlays import boxes, circles, lines, points, segments
+from xpcv.draw.tints import labels
 
 __all__ = [
     "boundary_errors",

@@ -8,7 +8,7 @@ from xpcv.backend.arrays import Array, as_array, device, like, namespace
 from xpcv.backend.checks import number
 from xpcv.backend.dtypes import cast, clamp
 from xpcv.backend.images import ChannelAxis, as_stack
-from xpcv.backend.primitives import chunks, gather, scatter, true_positions
+from xpcv.backend.primitives import cache_chunks, gather, scatter, true_positions
 from xpcv.color.intensity import luminance
 from xpcv.color.ranges import to_opaque_bytes
 from xpcv.color.spaces import from_hsv
@@ -38,7 +38,7 @@ def draw_each(
         paint(xp.asarray(xp.broadcast_to(pixels[i, ...], shape), copy=True), each)
         for i, each in enumerate(results)
     ]
-    return layout.unbatch(xp.stack(canvases))
+    return layout.unbatch(xp.stack(canvases) if len(canvases) > 1 else canvases[0][None, ...])
 
 
 def coordinates(values: Any, canvas: Array, shape: tuple[int, ...], name: str) -> Array:
@@ -55,9 +55,8 @@ def coordinates(values: Any, canvas: Array, shape: tuple[int, ...], name: str) -
 def palette(index: Array) -> Array:
     """Bright (..., 3) float64 colours, in 0–255, that differ well between nearby indices."""
     xp = namespace(index)
-    number = xp.astype(index, xp.float64)
-    hsv = (number * 0.618034, 0.95 - 0.35 * (number * 0.414214 % 1), 1 - 0.25 * (number * 0.732051 % 1))
-    return from_hsv(*hsv)
+    turn = xp.astype(index, xp.float64)
+    return from_hsv(turn * 0.618034, 0.95 - 0.35 * (turn * 0.414214 % 1), 1 - 0.25 * (turn * 0.732051 % 1))
 
 
 def stroke_colors(color: Any, count: int, canvas: Array) -> Array:
@@ -83,7 +82,7 @@ def stroke(canvas: Array, ends: Array, color: Any, width: float | None) -> Array
     xp, place = namespace(canvas), device(canvas)
     height, breadth, _ = canvas.shape
     count, half = ends.shape[0], stroke_width(width, canvas) / 2
-    colors = stroke_colors(color, count, canvas)
+    colors = xp.asarray(stroke_colors(color, count, canvas), copy=True)  # `take` would copy it each time
     finite = xp.all(xp.isfinite(ends), axis=(1, 2))
     ends = xp.where(finite[:, None, None], ends, -1e4)
     # Each is walked along its longer axis, t, with a band of pixels across it, v.
@@ -96,8 +95,8 @@ def stroke(canvas: Array, ends: Array, color: Any, width: float | None) -> Array
     reach = math.ceil(1.5 * (half + 0.5))
     band = xp.arange(-reach, reach + 1, dtype=xp.float64, device=place)
 
-    best = xp.zeros(height * breadth, dtype=xp.int64, device=place)
-    for part in chunks(int(bounds[-1]), band.shape[0], 2**19):
+    best = xp.zeros(height * breadth, dtype=xp.int32 if count < 2**23 else xp.int64, device=place)
+    for part in cache_chunks(int(bounds[-1]), band.shape[0], canvas):
         step = xp.arange(part.start, part.stop, device=place)
         owner = xp.searchsorted(bounds, step, side="right") - 1
         t0, v0, t1, v1 = (
@@ -119,12 +118,19 @@ def stroke(canvas: Array, ends: Array, color: Any, width: float | None) -> Array
         pixel = xp.astype(xp.where(visible, y * breadth + x, 0.0), xp.int64)
         scatter(best, xp.reshape(pixel, (-1,)), xp.reshape(claim, (-1,)), "max")
 
-    touched = true_positions(best >= max(count, 1))
-    claim, pixels = xp.take(best, touched), xp.reshape(canvas, (-1, 3))
-    under = xp.astype(gather(pixels, touched), xp.float64)
-    opacity = xp.astype(claim // max(count, 1), xp.float64)[:, None] / 255
-    blended = under + opacity * (gather(colors, count - 1 - claim % max(count, 1)) - under)
-    return xp.reshape(scatter(pixels, touched, cast(blended, xp.uint8), "set"), canvas.shape)
+    return _blend_claims(canvas, best, colors)
+
+
+def _blend_claims(canvas: Array, claims: Array, colors: Array) -> Array:
+    """A claim is a cover of 255, times the number of colours, plus the colour's place from the end."""
+    xp, count = namespace(canvas), max(colors.shape[0], 1)
+    touched, pixels = true_positions(claims >= count), xp.reshape(canvas, (-1, 3))
+    for part in cache_chunks(touched.shape[0], 3, canvas):
+        claim, under = xp.take(claims, touched[part]), xp.astype(gather(pixels, touched[part]), xp.float64)
+        opacity = xp.astype(claim // count, xp.float64)[:, None] / 255
+        blended = under + opacity * (gather(colors, count - 1 - claim % count) - under)
+        scatter(pixels, touched[part], cast(blended, xp.uint8), "set")
+    return xp.reshape(pixels, canvas.shape)
 
 
 def stroke_outlines(canvas: Array, corners: Array, color: Any, width: float | None) -> Array:

@@ -1,4 +1,4 @@
-"""Findings drawn over an image.
+"""Findings outlined over an image.
 
 `color` is (red, green, blue) in 0–255, or one such row for each finding. `width` is in pixels, and by
 default grows with the image. `value_range` gives the image's black and white, as for `io.write`. A batch
@@ -7,14 +7,19 @@ takes the list of results that the detector gave.
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, like, namespace
-from xpcv.backend.borders import extend, shifted
-from xpcv.backend.checks import number
-from xpcv.backend.dtypes import cast
+from xpcv.backend.arrays import Array, device, like, namespace
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis
-from xpcv.backend.primitives import cache_chunks, true_positions
-from xpcv.draw.canvas import RED, coordinates, draw_each, palette, stroke, stroke_circles, stroke_width
+from xpcv.draw.canvas import (
+    RED,
+    coordinates,
+    draw_each,
+    palette,
+    stroke,
+    stroke_circles,
+    stroke_outlines,
+    stroke_width,
+)
 
 
 @public
@@ -99,44 +104,63 @@ def points(
     return draw_each(paint, image, found, value_range, channel_axis)
 
 
-def _tinted(canvas: Array, padded: Array, opacity: float) -> Array:
-    """`padded` is the canvas's (1, H, W) labels with a margin of one."""
-    xp = namespace(canvas)
-    own, right, below, left, above = (
-        xp.reshape(shifted(padded, 1, *step), (-1,)) for step in ((0, 0), (0, 1), (1, 0), (0, -1), (-1, 0))
-    )
-    # Two regions share one outline, which lies in the earlier pixel.
-    rim = (right != own) | (below != own) | (left == 0) | (above == 0)
-    weight = xp.maximum(xp.astype(rim, xp.float32), opacity) * xp.astype(own != 0, xp.float32)
-    # A colour is worked out once for each run of one label.
-    starts = own != xp.concat([~own[:1], own[:-1]])
-    colors = xp.astype(palette(xp.take(own, true_positions(starts))), xp.float32)
-    colors = xp.take(colors, xp.cumulative_sum(xp.astype(starts, xp.int64)) - 1, axis=0)
-    under = xp.astype(xp.reshape(canvas, (-1, 3)), xp.float32)
-    return xp.reshape(cast(under + weight[:, None] * (colors - under), xp.uint8), canvas.shape)
-
-
 @public
-def labels(
+def circles(
     image: Any,
     found: Any,
     *,
-    opacity: float = 0.35,
+    color: Any = RED,
+    width: float | None = None,
     value_range: Any = None,
     channel_axis: ChannelAxis = "auto",
 ) -> Array:
-    """Tint and outline each region of a label image or a mask in a colour of its own. Label 0 stays clear."""
-    opacity = number(opacity, "opacity", least=0, most=1)
+    """Draw the result of `hough.circles`, or one `geometry.Circle`."""
 
     def paint(canvas: Array, found: Any) -> Array:
+        names = ("centers", "radii") if hasattr(found, "radii") else ("center", "radius")
+        if not hasattr(found, names[1]):
+            raise TypeError(
+                f"found must be the result of hough.circles or a Circle, got {type(found).__name__}"
+            )
         xp = namespace(canvas)
-        regions = like(as_array(found, "found"), canvas)
-        if regions.shape != canvas.shape[:2]:
-            raise ValueError(f"found must have the image's shape {canvas.shape[:2]}, got {regions.shape}")
-        padded = extend(regions[None, ...], (1, 1), (1, 1), "nearest")
-        for rows in cache_chunks(canvas.shape[0], canvas.shape[1] // 4, canvas):
-            band = xp.astype(padded[:, rows.start : rows.stop + 2, :], xp.int64)
-            canvas[rows, ...] = _tinted(canvas[rows, ...], band, opacity)
-        return canvas
+        centers, radii = (like(getattr(found, name), canvas, xp.float64) for name in names)
+        return stroke_circles(canvas, xp.reshape(centers, (-1, 2)), xp.reshape(radii, (-1,)), color, width)
+
+    return draw_each(paint, image, found, value_range, channel_axis)
+
+
+def _outlines(boxes: Array) -> Array:
+    """(N, 4, 2) corners, on the boxes' own outermost pixels."""
+    xp = namespace(boxes)
+    x0, y0, x1, y1 = boxes[:, 0], boxes[:, 1], boxes[:, 2] - 1, boxes[:, 3] - 1
+    return xp.reshape(xp.stack([x0, y0, x1, y0, x1, y1, x0, y1], axis=1), (boxes.shape[0], 4, 2))
+
+
+@public
+def boxes(
+    image: Any,
+    found: Any,
+    *,
+    color: Any = RED,
+    width: float | None = None,
+    parts: bool = True,
+    value_range: Any = None,
+    channel_axis: ChannelAxis = "auto",
+) -> Array:
+    """Draw (N, 4) boxes or a detector's result, whose `parts` each get a colour of their own.
+
+    >>> import numpy
+    >>> boxes(numpy.zeros((3, 5), "uint8"), [(1, 0, 4, 3)], width=1)[1, :, 0].tolist()
+    [0, 255, 0, 255, 0]
+    """
+
+    def paint(canvas: Array, found: Any) -> Array:
+        xp, thickness = namespace(canvas), stroke_width(width, canvas)
+        if parts and hasattr(found, "parts") and 0 not in found.parts.shape:
+            pieces = xp.reshape(like(found.parts, canvas, xp.float64), (-1, 4))
+            colors = palette(xp.arange(pieces.shape[0], device=device(canvas)) % found.parts.shape[1] + 1)
+            canvas = stroke_outlines(canvas, _outlines(pieces), colors, 0.7 * thickness)
+        wholes = coordinates(getattr(found, "boxes", found), canvas, (4,), "found")
+        return stroke_outlines(canvas, _outlines(wholes), color, thickness)
 
     return draw_each(paint, image, found, value_range, channel_axis)

@@ -60,7 +60,10 @@ def in_any_type(
     if choice(border, "border", BORDERS) in INDEX_BORDERS:
         return cast(run(stack, border, direct), dtype)
     down, right = window[0] // 2, window[1] // 2
-    padded = run(extend(cast(stack, work), (down, down), (right, right), border, fill), "nearest", direct)
+    # Any other fill would be rounded or clamped in the image's own type.
+    if not (border == "constant" and isinstance(fill, int) and 0 <= fill <= 255):
+        stack = cast(stack, work)
+    padded = run(extend(stack, (down, down), (right, right), border, fill), "nearest", direct)
     return cast(padded[:, down : down + stack.shape[1], right : right + stack.shape[2], :], dtype)
 
 

@@ -117,9 +117,7 @@ def _holds_array(path: Path) -> bool:
 
 
 def write_chunked(path: PathLike, image: Array) -> None:
-    """Compute an image chunk by chunk into a .zarr folder or a tiled TIFF, which appears only when
-    complete.
-    """
+    """Compute an image chunk by chunk into a .zarr folder or a tiled TIFF, which appears once complete."""
     target, suffix = Path(path).resolve(), Path(path).suffix.lower()
     image = image if is_dask(image) else da.from_array(to_numpy(image), name=False)
     single = image.ndim == 2 or (image.ndim == 3 and 1 < image.shape[2] <= 4)

@@ -26,7 +26,8 @@ def read_flow(path: PathLike, *, backend: str = "numpy") -> Array:
         within_limit("XPCV_MAX_PIXELS", width * height, f"the pixel count of {path}")
         flow = np.fromfile(file, "<f4").astype(np.float32, copy=False).reshape(height, width, 2)
     with np.errstate(invalid="ignore"):
-        flow[~(np.abs(flow) <= _UNKNOWN / 10).all(axis=2)] = np.nan
+        known = np.abs(flow) <= _UNKNOWN / 10
+    flow[~(known[..., 0] & known[..., 1])] = np.nan
     return asarray(flow, backend)
 
 
@@ -37,8 +38,9 @@ def write_flow(path: PathLike, flow: Any) -> None:
         raise ValueError(f"cannot write {path}: flow must have shape (H, W, 2), got {flow.shape}")
     if not os.fspath(path).lower().endswith(".flo"):
         raise ValueError(f"cannot write {path}: the suffix must be .flo; draw.flow makes a picture of flow")
-    values = np.where(np.isfinite(flow), flow.astype(np.float64), _UNKNOWN).clip(-_UNKNOWN, _UNKNOWN)
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(
-            _HEADER.pack(_TAG, flow.shape[1], flow.shape[0]) + values.astype("<f4").tobytes()
-        )
+    with np.errstate(over="ignore"):
+        values = flow.astype("<f4", order="C")
+    values[~np.isfinite(values)] = _UNKNOWN
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        file.write(_HEADER.pack(_TAG, flow.shape[1], flow.shape[0]))
+        file.write(values.data)

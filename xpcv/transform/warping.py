@@ -3,11 +3,12 @@
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, is_array, is_host, like, namespace, to_numpy
+from xpcv.backend.arrays import Array, as_array, device, is_array, is_host, like, namespace, to_numpy
 from xpcv.backend.checks import image_shape, number
 from xpcv.backend.dtypes import cast, measurement_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.primitives import cache_chunks
 from xpcv.geometry import Rigid, Transform, Translation, to_homogeneous
 from xpcv.geometry.matrices import affine_matrix, invert
 from xpcv.transform.sampling import is_inside, prepare, project_grid, sample_at, sample_projected
@@ -111,8 +112,11 @@ def coverage(source_shape: Any, transform: Any, *, shape: Any = None) -> Array:
     """
     source_shape, matrices = image_shape(source_shape, "source_shape"), _matrices(transform)
     backward, shape = _placed(source_shape, matrices, shape)
-    inside = is_inside(*project_grid(backward, shape), source_shape)
-    return namespace(inside).reshape(inside, (*matrices.shape[:-2], *shape))
+    xp, count = namespace(backward), backward.shape[0]
+    inside = xp.empty((count, *shape), dtype=xp.bool, device=device(backward))
+    for rows in cache_chunks(shape[0], count * shape[1], backward):
+        inside[:, rows, :] = is_inside(*project_grid(backward, shape, rows), source_shape)
+    return xp.reshape(inside, (*matrices.shape[:-2], *shape))
 
 
 @public

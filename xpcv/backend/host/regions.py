@@ -48,13 +48,22 @@ def _flood(levels: Any, labels: Any, steps: Any, heads: Any, tails: Any, followi
             pixel = following[pixel]
 
 
+def _ranks(values: np.ndarray) -> tuple[int, np.ndarray]:
+    """A bound, and whole numbers below it that are ordered as `values` are. Short integers need no sort."""
+    if values.dtype.kind in "bu" and values.itemsize <= 2:
+        return 256**values.itemsize, values
+    distinct, ranks = np.unique(values, return_inverse=True)
+    return len(distinct), ranks
+
+
 def flood(height: np.ndarray, markers: np.ndarray, mask: np.ndarray, connectivity: int) -> np.ndarray:
     """Meyer's flooding. Equal heights are taken first come, first served, which halves a plateau."""
-    values, ranks = np.unique(height[mask], return_inverse=True)
+    count, ranks = _ranks(height[mask])
     labels = np.ascontiguousarray(np.pad(np.where(mask, markers, 0), 1), np.int32)
     levels = np.full(labels.shape, -1, np.int32)
     levels[1:-1, 1:-1][mask] = ranks
-    queues = (np.full(size, -1) for size in (len(values), len(values), labels.size))
+    index = np.int32 if labels.size < 2**31 else np.int64
+    queues = (np.full(size, -1, index) for size in (count, count, labels.size))
     _flood(levels.reshape(-1), labels.reshape(-1), _neighbor_steps(mask.shape[1], connectivity), *queues)
     return labels[1:-1, 1:-1]
 

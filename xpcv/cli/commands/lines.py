@@ -16,7 +16,9 @@ def run(
     inputs: Inputs,
     output: Output = None,
     count: Count = None,
-    threshold: Annotated[float | None, typer.Option(min=0, help="The least votes for a line.")] = None,
+    threshold: Annotated[
+        float | None, typer.Option(min=0, help="A line's least votes, or a segment's length.")
+    ] = None,
     segments: Annotated[
         bool, typer.Option("--segments", help="Find segments with end points instead.")
     ] = False,
