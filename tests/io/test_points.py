@@ -16,6 +16,7 @@ FACES = "comment é\nelement face 1\nproperty list uchar int vertex_indices\nend
         b"sep=;\nx (mm);y (\xb5m);\n1,5;-2;\n300;4,25;\n",
         b'name,Y,X\n"a, b",-2,1.5\nleft eye,"4.25",300\n',
         b",east,north\n0,1.5,-2\n1,300,4.25\n",
+        b"Point,u,v\n7,1.5,-2\n8,300,4.25\n",
         b"# made by a scanner\r  1.5   -2\r300\t4.25\r",
         b"first column, second column\n1.5,-2\n300,4.25\n",
         "x\ty\n1,5\t-2\n300\t4,25\n".encode("utf-16"),
@@ -86,3 +87,8 @@ def test_keypoints_are_written_as_points(tmp_path):
     corners = features.corners(np.pad(np.ones((12, 12)), 10))
     io.write_points(tmp_path / "a.csv", corners)
     assert len(corners) == 4 and io.read_points(tmp_path / "a.csv").tolist() == corners.xy.tolist()
+
+
+def test_a_surveyors_columns(tmp_path):
+    (tmp_path / "a.csv").write_text("Point,Northing,Easting,Elevation (m),Note\n1,20,10,30,kerb\n")
+    assert io.read_points(tmp_path / "a.csv").tolist() == [[10, 20, 30]]

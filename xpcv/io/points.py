@@ -26,6 +26,8 @@ _PLY_TYPES = {
 }
 # A spreadsheet's errors, such as #DIV/0! and #N/A, are cells and not comments.
 _COMMENT = re.compile(r"\s*(sep=|#(?!(N/A|NV|[A-Z/0]+[!?]|#{2,})[,;\t]))")
+_SURVEY_AXES = {"easting": "x", "east": "x", "northing": "y", "north": "y", "elevation": "z"}
+_ROW_LABELS = ("", "id", "index", "point", "name")  # pandas and R leave their index unnamed
 _PLY_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 
 
@@ -82,6 +84,8 @@ def _read_table(content: bytes) -> np.ndarray:
         raise ValueError("it holds no points")
     delimiter = _delimiter(lines[min(1, len(lines) - 1)][1])
     names = [re.sub(r"^\W+|\s*[(\[].*|\W+$", "", cell).lower() for cell in _cells(lines[0][1], delimiter)]
+    surveyed = [_SURVEY_AXES.get(name, name) for name in names]
+    names = surveyed if all(surveyed.count(axis) == 1 for axis in "xyz") else names
     if all(_number(cell) is None for cell in _cells(lines[0][1], delimiter)):
         lines = lines[1:]
     if not lines:
@@ -99,7 +103,7 @@ def _read_table(content: bytes) -> np.ndarray:
                 )
     if len(names) == width and named:
         columns = [names.index(axis) for axis in "xyz" if axis in names]
-    elif len(names) == width and names[0] == "":  # the index that pandas and R write
+    elif len(names) == width and names[0] in _ROW_LABELS:
         columns = range(1, width)
     return np.fromiter(_rows(lines, delimiter, width, columns), (np.float64, (len(columns),)), len(lines))
 
@@ -152,7 +156,8 @@ def read_points(path: PathLike, *, backend: str = "numpy") -> Array:
     """(N, D) float64 points from a .csv, .tsv, .txt, .xyz, .ply or .npy file.
 
     Text may have a header, comments after #, blank lines, and commas, semicolons or spaces between values.
-    If a header names columns x, y and perhaps z, those are read, and otherwise all.
+    If a header names columns x, y and perhaps z, those are read; so are easting, northing and elevation.
+    Otherwise all are, but for a first one headed as an index, id, point or name.
     """
     suffix = _suffix(path)
     with open(path, "rb") as file:
