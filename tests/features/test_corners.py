@@ -78,3 +78,11 @@ def test_a_hot_pixel_and_tiny_units_change_little(xp):
     image[5, 5] = 1e4
     found = xp.run(features.corners, image * np.float32(1e-12)).xy
     assert (spatial.KDTree(found).query(expected)[0] < 0.01).mean() > 0.8
+
+
+@pytest.mark.parametrize("degrees", [10, 20, 30])
+def test_the_steps_of_a_slanted_edge_are_no_corners(degrees):
+    y, x = (np.mgrid[:800, :800] - 400) / 8
+    side = x * np.cos(np.radians(degrees)) + y * np.sin(np.radians(degrees)) > 0
+    edge = side.reshape(100, 8, 100, 8).mean((1, 3))
+    assert len(features.corners(edge, method="shi_tomasi")) == 0

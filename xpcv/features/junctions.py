@@ -18,6 +18,8 @@ from xpcv.filters.taps import checked_sigma, gaussian_taps
 
 # Edges that miss their junction by this many pixels on average are trusted fully, and not at all.
 _SHARP, _VAGUE = 0.8, 1.1
+# Harris's response with this k is negative where the eigenvalues differ a hundredfold, as along an edge.
+_STRAIGHT = 0.01
 
 
 def away_from_border(chosen: Array, margin: int) -> Array:
@@ -103,7 +105,7 @@ def corners(
         "harris" (Harris and Stephens, 1988), or "shi_tomasi", the lesser eigenvalue (Shi and Tomasi, 1994).
     threshold
         The least response, in the fourth or second power of the image's units. By default that of a corner
-        with 4% of the picture's contrast, and more than its noise gives.
+        with 4% of the picture's contrast, and more than its noise or a straight edge gives.
     min_distance
         A corner's response leads all within this many rows and columns.
     mask
@@ -130,6 +132,8 @@ def corners(
         floor = xp.astype(number(threshold, "threshold", least=0) / to_image_units, xp.float32)
     response = corner_response(planes, gain, gaussian_taps(sigma), k if is_harris else None)
     chosen = away_from_border(local_maxima(response, floor, radius), math.ceil(2 * sigma) + 1)
+    if threshold is None and not is_harris:
+        chosen &= corner_response(planes, gain, gaussian_taps(sigma), _STRAIGHT) > 0
     found = strongest(response, chosen, count)
 
     xy = _junctions(planes, gain, found, refine_peaks(response, found), sigma)
