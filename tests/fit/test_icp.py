@@ -101,3 +101,28 @@ def test_noise_far_above_the_spacing():
     found = fit.icp(source, POSE(target))
     np.testing.assert_allclose(found.model.matrix, POSE.matrix, atol=4e-3)
     assert found.inliers.mean() > 0.95
+
+
+def room(count, rng):
+    points, sides = rng.uniform(0, (6, 4, 2.5), (count, 3)), rng.integers(6, size=count)
+    points[np.arange(count), sides % 3] = np.array([0, 0, 0, 6, 4, 2.5])[sides]
+    return points
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_stray_points_do_not_stop_the_fit_halfway(seed):
+    rng = np.random.default_rng(seed)
+    source, target = (np.r_[room(30_000, rng), rng.uniform(-0.2, (6.2, 4.2, 2.7), (10_000, 3))] for _ in "ab")
+    off = Rigid.from_parts(angle=(0, 0, 0.05), translation=(0.2, 0, 0), center=(3, 2, 1))
+    assert np.abs(fit.icp(off(source), target).model(off(source)) - source).mean() < 0.005
+
+
+def test_sparse_surfaces_that_only_cross_fail(xp):
+    hills = terrain(1500, 0) * (2, 2, 1) + (2, 2, 0)
+    assert "touch" in xp.run(fit.icp, hills, room(2000, np.random.default_rng(0))).reason
+
+
+def test_a_target_that_repeats_its_points_is_the_same_cloud(xp):
+    source, target = terrain(300, 0), POSE(terrain(300, 1))
+    found = xp.run(fit.icp, source, np.repeat(target, 6, axis=0))
+    np.testing.assert_allclose(found.model.matrix, fit.icp(source, target).model.matrix, atol=2e-3)

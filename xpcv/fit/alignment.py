@@ -5,7 +5,7 @@ import functools
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, like, namespace
+from xpcv.backend.arrays import Array, device, like, namespace, to_numpy
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import gather
 from xpcv.fit.clouds import ANY_DISTANCE, Cloud, thinned
@@ -21,6 +21,8 @@ _SCALE_FACTOR, _QUANTILE, _COOLING = 3.0, 0.3, 0.6
 # Matches beyond this many scales would weigh next to nothing, and are not sought.
 _REACH = 3.0
 _SPARSE_POWER = 0.4
+# Few points can swap matches for ever, and the steps then swing to and fro.
+_MOST_TURNS = 6
 _MOST_REPEATS, _POINT_REST = 4, 0.002
 
 
@@ -61,11 +63,19 @@ def step_onto_planes(
     scale: float,
     reach: float,
 ) -> Array:
-    """The matrix that best closes the gaps to `targets[rows]` along their normals; NaN if they can slide."""
+    """The matrix that best closes the gaps to `targets[rows]` along their normals; NaN if they can slide.
+
+    Rough patches, such as those of stray points, have no true normal and would only hold the step back.
+    """
     xp, (count, size) = namespace(moved), moved.shape
-    normals = gather(normals, gather(owners, rows))[:, :size]
+    patches = gather(normals, gather(owners, rows))
+    normals, roughness = patches[:, :size], patches[:, size]
     misses = xp.sum(normals * (gather(targets, rows) - moved), axis=1)
-    weights = _weigh(distances, loss, scale, reach) * _weigh(misses, loss, scale / 2)
+    weights = (
+        _weigh(distances, loss, scale, reach)
+        * _weigh(misses, loss, scale / 2)
+        / (1 + (10 * roughness) ** 2) ** 2
+    )
     slopes = (
         xp.reshape(normals[:, :, None] * with_ones(moved)[:, None, :], (count, -1)) @ ways[:, : -size - 1].mT
     )
@@ -75,6 +85,22 @@ def step_onto_planes(
     # Cayley's transform makes an exact rotation of an infinitesimal one.
     half, unit = xp.reshape(amounts @ ways, (size + 1, size + 1)) / 2, identity(size + 1, moved)
     return xp.linalg.solve(unit - finite(half), unit + half)
+
+
+def _repeats(motion: Array, before: Array | None, taken: float, planar: bool) -> float:
+    """How many steps like this one lie ahead, if the step `before` was `taken` so many times.
+
+    Wrong matches hold steps short even when there is far to go, so those that keep their direction are
+    repeated (after Besl and McKay). Steps onto planes shrink in proportion to what is left. One that
+    turns back gives 0.
+    """
+    if before is None:
+        return 1
+    both = namespace(motion).stack([motion, before])
+    (squared, along), (_, earlier) = to_numpy(both @ both.mT).tolist()
+    if not along > 0.95 * math.sqrt(squared * earlier):
+        return float(along >= 0)
+    return min(taken / max(1 - along / earlier, 1e-3) if planar else 2 * taken, _MOST_REPEATS)
 
 
 @dataclasses.dataclass
@@ -112,11 +138,8 @@ class Alignment:
     ) -> None:
         """Iterate until the points move by less than the share `rest` of the typical distance."""
         xp, levels_off = namespace(source), self.loss not in ("huber", "squared")
-        ways, motion, repeats = (
-            like(_generators(min(self.model.generality, 3), source.shape[1]), source),
-            None,
-            1,
-        )
+        ways = like(_generators(min(self.model.generality, 3), source.shape[1]), source)
+        motion, repeats, turns = None, 1, 0
         for _ in range(0 if math.isnan(self.typical) else most):
             reach = min(self.limit, _REACH * self.scale if levels_off else math.inf, ANY_DISTANCE)
             moved, rows, distances = self._pairs(source, target, reverse, reach)
@@ -139,15 +162,13 @@ class Alignment:
             if not squared < 1e30:
                 self.typical = math.nan
                 return
-            # Steps onto points are short even when there is far to go, so they are repeated while they
-            # keep their direction (after Besl and McKay).
-            steady = (
-                not planar
-                and before is not None
-                and bool(motion @ before > 0.95 * xp.sqrt(squared * (before @ before)))
-            )
-            repeats = min(2 * repeats, _MOST_REPEATS) if steady else 1
-            self.matrix = (xp.linalg.matrix_power(step, repeats) if steady else step) @ self.matrix
-            distance = math.sqrt(squared / probes.shape[0])
-            if settled and distance <= (rest if planar else _POINT_REST) * self.typical + 1e-12:
+            ahead = _repeats(motion, before, repeats, planar)
+            repeats, turns = max(round(ahead), 1), turns + (planar and settled and ahead == 0)
+            self.matrix = (xp.linalg.matrix_power(step, repeats) if repeats > 1 else step) @ self.matrix
+            to_go = math.sqrt(squared / probes.shape[0])
+            if planar:  # a first step does not show how many like it would follow
+                to_go *= _MOST_REPEATS if before is None else max(ahead, 1)
+            if turns == _MOST_TURNS or (
+                settled and to_go <= (rest if planar else _POINT_REST) * self.typical + 1e-12
+            ):
                 return

@@ -8,8 +8,9 @@ from typing import Any
 from xpcv.backend.arrays import Array, is_array, like, namespace, to_numpy
 from xpcv.backend.checks import choice, integer, number
 from xpcv.backend.entry import public
+from xpcv.backend.primitives import gather
 from xpcv.fit.alignment import Alignment
-from xpcv.fit.clouds import Cloud, as_cloud, thinned
+from xpcv.fit.clouds import Cloud, as_cloud, thinned, without_repeats
 from xpcv.fit.estimator import Frame
 from xpcv.fit.kdtree import find_covered
 from xpcv.fit.losses import LOSSES
@@ -22,6 +23,8 @@ from xpcv.geometry.matrices import affine_matrix, determinant, identity, trusted
 _COARSE_SOURCE, _COARSE_TARGET = 400, 4096
 _CAUTIOUS_STEPS = 20
 _TOUCHING = 0.6  # the typical distance, in spacings, up to which no other start is tried
+# A true fit leaves near points off the surface by under one of these shares. Noise gives half the thickness.
+_OFF_SPACING, _OFF_EXTENT, _OFF_THICKNESS = 0.15, 0.003, 0.8
 _GAUGES = 1000  # points that measure the error in a large cloud
 # In typical distances; with Gaussian noise, about three deviations.
 _INLIER_REACH = 7.0
@@ -122,12 +125,35 @@ class _Task:
 
         Outlines of like shapes need only be close, and a caller's own limit is taken as the definition.
         """
-        count, size = self.source.shape
-        allowed = max(self.target.texture.spacing, 0.05 * EXTENT * (size == 2), 1e-6)
+        allowed = max(self.target.texture.spacing, 0.05 * EXTENT * (self.source.shape[1] == 2), 1e-6)
         if run.typical <= allowed or math.isfinite(self.limit):
             return True
+        return run.typical <= min(2 * self.source_thickness(run), 0.1 * EXTENT)
+
+    def source_thickness(self, run: Alignment) -> float:
+        count, size = self.source.shape
         growth = abs(float(determinant(run.matrix[:-1, :-1]))) ** (1 / size)
-        return run.typical <= min(2 * growth * Cloud(self.sample(count)).texture.thickness, 0.1 * EXTENT)
+        return growth * Cloud(self.sample(count)).texture.thickness
+
+    def only_crosses(self, run: Alignment, moved: Array, rows: Array, distances: Array) -> bool:
+        """Whether points that are near the target's lie off its surface by more than noise explains.
+
+        In sparse clouds, surfaces that merely cross have many points within a spacing of each other.
+        """
+        xp, texture = namespace(moved), self.target.texture
+        if moved.shape[1] == 2 or not texture.is_surface or math.isfinite(self.limit):
+            return False
+        normals, owners = self.target.normals
+        gaps = gather(normals, gather(owners, rows))[:, :3] * (gather(self.target.points, rows) - moved)
+        near = distances < texture.spacing
+        misses = xp.sort(xp.where(near, xp.abs(xp.sum(gaps, axis=1)), math.inf), stable=False)
+        if (count := int(xp.count_nonzero(near))) == 0:
+            return False
+        miss = float(misses[count // 2])
+        allowed = max(
+            _OFF_SPACING * texture.spacing, _OFF_EXTENT * EXTENT, _OFF_THICKNESS * texture.thickness
+        )
+        return miss > allowed and miss > _OFF_THICKNESS * self.source_thickness(run)
 
     def conclude(self, run: Alignment) -> Fit:
         xp, spacing = namespace(self.source), self.target.texture.spacing
@@ -137,15 +163,16 @@ class _Task:
             )
             return Fit.failed(reason, self.source, run.iterations)
         reach = min(self.limit, max(_INLIER_REACH * run.typical, 2 * spacing))
-        distances = self.target.match(
-            self.sample(_GAUGES if self.target.dense else self.source.shape[0]), run.matrix, reach
-        )[2]
-        near, estimator = (
-            xp.astype(distances < reach, xp.float64),
-            transform_estimator(self.model, self.source.shape[1]),
-        )
+        gauges = self.sample(_GAUGES if self.target.dense else self.source.shape[0])
+        moved, rows, distances = self.target.match(gauges, run.matrix, reach)
+        near = xp.astype(distances < reach, xp.float64)
+        estimator = transform_estimator(self.model, self.source.shape[1])
         count, total = to_numpy(xp.stack([near, distances**2]) @ near).tolist()
-        if count < estimator.sample_size or not self.touches(run):
+        if (
+            count < estimator.sample_size
+            or not self.touches(run)
+            or self.only_crosses(run, moved, rows, distances)
+        ):
             return Fit.failed(
                 "the clouds do not come to touch; try a nearer start", self.source, run.iterations
             )
@@ -157,6 +184,10 @@ class _Task:
             iterations=run.iterations,
             _search=(source, pose, self.target.tree, reach),
         )
+
+
+def _searchable(target: Array) -> Cloud:
+    return Cloud(target, dense=target.shape[0] > 1.5 * _COARSE_TARGET)
 
 
 @public
@@ -219,6 +250,8 @@ def icp(
     target, (frame,) = framed(target, 1)
     if not max(-float(xp.min(target)), float(xp.max(target))) < 1e15:
         raise ValueError("target must not hold a point 1e15 times as far away as the cloud is wide")
-    cloud = Cloud(target, dense=target.shape[0] > 1.5 * _COARSE_TARGET)
+    cloud = _searchable(target)
+    if cloud.texture.has_repeats:  # as in a mesh that lists its vertices once for each face
+        cloud = _searchable(without_repeats(target))
     task = _Task(source, cloud, frame, model, loss, limit / frame.unit, samples)
     return task.conclude(task.align(start, metric, most))

@@ -41,12 +41,22 @@ def thinned(points: Array, count: int) -> Array:
     return gather(points, like(_spread_rows(total, count), points))
 
 
+def without_repeats(points: Array) -> Array:
+    """The distinct rows, in their order. Equal rows are neighbours along a slanted direction."""
+    xp = namespace(points)
+    order = xp.argsort(sum(points[:, axis] * math.pi**axis for axis in range(points.shape[1])))
+    ordered = gather(points, order)
+    later = order[1:][xp.any(ordered[1:, :] != ordered[:-1, :], axis=1)]
+    return gather(points, xp.sort(xp.concat([order[:1], later])))
+
+
 class Texture(NamedTuple):
     """The usual distance between neighbours, how far from flat they lie, and whether they form a surface."""
 
     spacing: float
     thickness: float
     is_surface: bool
+    has_repeats: bool
 
 
 class Cloud:
@@ -63,14 +73,17 @@ class Cloud:
     def texture(self) -> Texture:
         xp, probes = namespace(self.points), thinned(self.points, 64)
         rows = self._patches(probes)
-        reach = xp.linalg.vector_norm(gather(self.points, rows[:, -1]) - probes, axis=1)
+        gaps = xp.linalg.vector_norm(gather(self.points, rows) - probes[:, None, :], axis=2)
         shapes = fit_normals(self.points, rows)
-        middle = xp.sort(xp.stack([reach, shapes[:, -1]]), axis=1)[:, probes.shape[0] // 2]
-        reach, roughness = to_numpy(middle).tolist()
+        ordered = xp.sort(xp.stack([gaps[:, -1], shapes[:, -1], gaps[:, min(1, gaps.shape[1] - 1)]]), axis=1)
+        reaches, roughnesses, nearest = to_numpy(ordered).tolist()
+        reach, roughness = reaches[len(reaches) // 2], roughnesses[len(reaches) // 2]
         # A surface whose normals never point some way, such as a single plane, could slide that way.
         turning = float(xp.linalg.eigvalsh(shapes[:, :-1].mT @ shapes[:, :-1])[0]) / probes.shape[0]
         is_surface = self.points.shape[0] >= 50 and roughness < 0.08 and turning > 0.01
-        return Texture(reach / 2, reach * math.sqrt(max(roughness, 0)), is_surface)
+        return Texture(
+            reach / 2, reach * math.sqrt(max(roughness, 0)), is_surface, nearest[len(nearest) // 8] == 0
+        )
 
     @functools.cached_property
     def normals(self) -> tuple[Array, Array]:

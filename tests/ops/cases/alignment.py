@@ -6,7 +6,7 @@ from xpcv.fit import alignment
 
 @case(alignment.step_onto_planes, examples=4)
 def matched(make):
-    targets, normals = make.rng.normal(size=(2, 90, 3))
+    targets, normals = make.rng.normal(size=(90, 3)), make.rng.normal(0, (1, 1, 1, 0.1), (90, 4))
     count = make.each(90, 700)
     rows, owners = (make.rng.integers(90, size=size, dtype=np.int32) for size in (count, 90))
     moved = targets[rows] + make.rng.normal(0, 0.1, (count, 3))

@@ -43,6 +43,7 @@ def _step(
                 for j in range(3):
                     entries[4 * axis + j] = normal * moved[i, j]
             entries[12], damping = miss, (1 + (distances[i] / scale) ** 2) * (1 + (2 * miss / scale) ** 2)
+            damping *= 1 + (10 * normals[owners[row], 3]) ** 2
             weighted = simd.load(entries, 0, 16) * (1 / damping**2)
             for j in range(12):
                 simd.store(sums, 16 * j, simd.load(sums, 16 * j, 16) + weighted * entries[j])

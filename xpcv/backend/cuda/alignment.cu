@@ -5,7 +5,7 @@ constexpr int SLOPES = 12, TERMS = 13, SUMS = SLOPES * TERMS, THREADS = 256;
 
 // Each block writes its matches' equations to shared memory, and one thread owns each of their sums.
 __global__ void sum_equations(const double* __restrict__ moved, const int* __restrict__ rows, const double* __restrict__ distances,
-                              i64 total, const double* __restrict__ targets, const double* __restrict__ normals, int stride,
+                              i64 total, const double* __restrict__ targets, const double* __restrict__ normals,
                               const int* __restrict__ owners, double scale, double reach, double* out) {
   __shared__ double equations[THREADS][TERMS];
   double sum = 0;
@@ -13,10 +13,11 @@ __global__ void sum_equations(const double* __restrict__ moved, const int* __res
     const i64 match = first + threadIdx.x;
     double* own = equations[threadIdx.x];
     if (match < total && distances[match] < reach) {
-      const double *point = moved + 3 * match, *target = targets + 3 * (i64)rows[match], *normal = normals + stride * (i64)owners[rows[match]];
+      const double *point = moved + 3 * match, *target = targets + 3 * (i64)rows[match], *normal = normals + 4 * (i64)owners[rows[match]];
       double miss = 0;
       for (int axis = 0; axis < 3; axis++) miss += normal[axis] * (target[axis] - point[axis]);
-      const double far = distances[match] / scale, off = 2 * miss / scale, root_of_weight = 1 / ((1 + far * far) * (1 + off * off));
+      const double far = distances[match] / scale, off = 2 * miss / scale, rough = 10 * normal[3];
+      const double root_of_weight = 1 / ((1 + far * far) * (1 + off * off) * (1 + rough * rough));
       for (int i = 0; i < SLOPES; i++) own[i] = root_of_weight * normal[i / 4] * (i % 4 < 3 ? point[i % 4] : 1);
       own[SLOPES] = root_of_weight * miss;
     } else {

@@ -15,7 +15,7 @@ def step_onto_planes(moved: Array, *others: Any) -> Array:
         return NotImplemented
     count = min(blocks(total, _THREADS), _MOST_BLOCKS)
     parts, out = empty((count, _SUMS), "float64", moved), empty((4, 4), "float64", moved)
-    matches, planes = (moved, rows, distances, total), (targets, normals, normals.shape[1], owners)
+    matches, planes = (moved, rows, distances, total), (targets, normals, owners)
     launch("alignment.sum_equations", count, _THREADS, *matches, *planes, scale, reach, parts)
     launch("alignment.solve_step", 1, _THREADS, parts, count, ways, ways.shape[0], out)
     return out
