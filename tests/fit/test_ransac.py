@@ -173,3 +173,22 @@ def test_a_generous_threshold_and_very_many_points():
     assert fit.ransac(Line, noisy_line(50, 1.5, 15), threshold=5).inliers[:35].all()
     found = fit.ransac(Line, noisy_line(60_000, 0.1, 40_000), threshold=0.4, min_inliers=20_000)
     assert found.inliers[:20_000].mean() > 0.999 and found.model.slope == pytest.approx(0.5, abs=1e-3)
+
+
+def test_clutter_holds_no_circle_but_may_hide_one():
+    rng = np.random.default_rng(0)
+    clutter, angle = rng.uniform(0, 500, (2000, 2)), rng.uniform(0, 2 * np.pi, 150)
+    assert "chance" in fit.ransac(Circle, clutter).reason
+    assert "chance" in fit.ransac(Circle, rng.normal(size=(3000, 2))).reason
+    ring = 150 * np.c_[np.cos(angle), np.sin(angle)] + rng.normal(250, 0.5, (150, 2))
+    assert fit.ransac(Circle, np.r_[clutter, ring]).model.radius == pytest.approx(150, abs=0.3)
+
+
+@pytest.mark.parametrize("threshold", [None, 0.5])
+def test_the_tails_of_a_models_noise_are_no_further_models(threshold):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 500, 20_000)
+    y = 0.5 * x + rng.normal(0, 0.5, 20_000)
+    y[:30] += 100
+    found = fit.ransac_many(Line, np.c_[x, y], threshold=threshold, residual="vertical")
+    np.testing.assert_allclose([each.model.intercept for each in found], [0, 100], atol=1)

@@ -115,3 +115,21 @@ def test_robust_fits_survive_leverage_and_a_large_scale_is_least_squares(xp):
     assert (
         np.abs(xp.run(fit.robust, Homography, source, destination).model(source) - VIEW(source)).max() < 0.8
     )
+
+
+@pytest.mark.parametrize("scale", [None, 2])
+def test_robust_fits_of_clutter_fail(scale):
+    first, second = np.random.default_rng(0).uniform(0, 500, (2, 100, 2))
+    for model, *data in [
+        (Homography, first, second),
+        (Fundamental, first, second),
+        (Line, first),
+        (Circle, first),
+    ]:
+        assert not fit.robust(model, *data, scale=scale)
+
+
+def test_a_weak_trend_is_still_a_regression():
+    x, noise = np.random.default_rng(0).normal(size=(2, 2000))
+    found = fit.robust(Line, np.c_[x, 0.3 * x + noise], residual="vertical")
+    assert found.model.slope == pytest.approx(0.3, abs=0.06)

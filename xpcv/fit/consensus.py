@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.checks import integer, number
@@ -52,13 +52,20 @@ def _is_degenerate(problem: Problem, support: Support, threshold: float, plan: P
     return is_too_thin(problem, xp.astype(support.inliers, xp.float64), support.total / support.size)
 
 
-def _find(problem: Problem, given: float | None, plan: Plan) -> Fit:
+class _Finding(NamedTuple):
+    """A fit, and if it stands, its (1, P) model and threshold in the problem's frames."""
+
+    fit: Fit
+    model: Array = None
+    threshold: float = 0.0
+
+
+def _find_within(problem: Problem, threshold: float, adapts: bool, plan: Plan) -> _Finding:
     estimator, total = problem.estimator, problem.points.shape[0]
-    threshold = _first_threshold(problem, given)
     # One more than a sample, since any sample fits.
     needed = max(estimator.sample_size + 1, plan.size or 0, int(plan.least))
     if total < needed:
-        return problem.too_few(needed, total)
+        return _Finding(problem.too_few(needed, total))
     sampled, hunt = problem, plan
     if total > _MOST_SEARCHED:
         sampled = problem._replace(points=thinned(problem.points, _MOST_SEARCHED))
@@ -66,11 +73,11 @@ def _find(problem: Problem, given: float | None, plan: Plan) -> Fit:
     best = Best(*search(sampled.points, estimator, threshold, hunt))
     if estimator.residual_kernel == "sampson":
         if (beyond := look_past_plane(sampled, best, threshold, hunt)) is None:
-            return problem.failure(FLAT_SCENE, best.iterations)
+            return _Finding(problem.failure(FLAT_SCENE, best.iterations))
         best = beyond
     if (model := best.model) is None:
-        return problem.degenerate(best.iterations)
-    if given is None and estimator.residual_kernel not in _PIXELS:
+        return _Finding(problem.degenerate(best.iterations))
+    if adapts:
         model, threshold = _threshold_from_noise(sampled, model, threshold)
     model, support = settle(problem, model, threshold)
     if (too_few := support.size < max(plan.least, 1)) or not beats_chance(problem, support, threshold):
@@ -80,10 +87,21 @@ def _find(problem: Problem, given: float | None, plan: Plan) -> Fit:
             if too_few
             else f"{found}, which is no better than chance"
         )
-        return problem.failure(reason, best.iterations)
+        return _Finding(problem.failure(reason, best.iterations))
     if _is_degenerate(problem, support, threshold, plan):
-        return problem.degenerate(best.iterations)
-    return problem.success(model[0, :], support.inliers, support.total / support.size, best.iterations)
+        return _Finding(problem.degenerate(best.iterations))
+    fit = problem.success(model[0, :], support.inliers, support.total / support.size, best.iterations)
+    return _Finding(fit, model, threshold)
+
+
+def _find(problem: Problem, given: float | None, plan: Plan) -> _Finding:
+    threshold = _first_threshold(problem, given)
+    adapts = given is None and problem.estimator.residual_kernel not in _PIXELS
+    found = _find_within(problem, threshold, adapts, plan)
+    # In dense clutter, only a narrow band tells a sharp shape from chance.
+    if adapts and not found.fit and (finer := _find_within(problem, threshold / 5, adapts, plan)).fit:
+        return finer
+    return found
 
 
 def _plan(problem: Problem, confidence: Any, most: Any, least: Any, size: Any, rng: Any) -> Plan:
@@ -133,9 +151,8 @@ def ransac(
     (2.0, [True, True, True, False, True, True])
     """
     problem = pose_problem(model, data, residual)
-    return _find(
-        problem, threshold, _plan(problem, confidence, max_iterations, min_inliers, sample_size, rng)
-    )
+    plan = _plan(problem, confidence, max_iterations, min_inliers, sample_size, rng)
+    return _find(problem, threshold, plan).fit
 
 
 @public
@@ -147,25 +164,33 @@ def ransac_many(
     confidence: float = 0.999,
     max_iterations: int = 10000,
     min_inliers: int | None = None,
+    sample_size: int | None = None,
+    residual: str = "perpendicular",
     rng: Any = 0,
 ) -> list[Fit]:
     """Up to `count` models, each by `ransac` among the rows that the earlier ones left, until one fails.
+
+    A model that mostly runs within two thresholds of earlier ones is their noise's tail, and is left out.
 
     >>> from xpcv.geometry import Line
     >>> corner = [(x, 0) for x in range(9)] + [(0, y) for y in range(1, 7)]
     >>> [int(found.inliers.sum()) for found in ransac_many(Line, corner, threshold=0.1)]
     [9, 6]
     """
-    problem = pose_problem(model, data)
+    problem = pose_problem(model, data, residual)
     xp, points = namespace(problem.points), problem.points
-    plan = _plan(problem, confidence, max_iterations, min_inliers, None, rng)
+    plan = _plan(problem, confidence, max_iterations, min_inliers, sample_size, rng)
     most = math.inf if count is None else integer(count, "count")
     rows = xp.arange(points.shape[0], device=device(points))
     fits: list[Fit] = []
-    while len(fits) < most and (
-        found := _find(problem._replace(points=gather(points, rows)), threshold, plan)
-    ):
-        inliers = xp.zeros(points.shape[0], dtype=xp.bool, device=device(points))
-        fits.append(dataclasses.replace(found, inliers=scatter(inliers, rows, found.inliers, "set")))
+    in_tails = xp.zeros(points.shape[0], dtype=xp.bool, device=device(points))
+    while len(fits) < most:
+        found, parameters, reach = _find(problem._replace(points=gather(points, rows)), threshold, plan)
+        if not found:
+            break
+        inliers = scatter(xp.zeros_like(in_tails), rows, found.inliers, "set")
+        if 2 * xp.count_nonzero(inliers & in_tails) <= xp.count_nonzero(inliers):
+            fits.append(dataclasses.replace(found, inliers=inliers))
+        in_tails |= problem.estimator.squared_residuals(parameters, points)[0, :] < (2 * reach) ** 2
         rows = gather(rows, true_positions(~found.inliers))
     return fits

@@ -11,9 +11,13 @@ from xpcv.fit.hypotheses import propose_models, sampling_key
 from xpcv.fit.losses import LOSSES, MEDIAN_LENGTH
 from xpcv.fit.problem import Problem, pose_problem
 from xpcv.fit.result import Fit
+from xpcv.fit.support import is_significant, share_of_extent
 
 _STARTS, _ROWS_PER_START = 500, 500
 _INLIER_DEVIATIONS = 3.5
+# The most of the data's extent, in each dimension, that may lie within the residuals' rms. Pure clutter gives
+# over 0.6, but half that for a fundamental matrix, which can bend to it.
+_VAGUEST, _VAGUEST_EPIPOLAR = 0.35, 0.1
 
 
 def _as_weights(weights: Any, points: Array) -> Array:
@@ -103,6 +107,20 @@ def _least_median(problem: Problem, weights: Array, key: int) -> Array:
     return xp.take(models, xp.argmin(_middle(errors, estimator.sample_size), keepdims=True), axis=0)
 
 
+def _doubt(problem: Problem, fit: Fit, count: int, total: int) -> str | None:
+    """Why a robust fit with `count` inliers is no more than what data with no model would give."""
+    if not problem.frames:  # the scale of a user's residuals is unknown
+        return None
+    estimator, rms = problem.estimator, fit.rms / problem.unit
+    vaguest = _VAGUEST_EPIPOLAR if estimator.residual_kernel == "sampson" else _VAGUEST
+    if share_of_extent(estimator, rms) > vaguest**estimator.codimension:
+        return f"the best misses by {fit.rms:.3g}, much of their spread; `ransac` bears more outliers"
+    chance = share_of_extent(estimator, 2 * rms)
+    if 2 * count < total and not is_significant(count, total, estimator.sample_size, chance):
+        return f"the best fits {count} of {total}, which is no better than chance"
+    return None
+
+
 @public
 def robust(
     model: Any,
@@ -117,6 +135,7 @@ def robust(
     """Minimise a loss that outliers cannot dominate, by reweighted least squares.
 
     It starts from the least median of squares, and so bears up to half outliers; `ransac` bears more.
+    It fails if the residuals are much of the data's spread, except in ordinary, "vertical" regression.
 
     Parameters
     ----------
@@ -133,8 +152,8 @@ def robust(
     xp, estimator = namespace(problem.points), problem.estimator
     weights, most = _as_weights(weights, problem.points), integer(max_iterations, "max_iterations", least=1)
     given = None if scale is None else number(scale, "scale", above=0) / problem.unit / shape.tuning
-    if (count := int(xp.count_nonzero(weights))) < estimator.least_size:
-        return problem.too_few(estimator.least_size, count)
+    if (total := int(xp.count_nonzero(weights))) < estimator.least_size:
+        return problem.too_few(estimator.least_size, total)
 
     def noise_in(errors: Array) -> float:
         middle = math.sqrt(_middle(errors[weights > 0], estimator.sample_size))
@@ -150,9 +169,12 @@ def robust(
         gain = float(xp.sum(weights * (shape.value(relative * errors) - shape.value(relative * after))))
         if gain >= 0:
             found, errors = trial, after
-        if not gain > 1e-12 * count:
+        if not gain > 1e-12 * total:
             break
     inliers = (weights > 0) & (errors <= (_INLIER_DEVIATIONS * noise_in(errors)) ** 2)
-    if xp.all(xp.isfinite(found)) and (count := int(xp.count_nonzero(inliers))) < estimator.sample_size:
+    if (count := int(xp.count_nonzero(inliers))) < estimator.sample_size and xp.all(xp.isfinite(found)):
         return problem.failure(f"too few inliers: only {count} lie within the scale", iterations)
-    return _conclude(problem, found, xp.where(inliers, weights, 0.0), iterations)
+    fit = _conclude(problem, found, xp.where(inliers, weights, 0.0), iterations)
+    if fit and residual != "vertical" and (doubt := _doubt(problem, fit, count, total)):
+        return problem.failure(f"no {estimator.name} fits most of the {problem.noun}: {doubt}", iterations)
+    return fit

@@ -121,12 +121,18 @@ def is_significant(count: float, total: float, free: int, chance: float) -> bool
     return _log_choices(total, free) + first - math.log1p(-ratio) < math.log(_FALSE_ALARMS)
 
 
+def share_of_extent(estimator: Estimator, distance: float) -> float:
+    """How much of the data's extent lies within a distance of a model, at most."""
+    size = estimator.codimension
+    return (2 * estimator.length, math.pi, 4.2)[size - 1] * (distance / EXTENT) ** size
+
+
 def chance_of_fitting(problem: Problem, support: Support, threshold: float) -> float:
     """How likely a row of clutter is to fit, by the data's extent or by the clutter around the model."""
     size = problem.estimator.codimension
     chance = (support.nearby + (not problem.frames)) / problem.points.shape[0] / (_SURROUNDINGS**size - 1)
     if problem.frames:
-        chance = max(chance, (3.0, math.pi, 4.2)[size - 1] * (threshold / EXTENT) ** size)
+        chance = max(chance, share_of_extent(problem.estimator, threshold))
     return chance * (support.precision(threshold) / threshold) ** size
 
 
