@@ -34,9 +34,7 @@ def feature_table() -> tuple[int, ...]:
 
 
 def rough_luv(colors: Array) -> Array:
-    """(B, 3, H, W) L*u*v* over 270, shifted to be positive. Skipping sRGB's curve keeps noise out
-    of shadows.
-    """
+    """(B, 3, H, W) L*u*v* over 270, made positive. Skipping sRGB's curve keeps noise out of shadows."""
     xp = namespace(colors)
     red, green, blue = xp.unstack(colors, axis=1)
     x, y, z = (row[0] * red + row[1] * green + row[2] * blue for row in _XYZ_FROM_RGB)
@@ -56,9 +54,7 @@ def halve(x: Array) -> Array:
 
 @op("forest")
 def strongest_gradient(planes: Array) -> Array:
-    """For the steepest of three float32 planes, (B, 3, H, W): the magnitude, and cos and sin of twice the
-    angle.
-    """
+    """The magnitude, and cos and sin of twice the angle, in the steepest of (B, 3, H, W) float32 planes."""
     xp = namespace(planes)
     flat = xp.reshape(planes, (-1, *planes.shape[2:]))
     dx, dy = (
@@ -76,9 +72,7 @@ def strongest_gradient(planes: Array) -> Array:
 
 
 def oriented_gradients(planes: Array) -> tuple[list[Array], Array]:
-    """The gradient's magnitude relative to its surroundings with its shares in four orientations;
-    and as it is.
-    """
+    """The gradient relative to its surroundings, whole and in four orientations; and its raw magnitude."""
     xp = namespace(planes)
     raw, cos, sin = xp.unstack(strongest_gradient(planes), axis=1)
     magnitude = 0.25 * raw / (filter_planes(raw, triangle(4), triangle(4)) + 0.01)

@@ -77,9 +77,7 @@ class PatchClassifier(Estimator):
 
     @public
     def fit(self, images: Any, segmentations: Any, *, progress: Progress = False) -> Self:
-        """Learn from a list of images and their segmentations: (H, W) labels, or (K, H, W) for K
-        annotations.
-        """
+        """Learn from images and their segmentations: (H, W) labels, or (K, H, W) for K annotations."""
         pairs, rng, cost = (
             training_pairs(images, segmentations),
             generator(self.rng),

@@ -65,9 +65,7 @@ _NEIGHBORS = ((0, 1), (1, 0), (0, -1), (-1, 0))
 
 
 def _sharpen(labels: Array, colors: Array, reach: int) -> Array:
-    """Give each pixel of (N, 16, 16) labels the segment, within `reach` steps, whose mean colour is
-    closest.
-    """
+    """Give each pixel of (N, 16, 16) labels the segment, within `reach` steps, of closest mean colour."""
     xp = namespace(labels)
     best = xp.full(labels.shape, 2**20, dtype=xp.int32, device=device(labels))
     for segment in range(SEGMENTS):
@@ -89,8 +87,7 @@ def _sharpen(labels: Array, colors: Array, reach: int) -> Array:
 
 @op("forest")
 def paint_masks(leaves: Array, masks: Array, colors: Array, reach: int) -> Array:
-    """For each pixel of (B, 3, H, W) uint8 `colors`, how many sharpened masks have a boundary there, as
-    int32.
+    """The int32 count of sharpened masks with a boundary at each pixel of (B, 3, H, W) uint8 `colors`.
 
     The masks of `leaves[b, i, j]` cover the patch whose corner is at row 2i and column 2j.
     """

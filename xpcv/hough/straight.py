@@ -35,9 +35,7 @@ class Lines(Rows):
 
 
 class Search(NamedTuple):
-    """The accumulator for one size of image, and how many degrees a pixel may be off the lines it
-    votes for.
-    """
+    """The accumulator for one size of image. A pixel votes for lines within `spread` degrees of its own."""
 
     origin: tuple[int, int]
     rho_step: float

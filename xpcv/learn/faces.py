@@ -130,9 +130,7 @@ class Eigenfaces(_Faces):
 
 @dataclasses.dataclass(eq=False)
 class Fisherfaces(_Faces):
-    """Recognition by Fisher's discriminants (Belhumeur, Hespanha and Kriegman, 1997), regularised
-    as `LDA` is.
-    """
+    """Recognition by Fisher's discriminants (Belhumeur et al., 1997), regularised as `LDA` is."""
 
     components: int | None = None
     _: dataclasses.KW_ONLY

@@ -238,13 +238,18 @@ def _paint_rows(
         for x in range(columns):
             drawn = 0
             for tree in range(used):
-                simd.prefetch(masks, 2 * SIDE * leaves[y, min(x + 2, columns - 1), tree])
+                ahead = 2 * SIDE * leaves[y, min(x + 4, columns - 1), tree]
+                simd.prefetch(masks, ahead)
+                simd.prefetch(masks, ahead + 2 * SIDE - 1)
                 drawn |= leaves[y, x, tree]
             if drawn == 0:
                 continue
-            for row in range(3 * SIDE):
-                at = (row // SIDE * height + 2 * y + row % SIDE) * width + 2 * x
-                simd.store(patch, SIDE * row, simd.load(colors, at, SIDE))
+            for channel in range(3):
+                corner = (channel * height + 2 * y) * width + 2 * x
+                for row in range(SIDE):
+                    simd.store(
+                        patch, channel * AREA + SIDE * row, simd.load(colors, corner + row * width, SIDE)
+                    )
             totals, end = _color_sums(lanes | 0xFFFF, patch, words, lanes), _OUTLINES
             for tree in range(used):
                 mask = 2 * SIDE * leaves[y, x, tree]

@@ -13,9 +13,7 @@ _COST_PER_PIXEL = 100
 
 
 def _deletions() -> np.ndarray:
-    """Guo and Hall's (1989) two passes, for each pattern of the neighbours taken anticlockwise from
-    the east.
-    """
+    """Guo and Hall's (1989) two passes, for each pattern of neighbours, anticlockwise from the east."""
     table = np.zeros((2, 256), bool)
     for pattern in range(256):
         x = [pattern >> i % 8 & 1 for i in range(12)]
@@ -216,9 +214,7 @@ def _reach(strength: np.ndarray, tolerance: float) -> float:
 def count_matches(
     strength: np.ndarray, truths: np.ndarray, thresholds: list[float], tolerance: float
 ) -> np.ndarray:
-    """For each threshold: the annotated pixels found, all of them, the found pixels that are right, all of
-    them.
-    """
+    """For each threshold, counts of annotated pixels (matched, all) and of found pixels (matched, all)."""
     comparison = _Comparison(strength, truths, min(thresholds), _reach(strength, tolerance))
     counts = np.zeros((len(thresholds), 4))
     order = np.random.default_rng(0).permutation(len(thresholds))  # low thresholds take longest
@@ -234,9 +230,7 @@ def count_matches(
 
 
 def classify_pixels(edges: np.ndarray, truths: np.ndarray, tolerance: float) -> np.ndarray:
-    """An image of 1 for a right edge pixel, 2 for a wrong one, 3 for an annotated one that was missed, else
-    0.
-    """
+    """An image of 1 for a right edge pixel, 2 for a wrong one, 3 for a missed one, and else 0."""
     comparison = _Comparison(edges, truths, 1, _reach(edges, tolerance))
     alive, owners = comparison.match(1)
     verdicts = np.zeros(edges.shape, np.int64)

@@ -21,9 +21,7 @@ _BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.float32)
 
 @kernel
 def _cut_patches(labels: Any, draws: Any, quota: int, pairs: Any, places: Any, masks: Any, bits: Any) -> int:
-    """Take patches at `draws` (annotation, row, column) until `quota` have a boundary and as many
-    have none.
-    """
+    """Take patches at `draws` (annotation, row, column): `quota` with a boundary, and as many without."""
     taken, size = np.zeros(2, np.int64), 0
     seen, patch = np.empty(4, np.int32), np.empty(_SIDE * _SIDE, np.uint8)
     for draw in range(len(draws)):
@@ -151,9 +149,7 @@ def _medoid(bits: Any, members: Any, unpacked: Any) -> int:
 
 
 class _Patches:
-    """The training patches: where their features lie among all the images' channels, and their
-    segmentations.
-    """
+    """The training patches: where their features lie in all the images' channels, and their segments."""
 
     def __init__(
         self, channels: list[np.ndarray], labels: list[np.ndarray], count: int, rng: np.random.Generator
