@@ -32,29 +32,26 @@ def _middle_of_nine(a: Any, b: Any, c: Any) -> Any:
 
 @kernel
 def _median_3x3(source: Any, shape: Any, border: int, out: Any, start: int, stop: int) -> None:
-    """Pairs of rows. This and `_median_5x5` leave out the columns whose windows cross a side."""
+    """Blocks of four rows. This and `_median_5x5` leave out the columns whose windows cross a side."""
     _, height, width, channels = shape
     pitch, span, lanes = width * channels, (width - 2) * channels, 32 // source.itemsize
-    for pair in range(start, stop):
-        image, half = divmod(pair, (height + 1) // 2)
-        y, origin = 2 * half, image * height * pitch
-        above, own = origin + border_index(y - 1, height, border) * pitch, origin + y * pitch
-        below = origin + border_index(y + 1, height, border) * pitch
-        lowest = origin + border_index(y + 2, height, border) * pitch
-        for first in range(0, span, lanes):
-            x = min(first, span - lanes)
-            simd.prefetch(source, lowest + pitch + 2 * x)
-            simd.prefetch(out, own + 2 * pitch + 2 * x)
-            a, b = load_sorted(source, own + x, channels, 3), load_sorted(source, below + x, channels, 3)
-            simd.store(
-                out, own + channels + x, _middle_of_nine(a, b, load_sorted(source, above + x, channels, 3))
+    rows, blocks = np.empty(6, np.int64), (height + 3) // 4
+    for block in range(start, stop):
+        image, top = block // blocks, block % blocks * 4
+        for i in range(6):
+            rows[i] = (image * height + border_index(top + i - 1, height, border)) * pitch
+        # Stores that straddle cache lines are slow.
+        for first in range((to_cache_line(out) - rows[1] - channels) % lanes - lanes, span, lanes):
+            x = max(min(first, span - lanes), 0)
+            a, b = (
+                load_sorted(source, rows[0] + x, channels, 3),
+                load_sorted(source, rows[1] + x, channels, 3),
             )
-            if y + 1 < height:
-                simd.store(
-                    out,
-                    below + channels + x,
-                    _middle_of_nine(a, b, load_sorted(source, lowest + x, channels, 3)),
-                )
+            for y in range(4):
+                if top + y < height:
+                    c = load_sorted(source, rows[y + 2] + x, channels, 3)
+                    simd.store(out, rows[y + 1] + channels + x, _middle_of_nine(a, b, c))
+                    a, b = b, c
 
 
 @kernel
@@ -97,7 +94,7 @@ def _median_5x5(source: Any, shape: Any, border: int, out: Any, start: int, stop
 def _small_median(stack: Any, side: int, border: str) -> Any:
     def inner_columns(values: Any) -> Any:
         (count, height, *_), out = values.shape, np.empty(values.shape, values.dtype)
-        run, rows = (_median_3x3, 2) if side == 3 else (_median_5x5, _BLOCK)
+        run, rows = (_median_3x3, 4) if side == 3 else (_median_5x5, _BLOCK)
         items = count * -(-height // rows)
         arguments = flat(values), values.shape, borders.INDEX_BORDERS.index(border), out.reshape(-1)
         run_bands(run, items, *arguments, cost=values.nbytes / items * side / 16)
