@@ -8,7 +8,7 @@ template <class F> __device__ inline F gap(F a, F b) { return a > b ? a - b : b 
 
 // One block for each image, row by row. The two rows of totals are in shared memory unless `spill` is given.
 template <class F>
-__global__ void __launch_bounds__(1024) trace_seam(const F* __restrict__ planes, const F* __restrict__ biases, const int* __restrict__ guides,
+__global__ void __launch_bounds__(1024, 1) trace_seam(const F* __restrict__ planes, const F* __restrict__ biases, const int* __restrict__ guides,
                            i8* turns, F* spill, int* seams, int height, int pitch, int count, int step, int energy, F pull) {
   extern __shared__ double room[];
   __shared__ int leaders[1024];
