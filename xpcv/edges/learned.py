@@ -82,7 +82,8 @@ def training_pairs(images: Any, segmentations: Any) -> list[tuple[Array, Array]]
             raise ValueError(
                 f"segmentations[{index}] must be (K, {height}, {width}) labels, got {labels.shape}"
             )
-        pairs.append((image, namespace(image).reshape(like(labels, image, "int32"), (-1, height, width))))
+        xp = namespace(image)
+        pairs.append((image, xp.reshape(like(labels, image, xp.int32), (-1, height, width))))
     if not any(namespace(labels).any(labels != labels[:, :1, :1]) for _, labels in pairs):
         raise ValueError("segmentations must have boundaries to learn from, but each holds a single label")
     return pairs
