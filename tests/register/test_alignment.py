@@ -1,13 +1,16 @@
 import itertools
 
+import cv2
 import numpy as np
 import pytest
 from scipy import ndimage
+from skimage import data
 
 import xpcv
 from tests.support import photo
 from xpcv import register
 from xpcv.geometry import Affine, Homography, Rigid, Similarity, Translation
+from xpcv.register.placement import Link, place_photos
 
 CORNERS = np.array([(20, 20), (70, 20), (70, 70), (20, 70)])
 TRUTHS = [
@@ -132,3 +135,31 @@ def test_a_sweep_is_stitched_until_it_is_too_wide_for_a_plane():
 def test_a_stranger_is_named():
     with pytest.raises(xpcv.FitError, match=r"at \[1\]"):
         register.stitch([photo()[:, :90], photo("coffee"), photo()[:, 30:]])
+
+
+def test_a_date_stamp_is_not_the_scene():
+    def stamped(image):
+        image = np.ascontiguousarray(image)
+        return cv2.putText(
+            image.copy(), "2024-05-17 12:30:05 CAM1", (10, 285), 0, 0.7, (255, 255, 255), 2, 16
+        )
+
+    unrelated = stamped(data.coffee()[:300, :450]), stamped(data.chelsea()[:300, :450])
+    assert "date stamp" in register.align(*unrelated).reason
+    moving, fixed = stamped(data.rocket()[20:320, 60:510]), stamped(data.rocket()[:300, :450])
+    np.testing.assert_allclose(register.align(moving, fixed).model([200, 150]), (260, 170), atol=0.2)
+    assert register.align(fixed, fixed).rms < 0.01
+
+
+def test_a_still_camera_with_few_matches_is_no_stamp():
+    first, second = data.grass()[:300, :400] + np.random.default_rng(0).normal(0, 75, (2, 300, 400))
+    found = register.align(first, second, model=Translation)
+    assert found.inliers.sum() < 30 and np.abs(found.model.translation).max() < 1
+
+
+def test_the_middle_photo_is_so_by_position_however_many_crowd_one_side():
+    lens, yaws = np.array([[400, 0, 200], [0, 400, 150], [0, 0, 1]]), np.radians([0, 2, 4, 6, 35, 65])
+    turns = [Rigid.from_parts(angle=(0, yaw, 0)).rotation for yaw in yaws]
+    steps = [lens @ after.T @ before @ np.linalg.inv(lens) for before, after in itertools.pairwise(turns)]
+    links = [Link(i, i + 1, step, *np.zeros((2, 9, 2))) for i, step in enumerate(steps)]
+    assert next(iter(place_photos(links, [(300, 400)] * 6, Homography))) == 4

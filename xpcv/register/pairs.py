@@ -1,6 +1,7 @@
 """Aligning two images by their keypoints."""
 
 import dataclasses
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from xpcv.backend.arrays import Array, namespace
 from xpcv.backend.datasets import one_image
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis
-from xpcv.backend.primitives import gather
+from xpcv.backend.primitives import gather, true_positions
 from xpcv.features import Keypoints
 from xpcv.geometry import Homography, Transform
 from xpcv.register.patches import match_patches
@@ -18,6 +19,7 @@ KEYPOINTS = 8000  # more add little accuracy, and matching takes their square
 _MOST_UPSAMPLED_PIXELS = 4_000_000  # larger photos have keypoints enough
 _LEAST_WITNESSES, _LEAST_PATCHES = 8, 16
 _LEAST_SHARE = 0.15  # of the matches in the overlap
+_BANDS, _MOST_OVERLAID = 32, 0.2
 _TURN_TOLERANCE, _SCALE_TOLERANCE = math.radians(30), 1.7
 
 
@@ -86,9 +88,41 @@ def _doubt(found: fit.Fit, a: Keypoints, b: Keypoints, shape: tuple[int, ...]) -
 
 def _lack_of_detail(moving: View, fixed: View) -> str | None:
     for name, view in (("first", moving), ("second", fixed)):
-        if (count := len(view.keypoints)) <= _LEAST_WITNESSES:
+        if (count := len(view.keypoints)) < 3 * _LEAST_WITNESSES:
             return f"the {name} image is too plain, blurred or small to align: it has {count} keypoints"
     return None
+
+
+def _spread(xy: Array, view: View) -> float:
+    """Of the bands across or down an image that hold keypoints, the lesser share that these points reach."""
+    xp = namespace(xy)
+
+    def bands(points: Array, axis: int) -> int:
+        numbers = xp.astype(points[:, axis] * (_BANDS / view.image.shape[1 - axis]), xp.int64)
+        return int(xp.unique_values(numbers).shape[0])
+
+    return min(bands(xy, axis) / bands(view.keypoints.xy, axis) for axis in range(2))
+
+
+def _past_overlay(
+    found: fit.Fit, a: Keypoints, b: Keypoints, fixed: View, refit: Any, threshold: float
+) -> Any:
+    """The fit and its matches, sought again if it only holds a date stamp or logo still. None if that is all.
+
+    Such marks stay where they are and lie in a few narrow bands.
+    """
+    xp, shape = namespace(a.xy), fixed.image.shape
+    moved = xp.linalg.vector_norm(a.xy - b.xy, axis=1) > threshold
+    if 2 * xp.count_nonzero(moved & found.inliers) > xp.count_nonzero(found.inliers):
+        return found, a, b
+    if (share := _spread(b.xy[found.inliers], fixed)) < 2 * _MOST_OVERLAID:
+        first, second = (_places(each, true_positions(moved)) for each in (a, b))
+        other = refit(first.xy, second.xy)
+        if _doubt(other, first, second, shape) is None and (
+            share < _MOST_OVERLAID or _spread(second.xy[other.inliers], fixed) > share
+        ):
+            return other, first, second
+    return None if share < _MOST_OVERLAID else (found, a, b)
 
 
 def align_views(moving: View, fixed: View, model: Any, threshold: float | None, rng: Any) -> Alignment:
@@ -97,17 +131,23 @@ def align_views(moving: View, fixed: View, model: Any, threshold: float | None, 
     a, b = _places(moving.keypoints, pairs[:, 0]), _places(fixed.keypoints, pairs[:, 1])
     if threshold is None:  # lenses and parallax err by a share of the image, whatever its resolution
         threshold = max(3.0, max(shape[:2]) / 640)
-    found = fit.ransac(model, a.xy, b.xy, threshold=threshold, rng=rng)
-    if (reason := _doubt(found, a, b, shape)) is not None:
-        reason = _lack_of_detail(moving, fixed) or f"the images do not seem to show the same scene: {reason}"
+    refit = functools.partial(fit.ransac, model, threshold=threshold, rng=rng)
+    found = refit(a.xy, b.xy)
+    if (reason := _doubt(found, a, b, shape)) is None:
+        if (scene := _past_overlay(found, a, b, fixed, refit, threshold)) is None:
+            reason = "only a small part that stays in place matches, such as a date stamp or a logo"
+        else:
+            found, a, b = scene
+    if reason is not None:
+        too_simple = f", or differ by more than a {model.__name__} allows" * (model is not Homography)
+        unrelated = f"the images do not seem to show the same scene{too_simple}: {reason}"
+        reason = _lack_of_detail(moving, fixed) or unrelated
         failure = fit.Fit.failed(reason, a.xy, found.iterations)
         return Alignment(**vars(failure), source=a.xy, destination=b.xy)
 
     zoom = math.exp(xp.mean(xp.log(b.scale / a.scale)[found.inliers]))
     source, destination = match_patches(moving.image, fixed.image, found.model, zoom)
-    if refined := fit.ransac(
-        model, source, destination, threshold=threshold, min_inliers=_LEAST_PATCHES, rng=rng
-    ):
+    if refined := refit(source, destination, min_inliers=_LEAST_PATCHES):
         # Patches can slip by a period of a pattern, so the keypoints must still agree.
         agreeing = xp.linalg.vector_norm(refined.model(a.xy) - b.xy, axis=1) < threshold
         if 3 * xp.count_nonzero(agreeing) >= 2 * xp.count_nonzero(found.inliers):

@@ -59,17 +59,43 @@ def find_links(views: list[View], model: Any, rng: Any, progress: Progress) -> l
     return links
 
 
-def _chain_from(root: int, links: list[Link]) -> dict[int, tuple[Array, int]]:
-    """For each photo that the strongest links lead to, its matrix to `root` and its distance in links."""
-    placed = {root: (xp.eye(3), 0)}
+def _chain_from(root: int, links: list[Link]) -> dict[int, Array]:
+    """For each photo that the strongest links lead to, its matrix to `root`."""
+    placed = {root: xp.eye(3)}
     while crossing := [link for link in links if (link.first in placed) != (link.second in placed)]:
         link = max(crossing, key=lambda link: link.source.shape[0])
         if link.second in placed:
-            placed[link.first] = placed[link.second][0] @ link.matrix, placed[link.second][1] + 1
+            placed[link.first] = placed[link.second] @ link.matrix
         else:
-            matrix, depth = placed[link.first]
-            placed[link.second] = matrix @ xp.linalg.inv(link.matrix), depth + 1
+            placed[link.second] = placed[link.first] @ xp.linalg.inv(link.matrix)
     return placed
+
+
+def _largest_group(links: list[Link], count: int) -> dict[int, Array]:
+    groups: list[dict[int, Array]] = []
+    for photo in range(count):
+        if not any(photo in group for group in groups):
+            groups.append(_chain_from(photo, links))
+    return max(groups, key=len)
+
+
+def _middle(placed: dict[int, Array], shapes: list[tuple[int, ...]]) -> int:
+    """The photo whose plane foreshortens the others least, and of several alike the most central."""
+    sizes = xp.asarray([(shapes[photo][1], shapes[photo][0], 1) for photo in placed])
+    corners = xp.asarray([[0, 1, 1, 0], [0, 0, 1, 1], [1, 1, 1, 1]]) * sizes[:, :, None]
+    corners = xp.stack(list(placed.values())) @ corners
+    stretches, offsets = [], []
+    for matrix, size in zip(placed.values(), sizes, strict=True):
+        seen = xp.linalg.inv(matrix) @ corners
+        depths = seen[:, 2] / seen[:, 2, :1]
+        near, far = xp.min(depths, axis=1), xp.max(depths, axis=1)
+        stretches.append(xp.max(xp.where(near > 0, far / near, xp.inf)))
+        offsets.append(
+            xp.linalg.vector_norm(xp.mean(seen[:, :2] / seen[:, 2:], axis=(0, 2)) / size[:2] - 0.5)
+        )
+    return list(placed)[
+        xp.argmin(xp.where(xp.asarray(stretches) <= 1.05 * min(stretches), xp.asarray(offsets), xp.inf))
+    ]
 
 
 def _generators(model: type[Transform]) -> Array:
@@ -112,16 +138,10 @@ def _adjust(matrices: dict[int, Array], links: list[Link], model: Any, size: flo
 
 def place_photos(links: list[Link], shapes: list[tuple[int, ...]], model: Any) -> dict[int, Array]:
     """Each photo's matrix to the middle one, which comes first. Every later photo overlaps an earlier one."""
-    chains = [_chain_from(root, links) for root in range(len(shapes))]
-
-    def remoteness(root: int) -> tuple[int, int, int]:
-        support = sum(link.source.shape[0] for link in links if root in link[:2])
-        return -len(chains[root]), sum(depth**2 for _, depth in chains[root].values()), -support
-
-    placed = chains[min(range(len(shapes)), key=remoteness)]
-    if apart := [photo for photo in range(len(shapes)) if photo not in placed]:
+    group = _largest_group(links, len(shapes))
+    if apart := [photo for photo in range(len(shapes)) if photo not in group]:
         raise NoOverlap(apart)
-    matrices = {photo: matrix for photo, (matrix, _) in placed.items()}
+    matrices = _chain_from(_middle(group, shapes), links)
     if len(links) < len(shapes):  # no loop to close
         return matrices
     return _adjust(matrices, links, model, max(max(shape[:2]) for shape in shapes))
