@@ -147,7 +147,7 @@ def test_wrong_boxes_are_refused(boxes, cause):
 
 def test_progress_is_reported():
     stages = set()
-    detect.HogDetector(progress=lambda stage, *_: stages.add(stage)).fit(*scenes(range(2)))
+    detect.HogDetector().fit(*scenes(range(2)), progress=lambda stage, *_: stages.add(stage))
     assert len(stages) == 3
 
 

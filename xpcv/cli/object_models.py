@@ -67,12 +67,13 @@ def train(
             ):
                 box = f"({x0:g}, {y0:g}, {x1:g}, {y1:g})"
                 raise ValueError(f"{table}: the box {box} is tiny or outside {path}; boxes are in pixels")
-    detector = getattr(xpcv.detect, KINDS[method])(progress=True)
+    detector = getattr(xpcv.detect, KINDS[method])()
     detector.fit(
         [images[path] for path in files],
         [labels.boxes for labels in files.values()],
         ignore=[labels.ignore for labels in files.values()],
         negatives=[images[path] for path in backgrounds if path not in files],
+        progress=True,
     ).save(output)
     objects = sum(len(labels.boxes) for labels in files.values())
     return {"output": output, "images": len(files), "objects": objects, "negatives": len(backgrounds)}

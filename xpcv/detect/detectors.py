@@ -62,7 +62,6 @@ class _WindowDetector(Estimator):
     C: float
     components: int
     rng: Any
-    progress: Progress
 
     def _train(self, trainer: Trainer, progress: Progress) -> None:
         """What follows a first root filter."""
@@ -77,7 +76,7 @@ class _WindowDetector(Estimator):
         *,
         ignore: Any = None,
         negatives: Any = None,
-        progress: Progress | None = None,
+        progress: Progress = False,
         channel_axis: ChannelAxis = "auto",
     ) -> Self:
         """Learn from a list of images of any sizes, and for each the (N, 4) tight boxes of all its objects.
@@ -85,7 +84,6 @@ class _WindowDetector(Estimator):
         `ignore` has, for each image, boxes that count neither way. `negatives` lists images of no object.
         """
         cost, rng = number(self.C, "C", above=0), generator(self.rng)
-        progress = self.progress if progress is None else progress
         count = integer(self.components, "components", least=1)
         integer(getattr(self, "parts", 1), "parts", least=1, most=32)
         shapes, thresholds, anchors, weights, regressors = [], [], [], [], []
@@ -209,7 +207,6 @@ class HogDetector(_WindowDetector):
     C: float = 0.005
     components: int = 1
     rng: Any = 0
-    progress: Progress = False
 
 
 @dataclasses.dataclass(eq=False, kw_only=True)
@@ -226,7 +223,6 @@ class PartsDetector(_WindowDetector):
     parts: int = 8
     components: int = 1
     rng: Any = 0
-    progress: Progress = False
 
     def _train(self, trainer: Trainer, progress: Progress) -> None:
         super()._train(trainer, progress)

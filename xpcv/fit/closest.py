@@ -75,7 +75,7 @@ class _Task:
             shift = xp.mean(clouds[1], axis=0) - growth * xp.mean(clouds[0], axis=0)
             pose = affine_matrix(growth * identity(size, shift), shift)
         else:
-            pose = like(self.model(start).matrix, self.source)
+            pose = like((start if type(start) is self.model else self.model(start)).matrix, self.source)
             if pose.shape[0] != size + 1:
                 raise ValueError(f"start must be {size}-D like the points, got a {pose.shape} matrix")
             pose = like(self.frame.matrix(), pose) @ pose @ like(self.frame.matrix(inverse=True), pose)

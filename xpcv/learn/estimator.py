@@ -55,9 +55,7 @@ class Estimator:
         """Write the trained model as an .npz file."""
         self._require_fit()
         kept = {
-            name: value
-            for name, value in self.get_params().items()
-            if name not in ("rng", "progress") or type(value) is int
+            name: value for name, value in self.get_params().items() if name != "rng" or type(value) is int
         }
         parameters = json.dumps(kept, default=lambda number: number.tolist())
         state = {name: getattr(self, name) for name in self.STATE}

@@ -26,10 +26,16 @@ def _partition(cells: Any, low: int, high: int, axis: int, pivot: Any) -> int:
 
 
 @helper
-def _median_of_three(cells: Any, low: int, high: int, row: int, axis: int, state: int) -> Any:
+def _of_three(a: Any, b: Any, c: Any, share: float, margin: float) -> Any:
+    """The least or greatest if the wanted row is within `margin` of that end, and else the median."""
+    low, high = min(a, b), max(a, b)
+    return min(low, c) if share < margin else max(high, c) if share > 1 - margin else max(low, min(high, c))
+
+
+@helper
+def _sample_pivot(cells: Any, low: int, high: int, row: int, axis: int, state: int, share: float) -> Any:
     a, b = cells[4 * (low + (state * (high - low) >> 31)) + axis], cells[4 * row + axis]
-    c = cells[4 * (low + ((state & 65535) * (high - low) >> 16)) + axis]
-    return max(min(a, b), min(max(a, b), c))
+    return _of_three(a, b, cells[4 * (low + ((state & 65535) * (high - low) >> 16)) + axis], share, 0.2)
 
 
 @helper
@@ -37,12 +43,12 @@ def _select(cells: Any, low: int, high: int, middle: int, axis: int) -> None:
     """Quickselect. Pivots come from a fixed pseudo-random sequence, so that sorted input is no worse."""
     state = low + 1
     while low < middle < high:
-        state = (state * 1103515245 + 12345) & 2**31 - 1
-        pivot = _median_of_three(cells, low, high, middle, axis, state)
-        if high - low > 256:  # a better pivot repays its cost
-            a = _median_of_three(cells, low, high, (3 * low + high) >> 2, axis, state * 48271 & 2**31 - 1)
-            b = _median_of_three(cells, low, high, (low + 3 * high) >> 2, axis, state * 16807 & 2**31 - 1)
-            pivot = max(min(a, b), min(max(a, b), pivot))
+        state, share = (state * 1103515245 + 12345) & 2**31 - 1, (middle - low) / (high - low)
+        pivot = _sample_pivot(cells, low, high, middle, axis, state, share)
+        if high - low > 96:  # a better pivot repays its cost
+            a = _sample_pivot(cells, low, high, (3 * low + high) >> 2, axis, state * 48271 & 2**31 - 1, share)
+            b = _sample_pivot(cells, low, high, (low + 3 * high) >> 2, axis, state * 16807 & 2**31 - 1, share)
+            pivot = _of_three(a, b, pivot, share, 0.06)
         split = _partition(cells, low, high, axis, pivot)
         if split == low:  # the pivot is the least: set aside all that equal it
             split = _partition(cells, low, high, axis, np.nextafter(pivot, np.float32(np.inf)))
@@ -99,11 +105,14 @@ def build_tree(points: Any) -> Any:
         return NotImplemented
     cells, (low, high) = np.empty(4 * count, np.float32), np.zeros((2, 2 << depth, 4), np.float32)
     leaves, rows = np.empty((1 << depth, 3, _LEAF), np.float32), np.empty(_LEAF << depth, np.int32)
-    arrays, top = (cells, low.reshape(-1), high.reshape(-1)), min(depth, get_threads().bit_length())
+    arrays, threads = (cells, low.reshape(-1), high.reshape(-1)), get_threads()
     _fill_cells(frozen(points), cells)
-    for level in range(top):
-        run_bands(_split_nodes, 1 << level, *arrays, level, level + 1, cost=(count >> level) * 8)
-    run_bands(_split_nodes, 1 << top, *arrays, top, depth + 1, cost=(count >> top) * 4 * depth)
+    top = min(depth, threads.bit_length() + 1) if threads > 1 else 0
+    for level in range(top + 1):
+        size, last = len(rows) >> level, level + 1 if level < top else depth + 1
+        used = -(-count // size)  # only the nodes that hold points are work to share
+        run_bands(_split_nodes, used, *arrays, level, last, cost=size * 3 * (last - level))
+        _split_nodes(*arrays, level, last, used, 1 << level)
     _fill_leaves(cells, leaves.reshape(-1), rows)
     low[0], high[0] = low[1], high[1]
     return leaves, rows, low, high
