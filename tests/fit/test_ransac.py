@@ -192,3 +192,16 @@ def test_the_tails_of_a_models_noise_are_no_further_models(threshold):
     y[:30] += 100
     found = fit.ransac_many(Line, np.c_[x, y], threshold=threshold, residual="vertical")
     np.testing.assert_allclose([each.model.intercept for each in found], [0, 100], atol=1)
+
+
+def test_sharp_models_a_little_apart_are_both_found():
+    rng = np.random.default_rng(0)
+    source = rng.uniform(0, 500, (400, 2))
+    destination = source + rng.normal(0, 0.1, (400, 2))
+    destination[300:, 0] += 5
+    assert [each.inliers.sum() for each in fit.ransac_many(Translation, source, destination)] == [300, 100]
+
+
+def test_a_small_ring_of_pixels_is_a_circle():
+    ring = np.argwhere(np.abs(np.hypot(*np.mgrid[-9:10, -9:10]) - 5) < 0.5)
+    assert fit.ransac(Circle, ring, threshold=1).model.radius == pytest.approx(np.hypot(*(ring - 9).T).mean())

@@ -133,3 +133,9 @@ def test_a_weak_trend_is_still_a_regression():
     x, noise = np.random.default_rng(0).normal(size=(2, 2000))
     found = fit.robust(Line, np.c_[x, 0.3 * x + noise], residual="vertical")
     assert found.model.slope == pytest.approx(0.3, abs=0.06)
+
+
+def test_a_thick_line_is_still_a_line():
+    rng = np.random.default_rng(0)
+    points = rng.uniform(0, 100, (1000, 1)) * (1, 0.5) + rng.normal(0, 12, (1000, 2))
+    assert fit.robust(Line, points).model.slope == pytest.approx(0.5, abs=0.05)

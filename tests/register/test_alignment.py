@@ -163,3 +163,12 @@ def test_the_middle_photo_is_so_by_position_however_many_crowd_one_side():
     steps = [lens @ after.T @ before @ np.linalg.inv(lens) for before, after in itertools.pairwise(turns)]
     links = [Link(i, i + 1, step, *np.zeros((2, 9, 2))) for i, step in enumerate(steps)]
     assert next(iter(place_photos(links, [(300, 400)] * 6, Homography))) == 4
+
+
+def test_a_strip_of_ground_is_no_stamp():
+    first, second = np.full((2, 450, 512), 200, np.uint8)
+    first[380:] = second[380:] = data.gravel()[:70]
+    first[100:228, 150:278] = second[100:228, 170:298] = data.astronaut()[::4, ::4, 1]
+    np.testing.assert_allclose(
+        register.align(first, second, model=Translation).model.translation, 0, atol=0.1
+    )

@@ -56,7 +56,7 @@ class CircleEstimator(Estimator):
 
     name, residual_kernel, iterative = "Circle", "circle", True
     sample_size = least_size = 3
-    span, length = 2, 3.3
+    span = 2
 
     def solve(self, points: Array, weights: Array) -> Array:
         xp = namespace(points)

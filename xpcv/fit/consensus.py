@@ -170,7 +170,7 @@ def ransac_many(
 ) -> list[Fit]:
     """Up to `count` models, each by `ransac` among the rows that the earlier ones left, until one fails.
 
-    A model that mostly runs within two thresholds of earlier ones is their noise's tail, and is left out.
+    A model whose inliers are mostly the tails of earlier ones' noise is left out.
 
     >>> from xpcv.geometry import Line
     >>> corner = [(x, 0) for x in range(9)] + [(0, y) for y in range(1, 7)]
@@ -191,6 +191,7 @@ def ransac_many(
         inliers = scatter(xp.zeros_like(in_tails), rows, found.inliers, "set")
         if 2 * xp.count_nonzero(inliers & in_tails) <= xp.count_nonzero(inliers):
             fits.append(dataclasses.replace(found, inliers=inliers))
-        in_tails |= problem.estimator.squared_residuals(parameters, points)[0, :] < (2 * reach) ** 2
+        reach = min(2 * reach, 8 * found.rms / problem.unit)
+        in_tails |= problem.estimator.squared_residuals(parameters, points)[0, :] < reach**2
         rows = gather(rows, true_positions(~found.inliers))
     return fits

@@ -63,8 +63,6 @@ class Estimator(abc.ABC):
     # The dimensions of a residual, and those that the points must span.
     codimension = 1
     span = 0
-    # The longest stretch of a model within the data, in their widths. Clutter meets a long model more often.
-    length = 1.5
     # Whether source and destination must share one unit of length.
     shared_unit = False
     # Whether `improve` only takes a step, and so must be repeated.

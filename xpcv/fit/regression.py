@@ -15,9 +15,9 @@ from xpcv.fit.support import is_significant, share_of_extent
 
 _STARTS, _ROWS_PER_START = 500, 500
 _INLIER_DEVIATIONS = 3.5
-# The most of the data's extent, in each dimension, that may lie within the residuals' rms. Pure clutter gives
-# over 0.6, but half that for a fundamental matrix, which can bend to it.
-_VAGUEST, _VAGUEST_EPIPOLAR = 0.35, 0.1
+# The most of the data's extent, in each dimension, that may lie within the residuals' rms. It is below what
+# pure clutter gives, which is less for the models that can bend to it.
+_VAGUEST = {"flat": 0.7, "circle": 0.33, "transfer": 0.35, "transfer_3d": 0.35, "sampson": 0.1}
 
 
 def _as_weights(weights: Any, points: Array) -> Array:
@@ -109,11 +109,10 @@ def _least_median(problem: Problem, weights: Array, key: int) -> Array:
 
 def _doubt(problem: Problem, fit: Fit, count: int, total: int) -> str | None:
     """Why a robust fit with `count` inliers is no more than what data with no model would give."""
-    if not problem.frames:  # the scale of a user's residuals is unknown
-        return None
     estimator, rms = problem.estimator, fit.rms / problem.unit
-    vaguest = _VAGUEST_EPIPOLAR if estimator.residual_kernel == "sampson" else _VAGUEST
-    if share_of_extent(estimator, rms) > vaguest**estimator.codimension:
+    if estimator.residual_kernel is None:  # the scale of a user's residuals is unknown
+        return None
+    if share_of_extent(estimator, rms) > _VAGUEST[estimator.residual_kernel] ** estimator.codimension:
         return f"the best misses by {fit.rms:.3g}, much of their spread; `ransac` bears more outliers"
     chance = share_of_extent(estimator, 2 * rms)
     if 2 * count < total and not is_significant(count, total, estimator.sample_size, chance):

@@ -122,9 +122,9 @@ def is_significant(count: float, total: float, free: int, chance: float) -> bool
 
 
 def share_of_extent(estimator: Estimator, distance: float) -> float:
-    """How much of the data's extent lies within a distance of a model, at most."""
+    """How much of the data's extent lies within a distance of a model that runs straight across it."""
     size = estimator.codimension
-    return (2 * estimator.length, math.pi, 4.2)[size - 1] * (distance / EXTENT) ** size
+    return (3.0, math.pi, 4.2)[size - 1] * (distance / EXTENT) ** size
 
 
 def chance_of_fitting(problem: Problem, support: Support, threshold: float) -> float:
@@ -138,6 +138,11 @@ def chance_of_fitting(problem: Problem, support: Support, threshold: float) -> f
 
 def beats_chance(problem: Problem, support: Support, threshold: float) -> bool:
     """Repeated points are one piece of evidence, so the outliers are thinned as much as the inliers were."""
+    if problem.estimator.residual_kernel == "circle":
+        # A circle can be twice as long as a line, and so hold twice the clutter.
+        held = 2.2 * share_of_extent(problem.estimator, support.precision(threshold))
+        if support.size < min(held, 0.85) * problem.points.shape[0]:
+            return False
     total = problem.points.shape[0] * support.distinct / support.size
     chance = chance_of_fitting(problem, support, threshold)
     return is_significant(support.distinct, total, problem.estimator.sample_size, chance)

@@ -19,7 +19,6 @@ KEYPOINTS = 8000  # more add little accuracy, and matching takes their square
 _MOST_UPSAMPLED_PIXELS = 4_000_000  # larger photos have keypoints enough
 _LEAST_WITNESSES, _LEAST_PATCHES = 8, 16
 _LEAST_SHARE = 0.15  # of the matches in the overlap
-_BANDS, _MOST_OVERLAID = 32, 0.2
 _TURN_TOLERANCE, _SCALE_TOLERANCE = math.radians(30), 1.7
 
 
@@ -93,36 +92,28 @@ def _lack_of_detail(moving: View, fixed: View) -> str | None:
     return None
 
 
-def _spread(xy: Array, view: View) -> float:
-    """Of the bands across or down an image that hold keypoints, the lesser share that these points reach."""
-    xp = namespace(xy)
+def _is_overlay(a: Array, b: Array, view: View, threshold: float) -> bool:
+    """Whether (N, 2) matches only show a date stamp or logo, on a picture that has other detail.
 
-    def bands(points: Array, axis: int) -> int:
-        numbers = xp.astype(points[:, axis] * (_BANDS / view.image.shape[1 - axis]), xp.int64)
-        return int(xp.unique_values(numbers).shape[0])
-
-    return min(bands(xy, axis) / bands(view.keypoints.xy, axis) for axis in range(2))
-
-
-def _past_overlay(
-    found: fit.Fit, a: Keypoints, b: Keypoints, fixed: View, refit: Any, threshold: float
-) -> Any:
-    """The fit and its matches, sought again if it only holds a date stamp or logo still. None if that is all.
-
-    Such marks stay where they are and lie in a few narrow bands.
+    Such marks stay in place, and take a few narrow rows near the top or bottom, but not their whole width.
     """
-    xp, shape = namespace(a.xy), fixed.image.shape
-    moved = xp.linalg.vector_norm(a.xy - b.xy, axis=1) > threshold
-    if 2 * xp.count_nonzero(moved & found.inliers) > xp.count_nonzero(found.inliers):
-        return found, a, b
-    if (share := _spread(b.xy[found.inliers], fixed)) < 2 * _MOST_OVERLAID:
-        first, second = (_places(each, true_positions(moved)) for each in (a, b))
-        other = refit(first.xy, second.xy)
-        if _doubt(other, first, second, shape) is None and (
-            share < _MOST_OVERLAID or _spread(second.xy[other.inliers], fixed) > share
-        ):
-            return other, first, second
-    return None if share < _MOST_OVERLAID else (found, a, b)
+    xp, (height, width) = namespace(a), view.image.shape[:2]
+
+    def in_margins(xy: Array) -> Array:
+        return xp.abs(xy[:, 1] / height - 0.5) > 0.3
+
+    def reach(values: Array, size: int) -> float:
+        return float(xp.unique_values(xp.astype(values * (32 / size), xp.int64)).shape[0] / 32)
+
+    marks = (xp.linalg.vector_norm(a - b, axis=1) < threshold) & in_margins(b)
+    if xp.count_nonzero(marks) < 0.8 * b.shape[0]:
+        return False
+    detail = int(xp.count_nonzero(~in_margins(view.keypoints.xy)))
+    return (
+        detail > _LEAST_WITNESSES
+        and reach(b[marks][:, 1], height) < 0.2
+        and reach(b[marks][:, 0], width) < 0.85
+    )
 
 
 def align_views(moving: View, fixed: View, model: Any, threshold: float | None, rng: Any) -> Alignment:
@@ -133,11 +124,12 @@ def align_views(moving: View, fixed: View, model: Any, threshold: float | None, 
         threshold = max(3.0, max(shape[:2]) / 640)
     refit = functools.partial(fit.ransac, model, threshold=threshold, rng=rng)
     found = refit(a.xy, b.xy)
-    if (reason := _doubt(found, a, b, shape)) is None:
-        if (scene := _past_overlay(found, a, b, fixed, refit, threshold)) is None:
+    reason = _doubt(found, a, b, shape)
+    if reason is None and _is_overlay(a.xy[found.inliers], b.xy[found.inliers], fixed, threshold):
+        moved = true_positions(xp.linalg.vector_norm(a.xy - b.xy, axis=1) > threshold)
+        a, b = _places(a, moved), _places(b, moved)
+        if _doubt(found := refit(a.xy, b.xy), a, b, shape):
             reason = "only a small part that stays in place matches, such as a date stamp or a logo"
-        else:
-            found, a, b = scene
     if reason is not None:
         too_simple = f", or differ by more than a {model.__name__} allows" * (model is not Homography)
         unrelated = f"the images do not seem to show the same scene{too_simple}: {reason}"
