@@ -77,6 +77,11 @@ def _line_moments(codes: Any, lines: Array, reach: int, spread: int) -> Array:
     return xp.astype(xp.matrix_transpose(xp.concat(parts, axis=1)), xp.float64)
 
 
+def _snapped(values: Array) -> Array:
+    """On the fixed-point grid, so that rounding neither tips an upright line toward π nor parts back ends."""
+    return namespace(values).round(values * 2.0**FRACTION_BITS) / 2.0**FRACTION_BITS
+
+
 def _refit(codes: Any, tracks: Tracks, reach: int, spread: int) -> tuple[Tracks, Array]:
     """Fit each line to the pixels within `reach` of it. Also returns their `_line_moments`.
 
@@ -90,10 +95,8 @@ def _refit(codes: Any, tracks: Tracks, reach: int, spread: int) -> tuple[Tracks,
     t, v, tt, tv = xp.unstack(weighted[..., 2:] / xp.maximum(weighted[..., 1:2], 1.0), axis=2)
     variance = tt - t * t
     determined = variance > 0.1
-    # Snapping to the fixed-point grid keeps an upright line at θ = 0, where rounding would tip it toward π.
-    slope = xp.round(clamp((tv - t * v) / variance, -2.0, 2.0) * 2.0**FRACTION_BITS) / 2.0**FRACTION_BITS
-    slope = xp.where(determined, slope, tracks.slope)
-    intercept = xp.where(determined, v - slope * t, tracks.intercept)
+    slope = xp.where(determined, _snapped(clamp((tv - t * v) / variance, -2.0, 2.0)), tracks.slope)
+    intercept = xp.where(determined, _snapped(v - slope * t), tracks.intercept)
     return Tracks(tracks.steep, intercept, slope), moments
 
 

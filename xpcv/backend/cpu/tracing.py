@@ -94,7 +94,7 @@ def _fit(moments: Any, intercept: float, slope: float) -> Any:
     variance = tt / n - t * t
     if variance > 0.1:
         slope = np.rint(min(max((tv / n - t * v) / variance, -2.0), 2.0) * _ONE) / _ONE
-        intercept = v - slope * t
+        intercept = np.rint((v - slope * t) * _ONE) / _ONE
     return intercept, slope, support
 
 

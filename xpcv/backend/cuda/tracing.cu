@@ -61,7 +61,7 @@ __global__ void follow_tracks(const u8* __restrict__ codes, const bool* __restri
     const double n = fmax(sums[0], 1.0), t = sums[1] / n, v = sums[2] / n, variance = sums[3] / n - t * t;
     if (variance > 0.1) {
       slope = rint(fmin(fmax((sums[4] / n - t * v) / variance, -2.0), 2.0) * ONE) / ONE;
-      intercept = v - slope * t;
+      intercept = rint((v - slope * t) * ONE) / ONE;
     }
     total = sums[6];
     double* fit = fits + line * (2 + rounds);
