@@ -21,6 +21,7 @@ _SCALE_FACTOR, _QUANTILE, _COOLING = 3.0, 0.3, 0.6
 # Matches beyond this many scales would weigh next to nothing, and are not sought.
 _REACH = 3.0
 _SPARSE_POWER = 0.4
+_PROBES = 32
 # Few points can swap matches for ever, and the steps then swing to and fro.
 _MOST_TURNS = 6
 _MOST_REPEATS, _POINT_REST = 4, 0.002
@@ -87,19 +88,27 @@ def step_onto_planes(
     return xp.linalg.solve(unit - finite(half), unit + half)
 
 
-def _repeats(motion: Array, before: Array | None, taken: float, planar: bool) -> float:
-    """How many steps like this one lie ahead, if the step `before` was `taken` so many times.
+@op("alignment")
+def probe_motion(moved: Array, step: Array, before: Array) -> tuple[Array, Array]:
+    """How a step moves `_PROBES` of the points, and the mean products of that and the motion `before`.
+
+    The products are this motion's with itself, with the earlier one, and the earlier one's with itself.
+    """
+    xp = namespace(moved)
+    probes = gather(moved, xp.arange(_PROBES, device=device(moved)) * moved.shape[0] // _PROBES)
+    motion = apply_matrix(step, probes) - probes
+    products = xp.stack([motion * motion, motion * before, before * before])
+    return motion, xp.sum(products, axis=(1, 2)) / _PROBES
+
+
+def _steps_ahead(squared: float, along: float, earlier: float, taken: int, planar: bool) -> float:
+    """How many steps like this one lie ahead, by `probe_motion`, if the last was `taken` so many times.
 
     Wrong matches hold steps short even when there is far to go, so those that keep their direction are
-    repeated (after Besl and McKay). Steps onto planes shrink in proportion to what is left. One that
-    turns back gives 0.
+    repeated (after Besl and McKay). Steps onto planes shrink in proportion to what is left.
     """
-    if before is None:
-        return 1
-    both = namespace(motion).stack([motion, before])
-    (squared, along), (_, earlier) = to_numpy(both @ both.mT).tolist()
     if not along > 0.95 * math.sqrt(squared * earlier):
-        return float(along >= 0)
+        return 1
     return min(taken / max(1 - along / earlier, 1e-3) if planar else 2 * taken, _MOST_REPEATS)
 
 
@@ -139,8 +148,12 @@ class Alignment:
         """Iterate until the points move by less than the share `rest` of the typical distance."""
         xp, levels_off = namespace(source), self.loss not in ("huber", "squared")
         ways = like(_generators(min(self.model.generality, 3), source.shape[1]), source)
-        motion, repeats, turns = None, 1, 0
-        for _ in range(0 if math.isnan(self.typical) else most):
+        motion, repeats, turns = (
+            xp.zeros((_PROBES, source.shape[1]), dtype=xp.float64, device=device(source)),
+            1,
+            0,
+        )
+        for done in range(0 if math.isnan(self.typical) else most):
             reach = min(self.limit, _REACH * self.scale if levels_off else math.inf, ANY_DISTANCE)
             moved, rows, distances = self._pairs(source, target, reverse, reach)
             self.typical = float(xp.sort(distances, stable=False)[int(_QUANTILE * distances.shape[0])])
@@ -155,19 +168,17 @@ class Alignment:
                 step = step_onto_planes(moved, rows, distances, target.points, normals, owners, ways, *how)
             else:
                 step = self._onto_points(moved, gather(target.points, rows), _weigh(distances, *how))
-            probes = moved[:: moved.shape[0] // 32 + 1, :]
-            before, motion = motion, xp.reshape(apply_matrix(step, probes) - probes, (-1,))
-            squared = float(motion @ motion)
+            motion, products = probe_motion(moved, step, motion)
+            squared, along, earlier = to_numpy(products).tolist()
             self.iterations += 1
             if not squared < 1e30:
                 self.typical = math.nan
                 return
-            ahead = _repeats(motion, before, repeats, planar)
-            repeats, turns = max(round(ahead), 1), turns + (planar and settled and ahead == 0)
+            ahead = _steps_ahead(squared, along, earlier, repeats, planar)
+            repeats, turns = round(ahead), turns + (planar and settled and along < 0)
             self.matrix = (xp.linalg.matrix_power(step, repeats) if repeats > 1 else step) @ self.matrix
-            to_go = math.sqrt(squared / probes.shape[0])
-            if planar:  # a first step does not show how many like it would follow
-                to_go *= _MOST_REPEATS if before is None else max(ahead, 1)
+            # A first step does not show how many like it would follow.
+            to_go = math.sqrt(squared) * ((ahead if done else _MOST_REPEATS) if planar else 1)
             if turns == _MOST_TURNS or (
                 settled and to_go <= (rest if planar else _POINT_REST) * self.typical + 1e-12
             ):

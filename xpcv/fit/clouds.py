@@ -73,7 +73,7 @@ class Cloud:
     def texture(self) -> Texture:
         xp, probes = namespace(self.points), thinned(self.points, 64)
         rows = self._patches(probes)
-        gaps = xp.linalg.vector_norm(gather(self.points, rows) - probes[:, None, :], axis=2)
+        gaps = xp.sqrt(xp.sum((gather(self.points, rows) - probes[:, None, :]) ** 2, axis=2))
         shapes = fit_normals(self.points, rows)
         ordered = xp.sort(xp.stack([gaps[:, -1], shapes[:, -1], gaps[:, min(1, gaps.shape[1] - 1)]]), axis=1)
         reaches, roughnesses, nearest = to_numpy(ordered).tolist()

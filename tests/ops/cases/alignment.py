@@ -12,3 +12,10 @@ def matched(make):
     moved = targets[rows] + make.rng.normal(0, 0.1, (count, 3))
     ways = np.array(alignment._generators(make.example, 3))
     return moved, rows, make.rng.random(count), targets, normals, owners, ways, "geman_mcclure", 0.5, 0.8
+
+
+@case(alignment.probe_motion, examples=3)
+def stepped(make):
+    step = np.eye(4)
+    step[:3] += make.rng.normal(0, 0.1, (3, 4))
+    return make.rng.normal(size=(make.each(3, 32, 99), 3)), step, make.rng.normal(0, 0.1, (32, 3))

@@ -1,4 +1,4 @@
-"""The kernel of ICP's point-to-plane step, for 3-D points and the default loss."""
+"""Kernels for ICP's steps in 3-D. That of the step onto planes knows only the default loss."""
 
 from typing import Any
 
@@ -70,3 +70,25 @@ def step_onto_planes(moved: Any, *others: Any) -> Any:
     if moved.shape[1] != 3 or loss != "geman_mcclure":
         return NotImplemented
     return _step(frozen(moved), *map(frozen, arrays), scale, reach)[:, 4:]
+
+
+@kernel
+def _probe(moved: Any, m: Any, before: Any, motion: Any, products: Any) -> None:
+    for i in range(len(before)):
+        row = i * len(moved) // len(before)
+        x, y, z = moved[row, 0], moved[row, 1], moved[row, 2]
+        for axis in range(3):
+            now = motion[i, axis] = (
+                m[axis, 0] * x + m[axis, 1] * y + m[axis, 2] * z + m[axis, 3] - moved[row, axis]
+            )
+            products[0] += now * now / len(before)
+            products[1] += now * before[i, axis] / len(before)
+            products[2] += before[i, axis] ** 2 / len(before)
+
+
+def probe_motion(moved: Any, step: Any, before: Any) -> Any:
+    if moved.shape[1] != 3:
+        return NotImplemented
+    motion, products = np.empty(before.shape), np.zeros(3)
+    _probe(frozen(moved), frozen(step), frozen(before), motion, products)
+    return motion, products

@@ -211,56 +211,70 @@ def _search_rows(
                     best[at], out[query, at] = distance, rows[slot + lane]
 
 
-def _search(queries: Any, tree: Any, count: int, limit: float, eager: bool) -> Any:
+def _flat_tree(tree: Any) -> Any:
     leaves, rows, *boxes = tree
     if len(leaves) < 4:  # nodes are read in eights
         boxes = [np.resize(each, 32) for each in boxes]
-    out = np.empty((len(queries), count), np.int32)
-    arrays = map(flat, (leaves, rows, *boxes))
-    run_bands(_search_rows, len(queries), queries, *arrays, limit, eager, out, cost=100 * count)
-    return out
+    return map(flat, (leaves, rows, *boxes))
 
 
 def find_neighbors(queries: Any, tree: Any, count: int, limit: float) -> Any:
-    return _search(np.array(queries, order="C"), tree, count, limit, False)
+    out, queries = np.empty((len(queries), count), np.int32), np.array(queries, order="C")
+    run_bands(_search_rows, len(out), queries, *_flat_tree(tree), limit, False, out, cost=100 * count)
+    return out
+
+
+@helper
+def _move(points: Any, row: int, m: Any, axis: int) -> Any:
+    x, y = points[row, 0], points[row, 1]
+    if points.shape[1] == 3:
+        return m[axis, 0] * x + m[axis, 1] * y + m[axis, 2] * points[row, 2] + m[axis, 3]
+    return (m[axis, 0] * x + m[axis, 1] * y + m[axis, 2]) / (m[2, 0] * x + m[2, 1] * y + m[2, 2])
 
 
 @kernel
-def _move(points: Any, matrix: Any, moved: Any, queries: Any) -> None:
-    m = matrix
-    for row in range(len(points)):
-        x, y = points[row, 0], points[row, 1]
-        if points.shape[1] == 3:
-            for axis in range(3):
-                value = m[axis, 0] * x + m[axis, 1] * y + m[axis, 2] * points[row, 2] + m[axis, 3]
-                queries[row, axis] = moved[row, axis] = value
-        else:
-            for axis in range(2):
-                value = (m[axis, 0] * x + m[axis, 1] * y + m[axis, 2]) / (m[2, 0] * x + m[2, 1] * y + m[2, 2])
-                queries[row, axis] = moved[row, axis] = value
-            queries[row, 2] = 0
+def _match_rows(
+    points: Any,
+    matrix: Any,
+    leaves: Any,
+    rows: Any,
+    low: Any,
+    high: Any,
+    limit: float,
+    eager: bool,
+    targets: Any,
+    moved: Any,
+    found: Any,
+    distances: Any,
+    start: int,
+    stop: int,
+) -> None:
+    """An `eager` search leaves `found` as it is, with -1 for no match, and measures nothing."""
+    queries, size = np.zeros((stop - start, 3), np.float32), points.shape[1]
+    for row in range(start, stop):
+        for axis in range(size):
+            queries[row - start, axis] = moved[row, axis] = _move(points, row, matrix, axis)
+    _search_rows(queries, leaves, rows, low, high, limit, eager, found[start:stop], np.int64(0), stop - start)
+    for row in range(start, start if eager else stop):
+        match, total = max(found[row, 0], 0), 0.0
+        for axis in range(size):
+            total += (targets[match, axis] - moved[row, axis]) ** 2
+        distances[row], found[row, 0] = math.sqrt(total) if found[row, 0] >= 0 else limit, match
 
 
-def _search_moved(points: Any, matrix: Any, tree: Any, limit: float, eager: bool) -> Any:
-    moved, queries = np.empty(points.shape), np.empty((len(points), 3), np.float32)
-    _move(frozen(points), frozen(matrix), moved, queries)
-    return moved, _search(queries, tree, 1, limit, eager)[:, 0]
-
-
-@kernel
-def _measure(moved: Any, targets: Any, rows: Any, limit: float, out: Any) -> None:
-    for i in range(len(rows)):
-        found, rows[i], total = rows[i] >= 0, max(rows[i], 0), 0.0
-        for axis in range(moved.shape[1]):
-            total += (targets[rows[i], axis] - moved[i, axis]) ** 2
-        out[i] = math.sqrt(total) if found else limit
+def _match(points: Any, matrix: Any, targets: Any, tree: Any, limit: float, eager: bool) -> Any:
+    count, search = len(points), (*_flat_tree(tree), limit, eager)
+    moved, found, distances = np.empty(points.shape), np.empty((count, 1), np.int32), np.empty(count)
+    results = moved, found, distances
+    run_bands(
+        _match_rows, count, frozen(points), frozen(matrix), *search, frozen(targets), *results, cost=100
+    )
+    return moved, found[:, 0], distances
 
 
 def match_points(points: Any, matrix: Any, targets: Any, tree: Any, limit: float) -> Any:
-    (moved, rows), distances = _search_moved(points, matrix, tree, limit, False), np.empty(len(points))
-    _measure(moved, frozen(targets), rows, limit, distances)
-    return moved, rows, distances
+    return _match(points, matrix, targets, tree, limit, False)
 
 
 def find_covered(points: Any, matrix: Any, tree: Any, limit: float) -> Any:
-    return _search_moved(points, matrix, tree, limit, True)[1] >= 0
+    return _match(points, matrix, points, tree, limit, True)[1] >= 0
