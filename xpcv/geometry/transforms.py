@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 from xpcv.backend.arrays import Array, as_array, is_array, is_host, like, namespace, to_numpy
 from xpcv.backend.entry import checks_fields, public
+from xpcv.backend.primitives import cache_chunks
 from xpcv.geometry.homogeneous import as_coordinates
 from xpcv.geometry.matrices import (
     affine_matrix,
@@ -89,8 +90,11 @@ class Transform:
     @public
     def __call__(self, points: Any) -> Array:
         points = as_coordinates(points, (self.dimensions,))
-        xp = namespace(points)
-        moved = apply_matrix(like(self.matrix, points), xp.reshape(points, (-1, self.dimensions)))
+        xp, matrix = namespace(points), like(self.matrix, points)
+        rows = xp.reshape(points, (-1, self.dimensions))
+        moved = xp.empty_like(rows)
+        for part in cache_chunks(rows.shape[0], self.dimensions, rows):
+            moved[part, :] = apply_matrix(matrix, rows[part, :])
         return xp.reshape(moved, points.shape)
 
     @public

@@ -235,7 +235,8 @@ def classify_pixels(edges: np.ndarray, truths: np.ndarray, tolerance: float) -> 
     alive, owners = comparison.match(1)
     verdicts = np.zeros(edges.shape, np.int64)
     for (y, x), owner in zip(comparison.truths, owners, strict=True):
-        missed = np.setdiff1d(np.arange(len(x)), owner)
+        missed = np.ones(len(x), bool)
+        missed[owner[owner >= 0]] = False
         verdicts[y[missed], x[missed]] = 3
     verdicts[comparison.y[alive], comparison.x[alive]] = np.where((np.stack(owners) >= 0).any(axis=0), 1, 2)[
         alive
