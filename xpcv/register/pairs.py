@@ -106,7 +106,7 @@ def _is_overlay(a: Array, b: Array, view: View, threshold: float) -> bool:
         return float(xp.unique_values(xp.astype(values * (32 / size), xp.int64)).shape[0] / 32)
 
     marks = (xp.linalg.vector_norm(a - b, axis=1) < threshold) & in_margins(b)
-    if xp.count_nonzero(marks) < 0.8 * b.shape[0]:
+    if int(xp.count_nonzero(marks)) < 0.8 * b.shape[0]:
         return False
     detail = int(xp.count_nonzero(~in_margins(view.keypoints.xy)))
     return (
