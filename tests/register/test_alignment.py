@@ -137,15 +137,16 @@ def test_a_stranger_is_named():
         register.stitch([photo()[:, :90], photo("coffee"), photo()[:, 30:]])
 
 
-def test_a_date_stamp_is_not_the_scene():
-    def stamped(image):
-        image = np.ascontiguousarray(image)
-        return cv2.putText(
-            image.copy(), "2024-05-17 12:30:05 CAM1", (10, 285), 0, 0.7, (255, 255, 255), 2, 16
-        )
+def stamped(image):
+    return cv2.putText(image.copy(), "2024-05-17 12:30:05 CAM1", (10, 285), 0, 0.7, (255, 255, 255), 2, 16)
 
+
+def test_a_date_stamp_does_not_relate_photos(xp):
     unrelated = stamped(data.coffee()[:300, :450]), stamped(data.chelsea()[:300, :450])
-    assert "date stamp" in register.align(*unrelated).reason
+    assert "date stamp" in xp.run(register.align, *unrelated).reason
+
+
+def test_a_date_stamp_is_not_the_scene():
     moving, fixed = stamped(data.rocket()[20:320, 60:510]), stamped(data.rocket()[:300, :450])
     np.testing.assert_allclose(register.align(moving, fixed).model([200, 150]), (260, 170), atol=0.2)
     assert register.align(fixed, fixed).rms < 0.01
