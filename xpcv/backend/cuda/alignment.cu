@@ -77,3 +77,17 @@ __global__ void solve_step(const double* __restrict__ parts, int blocks, const d
   eliminate(cayley, 4, 8, -infinity());
   if (threadIdx.x < 16) out[threadIdx.x] = cayley[threadIdx.x / 4 * 8 + 4 + threadIdx.x % 4];
 }
+
+// One warp.
+__global__ void probe_motion(const double* __restrict__ moved, i64 total, const double* __restrict__ step,
+                             const double* __restrict__ before, int probes, double* motion, double* products) {
+  double squared = 0, along = 0, earlier = 0;
+  for (int entry = threadIdx.x; entry < 3 * probes; entry += 32) {
+    const int axis = entry % 3;
+    const double *point = moved + 3 * (entry / 3 * total / probes), *row = step + 4 * axis;
+    const double now = motion[entry] = row[0] * point[0] + row[1] * point[1] + row[2] * point[2] + row[3] - point[axis];
+    squared += now * now, along += now * before[entry], earlier += before[entry] * before[entry];
+  }
+  squared = warp_sum(squared), along = warp_sum(along), earlier = warp_sum(earlier);
+  if (threadIdx.x == 0) products[0] = squared / probes, products[1] = along / probes, products[2] = earlier / probes;
+}

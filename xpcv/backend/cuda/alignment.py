@@ -1,4 +1,4 @@
-"""The launcher of ICP's point-to-plane step, for 3-D points and the default loss."""
+"""Launchers of ICP's step, for 3-D points."""
 
 from typing import Any
 
@@ -19,3 +19,12 @@ def step_onto_planes(moved: Array, *others: Any) -> Array:
     launch("alignment.sum_equations", count, _THREADS, *matches, *planes, scale, reach, parts)
     launch("alignment.solve_step", 1, _THREADS, parts, count, ways, ways.shape[0], out)
     return out
+
+
+def probe_motion(moved: Array, step: Array, before: Array) -> Any:
+    total, size = moved.shape
+    if size != 3:
+        return NotImplemented
+    motion, products = empty(before.shape, "float64", moved), empty((3,), "float64", moved)
+    launch("alignment.probe_motion", 1, 32, moved, total, step, before, before.shape[0], motion, products)
+    return motion, products
