@@ -17,7 +17,10 @@ from xpcv.backend.cuda import launcher
 from xpcv.backend.dispatch import OPS
 
 CASES = load()
-FAMILIES = sorted(path.stem for path in launcher.FOLDER.glob("*.cu"))
+FAMILIES = sorted(
+    ".".join(path.relative_to(launcher.FOLDER).with_suffix("").parts)
+    for path in launcher.FOLDER.rglob("*.cu")
+)
 
 
 def with_kernel(target):

@@ -1,5 +1,6 @@
 """How kernels are compiled and cached, and how arrays are handed to them."""
 
+import ast
 import functools
 import hashlib
 import inspect
@@ -12,23 +13,34 @@ import numba
 import numpy as np
 from numba.core import event
 
+import xpcv
 from xpcv.backend.dispatch import notify
 
-_FOLDER = Path(__file__).parent
+_ROOT = Path(xpcv.__file__).parents[1]
+_COMPILED = ("xpcv.backend.cpu.", "xpcv.backend.host.")
+
+
+@functools.cache
+def _imported_files(path: Path) -> tuple[Path, ...]:
+    """The files of compiled code that a file imports. Parsing all of it would slow every start."""
+    statements = re.findall(r"^ *((?:from|import) xpcv[^(\n]*(?:\([^)]*\))?)", path.read_text("utf-8"), re.M)
+    names = []
+    for node in ast.parse("\n".join(statements)).body:
+        if isinstance(node, ast.ImportFrom):
+            names += [f"{node.module}", *(f"{node.module}.{alias.name}" for alias in node.names)]
+        elif isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+    files = (_ROOT / f"{name.replace('.', '/')}.py" for name in names if name.startswith(_COMPILED))
+    return tuple(file for file in files if file.exists())
 
 
 @functools.cache
 def _digest(path: Path) -> str:
-    """A hash of a kernel file and of all that it imports from this folder."""
-    sources = {path: path.read_text(encoding="utf-8")}
-    pending = [path]
-    while pending:
-        imports = re.findall(r"from xpcv\.backend\.cpu(?:\.(\w+) | import ([\w, ]+))", sources[pending.pop()])
-        for name in re.findall(r"\w+", " ".join(map(" ".join, imports))):
-            if (other := _FOLDER / f"{name}.py") not in sources and other.exists():
-                sources[other] = other.read_text(encoding="utf-8")
-                pending.append(other)
-    text = "".join(sources.values()) + str(numba.config.BOUNDSCHECK)
+    """A hash of a kernel file and of all the compiled code that it imports, at any depth."""
+    files = [path]
+    for file in files:
+        files += [other for other in dict.fromkeys(_imported_files(file)) if other not in files]
+    text = "".join(file.read_text("utf-8") for file in files) + str(numba.config.BOUNDSCHECK)
     return hashlib.sha256(text.encode()).hexdigest()[:10]
 
 
