@@ -112,7 +112,7 @@ def docs(session):
 @nox.session(default=False)
 def package(session):
     """Install a wheel, an sdist and the git checkout, and run each. Name another Python after `--`."""
-    python(session, "tests/check_package.py", *session.posargs)
+    python(session, "tests/shared/check_package.py", *session.posargs)
 
 
 @nox.session

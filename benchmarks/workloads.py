@@ -13,9 +13,9 @@ import numpy as np
 from scipy import ndimage
 
 import xpcv
-from tests import boards, scenes
-from tests.contract.registry import load
-from tests.support import photo
+from tests.shared import boards, scenes
+from tests.shared.contracts import load
+from tests.shared.support import photo
 
 WORKLOADS = {}
 FIXED_SIZE = {

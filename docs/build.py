@@ -20,7 +20,7 @@ sys.path[:0] = [str(ROOT), str(ROOT / "docs" / "gallery")]
 
 def support_table():
     """What a typical call of each public function runs, seen by listening to the registry of ops."""
-    from tests.contract.registry import load
+    from tests.shared.contracts import load
     from xpcv.backend.dispatch import LISTENERS, OPS
 
     events, rows = [], []

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import xpcv
-from tests.backends import NAMES, Backend
+from tests.shared.backends import NAMES, Backend
 
 
 def pytest_addoption(parser):

@@ -15,7 +15,9 @@ def __dir__() -> list[str]:
 def __getattr__(name: str) -> Any:
     """Import a topic on first use, so that `import xpcv` costs nothing."""
     if name == "FitError":
-        return importlib.import_module("xpcv.backend.checks").FitError
+        from xpcv.backend.checks import FitError
+
+        return FitError
     if name in __dir__():
         return importlib.import_module(f"xpcv.{name}")
     raise AttributeError(f"module 'xpcv' has no attribute {name!r}")

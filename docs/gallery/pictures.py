@@ -8,7 +8,7 @@ import skimage.data
 from PIL import Image
 
 import xpcv
-from xpcv.color.ranges import to_opaque_bytes
+from xpcv.color._ranges import to_opaque_bytes
 
 FOLDER = Path(os.environ.get("XPCV_GALLERY", Path(__file__).parents[1] / "images"))
 

@@ -1,5 +1,4 @@
-from tests.contract.registry import exempt
+from tests.shared.contracts import exempt
 
 exempt("moves arrays", "backend.asarray", "backend.to_numpy")
 exempt("a setting", "backend.available", "backend.portable", "backend.get_threads", "backend.set_threads")
-exempt("reads or writes a file", "io.read", "io.write")

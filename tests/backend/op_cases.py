@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.ops.registry import case
+from tests.shared.ops import case
 from xpcv.backend.dtypes import round_into
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import xpcv
-from tests.support import photo
+from tests.shared.support import photo
 from xpcv.backend import primitives, storage
-from xpcv.backend.cuda import launcher
+from xpcv.backend.cuda.common import launcher
 from xpcv.backend.dtypes import cast, resolve_dtype
 
 
@@ -80,7 +80,7 @@ def test_launcher_checks_each_argument(xp):
     }
     for message, arguments in wrong.items():
         with pytest.raises((TypeError, ValueError), match=message):
-            launcher.launch("peaks.mark_peaks", 1, (32, 8), *arguments)
+            launcher.launch("features.peaks.mark_peaks", 1, (32, 8), *arguments)
 
 
 @pytest.mark.only("cudasim")

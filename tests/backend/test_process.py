@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import xpcv
-from tests.support import assert_same, photo
+from tests.shared.support import assert_same, photo
 from xpcv.backend import threads
 
 

@@ -6,8 +6,8 @@ import pkgutil
 
 import pytest
 
-from tests.ops.registry import load
-from xpcv.backend.cpu import jit
+from tests.shared.ops import load
+from xpcv.backend.cpu.common import jit
 from xpcv.backend.dispatch import OPS
 
 load()
@@ -28,7 +28,7 @@ def test_every_kernel_belongs_to_an_op(target):
         for name, function in inspect.getmembers(module, inspect.isfunction):
             if function.__module__ != module.__name__:
                 used.add(function)
-            elif not name.startswith("_") and module.__name__.split(".")[3] not in ("common", "launcher"):
+            elif not name.startswith("_") and module.__name__.split(".")[3] != "common":
                 defined.add(function)
     assert len(defined) > 40
     assert not [f"{function.__module__}.{function.__name__}" for function in defined - used]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import xpcv
-from tests.contract.registry import load
-from tests.support import arrays_in, assert_same, photo
+from tests.shared.contracts import load
+from tests.shared.support import arrays_in, assert_same, photo
 from xpcv.backend.arrays import is_dask
 
 dask = pytest.importorskip("dask")
@@ -73,7 +73,7 @@ def assert_tiled_equals_whole(xp, name, image, *args, chunks=CHUNKS, **options):
 
 
 def test_every_rule_is_tested():
-    from xpcv._chunked.rules import RULES
+    from xpcv.filters._dask import RULES
 
     assert sorted(RULES) == sorted(CALLS)
 

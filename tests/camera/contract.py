@@ -1,8 +1,8 @@
 import numpy as np
 
-from tests.boards import LENS, TURNS, looking_at_board
-from tests.contract.registry import entry, exempt
-from tests.support import photo
+from tests.shared.boards import LENS, TURNS, looking_at_board
+from tests.shared.contracts import entry, exempt
+from tests.shared.support import photo
 from xpcv.camera import chessboard_points
 
 VIEWS, BOARD = [looking_at_board(turn) for turn in TURNS], chessboard_points((7, 5))

@@ -1,7 +1,8 @@
 import numpy as np
 
-from tests.ops.registry import case
-from xpcv.camera import stereo
+from tests.shared.ops import case
+from xpcv.camera import _disparity as stereo
+from xpcv.camera._lens import distorted_grid
 
 
 @case(stereo.census, examples=6)
@@ -43,3 +44,11 @@ case(stereo.fill_from_background, examples=6)(lambda make: (disparities(make),))
 def matches(make):
     values = disparities(make)
     return make.values(values.shape, np.uint32), make.values(values.shape, np.uint32), values, 7
+
+
+@case(distorted_grid, examples=6)
+def lenses(make):
+    inner = np.array([[60, 0.5, 30], [0, 62, 20], [0, 0, 1]])
+    backward = np.linalg.inv(inner) + make.rng.normal(0, 1e-3, (3, 3))
+    coefficients = make.rng.normal(0, [0.4, 0.05, 0.01, 0.01, 0.01])
+    return backward, coefficients, inner, make.shape(8)[1:], np.dtype("f4")

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 import xpcv
-from tests.boards import DISTORTION, LENS, TURNS, looking_at_board, photograph
-from tests.support import photo
+from tests.shared.boards import DISTORTION, LENS, TURNS, looking_at_board, photograph
+from tests.shared.support import photo
 from xpcv import camera
 
 BOARD = camera.chessboard_points((7, 5))

@@ -6,7 +6,7 @@ import pytest
 from scipy import optimize
 
 import xpcv
-from tests.support import assert_same, photo
+from tests.shared.support import assert_same, photo
 from xpcv import camera
 from xpcv.camera import Camera
 
@@ -113,7 +113,7 @@ def test_point_cloud_projects_onto_its_pixels(xp):
 def test_saved_cameras_open(tmp_path):
     FIRST.save(tmp_path / "camera.npz")
     assert_same(Camera.load(tmp_path / "camera.npz"), FIRST, tolerance=0)
-    assert_same(Camera.load(Path(__file__).parent / "format1" / "Camera.npz"), FIRST)
+    assert_same(Camera.load(Path(__file__).parent / "data" / "Camera.npz"), FIRST)
 
 
 def test_vanishing_points_of_a_box_with_one_at_infinity(xp):

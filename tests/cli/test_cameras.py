@@ -5,8 +5,8 @@ import cv2
 import numpy as np
 
 import xpcv
-from tests.boards import DISTORTION, LENS, TURNS, looking_at_board, photograph
-from tests.support import photo
+from tests.shared.boards import DISTORTION, LENS, TURNS, looking_at_board, photograph
+from tests.shared.support import photo
 
 
 def test_calibrate_a_folder_for_opencv(command):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import xpcv
-from tests.support import photo
+from tests.shared.support import photo
 
 
 @pytest.fixture

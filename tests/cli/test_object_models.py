@@ -4,7 +4,7 @@ import pytest
 
 import xpcv
 from tests.detect.scenes import SAVED, scene
-from tests.support import photo
+from tests.shared.support import photo
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import skimage.data
 
-from tests.support import photo
+from tests.shared.support import photo
 from xpcv import io
 
 

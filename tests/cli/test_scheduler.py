@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.support import photo
+from tests.shared.support import photo
 from xpcv import io
 from xpcv.cli import scheduling
 

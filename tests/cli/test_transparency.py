@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import xpcv
-from tests.support import photo
+from tests.shared.support import photo
 
 
 def cut_out(hidden, left=0):

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.contract.registry import entry, exempt
+from tests.shared.contracts import entry, exempt
 
 
 def blobs():

@@ -6,7 +6,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial import KDTree
 
 from xpcv import cluster
-from xpcv.cluster.neighbors import nearest
+from xpcv.cluster._nearest import nearest
 
 
 def blobs(count=300, groups=4, size=2):

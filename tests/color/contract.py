@@ -1,4 +1,4 @@
-from tests.contract.registry import entry
+from tests.shared.contracts import entry
 
 entry("color.to_gray", syncs=0, mismatch=0.002)
 entry("color.convert", lambda f, image: f(image, "rgb", "lab"), syncs=0)

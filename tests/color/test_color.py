@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import skimage.color
 
-from tests.support import photo
+from tests.shared.support import photo
 from xpcv import color
-from xpcv.color.contrast import measure_contrast
+from xpcv.color._contrast import measure_contrast
 
 
 @pytest.mark.parametrize(("space", "tolerance"), [("hsv", 1e-5), ("xyz", 3e-4), ("lab", 0.02), ("luv", 0.03)])

@@ -1,8 +1,8 @@
 import numpy as np
 
-from tests.ops.registry import case
-from xpcv.detect.pyramids import normalize_cells
-from xpcv.detect.scanning import best_placements, score_windows
+from tests.shared.ops import case
+from xpcv.detect._pyramid import normalize_cells
+from xpcv.detect._sliding_window import best_placements, score_windows
 
 
 @case(normalize_cells, examples=5)

@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parent / "data"
 
 
 @functools.cache

@@ -5,10 +5,10 @@ import pytest
 
 import xpcv
 from tests.detect.scenes import SAVED, scene, scenes
-from tests.support import assert_same, photo
+from tests.shared.support import assert_same, photo
 from xpcv import detect, metrics
-from xpcv.detect.pyramids import REACH, as_pictures, build_pyramid
-from xpcv.detect.scanning import Scan, best_placements, mirror
+from xpcv.detect._pyramid import REACH, as_pictures, build_pyramid
+from xpcv.detect._sliding_window import Scan, best_placements, mirror
 
 KINDS = {"hog": detect.HogDetector, "parts": functools.partial(detect.PartsDetector, parts=3)}
 BOTH = pytest.mark.parametrize("kind", KINDS)

@@ -1,11 +1,14 @@
 import numpy as np
 
-from tests.ops.registry import case
-from xpcv.edges.detectors import grade_edges
-from xpcv.edges.learned import keep_crests
-from xpcv.edges.linking import link_edges
-from xpcv.edges.ridges import TIE
-from xpcv.filters.taps import gaussian_taps
+from tests.shared.ops import case
+from xpcv.backend.host.edges.forest_files import link_trees
+from xpcv.edges._canny import grade_edges
+from xpcv.edges._forest_channels import DEPTH, feature_table, strongest_gradient
+from xpcv.edges._forest_trees import descend, paint_masks
+from xpcv.edges._hysteresis import link_edges
+from xpcv.edges._learned import keep_crests
+from xpcv.edges._thin import TIE
+from xpcv.filters._taps import gaussian_taps
 
 
 @case(grade_edges, mismatch=0.001)
@@ -25,3 +28,42 @@ def crests(make):
 def linking(make):
     shape = make.each(make.shape(), (2, 9, 200), (1, 30, 128))
     return (make.mask(shape) * (1 + (make.rng.random(shape) < 0.02)).astype(np.uint8),)
+
+
+@case(strongest_gradient, examples=6)
+def gradient(make):
+    count, height, width = make.shape()
+    return (make.values((count, 3, height, width)) / 255,)
+
+
+@case(descend, examples=6)
+def descent(make):
+    trees, shape = make.each(1, 3, 8), np.array([1, 1, 1, 0, 1, 1, 0, 1, 0, 0, 0, 0, 0], bool)
+    stored = {
+        "sizes": np.full(trees, len(shape)),
+        "splits": np.tile(shape, trees),
+        "features": make.rng.integers(len(feature_table()) // 6, size=6 * trees, dtype=np.uint16),
+        "thresholds": make.rng.integers(-99, 99, 6 * trees, np.int16),
+        "drawn": np.ones(7 * trees, bool),
+        "masks": np.zeros((7 * trees, 2, 16), np.uint16),
+    }
+    channels = make.values(
+        (make.choice(1, 2), make.choice(16, 21, 50), make.each(17, 150), DEPTH), "u1"
+    ).astype(np.uint16)
+    return channels, feature_table(), *link_trees(stored, 2**15)[:2], (trees + 1) // 2
+
+
+@case(paint_masks, examples=6)
+def painting(make):
+    count, rows, columns = make.choice(1, 2), make.choice(1, 4, 7), make.choice(2, 5)
+    y, x = np.mgrid[-8:8, -8:8]
+    slopes = make.rng.normal(size=(9, 2, 3, 1, 1))
+    masks = (slopes[:, :, 0] * x + slopes[:, :, 1] * y > 6 * slopes[:, :, 2]) @ 2 ** np.arange(16)
+    masks[::2, 1] = 0  # two segments
+    colors = make.values((count, 3, 2 * rows + 14, 2 * columns + 14), "u1") // make.each(1, 128)
+    return (
+        make.rng.integers(9, size=(count, rows, columns, 3), dtype=np.int32),
+        masks.astype(np.uint16),
+        colors,
+        make.each(2, 0, 1),
+    )

@@ -5,9 +5,9 @@ import pytest
 import skimage.feature
 from scipy import ndimage
 
-from tests.support import photo, share_within_a_pixel
+from tests.shared.support import photo, share_within_a_pixel
 from xpcv import edges, filters
-from xpcv.edges.ridges import on_ridge
+from xpcv.edges._thin import on_ridge
 
 
 @pytest.mark.parametrize(("name", "sigma"), [("camera", 1), ("coins", 2), ("brick", 1.4)])

@@ -5,10 +5,10 @@ import pytest
 import skimage.morphology
 
 import xpcv
-from tests.support import assert_same, in_four_units, photo, share_within_a_pixel
+from tests.shared.support import assert_same, in_four_units, photo, share_within_a_pixel
 from xpcv import edges
 
-FORMAT_1 = Path(__file__).parent / "format1"
+FORMAT_1 = Path(__file__).parent / "data"
 
 
 def scene(seed, side=64):

@@ -1,4 +1,4 @@
-from tests.contract.registry import entry, exempt, gray_photo
+from tests.shared.contracts import entry, exempt, gray_photo
 
 PATCH = gray_photo()[0][10:21, 20:31]
 

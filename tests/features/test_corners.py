@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage, spatial
 
-from tests.support import photo
+from tests.shared.support import photo
 from xpcv import features
 
 METHODS = pytest.mark.parametrize("method", ["harris", "shi_tomasi"])

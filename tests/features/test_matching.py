@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 from scipy.spatial.distance import cdist
 
-from tests.support import photo
+from tests.shared.support import photo
 from xpcv import features
 
 

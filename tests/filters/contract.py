@@ -1,4 +1,4 @@
-from tests.contract.registry import entry, exempt
+from tests.shared.contracts import entry, exempt
 
 exempt("a result", "filters.Gradient")
 entry("filters.pad", lambda f, image: f(image, 3, border="mean"), syncs=0)

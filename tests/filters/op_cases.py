@@ -1,11 +1,12 @@
 import numpy as np
 
-from tests.ops.registry import case
+from tests.shared.ops import case
 from xpcv.backend.borders import INDEX_BORDERS
-from xpcv.filters.convolution import correlate_valid
-from xpcv.filters.separable import correlate_separable
-from xpcv.filters.smoothing import window_means
-from xpcv.filters.taps import gaussian_taps
+from xpcv.filters._convolve import correlate_valid
+from xpcv.filters._gaussian import window_means
+from xpcv.filters._median import window_medians
+from xpcv.filters._separable import correlate_separable
+from xpcv.filters._taps import gaussian_taps
 
 
 @case(correlate_separable, examples=16, mismatch=0.002)  # sums that round to either side of a half
@@ -36,3 +37,11 @@ def means(make):
     stack = make.values((*make.shape(15), make.choice(1, 3)), source, holes=True)
     window = make.choice(1, 7, 13), make.choice(11, 25, 151) + (source == "f4")
     return stack, window, make.choice(*INDEX_BORDERS), np.dtype(result)
+
+
+@case(window_medians, tolerance=0, examples=20)
+def median(make):
+    window = make.each((3, 3), (5, 5), (4, 3), (7, 1), (8, 9))
+    shape = (2, 3, 530) if make.example == 4 else (*make.shape()[:2], make.choice(3, 37, 70))
+    stack = make.values((*shape, make.choice(1, 2)), make.each("u1", "f4"), holes=make.example > 9)
+    return stack // make.choice(1, 1, 64), window, make.choice(*INDEX_BORDERS)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from tests.support import photo
+from tests.shared.support import photo
 from xpcv import filters
 
 IMAGE = 100 * np.random.default_rng(0).random((23, 41), np.float32)

@@ -1,7 +1,7 @@
 import numpy as np
 
-from tests.contract.registry import entry, exempt
-from tests.scenes import matches, noisy_line
+from tests.shared.contracts import entry, exempt
+from tests.shared.scenes import matches, noisy_line
 from xpcv.geometry import Homography, Line
 
 exempt("a result", "fit.Fit")

@@ -1,11 +1,16 @@
 import numpy as np
 
-from tests import scenes
-from tests.ops.registry import case
+from tests.shared import scenes
+from tests.shared.ops import case
 from xpcv import geometry
-from xpcv.fit import degeneracy, hypotheses, support
-from xpcv.fit.problem import normalize_rows, pose_problem
-from xpcv.fit.projective import ParallaxEstimator
+from xpcv.fit import _degeneracy as degeneracy
+from xpcv.fit import _icp_loop as alignment
+from xpcv.fit import _normals as normals
+from xpcv.fit import _ransac_loop as hypotheses
+from xpcv.fit import _significance as support
+from xpcv.fit._problem import normalize_rows, pose_problem
+from xpcv.fit._projective import ParallaxEstimator
+from xpcv.geometry import _kdtree as kdtree
 
 
 def posed(make, kinds=2):
@@ -109,3 +114,36 @@ def distances(make):
 def parallaxes(make):
     points, _, models = posed(make)
     return points, models[:1], make.rng.random(len(points)) / 3, 0.02
+
+
+@case(alignment.step_onto_planes, examples=4)
+def matched(make):
+    targets, normals = make.rng.normal(size=(90, 3)), make.rng.normal(0, (1, 1, 1, 0.1), (90, 4))
+    count = make.each(90, 700)
+    rows, owners = (make.rng.integers(90, size=size, dtype=np.int32) for size in (count, 90))
+    moved = targets[rows] + make.rng.normal(0, 0.1, (count, 3))
+    ways = np.array(alignment._generators(make.example, 3))
+    return moved, rows, make.rng.random(count), targets, normals, owners, ways, "geman_mcclure", 0.5, 0.8
+
+
+@case(alignment.probe_motion, examples=3)
+def stepped(make):
+    step = np.eye(4)
+    step[:3] += make.rng.normal(0, 0.1, (3, 4))
+    return make.rng.normal(size=(make.each(3, 32, 99), 3)), step, make.rng.normal(0, 0.1, (32, 3))
+
+
+def slab(make, count):
+    return make.values((count, 3), np.float64) * (1, 1, 0.2)
+
+
+@case(normals.fit_normals, examples=4)
+def patches(make):
+    return slab(make, 99), make.rng.integers(99, size=(40, 10), dtype=np.int32)
+
+
+@case(normals.fit_leaf_normals, examples=4)
+def leaves(make):
+    count = make.each(16, 31, 64, 203)
+    leaves, rows, *_ = kdtree.build_tree.body(kdtree.as_searchable(slab(make, count)))
+    return leaves, rows[:count], 3

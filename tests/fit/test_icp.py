@@ -4,8 +4,8 @@ from scipy.spatial import KDTree
 from skimage.draw import polygon_perimeter
 
 from xpcv import fit
-from xpcv.fit.kdtree import as_searchable, build_tree, find_neighbors
 from xpcv.geometry import Affine, Rigid, Similarity, Translation
+from xpcv.geometry._kdtree import as_searchable, build_tree, find_neighbors
 
 POSE = Rigid.from_parts(angle=(0.1, -0.08, 0.15), translation=(0.05, -0.08, 0.04))
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 import xpcv
-from tests.scenes import MOTION, VIEW, matches, noisy_line, spoil, two_views
-from tests.support import assert_same
+from tests.shared.scenes import MOTION, VIEW, matches, noisy_line, spoil, two_views
+from tests.shared.support import assert_same
 from xpcv import fit
 from xpcv.backend.arrays import namespace
-from xpcv.fit.hypotheses import draw_samples, sampling_key
+from xpcv.fit._ransac_loop import draw_samples, sampling_key
 from xpcv.geometry import Affine, Circle, Fundamental, Homography, Line, Plane, Rigid, Similarity, Translation
 
 TABLE = {

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-from tests.scenes import VIEW, matches, noisy_line, spoil, two_views
-from tests.support import assert_same
+from tests.shared.scenes import VIEW, matches, noisy_line, spoil, two_views
+from tests.shared.support import assert_same
 from xpcv import fit
-from xpcv.fit.losses import LOSSES
+from xpcv.fit._losses import LOSSES
 from xpcv.geometry import Affine, Circle, Fundamental, Homography, Line, Plane, Rigid, Similarity, Translation
 
 

@@ -1,11 +1,11 @@
 import numpy as np
 from scipy import ndimage
 
-from tests.ops.registry import case
-from xpcv.flow.constancy import Constancy, data_terms, pull_back, with_margin
-from xpcv.flow.tracking import refine_tracks
-from xpcv.flow.variational import relax_flow
-from xpcv.flow.windows import solve_windows, step_windows
+from tests.shared.ops import case
+from xpcv.flow._constancy import Constancy, data_terms, pull_back, with_margin
+from xpcv.flow._lucas_kanade import solve_windows, step_windows
+from xpcv.flow._track import refine_tracks
+from xpcv.flow._variational import relax_flow
 
 
 def random_flow(make, shape):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from tests.support import photo
+from tests.shared.support import photo
 from xpcv import draw, flow, metrics
 
 DENSE = pytest.mark.parametrize("method", [flow.lucas_kanade, flow.horn_schunck, flow.robust])

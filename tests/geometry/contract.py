@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.contract.registry import entry, exempt
+from tests.shared.contracts import entry, exempt
 
 POINTS = np.array([[1.0, 2.0], [30.0, -4.0], [5.5, 6.0]])
 SPACE = np.c_[POINTS, [1, 2, 4]]

@@ -1,8 +1,8 @@
 import numpy as np
 
-from tests.ops.registry import case
-from tests.support import assert_same
-from xpcv.fit import kdtree
+from tests.shared.ops import case
+from tests.shared.support import assert_same
+from xpcv.geometry import _kdtree as kdtree
 
 
 def cloud(make):

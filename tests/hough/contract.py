@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.contract.registry import entry, exempt
+from tests.shared.contracts import entry, exempt
 
 
 def crossing_lines():
@@ -13,3 +13,15 @@ exempt("a result", "hough.Lines", "hough.Accumulator")
 entry("hough.lines", inputs=crossing_lines, syncs=2)
 entry("hough.accumulate", lambda f, edges: f(edges, theta_step=0.1), crossing_lines, syncs=0)
 entry("hough.segments", inputs=crossing_lines)
+
+
+def disc(shape=(48, 72), center=(30.3, 22.6)):
+    y, x = np.indices(shape)
+    return ((200 / (1 + np.exp(np.hypot(x - center[0], y - center[1]) - 12))).astype(np.uint8),)
+
+
+TEMPLATE = disc((37, 37), (18.2, 17.9))[0]
+
+exempt("a result", "hough.Circles", "hough.Placements")
+entry("hough.circles", lambda f, image: f(image, (11, 13)), disc, unitless=True, tolerance=1e-3)
+entry("hough.generalized", lambda f, image: f(image, TEMPLATE), disc, unitless=True, tolerance=1e-3)

@@ -2,8 +2,12 @@ import math
 
 import numpy as np
 
-from tests.ops.registry import case
-from xpcv.hough import directions, straight, tracing, voting
+from tests.shared.ops import case
+from xpcv.hough import _accumulate as voting
+from xpcv.hough import _directions as directions
+from xpcv.hough import _line_support as tracing
+from xpcv.hough import _lines as straight
+from xpcv.hough._offset_voting import vote_by_offsets
 
 
 def random_codes(make, shape):
@@ -59,3 +63,11 @@ def borrowing(make):
         2.0,
         0.95,
     )
+
+
+@case(vote_by_offsets, examples=4)
+def offset_votes(make):
+    count, offsets = make.choice(1, 300), make.rng.normal(0, 9, (5, 7, 2))
+    offsets[2, 4:] = np.nan
+    xy, turns = make.rng.uniform(-5, 40, (count, 2)), make.rng.normal(size=(count, 2))
+    return xy, turns, make.rng.integers(5, size=count, dtype=np.int32), offsets, make.shape(8)[1:]

@@ -4,7 +4,7 @@ import tifffile
 
 import xpcv
 from benchmarks import gigapixel
-from tests.support import photo
+from tests.shared.support import photo
 from xpcv import io
 
 

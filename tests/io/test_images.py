@@ -5,7 +5,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 import xpcv
-from tests.support import photo
+from tests.shared.support import photo
 from xpcv import io
 
 

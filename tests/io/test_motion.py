@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.support import photo
+from tests.shared.support import photo
 from xpcv import io
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.contract.registry import entry
+from tests.shared.contracts import entry
 from xpcv.learn import KNN
 
 

@@ -1,5 +1,5 @@
-from tests.ops.registry import case
-from xpcv.learn.margins import intersections
+from tests.shared.ops import case
+from xpcv.learn._svm import intersections
 
 
 @case(intersections, examples=6)

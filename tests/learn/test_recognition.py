@@ -6,7 +6,7 @@ from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 import xpcv
-from tests.support import assert_same
+from tests.shared.support import assert_same
 from xpcv import learn
 
 RNG = np.random.default_rng(0)
@@ -80,7 +80,7 @@ def test_models_survive_saving_and_files_of_format_1_open(tmp_path, name):
     model, X = MODELS[name]
     model.fit(X, NAMES).save(tmp_path / "model.npz")
     method = "predict" if hasattr(model, "predict") else "transform"
-    for path in (tmp_path / "model.npz", Path(__file__).parent / "format1" / f"{name}.npz"):
+    for path in (tmp_path / "model.npz", Path(__file__).parent / "data" / f"{name}.npz"):
         assert_same(getattr(type(model).load(path), method)(X), getattr(model, method)(X))
     fields = dict(np.load(tmp_path / "model.npz"))
     for damaged in (field for field in fields if field.endswith("_")):

@@ -1,8 +1,8 @@
-from pathlib import Path
-
 import numpy as np
 
-from tests.contract.registry import color_photo, entry, exempt
+from tests.detect.contract import boxes
+from tests.flow.contract import vectors
+from tests.shared.contracts import entry, exempt
 
 
 def strength_and_truths():
@@ -11,32 +11,17 @@ def strength_and_truths():
 
 
 exempt("a result", "metrics.BoundaryScores")
-exempt("reads or writes a file", "io.read_annotations")
-exempt("plots a result", "draw.curve")
 entry(
     "metrics.boundaries",
     lambda f, a, b: f([a], [b], thresholds=5, tolerance=0.04),
     strength_and_truths,
     images=False,
 )
-entry("draw.boundary_errors", lambda f, a, b: f(a, b, threshold=0.3), strength_and_truths, images=False)
 
 
-def saved(name):
-    return lambda kind, image: kind.load(
-        Path(__file__).parents[2] / "edges" / "format1" / f"{name}.npz"
-    ).predict(image)
+exempt("a result", "metrics.DetectionScores")
+entry("metrics.iou", inputs=lambda: (boxes()[0], boxes()[0][1:]), images=False, syncs=2)
+entry("metrics.detections", lambda f, *found: f([found], [[(0, 0, 9, 10)]]), boxes, images=False)
 
 
-# A feature within rounding of a threshold sends one patch to another leaf, which moves a few votes.
-entry(
-    "edges.boundaries", lambda f, image: f(image, multiscale=False), syncs=1, tolerance=0.03, mismatch=0.005
-)
-entry(
-    "edges.StructuredForest",
-    saved("StructuredForest"),
-    lambda: (color_photo()[0][:24, :30],),
-    tolerance=0.03,
-    mismatch=0.005,
-)
-entry("edges.PatchClassifier", saved("PatchClassifier"), unitless=True, tolerance=1e-4, mismatch=0.002)
+entry("metrics.endpoint_error", inputs=lambda: (*vectors(), vectors()[0][::-1].copy()), syncs=0)

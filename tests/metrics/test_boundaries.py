@@ -5,7 +5,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 import xpcv
-from xpcv.backend.host.boundaries import _Comparison
+from xpcv.backend.host.metrics.boundaries import _Comparison
 
 
 @pytest.mark.parametrize("seed", range(8))

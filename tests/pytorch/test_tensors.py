@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import xpcv
-from tests.contract.registry import load
-from tests.support import arrays_in, assert_same, photo
+from tests.shared.contracts import load
+from tests.shared.support import arrays_in, assert_same, photo
 from xpcv.backend import tensors
 from xpcv.backend.arrays import map_arrays
 

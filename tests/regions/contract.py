@@ -1,4 +1,4 @@
-from tests.contract.registry import color_photo, entry, gray_photo
+from tests.shared.contracts import color_photo, entry, gray_photo
 
 
 def dark_regions():

@@ -3,7 +3,7 @@ import pytest
 import skimage
 from scipy import ndimage
 
-from tests.support import photo
+from tests.shared.support import photo
 from xpcv import regions
 
 

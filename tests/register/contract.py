@@ -1,7 +1,7 @@
 import numpy as np
 
-from tests.contract.registry import color_photo, entry, exempt
-from tests.support import photo
+from tests.shared.contracts import entry, exempt
+from tests.shared.support import photo
 
 
 def overlapping():
@@ -18,5 +18,13 @@ entry(
     tolerance=1e-3,
 )
 entry("register.stitch", lambda f, a, b: f([a, b]).image, overlapping, batches=False, mismatch=0.02)
-entry("draw.matches", lambda f, a, b: f(a, b, [(3, 4)], [(9, 2.5)]), lambda: 2 * color_photo(), batches=False)
-entry("draw.hog", inputs=lambda: (np.random.default_rng(0).random((2, 3, 36)),), images=False, mismatch=0.001)
+
+
+exempt("a result", "register.Stabilized")
+entry(
+    "register.stabilize",
+    lambda f, clip: list(f(clip)),
+    lambda: (np.stack([photo()[30:90, x : x + 70] for x in (20, 23, 21)]) / 255,),
+    images=False,
+    tolerance=0.01,
+)

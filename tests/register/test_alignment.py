@@ -7,10 +7,10 @@ from scipy import ndimage
 from skimage import data
 
 import xpcv
-from tests.support import photo
+from tests.shared.support import photo
 from xpcv import register
 from xpcv.geometry import Affine, Homography, Rigid, Similarity, Translation
-from xpcv.register.placement import Link, place_photos
+from xpcv.register._placement import Link, place_photos
 
 CORNERS = np.array([(20, 20), (70, 20), (70, 70), (20, 70)])
 TRUTHS = [

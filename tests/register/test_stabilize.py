@@ -6,7 +6,7 @@ import pytest
 from scipy import ndimage
 from skimage.registration import phase_cross_correlation
 
-from tests.support import photo
+from tests.shared.support import photo
 from xpcv import register
 
 

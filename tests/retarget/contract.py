@@ -1,7 +1,7 @@
 import numpy as np
 
-from tests.contract.registry import entry
-from tests.support import photo
+from tests.shared.contracts import entry
+from tests.shared.support import photo
 
 
 def small_photo():

@@ -1,7 +1,7 @@
 import numpy as np
 
-from tests.ops.registry import case
-from xpcv.retarget.seams import ENERGIES, find_seams
+from tests.shared.ops import case
+from xpcv.retarget._seams import ENERGIES, find_seams
 
 
 @case(find_seams, tolerance=0, examples=12)

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.support import photo
+from tests.shared.support import photo
 from xpcv import retarget
 
 

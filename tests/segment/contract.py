@@ -1,7 +1,7 @@
 import numpy as np
 
-from tests.contract.registry import entry, gray_photo
-from tests.support import photo
+from tests.shared.contracts import entry, gray_photo
+from tests.shared.support import photo
 
 entry("segment.superpixels", lambda f, image: f(image, 12, iterations=2), unitless=True, mismatch=0.002)
 entry("segment.felzenszwalb", unitless=True, mismatch=0.01)

@@ -1,8 +1,8 @@
 import numpy as np
 
-from tests.ops.registry import case
-from xpcv.segment.appearance import mix_levels
-from xpcv.segment.slic import assign_to_grid
+from tests.shared.ops import case
+from xpcv.segment._pixel_features import mix_levels
+from xpcv.segment._superpixels import assign_to_grid
 
 
 @case(mix_levels, tolerance=0, examples=6)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import skimage
 
-from tests.support import photo
+from tests.shared.support import photo
 from xpcv import regions, segment
 
 

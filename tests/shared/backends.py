@@ -8,7 +8,7 @@ import numpy as np
 
 import xpcv
 from xpcv.backend import arrays, dispatch
-from xpcv.backend.cuda import launcher
+from xpcv.backend.cuda.common import launcher
 
 NAMES = ("numpy", "portable", "strict", "cudasim", "cupy", "cupy-portable")
 

@@ -1,6 +1,6 @@
 """Install the wheel, the sdist and the git checkout into clean environments, and run the main job from each.
 
-python tests/check_package.py [PYTHON]
+python tests/shared/check_package.py [PYTHON]
 
 With another Python than this one, only the wheel is tried.
 """
@@ -15,7 +15,7 @@ from pathlib import Path
 
 import skimage.data
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 PHOTO = Path(skimage.data.data_dir, "rocket.jpg")
 
 
@@ -57,7 +57,7 @@ def check(interpreter, source, folder, read_only):
     expected = json.loads(run(sys.executable, "-m", "xpcv", "lines", picture, "--json", cwd=ROOT))["lines"]
     assert [line["votes"] for line in lines] == [line["votes"] for line in expected] != []
     assert edges["edge_pixels"] > 1000
-    assert any(environment.rglob("*.nbi")) != read_only
+    assert any(environment.rglob("*.kernel")) != read_only
     run("chmod", "-R", "u+w", environment)
     (work / "lines.png").unlink()
     print(f"{source}: works{', read-only' * read_only}")

@@ -1,12 +1,11 @@
-"""Every public name is entered in `entries/<topic>.py`, and so held to the library's conventions."""
+"""Every public name is entered in `tests/<topic>/contract.py`, and so held to the library's conventions."""
 
 import dataclasses
 import importlib
-import pkgutil
 from collections.abc import Callable
 from pathlib import Path
 
-from tests.support import photo
+from tests.shared.support import photo
 
 ENTRIES = {}
 EXEMPT = {}
@@ -64,6 +63,6 @@ def exempt(reason, *names):
 
 
 def load():
-    for module in pkgutil.iter_modules([str(Path(__file__).parent / "entries")]):
-        importlib.import_module(f"tests.contract.entries.{module.name}")
+    for path in sorted(Path(__file__).parents[1].glob("*/contract.py")):
+        importlib.import_module(f"tests.{path.parent.name}.contract")
     return ENTRIES

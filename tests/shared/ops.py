@@ -1,13 +1,12 @@
-"""Random inputs for ops. A kernel is tested by giving its op a case in `cases/<family>.py`."""
+"""Random inputs for ops. A kernel is tested by giving its op a case in `tests/<topic>/op_cases.py`."""
 
 import importlib
-import pkgutil
 from pathlib import Path
 
 import numpy as np
 
 import xpcv
-from tests.support import assert_same
+from tests.shared.support import assert_same
 
 CASES = {}
 # Lengths on either side of what vectors, warps and tiles hold.
@@ -60,6 +59,6 @@ def load():
     for name in dir(xpcv):
         if name not in ("cli", "io"):
             getattr(xpcv, name)
-    for module in pkgutil.iter_modules([str(Path(__file__).parent / "cases")]):
-        importlib.import_module(f"tests.ops.cases.{module.name}")
+    for path in sorted(Path(__file__).parents[1].glob("*/op_cases.py")):
+        importlib.import_module(f"tests.{path.parent.name}.op_cases")
     return CASES

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import xpcv
-from tests.contract.registry import EXEMPT, load
-from tests.support import arrays_in, assert_same, in_four_units
+from tests.shared.contracts import EXEMPT, load
+from tests.shared.support import arrays_in, assert_same, in_four_units
 from xpcv.backend.arrays import device, map_arrays
 from xpcv.backend.records import Rows
 

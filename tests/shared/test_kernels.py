@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 import xpcv
-from tests.backends import Backend
-from tests.ops.registry import Maker, load
-from tests.support import assert_same
+from tests.shared.backends import Backend
+from tests.shared.ops import Maker, load
+from tests.shared.support import assert_same
 from xpcv.backend import threads
-from xpcv.backend.cuda import launcher
+from xpcv.backend.cuda.common import launcher
 from xpcv.backend.dispatch import OPS
 
 CASES = load()
@@ -69,8 +69,8 @@ def test_thread_count_changes_nothing(name):
 
 
 def test_overruns_raise_exactly_when_bounds_are_checked():
-    from xpcv.backend.cpu.color import _mix_pixels
-    from xpcv.backend.cpu.jit import flat
+    from xpcv.backend.cpu.color.gray import _mix_pixels
+    from xpcv.backend.cpu.common.jit import flat
 
     room = np.zeros(96, np.uint8)
     arguments = flat(room[:47]), 3, np.ones(3, np.float32), np.empty(16, np.float32), 0, 16

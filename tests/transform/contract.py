@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.contract.registry import entry
+from tests.shared.contracts import entry
 
 MATRIX = np.array([[0.9, 0.21, 3.3], [-0.1, 1.1, -2.1], [0.001, 0.0003, 1]])
 XY = np.random.default_rng(0).uniform(-3, 60, (9, 20, 2)).astype(np.float32)

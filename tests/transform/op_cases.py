@@ -1,8 +1,9 @@
 import numpy as np
 
-from tests.ops.registry import case
-from tests.support import assert_same
-from xpcv.transform import sampling, scaling
+from tests.shared.ops import case
+from tests.shared.support import assert_same
+from xpcv.transform import _resize as scaling
+from xpcv.transform import _sampling as sampling
 
 
 def same_but_for_rounding(got, expected):

@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
-from tests.support import assert_same, photo
+from tests.shared.support import assert_same, photo
 from xpcv import backend, transform
 from xpcv.geometry import Homography, Rigid, Similarity, Translation
 

@@ -77,7 +77,7 @@ def as_array(x: Any, name: str) -> Array:
             f"{name} is a Dask array, which this function cannot take in pieces; call .compute() first"
         )
     if is_torch(x):
-        x = importlib.import_module("xpcv.backend.tensors").from_tensor(x)
+        x = from_tensor(x)
     if type(x) is not np.ndarray and is_host(x):
         if isinstance(x, np.ma.MaskedArray):
             raise TypeError(f"{name} is a masked array; mark missing data with NaN or pass mask=")
@@ -199,3 +199,19 @@ def asarray(x: Any, backend: str) -> Any:
     items = x if isinstance(x, list | tuple) and x else [x]
     holds_records = isinstance(x, dict) or is_record(items[0])
     return map_arrays(move, x) if holds_records else move(x)
+
+
+def from_tensor(tensor: Any) -> Array:
+    """The tensor's memory as a NumPy or CuPy array."""
+    if tensor.requires_grad:
+        raise ValueError(
+            "xpcv is not differentiable, and this tensor requires gradients; pass tensor.detach()"
+        )
+    if tensor.device.type not in ("cpu", "cuda") or str(tensor.layout) != "torch.strided":
+        raise ValueError(
+            f"tensors must be dense and on the CPU or CUDA, got {tensor.layout} on {tensor.device}"
+        )
+    if str(tensor.dtype).startswith(("torch.bfloat", "torch.float8", "torch.q")):
+        raise TypeError(f"tensors must have a dtype that NumPy has, got {tensor.dtype}; pass tensor.float()")
+    library = np if tensor.device.type == "cpu" else importlib.import_module("cupy")
+    return library.from_dlpack(tensor.resolve_neg())

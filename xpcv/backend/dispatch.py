@@ -4,8 +4,8 @@ import contextlib
 import contextvars
 import functools
 import importlib
-import importlib.util
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
@@ -66,7 +66,8 @@ class Op(Generic[P, R]):
         """The kernel for "cpu" or "cuda", if there is one."""
         if target not in self._kernels:
             module = f"xpcv.backend.{target}.{self.family}"
-            exists = (target != "cpu" or _numba_imports()) and importlib.util.find_spec(module)
+            path = Path(__file__).parent / target / f"{self.family.replace('.', '/')}.py"
+            exists = path.exists() and (target != "cpu" or _numba_imports())
             self._kernels[target] = (
                 getattr(importlib.import_module(module), self.name, None) if exists else None
             )
@@ -88,15 +89,16 @@ class Op(Generic[P, R]):
 def op(family: str) -> Callable[[Callable[P, R]], Op[P, R]]:
     """Mark an array-API function as an op. Its first argument, an array, picks the back end.
 
-    Its kernels are the functions of the same name in `xpcv.backend.cpu.<family>` and
-    `xpcv.backend.cuda.<family>`. A kernel may return NotImplemented to leave a case to the body.
+    Its kernels are the functions of the same name in `xpcv.backend.cpu.<topic>.<family>` and
+    `xpcv.backend.cuda.<topic>.<family>`. A kernel may return NotImplemented to leave a case to the body.
     """
 
     def register(body: Callable[P, R]) -> Op[P, R]:
         other = OPS.get(body.__name__)
         if other is not None and other.body.__module__ != body.__module__:
             raise ValueError(f"{other.body.__module__} already has an op named {body.__name__}")
-        made = Op(body, family)
+        topic = body.__module__.split(".")[1]
+        made = Op(body, f"{'common' if topic == 'backend' else topic}.{family}")
         OPS[body.__name__] = made
         return made
 

@@ -1,13 +1,13 @@
 """The way into every public function and method that takes arrays."""
 
 import functools
-import importlib
 from collections.abc import Callable, Iterator
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
 from xpcv.backend.arrays import Array, is_array, is_cupy, is_dask, is_record, is_torch, map_arrays
+from xpcv.backend.tensors import call_on_views, to_tensor
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -28,12 +28,11 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
             if not foreign:
                 return function(*args, **options)
             if any(map(is_dask, foreign)):
-                # Loaded by name, since how each algorithm is tiled is known only above the algorithms.
-                return importlib.import_module("xpcv._chunked").call_lazily(enter, args, options)
+                from xpcv.backend.tiling.lazy import call_lazily  # imports Dask
+
+                return call_lazily(enter, args, options)
             if tensors := list(filter(is_torch, foreign)):
-                return importlib.import_module("xpcv.backend.tensors").call_on_views(
-                    enter, args, options, tensors
-                )
+                return call_on_views(enter, args, options, tensors)
             if on_gpu := list(filter(is_cupy, foreign)):
                 with on_gpu[0].device:  # CuPy allocates and launches on the current device
                     return function(*args, **options)
@@ -63,8 +62,6 @@ def checks_fields(check: Callable[[Any], None]) -> Callable[[Any], None]:
         given = list(_foreign_arrays([record]))
         check(record)
         if any(map(is_torch, given)):
-            vars(record).update(
-                map_arrays(importlib.import_module("xpcv.backend.tensors").to_tensor, vars(record))
-            )
+            vars(record).update(map_arrays(to_tensor, vars(record)))
 
     return enter

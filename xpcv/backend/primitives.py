@@ -114,11 +114,11 @@ def generator(rng: Any) -> np.random.Generator:
 
 
 def on_host(step: str, first: Array, *args: Any, **options: Any) -> Any:
-    """Run a step that is sequential by nature, "module.function" of `xpcv.backend.host`, on NumPy.
+    """Run a step that is sequential by nature, "topic.module.function" of `xpcv.backend.host`, on NumPy.
 
     Arrays in the result return to the device of `first`. The step must not write to its arguments.
     """
-    module, _, name = step.partition(".")
+    module, _, name = step.rpartition(".")
     notify("host", step)
     function = getattr(importlib.import_module(f"xpcv.backend.host.{module}"), name)
     result = function(*to_numpy((first, *args)), **to_numpy(options))

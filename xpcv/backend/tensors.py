@@ -8,23 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.arrays import Array, is_torch, map_arrays
-
-
-def from_tensor(tensor: Any) -> Array:
-    """The tensor's memory as a NumPy or CuPy array."""
-    if tensor.requires_grad:
-        raise ValueError(
-            "xpcv is not differentiable, and this tensor requires gradients; pass tensor.detach()"
-        )
-    if tensor.device.type not in ("cpu", "cuda") or str(tensor.layout) != "torch.strided":
-        raise ValueError(
-            f"tensors must be dense and on the CPU or CUDA, got {tensor.layout} on {tensor.device}"
-        )
-    if str(tensor.dtype).startswith(("torch.bfloat", "torch.float8", "torch.q")):
-        raise TypeError(f"tensors must have a dtype that NumPy has, got {tensor.dtype}; pass tensor.float()")
-    library = np if tensor.device.type == "cpu" else importlib.import_module("cupy")
-    return library.from_dlpack(tensor.resolve_neg())
+from xpcv.backend.arrays import Array, from_tensor, is_torch, map_arrays
 
 
 def to_tensor(array: Array) -> Any:

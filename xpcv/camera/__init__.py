@@ -1,12 +1,12 @@
 """Cameras, their calibration, and depth from two views."""
 
-from xpcv.camera.calibration import Calibration, calibrate
-from xpcv.camera.chessboards import chessboard_points, find_chessboard
-from xpcv.camera.pinhole import Camera
-from xpcv.camera.resection import dlt
-from xpcv.camera.stereo import Disparity, disparity
-from xpcv.camera.vanishing import VanishingPoints, vanishing_line, vanishing_points
-from xpcv.camera.views import RectifiedPair, depth, point_cloud, rectify_pair, triangulate
+from xpcv.camera._calibration import Calibration, calibrate
+from xpcv.camera._chessboard import chessboard_points, find_chessboard
+from xpcv.camera._disparity import Disparity, disparity
+from xpcv.camera._dlt import dlt
+from xpcv.camera._pinhole import Camera
+from xpcv.camera._triangulate import RectifiedPair, depth, point_cloud, rectify_pair, triangulate
+from xpcv.camera._vanishing_points import VanishingPoints, vanishing_line, vanishing_points
 
 __all__ = [
     "Calibration",

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from xpcv.backend.arrays import Array, like, namespace
-from xpcv.camera import lens
-from xpcv.fit.estimator import finite
-from xpcv.geometry.matrices import cross_matrix, identity, matrix_of, rotation_3d
+from xpcv.camera import _lens as lens
+from xpcv.fit._estimator import finite
+from xpcv.geometry._matrices import cross_matrix, identity, matrix_of, rotation_3d
 
 PARAMETERS = ("fx", "fy", "cx", "cy", "skew", *lens.COEFFICIENTS)
 

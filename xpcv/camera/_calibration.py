@@ -10,12 +10,12 @@ from xpcv.backend.arrays import Array, as_array, device, is_array, like, namespa
 from xpcv.backend.checks import FitError, as_points, choice, image_shape
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather
-from xpcv.camera.adjustment import State, Views, adjust, reprojection_errors
-from xpcv.camera.lens import COEFFICIENTS
-from xpcv.camera.pinhole import Camera
-from xpcv.camera.resection import as_view, projection_matrix
+from xpcv.camera._adjustment import State, Views, adjust, reprojection_errors
+from xpcv.camera._dlt import as_view, projection_matrix
+from xpcv.camera._lens import COEFFICIENTS
+from xpcv.camera._pinhole import Camera
 from xpcv.geometry import Homography
-from xpcv.geometry.matrices import cross, determinant, invert, matrix_of, nearest_rotation, trusted
+from xpcv.geometry._matrices import cross, determinant, invert, matrix_of, nearest_rotation, trusted
 
 # A target this much thinner than it is wide is flat.
 _FLAT = 0.02

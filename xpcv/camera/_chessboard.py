@@ -10,15 +10,15 @@ from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import gather, on_host
-from xpcv.color.contrast import measure_contrast
-from xpcv.color.intensity import gray_planes
-from xpcv.features.maxima import local_maxima, refine_peaks, strongest
-from xpcv.filters.separable import blur_planes, filter_planes
-from xpcv.filters.taps import CENTRAL, IDENTITY, SECOND
-from xpcv.fit.estimator import finite
-from xpcv.geometry.matrices import determinant, invert
-from xpcv.transform.sampling import sample_planes
-from xpcv.transform.scaling import halve
+from xpcv.color._contrast import measure_contrast
+from xpcv.color._gray import gray_planes
+from xpcv.features._peaks import local_maxima, refine_peaks, strongest
+from xpcv.filters._separable import blur_planes, filter_planes
+from xpcv.filters._taps import CENTRAL, IDENTITY, SECOND
+from xpcv.fit._estimator import finite
+from xpcv.geometry._matrices import determinant, invert
+from xpcv.transform._resize import halve
+from xpcv.transform._sampling import sample_planes
 
 _SIGMA, _RING_RADIUS, _RING_POINTS = 1.5, 3.5, 16
 # The search starts on the level of a pyramid whose longer side is nearest to this.
@@ -139,7 +139,7 @@ def _find_board(plane: Array, across: int, down: int) -> Array:
     for zoom, level in itertools.product((1.0, 1.3, 1.65), order):
         points, phases = _junctions(levels[level], 2000 + 8 * across * down, zoom)
         if points.shape[0] >= across * down:
-            rows = on_host("lattices.find_lattice", points, phases, across, down)
+            rows = on_host("camera.chessboard.find_lattice", points, phases, across, down)
             if rows.shape[0]:
                 corners = 2**level * gather(points, rows)
                 grid = xp.reshape(corners, (down, across, 2))

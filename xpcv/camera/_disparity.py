@@ -13,8 +13,8 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis
-from xpcv.color.contrast import measure_contrast
-from xpcv.color.intensity import gray_planes
+from xpcv.color._contrast import measure_contrast
+from xpcv.color._gray import gray_planes
 from xpcv.filters import box, median
 
 UNKNOWN = 2**16 - 1
@@ -42,7 +42,7 @@ class Disparity:
     valid: Array
 
 
-@op("stereo")
+@op("disparity")
 def census(planes: Array, tie: Array, edge: Array) -> Array:
     """A uint32 for each pixel of float32 planes, with one `tie` and `edge` for each image.
 
@@ -95,7 +95,7 @@ def _both_ways(costs: Array, jumps: Array, step: int) -> Array:
     return total
 
 
-@op("stereo")
+@op("disparity")
 def match_signatures(left: Array, right: Array, levels: int, penalties: tuple[int, int, int, int]) -> Array:
     """The left's disparities over four paths, or UNKNOWN where the right's differ from them by over one."""
     xp, place, width = namespace(left, right), device(left), left.shape[2]
@@ -123,7 +123,7 @@ def match_signatures(left: Array, right: Array, levels: int, penalties: tuple[in
     return xp.astype(xp.where(agreed, 16 * best + part, UNKNOWN), xp.uint16)
 
 
-@op("stereo")
+@op("disparity")
 def drop_speckles(values: Array, least: int, spacing: int, tolerance: int) -> Array:
     """UNKNOWN for the disparities that too few of a sparse 5×5 window agree with."""
     xp, margin = namespace(values), 2 * spacing
@@ -138,7 +138,7 @@ def drop_speckles(values: Array, least: int, spacing: int, tolerance: int) -> Ar
     return xp.where(agreeing > least, values, UNKNOWN)
 
 
-@op("stereo")
+@op("disparity")
 def shared_bits(left: Array, right: Array, values: Array, highest: int) -> Array:
     """Ten times the bits of 24 that each signature shares with its match, as uint8; chance, 120, without one.
 
@@ -154,7 +154,7 @@ def shared_bits(left: Array, right: Array, values: Array, highest: int) -> Array
     return xp.where((values != UNKNOWN) & ((level < highest) | (here < beyond)), 240 - 10 * here, 120)
 
 
-@op("stereo")
+@op("disparity")
 def fill_from_background(values: Array) -> Array:
     """UNKNOWN becomes the lesser of the nearest disparities on either side in its row, or 0 with none."""
     xp, width = namespace(values), values.shape[2]

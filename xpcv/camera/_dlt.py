@@ -6,9 +6,9 @@ from xpcv.backend.arrays import Array, is_array, like, namespace, to_numpy
 from xpcv.backend.checks import FitError, as_points
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import cache_chunks
-from xpcv.camera.pinhole import Camera
-from xpcv.fit.problem import framed
-from xpcv.geometry.homogeneous import with_ones
+from xpcv.camera._pinhole import Camera
+from xpcv.fit._problem import framed
+from xpcv.geometry._homogeneous import with_ones
 
 
 def as_view(points: Any, pixels: Any) -> tuple[Array, Array]:

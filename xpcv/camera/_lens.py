@@ -5,7 +5,7 @@ import math
 from xpcv.backend.arrays import Array, DType, device, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import cache_chunks
-from xpcv.transform.sampling import project_grid
+from xpcv.transform._sampling import project_grid
 
 COEFFICIENTS = ("k1", "k2", "p1", "p2", "k3")
 _NEWTON_STEPS, _LONGEST_STEP = 30, 0.25

@@ -9,10 +9,10 @@ from xpcv.backend.dtypes import measurement_dtype
 from xpcv.backend.entry import checks_fields, public
 from xpcv.backend.images import ChannelAxis, as_stack
 from xpcv.backend.storage import PathLike, load_model, save_model
-from xpcv.camera import lens
+from xpcv.camera import _lens as lens
 from xpcv.geometry import Homography, Rigid
-from xpcv.geometry.homogeneous import as_coordinates
-from xpcv.geometry.matrices import (
+from xpcv.geometry._homogeneous import as_coordinates
+from xpcv.geometry._matrices import (
     affine_matrix,
     as_parameter,
     cross,

@@ -9,10 +9,10 @@ from xpcv.backend.dtypes import cast, measurement_dtype, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_mask, as_planes
 from xpcv.backend.primitives import cache_chunks, true_positions
-from xpcv.camera.pinhole import Camera, as_camera
+from xpcv.camera._pinhole import Camera, as_camera
 from xpcv.geometry import Homography
-from xpcv.geometry.homogeneous import with_ones
-from xpcv.geometry.matrices import cross, identity, invert
+from xpcv.geometry._homogeneous import with_ones
+from xpcv.geometry._matrices import cross, identity, invert
 
 
 @public

@@ -8,10 +8,10 @@ from xpcv import fit
 from xpcv.backend.arrays import Array, as_array, device, is_host, like, namespace
 from xpcv.backend.checks import FitError, as_points, integer, number
 from xpcv.backend.entry import public
-from xpcv.fit.estimator import finite
-from xpcv.fit.problem import framed
-from xpcv.geometry.homogeneous import with_ones
-from xpcv.geometry.matrices import as_parameter, cross, fix_sign
+from xpcv.fit._estimator import finite
+from xpcv.fit._problem import framed
+from xpcv.geometry._homogeneous import with_ones
+from xpcv.geometry._matrices import as_parameter, cross, fix_sign
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -69,7 +69,7 @@ def learned_detector(model: Path | None) -> Callable[[Array], Array]:
 
 
 def _stored_strength(image: Array) -> Array:
-    from xpcv.color.ranges import to_unit
+    from xpcv.color._ranges import to_unit
 
     return to_unit(xpcv.color.to_gray(image))
 

@@ -30,7 +30,7 @@ def _is_folder(path: Path) -> bool:
 
 def list_files(inputs: Sequence[Path], suffixes: Collection[str] | None = None) -> dict[Path, Path]:
     """Each file named, and each image (or file of `suffixes`) under a folder named, with its name there."""
-    from xpcv.io.reading import SUFFIXES
+    from xpcv.io._read import SUFFIXES
 
     files: dict[Path, Path] = {}
     for given in inputs:
@@ -97,7 +97,7 @@ def for_each_file(
 
     With several inputs `output` is a folder, and a bad file is reported without stopping the rest.
     """
-    from xpcv.io.reading import SUFFIXES
+    from xpcv.io._read import SUFFIXES
 
     files = list_files(inputs, suffixes)
     several = len(inputs) > 1 or _is_folder(inputs[0])

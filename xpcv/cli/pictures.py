@@ -26,8 +26,8 @@ def read_image(path: Path, backend: str, chunks: int | None = None) -> Array:
 
 def display_range(image: Array) -> tuple[float, float] | None:
     """The black and white that make a 12-bit or float file visible, despite a hot pixel or a pedestal."""
-    from xpcv.color.contrast import measure_contrast
-    from xpcv.color.ranges import finite_extremes
+    from xpcv.color._contrast import measure_contrast
+    from xpcv.color._ranges import finite_extremes
 
     if dtype_name(image.dtype) in ("uint8", "bool"):
         return None
@@ -47,7 +47,7 @@ def display_range(image: Array) -> tuple[float, float] | None:
 
 def displayable(image: Array) -> Array:
     """The picture in 8 bits, to draw on."""
-    from xpcv.color.ranges import picture_to_depth
+    from xpcv.color._ranges import picture_to_depth
 
     return picture_to_depth(image, namespace(image).uint8, display_range(image))
 

@@ -27,7 +27,8 @@ def chunks_on(scheduler: str | None, *paths: Path | None) -> Iterator[int | None
     if scheduler is None and not any(path is not None and path.suffix.lower() == ".zarr" for path in paths):
         yield None
         return
-    importlib.import_module("xpcv.io.chunked")  # names the extra, if it is missing
+    import xpcv.io._chunked  # noqa: F401  names the extra, if it is missing
+
     if scheduler is None or scheduler in _LOCAL:
         with importlib.import_module("dask.config").set(scheduler=scheduler or "threads"):
             yield CHUNK_SIDE

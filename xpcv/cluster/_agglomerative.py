@@ -7,8 +7,8 @@ from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.checks import choice, integer, number, within_limit
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import on_host
-from xpcv.cluster.centroids import as_cloud
-from xpcv.regions.components import join_sets
+from xpcv.cluster._kmeans import as_cloud
+from xpcv.regions._label import join_sets
 
 LINKAGES = ("single", "complete", "average", "ward")
 
@@ -55,7 +55,7 @@ def agglomerative(
     threshold = None if threshold is None else number(threshold, "threshold", least=0)
     within_limit("XPCV_MAX_LINKAGE", count, "the number of points (kmeans and mean_shift take more)")
 
-    tree = on_host("cluster.merge_tree", xp.astype(points, xp.float64), linkage)
+    tree = on_host("cluster.agglomerative.merge_tree", xp.astype(points, xp.float64), linkage)
     heights = tree[:, 2]
     if k is not None:
         merges = count - k

@@ -11,7 +11,7 @@ from xpcv.backend.dtypes import working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import chunks, gather, generator, scatter, sum_by_index, top_per_group
 from xpcv.backend.progress import Progress, track
-from xpcv.cluster.neighbors import nearest
+from xpcv.cluster._nearest import nearest
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ def as_cloud(points: Any) -> Array:
     return points
 
 
-@op("cluster")
+@op("kmeans")
 def cluster_sums(points: Array, labels: Array, k: int) -> Array:
     """(k, D + 1) float64: the sum of the points with each int64 label in 0..k-1, and then their count."""
     xp = namespace(points, labels)

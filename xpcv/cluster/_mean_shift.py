@@ -9,8 +9,8 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import chunks, gather, on_host, scatter, sum_by_index, true_positions
 from xpcv.backend.progress import Progress, track
-from xpcv.cluster.centroids import Clusters, as_cloud, cluster_sums
-from xpcv.cluster.neighbors import nearest, squared_distances
+from xpcv.cluster._kmeans import Clusters, as_cloud, cluster_sums
+from xpcv.cluster._nearest import nearest, squared_distances
 
 _FEW = 4096  # up to this many points are taken one by one
 _MOST_SAMPLES = 2**17
@@ -25,7 +25,7 @@ class _Pool(NamedTuple):
     owner: Array
 
 
-@op("cluster")
+@op("mean_shift")
 def ball_sums(centers: Array, points: Array, weights: Array) -> Array:
     """(S, D + 1): over the points within 1 of each centre, their weighted offsets from it, and their weight.
 
@@ -164,7 +164,7 @@ def mean_shift(
 
     places, density = _climb(starts.points, samples.points, samples.weights, iterations, progress)
     peaks = gather(places, xp.argsort(density, descending=True))
-    peaks = gather(peaks, on_host("cluster.keep_apart", peaks, 1.0))
+    peaks = gather(peaks, on_host("cluster.mean_shift.keep_apart", peaks, 1.0))
     labels = xp.take(nearest(places, peaks, 1)[0][:, 0], starts.owner)
     gaps = (scaled[part, :] - gather(peaks, labels[part]) for part in chunks(count, size))
     inertia = float(sum(xp.sum(gap * gap, dtype=xp.float64) for gap in gaps)) * bandwidth**2

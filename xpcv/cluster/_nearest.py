@@ -17,7 +17,7 @@ def squared_distances(a: Array, b: Array) -> Array:
     return total
 
 
-@op("neighbors")
+@op("nearest")
 def nearest(queries: Array, references: Array, k: int) -> tuple[Array, Array]:
     """For each of (N, D) queries, its `k` nearest of (M, D) references, nearest first and ties by index.
 

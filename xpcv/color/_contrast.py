@@ -29,7 +29,7 @@ WHOLE_CONTRAST: contextvars.ContextVar[Contrast | None] = contextvars.ContextVar
 WHOLE_OFFSET: contextvars.ContextVar[Array | None] = contextvars.ContextVar("offset", default=None)
 
 
-@op("color")
+@op("contrast")
 def block_statistics(planes: Array, largest: float) -> Array:
     """Over the finite 2×2 blocks of float32 planes, (B, 6) float64 statistics that merge across tiles.
 

@@ -12,7 +12,7 @@ from xpcv.backend.dtypes import clamp, measurement_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, as_stack
 from xpcv.backend.primitives import cache_chunks
-from xpcv.color.ranges import absolute_range, checked_range, to_unit
+from xpcv.color._ranges import absolute_range, checked_range, to_unit
 
 Triple: TypeAlias = tuple[Array, ...]
 
@@ -143,7 +143,7 @@ def steps_between(source: str, target: str) -> tuple[int, ...]:
     return (*(2 * i for i in up if i not in down), *(2 * i + 1 for i in reversed(down) if i not in up))
 
 
-@op("spaces")
+@op("convert")
 def convert_pixels(pixels: Array, route: Route) -> Array:
     """(N, C) grey or coloured pixels, perhaps with alpha, as (N, 3) or (N, 4) floats in another space."""
     xp, (count, channels), dtype = namespace(pixels), pixels.shape, measurement_dtype(pixels)

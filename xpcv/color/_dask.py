@@ -1,18 +1,22 @@
-"""The statistics of the whole image that defaults follow, gathered from its tiles."""
+"""How colour functions are tiled, and the statistics of the whole image that defaults follow."""
 
 import contextlib
+import dataclasses
+import functools
 from collections.abc import Iterator
 from typing import Any
 
 import dask
 
-from xpcv._chunked.calls import Call
-from xpcv._chunked.tiles import Tile, Tiles, collect, reduce
 from xpcv.backend.arrays import Array, dtype_name, namespace
+from xpcv.backend.checks import pair
 from xpcv.backend.images import as_stack
-from xpcv.color import contrast
-from xpcv.color.intensity import gray_planes, luminance, sparse_grid, typical_value
-from xpcv.color.ranges import finite_extremes
+from xpcv.backend.tiling.calls import PROBE_SIZE, Call, Rule, empty_like, lazy_result
+from xpcv.backend.tiling.local import Halo, local
+from xpcv.backend.tiling.tiles import Tile, Tiles, collect, reduce, unbox
+from xpcv.color import _contrast as contrast
+from xpcv.color._gray import gray_planes, luminance, sparse_grid, typical_value
+from xpcv.color._ranges import finite_extremes
 
 _NARROW = ("bool", "uint8", "int8", "uint16", "int16", "float16", "float32")
 
@@ -94,3 +98,46 @@ def _widest(parts: list[tuple[float, float]]) -> tuple[float, float]:
 def whole_extremes(call: Call) -> Any:
     """The delayed least and greatest finite values."""
     return reduce(Tiles(call, 0).map(_extremes, next(iter(call.pictures))), _widest)
+
+
+def _tile_histogram(tile: Tile, extremes: tuple[float, float] | None, patch: tuple[int, ...] | None) -> Array:
+    changes: dict[str, Any] = {} if patch is None else {"per": patch}
+    if extremes is not None:
+        low, high = extremes
+        changes["value_range"] = (low, high) if low < high else (low, low + 1) if low == high else (0, 1)
+    return tile.run(**changes)
+
+
+def histogram(call: Call) -> Any:
+    example, per, (height, width) = call.probe(size=PROBE_SIZE), call.options["per"], call.image.shape[:2]
+    known = call.options["value_range"] is not None or dtype_name(call.image.dtype) == "uint8"
+    extremes, named = None if known else whole_extremes(call), isinstance(per, str)
+    if named and per == "image":
+        return lazy_result(
+            reduce(Tiles(call, 0).map(_tile_histogram, extremes, None), sum), example, ragged=False
+        )
+    patch = {"row": (1, width), "column": (height, 1)}[per] if named else tuple(map(int, pair(per, "per")))
+    if not named:  # no patch may straddle two tiles
+        sides = {axis: max(1, call.image.chunksize[axis] // side) * side for axis, side in enumerate(patch)}
+        call = dataclasses.replace(call, pictures={"image": call.image.rechunk(sides)})
+    tiles, bins = Tiles(call, 0), example.shape[1 if named else 2 :]
+    cells = [
+        tuple(-(-size // side) for size in sizes) for sizes, side in zip(tiles.chunks, patch, strict=True)
+    ]
+    counts = tiles.map(_tile_histogram, extremes, patch).map_blocks(
+        functools.partial(unbox, position=0),
+        chunks=(*cells, *((size,) for size in bins)),
+        new_axis=list(range(2, 2 + len(bins))),
+        meta=empty_like(example, 2 + len(bins)),
+    )
+    return counts.sum(axis=int(per == "row")) if named else counts
+
+
+def local_as_whole(halo: Halo, **which: bool) -> Rule:
+    """`local` for functions that follow those statistics of the whole image `which` are named."""
+    return local(
+        halo, lambda call: dask.delayed(functools.partial)(as_whole, whole_statistics(call, **which))
+    )
+
+
+to_gray = convert = local(lambda options: 0)

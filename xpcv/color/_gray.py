@@ -7,12 +7,12 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, Layout, as_mask, as_stack
-from xpcv.color.contrast import WHOLE_OFFSET
+from xpcv.color._contrast import WHOLE_OFFSET
 
 BT601 = (0.299, 0.587, 0.114)
 
 
-@op("color")
+@op("gray")
 def mix_channels(stack: Array, weights: tuple[float, float, float], dtype: DType) -> Array:
     """The weighted sum of the first three channels, as (B, H, W) uint8, uint16 or floats."""
     xp = namespace(stack)

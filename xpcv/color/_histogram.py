@@ -9,10 +9,10 @@ from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, as_stack
 from xpcv.backend.primitives import cache_chunks, scatter
-from xpcv.color.ranges import checked_range, finite_extremes
+from xpcv.color._ranges import checked_range, finite_extremes
 
 
-@op("counting")
+@op("histogram")
 def count_bins(stack: Array, ranges: Array | None, bins: int, patch: tuple[int, int]) -> Array:
     """(B, down, across, C, bins) counts within (B, 2) float64 `ranges`. With none, each level has a bin."""
     xp, place, (count, height, width, channels) = namespace(stack, ranges), device(stack), stack.shape

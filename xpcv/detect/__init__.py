@@ -1,6 +1,6 @@
 """Object detectors that you train on your own boxes."""
 
-from xpcv.detect.detectors import Detections, HogDetector, PartsDetector
-from xpcv.detect.suppression import suppress
+from xpcv.detect._detectors import Detections, HogDetector, PartsDetector
+from xpcv.detect._suppress import suppress
 
 __all__ = ["Detections", "HogDetector", "PartsDetector", "suppress"]

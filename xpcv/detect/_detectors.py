@@ -12,14 +12,14 @@ from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import chunks, generator, true_positions
 from xpcv.backend.progress import Progress
 from xpcv.backend.records import Rows
-from xpcv.detect.boxes import tighten
-from xpcv.detect.examples import read_examples, split_by_shape
-from xpcv.detect.pyramids import CELL, CHANNELS, TEXTURE_CHANNEL, Picture, as_pictures, build_pyramid
-from xpcv.detect.scanning import PART, Component, Scan, vector_length
-from xpcv.detect.suppression import suppress
-from xpcv.detect.training import Trainer, blank_component, cell_sizes
-from xpcv.learn.estimator import Estimator
-from xpcv.metrics.boxes import areas
+from xpcv.detect._box_regression import tighten
+from xpcv.detect._examples import read_examples, split_by_shape
+from xpcv.detect._latent_svm import Trainer, blank_component, cell_sizes
+from xpcv.detect._pyramid import CELL, CHANNELS, TEXTURE_CHANNEL, Picture, as_pictures, build_pyramid
+from xpcv.detect._sliding_window import PART, Component, Scan, vector_length
+from xpcv.detect._suppress import suppress
+from xpcv.learn._estimator import Estimator
+from xpcv.metrics._detections import areas
 
 _SHARED_AREA = 0.6  # of the smaller of two boxes, from which they are one object
 _LEAST_CELL = 2.0  # in pixels of the image

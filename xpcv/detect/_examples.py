@@ -6,8 +6,8 @@ from xpcv.backend.arrays import Array, like, namespace
 from xpcv.backend.datasets import as_images, as_list, one_image
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.images import ChannelAxis
-from xpcv.detect.pyramids import Picture, as_pictures
-from xpcv.metrics.boxes import as_boxes
+from xpcv.detect._pyramid import Picture, as_pictures
+from xpcv.metrics._detections import as_boxes
 
 
 class Example(NamedTuple):

@@ -6,14 +6,14 @@ from typing import Any
 from xpcv.backend.arrays import Array, device, like, namespace, to_numpy
 from xpcv.backend.primitives import gather
 from xpcv.backend.progress import Progress, track
-from xpcv.detect.boxes import fit_regressor, offsets_to
-from xpcv.detect.examples import Example
-from xpcv.detect.pyramids import CELL, build_pyramid
-from xpcv.detect.scanning import DEFORMATION_SCALE, PART, Component, Scan, mirror, vector_length
-from xpcv.learn.linear import train_linear
-from xpcv.metrics.boxes import areas, overlaps, shared_areas
+from xpcv.detect._box_regression import fit_regressor, offsets_to
+from xpcv.detect._examples import Example
+from xpcv.detect._pyramid import CELL, build_pyramid
+from xpcv.detect._sliding_window import DEFORMATION_SCALE, PART, Component, Scan, mirror, vector_length
+from xpcv.learn._svm_solver import train_linear
+from xpcv.metrics._detections import areas, overlaps, shared_areas
 from xpcv.transform import remap
-from xpcv.transform.scaling import resize_stack
+from xpcv.transform._resize import resize_stack
 
 _OBJECT_CELLS = (25, 64)  # the least and the most that a typical box covers
 _POSITIVE_OVERLAP, _NEGATIVE_OVERLAP = 0.7, 0.3

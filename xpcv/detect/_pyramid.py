@@ -9,10 +9,10 @@ from xpcv.backend.borders import extend
 from xpcv.backend.checks import within_limit
 from xpcv.backend.dispatch import op
 from xpcv.backend.images import ChannelAxis
-from xpcv.color.contrast import measure_contrast
-from xpcv.color.intensity import luminance
-from xpcv.features.cells import TIE, cell_histograms, color_or_gray
-from xpcv.transform.scaling import resize_stack
+from xpcv.color._contrast import measure_contrast
+from xpcv.color._gray import luminance
+from xpcv.features._hog import TIE, cell_histograms, color_or_gray
+from xpcv.transform._resize import resize_stack
 
 CELL = 8  # pixels of a level; parts see cells of half the size
 CHANNELS = 32
@@ -26,7 +26,7 @@ _FAINT_GRADIENT = 0.002  # of the contrast, per pixel: normalising stretches not
 _ROUNDING = 3e-5  # of the brightness: far above what resizing leaves on a blank picture
 
 
-@op("windows")
+@op("pyramid")
 def normalize_cells(cells: Array, floor: Array, clip: float) -> Array:
     """(R, C, 18) signed histograms as (R, C, 32) features (Felzenszwalb et al., 2010).
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from xpcv.backend.arrays import Array, device, like, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import gather, true_positions
-from xpcv.detect.pyramids import CHANNELS, MIRRORED_CHANNELS, REACH, Pyramid, overhang
-from xpcv.features.maxima import local_maxima
+from xpcv.detect._pyramid import CHANNELS, MIRRORED_CHANNELS, REACH, Pyramid, overhang
+from xpcv.features._peaks import local_maxima
 
 PART = 6  # the side of a part, in cells of half the root's size
 # A deformation enters a window's vector times this, which regularises its cost more than the filters.
@@ -58,7 +58,7 @@ def mirror(cells: Array) -> Array:
     return xp.take(xp.flip(cells, axis=-2), like(MIRRORED_CHANNELS, cells), axis=cells.ndim - 1)
 
 
-@op("windows")
+@op("sliding_window")
 def score_windows(plane: Array, filters: Array) -> Array:
     """(K, H - h + 1, W - w + 1) products of (K, h, w, 32) filters with the windows of an (H, W, 32) plane."""
     xp, (count, height, width, _) = namespace(plane, filters), filters.shape
@@ -71,7 +71,7 @@ def score_windows(plane: Array, filters: Array) -> Array:
     return total
 
 
-@op("windows")
+@op("sliding_window")
 def best_placements(scores: Array, anchors: Array, gains: Array, shape: tuple[int, int]) -> Array:
     """The generalised distance transform of each part's (H, W) scores, at its anchor for every root.
 

@@ -6,7 +6,7 @@ from xpcv.backend.arrays import Array, namespace
 from xpcv.backend.checks import choice, number
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, on_host
-from xpcv.metrics.boxes import as_boxes, as_scores
+from xpcv.metrics._detections import as_boxes, as_scores
 
 
 @public
@@ -22,4 +22,4 @@ def suppress(boxes: Any, scores: Any, *, threshold: float = 0.5, overlap: str = 
     boxes, threshold = as_boxes(boxes, "boxes"), number(threshold, "threshold", least=0, most=1)
     of_smaller = choice(overlap, "overlap", ("union", "smaller")) == "smaller"
     order = namespace(boxes).argsort(as_scores(scores, boxes), descending=True)
-    return gather(order, on_host("boxes.survivors", gather(boxes, order), threshold, of_smaller))
+    return gather(order, on_host("detect.suppress.survivors", gather(boxes, order), threshold, of_smaller))

@@ -6,7 +6,7 @@ from xpcv.backend.arrays import Array, as_array, like, namespace, to_numpy
 from xpcv.backend.checks import number
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, on_host
-from xpcv.metrics.contours import TOLERANCE, as_annotations
+from xpcv.metrics._boundaries import TOLERANCE, as_annotations
 
 _VERDICT_COLORS = ((255, 255, 255), (0, 170, 0), (0, 0, 255), (255, 0, 0))
 
@@ -25,7 +25,10 @@ def boundary_errors(
     strength = xp.astype(edges, xp.float64)
     found = strength > 0 if threshold is None else strength >= number(threshold, "threshold")
     verdicts = on_host(
-        "boundaries.classify_pixels", found, annotations, number(tolerance, "tolerance", least=0, most=0.1)
+        "metrics.boundaries.classify_pixels",
+        found,
+        annotations,
+        number(tolerance, "tolerance", least=0, most=0.1),
     )
     return gather(like(_VERDICT_COLORS, edges, xp.uint8), verdicts)
 

@@ -9,9 +9,9 @@ from xpcv.backend.checks import number
 from xpcv.backend.dtypes import cast, clamp
 from xpcv.backend.images import ChannelAxis, as_stack
 from xpcv.backend.primitives import cache_chunks, gather, scatter, true_positions
-from xpcv.color.intensity import luminance
-from xpcv.color.ranges import to_opaque_bytes
-from xpcv.color.spaces import from_hsv
+from xpcv.color._convert import from_hsv
+from xpcv.color._gray import luminance
+from xpcv.color._ranges import to_opaque_bytes
 
 RED = (255, 48, 48)
 

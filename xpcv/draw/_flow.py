@@ -9,7 +9,7 @@ from xpcv.backend.dtypes import cast
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
 from xpcv.backend.primitives import chunks, kth_greatest
-from xpcv.color.spaces import from_hsv
+from xpcv.color._convert import from_hsv
 
 
 @public

@@ -9,7 +9,7 @@ from xpcv.backend.dtypes import cast
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import cache_chunks, true_positions
-from xpcv.draw.canvas import draw_each, palette
+from xpcv.draw._canvas import draw_each, palette
 
 
 def _tinted(canvas: Array, padded: Array, opacity: float) -> Array:

@@ -8,7 +8,7 @@ from xpcv.backend.checks import image_shape, integer
 from xpcv.backend.dtypes import cast, clamp
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, as_stack
-from xpcv.draw.canvas import coordinates, draw_each, palette, stroke, stroke_width
+from xpcv.draw._canvas import coordinates, draw_each, palette, stroke, stroke_width
 
 
 @public

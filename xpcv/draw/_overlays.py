@@ -10,7 +10,7 @@ from typing import Any
 from xpcv.backend.arrays import Array, device, like, namespace
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis
-from xpcv.draw.canvas import (
+from xpcv.draw._canvas import (
     RED,
     coordinates,
     draw_each,

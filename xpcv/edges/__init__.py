@@ -1,10 +1,10 @@
 """Edge detectors and their stages."""
 
-from xpcv.edges.classifier import PatchClassifier
-from xpcv.edges.detectors import auto_thresholds, canny, sobel
-from xpcv.edges.forest import StructuredForest, boundaries
-from xpcv.edges.linking import hysteresis
-from xpcv.edges.ridges import thin
+from xpcv.edges._canny import auto_thresholds, canny, sobel
+from xpcv.edges._hysteresis import hysteresis
+from xpcv.edges._patch_classifier import PatchClassifier
+from xpcv.edges._structured_forest import StructuredForest, boundaries
+from xpcv.edges._thin import thin
 
 __all__ = [
     "PatchClassifier",

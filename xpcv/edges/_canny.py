@@ -8,13 +8,13 @@ from xpcv.backend.arrays import Array, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, Layout
-from xpcv.color.contrast import Contrast, measure_contrast
-from xpcv.color.intensity import gray_planes
-from xpcv.edges.linking import as_threshold, check_order, grade, link_edges
-from xpcv.edges.ridges import TIE, on_ridge
-from xpcv.filters.derivatives import sobel_taps
-from xpcv.filters.separable import blur_known, filter_planes
-from xpcv.filters.taps import BINOMIAL, CENTRAL, IDENTITY, Taps, checked_sigma, gaussian_taps
+from xpcv.color._contrast import Contrast, measure_contrast
+from xpcv.color._gray import gray_planes
+from xpcv.edges._hysteresis import as_threshold, check_order, grade, link_edges
+from xpcv.edges._thin import TIE, on_ridge
+from xpcv.filters._derivatives import sobel_taps
+from xpcv.filters._separable import blur_known, filter_planes
+from xpcv.filters._taps import BINOMIAL, CENTRAL, IDENTITY, Taps, checked_sigma, gaussian_taps
 
 LOW_PER_HIGH = 0.4
 # A strong edge is a sharp step of this share of the picture's contrast, and more than noise gives,
@@ -30,7 +30,7 @@ def sobel_gradient(planes: Array) -> tuple[Array, Array, Array]:
     return x, y, namespace(planes).sqrt(x * x + y * y)
 
 
-@op("edges")
+@op("canny")
 def grade_edges(planes: Array, taps: Taps, low: Array, high: Array, tie: float) -> Array:
     """Canny up to hysteresis: blur float32 planes by symmetric `taps`, differentiate, thin and grade."""
     x, y, magnitude = sobel_gradient(filter_planes(planes, taps, taps))

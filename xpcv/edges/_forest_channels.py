@@ -6,8 +6,8 @@ import itertools
 from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.borders import extend
 from xpcv.backend.dispatch import op
-from xpcv.filters.separable import filter_planes, filter_stack
-from xpcv.filters.taps import BINOMIAL, CENTRAL, IDENTITY, Taps, gaussian_taps
+from xpcv.filters._separable import filter_planes, filter_stack
+from xpcv.filters._taps import BINOMIAL, CENTRAL, IDENTITY, Taps, gaussian_taps
 
 WINDOW = 16  # the side of a patch's features, at half size
 KINDS = 20  # colour, a magnitude with four orientations at each of two scales, and seven of context
@@ -52,7 +52,7 @@ def halve(x: Array) -> Array:
     return (rows[..., ::2] + rows[..., 1::2]) * 0.25
 
 
-@op("forest")
+@op("forest_channels")
 def strongest_gradient(planes: Array) -> Array:
     """The magnitude, and cos and sin of twice the angle, in the steepest of (B, 3, H, W) float32 planes."""
     xp = namespace(planes)

@@ -6,7 +6,7 @@ from xpcv.backend.arrays import Array, device, like, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import chunks, gather, scatter, true_positions
-from xpcv.edges.channels import WINDOW
+from xpcv.edges._forest_channels import WINDOW
 
 PATCH = 16  # the side of a predicted segmentation, in pixels
 SEGMENTS = 4
@@ -25,7 +25,7 @@ class Trees(NamedTuple):
     masks: Array
 
 
-@op("forest")
+@op("forest_trees")
 def descend(channels: Array, features: tuple[int, ...], roots: Array, nodes: Array, used: int) -> Array:
     """The int32 mask that each window of `channels` reaches in `used` trees: (B, rows, columns, used).
 
@@ -85,7 +85,7 @@ def _sharpen(labels: Array, colors: Array, reach: int) -> Array:
     return best & 3
 
 
-@op("forest")
+@op("forest_trees")
 def paint_masks(leaves: Array, masks: Array, colors: Array, reach: int) -> Array:
     """The int32 count of sharpened masks with a boundary at each pixel of (B, 3, H, W) uint8 `colors`.
 

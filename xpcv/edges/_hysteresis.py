@@ -8,7 +8,7 @@ from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import Layout, as_planes, per_image
 from xpcv.backend.primitives import cache_chunks, gather, scatter, true_positions
-from xpcv.regions.components import connected_components
+from xpcv.regions._label import connected_components
 
 WEAK, STRONG = 1, 2
 
@@ -20,7 +20,7 @@ def grade(strength: Array, candidate: Array, low: Array, high: Array) -> Array:
     return xp.astype(weak, xp.uint8) + xp.astype(weak & (strength >= high[:, None, None]), xp.uint8)
 
 
-@op("edges")
+@op("hysteresis")
 def link_edges(grades: Array) -> Array:
     """The 8-connected components of non-zero `grades` that hold a STRONG pixel."""
     xp = namespace(grades)

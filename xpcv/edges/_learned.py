@@ -8,11 +8,11 @@ from xpcv.backend.datasets import as_images, as_list, one_image
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp, is_float
 from xpcv.backend.images import ChannelAxis, Layout, as_stack
-from xpcv.color.contrast import measure_contrast
-from xpcv.color.intensity import gray_planes
-from xpcv.edges.ridges import TIE, on_ridge
-from xpcv.filters.separable import blur_planes, filter_planes
-from xpcv.filters.taps import BINOMIAL
+from xpcv.color._contrast import measure_contrast
+from xpcv.color._gray import gray_planes
+from xpcv.edges._thin import TIE, on_ridge
+from xpcv.filters._separable import blur_planes, filter_planes
+from xpcv.filters._taps import BINOMIAL
 
 _HOLE_SIGMA = 8.0
 
@@ -45,7 +45,7 @@ def unit_colors(
     return xp.where(known[:, None, ...], colors, filling), layout, known
 
 
-@op("edges")
+@op("learned")
 def keep_crests(strength: Array, smooth: Array, tie: float) -> Array:
     """float32 `strength`, clamped to 0–1, where it peaks along the way that `smooth` curves down most."""
     xp = namespace(strength, smooth)

@@ -11,12 +11,12 @@ from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import gather, generator, true_positions
 from xpcv.backend.progress import Progress, track
-from xpcv.edges.channels import rough_luv
-from xpcv.edges.learned import thin_strength, training_pairs, unit_colors
-from xpcv.filters.separable import blur_planes, filter_planes
-from xpcv.filters.taps import gaussian_taps
-from xpcv.learn.estimator import Estimator, beside
-from xpcv.learn.margins import SVM
+from xpcv.edges._forest_channels import rough_luv
+from xpcv.edges._learned import thin_strength, training_pairs, unit_colors
+from xpcv.filters._separable import blur_planes, filter_planes
+from xpcv.filters._taps import gaussian_taps
+from xpcv.learn._estimator import Estimator, beside
+from xpcv.learn._svm import SVM
 
 _SIGMAS = (1.0, 2.0, 4.0, 8.0)
 _MARGIN = 6

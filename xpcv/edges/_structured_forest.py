@@ -9,16 +9,16 @@ from xpcv.backend.arrays import Array, device, like, namespace, to_numpy
 from xpcv.backend.borders import extend
 from xpcv.backend.checks import integer
 from xpcv.backend.entry import public
-from xpcv.backend.host.forest_files import check_tree, fingerprint, join_trees, link_trees
+from xpcv.backend.host.edges.forest_files import check_tree, fingerprint, join_trees, link_trees
 from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import generator, on_host
 from xpcv.backend.progress import Progress, track
 from xpcv.backend.storage import PathLike, load_model, save_model
-from xpcv.edges.channels import feature_channels, feature_table, sharpening_colors
-from xpcv.edges.learned import thin_strength, training_pairs, unit_colors
-from xpcv.edges.trees import PATCH, Trees, descend, paint_masks
-from xpcv.filters.separable import filter_planes
-from xpcv.filters.taps import BINOMIAL
+from xpcv.edges._forest_channels import feature_channels, feature_table, sharpening_colors
+from xpcv.edges._forest_trees import PATCH, Trees, descend, paint_masks
+from xpcv.edges._learned import thin_strength, training_pairs, unit_colors
+from xpcv.filters._separable import filter_planes
+from xpcv.filters._taps import BINOMIAL
 from xpcv.transform import resize
 
 _FORMAT_VERSION = 1
@@ -103,7 +103,17 @@ class StructuredForest:
             labels.append(segmentations)
         options = self._options()
         limits = options["patches"], options["min_leaf"], options["max_depth"]
-        return dict(on_host("forest.grow_tree", channels[0], channels, labels, feature_table(), *limits, rng))
+        return dict(
+            on_host(
+                "edges.structured_forest.grow_tree",
+                channels[0],
+                channels,
+                labels,
+                feature_table(),
+                *limits,
+                rng,
+            )
+        )
 
     @public
     def fit(

@@ -1,15 +1,15 @@
 """Keypoints, descriptors and matching."""
 
-from xpcv.features.cells import hog
-from xpcv.features.characteristic import blobs, harris_laplace
-from xpcv.features.invariant import dense_sift, sift
-from xpcv.features.junctions import corners
-from xpcv.features.keypoints import Keypoints
-from xpcv.features.matching import Matches, match
-from xpcv.features.maxima import peaks
-from xpcv.features.templates import match_template
-from xpcv.features.tensor import StructureTensor, harris, structure_tensor
-from xpcv.features.turning import Placements, match_rotated
+from xpcv.features._blobs import blobs, harris_laplace
+from xpcv.features._corners import corners
+from xpcv.features._harris import StructureTensor, harris, structure_tensor
+from xpcv.features._hog import hog
+from xpcv.features._keypoints import Keypoints
+from xpcv.features._match import Matches, match
+from xpcv.features._match_rotated import Placements, match_rotated
+from xpcv.features._match_template import match_template
+from xpcv.features._peaks import peaks
+from xpcv.features._sift import dense_sift, sift
 
 __all__ = [
     "Keypoints",

@@ -8,7 +8,8 @@ from xpcv.backend.checks import choice, integer, number
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import gather, true_positions
-from xpcv.features.extrema import (
+from xpcv.features._corners import away_from_border
+from xpcv.features._extrema import (
     Scene,
     Spots,
     find_extrema,
@@ -18,13 +19,12 @@ from xpcv.features.extrema import (
     split_by_image,
     strongest_spots,
 )
-from xpcv.features.junctions import away_from_border
-from xpcv.features.keypoints import Keypoints
-from xpcv.features.maxima import Peaks, local_maxima, refine_peaks
-from xpcv.features.octaves import LAYERS, MARGIN, STEPS, Grid, first_layer, gaussian_octaves, layer_sigma
-from xpcv.features.tensor import checked_k, corner_response, least_gradient
-from xpcv.filters.separable import filter_planes
-from xpcv.filters.taps import IDENTITY, SECOND, gaussian_taps
+from xpcv.features._harris import checked_k, corner_response, least_gradient
+from xpcv.features._keypoints import Keypoints
+from xpcv.features._peaks import Peaks, local_maxima, refine_peaks
+from xpcv.features._scale_space import LAYERS, MARGIN, STEPS, Grid, first_layer, gaussian_octaves, layer_sigma
+from xpcv.filters._separable import filter_planes
+from xpcv.filters._taps import IDENTITY, SECOND, gaussian_taps
 
 _BLOB_SHARE = 0.05  # of the contrast; a Gaussian spot's response is half its height
 _NOISE_RESPONSE = 5.5 * 0.4  # 5.5 deviations of the normalised Laplacian of unit noise, at σ = 1

@@ -9,12 +9,12 @@ from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, split_rows
 from xpcv.backend.primitives import chunks, gather
-from xpcv.color.contrast import measure_contrast
-from xpcv.color.intensity import gray_planes
-from xpcv.features.keypoints import Keypoints
-from xpcv.features.maxima import Peaks, local_maxima, refine_peaks, row_counts, strongest
-from xpcv.features.tensor import checked_k, corner_response, least_gradient
-from xpcv.filters.taps import checked_sigma, gaussian_taps
+from xpcv.color._contrast import measure_contrast
+from xpcv.color._gray import gray_planes
+from xpcv.features._harris import checked_k, corner_response, least_gradient
+from xpcv.features._keypoints import Keypoints
+from xpcv.features._peaks import Peaks, local_maxima, refine_peaks, row_counts, strongest
+from xpcv.filters._taps import checked_sigma, gaussian_taps
 
 # Edges that miss their junction by this many pixels on average are trusted fully, and not at all.
 _SHARP, _VAGUE = 0.8, 1.1

@@ -7,14 +7,14 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.images import ChannelAxis, Layout, as_stack
 from xpcv.backend.primitives import gather, sum_by_index, top_per_group, true_positions
-from xpcv.color.contrast import Contrast, measure_contrast
-from xpcv.color.intensity import gray_planes
-from xpcv.features.junctions import away_from_border
-from xpcv.features.keypoints import Keypoints
-from xpcv.features.maxima import local_maxima
-from xpcv.features.octaves import LAYERS, Grid, gaussian_octaves, layer_sigma
-from xpcv.filters.filling import fill_smoothly
-from xpcv.filters.taps import Taps
+from xpcv.color._contrast import Contrast, measure_contrast
+from xpcv.color._gray import gray_planes
+from xpcv.features._corners import away_from_border
+from xpcv.features._keypoints import Keypoints
+from xpcv.features._peaks import local_maxima
+from xpcv.features._scale_space import LAYERS, Grid, gaussian_octaves, layer_sigma
+from xpcv.filters._fill import fill_smoothly
+from xpcv.filters._taps import Taps
 
 _NEWTON_STEPS = 3
 _ROUNDING = 2e-6
@@ -113,7 +113,7 @@ def find_extrema(responses: Array, floor: Array, edge_ratio: float, margin: int)
     return gather(gather(keys, leading), kept), gather(refined, kept)
 
 
-@op("octaves")
+@op("extrema")
 def search_differences(
     base: Array, shapes: Any, steps: tuple[Taps, ...], floor: Array, edge_ratio: float, margin: int
 ) -> tuple[Array, Array, Array]:

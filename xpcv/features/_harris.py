@@ -9,10 +9,10 @@ from xpcv.backend.checks import number
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, Layout, as_stack
-from xpcv.color.contrast import Contrast, measure_contrast
-from xpcv.color.intensity import gray_planes, luminance
-from xpcv.filters.separable import filter_stack
-from xpcv.filters.taps import BINOMIAL, CENTRAL, Taps, checked_sigma, gaussian_taps
+from xpcv.color._contrast import Contrast, measure_contrast
+from xpcv.color._gray import gray_planes, luminance
+from xpcv.filters._separable import filter_stack
+from xpcv.filters._taps import BINOMIAL, CENTRAL, Taps, checked_sigma, gaussian_taps
 
 FLAT, EDGE, CORNER = range(3)
 # The gradient that counts as structure. A right-angled corner of 4% of the contrast reaches it.
@@ -76,7 +76,7 @@ def mean_products(x: Array, y: Array, taps: Taps) -> tuple[Array, Array, Array]:
     return _filter(x * x, taps, taps), _filter(x * y, taps, taps), _filter(y * y, taps, taps)
 
 
-@op("corners")
+@op("harris")
 def corner_response(planes: Array, gain: Array, taps: Taps, k: float | None) -> Array:
     """Harris's response of float planes times `gain`, one per image. With no `k`, the lesser eigenvalue."""
     x, y = (derivative * gain[:, None, None] for derivative in sobel_derivatives(planes))

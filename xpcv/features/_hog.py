@@ -9,7 +9,7 @@ from xpcv.backend.checks import integer, within_limit
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, Layout, as_stack
-from xpcv.color.intensity import gray_planes, has_alpha
+from xpcv.color._gray import gray_planes, has_alpha
 
 _CLIP = 0.2
 TIE = 1.0001  # a later channel leads only by more than rounding
@@ -58,7 +58,7 @@ def _pool(values: Array, cell: int) -> Array:
     return xp.matrix_transpose(total)
 
 
-@op("cells")
+@op("hog")
 def cell_histograms(stack: Array, cell: int, bins: int, signed: bool, tie: float) -> Array:
     """(B, H // cell, W // cell, bins) float32 sums of gradient magnitude, for a stack from `color_or_gray`.
 
@@ -80,7 +80,7 @@ def cell_histograms(stack: Array, cell: int, bins: int, signed: bool, tie: float
     return xp.stack(sums, axis=3)
 
 
-@op("cells")
+@op("hog")
 def normalize_blocks(cells: Array, block: int, clip: float) -> Array:
     """Every block × block cells that fit as one vector: made of unit length, clipped, and made so again."""
     xp = namespace(cells)

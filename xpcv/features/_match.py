@@ -9,7 +9,7 @@ from xpcv.backend.checks import number
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, scatter, true_positions
 from xpcv.backend.records import Rows
-from xpcv.cluster.neighbors import nearest
+from xpcv.cluster._nearest import nearest
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

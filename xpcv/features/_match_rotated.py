@@ -12,11 +12,11 @@ from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, split_rows
 from xpcv.backend.primitives import chunks, gather, scatter, true_positions
 from xpcv.backend.records import Rows
-from xpcv.color.contrast import measure_contrast
-from xpcv.color.intensity import gray_planes
-from xpcv.features.maxima import local_maxima, refine_peaks, row_counts, strongest
-from xpcv.features.templates import prepare_template, standardize
-from xpcv.features.tensor import StructureTensor, least_gradient
+from xpcv.color._contrast import measure_contrast
+from xpcv.color._gray import gray_planes
+from xpcv.features._harris import StructureTensor, least_gradient
+from xpcv.features._match_template import prepare_template, standardize
+from xpcv.features._peaks import local_maxima, refine_peaks, row_counts, strongest
 from xpcv.filters import correlate, gradient
 from xpcv.transform import remap
 
@@ -34,7 +34,7 @@ class Placements(Rows):
     score: Array
 
 
-@op("templates")
+@op("match_rotated")
 def correlate_turned(padded: Array, choices: Array, bank: Array) -> Array:
     """(B, H, W, 2) coefficients of float32 planes, padded for S × S windows, with each pixel's own templates.
 

@@ -7,9 +7,9 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis
-from xpcv.color.contrast import contrast_from_blocks, measure_blocks
-from xpcv.features.tensor import measured_planes
-from xpcv.filters.convolution import correlate_valid_by_fft, window_sums
+from xpcv.color._contrast import contrast_from_blocks, measure_blocks
+from xpcv.features._harris import measured_planes
+from xpcv.filters._convolve import correlate_valid_by_fft, window_sums
 
 # A lone pixel is capped at this many times the contrast, or its rounding would drown the whole image.
 _HOTTEST = 1000
@@ -37,7 +37,7 @@ def _scores(planes: Array, template: Array, levels: Array, weights: Array | None
     )
 
 
-@op("templates")
+@op("match_template")
 def normalized_correlation(planes: Array, template: Array, levels: Array) -> Array:
     """The correlation coefficients of float planes with a float64 template of sum 0 and length 1.
 

@@ -10,8 +10,8 @@ from xpcv.backend.dtypes import cast, clamp, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_mask, as_planes, split_rows
 from xpcv.backend.primitives import gather, top_per_group, true_positions
-from xpcv.color.ranges import finite_extremes
-from xpcv.features.keypoints import Keypoints
+from xpcv.color._ranges import finite_extremes
+from xpcv.features._keypoints import Keypoints
 
 
 class Peaks(NamedTuple):

@@ -12,8 +12,8 @@ from xpcv.backend.arrays import Array, like, namespace
 from xpcv.backend.borders import extend
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import gather
-from xpcv.filters.separable import blur_planes, filter_planes
-from xpcv.filters.taps import IDENTITY, Taps, chain
+from xpcv.filters._separable import blur_planes, filter_planes
+from xpcv.filters._taps import IDENTITY, Taps, chain
 
 LAYERS = 3  # searched in each octave, which has one more below them and two above
 BASE_SIGMA = 1.6  # of each octave's first layer, in its own pixels
@@ -42,7 +42,7 @@ _DOUBLING = (
 )
 
 
-@op("octaves")
+@op("scale_space")
 def double_planes(planes: Array, taps: Taps) -> Array:
     """Twice the size: even pixels are filtered by `taps`, an odd number, and odd pixels by their reverse."""
     xp = namespace(planes)
@@ -54,7 +54,7 @@ def double_planes(planes: Array, taps: Taps) -> Array:
     return xp.reshape(pixels, (count, 2 * height, 2 * width))
 
 
-@op("octaves")
+@op("scale_space")
 def decimate_planes(planes: Array) -> Array:
     """Every other pixel of smooth planes. Along an even side they are interpolated between pixels."""
     xp = namespace(planes)

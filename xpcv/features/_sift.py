@@ -9,7 +9,7 @@ from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, split_rows
 from xpcv.backend.primitives import gather, true_positions
-from xpcv.features.extrema import (
+from xpcv.features._extrema import (
     Scene,
     Spots,
     locate,
@@ -18,9 +18,9 @@ from xpcv.features.extrema import (
     split_by_image,
     strongest_spots,
 )
-from xpcv.features.keypoints import Keypoints
-from xpcv.features.octaves import BASE_SIGMA, LAYERS, MARGIN, STEPS, Grid, first_layer
-from xpcv.features.patches import (
+from xpcv.features._keypoints import Keypoints
+from xpcv.features._scale_space import BASE_SIGMA, LAYERS, MARGIN, STEPS, Grid, first_layer
+from xpcv.features._sift_descriptors import (
     DESCRIPTOR_CLIP,
     DESCRIPTOR_STEP,
     DESCRIPTOR_WEIGHTS,
@@ -30,7 +30,7 @@ from xpcv.features.patches import (
     describe_patches,
     orientation_histograms,
 )
-from xpcv.filters.separable import blur_planes
+from xpcv.filters._separable import blur_planes
 
 _CONTRAST_SHARE = 0.04 / LAYERS  # OpenCV's default, for a picture that spans its dtype
 _RIVAL_PEAK = 0.8  # of the highest bin, from which a direction gets a keypoint of its own

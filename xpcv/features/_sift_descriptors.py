@@ -10,7 +10,7 @@ import math
 from xpcv.backend.arrays import Array, device, like, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import chunks, gather
-from xpcv.filters.taps import Taps
+from xpcv.filters._taps import Taps
 
 ORIENTATION_BINS = 36
 # 16 × 16 gradients reach 4.5σ from the centre, and weigh by a Gaussian of 1.5σ.
@@ -59,7 +59,7 @@ def _share_among_bins(turns: Array, bins: int) -> Array:
     return xp.maximum(1 - xp.minimum(distance, bins - distance), 0.0)
 
 
-@op("patches")
+@op("sift_descriptors")
 def orientation_histograms(pixels: Array, planes: Array, frames: Array, weights: Taps) -> Array:
     """(N, 36) histograms of 16 × 16 gradients, with the 16 `weights` along each axis."""
     xp = namespace(pixels, planes, frames)
@@ -79,7 +79,7 @@ def _unit_rows(rows: Array) -> tuple[Array, Array]:
     return rows / xp.where(length > 0, length, 1.0), length[:, 0]
 
 
-@op("patches")
+@op("sift_descriptors")
 def describe_patches(
     pixels: Array, planes: Array, frames: Array, weights: Taps, clip: float
 ) -> tuple[Array, Array]:

@@ -4,8 +4,8 @@
 value `fill`) or "mean" (of the image).
 """
 
-from xpcv.filters.convolution import convolve, correlate
-from xpcv.filters.derivatives import (
+from xpcv.filters._convolve import convolve, correlate
+from xpcv.filters._derivatives import (
     Gradient,
     derivative,
     difference_of_gaussians,
@@ -14,9 +14,9 @@ from xpcv.filters.derivatives import (
     laplacian_of_gaussian,
     sobel,
 )
-from xpcv.filters.padding import pad
-from xpcv.filters.rank import median
-from xpcv.filters.smoothing import box, gaussian, sharpen
+from xpcv.filters._gaussian import box, gaussian, sharpen
+from xpcv.filters._median import median
+from xpcv.filters._pad import pad
 
 __all__ = [
     "Gradient",

@@ -11,13 +11,13 @@ from xpcv.backend.dtypes import cast, measurement_dtype, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, as_stack
 from xpcv.backend.primitives import fast_length
-from xpcv.filters.separable import filter_stack
-from xpcv.filters.taps import Taps
+from xpcv.filters._separable import filter_stack
+from xpcv.filters._taps import Taps
 
 _MOST_DIRECT_TAPS = 900
 
 
-@op("filters")
+@op("convolve")
 def correlate_valid(stack: Array, kernel: Array) -> Array:
     """Correlate a float stack with a kernel of its dtype, wherever the kernel fits."""
     xp = namespace(stack, kernel)

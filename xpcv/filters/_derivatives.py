@@ -10,8 +10,8 @@ from xpcv.backend.checks import choice
 from xpcv.backend.dtypes import cast, measurement_dtype, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, as_stack
-from xpcv.filters.separable import filter_stack
-from xpcv.filters.taps import BINOMIAL, CENTRAL, IDENTITY, SECOND, Taps, chain, checked_sigma, gaussian_taps
+from xpcv.filters._separable import filter_stack
+from xpcv.filters._taps import BINOMIAL, CENTRAL, IDENTITY, SECOND, Taps, chain, checked_sigma, gaussian_taps
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

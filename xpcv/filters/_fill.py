@@ -1,8 +1,8 @@
 """Filling holes smoothly, by pushing known pixels down a pyramid and pulling them back (Gortler, 1996)."""
 
 from xpcv.backend.arrays import Array, device, namespace
-from xpcv.filters.separable import filter_stack
-from xpcv.filters.taps import gaussian_taps
+from xpcv.filters._separable import filter_stack
+from xpcv.filters._taps import gaussian_taps
 
 
 def _blur(stack: Array) -> Array:

@@ -8,8 +8,8 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, as_stack
-from xpcv.filters.separable import correlate_separable, filter_stack, in_any_type
-from xpcv.filters.taps import checked_sigma, checked_window, gaussian_taps
+from xpcv.filters._separable import correlate_separable, filter_stack, in_any_type
+from xpcv.filters._taps import checked_sigma, checked_window, gaussian_taps
 
 
 @public
@@ -35,7 +35,7 @@ def gaussian(
     )
 
 
-@op("filters")
+@op("gaussian")
 def window_means(stack: Array, window: tuple[int, int], border: str, dtype: DType) -> Array:
     """`correlate_separable` with equal taps."""
     taps_y, taps_x = ((1 / side,) * side for side in window)

@@ -9,12 +9,12 @@ from xpcv.backend.dtypes import is_float
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, as_stack
 from xpcv.backend.primitives import chunks, gather
-from xpcv.filters.taps import checked_window
+from xpcv.filters._taps import checked_window
 
 _LARGEST_WINDOW = 128 * 128
 
 
-@op("rank")
+@op("median")
 def window_medians(stack: Array, window: tuple[int, int], border: str) -> Array:
     """The value of rank `size // 2` in each pixel's window, or NaN if it holds one, for a border of index."""
     stack = extend(stack, margins(window[0]), margins(window[1]), border)

@@ -8,7 +8,7 @@ from xpcv.backend.borders import BORDERS, INDEX_BORDERS, extend, margins
 from xpcv.backend.checks import choice
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import PIXEL_TYPES, cast, working_dtype
-from xpcv.filters.taps import Taps, gaussian_taps
+from xpcv.filters._taps import Taps, gaussian_taps
 
 
 def _correlate_axis(x: Array, taps: Taps, axis: int, border: str) -> Array:
@@ -33,7 +33,7 @@ def _correlate_axis(x: Array, taps: Taps, axis: int, border: str) -> Array:
     return total
 
 
-@op("filters")
+@op("separable")
 def correlate_separable(stack: Array, taps_y: Taps, taps_x: Taps, border: str, dtype: DType) -> Array:
     """Correlate along y and then x. Tap `len // 2` lies on the pixel; `border` is a border of index.
 

@@ -26,6 +26,10 @@ def checked_window(size: Any, name: str = "size") -> tuple[int, int]:
     return height, width
 
 
+def gaussian_radius(sigma: float) -> int:
+    return int(4 * sigma + 0.5)
+
+
 @functools.lru_cache(maxsize=256)
 def gaussian_taps(sigma: float, order: int = 0) -> Taps:
     """A Gaussian of radius int(4σ + 0.5), or its first or second derivative, for correlation.
@@ -33,7 +37,7 @@ def gaussian_taps(sigma: float, order: int = 0) -> Taps:
     The derivatives are corrected for sampling and truncation: both are blind to a constant, and the first
     is exact on a ramp. Below σ = 1, where sampling distorts it, the second is made exact on a parabola.
     """
-    radius = int(4 * sigma + 0.5)
+    radius = gaussian_radius(sigma)
     if radius == 0 or (order and radius == 1):
         return (IDENTITY, CENTRAL, SECOND)[order]
     offsets = range(-radius, radius + 1)

@@ -4,13 +4,13 @@ A model is a class of `xpcv.geometry`, or your own `Model`. Shapes take one (N, 
 transforms and `Fundamental` take the source's and the destination's.
 """
 
-from xpcv.fit.closest import icp
-from xpcv.fit.consensus import ransac, ransac_many
-from xpcv.fit.estimator import Model
-from xpcv.fit.hypotheses import ransac_iterations
-from xpcv.fit.regression import least_squares, robust
-from xpcv.fit.result import Fit
-from xpcv.fit.searches import Minimum, gradient_descent, grid_search, line_search
+from xpcv.fit._estimator import Model
+from xpcv.fit._icp import icp
+from xpcv.fit._least_squares import least_squares, robust
+from xpcv.fit._minimize import Minimum, gradient_descent, grid_search, line_search
+from xpcv.fit._ransac import ransac, ransac_many
+from xpcv.fit._ransac_loop import ransac_iterations
+from xpcv.fit._result import Fit
 
 __all__ = [
     "Fit",

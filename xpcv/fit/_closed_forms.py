@@ -3,9 +3,9 @@
 from typing import Any
 
 from xpcv.backend.arrays import Array, like, namespace
-from xpcv.fit.estimator import Estimator, Frame, finite, moments, spans
+from xpcv.fit._estimator import Estimator, Frame, finite, moments, spans
 from xpcv.geometry import Circle, Line, Plane
-from xpcv.geometry.matrices import (
+from xpcv.geometry._matrices import (
     affine_matrix,
     apply_matrix,
     determinant,

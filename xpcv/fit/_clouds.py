@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from xpcv.backend.arrays import Array, as_array, device, host_namespace, like, namespace, to_numpy
 from xpcv.backend.checks import as_points
 from xpcv.backend.primitives import gather
-from xpcv.fit.kdtree import as_searchable, build_tree, find_neighbors, match_points
-from xpcv.fit.normals import fit_leaf_normals, fit_normals
+from xpcv.fit._normals import fit_leaf_normals, fit_normals
+from xpcv.geometry._kdtree import as_searchable, build_tree, find_neighbors, match_points
 
 ANY_DISTANCE = 1e17
 _GOLDEN = round((math.sqrt(5) - 1) / 2 * 2**32)

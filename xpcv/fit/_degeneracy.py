@@ -5,13 +5,13 @@ import math
 from xpcv.backend.arrays import Array, like, namespace, to_numpy
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import gather, true_positions
-from xpcv.fit.closed_forms import FlatEstimator
-from xpcv.fit.estimator import Estimator, finite, moments
-from xpcv.fit.hypotheses import Best, Effort, Plan, optimize_locally, search
-from xpcv.fit.problem import Problem
-from xpcv.fit.projective import HomographyEstimator, ParallaxEstimator
-from xpcv.fit.support import Support, chance_of_fitting, is_significant
-from xpcv.geometry.homogeneous import with_ones
+from xpcv.fit._closed_forms import FlatEstimator
+from xpcv.fit._estimator import Estimator, finite, moments
+from xpcv.fit._problem import Problem
+from xpcv.fit._projective import HomographyEstimator, ParallaxEstimator
+from xpcv.fit._ransac_loop import Best, Effort, Plan, optimize_locally, search
+from xpcv.fit._significance import Support, chance_of_fitting, is_significant
+from xpcv.geometry._homogeneous import with_ones
 
 FLAT_SCENE = (
     "the scene is flat, or the camera only turned: one homography explains the matches, "
@@ -64,13 +64,13 @@ def explained_by_a_plane(problem: Problem, weights: Array, mean_square: float) -
     return transfer < 1e-12 + min(4 * (1.5 + 6 / math.sqrt(spare)) * mean_square * count / spare, 1e-3)
 
 
-@op("support")
+@op("degeneracy")
 def distances_to(points: Array, estimator: Estimator, model: Array) -> Array:
     """The (N,) residuals of a (1, P) model."""
     return namespace(points).sqrt(estimator.squared_residuals(model, points)[0, :])
 
 
-@op("support")
+@op("degeneracy")
 def tally_parallax(points: Array, model: Array, parallax: Array, threshold: float) -> Array:
     """For matches a little and far off a plane: how many lie on their epipolar lines, how many there are,
     and how many would by chance. Such a line passes the plane's prediction, so that is a direction's chance.

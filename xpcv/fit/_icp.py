@@ -9,15 +9,15 @@ from xpcv.backend.arrays import Array, is_array, like, namespace, to_numpy
 from xpcv.backend.checks import choice, integer, number
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather
-from xpcv.fit.alignment import Alignment
-from xpcv.fit.clouds import Cloud, as_cloud, thinned, without_repeats
-from xpcv.fit.estimator import Frame
-from xpcv.fit.kdtree import find_covered
-from xpcv.fit.losses import LOSSES
-from xpcv.fit.problem import EXTENT, framed, is_transform, transform_estimator
-from xpcv.fit.result import Fit
+from xpcv.fit._clouds import Cloud, as_cloud, thinned, without_repeats
+from xpcv.fit._estimator import Frame
+from xpcv.fit._icp_loop import Alignment
+from xpcv.fit._losses import LOSSES
+from xpcv.fit._problem import EXTENT, framed, is_transform, transform_estimator
+from xpcv.fit._result import Fit
 from xpcv.geometry import Rigid, Transform
-from xpcv.geometry.matrices import affine_matrix, determinant, identity, trusted
+from xpcv.geometry._kdtree import find_covered
+from xpcv.geometry._matrices import affine_matrix, determinant, identity, trusted
 
 # Large clouds are first aligned by this many source and target points.
 _COARSE_SOURCE, _COARSE_TARGET = 400, 4096

@@ -8,12 +8,12 @@ from typing import Any
 from xpcv.backend.arrays import Array, device, like, namespace, to_numpy
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import gather
-from xpcv.fit.clouds import ANY_DISTANCE, Cloud, thinned
-from xpcv.fit.estimator import finite
-from xpcv.fit.losses import LOSSES
-from xpcv.fit.problem import transform_estimator
-from xpcv.geometry.homogeneous import with_ones
-from xpcv.geometry.matrices import apply_matrix, identity, trusted
+from xpcv.fit._clouds import ANY_DISTANCE, Cloud, thinned
+from xpcv.fit._estimator import finite
+from xpcv.fit._losses import LOSSES
+from xpcv.fit._problem import transform_estimator
+from xpcv.geometry._homogeneous import with_ones
+from xpcv.geometry._matrices import apply_matrix, identity, trusted
 
 # The loss's scale settles at this multiple of the distance that this share of the points is within. It
 # falls there gradually, so that far parts can pull before they are written off.
@@ -51,7 +51,7 @@ def _weigh(distances: Array, loss: str, scale: float, reach: float = math.inf) -
     return xp.where(distances < reach, weights, 0.0)
 
 
-@op("alignment")
+@op("icp_loop")
 def step_onto_planes(
     moved: Array,
     rows: Array,
@@ -88,7 +88,7 @@ def step_onto_planes(
     return xp.linalg.solve(unit - finite(half), unit + half)
 
 
-@op("alignment")
+@op("icp_loop")
 def probe_motion(moved: Array, step: Array, before: Array) -> tuple[Array, Array]:
     """How a step moves `_PROBES` of the points, and the mean products of that and the motion `before`.
 

@@ -6,12 +6,12 @@ from typing import Any
 from xpcv.backend.arrays import Array, as_array, like, namespace
 from xpcv.backend.checks import choice, integer, number
 from xpcv.backend.entry import public
-from xpcv.fit.degeneracy import FLAT_SCENE, explained_by_a_plane, is_too_thin
-from xpcv.fit.hypotheses import propose_models, sampling_key
-from xpcv.fit.losses import LOSSES, MEDIAN_LENGTH
-from xpcv.fit.problem import Problem, pose_problem
-from xpcv.fit.result import Fit
-from xpcv.fit.support import is_significant, share_of_extent
+from xpcv.fit._degeneracy import FLAT_SCENE, explained_by_a_plane, is_too_thin
+from xpcv.fit._losses import LOSSES, MEDIAN_LENGTH
+from xpcv.fit._problem import Problem, pose_problem
+from xpcv.fit._ransac_loop import propose_models, sampling_key
+from xpcv.fit._result import Fit
+from xpcv.fit._significance import is_significant, share_of_extent
 
 _STARTS, _ROWS_PER_START = 500, 500
 _INLIER_DEVIATIONS = 3.5

@@ -13,7 +13,7 @@ from xpcv.backend.checks import FitError, integer, number
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import chunks, gather
-from xpcv.geometry.matrices import as_parameter, identity
+from xpcv.geometry._matrices import as_parameter, identity
 
 Objective: TypeAlias = Callable[[Array], Array]
 _WORST = 1e300

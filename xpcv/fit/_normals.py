@@ -3,8 +3,8 @@
 from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import gather, scatter
-from xpcv.fit.kdtree import LEAF
-from xpcv.geometry.matrices import adjugate, identity
+from xpcv.geometry._kdtree import LEAF
+from xpcv.geometry._matrices import adjugate, identity
 
 
 def _normals_of(patches: Array) -> Array:

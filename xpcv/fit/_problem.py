@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 from xpcv.backend.arrays import Array, as_array, is_host, like, namespace, to_numpy
 from xpcv.backend.checks import as_points, choice
 from xpcv.backend.dispatch import op
-from xpcv.fit.closed_forms import CircleEstimator, FlatEstimator, TransformEstimator
-from xpcv.fit.estimator import Estimator, Frame, UserEstimator
-from xpcv.fit.projective import FundamentalEstimator, HomographyEstimator
-from xpcv.fit.result import Fit
+from xpcv.fit._closed_forms import CircleEstimator, FlatEstimator, TransformEstimator
+from xpcv.fit._estimator import Estimator, Frame, UserEstimator
+from xpcv.fit._projective import FundamentalEstimator, HomographyEstimator
+from xpcv.fit._result import Fit
 from xpcv.geometry import Circle, Fundamental, Line, Plane, Transform
-from xpcv.geometry.homogeneous import as_coordinates
+from xpcv.geometry._homogeneous import as_coordinates
 
 # Centred and scaled data are about this wide.
 EXTENT = 2.0
@@ -52,7 +52,7 @@ class Problem(NamedTuple):
         return Fit(built, inliers, self.unit * math.sqrt(mean_square), iterations)
 
 
-@op("support")
+@op("problem")
 def normalize_rows(points: Array, sides: int, shared_unit: bool) -> tuple[Array, Array]:
     """Arrays that lie side by side, each centred and scaled, and each column's centre and unit as (2, W).
 

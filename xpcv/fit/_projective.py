@@ -8,11 +8,11 @@ import math
 from typing import Any
 
 from xpcv.backend.arrays import Array, like, namespace, to_numpy
-from xpcv.fit.closed_forms import TransformEstimator
-from xpcv.fit.estimator import Estimator, Frame, finite
+from xpcv.fit._closed_forms import TransformEstimator
+from xpcv.fit._estimator import Estimator, Frame, finite
 from xpcv.geometry import Fundamental, Homography
-from xpcv.geometry.homogeneous import with_ones
-from xpcv.geometry.matrices import (
+from xpcv.geometry._homogeneous import with_ones
+from xpcv.geometry._matrices import (
     adjugate,
     cross,
     cross_matrix,
@@ -22,7 +22,7 @@ from xpcv.geometry.matrices import (
     matrix_of,
     trusted,
 )
-from xpcv.geometry.shapes import sampson_distance
+from xpcv.geometry._shapes import sampson_distance
 
 # Twice the area of the smallest triangle that a sample may hold, where the data are about 2 wide.
 _LEAST_AREA = 1e-9

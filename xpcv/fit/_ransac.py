@@ -8,13 +8,13 @@ from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.checks import integer, number
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, scatter, true_positions
-from xpcv.fit.clouds import thinned
-from xpcv.fit.degeneracy import FLAT_SCENE, is_too_thin, look_past_plane, rests_on_a_line
-from xpcv.fit.hypotheses import Best, Plan, as_confidence, refine_models, sampling_key, search
-from xpcv.fit.losses import MEDIAN_LENGTH
-from xpcv.fit.problem import EXTENT, Problem, pose_problem
-from xpcv.fit.result import Fit
-from xpcv.fit.support import Support, beats_chance, settle
+from xpcv.fit._clouds import thinned
+from xpcv.fit._degeneracy import FLAT_SCENE, is_too_thin, look_past_plane, rests_on_a_line
+from xpcv.fit._losses import MEDIAN_LENGTH
+from xpcv.fit._problem import EXTENT, Problem, pose_problem
+from xpcv.fit._ransac_loop import Best, Plan, as_confidence, refine_models, sampling_key, search
+from xpcv.fit._result import Fit
+from xpcv.fit._significance import Support, beats_chance, settle
 
 # Default thresholds for matches between images, by the kind of residual.
 _PIXELS = {"transfer": 3.0, "sampson": 1.0}

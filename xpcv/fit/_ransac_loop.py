@@ -8,7 +8,7 @@ from xpcv.backend.arrays import Array, device, namespace, to_numpy
 from xpcv.backend.checks import integer, number
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import chunks, gather, generator
-from xpcv.fit.estimator import Estimator
+from xpcv.fit._estimator import Estimator
 
 _WORD = 2**32 - 1
 
@@ -82,7 +82,7 @@ def draw_samples(points: Array, key: int, first: int, count: int, size: int) -> 
     return rows
 
 
-@op("consensus")
+@op("ransac_loop")
 def propose_models(points: Array, estimator: Estimator, key: int, first: int, count: int, size: int) -> Array:
     """The models through samples `first` onward, of `size` rows each."""
     samples = gather(points, draw_samples(points, key, first, count, size))
@@ -91,7 +91,7 @@ def propose_models(points: Array, estimator: Estimator, key: int, first: int, co
     return estimator.solve(samples, namespace(points).ones_like(samples[..., 0]))
 
 
-@op("consensus")
+@op("ransac_loop")
 def score_models(points: Array, estimator: Estimator, models: Array, threshold: float) -> Array:
     """(M, 2): each model's gain, which is Σ max(0, 1 - r² / threshold²) (Torr and Zisserman 2000), and its
     number of inliers."""
@@ -103,7 +103,7 @@ def score_models(points: Array, estimator: Estimator, models: Array, threshold: 
     return xp.concat(scores)
 
 
-@op("consensus")
+@op("ransac_loop")
 def refine_models(
     points: Array, estimator: Estimator, models: Array, thresholds: tuple[float, ...], softness: float
 ) -> Array:
@@ -186,7 +186,7 @@ class Plan(NamedTuple):
     rounds: tuple[int, int, int] = (128, 8, 2**15)
 
 
-@op("consensus")
+@op("ransac_loop")
 def search(points: Array, estimator: Estimator, threshold: float, plan: Plan) -> tuple[Any, ...]:
     """Sample in growing rounds until a better model is unlikely. Returns the fields of a `Best`.
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from xpcv.backend.arrays import Array, device, namespace, to_numpy
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
-from xpcv.fit.estimator import Estimator
-from xpcv.fit.hypotheses import refine_models
-from xpcv.fit.problem import EXTENT, Problem
+from xpcv.fit._estimator import Estimator
+from xpcv.fit._problem import EXTENT, Problem
+from xpcv.fit._ransac_loop import refine_models
 
 # The density of clutter is measured out to this many thresholds from the model.
 _SURROUNDINGS = 8.0
@@ -60,7 +60,7 @@ def _slivers(points: Array, inliers: Array, height: Array) -> Array:
     return xp.count_nonzero(area**2 <= height**2 * xp.max(xp.sum(sides**2, axis=2), axis=0))
 
 
-@op("support")
+@op("significance")
 def refit_with_support(
     points: Array,
     estimator: Estimator,

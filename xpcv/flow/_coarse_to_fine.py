@@ -7,10 +7,10 @@ from xpcv.backend.arrays import Array, dtype_name, is_host, like, namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.dtypes import working_dtype
 from xpcv.backend.images import ChannelAxis, Layout, as_stack
-from xpcv.color.contrast import measure_contrast
-from xpcv.color.intensity import gray_planes
-from xpcv.filters.separable import blur_planes
-from xpcv.transform.scaling import resize_stack
+from xpcv.color._contrast import measure_contrast
+from xpcv.color._gray import gray_planes
+from xpcv.filters._separable import blur_planes
+from xpcv.transform._resize import resize_stack
 
 _LEAST_SIDE = 12
 _FAR = 1e3  # a value so many contrasts off the scale is no brightness

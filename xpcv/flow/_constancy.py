@@ -7,8 +7,8 @@ from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import gather
-from xpcv.filters.rank import window_medians
-from xpcv.transform.sampling import cubic_weight
+from xpcv.filters._median import window_medians
+from xpcv.transform._sampling import cubic_weight
 
 _MARGIN = 3
 
@@ -31,7 +31,7 @@ def with_margin(planes: Array) -> Array:
     return extend(planes, (_MARGIN, _MARGIN), (_MARGIN, _MARGIN), "nearest")
 
 
-@op("flow")
+@op("constancy")
 def pull_back(padded: Array, flow: Array) -> Array:
     """Planes with a margin of 3, read bicubically where (B, 2, H, W) flow leads; NaN if that is outside."""
     xp, (count, _, height, width) = namespace(padded, flow), flow.shape
@@ -52,7 +52,7 @@ def pull_back(padded: Array, flow: Array) -> Array:
     return xp.where(inside, total, xp.nan)
 
 
-@op("flow")
+@op("constancy")
 def data_terms(first: Array, warped: Array, constancy: Constancy, flow: Array | None) -> Array:
     """Each pixel's normal equations for a step (du, dv), as (B, 5, H, W): A₁₁, A₁₂, A₂₂, b₁ and b₂.
 

@@ -7,10 +7,10 @@ from xpcv.backend.checks import integer
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis
-from xpcv.filters.separable import filter_planes
-from xpcv.filters.taps import Taps
-from xpcv.flow.constancy import Constancy, data_terms, pull_back, with_margin
-from xpcv.flow.pyramids import coarse_to_fine, read_pair, to_vectors
+from xpcv.filters._separable import filter_planes
+from xpcv.filters._taps import Taps
+from xpcv.flow._coarse_to_fine import coarse_to_fine, read_pair, to_vectors
+from xpcv.flow._constancy import Constancy, data_terms, pull_back, with_margin
 
 WINDOW = 15
 ITERATIONS = 3
@@ -18,7 +18,7 @@ _CONSTANCY = Constancy(brightness=1.0, gradient=1.0, softness=0.3, floor=0.01)
 _DAMPING = 0.01
 
 
-@op("flow")
+@op("lucas_kanade")
 def solve_windows(terms: Array, flow: Array, damping: float) -> Array:
     """The flow that solves each pixel's `data_terms`, held to the old `flow` by `damping`."""
     xp = namespace(terms, flow)
@@ -29,7 +29,7 @@ def solve_windows(terms: Array, flow: Array, damping: float) -> Array:
     return flow + xp.stack(steps, axis=1) / determinant[:, None, ...]
 
 
-@op("flow")
+@op("lucas_kanade")
 def step_windows(
     first: Array, padded: Array, flow: Array, constancy: Constancy, taps: Taps, damping: float
 ) -> Array:

@@ -12,8 +12,8 @@ from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, Layout
 from xpcv.backend.primitives import chunks, gather
 from xpcv.backend.records import Rows
-from xpcv.flow.pyramids import joint_levels, read_pair
-from xpcv.transform.scaling import halve
+from xpcv.flow._coarse_to_fine import joint_levels, read_pair
+from xpcv.transform._resize import halve
 
 # The least root-mean-square gradient, in a window's weakest direction, as a share of the contrast.
 _LEAST_TEXTURE = 1e-3
@@ -42,7 +42,7 @@ def _patches(planes: Array, owners: Array, centers: Array, radius: int) -> Array
     return block[:, :-1, :] + down * (block[:, 1:, :] - block[:, :-1, :])
 
 
-@op("tracking")
+@op("track")
 def refine_tracks(
     first: Array,
     second: Array,

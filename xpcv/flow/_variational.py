@@ -9,11 +9,11 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, Layout
-from xpcv.filters.separable import filter_planes
-from xpcv.filters.taps import CENTRAL, IDENTITY
-from xpcv.flow.constancy import Constancy, data_terms, median_of_flow, pull_back, with_margin
-from xpcv.flow.pyramids import coarse_to_fine, joint_levels, read_pair, to_vectors
-from xpcv.flow.windows import window_flow
+from xpcv.filters._separable import filter_planes
+from xpcv.filters._taps import CENTRAL, IDENTITY
+from xpcv.flow._coarse_to_fine import coarse_to_fine, joint_levels, read_pair, to_vectors
+from xpcv.flow._constancy import Constancy, data_terms, median_of_flow, pull_back, with_margin
+from xpcv.flow._lucas_kanade import window_flow
 
 _SIDES = ((0, 1), (1, 0), (0, -1), (-1, 0))
 _OVER_RELAXATION = 1.8
@@ -23,7 +23,7 @@ _FLOW_SOFTNESS = 0.02  # neighbours' flow that differs by less, in pixels, is sm
 _EDGE = 0.05  # the slope, in contrasts per pixel, that halves the smoothness
 
 
-@op("relaxation")
+@op("variational")
 def relax_flow(
     terms: Array, flow: Array, stiffness: Array, softness: float, sweeps: int, factor: float
 ) -> Array:

@@ -1,8 +1,8 @@
 """Transforms that compose and invert, and the shapes that `xpcv.fit` finds. All hold float64 arrays."""
 
-from xpcv.geometry.homogeneous import from_homogeneous, to_homogeneous
-from xpcv.geometry.shapes import Circle, Fundamental, Line, Plane
-from xpcv.geometry.transforms import Affine, Homography, Rigid, Similarity, Transform, Translation
+from xpcv.geometry._homogeneous import from_homogeneous, to_homogeneous
+from xpcv.geometry._shapes import Circle, Fundamental, Line, Plane
+from xpcv.geometry._transforms import Affine, Homography, Rigid, Similarity, Transform, Translation
 
 __all__ = [
     "Affine",

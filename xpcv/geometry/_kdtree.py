@@ -5,7 +5,7 @@ from typing import TypeAlias
 from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import chunks, gather, true_positions
-from xpcv.geometry.matrices import apply_matrix
+from xpcv.geometry._matrices import apply_matrix
 
 LEAF = 16
 # Where the spare slots of a tree lie. Its square fits float32.

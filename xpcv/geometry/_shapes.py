@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 from xpcv.backend.arrays import Array, is_host, like, namespace
 from xpcv.backend.entry import checks_fields, public
-from xpcv.geometry.homogeneous import as_coordinates, with_ones
-from xpcv.geometry.matrices import as_parameter, fix_sign
+from xpcv.geometry._homogeneous import as_coordinates, with_ones
+from xpcv.geometry._matrices import as_parameter, fix_sign
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

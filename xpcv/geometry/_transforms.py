@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Self
 from xpcv.backend.arrays import Array, as_array, is_array, is_host, like, namespace, to_numpy
 from xpcv.backend.entry import checks_fields, public
 from xpcv.backend.primitives import cache_chunks
-from xpcv.geometry.homogeneous import as_coordinates
-from xpcv.geometry.matrices import (
+from xpcv.geometry._homogeneous import as_coordinates
+from xpcv.geometry._matrices import (
     affine_matrix,
     apply_matrix,
     as_parameter,

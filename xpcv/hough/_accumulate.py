@@ -11,7 +11,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_binary
 from xpcv.backend.primitives import chunks, sum_by_index, true_positions
-from xpcv.hough.directions import ANY, agrees
+from xpcv.hough._directions import ANY, agrees
 
 
 class Ballot(NamedTuple):
@@ -75,7 +75,7 @@ def checked_steps(rho_step: Any, theta_step: Any, reach: float) -> tuple[float, 
     return rho_step, theta_step, half_bins
 
 
-@op("hough")
+@op("accumulate")
 def cast_votes(codes: Array, ballot: Ballot, spread: int) -> Array:
     """(B, families, bins) int32 votes. A pixel votes in the families within `spread` degrees of its code."""
     xp = namespace(codes)

@@ -10,10 +10,10 @@ from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import chunks, gather
 from xpcv.backend.records import Rows
-from xpcv.color.intensity import gray_planes
-from xpcv.filters.taps import checked_sigma
-from xpcv.geometry.matrices import identity, invert
-from xpcv.hough.outlines import Witnesses, apart, edge_points, elect_centers, unrivalled
+from xpcv.color._gray import gray_planes
+from xpcv.filters._taps import checked_sigma
+from xpcv.geometry._matrices import identity, invert
+from xpcv.hough._offset_voting import Witnesses, apart, edge_points, elect_centers, unrivalled
 
 # A normal that is 3° off misses the centre by this share of the radius, so bins grow with the radius.
 _CELL_PER_RADIUS = 0.05

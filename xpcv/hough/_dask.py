@@ -1,4 +1,4 @@
-"""Corners and lines in a tiled image."""
+"""How lines are found in a tiled image: the votes of the tiles add up."""
 
 import math
 from typing import Any
@@ -6,54 +6,13 @@ from typing import Any
 import dask
 import numpy as np
 
-from xpcv._chunked.calls import PROBE_SIZE, Call, lazy_result
-from xpcv._chunked.statistics import as_whole, whole_statistics
-from xpcv._chunked.tiles import Tile, Tiles, collect, reduce
 from xpcv.backend.arrays import Array, like, namespace
 from xpcv.backend.primitives import true_positions
-from xpcv.features.keypoints import Keypoints
-from xpcv.hough.directions import ListedCodes, edge_codes
-from xpcv.hough.straight import Lines, choose_lines, plan_search
-from xpcv.hough.voting import cast_votes
-
-# Tiles share out points along a line that no symmetry puts one on, so that rounding cannot move it across.
-_SEAM = 0.2371
-
-
-def _tile_corners(tile: Tile, statistics: Any, shape: tuple[int, int]) -> Keypoints:
-    with as_whole(statistics):
-        found = tile.run(count=None)
-    (top, left), (rows, columns) = tile.corner, (part.stop - part.start for part in tile.core)
-    low = [start - _SEAM if start else -math.inf for start in (left, top)]
-    high = [
-        stop - _SEAM if stop < side else math.inf
-        for stop, side in ((left + columns, shape[1]), (top + rows, shape[0]))
-    ]
-    xy = found.xy + like(tile.origin[::-1], found.xy)
-    own = namespace(xy).all((xy >= like(low, xy)) & (xy < like(high, xy)), axis=1)
-    return Keypoints(xy, found.scale, found.angle, found.response, found.descriptors)[own][
-        : tile.arguments["count"]
-    ]
-
-
-def _strongest(rows: list[list[Keypoints]], count: int | None) -> Keypoints:
-    parts = [found for row in rows for found in row]
-    xp = namespace(parts[0].xy)
-    found = Keypoints(
-        *(xp.concat([getattr(part, name) for part in parts]) for name in Keypoints.__dataclass_fields__)
-    )
-    order = xp.lexsort(
-        xp.stack([found.xy[:, 0], xp.round(found.xy[:, 1] * 1e4), -found.response.astype("float64")])
-    )
-    return found[order[:count]]
-
-
-def corners(call: Call) -> Any:
-    example, options = call.probe(size=PROBE_SIZE), call.options
-    # A point moves by up to σ + 2 from its peak, which is judged against its neighbours' whole windows.
-    halo = math.ceil(5 * options["sigma"]) + options["min_distance"] + 24
-    found = Tiles(call, halo).map(_tile_corners, whole_statistics(call), call.image.shape[:2])
-    return lazy_result(collect(found, _strongest, options["count"]), example, ragged=True)
+from xpcv.backend.tiling.calls import PROBE_SIZE, Call, lazy_result
+from xpcv.backend.tiling.tiles import Tile, Tiles, reduce
+from xpcv.hough._accumulate import cast_votes
+from xpcv.hough._directions import ListedCodes, edge_codes
+from xpcv.hough._lines import Lines, choose_lines, plan_search
 
 
 def _vote_and_list(tile: Tile, shape: tuple[int, int]) -> tuple[Array, list[Array]]:

@@ -75,7 +75,7 @@ def _code_table() -> bytes:
     return bytes(table)
 
 
-@op("hough")
+@op("directions")
 def look_up_runs(edges: Array, reach_table: tuple[int, ...], code_table: bytes) -> Array:
     """The uint8 code of each edge pixel, from the part of its ring that is connected to it."""
     xp = namespace(edges)

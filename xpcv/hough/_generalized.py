@@ -12,12 +12,12 @@ from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import gather, true_positions
 from xpcv.backend.progress import Progress, track
 from xpcv.backend.records import Rows
-from xpcv.cluster.neighbors import nearest
-from xpcv.color.intensity import gray_planes
-from xpcv.filters.taps import checked_sigma
-from xpcv.fit.clouds import thinned
-from xpcv.geometry.matrices import identity, invert
-from xpcv.hough.outlines import EdgePoints, Witnesses, apart, edge_points, elect_centers, unrivalled
+from xpcv.cluster._nearest import nearest
+from xpcv.color._gray import gray_planes
+from xpcv.filters._taps import checked_sigma
+from xpcv.fit._clouds import thinned
+from xpcv.geometry._matrices import identity, invert
+from xpcv.hough._offset_voting import EdgePoints, Witnesses, apart, edge_points, elect_centers, unrivalled
 
 _OUTLINE_POINTS, _DIRECTIONS = 256, 36
 # An edge point votes for the template's points whose direction is within this of its own.

@@ -7,7 +7,7 @@ from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.primitives import chunks, gather
-from xpcv.hough.directions import ListedCodes, agrees, whole_degrees
+from xpcv.hough._directions import ListedCodes, agrees, whole_degrees
 
 FRACTION_BITS = 24
 PIECE = 32  # steps
@@ -110,7 +110,7 @@ def _support_samples(steep: Array, moments: Array) -> Array:
     return xp.stack([xp.where(steep, v, t), xp.where(steep, t, v)], axis=3)
 
 
-@op("tracing")
+@op("line_support")
 def follow_lines(
     codes: Any, steep: Array, intercept: Array, slope: Array, reaches: tuple[int, ...], spread: int
 ) -> tuple[Array, Array]:
@@ -126,7 +126,7 @@ def follow_lines(
     return xp.stack([tracks.intercept, tracks.slope, *supports], axis=2), _support_samples(steep, moments)
 
 
-@op("tracing")
+@op("line_support")
 def drop_borrowers(alive: Array, equations: Array, samples: Array, distance: float, cosine: float) -> Array:
     """Which of the (B, K) lines stay `alive` once each, in order, is dropped if its support is borrowed.
 

@@ -12,12 +12,12 @@ from xpcv.backend.entry import public
 from xpcv.backend.images import split_rows
 from xpcv.backend.primitives import gather
 from xpcv.backend.records import Rows
-from xpcv.features.maxima import Peaks, local_maxima, row_counts, strongest
-from xpcv.filters.separable import filter_planes
-from xpcv.filters.taps import IDENTITY
-from xpcv.hough.directions import SPREAD_DEGREES, edge_codes
-from xpcv.hough.tracing import FRACTION_BITS, Tracks, drop_borrowers, follow_lines
-from xpcv.hough.voting import Ballot, cast_votes, checked_steps, polar_ballot
+from xpcv.features._peaks import Peaks, local_maxima, row_counts, strongest
+from xpcv.filters._separable import filter_planes
+from xpcv.filters._taps import IDENTITY
+from xpcv.hough._accumulate import Ballot, cast_votes, checked_steps, polar_ballot
+from xpcv.hough._directions import SPREAD_DEGREES, edge_codes
+from xpcv.hough._line_support import FRACTION_BITS, Tracks, drop_borrowers, follow_lines
 
 _AROUND = 32  # bins on each side of a peak, which show the clutter
 _ALONGSIDE = 0.95  # the cosine of the widest angle at which one line borrows from another
@@ -55,7 +55,7 @@ class Candidates(NamedTuple):
     distinct: Array
 
 
-@op("hough")
+@op("lines")
 def excess_votes(votes: Array, around: int) -> Array:
     """float32: half of each bin and a quarter of both neighbours, less the mean of the bins `around` it.
 

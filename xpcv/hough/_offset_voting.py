@@ -8,12 +8,12 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.primitives import chunks, gather, sum_by_index, true_positions
 from xpcv.edges import canny
-from xpcv.features.maxima import local_maxima, refine_peaks, strongest
-from xpcv.filters.separable import blur_known, filter_planes
-from xpcv.filters.taps import BINOMIAL, CENTRAL
-from xpcv.fit.clouds import Cloud
-from xpcv.geometry.matrices import identity
-from xpcv.transform.sampling import sample_planes
+from xpcv.features._peaks import local_maxima, refine_peaks, strongest
+from xpcv.filters._separable import blur_known, filter_planes
+from xpcv.filters._taps import BINOMIAL, CENTRAL
+from xpcv.fit._clouds import Cloud
+from xpcv.geometry._matrices import identity
+from xpcv.transform._sampling import sample_planes
 
 # An edge confirms an outline if their directions are within about 15°.
 _ALIGNED = 0.966
@@ -50,7 +50,7 @@ def edge_points(plane: Array, sigma: float) -> EdgePoints:
     )
 
 
-@op("outlines")
+@op("offset_voting")
 def vote_by_offsets(xy: Array, turns: Array, kinds: Array, offsets: Array, shape: tuple[int, int]) -> Array:
     """An int32 accumulator of `shape`, with a vote at xy + turn · offset, multiplied as complex numbers.
 

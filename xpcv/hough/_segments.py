@@ -8,10 +8,10 @@ from xpcv.backend.arrays import Array, device, namespace, to_numpy
 from xpcv.backend.checks import number
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import scatter, sum_by_index, true_positions
-from xpcv.hough.directions import SPREAD_DEGREES, edge_codes
-from xpcv.hough.straight import Candidates, find_candidates, plan_search
-from xpcv.hough.tracing import FRACTION_BITS, pixels_along
-from xpcv.hough.voting import cast_votes
+from xpcv.hough._accumulate import cast_votes
+from xpcv.hough._directions import SPREAD_DEGREES, edge_codes
+from xpcv.hough._line_support import FRACTION_BITS, pixels_along
+from xpcv.hough._lines import Candidates, find_candidates, plan_search
 
 _LINES_PER_ROUND, _MOST_ROUNDS = 192, 24
 _REACH = round(1.25 * 2**FRACTION_BITS)

@@ -1,12 +1,12 @@
 """Reading and writing files. The decoders are imported when first needed."""
 
-from xpcv.io.annotations import read_annotations
-from xpcv.io.boxes import read_boxes
-from xpcv.io.clips import Frames, read_frames, write_frames
-from xpcv.io.motion import read_flow, write_flow
-from xpcv.io.points import read_points, write_points
-from xpcv.io.reading import read
-from xpcv.io.writing import write
+from xpcv.io._annotations import read_annotations
+from xpcv.io._boxes import read_boxes
+from xpcv.io._flow import read_flow, write_flow
+from xpcv.io._points import read_points, write_points
+from xpcv.io._read import read
+from xpcv.io._video import Frames, read_frames, write_frames
+from xpcv.io._write import write
 
 __all__ = [
     "Frames",

@@ -7,7 +7,7 @@ import numpy as np
 from xpcv.backend.arrays import Array, asarray
 from xpcv.backend.checks import choice
 from xpcv.backend.storage import PathLike
-from xpcv.io.reading import read
+from xpcv.io._read import read
 
 
 def _from_image(image: np.ndarray) -> np.ndarray:
@@ -21,7 +21,7 @@ def _from_image(image: np.ndarray) -> np.ndarray:
 
 def _outlines(labels: np.ndarray) -> np.ndarray:
     """The pixels whose right or lower neighbour has another label, thinned as detected edges will be."""
-    from xpcv.backend.host.boundaries import thinned
+    from xpcv.backend.host.metrics.boundaries import thinned
 
     padded = np.pad(labels, ((0, 0), (0, 1), (0, 1)), "edge")
     return np.stack(

@@ -12,8 +12,7 @@ import tifffile
 from xpcv.backend.arrays import Array, is_dask, to_numpy
 from xpcv.backend.checks import integer, within_limit
 from xpcv.backend.storage import PathLike, atomic_path
-from xpcv.io.reading import tiff_parts
-from xpcv.io.writing import tiff_layout
+from xpcv.io._tiff import tiff_layout, tiff_parts
 
 try:
     import dask.array as da

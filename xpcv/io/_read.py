@@ -1,6 +1,5 @@
 """Still images, read upright and at full depth."""
 
-import importlib
 import threading
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from xpcv.backend.arrays import Array, as_array, asarray, to_numpy
 from xpcv.backend.checks import within_limit
 from xpcv.backend.storage import PathLike
+from xpcv.io._tiff import tiff_parts
 
 SUFFIXES = frozenset(
     ".avif .bmp .gif .jfif .jp2 .jpeg .jpg .npy .pbm .pgm .png .pnm .ppm .tga .tif .tiff .webp".split()  # noqa: SIM905
@@ -64,16 +64,6 @@ def _read_with_pillow(path: Path) -> np.ndarray:
         return _upright(image, file.getexif().get(_ORIENTATION_TAG))
 
 
-def tiff_parts(file: Any) -> list[Any]:
-    """The series of an open TIFF that make up its image: several, if a stack was saved page by page."""
-    # After the last page that it could reach, a whole file points to no further one.
-    file.filehandle.seek(file.pages.next_page_offset)
-    if any(file.filehandle.read(file.tiff.offsetsize)):
-        raise ValueError(f"it is cut short or damaged after page {len(file.pages)}")
-    first = file.series[0]
-    return [each for each in file.series if (each.shape, each.dtype) == (first.shape, first.dtype)]
-
-
 def _read_tiff(path: Path) -> np.ndarray:
     import tifffile
 
@@ -124,9 +114,9 @@ def read(path: PathLike, *, backend: str = "numpy", chunks: int | None = None) -
     """
     if chunks is not None or Path(path).suffix.lower() == ".zarr":
         Path(path).stat()
-        lazy = importlib.import_module("xpcv.io.chunked").read_chunked(
-            path, 4096 if chunks is None else chunks, read
-        )
+        from xpcv.io._chunked import read_chunked  # imports Dask
+
+        lazy = read_chunked(path, 4096 if chunks is None else chunks, read)
         if chunks is None:
             within_limit("XPCV_MAX_PIXELS", lazy.size / 4, f"the pixel count of {path}")
         return asarray(to_numpy(lazy) if chunks is None else lazy, backend)

@@ -16,9 +16,9 @@ from xpcv.backend.arrays import Array, asarray, to_numpy
 from xpcv.backend.checks import number, within_limit
 from xpcv.backend.frames import as_frames
 from xpcv.backend.storage import PathLike, atomic_path
-from xpcv.color.ranges import to_opaque_bytes
-from xpcv.io.reading import SUFFIXES, read
-from xpcv.io.writing import write
+from xpcv.color._ranges import to_opaque_bytes
+from xpcv.io._read import SUFFIXES, read
+from xpcv.io._write import write
 
 _H264 = "libx264", {"crf": "17", "preset": "fast"}
 _ENCODERS: dict[str, tuple[str, dict[str, str]]] = {

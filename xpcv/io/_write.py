@@ -1,6 +1,5 @@
 """Still images, written atomically."""
 
-import importlib
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,8 @@ import numpy as np
 
 from xpcv.backend.arrays import as_array, is_dask, to_numpy
 from xpcv.backend.storage import PathLike, atomic_path
-from xpcv.color.ranges import picture_to_depth, to_opaque_bytes
+from xpcv.color._ranges import picture_to_depth, to_opaque_bytes
+from xpcv.io._tiff import tiff_layout
 
 # Pillow's options for the 8-bit formats, and whether each keeps transparency.
 _JPEG = {"quality": 95, "subsampling": 0}, False
@@ -45,15 +45,6 @@ def _write_tiff(path: Path, image: np.ndarray, value_range: Any, channels: int) 
     tifffile.imwrite(path, image, **tiff_layout(channels))
 
 
-def tiff_layout(channels: int) -> dict[str, Any]:
-    return {
-        "photometric": "rgb" if channels in (3, 4) else "minisblack",
-        "planarconfig": "contig" if channels > 1 else None,
-        "extrasamples": ["unassalpha"] if channels in (2, 4) else None,
-        "compression": "zlib",
-    }
-
-
 def write(path: PathLike, image: Any, *, value_range: Any = None) -> None:
     """Write an image in the format that the suffix names: .png .tif .jpg .webp .bmp .pgm .ppm or .npy.
 
@@ -69,7 +60,9 @@ def write(path: PathLike, image: Any, *, value_range: Any = None) -> None:
     if suffix == ".zarr" or is_dask(image):
         if value_range is not None:
             raise ValueError("value_range must be None for chunked files, which keep the values as they are")
-        return importlib.import_module("xpcv.io.chunked").write_chunked(path, image)
+        from xpcv.io._chunked import write_chunked  # imports Dask
+
+        return write_chunked(path, image)
     if suffix not in SUFFIXES:
         raise ValueError(f"cannot write {path}: the suffix must be one of {' '.join(SUFFIXES)}")
     image = to_numpy(as_array(image, "image"))

@@ -13,9 +13,9 @@ from xpcv.backend.entry import public
 from xpcv.backend.primitives import generator, sum_by_index
 from xpcv.backend.progress import Progress, track
 from xpcv.cluster import kmeans
-from xpcv.cluster.neighbors import nearest
+from xpcv.cluster._nearest import nearest
 from xpcv.features import dense_sift
-from xpcv.learn.estimator import Transformer, beside
+from xpcv.learn._estimator import Transformer, beside
 
 _DESCRIPTORS_PER_WORD, _ITERATIONS = 300, 30
 

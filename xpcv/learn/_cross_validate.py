@@ -5,7 +5,7 @@ from typing import Any
 from xpcv.backend.arrays import Array, as_array, like, namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.entry import public
-from xpcv.backend.host.labels import accuracy, as_labels, stratified_folds
+from xpcv.backend.host.learn.labels import accuracy, as_labels, stratified_folds
 from xpcv.backend.primitives import generator
 from xpcv.backend.progress import Progress, track
 

@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Self
 from xpcv.backend.arrays import Array, as_array, namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.entry import public
-from xpcv.backend.host.labels import decode, encode
-from xpcv.learn.estimator import Classifier, as_samples, beside
-from xpcv.learn.subspaces import discriminant_axes, principal_axes
-from xpcv.learn.voting import check_indices, vote
+from xpcv.backend.host.learn.labels import decode, encode
+from xpcv.learn._estimator import Classifier, as_samples, beside
+from xpcv.learn._knn import check_indices, vote
+from xpcv.learn._pca import discriminant_axes, principal_axes
 
 
 def _as_pictures(images: Any) -> Array:

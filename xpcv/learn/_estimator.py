@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 from xpcv.backend.arrays import Array, as_array, like, namespace
 from xpcv.backend.dtypes import cast, measurement_dtype
-from xpcv.backend.host.labels import accuracy
+from xpcv.backend.host.learn.labels import accuracy
 from xpcv.backend.storage import PathLike, load_model, save_model
 
 

@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Self
 from xpcv.backend.arrays import Array, device, dtype_name, like, namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.entry import public
-from xpcv.backend.host.labels import decode, encode
+from xpcv.backend.host.learn.labels import decode, encode
 from xpcv.backend.primitives import chunks, gather, sum_by_index
-from xpcv.cluster.neighbors import nearest
-from xpcv.learn.estimator import Classifier, as_samples, beside
+from xpcv.cluster._nearest import nearest
+from xpcv.learn._estimator import Classifier, as_samples, beside
 
 
 def vote(queries: Array, samples: Array, indices: Array, classes: int, k: int) -> Array:

@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Self
 from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.checks import integer, number
 from xpcv.backend.entry import public
-from xpcv.backend.host.labels import decode, encode
+from xpcv.backend.host.learn.labels import decode, encode
 from xpcv.backend.primitives import chunks, sum_by_index
-from xpcv.learn.estimator import Classifier, Transformer, as_samples, beside
+from xpcv.learn._estimator import Classifier, Transformer, as_samples, beside
 
 _LARGEST_EIGENPROBLEM = 16_000
 

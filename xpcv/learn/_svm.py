@@ -7,16 +7,16 @@ from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.checks import choice, number
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
-from xpcv.backend.host.labels import decode, encode
+from xpcv.backend.host.learn.labels import decode, encode
 from xpcv.backend.primitives import chunks
-from xpcv.learn.estimator import Classifier, as_samples, beside
-from xpcv.learn.linear import train_linear
+from xpcv.learn._estimator import Classifier, as_samples, beside
+from xpcv.learn._svm_solver import train_linear
 
 _MOST_KERNEL_SAMPLES = 16_000
 _RELATIVE_COST = 10.0
 
 
-@op("learn")
+@op("svm")
 def intersections(a: Array, b: Array) -> Array:
     """(N, M) sums of the lesser of each row of `a` and each row of `b`, both float32."""
     xp = namespace(a, b)

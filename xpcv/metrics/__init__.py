@@ -1,7 +1,7 @@
 """Scores against ground truth."""
 
-from xpcv.metrics.boxes import DetectionScores, detections, iou
-from xpcv.metrics.contours import BoundaryScores, boundaries
-from xpcv.metrics.motion import endpoint_error
+from xpcv.metrics._boundaries import BoundaryScores, boundaries
+from xpcv.metrics._detections import DetectionScores, detections, iou
+from xpcv.metrics._endpoint_error import endpoint_error
 
 __all__ = ["BoundaryScores", "DetectionScores", "boundaries", "detections", "endpoint_error", "iou"]

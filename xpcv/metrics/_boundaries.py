@@ -113,7 +113,7 @@ def boundaries(
     for index in track(range(len(strengths)), "Matching boundaries", progress):
         strength = _as_strength(strengths[index])
         annotations = as_annotations(truths[index], strength.shape)
-        results.append(on_host("boundaries.count_matches", strength, annotations, levels, tolerance))
+        results.append(on_host("metrics.boundaries.count_matches", strength, annotations, levels, tolerance))
     xp = namespace(*results)
     counts, levels = xp.stack(results), like(levels, results[0])
 

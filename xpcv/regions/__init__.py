@@ -1,11 +1,11 @@
 """From a picture to counted, measured things: thresholds, morphology, labels and a table."""
 
-from xpcv.regions.basins import split_touching, watershed
-from xpcv.regions.components import fill_holes, label, remove_small
-from xpcv.regions.distances import distance
-from xpcv.regions.morphology import closing, dilate, erode, opening
-from xpcv.regions.properties import measure
-from xpcv.regions.thresholds import threshold
+from xpcv.regions._distance import distance
+from xpcv.regions._label import fill_holes, label, remove_small
+from xpcv.regions._measure import measure
+from xpcv.regions._morphology import closing, dilate, erode, opening
+from xpcv.regions._threshold import threshold
+from xpcv.regions._watershed import split_touching, watershed
 
 __all__ = [
     "closing",

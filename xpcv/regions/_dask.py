@@ -1,49 +1,26 @@
-"""Histograms and Otsu's threshold, whose counts add up across tiles."""
+"""How thresholds, morphology and labelling are tiled. Labels are joined across the tiles' borders."""
 
-import dataclasses
-import functools
-from typing import Any
+from typing import Any, NamedTuple
 
-from xpcv._chunked.calls import PROBE_SIZE, Call, empty_like, lazy_result
-from xpcv._chunked.statistics import as_whole, whole_extremes, whole_statistics
-from xpcv._chunked.tiles import Tile, Tiles, reduce, unbox
-from xpcv.backend.arrays import Array, dtype_name
-from xpcv.backend.checks import pair
-from xpcv.color.intensity import gray_planes
-from xpcv.regions.thresholds import above_otsu, otsu_totals
+import numpy as np
 
-
-def _tile_histogram(tile: Tile, extremes: tuple[float, float] | None, patch: tuple[int, ...] | None) -> Array:
-    changes: dict[str, Any] = {} if patch is None else {"per": patch}
-    if extremes is not None:
-        low, high = extremes
-        changes["value_range"] = (low, high) if low < high else (low, low + 1) if low == high else (0, 1)
-    return tile.run(**changes)
+from xpcv.backend.arrays import Array, like, to_numpy
+from xpcv.backend.images import as_binary
+from xpcv.backend.tiling.calls import PROBE_SIZE, Call
+from xpcv.backend.tiling.local import local
+from xpcv.backend.tiling.tiles import Tile, Tiles, collect, reduce
+from xpcv.color._dask import as_whole, local_as_whole, whole_statistics
+from xpcv.color._gray import gray_planes
+from xpcv.filters._dask import window_halo
+from xpcv.regions._label import connected_components, join_sets
+from xpcv.regions._threshold import above_otsu, otsu_totals
 
 
-def histogram(call: Call) -> Any:
-    example, per, (height, width) = call.probe(size=PROBE_SIZE), call.options["per"], call.image.shape[:2]
-    known = call.options["value_range"] is not None or dtype_name(call.image.dtype) == "uint8"
-    extremes, named = None if known else whole_extremes(call), isinstance(per, str)
-    if named and per == "image":
-        return lazy_result(
-            reduce(Tiles(call, 0).map(_tile_histogram, extremes, None), sum), example, ragged=False
-        )
-    patch = {"row": (1, width), "column": (height, 1)}[per] if named else tuple(map(int, pair(per, "per")))
-    if not named:  # no patch may straddle two tiles
-        sides = {axis: max(1, call.image.chunksize[axis] // side) * side for axis, side in enumerate(patch)}
-        call = dataclasses.replace(call, pictures={"image": call.image.rechunk(sides)})
-    tiles, bins = Tiles(call, 0), example.shape[1 if named else 2 :]
-    cells = [
-        tuple(-(-size // side) for size in sizes) for sizes, side in zip(tiles.chunks, patch, strict=True)
-    ]
-    counts = tiles.map(_tile_histogram, extremes, patch).map_blocks(
-        functools.partial(unbox, position=0),
-        chunks=(*cells, *((size,) for size in bins)),
-        new_axis=list(range(2, 2 + len(bins))),
-        meta=empty_like(example, 2 + len(bins)),
-    )
-    return counts.sum(axis=int(per == "row")) if named else counts
+class TileLabels(NamedTuple):
+    """A tile's labels along its top, bottom, left and right, and a number for each label from 0."""
+
+    sides: list[np.ndarray]
+    values: np.ndarray
 
 
 def _planes(tile: Tile, statistics: Any) -> Array:
@@ -60,7 +37,90 @@ def _tile_mask(tile: Tile, statistics: Any, totals: Array) -> Array:
     return above_otsu(_planes(tile, statistics), statistics[1], totals)[0, ...]
 
 
-def otsu(call: Call) -> Any:
+def _otsu(call: Call) -> Any:
     example, statistics, tiles = call.probe(size=PROBE_SIZE), whole_statistics(call), Tiles(call, 0)
     totals = reduce(tiles.map(_tile_totals, statistics), sum)
     return tiles.assemble(tiles.map(_tile_mask, statistics, totals), example)
+
+
+def _tile_labels(tile: Tile) -> Array:
+    return connected_components(as_binary(tile.arguments["mask"], "mask")[0], tile.arguments["connectivity"])[
+        0
+    ]
+
+
+def _summarise_labels(tile: Tile, width: int) -> TileLabels:
+    """Each label's value is the place of its first pixel in the image."""
+    labels = to_numpy(_tile_labels(tile))
+    highest = np.maximum.accumulate(labels.ravel())  # labels appear in order
+    y, x = np.divmod(
+        np.searchsorted(highest, np.arange(1, highest[-1] + 1, dtype=highest.dtype)), labels.shape[1]
+    )
+    return TileLabels(
+        sides_of(labels), np.concatenate([[-1], (y + tile.corner[0]) * width + x + tile.corner[1]])
+    )
+
+
+def _number(rows: list[list[TileLabels]], connectivity: int) -> dict[Any, np.ndarray]:
+    firsts, begins = least_of_component(rows, connectivity)
+    distinct, numbers = np.unique(firsts, return_inverse=True)
+    if len(distinct) > 2**31:
+        raise ValueError(f"mask has {len(distinct):,} regions, more than int32 labels can number")
+    return tables_by_tile(numbers.astype(np.int32), begins)
+
+
+def _renumber(tile: Tile, tables: dict[Any, np.ndarray]) -> Array:
+    labels = _tile_labels(tile)
+    return like(tables[tile.place], labels)[labels]
+
+
+def label(call: Call) -> Any:
+    tiles, example = Tiles(call, 0), call.probe(size=PROBE_SIZE)
+    tables = collect(tiles.map(_summarise_labels, tiles.shape[1]), _number, call.options["connectivity"])
+    return tiles.assemble(tiles.map(_renumber, tables), example)
+
+
+def sides_of(image: Array) -> list[np.ndarray]:
+    return [np.array(to_numpy(side), np.int64) for side in (image[0], image[-1], image[:, 0], image[:, -1])]
+
+
+def least_of_component(rows: list[list[TileLabels]], connectivity: int) -> tuple[np.ndarray, np.ndarray]:
+    """For all the tiles' labels in turn, the least value in their component; and where each tile's begin."""
+    counts = np.array([[len(tile.values) for tile in row] for row in rows])
+    begins = (np.cumsum(counts) - counts.ravel()).reshape(counts.shape)
+
+    def seam(places: Any, side: int) -> np.ndarray:
+        return np.concatenate(
+            [np.where((labels := rows[r][c].sides[side]) > 0, labels + begins[r, c], -1) for r, c in places]
+        )
+
+    down, across = counts.shape
+    seams = [
+        (seam(((r - 1, c) for c in range(across)), 1), seam(((r, c) for c in range(across)), 0))
+        for r in range(1, down)
+    ]
+    seams += [
+        (seam(((r, c - 1) for r in range(down)), 3), seam(((r, c) for r in range(down)), 2))
+        for c in range(1, across)
+    ]
+    if connectivity == 8:
+        seams += [pair for a, b in seams for pair in ((a[1:], b[:-1]), (a[:-1], b[1:]))]
+    pairs = np.concatenate([np.zeros((2, 0), np.int64), *map(np.stack, seams)], axis=1)
+    root = join_sets(int(counts.sum()), *pairs[:, (pairs >= 0).all(axis=0)])
+    values = np.concatenate([tile.values for row in rows for tile in row])
+    np.minimum.at(values, root, values.copy())
+    return values[root], begins
+
+
+def tables_by_tile(values: np.ndarray, begins: np.ndarray) -> dict[Any, np.ndarray]:
+    return dict(zip(np.ndindex(begins.shape), np.split(values, begins.ravel()[1:]), strict=True))
+
+
+def threshold(call: Call) -> Any:
+    if call.options["method"] == "otsu":
+        return _otsu(call)
+    return local_as_whole(lambda options: window_halo(options["window"]), centered=False)(call)
+
+
+erode = dilate = local(lambda options: int(options["radius"]))
+opening = closing = local(lambda options: 2 * int(options["radius"]))

@@ -8,7 +8,7 @@ from xpcv.backend.entry import public
 from xpcv.backend.images import as_binary
 
 
-@op("morphology")
+@op("distance")
 def distance_to_false(planes: Array) -> Array:
     """float32 distances from each pixel of bool planes to the nearest false one, or infinity."""
     xp, (_, height, width) = namespace(planes), planes.shape

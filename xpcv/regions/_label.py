@@ -27,7 +27,7 @@ def join_sets(size: int, first: Array, second: Array) -> Array:
     return parent
 
 
-@op("regions")
+@op("label")
 def connected_components(values: Array, connectivity: int) -> Array:
     """int32 labels of the regions of equal, non-zero value in bool or int32 planes.
 

@@ -9,8 +9,8 @@ from xpcv.backend.checks import number
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, as_stack
 from xpcv.backend.primitives import gather, scatter, sum_by_index, true_positions
-from xpcv.color.intensity import luminance
-from xpcv.regions.components import as_labels
+from xpcv.color._gray import luminance
+from xpcv.regions._label import as_labels
 
 
 class _Regions:

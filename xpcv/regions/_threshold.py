@@ -9,10 +9,10 @@ from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import sum_by_index
-from xpcv.color.contrast import Contrast, measure_contrast
-from xpcv.color.intensity import gray_planes
-from xpcv.filters.smoothing import box_stack
-from xpcv.filters.taps import checked_window
+from xpcv.color._contrast import Contrast, measure_contrast
+from xpcv.color._gray import gray_planes
+from xpcv.filters._gaussian import box_stack
+from xpcv.filters._taps import checked_window
 
 # Bins only order the pixels. Class means come from places 2**_SHIFT times finer, so few levels give the exact
 # answer; and these are integers, so their sums do not depend on tiles, threads or the device.
@@ -22,7 +22,7 @@ _PER_SPAN = (
 ) / 3  # the bins reach one contrast beyond the picture's levels, and hold a hot pixel there
 
 
-@op("counting")
+@op("threshold")
 def level_totals(planes: Array, frames: Array, bins: int, shift: int) -> Array:
     """Each bin's number of finite pixels of float32 planes, and the sum of their places: (B, bins, 2).
 

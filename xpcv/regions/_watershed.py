@@ -8,8 +8,8 @@ from xpcv.backend.dtypes import is_float
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_binary, as_mask, as_planes
 from xpcv.backend.primitives import on_host
-from xpcv.regions.components import as_labels, connected_components
-from xpcv.regions.distances import distance_to_false
+from xpcv.regions._distance import distance_to_false
+from xpcv.regions._label import as_labels, connected_components
 
 _LEAST_DIP = 1.25  # the pixel grid alone makes the depth along a bar vary by 1
 
@@ -17,7 +17,7 @@ _LEAST_DIP = 1.25  # the pixel grid alone makes the depth along a bar vary by 1
 def _flood(heights: Array, markers: Array, mask: Array, connectivity: int) -> Array:
     xp = namespace(heights, markers, mask)
     images = zip(xp.unstack(heights), xp.unstack(markers), xp.unstack(mask), strict=True)
-    return xp.stack([on_host("regions.flood", *each, connectivity) for each in images])
+    return xp.stack([on_host("regions.watershed.flood", *each, connectivity) for each in images])
 
 
 @public
@@ -63,7 +63,7 @@ def split_touching(mask: Any, *, neck: float = 0.9) -> Array:
     xp, neck = namespace(planes), number(neck, "neck", least=0, most=1)
     depth = xp.minimum(distance_to_false(planes), 2.0**31)
     peaks = xp.stack(
-        [on_host("regions.prominent_peaks", each, neck, _LEAST_DIP) for each in xp.unstack(depth)]
+        [on_host("regions.watershed.prominent_peaks", each, neck, _LEAST_DIP) for each in xp.unstack(depth)]
     )
     # Flooding through sides alone leaves straighter cuts; corners then reach what that could not.
     parts = _flood(-depth, connected_components(peaks, 4), planes, 4)

@@ -1,8 +1,8 @@
 """Bringing images into one frame."""
 
-from xpcv.register.pairs import Alignment, align
-from xpcv.register.panorama import Panorama, stitch
-from xpcv.register.placement import NoOverlap
-from xpcv.register.steadying import Stabilized, stabilize
+from xpcv.register._align import Alignment, align
+from xpcv.register._placement import NoOverlap
+from xpcv.register._stabilize import Stabilized, stabilize
+from xpcv.register._stitch import Panorama, stitch
 
 __all__ = ["Alignment", "NoOverlap", "Panorama", "Stabilized", "align", "stabilize", "stitch"]

@@ -13,7 +13,7 @@ from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import gather, true_positions
 from xpcv.features import Keypoints
 from xpcv.geometry import Homography, Transform
-from xpcv.register.patches import match_patches
+from xpcv.register._patch_matching import match_patches
 
 KEYPOINTS = 8000  # more add little accuracy, and matching takes their square
 _MOST_UPSAMPLED_PIXELS = 4_000_000  # larger photos have keypoints enough

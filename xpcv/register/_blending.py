@@ -7,9 +7,9 @@ import math
 
 from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.primitives import on_host
-from xpcv.filters.filling import fill_smoothly
-from xpcv.filters.separable import blur_planes
-from xpcv.transform.scaling import resize_stack
+from xpcv.filters._fill import fill_smoothly
+from xpcv.filters._separable import blur_planes
+from xpcv.transform._resize import resize_stack
 
 _SEAM_PIXELS = 20_000  # in the reduced picture that a seam is cut in
 _BLEND_SHARE = 1 / 8  # of a photo's shorter side: the widest band's pixel
@@ -53,7 +53,7 @@ def _choose_side(difference: Array, old: Array, new: Array) -> Array:
     near_rim = blur_planes(xp.astype(in_old ^ in_new, xp.float32)[None, ...], 4.0)[0, ...]
     typical = xp.maximum(xp.mean(misfit), 1e-20)
     cost = xp.minimum(misfit / typical, 20.0) + 0.2 + 8 * near_rim
-    side = xp.astype(on_host("cuts.cheapest_seam", cost, in_old, in_new), xp.float32)
+    side = xp.astype(on_host("register.blending.cheapest_seam", cost, in_old, in_new), xp.float32)
     # Pixels in neither picture have no say in the course of the seam.
     side = fill_smoothly(side[None, ..., None], (in_old | in_new)[None, ...])
     return new & (~old | (resize_stack(side, shape)[0, ..., 0] > 0.5))

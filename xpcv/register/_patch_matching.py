@@ -8,8 +8,8 @@ import math
 
 from xpcv import features
 from xpcv.backend.arrays import Array, device, like, namespace
-from xpcv.color.intensity import gray_planes
-from xpcv.filters.separable import blur_planes
+from xpcv.color._gray import gray_planes
+from xpcv.filters._separable import blur_planes
 from xpcv.geometry import Transform
 from xpcv.transform import remap
 

@@ -9,7 +9,7 @@ from xpcv.backend.checks import FitError
 from xpcv.backend.progress import Progress, track
 from xpcv.features import Keypoints
 from xpcv.geometry import Transform, to_homogeneous
-from xpcv.register.pairs import View, align_views
+from xpcv.register._align import View, align_views
 
 xp = host_namespace
 

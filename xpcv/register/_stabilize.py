@@ -16,13 +16,13 @@ from xpcv.backend.checks import choice, number
 from xpcv.backend.entry import public
 from xpcv.backend.frames import as_frames
 from xpcv.backend.images import Layout
-from xpcv.color.intensity import gray_planes
+from xpcv.color._gray import gray_planes
 from xpcv.features import corners
 from xpcv.fit import ransac
 from xpcv.flow import track
 from xpcv.geometry import Similarity
 from xpcv.transform import warp
-from xpcv.transform.scaling import halve
+from xpcv.transform._resize import halve
 
 _LONGEST_SIDE = 960  # larger frames are tracked at a half or a quarter of their size
 _CORNERS = 400

@@ -11,12 +11,12 @@ from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis
 from xpcv.backend.progress import Progress, track
-from xpcv.color.intensity import has_alpha
+from xpcv.color._gray import has_alpha
 from xpcv.geometry import Homography, Transform, Translation, to_homogeneous
-from xpcv.geometry.transforms import unit_corner
-from xpcv.register.blending import blend_levels, exposure_gains, join, present
-from xpcv.register.pairs import KEYPOINTS, checked_model, describe
-from xpcv.register.placement import find_links, place_photos
+from xpcv.geometry._transforms import unit_corner
+from xpcv.register._align import KEYPOINTS, checked_model, describe
+from xpcv.register._blending import blend_levels, exposure_gains, join, present
+from xpcv.register._placement import find_links, place_photos
 from xpcv.transform import warp
 
 _MOST_STRETCH = 12  # the canvas's area over that of all the photos

@@ -7,8 +7,8 @@ from xpcv.backend.checks import choice, image_shape, number
 from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, Layout, as_mask, as_stack
-from xpcv.color.intensity import has_alpha
-from xpcv.retarget.seams import brightness, find_seams, insert_seams, remove_seams
+from xpcv.color._gray import has_alpha
+from xpcv.retarget._seams import brightness, find_seams, insert_seams, remove_seams
 from xpcv.transform import resize
 
 

@@ -11,8 +11,8 @@ from xpcv.backend.arrays import Array, is_array, namespace
 from xpcv.backend.checks import image_shape, integer, number
 from xpcv.backend.entry import public
 from xpcv.backend.frames import as_frames
-from xpcv.color.contrast import measure_contrast
-from xpcv.retarget.seams import brightness, find_seams, insert_seams, pixel_costs, remove_seams
+from xpcv.color._contrast import measure_contrast
+from xpcv.retarget._seams import brightness, find_seams, insert_seams, pixel_costs, remove_seams
 
 
 @public

@@ -6,9 +6,9 @@ from xpcv.backend.arrays import Array, device, namespace
 from xpcv.backend.checks import image_shape
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, as_stack
-from xpcv.filters.separable import blur_planes
-from xpcv.segment.appearance import LEVELS, opponent_colors, read_pixels
-from xpcv.transform.scaling import resize_stack
+from xpcv.filters._separable import blur_planes
+from xpcv.segment._pixel_features import LEVELS, opponent_colors, read_pixels
+from xpcv.transform._resize import resize_stack
 
 _SIDE = 96
 _RIM = 3

@@ -7,7 +7,7 @@ from xpcv.backend.borders import extend, shifted
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, clamp, is_float, working_dtype
 from xpcv.backend.primitives import gather, scatter, true_positions
-from xpcv.color.intensity import has_alpha
+from xpcv.color._gray import has_alpha
 
 # Kernels take an energy as its position here. With "map", the plane that they are given is the energy.
 ENERGIES = ("forward", "backward", "map")

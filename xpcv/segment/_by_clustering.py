@@ -11,10 +11,10 @@ from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, as_stack
 from xpcv.backend.primitives import gather, scatter, sum_by_index, true_positions
 from xpcv.cluster import agglomerative, kmeans, mean_shift
-from xpcv.cluster.centroids import cluster_sums
-from xpcv.cluster.hierarchy import LINKAGES
-from xpcv.segment.appearance import LEVELS, opponent_colors, read_pixels
-from xpcv.segment.slic import grow_superpixels
+from xpcv.cluster._agglomerative import LINKAGES
+from xpcv.cluster._kmeans import cluster_sums
+from xpcv.segment._pixel_features import LEVELS, opponent_colors, read_pixels
+from xpcv.segment._superpixels import grow_superpixels
 
 _MERGED_SUPERPIXELS = 1500
 

@@ -7,10 +7,10 @@ from xpcv.backend.checks import integer, number
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import on_host
-from xpcv.filters.separable import blur_known, blur_planes
-from xpcv.filters.taps import checked_sigma
-from xpcv.regions.components import connected_components
-from xpcv.segment.appearance import read_pixels
+from xpcv.filters._separable import blur_known, blur_planes
+from xpcv.filters._taps import checked_sigma
+from xpcv.regions._label import connected_components
+from xpcv.segment._pixel_features import read_pixels
 
 
 def _edge_weights(planes: Array) -> Array:
@@ -59,6 +59,9 @@ def felzenszwalb(
         xp.unstack((pixels.planes - pixels.low) / pixels.span), xp.unstack(pixels.span), strict=True
     ):
         relative = 1.0 if scale is None else scale / float(span[0, 0, 0])
-        roots.append(on_host("regions.merge_graph", _edge_weights(blur(planes, sigma)), relative, least) + 1)
+        roots.append(
+            on_host("segment.felzenszwalb.merge_graph", _edge_weights(blur(planes, sigma)), relative, least)
+            + 1
+        )
     labels = xp.stack(roots) if pixels.valid is None else xp.where(pixels.valid, xp.stack(roots), 0)
     return pixels.layout.unbatch(connected_components(labels, 8))

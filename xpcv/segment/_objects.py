@@ -8,10 +8,10 @@ from xpcv.backend.checks import choice, number
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import gather, sum_by_index
-from xpcv.color.contrast import measure_contrast
-from xpcv.color.intensity import gray_planes
+from xpcv.color._contrast import measure_contrast
+from xpcv.color._gray import gray_planes
 from xpcv.filters import gradient, median
-from xpcv.filters.separable import blur_known
+from xpcv.filters._separable import blur_known
 from xpcv.regions import (
     dilate,
     distance,

@@ -6,8 +6,8 @@ from xpcv.backend.arrays import Array, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp, is_float, working_dtype
 from xpcv.backend.images import ChannelAxis, Layout, as_mask, as_stack
-from xpcv.color.contrast import measure_contrast
-from xpcv.color.intensity import has_alpha
+from xpcv.color._contrast import measure_contrast
+from xpcv.color._gray import has_alpha
 
 # The picture's contrast in the units of `opponent_colors`.
 LEVELS = 1024
@@ -57,7 +57,7 @@ def read_pixels(image: Any, channel_axis: ChannelAxis, mask: Any) -> Pixels:
     return Pixels(planes, valid, low, xp.where(span > 0, span, 1.0), layout._replace(channel_axis=None))
 
 
-@op("segment")
+@op("pixel_features")
 def mix_levels(planes: Array, low: Array, gain: Array, top: float, weights: tuple[float, ...]) -> Array:
     """(planes − low) × gain, rounded, within ±`top` and 0 for NaN. Three channels are mixed by 3×3 `weights`.
 

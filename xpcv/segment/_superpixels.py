@@ -11,16 +11,16 @@ from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import scatter, true_positions
-from xpcv.cluster.centroids import cluster_sums
-from xpcv.regions.components import connected_components, join_sets
-from xpcv.segment.appearance import LEVELS, opponent_colors, read_pixels
+from xpcv.cluster._kmeans import cluster_sums
+from xpcv.regions._label import connected_components, join_sets
+from xpcv.segment._pixel_features import LEVELS, opponent_colors, read_pixels
 
 COMPACTNESS = 0.15
 ITERATIONS = 10
 _SAMPLED_SIDE = 20
 
 
-@op("segment")
+@op("superpixels")
 def assign_to_grid(colors: Array, centers: Array, weight: float) -> tuple[Array, Array]:
     """Give each pixel to the nearest centre of its own grid cell and the eight around it; ties by index.
 

@@ -7,9 +7,9 @@ from xpcv.backend.arrays import Array, namespace, to_numpy
 from xpcv.backend.checks import as_points, number
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, as_stack
-from xpcv.geometry.homogeneous import with_ones
-from xpcv.geometry.matrices import invert
-from xpcv.transform.warping import warp
+from xpcv.geometry._homogeneous import with_ones
+from xpcv.geometry._matrices import invert
+from xpcv.transform._warp import warp
 
 
 def _clockwise(corners: Array) -> Array:

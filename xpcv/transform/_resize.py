@@ -11,7 +11,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, clamp, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, as_stack
-from xpcv.transform.sampling import ORDERS, cubic_weight, sampled_form
+from xpcv.transform._sampling import ORDERS, cubic_weight, sampled_form
 
 _LEAST_PYRAMID_SIDE = 16
 
@@ -27,7 +27,7 @@ def _weigh_axis(values: Array, table: Table, axis: int) -> Array:
     return total
 
 
-@op("scaling")
+@op("resize")
 def resample(stack: Array, rows: Table, columns: Table) -> Array:
     """Weighted sums down and then across, taken in the weights' float type and returned in the stack's."""
     return cast(_weigh_axis(_weigh_axis(stack, rows, 1), columns, 2), stack.dtype)

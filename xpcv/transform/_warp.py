@@ -10,8 +10,8 @@ from xpcv.backend.entry import public
 from xpcv.backend.images import ChannelAxis, as_stack
 from xpcv.backend.primitives import cache_chunks
 from xpcv.geometry import Rigid, Transform, Translation, to_homogeneous
-from xpcv.geometry.matrices import affine_matrix, invert
-from xpcv.transform.sampling import is_inside, prepare, project_grid, sample_at, sample_projected
+from xpcv.geometry._matrices import affine_matrix, invert
+from xpcv.transform._sampling import is_inside, prepare, project_grid, sample_at, sample_projected
 
 
 def _matrices(transform: Any) -> Array:

@@ -4,10 +4,10 @@ import functools
 
 import array_api_strict
 import numpy as np
-
 from tests.cudasim.simulator import RawModule
+
 from xpcv.backend.arrays import is_array
-from xpcv.backend.cuda import launcher
+from xpcv.backend.cuda.common import launcher
 
 
 @functools.cache

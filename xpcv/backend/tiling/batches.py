@@ -7,8 +7,8 @@ import dask
 import dask.array as da
 import numpy as np
 
-from xpcv._chunked.calls import Call, empty_like, lazy_result, leaf, leaves, shaped_like
 from xpcv.backend.images import Layout
+from xpcv.backend.tiling.calls import Call, empty_like, lazy_result, leaf, leaves, shaped_like
 
 
 def _run(function: Any, names: list[str], options: dict[str, Any], *blocks: Any) -> Any:

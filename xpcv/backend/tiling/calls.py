@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import dask
 import dask.array as da
@@ -113,6 +113,10 @@ class Call:
             return da.moveaxis(x, -1, self.channel_axis) if x.ndim == self.image.ndim else x
 
         return map_arrays(move, result)
+
+
+# How one image is processed in tiles. It returns what the function does, as Dask arrays.
+Rule: TypeAlias = Callable[[Call], Any]
 
 
 def leaves(result: Any) -> list[Array]:

@@ -15,9 +15,9 @@ import dask.array as da
 import numpy as np
 from dask.array.overlap import ensure_minimum_chunksize, overlap_internal
 
-from xpcv._chunked.calls import Call, empty_like, leaves, shaped_like
-from xpcv._chunked.passes import afresh
 from xpcv.backend.arrays import Array, is_array
+from xpcv.backend.tiling.calls import Call, empty_like, leaves, shaped_like
+from xpcv.backend.tiling.passes import afresh
 
 
 @dataclasses.dataclass

@@ -32,7 +32,7 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Align two point clouds, or the edges of two images, by iterative closest points."""
-    from xpcv.io.points import POINT_SUFFIXES
+    from xpcv.io._points import POINT_SUFFIXES
 
     device = choose_backend(backend)
     protect_inputs([source, target], [output])

@@ -15,7 +15,7 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Describe images, or with no input, this installation."""
-    from xpcv.color.ranges import finite_extremes
+    from xpcv.color._ranges import finite_extremes
 
     def describe(source: Path, target: Path | None) -> dict[str, Any]:
         image = xpcv.io.read(source, backend="numpy" if backend == "auto" else backend)

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.cpu import simd
-from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
-from xpcv.backend.cpu.rows import copy_row, store_part, with_slack
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common.rows import copy_row, store_part, with_slack
 from xpcv.backend.threads import get_threads, run_bands
 
 _UNKNOWN = 2**16 - 1

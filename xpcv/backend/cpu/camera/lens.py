@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.cpu.jit import kernel
+from xpcv.backend.cpu.common.jit import kernel
 from xpcv.backend.threads import run_bands
 
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.cpu import simd
-from xpcv.backend.cpu.jit import flat, frozen, kernel
-from xpcv.backend.cpu.rows import copy_row, round_up
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.jit import flat, frozen, kernel
+from xpcv.backend.cpu.common.rows import copy_row, round_up
 from xpcv.backend.threads import run_bands
 
 _MOST_BINS_FOR_BANDS = 2**18
@@ -46,28 +46,3 @@ def count_bins(stack: Any, ranges: Any, bins: int, patch: tuple[int, int]) -> An
     cost = columns.size * (total <= _MOST_BINS_FOR_BANDS)
     first, *others = run_bands(_count_rows, rows.size, flat(stack), *how, cost=cost)
     return sum(others, first).reshape(count, down, across, channels, bins)
-
-
-@kernel
-def _total_rows(planes: Any, frames: Any, bins: int, shift: int, start: int, stop: int) -> Any:
-    width, highest = planes.shape[1], (bins << shift) - 1
-    totals = np.zeros((len(frames), bins, 2), np.int64)
-    line, places = np.zeros(round_up(width), np.float32), np.empty(round_up(width), np.int32)
-    for row in range(start, stop):
-        image = row * len(frames) // len(planes)
-        low, lead, scale = frames[image]
-        copy_row(line, 0, planes[row], 0, width)
-        for x in range(0, width, 16):
-            values = simd.load(line, x, 16)
-            place = simd.minimum(simd.maximum((values - low + lead) * scale, 0), highest)
-            simd.store(places, x, simd.where(abs(values) < np.inf, place, -1))
-        for x in range(width):
-            if places[x] >= 0:
-                totals[image, np.uint64(places[x] >> shift), 0] += 1
-                totals[image, np.uint64(places[x] >> shift), 1] += places[x]
-    return totals
-
-
-def level_totals(planes: Any, frames: Any, bins: int, shift: int) -> Any:
-    rows = frozen(planes).reshape(-1, planes.shape[2])
-    return sum(run_bands(_total_rows, len(rows), rows, frozen(frames), bins, shift, cost=rows.shape[1]))

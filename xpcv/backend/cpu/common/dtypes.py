@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.cpu import simd
-from xpcv.backend.cpu.jit import flat, kernel
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.jit import flat, kernel
 from xpcv.backend.threads import run_bands
 
 

@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from xpcv.backend.cpu.simd import Vector
+from xpcv.backend.cpu.common.simd import Vector
 
 
 @intrinsic(prefer_literal=True)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.cpu import simd
-from xpcv.backend.cpu.jit import flat, frozen, helper
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.jit import flat, frozen, helper
 
 LANES = 32
 MIRROR, SYMMETRIC, NEAREST, WRAP = range(4)  # in the order of borders.INDEX_BORDERS

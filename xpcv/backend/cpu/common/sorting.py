@@ -5,7 +5,7 @@ from typing import Any
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from xpcv.backend.cpu.simd import Vector, _address, _choose
+from xpcv.backend.cpu.common.simd import Vector, _address, _choose
 
 
 def _merged(exchange: Any, a: list[Any], b: list[Any]) -> list[Any]:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from xpcv.backend.cpu import simd
-from xpcv.backend.cpu.jit import helper
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.jit import helper
 
 
 @helper

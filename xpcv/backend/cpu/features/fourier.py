@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.cpu import simd
-from xpcv.backend.cpu.jit import helper, kernel
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.jit import helper, kernel
 
 
 @helper

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.cpu import simd
-from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
-from xpcv.backend.cpu.rows import LANES, MIRROR, border_index, store_part, to_cache_line
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common.rows import LANES, MIRROR, border_index, store_part, to_cache_line
 from xpcv.backend.threads import run_bands
 
 _USUAL_RADIUS = 4  # of σ = 1, whose window of rows stays in registers

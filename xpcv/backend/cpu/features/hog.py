@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.cpu import simd
-from xpcv.backend.cpu.angles import turns
-from xpcv.backend.cpu.jit import flat, helper, kernel
-from xpcv.backend.cpu.rows import MIRROR, border_index, copy_row, extend_line, round_up, to_cache_line
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.jit import flat, helper, kernel
+from xpcv.backend.cpu.common.rows import MIRROR, border_index, copy_row, extend_line, round_up, to_cache_line
+from xpcv.backend.cpu.features.angles import turns
 from xpcv.backend.threads import run_bands
 
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.cpu import simd
-from xpcv.backend.cpu.angles import turns
-from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.features.angles import turns
 from xpcv.backend.threads import run_bands
 
 # The parts of the scratch buffer, each with room for 21 × 21 samples and a vector more.

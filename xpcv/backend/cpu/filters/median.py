@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from xpcv.backend import borders
-from xpcv.backend.cpu import simd
-from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
-from xpcv.backend.cpu.rows import LANES, border_index, store_part, to_cache_line, with_slack
-from xpcv.backend.cpu.sorting import load_sorted, merge
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common.rows import LANES, border_index, store_part, to_cache_line, with_slack
+from xpcv.backend.cpu.common.sorting import load_sorted, merge
 from xpcv.backend.threads import run_bands
 
 _MOST_NETWORK_INPUTS, _LEAST_COUNTED_INPUTS = 2601, 64

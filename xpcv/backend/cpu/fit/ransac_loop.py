@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.cpu import simd
-from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
-from xpcv.backend.cpu.samples import solve_samples
-from xpcv.backend.cpu.two_views import gather_equations, take_step
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.fit.samples import solve_samples
+from xpcv.backend.cpu.fit.two_views import gather_equations, take_step
 from xpcv.backend.threads import get_threads, run_bands
 
 RESIDUALS = {"transfer": 0, "sampson": 1, "flat": 2, "circle": 3, "transfer_3d": 4}

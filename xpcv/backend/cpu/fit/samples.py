@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.cpu import simd
-from xpcv.backend.cpu.jit import helper, kernel
-from xpcv.backend.cpu.two_views import four_point, plane_and_two_points, seven_point
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.jit import helper, kernel
+from xpcv.backend.cpu.fit.two_views import four_point, plane_and_two_points, seven_point
 
 _WORD = 2**32 - 1
 _BATCH = 64

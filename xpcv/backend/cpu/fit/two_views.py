@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.cpu import simd
-from xpcv.backend.cpu.jit import helper
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.jit import helper
 
 _LEAST_AREA = 1e-9
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.cpu import simd
-from xpcv.backend.cpu.jit import flat, helper, kernel
-from xpcv.backend.cpu.rows import copy_row, to_cache_line
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.jit import flat, helper, kernel
+from xpcv.backend.cpu.common.rows import copy_row, to_cache_line
 from xpcv.backend.threads import run_bands
 
 # The planes of a row in the ring. Each holds the even columns, and then the odd.

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.cpu import simd
-from xpcv.backend.cpu.jit import flat, frozen, kernel
-from xpcv.backend.cpu.rows import LANES, copy_row, round_up, store_part
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.jit import flat, frozen, kernel
 from xpcv.backend.threads import run_bands
 
 ANY = 255
@@ -17,46 +16,6 @@ _BATCH = 512  # votes whose bins are computed together
 @functools.lru_cache(maxsize=16)
 def _table(values: tuple[int, ...]) -> np.ndarray:
     return frozen(np.array(values, np.int64))
-
-
-@kernel
-def _look_up_rows(
-    edges: Any, shape: Any, reach_table: Any, code_table: Any, out: Any, start: int, stop: int
-) -> None:
-    """Five rows at a time become 64-bit words, of which 60 pixels have their whole 5×5 window."""
-    _, height, width = shape
-    pitch = width + 128
-    lines = np.zeros(6 * pitch, np.uint8)  # a ring of five rows, and a blank one
-    words = np.empty(5, np.int64)
-    for row in range(start, stop):
-        y = row % height
-        for other in range(row - 2 if row == start else row + 2, row + 3):
-            if 0 <= other < len(edges) // width:
-                copy_row(lines, other % 5 * pitch + 2, edges, other * width, width)
-        for x in range(0, width, 60):
-            centers = simd.bits(simd.load(lines, row % 5 * pitch + x, 64) != 0) >> 2 & (1 << 60) - 1
-            if centers == 0:
-                continue
-            for i in range(5):
-                slot = (row + i - 2) % 5 if 0 <= y + i - 2 < height else 5
-                words[i] = simd.bits(simd.load(lines, slot * pitch + x, 64) != 0)
-            while centers:
-                lane = simd.lowest_bit(centers)
-                centers &= centers - 1
-                core, ring = 0, (words[0] >> lane & 31) | (words[4] >> lane & 31) << 5
-                for i in range(3):
-                    five = words[i + 1] >> lane
-                    core |= (five >> 1 & 7) << 3 * i
-                    ring |= (five & 1) << 10 + i | (five >> 4 & 1) << 13 + i
-                out[np.uint64(row * width + x + lane)] = code_table[np.uint64(ring & reach_table[core])]
-
-
-def look_up_runs(edges: Any, reach_table: tuple[int, ...], code_table: bytes) -> Any:
-    count, height, width = edges.shape
-    out = np.zeros(edges.shape, np.uint8)
-    tables = _table(reach_table), np.frombuffer(code_table, np.uint8)
-    run_bands(_look_up_rows, count * height, flat(edges), edges.shape, *tables, out.reshape(-1), cost=width)
-    return out
 
 
 @kernel
@@ -147,32 +106,3 @@ def cast_votes(codes: Any, ballot: Any, spread: int) -> Any:
         bands = run_bands(_sort_pixels, height, flat(image), width, cost=width)
         run_bands(vote, len(out), bands, out, cost=sum(len(band[0]) for band in bands))
     return votes
-
-
-@kernel
-def _excess_rows(votes: Any, around: int, out: Any, start: int, stop: int) -> None:
-    """Running totals may wrap around; their differences do not."""
-    bins = votes.shape[1]
-    room = round_up(bins + 2 * around + 1)
-    line, totals = np.zeros(room, np.int32), np.zeros(room, np.int32)
-    for row in range(start, stop):
-        copy_row(line, around, votes[row], 0, bins)
-        total = 0
-        for i in range(around):
-            line[i], line[around + bins + i] = votes[row, 0], votes[row, bins - 1]
-        for i in range(bins + 2 * around):
-            total += line[i]
-            totals[i + 1] = total
-        for x in range(0, bins, LANES):
-            own = simd.load(line, x + around, LANES)
-            beside = simd.load(line, x + around - 1, LANES) + simd.load(line, x + around + 1, LANES)
-            others = simd.load(totals, x + 2 * around + 1, LANES) - simd.load(totals, x, LANES) - own
-            excess = simd.convert(own + own + beside, np.float32) * 0.25
-            store_part(out[row], x, excess - simd.convert(others, np.float32) * (0.5 / around), bins - x)
-
-
-def excess_votes(votes: Any, around: int) -> Any:
-    rows = frozen(votes).reshape(-1, votes.shape[2])
-    out = np.empty(rows.shape, np.float32)
-    run_bands(_excess_rows, len(rows), rows, around, out, cost=rows.shape[1] / 2)
-    return out.reshape(votes.shape)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.cpu.jit import frozen, kernel
+from xpcv.backend.cpu.common.jit import frozen, kernel
 from xpcv.backend.threads import run_bands
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.cpu.jit import frozen, kernel
+from xpcv.backend.cpu.common.jit import frozen, kernel
 from xpcv.backend.threads import run_bands
 
 _TILE = 32  # rows of `b` that stay in cache while those of `a` pass

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.cpu import simd
-from xpcv.backend.cpu.filters import store_rounded
-from xpcv.backend.cpu.gathers import gather, shuffle
-from xpcv.backend.cpu.jit import frozen, helper, kernel
-from xpcv.backend.cpu.rows import LANES, round_up, rows_with_slack
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.gathers import gather, shuffle
+from xpcv.backend.cpu.common.jit import frozen, helper, kernel
+from xpcv.backend.cpu.common.rows import LANES, round_up, rows_with_slack
+from xpcv.backend.cpu.filters.separable import store_rounded
 from xpcv.backend.threads import run_bands
 
 

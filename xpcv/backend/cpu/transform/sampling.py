@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from xpcv.backend.borders import BORDERS
-from xpcv.backend.cpu import simd
-from xpcv.backend.cpu.gathers import drop_every_fourth, gather
-from xpcv.backend.cpu.jit import flat, frozen, helper, kernel
-from xpcv.backend.cpu.rows import NEAREST, border_index
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.gathers import drop_every_fourth, gather
+from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common.rows import NEAREST, border_index
 from xpcv.backend.dtypes import PIXEL_TYPES
 from xpcv.backend.threads import run_bands
 

@@ -1,4 +1,4 @@
-#include "common.cuh"
+#include "common/common.cuh"
 
 constexpr int UNKNOWN = 65535, MOST_LEVELS = 1024, NO_KEY = 256 * MOST_LEVELS;
 constexpr int SPARE = 1000;  // the cost of the levels that only fill up a warp

@@ -1,4 +1,4 @@
-#include "common.cuh"
+#include "common/common.cuh"
 
 // Blocks are 32 x 8. The matrices and coefficients are rounded to F once for each block.
 template <class F>

@@ -1,7 +1,7 @@
 """Launchers for clustering."""
 
 from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.launcher import BLOCK, blocks, empty, launch, launch_each, zeros
+from xpcv.backend.cuda.common.launcher import BLOCK, blocks, launch, zeros
 
 _SHARED_BYTES = 32 * 1024
 
@@ -14,14 +14,5 @@ def cluster_sums(points: Array, labels: Array, k: int) -> Array:
         min(1024, blocks(count * size, 16 * BLOCK)),
         (points, labels, sums, count, size, k, copies),
     )
-    launch("cluster.sum_clusters", grid, BLOCK, *arguments, shared=room * copies)
+    launch("cluster.kmeans.sum_clusters", grid, BLOCK, *arguments, shared=room * copies)
     return sums
-
-
-def ball_sums(centers: Array, points: Array, weights: Array) -> Array:
-    windows, size = centers.shape
-    out, threads = empty((windows, size + 1), points.dtype, points), 32 * windows * (size // 4 + 1)
-    launch_each(
-        "cluster.sum_windows", threads, centers, points.T, weights, out, windows, points.shape[0], size
-    )
-    return out

@@ -1,5 +1,5 @@
 // Nearest neighbours, from differences, which keep their precision between near points.
-#include "common.cuh"
+#include "common/common.cuh"
 
 // One thread for each query, for the single nearest in few dimensions. A warp reads one reference at a time.
 template <class F>

@@ -1,7 +1,7 @@
 """The launcher of the nearest-neighbour search."""
 
 from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.launcher import blocks, empty, launch, launch_each
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch, launch_each
 
 
 def nearest(queries: Array, references: Array, k: int) -> tuple[Array, Array]:
@@ -9,7 +9,7 @@ def nearest(queries: Array, references: Array, k: int) -> tuple[Array, Array]:
     out = empty((count, k), "int64", queries), empty((count, k), queries.dtype, queries)
     arguments = queries, references, *out, count, references.shape[0], size
     if k == 1 and size <= 8:
-        launch_each("neighbors.closest_directly", count, *arguments)
+        launch_each("cluster.nearest.closest_directly", count, *arguments)
     else:
-        launch("neighbors.closest_by_tiles", blocks(count, 32), (32, 8), *arguments, k)
+        launch("cluster.nearest.closest_by_tiles", blocks(count, 32), (32, 8), *arguments, k)
     return out

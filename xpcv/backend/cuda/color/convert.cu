@@ -1,4 +1,4 @@
-#include "common.cuh"
+#include "common/common.cuh"
 
 enum Step { FROM_HSV, TO_HSV, FROM_RGB, TO_RGB, FROM_LAB, TO_LAB, FROM_LUV, TO_LUV };
 constexpr float KNEE = 6.f / 29;

@@ -3,7 +3,7 @@
 from typing import Any
 
 from xpcv.backend.arrays import Array, dtype_name
-from xpcv.backend.cuda.launcher import empty, launch_each, table
+from xpcv.backend.cuda.common.launcher import empty, launch_each, table
 
 
 def convert_pixels(pixels: Array, route: Any) -> Array:
@@ -13,5 +13,5 @@ def convert_pixels(pixels: Array, route: Any) -> Array:
     out = empty((count, 4 - channels % 2), "float32", pixels)
     steps = sum(step + 1 << 4 * turn for turn, step in enumerate(route.steps))
     how = steps, low, high - low, black, white - black, table(route.constants, "float32", pixels)
-    launch_each("spaces.follow_route", count, pixels, out, count, channels, *how)
+    launch_each("color.convert.follow_route", count, pixels, out, count, channels, *how)
     return out

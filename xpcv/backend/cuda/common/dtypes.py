@@ -1,12 +1,12 @@
 """The launcher that rounds floats into a picture's type."""
 
 from xpcv.backend.arrays import Array, DType, dtype_name
-from xpcv.backend.cuda.launcher import empty, launch_each
+from xpcv.backend.cuda.common.launcher import empty, launch_each
 
 
 def round_into(x: Array, dtype: DType) -> Array:
     if dtype_name(x.dtype) != "float32" or dtype_name(dtype) not in ("uint8", "uint16"):
         return NotImplemented
     out = empty(x.shape, dtype, x)
-    launch_each("dtypes.round_values", x.size, x, out, x.size)
+    launch_each("common.dtypes.round_values", x.size, x, out, x.size)
     return out

@@ -11,7 +11,7 @@ import numpy as np
 
 from xpcv.backend.arrays import Array, DType, device, dtype_name, is_host, like, namespace
 
-FOLDER = Path(__file__).parent
+FOLDER = Path(__file__).parents[1]
 BLOCK = 256
 
 # common.cuh defines the short names.
@@ -66,9 +66,9 @@ def source(family: str) -> str:
 
     def paste(path: Path) -> str:
         text = path.read_text(encoding="utf-8")
-        return re.sub(r'#include "([\w.]+)"', lambda found: paste(FOLDER / found[1]), text)
+        return re.sub(r'#include "([\w./]+)"', lambda found: paste(FOLDER / found[1]), text)
 
-    return paste(FOLDER / f"{family}.cu")
+    return paste(FOLDER / f"{family.replace('.', '/')}.cu")
 
 
 @functools.cache
@@ -99,7 +99,7 @@ def launch(
     Template types follow from the arrays; other template parameters are keywords. Numbers take the
     declared type. A `const` pointer may be strided, and any pointer may be None. `shared` is in bytes.
     """
-    family, _, name = kernel.partition(".")
+    family, _, name = kernel.rpartition(".")
     template_names, parameters = declarations(family)[name]
     if len(args) != len(parameters):
         raise TypeError(f"{kernel} takes {len(parameters)} arguments, got {len(args)}")

@@ -3,16 +3,9 @@
 import math
 
 from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.launcher import blocks, empty, launch_each
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch_each
 
 _RUN = 8
-
-
-def normalize_cells(cells: Array, floor: Array, clip: float) -> Array:
-    rows, columns, _ = cells.shape
-    out = empty((rows, columns, 32), "float32", cells)
-    launch_each("windows.normalize_each_cell", 32 * rows * columns, cells, out, rows, columns, floor, clip)
-    return out
 
 
 def score_windows(plane: Array, filters: Array) -> Array:
@@ -20,12 +13,12 @@ def score_windows(plane: Array, filters: Array) -> Array:
     rows, columns = plane.shape[0] - height + 1, plane.shape[1] - width + 1
     out, warps = empty((count, rows, columns), "float32", plane), count * rows * blocks(columns, _RUN)
     sizes = plane.shape[1], count, height, width, rows, columns
-    launch_each("windows.score_runs", 32 * warps, plane, filters, out, warps, *sizes)
+    launch_each("detect.sliding_window.score_runs", 32 * warps, plane, filters, out, warps, *sizes)
     return out
 
 
 def best_placements(scores: Array, anchors: Array, gains: Array, shape: tuple[int, int]) -> Array:
     out = empty((scores.shape[0], *shape), "float32", scores)
     total, sizes = math.prod(out.shape), (*scores.shape[1:], *shape, gains.shape[2])
-    launch_each("windows.place_each_part", total, scores, anchors, gains, out, total, *sizes)
+    launch_each("detect.sliding_window.place_each_part", total, scores, anchors, gains, out, total, *sizes)
     return out

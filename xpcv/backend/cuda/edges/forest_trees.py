@@ -4,16 +4,9 @@ import functools
 import math
 
 from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.launcher import blocks, empty, launch, launch_each, table, zeros
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch, launch_each, table, zeros
 
 _SIDE = 16
-
-
-def strongest_gradient(planes: Array) -> Array:
-    count, _, height, width = planes.shape
-    out, tiles = empty(planes.shape, "float32", planes), count * blocks(height, 8) * blocks(width, 32)
-    launch("forest.steepest_pixels", tiles, (32, 8), planes, out, height, width)
-    return out
 
 
 @functools.lru_cache(maxsize=2)
@@ -28,7 +21,7 @@ def descend(channels: Array, features: tuple[int, ...], roots: Array, nodes: Arr
     out = empty((count, height - _SIDE + 1, width - _SIDE + 1, used), "int32", channels)
     forest = table(_packed(features), "uint32", channels), roots, roots.shape[0], nodes, used
     tiles = count * blocks(out.shape[1], 8) * blocks(out.shape[2], 8)
-    launch("forest.descend_trees", tiles, (32, 4), channels, out, height, width, depth, *forest)
+    launch("edges.forest_trees.descend_trees", tiles, (32, 4), channels, out, height, width, depth, *forest)
     return out
 
 
@@ -36,5 +29,5 @@ def paint_masks(leaves: Array, masks: Array, colors: Array, reach: int) -> Array
     count, _, height, width = colors.shape
     votes, total = zeros((count, height, width), "int32", leaves), math.prod(leaves.shape[:3])
     sizes = total, *leaves.shape[1:], height, width
-    launch_each("forest.paint_patches", 32 * total, leaves, masks, colors, votes, *sizes, reach)
+    launch_each("edges.forest_trees.paint_patches", 32 * total, leaves, masks, colors, votes, *sizes, reach)
     return votes

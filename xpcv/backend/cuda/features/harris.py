@@ -3,7 +3,7 @@
 from typing import Any
 
 from xpcv.backend.arrays import Array, dtype_name
-from xpcv.backend.cuda.launcher import blocks, empty, launch, table
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch, table
 
 _TILE = 32
 _SHARED_BYTES = 48 * 1024
@@ -18,5 +18,5 @@ def corner_response(planes: Array, gain: Array, taps: Any, k: float | None) -> A
     out, tiles = empty(planes.shape, "float32", planes), count * blocks(height, _TILE) * blocks(width, _TILE)
     window = table(taps, "float32", planes), len(taps) // 2
     arguments = planes, out, height, width, gain, *window, -1.0 if k is None else k
-    launch("corners.respond_to_corners", tiles, (32, 8), *arguments, shared=shared)
+    launch("features.harris.respond_to_corners", tiles, (32, 8), *arguments, shared=shared)
     return out

@@ -1,4 +1,4 @@
-#include "common.cuh"
+#include "common/common.cuh"
 
 // Each pixel's gradient as its magnitude and its position among the bins.
 template <class In>

@@ -3,7 +3,7 @@
 import math
 
 from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.launcher import empty, launch_each
+from xpcv.backend.cuda.common.launcher import empty, launch_each
 
 
 def cell_histograms(stack: Array, cell: int, bins: int, signed: bool, tie: float) -> Array:
@@ -11,11 +11,21 @@ def cell_histograms(stack: Array, cell: int, bins: int, signed: bool, tie: float
     pixels = count * height * width
     polar = empty(2 * pixels, "float32", stack)
     launch_each(
-        "cells.polar_gradients", pixels, stack, polar, pixels, height, width, channels, bins, signed, tie
+        "features.hog.polar_gradients",
+        pixels,
+        stack,
+        polar,
+        pixels,
+        height,
+        width,
+        channels,
+        bins,
+        signed,
+        tie,
     )
     out = empty((count, height // cell, width // cell, bins), "float32", stack)
     total = math.prod(out.shape)
-    launch_each("cells.gather_cells", total, polar, out, total, height, width, cell, bins)
+    launch_each("features.hog.gather_cells", total, polar, out, total, height, width, cell, bins)
     return out
 
 
@@ -23,5 +33,7 @@ def normalize_blocks(cells: Array, block: int, clip: float) -> Array:
     count, height, width, bins = cells.shape
     out = empty((count, height - block + 1, width - block + 1, block * block * bins), "float32", cells)
     total = math.prod(out.shape[:3])
-    launch_each("cells.normalize_each_block", 32 * total, cells, out, total, height, width, bins, block, clip)
+    launch_each(
+        "features.hog.normalize_each_block", 32 * total, cells, out, total, height, width, bins, block, clip
+    )
     return out

@@ -1,9 +1,7 @@
 """Launchers for template matching. The products come from cuFFT."""
 
-import math
-
 from xpcv.backend.arrays import Array, namespace
-from xpcv.backend.cuda.launcher import blocks, empty, launch, launch_each, zeros
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch, zeros
 from xpcv.backend.primitives import fast_length
 
 _BAND, _STRETCH = 32, 256
@@ -14,7 +12,9 @@ def normalized_correlation(planes: Array, template: Array, levels: Array) -> Arr
     rows, columns, size = height - tall + 1, width - wide + 1, (fast_length(height), fast_length(width))
     values, padded = empty((count, *size), "float64", planes), zeros(size, "float64", planes)
     tiles = count * blocks(size[0], 8) * blocks(size[1], 32)
-    launch("templates.center_pixels", tiles, (32, 8), planes, levels, values, height, width, *size)
+    launch(
+        "features.match_template.center_pixels", tiles, (32, 8), planes, levels, values, height, width, *size
+    )
     padded[:tall, :wide] = template
     spectra = xp.fft.rfftn(values, axes=(1, 2)) * xp.conj(xp.fft.rfftn(padded, axes=(0, 1)))
     products = xp.fft.irfft(xp.fft.ifft(spectra, axis=1), n=size[1], axis=2)
@@ -24,13 +24,13 @@ def normalized_correlation(planes: Array, template: Array, levels: Array) -> Arr
         empty((count, rows, 3, width), "float64", planes),
         count * blocks(rows, _BAND) * blocks(width, 128),
     )
-    launch("templates.sum_down", tiles, 128, planes, levels, sums, height, width, tall)
+    launch("features.match_template.sum_down", tiles, 128, planes, levels, sums, height, width, tall)
     out, tiles = (
         empty((count, rows, columns), planes.dtype, planes),
         count * blocks(rows, 8) * blocks(columns, _STRETCH),
     )
     launch(
-        "templates.scale_products",
+        "features.match_template.scale_products",
         tiles,
         (32, 8),
         sums,
@@ -43,11 +43,4 @@ def normalized_correlation(planes: Array, template: Array, levels: Array) -> Arr
         wide,
         *size,
     )
-    return out
-
-
-def correlate_turned(padded: Array, choices: Array, bank: Array) -> Array:
-    out, total = zeros((*choices.shape, 2), "float32", padded), math.prod(choices.shape)
-    arguments = padded, choices, bank, out, total, *choices.shape[1:], bank.shape[2]
-    launch_each("templates.score_turned", 32 * total, *arguments)
     return out

@@ -1,4 +1,4 @@
-#include "common.cuh"
+#include "common/common.cuh"
 
 // Blocks are 32 x 8. Windows double, so that the many pixels which a near neighbour beats stop early.
 template <class F>

@@ -1,4 +1,4 @@
-#include "common.cuh"
+#include "common/common.cuh"
 
 // One block works on one patch. Sums are gathered, never scattered, so results repeat exactly.
 template <int SIDE>

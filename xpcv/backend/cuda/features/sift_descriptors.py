@@ -3,14 +3,21 @@
 from typing import Any
 
 from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.launcher import empty, launch, table
+from xpcv.backend.cuda.common.launcher import empty, launch, table
 
 
 def orientation_histograms(pixels: Array, planes: Array, frames: Array, weights: Any) -> Array:
     count = frames.shape[0]
     out = empty((count, 36), "float32", pixels)
     launch(
-        "patches.histogram_patches", count, 64, pixels, planes, frames, table(weights, "float32", pixels), out
+        "features.sift_descriptors.histogram_patches",
+        count,
+        64,
+        pixels,
+        planes,
+        frames,
+        table(weights, "float32", pixels),
+        out,
     )
     return out
 
@@ -18,5 +25,16 @@ def orientation_histograms(pixels: Array, planes: Array, frames: Array, weights:
 def describe_patches(pixels: Array, planes: Array, frames: Array, weights: Any, clip: float) -> Any:
     count, window = frames.shape[0], table(weights, "float32", pixels)
     out, lengths = empty((count, 128), "float32", pixels), empty(count, "float32", pixels)
-    launch("patches.describe_each_patch", count, 128, pixels, planes, frames, window, clip, out, lengths)
+    launch(
+        "features.sift_descriptors.describe_each_patch",
+        count,
+        128,
+        pixels,
+        planes,
+        frames,
+        window,
+        clip,
+        out,
+        lengths,
+    )
     return out, lengths

@@ -1,4 +1,4 @@
-#include "common.cuh"
+#include "common/common.cuh"
 
 // A thread's element, in blocks of 32 x 8, and the values of its channel around it.
 template <class T> struct Window {

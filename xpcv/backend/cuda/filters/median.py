@@ -2,7 +2,7 @@
 
 from xpcv.backend.arrays import Array
 from xpcv.backend.borders import INDEX_BORDERS
-from xpcv.backend.cuda.launcher import blocks, empty, launch
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch
 
 
 def window_medians(stack: Array, window: tuple[int, int], border: str) -> Array:
@@ -10,7 +10,7 @@ def window_medians(stack: Array, window: tuple[int, int], border: str) -> Array:
     tiles = count * blocks(height, 8) * blocks(width * channels, 32)
     arguments = stack, out, height, width, channels, INDEX_BORDERS.index(border)
     if window in ((3, 3), (5, 5)):
-        launch("rank.median_in_registers", tiles, (32, 8), *arguments, SIDE=window[0])
+        launch("filters.median.median_in_registers", tiles, (32, 8), *arguments, SIDE=window[0])
     else:
-        launch("rank.median_by_pivots", tiles, (32, 8), *arguments, *window)
+        launch("filters.median.median_by_pivots", tiles, (32, 8), *arguments, *window)
     return out

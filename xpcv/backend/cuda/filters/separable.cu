@@ -1,4 +1,4 @@
-#include "common.cuh"
+#include "common/common.cuh"
 
 // A row of a stack is one run of width * channels elements, with neighbours `channels` apart.
 constexpr int TILE_SPAN = 128, TILE_ROWS = 16, ROWS_PER_THREAD = 4;
@@ -83,19 +83,4 @@ __global__ void correlate_across(const F* __restrict__ source, Out* out, i64 tot
   F sum = count % 2 ? taps[count / 2] * at(count / 2) : 0;
   for (int k = 0; k < count / 2; k++) sum += weigh_pair(taps[k], taps[count - 1 - k], at(k), at(count - 1 - k));
   put(out + index, sum);
-}
-
-// Blocks are 32 x 8 elements of the result.
-template <class F>
-__global__ void correlate_windows(const F* __restrict__ source, F* out, int height, int width, int channels, int rows, int columns,
-                                  const F* __restrict__ weights) {
-  const int span = (width - columns + 1) * channels, out_height = height - rows + 1;
-  const Tile tile = find_tile(out_height, span, 8, 32);
-  const int left = tile.x + threadIdx.x, top = tile.y + threadIdx.y;
-  if (left >= span || top >= out_height) return;
-  const F* line = source + (tile.image * height + top) * width * channels + left;
-  F sum = 0;
-  for (int y = 0; y < rows; y++, line += width * channels)
-    for (int x = 0; x < columns; x++) sum += weights[y * columns + x] * line[x * channels];
-  out[(tile.image * out_height + top) * span + left] = sum;
 }

@@ -5,7 +5,7 @@ from typing import Any
 
 from xpcv.backend.arrays import Array, dtype_name
 from xpcv.backend.borders import INDEX_BORDERS
-from xpcv.backend.cuda.launcher import blocks, empty, launch, launch_each, table
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch, launch_each, table
 
 _TILE_SPAN, _TILE_ROWS = 128, 16
 _SHARED_BYTES = 48 * 1024
@@ -27,17 +27,9 @@ def correlate_into(out: Array, stack: Array, taps_y: Any, taps_x: Any, border: s
     if shared > _SHARED_BYTES:
         down = correlate_separable(stack, taps_y, (1.0,), border, work)
         total = math.prod(stack.shape)
-        launch_each("filters.correlate_across", total, down, out, total, width, channels, *across)
+        launch_each("filters.separable.correlate_across", total, down, out, total, width, channels, *across)
         return out
     tiles = count * blocks(height, _TILE_ROWS) * blocks(width * channels, _TILE_SPAN)
     arguments = stack, out, height, width, channels, table(taps_y, work, stack), len(taps_y), *across
-    launch("filters.correlate_tiles", tiles, (64, 4), *arguments, shared=shared)
-    return out
-
-
-def correlate_valid(stack: Array, weights: Array) -> Array:
-    (count, height, width, channels), (rows, columns) = stack.shape, weights.shape
-    out = empty((count, height - rows + 1, width - columns + 1, channels), stack.dtype, stack)
-    tiles = count * blocks(out.shape[1], 8) * blocks(out.shape[2] * channels, 32)
-    launch("filters.correlate_windows", tiles, (32, 8), stack, out, *stack.shape[1:], rows, columns, weights)
+    launch("filters.separable.correlate_tiles", tiles, (64, 4), *arguments, shared=shared)
     return out

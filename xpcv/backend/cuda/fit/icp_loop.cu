@@ -1,4 +1,4 @@
-#include "common.cuh"
+#include "common/common.cuh"
 
 // A match's equation has a slope for each of the 12 entries of the matrix, and then its miss.
 constexpr int SLOPES = 12, TERMS = 13, SUMS = SLOPES * TERMS, THREADS = 256;

@@ -3,7 +3,7 @@
 from typing import Any
 
 from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.launcher import blocks, empty, launch
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch
 
 _THREADS, _SUMS, _MOST_BLOCKS = 256, 156, 256
 
@@ -16,8 +16,8 @@ def step_onto_planes(moved: Array, *others: Any) -> Array:
     count = min(blocks(total, _THREADS), _MOST_BLOCKS)
     parts, out = empty((count, _SUMS), "float64", moved), empty((4, 4), "float64", moved)
     matches, planes = (moved, rows, distances, total), (targets, normals, owners)
-    launch("alignment.sum_equations", count, _THREADS, *matches, *planes, scale, reach, parts)
-    launch("alignment.solve_step", 1, _THREADS, parts, count, ways, ways.shape[0], out)
+    launch("fit.icp_loop.sum_equations", count, _THREADS, *matches, *planes, scale, reach, parts)
+    launch("fit.icp_loop.solve_step", 1, _THREADS, parts, count, ways, ways.shape[0], out)
     return out
 
 
@@ -26,5 +26,5 @@ def probe_motion(moved: Array, step: Array, before: Array) -> Any:
     if size != 3:
         return NotImplemented
     motion, products = empty(before.shape, "float64", moved), empty((3,), "float64", moved)
-    launch("alignment.probe_motion", 1, 32, moved, total, step, before, before.shape[0], motion, products)
+    launch("fit.icp_loop.probe_motion", 1, 32, moved, total, step, before, before.shape[0], motion, products)
     return motion, products

@@ -1,4 +1,4 @@
-#include "common.cuh"
+#include "common/common.cuh"
 
 struct Symmetric { double xx, yy, zz, xy, xz, yz; };
 

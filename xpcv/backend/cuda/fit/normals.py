@@ -3,7 +3,7 @@
 from typing import Any
 
 from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.launcher import BLOCK, blocks, empty, launch
+from xpcv.backend.cuda.common.launcher import BLOCK, blocks, empty, launch
 
 
 def fit_normals(points: Array, rows: Array) -> Array:
@@ -11,7 +11,7 @@ def fit_normals(points: Array, rows: Array) -> Array:
         return NotImplemented
     total, count = rows.shape
     out = empty((total, 4), "float64", points)
-    launch("normals.patch_normals", blocks(total, BLOCK), BLOCK, points, rows, total, count, out)
+    launch("fit.normals.patch_normals", blocks(total, BLOCK), BLOCK, points, rows, total, count, out)
     return out
 
 
@@ -20,5 +20,5 @@ def fit_leaf_normals(leaves: Array, rows: Array, size: int) -> Any:
         return NotImplemented
     total, count = rows.shape[0], leaves.shape[2]
     out, owners = empty((total // count, 4), "float64", leaves), empty((total,), "int32", leaves)
-    launch("normals.leaf_normals", blocks(total, BLOCK), BLOCK, leaves, rows, total, count, out, owners)
+    launch("fit.normals.leaf_normals", blocks(total, BLOCK), BLOCK, leaves, rows, total, count, out, owners)
     return out, owners

@@ -1,4 +1,4 @@
-#include "two_views.cuh"
+#include "fit/two_views.cuh"
 
 // One thread for each sample of 4 (a homography) or 7 (up to three fundamental matrices).
 template <int SIZE>

@@ -3,7 +3,7 @@
 from typing import Any
 
 from xpcv.backend.arrays import Array, namespace
-from xpcv.backend.cuda.launcher import blocks, empty, launch, launch_each, table
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch, launch_each, table
 
 _RESIDUALS = ("transfer", "sampson", "flat", "circle", "transfer_3d")
 _FINEST_THRESHOLD = 1e-4  # that float32 resolves well
@@ -15,7 +15,7 @@ def propose_models(points: Array, estimator: Any, key: int, first: int, count: i
         return NotImplemented
     out = empty((count * estimator.solutions, 9), "float64", points)
     launch(
-        "consensus.solve_samples",
+        "fit.ransac_loop.solve_samples",
         blocks(count, 64),
         64,
         points,
@@ -35,7 +35,9 @@ def score_models(points: Array, estimator: Any, models: Array, threshold: float)
     xp, count, pieces = namespace(points), models.shape[0], blocks(points.shape[0], _PIECE)
     out, kind = empty((count, pieces, 2), "float64", points), _RESIDUALS.index(estimator.residual_kernel)
     what = xp.astype(points, xp.float32), *points.shape, kind, models, *models.shape
-    launch_each("consensus.score_pieces", 32 * count * pieces, *what, _PIECE, pieces, threshold**-2, out)
+    launch_each(
+        "fit.ransac_loop.score_pieces", 32 * count * pieces, *what, _PIECE, pieces, threshold**-2, out
+    )
     return out[:, 0, :] if pieces == 1 else xp.sum(out, axis=1)
 
 
@@ -46,7 +48,7 @@ def refine_models(points: Array, estimator: Any, models: Array, thresholds: Any,
     factors = table(tuple(round(each / thresholds[0], 12) for each in thresholds), "float64", points)
     out, how = empty(models.shape, "float64", points), (factors, len(thresholds), thresholds[0], softness)
     launch(
-        "consensus.refine_in_blocks",
+        "fit.ransac_loop.refine_in_blocks",
         models.shape[0],
         128,
         points,

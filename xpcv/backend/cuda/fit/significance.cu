@@ -1,4 +1,4 @@
-#include "two_views.cuh"
+#include "fit/two_views.cuh"
 
 // Enters a point's cell in an open-addressed table that starts as zeros, and says whether it is new.
 __device__ inline bool enter_cell(u64* table, i64 size, const double* point, double cell) {

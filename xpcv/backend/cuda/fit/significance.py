@@ -3,8 +3,8 @@
 from typing import Any
 
 from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.consensus import refine_models
-from xpcv.backend.cuda.launcher import empty, launch, zeros
+from xpcv.backend.cuda.common.launcher import empty, launch, zeros
+from xpcv.backend.cuda.fit.ransac_loop import refine_models
 
 
 def refit_with_support(
@@ -20,6 +20,17 @@ def refit_with_support(
     room = zeros(total, "int64", points), zeros(4 * total, "uint64", points)
     kind = int(estimator.residual_kernel == "sampson")
     launch(
-        "support.describe_matches", 1, 256, points, total, kind, model, before, threshold, inliers, *room, out
+        "fit.significance.describe_matches",
+        1,
+        256,
+        points,
+        total,
+        kind,
+        model,
+        before,
+        threshold,
+        inliers,
+        *room,
+        out,
     )
     return model, inliers, out

@@ -1,5 +1,5 @@
 // Solvers and residuals of homographies and fundamental matrices. Matches are rows of (x, y, x', y').
-#include "common.cuh"
+#include "common/common.cuh"
 
 constexpr double LEAST_AREA = 1e-9;
 enum Residual { TRANSFER, SAMPSON, FLAT, CIRCLE, TRANSFER_3D };

@@ -1,5 +1,5 @@
 // Dense flow. Flow is (B, 2, H, W) and the data terms are (B, 5, H, W).
-#include "common.cuh"
+#include "common/common.cuh"
 
 // The pixel of a thread in 32 x 8 blocks. `at(planes)` is its place in an array of so many planes an image.
 struct Pixel {

@@ -1,4 +1,4 @@
-#include "common.cuh"
+#include "common/common.cuh"
 
 // A window's corner as a whole pixel and a fraction, which all its samples share.
 struct Window {

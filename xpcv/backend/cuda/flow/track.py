@@ -1,7 +1,7 @@
 """The launcher of the point tracker."""
 
 from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.launcher import empty, launch
+from xpcv.backend.cuda.common.launcher import empty, launch
 
 _SHARED_BYTES = 48 * 1024
 
@@ -22,6 +22,13 @@ def refine_tracks(
     out = empty(points.shape, "float32", points), empty(points.shape[0], "bool", points)
     inputs, options = (first, second, owners, points, guesses, floors), (radius, iterations, tolerance)
     launch(
-        "tracking.refine_points", points.shape[0], 32, *inputs, *out, *first.shape[1:], *options, shared=room
+        "flow.track.refine_points",
+        points.shape[0],
+        32,
+        *inputs,
+        *out,
+        *first.shape[1:],
+        *options,
+        shared=room,
     )
     return out

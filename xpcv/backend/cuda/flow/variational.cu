@@ -1,4 +1,4 @@
-#include "flow.cuh"
+#include "flow/flow.cuh"
 
 // Up to four sweeps on a 48 x 48 tile in shared memory, of which the middle 32 x 32 come out exact. Blocks are
 // 24 x 24, and a thread keeps the equations of 2 x 2 pixels in registers, so that none idles in either colour.

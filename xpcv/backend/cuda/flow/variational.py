@@ -1,7 +1,7 @@
 """The launcher that relaxes variational flow."""
 
 from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.launcher import blocks, empty, launch
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch
 
 _SWEEPS_A_LAUNCH = 4
 
@@ -14,6 +14,6 @@ def relax_flow(
     for left in range(sweeps, 0, -_SWEEPS_A_LAUNCH):
         out, now = empty(flow.shape, "float32", flow), min(left, _SWEEPS_A_LAUNCH)
         how = height, width, softness, now, factor, now == left
-        launch("relaxation.relax_tiles", tiles, (24, 24), terms, flow, stiffness, steps, out, *how)
+        launch("flow.variational.relax_tiles", tiles, (24, 24), terms, flow, stiffness, steps, out, *how)
         steps = out
     return steps

@@ -3,14 +3,14 @@
 from typing import Any
 
 from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.launcher import blocks, empty, launch
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch
 
 
 def find_neighbors(queries: Array, tree: Any, count: int, limit: float) -> Array:
     total = queries.shape[0]
     out = empty((total, count), "int32", queries)
     launch(
-        "kdtree.search_tree",
+        "geometry.kdtree.search_tree",
         blocks(total, 64),
         64,
         queries,

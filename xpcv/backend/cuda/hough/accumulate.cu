@@ -1,33 +1,4 @@
-#include "directions.cuh"
-
-// Blocks are 32 x 8, here and in the next kernel.
-__global__ void look_up_pixels(const bool* __restrict__ edges, u8* out, int height, int width,
-                               const u16* __restrict__ reach_table, const u8* __restrict__ code_table) {
-  const Tile tile = find_tile(height, width, 8, 32);
-  const int x = tile.x + threadIdx.x, y = tile.y + threadIdx.y;
-  if (x >= width || y >= height) return;
-  const i64 index = (tile.image * height + y) * width + x;
-  u8 code = 0;
-  if (edges[index]) {
-    int rows[5], core = 0;
-#pragma unroll
-    for (int i = 0; i < 5; i++) {
-      rows[i] = 0;
-#pragma unroll
-      for (int j = 0; j < 5; j++)
-        if (y + i >= 2 && y + i - 2 < height && x + j >= 2 && x + j - 2 < width)
-          rows[i] |= edges[index + (i64)(i - 2) * width + j - 2] << j;
-    }
-    int ring = rows[0] | rows[4] << 5;
-#pragma unroll
-    for (int i = 0; i < 3; i++) {
-      core |= (rows[i + 1] >> 1 & 7) << 3 * i;
-      ring |= (rows[i + 1] & 1) << (10 + i) | (rows[i + 1] >> 4) << (13 + i);
-    }
-    code = code_table[ring & reach_table[core]];
-  }
-  out[index] = code;
-}
+#include "hough/directions.cuh"
 
 // Packs each edge pixel as x (28 bits), y (28) and code, in any order. A block takes a tile of 128 x 32, and
 // makes one atomic addition for all of it, since every block of an image adds to the same count.

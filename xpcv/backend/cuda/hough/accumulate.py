@@ -3,18 +3,9 @@
 from typing import Any
 
 from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.launcher import blocks, empty, launch, table, zeros
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch, table, zeros
 
 _SHARED_BINS = 12 * 1024
-
-
-def look_up_runs(edges: Array, reach_table: tuple[int, ...], code_table: bytes) -> Array:
-    out = empty(edges.shape, "uint8", edges)
-    tables = table(reach_table, "uint16", edges), table(code_table, "uint8", edges)
-    count, height, width = edges.shape
-    tiles = count * blocks(height, 8) * blocks(width, 32)
-    launch("hough.look_up_pixels", tiles, (32, 8), edges, out, height, width, *tables)
-    return out
 
 
 def cast_votes(codes: Array, ballot: Any, spread: int) -> Array:
@@ -24,10 +15,21 @@ def cast_votes(codes: Array, ballot: Any, spread: int) -> Array:
     # Room for every pixel, so that the host never needs to learn how many there are.
     pixels, counts = empty(codes.shape, "uint64", codes), zeros(count, "int32", codes)
     tiles = count * blocks(height, 32) * blocks(width, 128)
-    launch("hough.list_pixels", tiles, (32, 8), codes, pixels, counts, height, width)
+    launch("hough.accumulate.list_pixels", tiles, (32, 8), codes, pixels, counts, height, width)
     families, window = len(ballot.table) // 4, min(ballot.bins, _SHARED_BINS)
     out = empty((count, families, ballot.bins), "int32", codes)
     layout = table(ballot.table, "int64", codes), families, ballot.bins, window, ballot.shift
     grid = count * families * blocks(ballot.bins, window)
-    launch("hough.vote", grid, 512, pixels, counts, height * width, out, *layout, spread, shared=4 * window)
+    launch(
+        "hough.accumulate.vote",
+        grid,
+        512,
+        pixels,
+        counts,
+        height * width,
+        out,
+        *layout,
+        spread,
+        shared=4 * window,
+    )
     return out

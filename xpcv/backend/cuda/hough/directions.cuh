@@ -1,5 +1,5 @@
 // The codes of edge pixels, as hough/directions.py defines them.
-#include "common.cuh"
+#include "common/common.cuh"
 
 constexpr int ANY = 255;
 

@@ -1,4 +1,4 @@
-#include "directions.cuh"
+#include "hough/directions.cuh"
 
 constexpr int FRACTION_BITS = 24, PIECE = 32, SAMPLES = 8;
 constexpr double ONE = 1 << FRACTION_BITS, DEGREES = 57.29577951308232;

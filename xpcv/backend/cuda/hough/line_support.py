@@ -1,7 +1,7 @@
 """Launchers that follow candidate lines across an edge image."""
 
 from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.launcher import BLOCK, blocks, empty, launch, table, zeros
+from xpcv.backend.cuda.common.launcher import BLOCK, blocks, empty, launch, table, zeros
 
 _PIECE, _SAMPLES = 32, 8
 
@@ -15,7 +15,7 @@ def follow_lines(
     samples = empty((count, lines, _SAMPLES, 2), "float64", codes)
     inputs = codes, steep, intercept, slope, table(reaches, "int64", codes), len(reaches), spread
     launch(
-        "tracing.follow_tracks",
+        "hough.line_support.follow_tracks",
         count * lines,
         (32, _SAMPLES),
         *inputs,
@@ -32,5 +32,5 @@ def follow_lines(
 def drop_borrowers(alive: Array, equations: Array, samples: Array, distance: float, cosine: float) -> Array:
     borrowed, out = zeros(alive.shape, "uint8", alive), empty(alive.shape, "bool", alive)
     arguments = alive, equations, samples, borrowed, out, alive.shape[1], distance, cosine
-    launch("tracing.settle_lines", alive.shape[0], BLOCK, *arguments)
+    launch("hough.line_support.settle_lines", alive.shape[0], BLOCK, *arguments)
     return out

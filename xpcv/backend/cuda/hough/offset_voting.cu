@@ -1,4 +1,4 @@
-#include "common.cuh"
+#include "common/common.cuh"
 
 // One thread for each point and each entry of its row of offsets.
 __global__ void vote_entries(const double* __restrict__ xy, const double* __restrict__ turns, const int* __restrict__ kinds,

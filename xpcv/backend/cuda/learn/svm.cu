@@ -1,4 +1,4 @@
-#include "common.cuh"
+#include "common/common.cuh"
 
 constexpr int SIDE = 32;
 

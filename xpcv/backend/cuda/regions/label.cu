@@ -1,5 +1,5 @@
 // Union-find over the pixels of each image. A root is its set's first pixel in raster order.
-#include "common.cuh"
+#include "common/common.cuh"
 
 __device__ inline int find_root(const volatile int* parent, int item) {
   for (int up = parent[item]; up != item; up = parent[item]) item = up;

@@ -3,13 +3,13 @@
 from typing import Any
 
 from xpcv.backend.arrays import Array, namespace
-from xpcv.backend.cuda.launcher import blocks, empty, launch, zeros
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch, zeros
 
 
 def _over_pixels(kernel: str, planes: Array, *arrays: Array | None, extra: tuple[Any, ...] = ()) -> None:
     count, height, width = planes.shape
     tiles = count * blocks(height, 8) * blocks(width, 32)
-    launch(f"regions.{kernel}", tiles, (32, 8), planes, *arrays, height, width, *extra)
+    launch(f"regions.label.{kernel}", tiles, (32, 8), planes, *arrays, height, width, *extra)
 
 
 def marked_components(values: Array, corners: bool, grades: Array | None) -> tuple[Array, Array]:

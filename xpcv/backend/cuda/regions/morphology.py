@@ -3,7 +3,7 @@
 import numpy as np
 
 from xpcv.backend.arrays import Array, dtype_name
-from xpcv.backend.cuda.launcher import BLOCK, blocks, empty, launch, table
+from xpcv.backend.cuda.common.launcher import BLOCK, blocks, empty, launch, table
 
 _SPAN = 1024
 _LONGEST_LINE = 3072  # two lines of 8 bytes a pixel fill the shared memory that every GPU has
@@ -21,23 +21,15 @@ def extreme_in_disc(stack: Array, growth: tuple[int, ...], greatest: bool) -> Ar
         2 * length * np.dtype(dtype_name(stack.dtype)).itemsize,
     )
     launch(
-        "morphology.disc_extremes", grid, threads, stack, out, height, span, channels, *disc, shared=shared
+        "regions.morphology.disc_extremes",
+        grid,
+        threads,
+        stack,
+        out,
+        height,
+        span,
+        channels,
+        *disc,
+        shared=shared,
     )
-    return out
-
-
-def distance_to_false(planes: Array) -> Array:
-    count, height, width = planes.shape
-    stacked, pieces = blocks(height, 32), blocks(width, 32)
-    words, least = (
-        empty((count, stacked, width), "uint32", planes),
-        empty((count, height, pieces), "int32", planes),
-    )
-    down, out = empty(planes.shape, "int32", planes), empty(planes.shape, "float32", planes)
-    for kernel, rows, *arrays in (
-        ("pack_columns", stacked, planes, words),
-        ("down_columns", height, words, down, least),
-        ("along_rows", height, down, least, out),
-    ):
-        launch(f"morphology.{kernel}", count * blocks(rows, 8) * pieces, (32, 8), *arrays, height, width)
     return out

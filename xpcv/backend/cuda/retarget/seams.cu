@@ -1,5 +1,5 @@
 // Planes keep their pitch while they narrow.
-#include "common.cuh"
+#include "common/common.cuh"
 
 constexpr int CLIMB = 32;  // rows
 enum Energy { FORWARD, BACKWARD, MAP };  // in the order of seams.ENERGIES

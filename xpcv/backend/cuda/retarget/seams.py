@@ -1,7 +1,7 @@
 """The launcher of the seam search."""
 
 from xpcv.backend.arrays import Array, namespace
-from xpcv.backend.cuda.launcher import blocks, empty, launch, launch_each, zeros
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch, launch_each, zeros
 
 _SHARED_COLUMNS = 2560
 
@@ -20,9 +20,11 @@ def find_seams(
     sizes, kind = (height, width, count), ("forward", "backward", "map").index(energy)
     for step in range(count):
         arrays = current[0, ...], None if bias is None else current[1, ...], guides, turns, spill, seams
-        launch("seams.trace_seam", images, threads, *arrays, *sizes, step, kind, pull, shared=shared)
-        launch_each("seams.close_seam", spare.size, current, spare, seams, spare.size, images, *sizes, step)
+        launch("retarget.seams.trace_seam", images, threads, *arrays, *sizes, step, kind, pull, shared=shared)
+        launch_each(
+            "retarget.seams.close_seam", spare.size, current, spare, seams, spare.size, images, *sizes, step
+        )
         current, spare = spare, current
     left = xp.ones_like(turns, dtype=xp.bool)
-    launch_each("seams.mark_seams", seams.size, seams, left, seams.size, *sizes)
+    launch_each("retarget.seams.mark_seams", seams.size, seams, left, seams.size, *sizes)
     return seams, left

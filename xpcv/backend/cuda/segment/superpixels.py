@@ -1,14 +1,7 @@
 """Launchers for SLIC's colours and its assignment step."""
 
 from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.launcher import blocks, empty, launch, launch_each, table, zeros
-
-
-def mix_levels(planes: Array, low: Array, gain: Array, top: float, weights: tuple[float, ...]) -> Array:
-    out, (count, channels, height, width) = empty(planes.shape, "float32", planes), planes.shape
-    inputs, pixels = (planes, low, gain, table(weights, "float32", planes)), count * height * width
-    launch_each("segment.mix_pixels", pixels, *inputs, out, pixels, height * width, channels, top)
-    return out
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch, zeros
 
 
 def assign_to_grid(colors: Array, centers: Array, weight: float) -> tuple[Array, Array]:
@@ -19,7 +12,7 @@ def assign_to_grid(colors: Array, centers: Array, weight: float) -> tuple[Array,
     )
     tiles = count * blocks(height, 8) * blocks(width, 32)
     launch(
-        "segment.assign_pixels",
+        "segment.superpixels.assign_pixels",
         tiles,
         (32, 8),
         colors,

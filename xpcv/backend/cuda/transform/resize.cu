@@ -1,4 +1,4 @@
-#include "common.cuh"
+#include "common/common.cuh"
 
 // Weighted sums down the columns, or along the rows, of images whose rows hold `given` elements. Blocks are
 // 32 x 8 elements of the result, which has `rows` rows of `span`.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.launcher import blocks, empty, launch
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch
 
 
 def _weigh_axis(values: Array, table: Any, down: bool, dtype: Any) -> Array:
@@ -11,7 +11,7 @@ def _weigh_axis(values: Array, table: Any, down: bool, dtype: Any) -> Array:
     rows, columns = (wanted, width) if down else (height, wanted)
     out, span = empty((count, rows, columns, channels), dtype, values), columns * channels
     arguments = values, out, height, width * channels, rows, span, channels, down, *table, taps
-    launch("scaling.weigh_axis", count * blocks(rows, 8) * blocks(span, 32), (32, 8), *arguments)
+    launch("transform.resize.weigh_axis", count * blocks(rows, 8) * blocks(span, 32), (32, 8), *arguments)
     return out
 
 

@@ -1,4 +1,4 @@
-#include "common.cuh"
+#include "common/common.cuh"
 
 constexpr int CONSTANT = 4;
 constexpr double SNAP = 1e-7, FAR = 1073741824.0;

@@ -4,7 +4,7 @@ from typing import Any
 
 from xpcv.backend.arrays import Array, dtype_name
 from xpcv.backend.borders import BORDERS
-from xpcv.backend.cuda.launcher import blocks, empty, launch, launch_each
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch, launch_each
 from xpcv.backend.dtypes import PIXEL_TYPES
 
 
@@ -14,7 +14,9 @@ def sample_at(stack: Array, xy: Array, order: int, border: str, fill: Array) -> 
     count, per_image = stack.shape[0], xy.shape[1] * xy.shape[2]
     out, total = empty((count, *xy.shape[1:3], stack.shape[3]), stack.dtype, stack), count * per_image
     how = xy.shape[0] == 1, *stack.shape[1:], BORDERS.index(border), fill
-    launch_each("sampling.sample_positions", total, stack, xy, out, total, per_image, *how, ORDER=order)
+    launch_each(
+        "transform.sampling.sample_positions", total, stack, xy, out, total, per_image, *how, ORDER=order
+    )
     return out
 
 
@@ -27,7 +29,7 @@ def sample_projected(
     tiles = stack.shape[0] * blocks(shape[0], 32) * blocks(shape[1], 32)
     how = *shape, *stack.shape[1:], BORDERS.index(border), fill
     launch(
-        "sampling.sample_tiles",
+        "transform.sampling.sample_tiles",
         tiles,
         (32, 8),
         stack,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 try:
-    from xpcv.backend.cpu.jit import helper, kernel
+    from xpcv.backend.cpu.common.jit import helper, kernel
 except ImportError:
 
     def kernel(function: Callable[..., Any] | None = None, *, reassociate: bool = False) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.host.loops import kernel
+from xpcv.backend.host.common.loops import kernel
 from xpcv.backend.threads import run_bands
 
 _SIDE = 16

@@ -1,0 +1,80 @@
+"""Kernels for `edges._hysteresis`."""
+
+from typing import Any
+
+import numpy as np
+
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.jit import flat, helper, kernel
+from xpcv.backend.threads import run_bands
+
+WEAK, STRONG = 1, 2
+
+
+@kernel
+def _pack_rows(grades: Any, width: int, weak: Any, strong: Any, start: int, stop: int) -> int:
+    """One bit for each pixel of an image, below a blank row. Returns how many are weak."""
+    count = 0
+    for y in range(start, stop):
+        for x in range(0, width, 64):
+            at, faint, firm = y * width + x, 0, 0
+            if at + 64 <= len(grades):
+                pixels, inside = simd.load(grades, at, 64), -1 if x + 64 <= width else (1 << width - x) - 1
+                faint, firm = simd.bits(pixels == WEAK) & inside, simd.bits(pixels == STRONG) & inside
+            else:
+                for lane in range(width - x):  # fewer than 64, at the image's end
+                    faint |= (grades[at + lane] == WEAK) << lane
+                    firm |= (grades[at + lane] == STRONG) << lane
+            weak[y + 1, 1 + (x >> 6)], strong[y + 1, 1 + (x >> 6)] = faint, firm
+            count += simd.count_bits(faint)
+    return count
+
+
+@helper
+def _claim(weak: Any, strong: Any, word: Any, touched: Any, queue: Any, tail: int) -> int:
+    """Make the `touched` weak pixels of a word strong, and queue it if there were any."""
+    at = np.uint64(word)
+    gained = weak[at] & touched
+    weak[at] ^= gained
+    strong[at] |= gained
+    queue[np.uint64(tail)] = word
+    return tail + (gained != 0)
+
+
+@kernel
+def _flood(weak: Any, strong: Any, pitch: int, queue: Any) -> None:
+    """Spread `strong` through `weak` by words. A queue, unlike a stack, lets the steps overlap."""
+    one, last = np.uint64(1), np.uint64(63)
+    head = tail = 0
+    for word in range(len(strong)):
+        queue[np.uint64(tail)] = word
+        tail += strong[word] != 0
+    while head < tail:
+        at = queue[np.uint64(head)]
+        head += 1
+        pixels = strong[at]
+        runs = pixels | weak[at]
+        pixels |= runs & ~(runs + pixels)  # a carry travels up each run, and doubling shifts go down it
+        for shift in range(6):
+            pixels |= runs & pixels >> (one << np.uint64(shift))
+            runs &= runs >> (one << np.uint64(shift))
+        strong[at], weak[at], own = pixels, weak[at] & ~pixels, np.int64(at)
+        for other in (own - pitch, own + pitch):
+            tail = _claim(weak, strong, other, pixels | pixels << one | pixels >> one, queue, tail)
+        if pixels << last | pixels >> last:
+            for other in (own - pitch, own, own + pitch):
+                tail = _claim(weak, strong, other - 1, pixels << last, queue, tail)
+                tail = _claim(weak, strong, other + 1, pixels >> last, queue, tail)
+
+
+def link_edges(grades: Any) -> Any:
+    _, height, width = grades.shape
+    pitch, linked = -(-width // 64) + 2, []
+    for image in grades:
+        weak, strong = np.zeros((2, height + 2, pitch), np.uint64)
+        faint = sum(run_bands(_pack_rows, height, flat(image), width, weak, strong, cost=width / 16))
+        # A word is queued at the start, and again only when it gains a pixel.
+        _flood(weak.reshape(-1), strong.reshape(-1), pitch, np.empty(weak.size + faint + 1, np.uint64))
+        linked.append(strong[1:-1, 1:-1])
+    packed = np.stack(linked).astype("<u8", copy=False).view(np.uint8)
+    return np.unpackbits(packed, axis=2, count=width, bitorder="little").view(bool)

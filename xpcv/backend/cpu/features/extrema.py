@@ -1,0 +1,307 @@
+"""Kernels for `features._extrema`."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common.rows import (
+    LANES,
+    MIRROR,
+    border_index,
+    copy_row,
+    extend_line,
+    fetch_ahead,
+    filter_down,
+    round_up,
+    rows_with_slack,
+    store_part,
+    to_cache_line,
+)
+from xpcv.backend.threads import run_bands
+
+_STRIP = 512
+_RIM = 64  # columns on each side of a strip: more than the radii of all the blurs together
+_PITCH = _STRIP + 2 * _RIM + 48
+
+
+@kernel
+def _decimate_rows(source: Any, shape: Any, out: Any, start: int, stop: int) -> None:
+    _, height, width, _ = shape
+    rows, columns = (height + 1) // 2, (width + 1) // 2
+    line, offsets = np.zeros(round_up(width) + 3 * LANES, np.float32), np.empty(4, np.int64)
+    cubic = np.array([-0.0625, 0.5625, 0.5625, -0.0625], np.float32)
+    for row in range(start, stop):
+        image, y = row // rows, row % rows * 2
+        if height % 2:
+            copy_row(line, LANES, source, (image * height + y) * width, width)
+        else:
+            filter_down(line, LANES, source, shape, (image, y + 1), cubic, 1, MIRROR, offsets)
+        extend_line(line, LANES, width, 1, 1, MIRROR)
+        for x in range(0, columns, LANES):
+            value = simd.load(line, LANES + 2 * x, 64)
+            if width % 2 == 0:
+                outer = simd.load(line, LANES + 2 * x - 1, 64) + simd.load(line, LANES + 2 * x + 2, 64)
+                value = (value + simd.load(line, LANES + 2 * x + 1, 64)) * 0.5625 - outer * 0.0625
+            store_part(out, row * columns + x, simd.strided(value, 0, 2), columns - x)
+
+
+def decimate_planes(planes: Any) -> Any:
+    count, height, width = planes.shape
+    out, stack = np.empty((count, (height + 1) // 2, (width + 1) // 2), np.float32), planes[..., None]
+    run_bands(
+        _decimate_rows, count * out.shape[1], rows_with_slack(stack), stack.shape, out.reshape(-1), cost=width
+    )
+    return out
+
+
+@helper
+def _blur_two_rows(buffer: Any, slots: Any, layer: int, row: int, taps: Any, reach: int, span: int) -> None:
+    """Make `row` and the next of `layer`, to `reach` beyond the strip. `taps` run from the centre outward.
+
+    The two share their loads on the way down. The length of `taps` is a constant, so its loops unroll.
+    """
+    radius, line = len(taps) - 1, slots[6, 0]
+    for x in range(-(reach + radius) & -16, span + reach + radius, 16):
+        above = simd.load(buffer, slots[layer - 1, np.uint64(row)] + x, 16)
+        below = simd.load(buffer, slots[layer - 1, np.uint64(row + 1)] + x, 16)
+        first, second = above * taps[0], below * taps[0]
+        for i in range(1, radius + 1):
+            higher = simd.load(buffer, slots[layer - 1, np.uint64(row - i)] + x, 16)
+            lower = simd.load(buffer, slots[layer - 1, np.uint64(row + 1 + i)] + x, 16)
+            first, second = first + (higher + below) * taps[i], second + (above + lower) * taps[i]
+            above, below = higher, lower
+        simd.store(buffer, line + x, first)
+        simd.store(buffer, line + _PITCH + x, second)
+    for which in range(2):
+        at, target = line + which * _PITCH, slots[layer, np.uint64(row + which)]
+        for x in range(-reach & -16, span + reach, LANES):
+            total = simd.load(buffer, at + x, LANES) * taps[0]
+            for i in range(1, radius + 1):
+                total += (simd.load(buffer, at + x - i, LANES) + simd.load(buffer, at + x + i, LANES)) * taps[
+                    i
+                ]
+            simd.store(buffer, target + x, total)
+
+
+@helper
+def _parabola(before: Any, middle: Any, after: Any, t: Any) -> Any:
+    """Its value, slope and curvature at `t`."""
+    slope, bend = (after - before) * 0.5, after + before - middle * 2
+    return middle + (slope + bend * t * 0.5) * t, slope + bend * t, bend
+
+
+@helper
+def _refine(cube: Any, edge_ratio: float) -> Any:
+    """`refine_cubes` for one cube of (y, x, layer) with a spare fourth layer."""
+    x = y = s = dx = dy = ds = value = 0.0
+    for step in range(3):
+        top = _parabola(simd.load(cube, 0, 4), simd.load(cube, 4, 4), simd.load(cube, 8, 4), x)
+        middle = _parabola(simd.load(cube, 12, 4), simd.load(cube, 16, 4), simd.load(cube, 20, 4), x)
+        bottom = _parabola(simd.load(cube, 24, 4), simd.load(cube, 28, 4), simd.load(cube, 32, 4), x)
+        level, slope_y, bend_y = _parabola(top[0], middle[0], bottom[0], y)
+        slope_x, twist, _ = _parabola(top[1], middle[1], bottom[1], y)
+        bend_x = _parabola(top[2], middle[2], bottom[2], y)[0]
+        value, gs, ss = _parabola(level[0], level[1], level[2], s)
+        gx, xs, _ = _parabola(slope_x[0], slope_x[1], slope_x[2], s)
+        gy, ys, _ = _parabola(slope_y[0], slope_y[1], slope_y[2], s)
+        xx, yy = (
+            _parabola(bend_x[0], bend_x[1], bend_x[2], s)[0],
+            _parabola(bend_y[0], bend_y[1], bend_y[2], s)[0],
+        )
+        xy = _parabola(twist[0], twist[1], twist[2], s)[0]
+        planar = xx * yy - xy * xy
+        if (
+            step == 0
+            and not (xx + yy) * (xx + yy) * edge_ratio < (edge_ratio + 1) * (edge_ratio + 1) * planar
+        ):
+            return False, x, y, s, value
+        lean_x, lean_y = (yy * xs - xy * ys) / planar, (xx * ys - xy * xs) / planar
+        ds = (lean_x * gx + lean_y * gy - gs) / (ss - lean_x * xs - lean_y * ys)
+        dx, dy = (xy * gy - yy * gx) / planar - lean_x * ds, (xy * gx - xx * gy) / planar - lean_y * ds
+        x, y, s = min(max(x + dx, -1.0), 1.0), min(max(y + dy, -1.0), 1.0), min(max(s + ds, -1.0), 1.0)
+        value += 0.5 * (gx * dx + gy * dy + gs * ds)
+    return dx * dx + dy * dy + ds * ds < 0.01 and max(abs(x), abs(y), abs(s)) < 1, x, y, s, value
+
+
+@helper
+def _planar_extrema(buffer: Any, lines: Any, at: int, floor: float) -> int:
+    """As bits, which of LANES differences pass the floor and may lead their six nearest neighbours."""
+    above, middle, below = lines
+    own = simd.load(buffer, middle + at, LANES)
+    hopeful = simd.bits(abs(own) > floor)
+    if hopeful:
+        high = low = simd.load(buffer, middle + at - 1, LANES)
+        for other in (middle + 1, above, below, middle - _PITCH, middle + _PITCH):
+            value = simd.load(buffer, other + at, LANES)
+            high, low = simd.maximum(high, value), simd.minimum(low, value)
+        hopeful &= simd.bits((own >= high) | (own <= low))
+    return hopeful
+
+
+@helper
+def _copy_if_leading(buffer: Any, lines: Any, at: int, cube: Any) -> bool:
+    own = buffer[np.uint64(lines[1] + at)]
+    size, leads = abs(own), True
+    sign = own / size
+    for layer in range(3):
+        for y in range(3):
+            for x in range(3):
+                value = buffer[np.uint64(lines[y] + at + (layer - 1) * _PITCH + x - 1)] * sign
+                leads &= size > value if 9 * layer + 3 * y + x < 13 else size >= value
+                cube[12 * y + 4 * x + layer] = value
+    return leads
+
+
+@helper
+def _load_mirrored(buffer: Any, at: int, source: Any, row: int, width: int, left: int, right: int) -> None:
+    """Columns `left` to `right` of the row that starts at `row`, so that column 0 would land on `at`."""
+    first, last = max(left, 0), min(right, width)
+    copy_row(buffer, at + first, source, row + first, last - first)
+    for x in range(left, first):
+        buffer[at + x] = source[row + border_index(x, width, MIRROR)]
+    for x in range(last, right):
+        buffer[at + x] = source[row + border_index(x, width, MIRROR)]
+    for x in range(first, last, LANES):
+        fetch_ahead(source, row + 2 * width + x)
+
+
+@helper
+def _advance(buffer: Any, slots: Any, steps: Any, lags: Any, newest: int, span: int) -> bool:
+    """Make two more rows of each layer whose source has enough. Says whether the last layer is among them."""
+    halo = lags[5] + 1
+    # The steps differ in length, and so in type, which rules out a loop.
+    if newest + 1 >= 2 * lags[1]:
+        _blur_two_rows(buffer, slots, 1, newest - lags[1], steps[0], halo - lags[1], span)
+    if newest + 1 >= 2 * lags[2]:
+        _blur_two_rows(buffer, slots, 2, newest - lags[2], steps[1], halo - lags[2], span)
+    if newest + 1 >= 2 * lags[3]:
+        _blur_two_rows(buffer, slots, 3, newest - lags[3], steps[2], halo - lags[3], span)
+    if newest + 1 >= 2 * lags[4]:
+        _blur_two_rows(buffer, slots, 4, newest - lags[4], steps[3], halo - lags[4], span)
+    if newest + 1 >= 2 * lags[5]:
+        _blur_two_rows(buffer, slots, 5, newest - lags[5], steps[4], 1, span)
+    return newest + 1 >= 2 * lags[5]
+
+
+@helper
+def _subtract_layers(buffer: Any, slots: Any, row: int, span: int) -> Any:
+    """Take a row's five differences. Returns where those of the two rows before it and its own start."""
+    ring, size = slots[6, 0] + 2 * _PITCH, 5 * _PITCH
+    lines = ring + (row + 1) % 3 * size, ring + (row + 2) % 3 * size, ring + row % 3 * size
+    for x in range(-16, span + 1, 16):
+        finer = simd.load(buffer, slots[0, np.uint64(row)] + x, 16)
+        for layer in range(5):
+            coarser = simd.load(buffer, slots[layer + 1, np.uint64(row)] + x, 16)
+            simd.store(buffer, lines[2] + layer * _PITCH + x, coarser - finer)
+            finer = coarser
+    return lines
+
+
+@helper
+def _search_line(
+    buffer: Any,
+    lines: Any,
+    layer: int,
+    columns: Any,
+    limits: Any,
+    cube: Any,
+    found: Any,
+    count: int,
+    key: int,
+    out: Any,
+) -> int:
+    """Add the extrema of one row of one layer, whose column 0 has `key`, to the `count` that are `found`."""
+    (first, last), (floor, edge_ratio, width) = columns, limits
+    for x in range(0, last, LANES):
+        fetch_ahead(out, key + 2 * width + x)
+        hopeful = _planar_extrema(buffer, lines, layer * _PITCH + x, floor)
+        while hopeful:
+            column = x + simd.lowest_bit(hopeful)
+            hopeful &= hopeful - 1
+            if first <= column < last and _copy_if_leading(buffer, lines, layer * _PITCH + column, cube):
+                sound, found[count, 1], found[count, 2], found[count, 3], value = _refine(cube, edge_ratio)
+                own = buffer[lines[1] + layer * _PITCH + column]
+                found[count, 0], found[count, 4] = key + column, math.copysign(value, own)
+                count += sound
+    return count
+
+
+@kernel
+def _search_rows(
+    source: Any,
+    shape: Any,
+    steps: Any,
+    rings: Any,
+    floor: Any,
+    edge_ratio: float,
+    margin: int,
+    out: Any,
+    start: int,
+    stop: int,
+) -> Any:
+    """Write rows start..stop of layers 1 to 3, and return extrema as rows of key, x, y, layer and value."""
+    images, height, width = shape
+    lags, slots, size = rings
+    halo, buffer = lags[5] + 1, np.zeros(size, np.float32)
+    slots = slots + to_cache_line(buffer)
+    cube, found, count = np.zeros(36), np.empty((8 * _STRIP, 5)), 0
+    for image in range(start // height, (stop - 1) // height + 1):
+        first, last = max(start - image * height, 0), min(stop - image * height, height)
+        for left in range(0, width, _STRIP):
+            span, limits = min(_STRIP, width - left), (floor[image], edge_ratio, width)
+            columns = margin - left, min(span, width - margin - left)
+            for newest in range(0, last - first + 2 * halo, 2):  # rows count from `halo` above the band
+                for row in (newest, newest + 1):
+                    at = (image * height + border_index(first - halo + row, height, MIRROR)) * width
+                    _load_mirrored(
+                        buffer, slots[0, row] - left, source, at, width, left - halo, left + span + halo
+                    )
+                if not _advance(buffer, slots, steps, lags, newest, span):
+                    continue
+                if count + 6 * _STRIP > len(found):
+                    found = np.concatenate((found, found))
+                for row in (newest - lags[5], newest - lags[5] + 1):
+                    y, lines = first - halo + row, _subtract_layers(buffer, slots, row, span)
+                    for layer in range(1, 4):
+                        key = (((layer - 1) * images + image) * height + y) * width + left
+                        if first <= y < last:
+                            copy_row(out, key, buffer, slots[layer, row], span)
+                        if max(first, margin) <= y - 1 < min(last, height - margin):
+                            count = _search_line(
+                                buffer, lines, layer, columns, limits, cube, found, count, key - width, out
+                            )
+    return found[:count]
+
+
+def _lay_rings(radii: list[int], height: int) -> tuple[np.ndarray, np.ndarray, int]:
+    """How many rows each layer trails the first by, where each of its rows lies in the buffer, and its size.
+
+    A seventh ring holds two rows between the passes of a blur, and three rows of differences follow it.
+    """
+    lags = np.cumsum([0, *radii])
+    halo = lags[-1] + 1
+    rings = np.append(2 + np.maximum(halo - lags, [*(2 * radius for radius in radii), 0]), 2)
+    rows = (np.cumsum(rings) - rings)[:, None] + np.arange(height + 2 * halo + 2) % rings[:, None]
+    return lags, rows * _PITCH + _RIM + 16, int(rings.sum() + 16) * _PITCH
+
+
+def search_differences(base: Any, shapes: Any, steps: Any, floor: Any, edge_ratio: float, margin: int) -> Any:
+    images = len(base)
+    halves = tuple(tuple(np.float32(tap) for tap in taps[len(taps) // 2 :]) for taps in steps)
+    pyramid = np.empty(3 * images * sum(map(math.prod, shapes)), np.float32)
+    tables, start, rings = [], 0, _lay_rings([len(half) - 1 for half in halves], base.shape[1])
+    for octave, (height, width) in enumerate(shapes, 1):
+        layers = pyramid[start : start + 3 * base.size]
+        arguments = flat(base), base.shape, halves, rings, frozen(floor), edge_ratio, margin, layers
+        for table in run_bands(_search_rows, images * height, *arguments, cost=width * (1 + height // 64)):
+            table[:, 0] += start
+            tables.append(table)
+        start += layers.size
+        if octave < len(shapes):
+            base = decimate_planes(layers[2 * base.size :].reshape(base.shape))
+    table = np.concatenate(tables)
+    table = table[np.argsort(table[:, 0])]
+    return pyramid, table[:, 0].astype(np.int64), table[:, 1:].astype(np.float32)

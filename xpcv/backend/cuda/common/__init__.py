@@ -1,0 +1,1 @@
+"""What all CUDA kernels and their launchers share."""

@@ -1,0 +1,19 @@
+#include "common/common.cuh"
+#include "edges/canny.cuh"
+
+// Blocks are 32 x 8.
+__global__ void crest_pixels(const float* __restrict__ strength, const float* __restrict__ smooth, float* out,
+                             int height, int width, float tie) {
+  const Tile tile = find_tile(height, width, 8, 32);
+  const int x = tile.x + threadIdx.x, y = tile.y + threadIdx.y;
+  if (x >= width || y >= height) return;
+  const auto place = [&](int right, int down) {
+    return (tile.image * height + border_index(y + down, height, MIRROR)) * width + border_index(x + right, width, MIRROR);
+  };
+  const float even = (smooth[place(0, 1)] + smooth[place(0, -1)]) - (smooth[place(1, 0)] + smooth[place(-1, 0)]);
+  const float odd = 0.5f * ((smooth[place(-1, 1)] + smooth[place(1, -1)]) - (smooth[place(1, 1)] + smooth[place(-1, -1)]));
+  const float larger = sqrtf(even * even + odd * odd) + fabsf(even), own = strength[place(0, 0)];
+  const Slope across = {even > 0 ? larger : odd, even > 0 ? odd : larger};
+  const bool keep = on_ridge(own, across, tie, [&](int right, int down) { return strength[place(right, down)]; });
+  out[place(0, 0)] = keep ? fminf(fmaxf(own, 0.f), 1.f) : 0.f;
+}

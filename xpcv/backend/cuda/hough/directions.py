@@ -1,0 +1,13 @@
+"""Launchers for `hough._directions`."""
+
+from xpcv.backend.arrays import Array
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch, table
+
+
+def look_up_runs(edges: Array, reach_table: tuple[int, ...], code_table: bytes) -> Array:
+    out = empty(edges.shape, "uint8", edges)
+    tables = table(reach_table, "uint16", edges), table(code_table, "uint8", edges)
+    count, height, width = edges.shape
+    tiles = count * blocks(height, 8) * blocks(width, 32)
+    launch("hough.directions.look_up_pixels", tiles, (32, 8), edges, out, height, width, *tables)
+    return out

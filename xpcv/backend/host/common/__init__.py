@@ -1,0 +1,1 @@
+"""What all host steps share."""
