@@ -9,7 +9,7 @@ import sys
 
 import nox
 
-# The sessions share the environment that nox itself runs in, which `pip install -e ".[dev]"` prepares.
+# All but one session share the environment that nox itself runs in, which `pip install -e ".[dev]"` prepares.
 nox.options.default_venv_backend = "none"
 
 
@@ -18,7 +18,8 @@ CHECKED = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "1", "NUMBA_CACHE_DIR": os.pat
 
 
 def python(session, *arguments, **environment):
-    session.run(sys.executable, *arguments, env=environment, external=True)
+    interpreter = "python" if session.venv_backend == "venv" else sys.executable
+    session.run(interpreter, *arguments, env=environment, external=True)
 
 
 def pytest(session, *arguments, **environment):
@@ -78,6 +79,16 @@ def cudasim(session):
     """The CUDA kernels and their launchers, on the simulator."""
     need_simulator(session)
     pytest(session, "--backend", "cudasim")
+
+
+@nox.session(venv_backend="venv", reuse_venv=True)
+def hostcupy(session):
+    """The real CuPy, built for the CPU, with the CUDA kernels and without. It counts launches and syncs."""
+    need_simulator(session)
+    session.install("-q", "-e", ".[test]")
+    session.run("sh", "tests/hostcupy/build.sh", session.virtualenv.location, external=True)
+    for backend in ("cupy", "cupy-portable"):
+        pytest(session, "--backend", backend)
 
 
 @nox.session

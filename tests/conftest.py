@@ -1,3 +1,4 @@
+import importlib.util
 import os
 from pathlib import Path
 
@@ -34,12 +35,18 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_ignore_collect(collection_path, config):
-    """Files and commands are tested on numpy alone, so the other back ends need none of their dependencies.
+    """Leave out the folders whose dependencies this session's environment may lack.
 
     PyTorch's tests run only when their folder is named, which keeps it out of the other sessions' processes.
     """
     folder = collection_path.name if collection_path.parent.name == "tests" else None
-    return folder == "pytorch" or (folder in ("io", "cli") and config.getoption("backend") != "numpy") or None
+    runs = {
+        "pytorch": False,
+        "hostcupy": importlib.util.find_spec("hostcupy") is not None,
+        "io": config.getoption("backend") == "numpy",
+        "cli": config.getoption("backend") in ("numpy", "cupy"),
+    }
+    return not runs.get(folder, True) or None
 
 
 @pytest.fixture

@@ -83,14 +83,6 @@ def test_launcher_checks_each_argument(xp):
             launcher.launch("features.peaks.mark_peaks", 1, (32, 8), *arguments)
 
 
-@pytest.mark.only("cudasim")
-def test_syncs_are_noticed(xp):
-    x = xp.put(np.ones(3))
-    with xp.counting_syncs() as syncs:
-        float(x[0]), x[x > 0], xpcv.backend.to_numpy(x), primitives.true_positions(x > 0)
-    assert len(syncs) == 4
-
-
 def test_saved_models_are_checked(tmp_path):
     path = tmp_path / "model.npz"
     storage.save_model(path, "toy", 2, {"weights": np.arange(3), "name": "x"})

@@ -7,7 +7,7 @@ import pkgutil
 import pytest
 
 from tests.shared.ops import load
-from xpcv.backend.cpu.common import jit
+from xpcv.backend.cpu.common import cache
 from xpcv.backend.dispatch import OPS
 
 load()
@@ -34,6 +34,13 @@ def test_every_kernel_belongs_to_an_op(target):
     assert not [f"{function.__module__}.{function.__name__}" for function in defined - used]
 
 
+@pytest.mark.parametrize("op", OPS.values(), ids=lambda op: f"{op.family}.{op.name}")
+def test_kernels_take_the_file_name_and_the_parameters_of_their_op(op):
+    assert op.family.split(".")[1] == op.body.__module__.split(".")[-1].lstrip("_")
+    for kernel in filter(None, map(op.kernel, ("cpu", "cuda"))):
+        assert list(inspect.signature(kernel).parameters) == list(inspect.signature(op.body).parameters)
+
+
 def test_every_op_has_a_kernel():
     assert not [name for name, op in OPS.items() if not (op.kernel("cpu") or op.kernel("cuda"))]
 
@@ -52,9 +59,9 @@ def test_the_cache_key_follows_imports_at_any_depth(statement, tmp_path, monkeyp
     folder.mkdir(parents=True)
     (folder / "kernels.py").write_text(f"{statement}\n")
     (folder / "helpers.py").write_text("from xpcv.backend.cpu.topic.constants import STEP\n")
-    monkeypatch.setattr(jit, "_ROOT", tmp_path)
+    monkeypatch.setattr(cache, "_ROOT", tmp_path)
     digests = set()
     for value in (1, 2):
         (folder / "constants.py").write_text(f"STEP = {value}\n")
-        digests.add(jit._digest.__wrapped__(folder / "kernels.py"))
+        digests.add(cache.source_digest.__wrapped__(folder / "kernels.py"))
     assert len(digests) == 2

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import xpcv
-from tests.shared.contracts import load
-from tests.shared.support import arrays_in, assert_same, photo
-from xpcv.backend.arrays import is_dask
+from tests.shared.contracts import load, public_names
+from tests.shared.support import assert_same, photo
+from xpcv.backend.arrays import arrays_in, is_dask
+from xpcv.backend.tiling.lazy import find_rule
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -73,9 +74,7 @@ def assert_tiled_equals_whole(xp, name, image, *args, chunks=CHUNKS, **options):
 
 
 def test_every_rule_is_tested():
-    from xpcv.filters._dask import RULES
-
-    assert sorted(RULES) == sorted(CALLS)
+    assert sorted(name for name in public_names() if find_rule(name)) == sorted(CALLS)
 
 
 @pytest.mark.parametrize("name", CALLS)

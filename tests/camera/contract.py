@@ -39,15 +39,16 @@ geometric(
 )
 geometric("triangulate", lambda f, pixels: f(VIEWS, pixels), PIXELS)
 geometric("rectify_pair", lambda f, *pair: f(*pair, (240, 320)), VIEWS[0].P, VIEWS[1].P)
-geometric("depth", lambda f, values: f(values, 100, 2), PIXELS[0], syncs=0)
+geometric("depth", lambda f, values: f(values, 100, 2), PIXELS[0], whole_batch=True, budget=(0, 0))
 geometric("point_cloud", lambda f, depth: f(depth, VIEWS[0]), SOLID)
 geometric("vanishing_points", lambda f, segments: f(segments), FAN)
 geometric("vanishing_line", lambda f, *points: f(*points), SOLID[0], SOLID[1])
-entry("camera.find_chessboard", lambda f, image: f(image, (4, 3)), board, unitless=True)
+entry("camera.find_chessboard", lambda f, image: f(image, (4, 3)), board, unitless=True, budget=(127, 11))
 entry(
     "camera.disparity",
     inputs=lambda: (photo()[20:32, 30:70], photo()[20:32, 33:73]),
     unitless=True,
-    syncs=0,
+    whole_batch=True,
+    budget=(58, 0),
     mismatch=0.01,
 )

@@ -4,13 +4,19 @@ import numpy as np
 
 from tests.shared.contracts import color_photo, entry, gray_photo
 
-entry("edges.canny", unitless=True, syncs=0, mismatch=0.0002)
-entry("edges.sobel", unitless=True, syncs=0, mismatch=0.0002)
-entry("edges.auto_thresholds", syncs=0)
+entry("edges.canny", unitless=True, whole_batch=True, budget=(34, 0), mismatch=0.0002)
+entry("edges.sobel", unitless=True, whole_batch=True, budget=(35, 0), mismatch=0.0002)
+entry("edges.auto_thresholds", whole_batch=True, budget=(27, 0))
 entry(
-    "edges.thin", inputs=lambda: (*gray_photo(), gray_photo()[0] * np.float32(0.02)), syncs=0, mismatch=0.0002
+    "edges.thin",
+    inputs=lambda: (*gray_photo(), gray_photo()[0] * np.float32(0.02)),
+    whole_batch=True,
+    budget=(43, 0),
+    mismatch=0.0002,
 )
-entry("edges.hysteresis", lambda f, strength: f(strength, 60, 100), gray_photo, syncs=0)
+entry(
+    "edges.hysteresis", lambda f, strength: f(strength, 60, 100), gray_photo, whole_batch=True, budget=(19, 0)
+)
 
 
 def saved(name):
@@ -19,7 +25,12 @@ def saved(name):
 
 # A feature within rounding of a threshold sends one patch to another leaf, which moves a few votes.
 entry(
-    "edges.boundaries", lambda f, image: f(image, multiscale=False), syncs=1, tolerance=0.03, mismatch=0.005
+    "edges.boundaries",
+    lambda f, image: f(image, multiscale=False),
+    whole_batch=True,
+    budget=(41, 0),
+    tolerance=0.03,
+    mismatch=0.005,
 )
 entry(
     "edges.StructuredForest",
@@ -27,5 +38,13 @@ entry(
     lambda: (color_photo()[0][:24, :30],),
     tolerance=0.03,
     mismatch=0.005,
+    budget=(110, 0),
 )
-entry("edges.PatchClassifier", saved("PatchClassifier"), unitless=True, tolerance=1e-4, mismatch=0.002)
+entry(
+    "edges.PatchClassifier",
+    saved("PatchClassifier"),
+    unitless=True,
+    tolerance=1e-4,
+    mismatch=0.002,
+    budget=(61, 0),
+)

@@ -9,19 +9,76 @@ def xy_of(found):
 
 
 exempt("a result", "features.Keypoints")
-entry("features.peaks", lambda f, response: f(response, count=9, min_distance=2), gray_photo, syncs=2)
+entry(
+    "features.peaks",
+    lambda f, response: f(response, count=9, min_distance=2),
+    gray_photo,
+    whole_batch=True,
+    budget=(50, 2),
+)
 
 exempt("a result", "features.StructureTensor")
-entry("features.structure_tensor", syncs=0)
-entry("features.harris", syncs=0)
-entry("features.corners", lambda f, image: xy_of(f(image, count=12)), unitless=True, syncs=2, tolerance=1e-4)
-entry("features.sift", lambda f, image: xy_of(f(image, count=20)), unitless=True, syncs=4, tolerance=1e-4)
-entry("features.blobs", lambda f, image: xy_of(f(image, count=9)), unitless=True, tolerance=1e-4)
-entry("features.harris_laplace", lambda f, image: xy_of(f(image, count=9)), unitless=True, tolerance=1e-4)
-entry("features.dense_sift", lambda f, image: f(image, step=16), syncs=0, tolerance=1e-4)
+entry("features.structure_tensor", whole_batch=True, budget=(36, 0))
+entry("features.harris", whole_batch=True, budget=(3, 0))
+entry(
+    "features.corners",
+    lambda f, image: xy_of(f(image, count=12)),
+    unitless=True,
+    whole_batch=True,
+    budget=(74, 2),
+    tolerance=1e-4,
+)
+entry(
+    "features.sift",
+    lambda f, image: xy_of(f(image, count=20)),
+    unitless=True,
+    whole_batch=True,
+    budget=(49, 2),
+    tolerance=1e-4,
+)
+entry(
+    "features.blobs",
+    lambda f, image: xy_of(f(image, count=9)),
+    unitless=True,
+    tolerance=1e-4,
+    budget=(270, 12),
+)
+entry(
+    "features.harris_laplace",
+    lambda f, image: xy_of(f(image, count=9)),
+    unitless=True,
+    tolerance=1e-4,
+    budget=(165, 4),
+)
+entry(
+    "features.dense_sift",
+    lambda f, image: f(image, step=16),
+    whole_batch=True,
+    budget=(58, 0),
+    tolerance=1e-4,
+)
 
 exempt("a result", "features.Matches", "features.Placements")
-entry("features.hog", unitless=True, syncs=0, tolerance=1e-4)
-entry("features.match_template", lambda f, image: f(image, PATCH), unitless=True, syncs=2, tolerance=1e-4)
-entry("features.match_rotated", lambda f, image: f(image, PATCH, count=1), gray_photo, tolerance=1e-3)
-entry("features.match", inputs=lambda: (gray_photo()[0][::2], gray_photo()[0][1::2]), images=False, syncs=6)
+entry("features.hog", unitless=True, whole_batch=True, budget=(3, 0), tolerance=1e-4)
+entry(
+    "features.match_template",
+    lambda f, image: f(image, PATCH),
+    unitless=True,
+    whole_batch=True,
+    budget=(46, 2),
+    tolerance=1e-4,
+)
+entry(
+    "features.match_rotated",
+    lambda f, image: f(image, PATCH, count=1),
+    gray_photo,
+    tolerance=1e-3,
+    budget=(107, 3),
+)
+entry(
+    "features.match",
+    inputs=lambda: (gray_photo()[0][::2], gray_photo()[0][1::2]),
+    images=False,
+    whole_batch=True,
+    budget=(66, 6),
+)

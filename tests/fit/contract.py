@@ -7,12 +7,31 @@ from xpcv.geometry import Homography, Line
 exempt("a result", "fit.Fit")
 exempt("a protocol", "fit.Model")
 exempt("takes numbers", "fit.ransac_iterations")
-entry("fit.least_squares", lambda f, points: f(Line, points), lambda: (noisy_line(),), images=False)
-entry("fit.robust", lambda f, points: f(Line, points), lambda: (noisy_line(),), images=False)
 entry(
-    "fit.ransac", lambda f, *data: f(Homography, *data), lambda: matches(outliers=30), images=False, syncs=4
+    "fit.least_squares",
+    lambda f, points: f(Line, points),
+    lambda: (noisy_line(),),
+    images=False,
+    budget=(76, 4),
 )
-entry("fit.ransac_many", lambda f, points: f(Line, points, count=1), lambda: (noisy_line(),), images=False)
+entry(
+    "fit.robust", lambda f, points: f(Line, points), lambda: (noisy_line(),), images=False, budget=(103, 26)
+)
+entry(
+    "fit.ransac",
+    lambda f, *data: f(Homography, *data),
+    lambda: matches(outliers=30),
+    images=False,
+    whole_batch=True,
+    budget=(59, 4),
+)
+entry(
+    "fit.ransac_many",
+    lambda f, points: f(Line, points, count=1),
+    lambda: (noisy_line(),),
+    images=False,
+    budget=(180, 21),
+)
 
 
 def bowl(p):
@@ -25,14 +44,25 @@ def clouds():
 
 
 exempt("a result", "fit.Minimum")
-entry("fit.icp", inputs=clouds, images=False)
+entry("fit.icp", inputs=clouds, images=False, budget=(146, 21))
 entry(
     "fit.grid_search",
     lambda f, x: f(bowl, x).parameters,
     lambda: (np.array([[0.0, 5], [0, 5]]),),
     images=False,
+    budget=(97, 69),
 )
 entry(
-    "fit.line_search", lambda f, x: f(bowl, x, [(0, 5)] * 2).parameters, lambda: (np.zeros(2),), images=False
+    "fit.line_search",
+    lambda f, x: f(bowl, x, [(0, 5)] * 2).parameters,
+    lambda: (np.zeros(2),),
+    images=False,
+    budget=(117, 73),
 )
-entry("fit.gradient_descent", lambda f, x: f(bowl, x).parameters, lambda: (np.zeros(2),), images=False)
+entry(
+    "fit.gradient_descent",
+    lambda f, x: f(bowl, x).parameters,
+    lambda: (np.zeros(2),),
+    images=False,
+    budget=(29, 12),
+)

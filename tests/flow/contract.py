@@ -7,16 +7,23 @@ def frames():
 
 
 exempt("a result", "flow.Tracks")
-entry("flow.lucas_kanade", inputs=frames, unitless=True, syncs=0, tolerance=1e-3)
+entry("flow.lucas_kanade", inputs=frames, unitless=True, whole_batch=True, budget=(21, 0), tolerance=1e-3)
 for name in ("horn_schunck", "robust"):
     entry(
-        f"flow.{name}", lambda f, a, b: f(a, b, iterations=1), frames, unitless=True, syncs=0, tolerance=1e-3
+        f"flow.{name}",
+        lambda f, a, b: f(a, b, iterations=1),
+        frames,
+        unitless=True,
+        whole_batch=True,
+        budget=(0, 0),
+        tolerance=1e-3,
     )
 entry(
     "flow.track",
     lambda f, a, b: f(a, b, [(12, 15), (20.5, 11), (2, 28)], window=11),
     frames,
     unitless=True,
-    syncs=0,
+    whole_batch=True,
+    budget=(89, 0),
     tolerance=1e-3,
 )

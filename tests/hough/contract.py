@@ -10,9 +10,15 @@ def crossing_lines():
 
 
 exempt("a result", "hough.Lines", "hough.Accumulator")
-entry("hough.lines", inputs=crossing_lines, syncs=2)
-entry("hough.accumulate", lambda f, edges: f(edges, theta_step=0.1), crossing_lines, syncs=0)
-entry("hough.segments", inputs=crossing_lines)
+entry("hough.lines", inputs=crossing_lines, whole_batch=True, budget=(28, 2))
+entry(
+    "hough.accumulate",
+    lambda f, edges: f(edges, theta_step=0.1),
+    crossing_lines,
+    whole_batch=True,
+    budget=(9, 0),
+)
+entry("hough.segments", inputs=crossing_lines, budget=(64, 9))
 
 
 def disc(shape=(48, 72), center=(30.3, 22.6)):
@@ -23,5 +29,19 @@ def disc(shape=(48, 72), center=(30.3, 22.6)):
 TEMPLATE = disc((37, 37), (18.2, 17.9))[0]
 
 exempt("a result", "hough.Circles", "hough.Placements")
-entry("hough.circles", lambda f, image: f(image, (11, 13)), disc, unitless=True, tolerance=1e-3)
-entry("hough.generalized", lambda f, image: f(image, TEMPLATE), disc, unitless=True, tolerance=1e-3)
+entry(
+    "hough.circles",
+    lambda f, image: f(image, (11, 13)),
+    disc,
+    unitless=True,
+    tolerance=1e-3,
+    budget=(460, 10),
+)
+entry(
+    "hough.generalized",
+    lambda f, image: f(image, TEMPLATE),
+    disc,
+    unitless=True,
+    tolerance=1e-3,
+    budget=(163, 11),
+)

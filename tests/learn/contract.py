@@ -13,13 +13,14 @@ def scores(make, X, y):
     return tuple(make(kernel=kernel).fit(X, y).decision_function(X) for kernel in ("linear", "intersection"))
 
 
-entry("learn.SVM", scores, samples, images=False, tolerance=1e-3)
-entry("learn.PCA", lambda make, X, y: make(2).fit_transform(X), samples, images=False)
+entry("learn.SVM", scores, samples, images=False, tolerance=1e-3, budget=(1045, 62))
+entry("learn.PCA", lambda make, X, y: make(2).fit_transform(X), samples, images=False, budget=(27, 2))
 entry(
     "learn.LDA",
     lambda make, X, y: (make().fit_transform(X, y), make().fit(X, y).predict(X)),
     samples,
     images=False,
+    budget=(44, 15),
 )
 
 
@@ -32,8 +33,20 @@ def histograms(make, image):
     return make(3, sizes=[16]).fit_transform([image])
 
 
-entry("learn.KNN", lambda make, X, y: make(3).fit(X, y).predict(X), samples, images=False)
-entry("learn.Eigenfaces", lambda make, X, y: make(3).fit(X, y).reconstruct(X), pictures, images=False)
-entry("learn.Fisherfaces", lambda make, X, y: make().fit(X, y).predict(X), pictures, images=False)
-entry("learn.BagOfWords", histograms, batches=False, unitless=True, tolerance=0.05)
-entry("learn.cross_validate", lambda f, X, y: f(KNN(), X, y), samples, images=False)
+entry("learn.KNN", lambda make, X, y: make(3).fit(X, y).predict(X), samples, images=False, budget=(23, 4))
+entry(
+    "learn.Eigenfaces",
+    lambda make, X, y: make(3).fit(X, y).reconstruct(X),
+    pictures,
+    images=False,
+    budget=(45, 8),
+)
+entry(
+    "learn.Fisherfaces",
+    lambda make, X, y: make().fit(X, y).predict(X),
+    pictures,
+    images=False,
+    budget=(23, 13),
+)
+entry("learn.BagOfWords", histograms, batches=False, unitless=True, tolerance=0.05, budget=(63, 10))
+entry("learn.cross_validate", lambda f, X, y: f(KNN(), X, y), samples, images=False, budget=(27, 21))

@@ -1,8 +1,12 @@
 import numpy as np
 
 from tests.detect.contract import boxes
-from tests.flow.contract import vectors
 from tests.shared.contracts import entry, exempt
+from tests.shared.support import photo
+
+
+def vectors():
+    return (photo()[8:40, 30:70, :2] / 20 - 6,)
 
 
 def strength_and_truths():
@@ -16,12 +20,22 @@ entry(
     lambda f, a, b: f([a], [b], thresholds=5, tolerance=0.04),
     strength_and_truths,
     images=False,
+    budget=(22, 11),
 )
 
 
 exempt("a result", "metrics.DetectionScores")
-entry("metrics.iou", inputs=lambda: (boxes()[0], boxes()[0][1:]), images=False, syncs=2)
-entry("metrics.detections", lambda f, *found: f([found], [[(0, 0, 9, 10)]]), boxes, images=False)
+entry(
+    "metrics.iou", inputs=lambda: (boxes()[0], boxes()[0][1:]), images=False, whole_batch=True, budget=(32, 2)
+)
+entry(
+    "metrics.detections", lambda f, *found: f([found], [[(0, 0, 9, 10)]]), boxes, images=False, budget=(86, 6)
+)
 
 
-entry("metrics.endpoint_error", inputs=lambda: (*vectors(), vectors()[0][::-1].copy()), syncs=0)
+entry(
+    "metrics.endpoint_error",
+    inputs=lambda: (*vectors(), vectors()[0][::-1].copy()),
+    whole_batch=True,
+    budget=(12, 0),
+)

@@ -5,9 +5,9 @@ import pytest
 
 import xpcv
 from tests.shared.contracts import load
-from tests.shared.support import arrays_in, assert_same, photo
+from tests.shared.support import assert_same, photo
 from xpcv.backend import tensors
-from xpcv.backend.arrays import map_arrays
+from xpcv.backend.arrays import arrays_in, map_arrays
 
 torch = pytest.importorskip("torch")
 DEVICES = ["cpu", *["cuda"] * (torch.cuda.is_available() and "cupy" in xpcv.backend.available())]

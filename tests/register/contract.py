@@ -16,8 +16,16 @@ entry(
     batches=False,
     unitless=True,
     tolerance=1e-3,
+    budget=(275, 33),
 )
-entry("register.stitch", lambda f, a, b: f([a, b]).image, overlapping, batches=False, mismatch=0.02)
+entry(
+    "register.stitch",
+    lambda f, a, b: f([a, b]).image,
+    overlapping,
+    batches=False,
+    mismatch=0.02,
+    budget=(381, 44),
+)
 
 
 exempt("a result", "register.Stabilized")
@@ -27,4 +35,5 @@ entry(
     lambda: (np.stack([photo()[30:90, x : x + 70] for x in (20, 23, 21)]) / 255,),
     images=False,
     tolerance=0.01,
+    budget=(527, 18),
 )

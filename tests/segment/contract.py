@@ -3,13 +3,28 @@ import numpy as np
 from tests.shared.contracts import entry, gray_photo
 from tests.shared.support import photo
 
-entry("segment.superpixels", lambda f, image: f(image, 12, iterations=2), unitless=True, mismatch=0.002)
-entry("segment.felzenszwalb", unitless=True, mismatch=0.01)
+entry(
+    "segment.superpixels",
+    lambda f, image: f(image, 12, iterations=2),
+    unitless=True,
+    mismatch=0.002,
+    budget=(78, 28),
+)
+entry("segment.felzenszwalb", unitless=True, mismatch=0.01, budget=(57, 1))
 entry(
     "segment.by_clustering",
     lambda f, image: f(image, k=3, position_weight=0.5),
     unitless=True,
     mismatch=0.002,
+    budget=(46, 18),
 )
-entry("segment.objects", inputs=lambda: (photo("coins", 2)[45:110, 10:90],), unitless=True, mismatch=0.002)
-entry("segment.motion", lambda f, flow: f(flow, 2), lambda: (np.dstack(gray_photo() * 2) / 50,))
+entry(
+    "segment.objects",
+    inputs=lambda: (photo("coins", 2)[45:110, 10:90],),
+    unitless=True,
+    mismatch=0.002,
+    budget=(110, 25),
+)
+entry(
+    "segment.motion", lambda f, flow: f(flow, 2), lambda: (np.dstack(gray_photo() * 2) / 50,), budget=(23, 8)
+)

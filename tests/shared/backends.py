@@ -20,7 +20,9 @@ class Backend:
         self.is_slow = name in ("strict", "cudasim")
         self.strict = importlib.import_module("array_api_strict") if self.is_slow else None
         self.driver = (
-            importlib.import_module("tests.cudasim.driver").SimulatedDriver() if name == "cudasim" else None
+            importlib.import_module("tests.shared.cudasim.driver").SimulatedDriver()
+            if name == "cudasim"
+            else None
         )
 
     @contextlib.contextmanager
@@ -53,37 +55,3 @@ class Backend:
     def run(self, function, *args, **options):
         """Call with the arrays on this back end, and bring the result to the host."""
         return xpcv.backend.to_numpy(function(*self.put(args), **self.put(options)))
-
-    @contextlib.contextmanager
-    def counting_syncs(self):
-        """Yield a list that names each thing done to a strict array that would make CuPy wait for the GPU."""
-        syncs, kind = [], type(self.put(np.ones(1)))
-
-        def counted(owner, name, applies=lambda *args: True):
-            original = getattr(owner, name)
-
-            def wrapper(*args, **options):
-                if applies(*args):
-                    syncs.append(name)
-                return original(*args, **options)
-
-            return mock.patch.object(owner, name, wrapper)
-
-        def by_mask(array, key, *value):
-            return isinstance(key, kind) and key.dtype == self.strict.bool
-
-        functions = [
-            "nonzero",
-            "repeat",
-            "clip",
-            "sign",
-            *(name for name in dir(self.strict) if "unique_" in name),
-        ]
-        patches = [counted(kind, f"__{name}__") for name in ("bool", "int", "float", "index")]
-        patches += [counted(kind, name, by_mask) for name in ("__getitem__", "__setitem__")]
-        patches += [counted(self.strict, name) for name in functions]
-        patches.append(counted(arrays, "copy_to_host", lambda array: isinstance(array, kind)))
-        with contextlib.ExitStack() as stack:
-            for patch in patches:
-                stack.enter_context(patch)
-            yield syncs

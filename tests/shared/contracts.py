@@ -5,6 +5,10 @@ import importlib
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+import pytest
+
+import xpcv
 from tests.shared.support import photo
 
 ENTRIES = {}
@@ -32,8 +36,10 @@ class Entry:
     batches: bool
     # The result is the same whether a uint8 picture comes as such, as 12 bits or as floats.
     unitless: bool
-    # The most host syncs with CUDA kernels. Neither they nor the launches may then grow with the batch.
-    syncs: int | None
+    # The most (launches, syncs) of a warm call on CuPy, which tests/hostcupy/test_budgets.py counts.
+    budget: tuple[int, int] | None
+    # A batch takes no more launches and syncs than one image.
+    whole_batch: bool
     # For `assert_same`, where results rest on decisions or long sums.
     tolerances: dict
 
@@ -50,11 +56,14 @@ def entry(
     images=True,
     batches=True,
     unitless=False,
-    syncs=None,
+    budget=None,
+    whole_batch=False,
     **tolerances,
 ):
     """Enter "topic.name". For a class, `call` makes one and uses it."""
-    ENTRIES[name] = Entry(name, call, inputs, images, batches and images, unitless, syncs, tolerances)
+    ENTRIES[name] = Entry(
+        name, call, inputs, images, batches and images, unitless, budget, whole_batch, tolerances
+    )
 
 
 def exempt(reason, *names):
@@ -66,3 +75,21 @@ def load():
     for path in sorted(Path(__file__).parents[1].glob("*/contract.py")):
         importlib.import_module(f"tests.{path.parent.name}.contract")
     return ENTRIES
+
+
+def entries(condition=lambda entry: True):
+    chosen = [entry for entry in load().values() if condition(entry)]
+    return pytest.mark.parametrize("entry", chosen, ids=lambda entry: entry.name)
+
+
+def paired(inputs):
+    """Other images of the same size, and batches of both."""
+    others = [image[::-1] if image.dtype == bool else image[::-1] // 2 for image in inputs]
+    return others, [np.stack(pair) for pair in zip(inputs, others, strict=True)]
+
+
+def public_names():
+    topics = [topic for topic in dir(xpcv) if topic not in ("FitError", "cli")]
+    return {
+        f"{t}.{name}": getattr(getattr(xpcv, t), name) for t in topics for name in getattr(xpcv, t).__all__
+    }

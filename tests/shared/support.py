@@ -7,8 +7,6 @@ import numpy as np
 import skimage.data
 from scipy import ndimage
 
-from xpcv.backend.arrays import map_arrays
-
 
 @functools.cache
 def photo(name="astronaut", step=4):
@@ -28,12 +26,6 @@ def in_four_units(image):
 
 def share_within_a_pixel(edges, others):
     return (edges & ndimage.binary_dilation(others, np.ones((3, 3)))).sum() / edges.sum()
-
-
-def arrays_in(value):
-    found = []
-    map_arrays(found.append, value)
-    return found
 
 
 def assert_same(got, expected, *, tolerance=1e-5, mismatch=0.0):

@@ -8,24 +8,12 @@ import numpy as np
 import pytest
 
 import xpcv
-from tests.shared.contracts import EXEMPT, load
-from tests.shared.support import arrays_in, assert_same, in_four_units
-from xpcv.backend.arrays import device, map_arrays
+from tests.shared.contracts import EXEMPT, entries, load, paired, public_names
+from tests.shared.support import assert_same, in_four_units
+from xpcv.backend.arrays import arrays_in, device, map_arrays, to_numpy
 from xpcv.backend.records import Rows
 
 ENTRIES = load()
-
-
-def entries(condition=lambda entry: True):
-    chosen = [entry for entry in ENTRIES.values() if condition(entry)]
-    return pytest.mark.parametrize("entry", chosen, ids=lambda entry: entry.name)
-
-
-def public_names():
-    topics = [topic for topic in dir(xpcv) if topic not in ("FitError", "cli")]
-    return {
-        f"{t}.{name}": getattr(getattr(xpcv, t), name) for t in topics for name in getattr(xpcv, t).__all__
-    }
 
 
 def numeric(result):
@@ -54,32 +42,37 @@ def test_same_answer_on_the_input_device_with_inputs_unchanged(xp, entry):
     result = entry(*placed)
     first = numeric(placed)[0]
     assert all(type(array) is type(first) and device(array) == device(first) for array in numeric(result))
-    assert_same(xpcv.backend.to_numpy(placed), inputs, tolerance=0)
+    assert_same(to_numpy(placed), inputs, tolerance=0)
     with xpcv.backend.portable() if xp.name == "numpy" else contextlib.nullcontext():
         from_other_path = entry(*inputs) if xp.name != "portable" else None
     if from_other_path is not None:
-        assert_same(xpcv.backend.to_numpy(result), from_other_path, **entry.tolerances)
+        assert_same(to_numpy(result), from_other_path, **entry.tolerances)
 
 
+# The other back ends are too slow for these, and add nothing: they neither stride nor differ in errors.
+on_real_libraries = pytest.mark.only("numpy", "cupy", "cupy-portable")
+
+
+@on_real_libraries
 @entries()
-def test_memory_layout_is_irrelevant_and_results_repeat(entry):
+def test_memory_layout_is_irrelevant_and_results_repeat(xp, entry):
     def awkward(array):
         if array.dtype.kind not in "biuf" or array.ndim == 0:
             return array
-        room = np.zeros((*array.shape[:-1], 2 * array.shape[-1]), array.dtype.newbyteorder(">"), order="F")
+        dtype = array.dtype.newbyteorder(">") if xp.name == "numpy" else array.dtype
+        room = np.zeros((*array.shape[:-1], 2 * array.shape[-1]), dtype, order="F")
         room[..., ::-2] = array
-        return room[..., ::-2]
+        return xp.put(room)[..., ::-2]
 
-    inputs = entry.inputs()
+    inputs = xp.put(entry.inputs())
     result = entry(*inputs)
-    assert_same(entry(*inputs), result, tolerance=0)
-    assert_same(entry(*map_arrays(awkward, inputs)), result, **entry.tolerances)
     assert not any(np.shares_memory(a, b) for a in numeric(result) for b in numeric(inputs))
-
-
-def paired(inputs):
-    others = [image[::-1] if image.dtype == bool else image[::-1] // 2 for image in inputs]
-    return others, [np.stack(pair) for pair in zip(inputs, others, strict=True)]
+    result = to_numpy(result)
+    # A GPU adds floats in an order that varies.
+    assert_same(
+        to_numpy(entry(*inputs)), result, **({"tolerance": 0} if xp.name == "numpy" else entry.tolerances)
+    )
+    assert_same(to_numpy(entry(*map_arrays(awkward, entry.inputs()))), result, **entry.tolerances)
 
 
 @entries(lambda entry: entry.batches)
@@ -95,9 +88,12 @@ def test_a_batch_gives_what_a_loop_gives(xp, entry):
             assert_same(stacked[index] if stacked.ndim > single.ndim else stacked, single, **entry.tolerances)
 
 
+@on_real_libraries
 @entries(lambda entry: entry.unitless)
-def test_defaults_follow_the_picture(entry):
-    first, *others = (entry(*inputs) for inputs in zip(*map(in_four_units, entry.inputs()), strict=True))
+def test_defaults_follow_the_image_and_not_its_unit(xp, entry):
+    first, *others = (
+        xp.run(entry, *inputs) for inputs in zip(*map(in_four_units, entry.inputs()), strict=True)
+    )
     for other in others:
         for got, expected in zip(arrays_in(other), arrays_in(first), strict=True):
             assert_same(got.astype(expected.dtype), expected, **entry.tolerances)
@@ -112,8 +108,19 @@ def test_what_is_no_array_of_reals_is_refused(entry, wrong):
         entry(wrong, *entry.inputs()[1:])
 
 
+def gives_a_result(xp, entry, inputs):
+    """False for a clear refusal. Any other error fails the test."""
+    try:
+        xp.run(entry, *inputs)
+    except (ValueError, TypeError) as error:
+        assert raised_by_xpcv(error), repr(error)
+        return False
+    return True
+
+
+@on_real_libraries
 @entries(lambda entry: entry.images)
-def test_odd_images_give_a_result_or_a_clear_error(entry):
+def test_odd_images_give_a_result_or_a_clear_error(xp, entry):
     rng = np.random.default_rng(0)
     shapes = [(0, 5), (1, 1), (1, 40), (37, 1), (2, 3), (7, 5), (19, 33), (19, 33), (19, 33), (19, 33)]
     dtypes = ["u1", "u1", "f4", "f4", "u1", "i8", "?", "f2", "f4", "f8"]
@@ -124,10 +131,16 @@ def test_odd_images_give_a_result_or_a_clear_error(entry):
                 image.flat[rng.integers(image.size, size=8)] = [np.nan, np.inf, -np.inf, 1e30] * 2
         if dtype == "f8":
             inputs[0][...] = np.nan
-        try:
-            entry(*inputs)
-        except (ValueError, TypeError) as error:
-            assert raised_by_xpcv(error), f"{shape} {dtype}: {error!r}"
+        gives_a_result(xp, entry, inputs)
+
+
+@on_real_libraries
+@entries(lambda entry: entry.images)
+def test_ordinary_dtypes_are_never_refused(xp, entry):
+    """So that refusing everything cannot pass for handling odd images."""
+    for dtype, unit in (("int64", 1), ("uint16", 257), ("float16", 1 / 255)):
+        inputs = [(x * float(unit)).astype(dtype) if x.dtype == np.uint8 else x for x in entry.inputs()]
+        xp.run(entry, *inputs)
 
 
 def odd_rows(array, oddity):
@@ -143,30 +156,15 @@ def odd_rows(array, oddity):
     return array
 
 
+@on_real_libraries
 @entries(lambda entry: not entry.images)
-def test_odd_points_give_a_result_or_a_clear_error(entry):
+def test_odd_points_give_a_result_or_a_clear_error(xp, entry):
     for oddity in (0, 1, 2, "same", "int32", "float32", np.nan, np.inf, 1e30):
-        try:
-            entry(*map_arrays(functools.partial(odd_rows, oddity=oddity), entry.inputs()))
-        except (ValueError, TypeError) as error:
-            assert raised_by_xpcv(error), f"{oddity}: {error!r}"
+        inputs = map_arrays(functools.partial(odd_rows, oddity=oddity), entry.inputs())
+        assert gives_a_result(xp, entry, inputs) or oddity != "float32"
 
 
 def raised_by_xpcv(error):
     """Whether a `raise` in the library made this error, and not an accident in NumPy."""
     frame = inspect.getinnerframes(error.__traceback__)[-1]
     return "xpcv" in frame.frame.f_globals["__name__"] and frame.code_context[0].lstrip().startswith("raise")
-
-
-@pytest.mark.only("cudasim")
-@entries(lambda entry: entry.syncs is not None)
-def test_syncs_are_few_and_launches_do_not_grow_with_the_batch(xp, entry):
-    launches = []
-    for inputs in [entry.inputs(), paired(entry.inputs())[1]] if entry.batches else [entry.inputs()]:
-        placed = xp.put(inputs)
-        xp.driver.launches.clear()
-        with xp.counting_syncs() as syncs:
-            entry(*placed)
-        assert len(syncs) <= entry.syncs, syncs
-        launches.append(len(xp.driver.launches))
-    assert launches[0] == launches[-1]

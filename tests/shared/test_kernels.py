@@ -1,5 +1,6 @@
 """Every kernel equals the body of its op."""
 
+import inspect
 import io
 import os
 import re
@@ -13,13 +14,13 @@ from tests.shared.backends import Backend
 from tests.shared.ops import Maker, load
 from tests.shared.support import assert_same
 from xpcv.backend import threads
-from xpcv.backend.cuda.common import launcher
+from xpcv.backend.cuda.common import declarations
 from xpcv.backend.dispatch import OPS
 
 CASES = load()
 FAMILIES = sorted(
-    ".".join(path.relative_to(launcher.FOLDER).with_suffix("").parts)
-    for path in launcher.FOLDER.rglob("*.cu")
+    ".".join(path.relative_to(declarations.FOLDER).with_suffix("").parts)
+    for path in declarations.FOLDER.rglob("*.cu")
 )
 
 
@@ -82,14 +83,20 @@ def test_overruns_raise_exactly_when_bounds_are_checked():
         assert not arguments[3].any()
 
 
+def launches_from(op, family):
+    """Whether the op's launcher is in the file of that name, or imports it."""
+    text = inspect.getsource(inspect.getmodule(op.kernel("cuda")))
+    return op.family == family or f'"{family}.' in text or f"cuda.{family} import" in text
+
+
 def instantiations(family):
     """The kernels of a file, with their template arguments, that the cases of its ops launch."""
     with Backend("cudasim").active() as backend:
-        for name in (name for name in with_kernel("cuda") if OPS[name].family == family):
+        for name in (name for name in with_kernel("cuda") if launches_from(OPS[name], family)):
             _, make_arguments, examples, _ = CASES[name]
             for example in range(examples):
                 run_kernel(backend, name, make_arguments(Maker(example)))
-    return sorted({expression for owner, expression in backend.driver.launches if owner == family})
+    return sorted({expression for owner, expression in backend.driver.compiled if owner == family})
 
 
 @pytest.mark.nvrtc
@@ -99,12 +106,14 @@ def test_nvrtc_compiles_every_kernel(family):
     from cupy.cuda.compiler import _NVRTCProgram
 
     expressions = instantiations(family)
-    assert {expression.partition("<")[0] for expression in expressions} == set(launcher.declarations(family))
+    assert {expression.partition("<")[0] for expression in expressions} == set(
+        declarations.declarations(family)
+    )
     for architecture in (75, 80, 90):
         options = assemble_cupy_compiler_options(("-std=c++17",))
         options += ("-ftz=true", f"-arch=sm_{architecture}", "--device-as-default-execution-space")
         program = _NVRTCProgram(
-            launcher.source(family), "kernel.cu", name_expressions=expressions, method="cubin"
+            declarations.source(family), "kernel.cu", name_expressions=expressions, method="cubin"
         )
         log = io.StringIO()
         binary, names = program.compile((*options, "--ptxas-options=-v"), log)

@@ -7,11 +7,41 @@ XY = np.random.default_rng(0).uniform(-3, 60, (9, 20, 2)).astype(np.float32)
 # A sum that ends at a half may round either way.
 ROUNDING = {"mismatch": 0.002}
 
-entry("transform.warp", lambda f, image: f(image, MATRIX), syncs=0, **ROUNDING)
-entry("transform.rotate", lambda f, image: f(image, 0.3, shape="fit"), syncs=0, **ROUNDING)
-entry("transform.remap", lambda f, image: f(image, XY.tolist()), syncs=0, **ROUNDING)
-entry("transform.resize", lambda f, image: f(image, (19, 91)), syncs=0, **ROUNDING)
-entry("transform.pyramid", lambda f, image: tuple(f(image, levels=3)), syncs=0, **ROUNDING)
-entry("transform.rectify", lambda f, image: f(image, [(5, 3), (60, 8), (66, 41), (2, 44)]), **ROUNDING)
-entry("transform.coverage", lambda f, matrix: f((30, 40), matrix), lambda: (MATRIX,), images=False, syncs=0)
-entry("transform.fit_canvas", lambda f, matrix: f((30, 40), matrix), lambda: (MATRIX,), images=False)
+entry("transform.warp", lambda f, image: f(image, MATRIX), whole_batch=True, budget=(9, 0), **ROUNDING)
+entry(
+    "transform.rotate",
+    lambda f, image: f(image, 0.3, shape="fit"),
+    whole_batch=True,
+    budget=(9, 0),
+    **ROUNDING,
+)
+entry("transform.remap", lambda f, image: f(image, XY.tolist()), whole_batch=True, budget=(9, 0), **ROUNDING)
+entry("transform.resize", lambda f, image: f(image, (19, 91)), whole_batch=True, budget=(6, 0), **ROUNDING)
+entry(
+    "transform.pyramid",
+    lambda f, image: tuple(f(image, levels=3)),
+    whole_batch=True,
+    budget=(26, 0),
+    **ROUNDING,
+)
+entry(
+    "transform.rectify",
+    lambda f, image: f(image, [(5, 3), (60, 8), (66, 41), (2, 44)]),
+    **ROUNDING,
+    budget=(9, 0),
+)
+entry(
+    "transform.coverage",
+    lambda f, matrix: f((30, 40), matrix),
+    lambda: (MATRIX,),
+    images=False,
+    whole_batch=True,
+    budget=(36, 0),
+)
+entry(
+    "transform.fit_canvas",
+    lambda f, matrix: f((30, 40), matrix),
+    lambda: (MATRIX,),
+    images=False,
+    budget=(4, 3),
+)

@@ -4,55 +4,73 @@ import dataclasses
 import functools
 import importlib
 import importlib.util
+import sys
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import array_api_compat
 import array_api_compat.numpy as host_namespace
 import numpy as np
 
-Array: TypeAlias = Any
-DType: TypeAlias = Any
-Namespace: TypeAlias = Any
+from xpcv._typing import Array, Device, DType, Namespace
 
 _DTYPE_NAMES = (
     "uint8", "float32", "float64", "bool", "uint16", "int32", "int64", "int8", "int16", "uint32", "uint64",
 )  # fmt: skip
 
 
+_MAX_STAGED = 2**22  # bytes; pinned memory is scarce, and a long copy outweighs its wait
 _ORDINARY_DTYPES = frozenset(map(np.dtype, _DTYPE_NAMES))
 
 
+@functools.cache
+def _library(kind: type) -> str:
+    """The name of the array library that a type belongs to, or "" if it is no array."""
+    for library, name in (
+        ("numpy", "ndarray"),
+        ("cupy", "ndarray"),
+        ("torch", "Tensor"),
+        ("dask.array", "Array"),
+    ):
+        if issubclass(kind, getattr(sys.modules.get(library), name, ())):
+            return library
+    return "standard" if hasattr(kind, "__array_namespace__") and not issubclass(kind, np.generic) else ""
+
+
 def is_array(x: Any) -> bool:
-    return isinstance(x, np.ndarray) or (
-        not isinstance(x, np.generic | type) and array_api_compat.is_array_api_obj(x)
-    )
+    return bool(_library(type(x)))
 
 
 def is_host(x: Any) -> bool:
     """Whether `x` can be read without waiting for a device."""
-    return isinstance(x, (np.ndarray, list, tuple)) or not is_array(x)
+    return _library(type(x)) in ("numpy", "")
 
 
 def is_cupy(x: Any) -> bool:
-    return bool(array_api_compat.is_cupy_array(x))
+    return _library(type(x)) == "cupy"
 
 
 def is_dask(x: Any) -> bool:
-    return bool(array_api_compat.is_dask_array(x))
+    return _library(type(x)) == "dask.array"
 
 
 def is_torch(x: Any) -> bool:
-    return bool(array_api_compat.is_torch_array(x))
+    return _library(type(x)) == "torch"
 
 
-def device(x: Array) -> Any:
-    return "cpu" if type(x) is np.ndarray else array_api_compat.device(x)
+def device(x: Array) -> Device:
+    if type(x) is np.ndarray:
+        return "cpu"
+    return x.device if is_cupy(x) else array_api_compat.device(x)
+
+
+_NAMESPACES: dict[type, Namespace] = {np.ndarray: host_namespace}
 
 
 def namespace(first: Array, *others: Array | None) -> Namespace:
     """The array-API namespace of arrays that must share a library and a device. None is ignored."""
-    xp = host_namespace if type(first) is np.ndarray else array_api_compat.array_namespace(first)
+    if (xp := _NAMESPACES.get(type(first))) is None:
+        xp = _NAMESPACES[type(first)] = array_api_compat.array_namespace(first)
     for other in others:
         if other is None or type(other) is type(first) is np.ndarray:
             continue
@@ -148,6 +166,13 @@ def map_arrays(function: Callable[[Array], Any], value: Any) -> Any:
     return value
 
 
+def arrays_in(value: object) -> list[Array]:
+    """The arrays that `map_arrays` visits."""
+    found: list[Array] = []
+    map_arrays(found.append, value)
+    return found
+
+
 def copy_to_host(x: Array) -> np.ndarray:
     if isinstance(x, np.ndarray):
         return x
@@ -158,13 +183,31 @@ def copy_to_host(x: Array) -> np.ndarray:
     return x.get() if is_cupy(x) else np.array(np.from_dlpack(x))
 
 
+def _download_together(arrays: list[Array]) -> dict[int, np.ndarray]:
+    """Host copies of CuPy arrays, by id, for one wait: copies into pinned memory do not block."""
+    if len(arrays) < 2 or len({array.data.device_id for array in arrays}) > 1:
+        return {}
+    import cupy
+    import cupyx
+
+    with arrays[0].device:
+        staged = {id(x): x.get(out=cupyx.empty_pinned(x.shape, x.dtype), blocking=False) for x in arrays}
+        cupy.cuda.get_current_stream().synchronize()
+    return {key: np.array(pinned) for key, pinned in staged.items()}
+
+
 def to_numpy(x: Any) -> Any:
     """Copy an array, or every array in a record or list, to the host. NumPy arrays pass through.
 
     >>> to_numpy(asarray([1, 2], "numpy"))
     array([1, 2])
     """
-    return x if type(x) is np.ndarray else map_arrays(copy_to_host, x)
+    if type(x) is np.ndarray:
+        return x
+    staged = _download_together(
+        [each for each in arrays_in(x) if is_cupy(each) and each.nbytes <= _MAX_STAGED]
+    )
+    return map_arrays(lambda array: staged[id(array)] if id(array) in staged else copy_to_host(array), x)
 
 
 @functools.cache

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, is_host, like, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, is_host, like, namespace
 from xpcv.backend.checks import choice
 from xpcv.backend.dtypes import cast, clamp
 

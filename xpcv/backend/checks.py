@@ -6,7 +6,8 @@ import os
 from collections.abc import Collection
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import as_array, namespace
 
 LIMITS = {
     "XPCV_MAX_PIXELS": 2**30,  # decoded from one file, or made from a size that the caller names

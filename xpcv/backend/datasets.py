@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, is_array, namespace
-from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import as_array, is_array, namespace
+from xpcv.backend.images import as_stack
 
 
 def as_list(given: Any, name: str, count: int | None = None) -> Any:

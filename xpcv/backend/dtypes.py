@@ -2,7 +2,8 @@
 
 import math
 
-from xpcv.backend.arrays import Array, DType, dtype_name, namespace
+from xpcv._typing import Array, DType
+from xpcv.backend.arrays import dtype_name, namespace
 from xpcv.backend.dispatch import op
 
 # What the kernels for filters and warps take and give.

@@ -6,7 +6,9 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from xpcv.backend.arrays import Array, is_array, is_cupy, is_dask, is_record, is_torch, map_arrays
+from xpcv._typing import Array
+from xpcv.backend.arrays import is_array, is_cupy, is_dask, is_record, is_torch, map_arrays
+from xpcv.backend.docstrings import with_shared_options
 from xpcv.backend.tensors import call_on_views, to_tensor
 
 P = ParamSpec("P")
@@ -38,6 +40,7 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
                     return function(*args, **options)
             return function(*args, **options)
 
+    enter.__doc__ = with_shared_options(function)
     return enter
 
 

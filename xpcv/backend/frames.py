@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, is_array, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import as_array, is_array, namespace
 from xpcv.backend.images import Layout, as_stack
 
 

@@ -1,13 +1,12 @@
 """The axes of an image. Algorithms see every image as a stack: (batch, height, width, channels)."""
 
 import math
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-from xpcv.backend.arrays import Array, DType, as_array, dtype_name, is_array, like, map_arrays, namespace
+from xpcv._typing import Array, ChannelAxis, DType
+from xpcv.backend.arrays import as_array, dtype_name, is_array, like, map_arrays, namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.dtypes import cast, resolve_dtype
-
-ChannelAxis: TypeAlias = int | Literal["auto"] | None
 
 
 class Layout(NamedTuple):

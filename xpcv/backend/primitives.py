@@ -1,14 +1,29 @@
 """What the array API standard lacks. Each has a native version, which `portable()` leaves on."""
 
+import functools
 import importlib
 import math
-from collections.abc import Iterator
-from typing import Any, Literal
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, ParamSpec, TypeVar
 
 import numpy as np
 
-from xpcv.backend.arrays import Array, device, dtype_name, is_cupy, like, map_arrays, namespace, to_numpy
+from xpcv._typing import Array
+from xpcv.backend.arrays import (
+    arrays_in,
+    device,
+    dtype_name,
+    is_cupy,
+    is_host,
+    like,
+    map_arrays,
+    namespace,
+    to_numpy,
+)
 from xpcv.backend.dispatch import notify
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 def gather(x: Array, indices: Array) -> Array:
@@ -119,7 +134,23 @@ def on_host(step: str, first: Array, *args: Any, **options: Any) -> Any:
     Arrays in the result return to the device of `first`. The step must not write to its arguments.
     """
     module, _, name = step.rpartition(".")
-    notify("host", step)
     function = getattr(importlib.import_module(f"xpcv.backend.host.{module}"), name)
-    result = function(*to_numpy((first, *args)), **to_numpy(options))
-    return map_arrays(lambda array: like(array, first), result)
+    return host_step(function)(first, *args, **options)
+
+
+def host_step(function: Callable[P, R]) -> Callable[P, R]:
+    """Run array-API code on the host: for work on a few numbers, which costs a device more in launches.
+
+    The arrays in the arguments are copied with one wait, and those in the result return to their device.
+    """
+
+    @functools.wraps(function)
+    def run(*args: P.args, **options: P.kwargs) -> R:
+        notify("host", function.__name__.lstrip("_"))
+        elsewhere = [array for array in arrays_in((args, options)) if not is_host(array)]
+        if not elsewhere:
+            return function(*args, **options)
+        args, options = to_numpy((args, options))
+        return map_arrays(lambda array: like(array, elsewhere[0]), function(*args, **options))
+
+    return run

@@ -1,11 +1,12 @@
 """What `progress=` means: False for silence, True for a bar on standard error, or a function to call."""
 
 import importlib
-from collections.abc import Callable, Iterable, Iterator, Sized
-from typing import TypeAlias, TypeVar
+from collections.abc import Iterable, Iterator, Sized
+from typing import TypeVar
+
+from xpcv._typing import Progress
 
 T = TypeVar("T")
-Progress: TypeAlias = bool | Callable[[str, int, int | None], None]
 
 
 def track(items: Iterable[T], stage: str, progress: Progress) -> Iterator[T]:

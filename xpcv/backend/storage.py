@@ -2,21 +2,20 @@
 
 import contextlib
 import io
-import os
 import secrets
 import shutil
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
+from xpcv._typing import PathLike
 from xpcv.backend.arrays import to_numpy
 from xpcv.backend.checks import within_limit
 
-PathLike: TypeAlias = str | os.PathLike[str]
 T = TypeVar("T")
 
 

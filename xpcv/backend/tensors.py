@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.arrays import Array, from_tensor, is_torch, map_arrays
+from xpcv._typing import Array
+from xpcv.backend.arrays import from_tensor, is_torch, map_arrays
 
 
 def to_tensor(array: Array) -> Any:

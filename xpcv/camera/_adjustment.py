@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from xpcv.backend.arrays import Array, like, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import like, namespace
 from xpcv.camera import _lens as lens
 from xpcv.fit._estimator import finite
 from xpcv.geometry._matrices import cross_matrix, identity, matrix_of, rotation_3d

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from xpcv import fit
-from xpcv.backend.arrays import Array, as_array, device, is_array, like, namespace, to_numpy
+from xpcv._typing import Array
+from xpcv.backend.arrays import as_array, device, is_array, like, namespace, to_numpy
 from xpcv.backend.checks import FitError, as_points, choice, image_shape
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather

@@ -4,11 +4,11 @@ import itertools
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, device, like, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import as_array, device, like, namespace
 from xpcv.backend.checks import integer, number
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import gather, on_host
 from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import gray_planes

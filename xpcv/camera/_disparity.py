@@ -6,13 +6,13 @@ Between the ops, a disparity is a uint16 count of sixteenths of a pixel.
 import dataclasses
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import integer
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis
 from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import gray_planes
 from xpcv.filters import box, median

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, is_array, like, namespace, to_numpy
+from xpcv._typing import Array
+from xpcv.backend.arrays import is_array, like, namespace, to_numpy
 from xpcv.backend.checks import FitError, as_points
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import cache_chunks

@@ -2,7 +2,8 @@
 
 import math
 
-from xpcv.backend.arrays import Array, DType, device, namespace
+from xpcv._typing import Array, DType
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import cache_chunks
 from xpcv.transform._sampling import project_grid

@@ -3,12 +3,13 @@
 import dataclasses
 from typing import Any, Self
 
-from xpcv.backend.arrays import Array, as_array, is_host, like, namespace, to_numpy
+from xpcv._typing import Array, ChannelAxis, PathLike
+from xpcv.backend.arrays import as_array, is_host, like, namespace, to_numpy
 from xpcv.backend.checks import image_shape
 from xpcv.backend.dtypes import measurement_dtype
 from xpcv.backend.entry import checks_fields, public
-from xpcv.backend.images import ChannelAxis, as_stack
-from xpcv.backend.storage import PathLike, load_model, save_model
+from xpcv.backend.images import as_stack
+from xpcv.backend.storage import load_model, save_model
 from xpcv.camera import _lens as lens
 from xpcv.geometry import Homography, Rigid
 from xpcv.geometry._homogeneous import as_coordinates

@@ -3,7 +3,8 @@
 import dataclasses
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, device, like, map_arrays, namespace, to_numpy
+from xpcv._typing import Array
+from xpcv.backend.arrays import as_array, device, like, map_arrays, namespace, to_numpy
 from xpcv.backend.checks import FitError, as_points, image_shape, number
 from xpcv.backend.dtypes import cast, measurement_dtype, working_dtype
 from xpcv.backend.entry import public

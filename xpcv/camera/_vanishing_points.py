@@ -5,7 +5,8 @@ import math
 from typing import Any
 
 from xpcv import fit
-from xpcv.backend.arrays import Array, as_array, device, is_host, like, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import as_array, device, is_host, like, namespace
 from xpcv.backend.checks import FitError, as_points, integer, number
 from xpcv.backend.entry import public
 from xpcv.fit._estimator import finite

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import xpcv
-from xpcv.backend.arrays import Array
+from xpcv._typing import Array
 from xpcv.backend.progress import track
 from xpcv.backend.storage import atomic_path, saved_kind
 from xpcv.cli.jobs import list_files, protect_inputs

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import xpcv
-from xpcv.backend.arrays import Array, DType, dtype_name, namespace
+from xpcv._typing import Array, DType
+from xpcv.backend.arrays import dtype_name, namespace
 from xpcv.backend.dtypes import cast, integer_limits, is_float, working_dtype
 
 EXACT_SUFFIXES = (".tif", ".tiff", ".npy", ".zarr")

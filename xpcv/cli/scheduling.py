@@ -10,7 +10,8 @@ from typing import Annotated
 import typer
 
 import xpcv
-from xpcv.backend.arrays import Array, is_dask
+from xpcv._typing import Array
+from xpcv.backend.arrays import is_dask
 
 CHUNK_SIDE = 4096
 _LOCAL = ("threads", "processes", "synchronous")

@@ -3,7 +3,8 @@
 import dataclasses
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import choice, integer, number, within_limit
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import on_host

@@ -4,13 +4,14 @@ import dataclasses
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, device, like, namespace
+from xpcv._typing import Array, Progress
+from xpcv.backend.arrays import as_array, device, like, namespace
 from xpcv.backend.checks import integer, number
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import chunks, gather, generator, scatter, sum_by_index, top_per_group
-from xpcv.backend.progress import Progress, track
+from xpcv.backend.progress import track
 from xpcv.cluster._nearest import nearest
 
 

@@ -3,12 +3,13 @@
 import math
 from typing import Any, NamedTuple
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array, Progress
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import integer, number
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import chunks, gather, on_host, scatter, sum_by_index, true_positions
-from xpcv.backend.progress import Progress, track
+from xpcv.backend.progress import track
 from xpcv.cluster._kmeans import Clusters, as_cloud, cluster_sums
 from xpcv.cluster._nearest import nearest, squared_distances
 

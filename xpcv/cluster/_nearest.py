@@ -1,6 +1,7 @@
 """The one nearest-neighbour search, which matching, k-means, k-NN and visual words share."""
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import chunks
 

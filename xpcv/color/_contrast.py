@@ -3,7 +3,8 @@
 import contextvars
 from typing import NamedTuple
 
-from xpcv.backend.arrays import Array, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import namespace
 from xpcv.backend.dispatch import op
 
 # The mean of a block's roughness, as defined below, on Gaussian noise of unit deviation.

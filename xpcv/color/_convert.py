@@ -5,12 +5,13 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import choice
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp, measurement_dtype
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.images import as_stack
 from xpcv.backend.primitives import cache_chunks
 from xpcv.color._ranges import absolute_range, checked_range, to_unit
 

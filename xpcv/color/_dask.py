@@ -8,7 +8,8 @@ from typing import Any
 
 import dask
 
-from xpcv.backend.arrays import Array, dtype_name, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import dtype_name, namespace
 from xpcv.backend.checks import pair
 from xpcv.backend.images import as_stack
 from xpcv.backend.tiling.calls import PROBE_SIZE, Call, Rule, empty_like, lazy_result

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, DType, dtype_name, namespace
+from xpcv._typing import Array, ChannelAxis, DType
+from xpcv.backend.arrays import dtype_name, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, Layout, as_mask, as_stack
+from xpcv.backend.images import Layout, as_mask, as_stack
 from xpcv.color._contrast import WHOLE_OFFSET
 
 BT601 = (0.299, 0.587, 0.114)

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, like, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.checks import choice, integer, pair, within_limit
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.images import as_stack
 from xpcv.backend.primitives import cache_chunks, scatter
 from xpcv.color._ranges import checked_range, finite_extremes
 

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, dtype_name, is_host, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import dtype_name, is_host, namespace
 from xpcv.backend.checks import number
 from xpcv.backend.dtypes import cast, integer_limits, is_float, working_dtype
 

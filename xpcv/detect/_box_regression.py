@@ -1,6 +1,7 @@
 """From a window to a tight box, by ridge regression on its root cells and the shifts of its parts."""
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.dtypes import clamp
 
 _RIDGE = 100.0

@@ -4,13 +4,12 @@ import dataclasses
 import math
 from typing import Any, ClassVar, Self
 
-from xpcv.backend.arrays import Array, host_namespace, like, namespace, to_numpy
+from xpcv._typing import Array, ChannelAxis, Progress
+from xpcv.backend.arrays import host_namespace, like, namespace, to_numpy
 from xpcv.backend.checks import integer, number
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import chunks, generator, true_positions
-from xpcv.backend.progress import Progress
 from xpcv.backend.records import Rows
 from xpcv.detect._box_regression import tighten
 from xpcv.detect._examples import read_examples, split_by_shape

@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from xpcv.backend.arrays import Array, like, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import like, namespace
 from xpcv.backend.datasets import as_images, as_list, one_image
 from xpcv.backend.dtypes import clamp
-from xpcv.backend.images import ChannelAxis
 from xpcv.detect._pyramid import Picture, as_pictures
 from xpcv.metrics._detections import as_boxes
 

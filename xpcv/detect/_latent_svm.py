@@ -3,9 +3,10 @@
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, like, namespace, to_numpy
+from xpcv._typing import Array, Progress
+from xpcv.backend.arrays import device, like, namespace, to_numpy
 from xpcv.backend.primitives import gather
-from xpcv.backend.progress import Progress, track
+from xpcv.backend.progress import track
 from xpcv.detect._box_regression import fit_regressor, offsets_to
 from xpcv.detect._examples import Example
 from xpcv.detect._pyramid import CELL, build_pyramid

@@ -4,11 +4,11 @@ import functools
 import math
 from typing import Any, NamedTuple
 
-from xpcv.backend.arrays import Array, device, like, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.borders import extend
 from xpcv.backend.checks import within_limit
 from xpcv.backend.dispatch import op
-from xpcv.backend.images import ChannelAxis
 from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import luminance
 from xpcv.features._hog import TIE, cell_histograms, color_or_gray

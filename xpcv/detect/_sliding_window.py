@@ -4,7 +4,8 @@ import functools
 import math
 from typing import NamedTuple
 
-from xpcv.backend.arrays import Array, device, like, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import gather, true_positions
 from xpcv.detect._pyramid import CHANNELS, MIRRORED_CHANNELS, REACH, Pyramid, overhang

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, like, namespace, to_numpy
+from xpcv._typing import Array
+from xpcv.backend.arrays import as_array, like, namespace, to_numpy
 from xpcv.backend.checks import number
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, on_host

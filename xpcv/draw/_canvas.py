@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, device, like, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import as_array, device, like, namespace
 from xpcv.backend.checks import number
 from xpcv.backend.dtypes import cast, clamp
-from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.images import as_stack
 from xpcv.backend.primitives import cache_chunks, gather, scatter, true_positions
 from xpcv.color._convert import from_hsv
 from xpcv.color._gray import luminance

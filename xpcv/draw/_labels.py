@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, like, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import as_array, like, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import number
 from xpcv.backend.dtypes import cast
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import cache_chunks, true_positions
 from xpcv.draw._canvas import draw_each, palette
 

@@ -3,11 +3,12 @@
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, device, like, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import as_array, device, like, namespace
 from xpcv.backend.checks import image_shape, integer
 from xpcv.backend.dtypes import cast, clamp
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.images import as_stack
 from xpcv.draw._canvas import coordinates, draw_each, palette, stroke, stroke_width
 
 

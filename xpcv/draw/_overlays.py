@@ -7,9 +7,9 @@ takes the list of results that the detector gave.
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, like, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis
 from xpcv.draw._canvas import (
     RED,
     coordinates,

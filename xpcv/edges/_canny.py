@@ -4,10 +4,11 @@ import functools
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, Layout
+from xpcv.backend.images import Layout
 from xpcv.color._contrast import Contrast, measure_contrast
 from xpcv.color._gray import gray_planes
 from xpcv.edges._hysteresis import as_threshold, check_order, grade, link_edges

@@ -6,7 +6,8 @@ from typing import Any
 import dask
 import numpy as np
 
-from xpcv.backend.arrays import Array, like, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import like, namespace
 from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.images import as_planes
 from xpcv.backend.tiling.calls import PROBE_SIZE, Call, lazy_result

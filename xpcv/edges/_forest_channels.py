@@ -3,7 +3,8 @@
 import functools
 import itertools
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.borders import extend
 from xpcv.backend.dispatch import op
 from xpcv.filters._separable import filter_planes, filter_stack

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from xpcv.backend.arrays import Array, device, like, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import chunks, gather, scatter, true_positions

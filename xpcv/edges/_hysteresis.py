@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, device, is_host, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import as_array, device, is_host, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, like, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import as_array, like, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.datasets import as_images, as_list, one_image
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp, is_float
-from xpcv.backend.images import ChannelAxis, Layout, as_stack
+from xpcv.backend.images import Layout, as_stack
 from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import gray_planes
 from xpcv.edges._thin import TIE, on_ridge

@@ -4,13 +4,13 @@ import dataclasses
 import itertools
 from typing import Any, ClassVar, Self
 
-from xpcv.backend.arrays import Array, like, namespace
+from xpcv._typing import Array, ChannelAxis, Progress
+from xpcv.backend.arrays import like, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import integer, number
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import gather, generator, true_positions
-from xpcv.backend.progress import Progress, track
+from xpcv.backend.progress import track
 from xpcv.edges._forest_channels import rough_luv
 from xpcv.edges._learned import thin_strength, training_pairs, unit_colors
 from xpcv.filters._separable import blur_planes, filter_planes

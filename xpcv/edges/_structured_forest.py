@@ -5,15 +5,15 @@ import functools
 from pathlib import Path
 from typing import Any, Self
 
-from xpcv.backend.arrays import Array, device, like, namespace, to_numpy
+from xpcv._typing import Array, ChannelAxis, PathLike, Progress
+from xpcv.backend.arrays import device, like, namespace, to_numpy
 from xpcv.backend.borders import extend
 from xpcv.backend.checks import integer
 from xpcv.backend.entry import public
 from xpcv.backend.host.edges.forest_files import check_tree, fingerprint, join_trees, link_trees
-from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import generator, on_host
-from xpcv.backend.progress import Progress, track
-from xpcv.backend.storage import PathLike, load_model, save_model
+from xpcv.backend.progress import track
+from xpcv.backend.storage import load_model, save_model
 from xpcv.edges._forest_channels import feature_channels, feature_table, sharpening_colors
 from xpcv.edges._forest_trees import PATCH, Trees, descend, paint_masks
 from xpcv.edges._learned import thin_strength, training_pairs, unit_colors

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.dtypes import cast, measurement_dtype
 from xpcv.backend.entry import public

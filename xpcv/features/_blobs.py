@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import namespace
 from xpcv.backend.checks import choice, integer, number
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import gather, true_positions
 from xpcv.features._corners import away_from_border
 from xpcv.features._extrema import (

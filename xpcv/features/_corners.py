@@ -3,11 +3,12 @@
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import choice, integer, number
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, split_rows
+from xpcv.backend.images import split_rows
 from xpcv.backend.primitives import chunks, gather
 from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import gray_planes

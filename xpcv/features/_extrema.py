@@ -2,10 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from xpcv.backend.arrays import Array, like, namespace, to_numpy
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import like, namespace, to_numpy
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
-from xpcv.backend.images import ChannelAxis, Layout, as_stack
+from xpcv.backend.images import Layout, as_stack
 from xpcv.backend.primitives import gather, sum_by_index, top_per_group, true_positions
 from xpcv.color._contrast import Contrast, measure_contrast
 from xpcv.color._gray import gray_planes

@@ -4,11 +4,12 @@ import dataclasses
 import functools
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, device, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import as_array, device, namespace
 from xpcv.backend.checks import number
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, Layout, as_stack
+from xpcv.backend.images import Layout, as_stack
 from xpcv.color._contrast import Contrast, measure_contrast
 from xpcv.color._gray import gray_planes, luminance
 from xpcv.filters._separable import filter_stack

@@ -3,12 +3,13 @@
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import integer, within_limit
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, Layout, as_stack
+from xpcv.backend.images import Layout, as_stack
 from xpcv.color._gray import gray_planes, has_alpha
 
 _CLIP = 0.2

@@ -3,7 +3,8 @@
 import dataclasses
 from typing import Any
 
-from xpcv.backend.arrays import Array, to_numpy
+from xpcv._typing import Array
+from xpcv.backend.arrays import to_numpy
 from xpcv.backend.records import Rows
 
 

@@ -4,7 +4,8 @@ import dataclasses
 import itertools
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, device, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import as_array, device, namespace
 from xpcv.backend.checks import number
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, scatter, true_positions

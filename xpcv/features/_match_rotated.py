@@ -4,12 +4,13 @@ import dataclasses
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, like, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.borders import extend
 from xpcv.backend.checks import integer, number
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, split_rows
+from xpcv.backend.images import split_rows
 from xpcv.backend.primitives import chunks, gather, scatter, true_positions
 from xpcv.backend.records import Rows
 from xpcv.color._contrast import measure_contrast

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, DType, as_array, is_host, like, namespace
+from xpcv._typing import Array, ChannelAxis, DType
+from xpcv.backend.arrays import as_array, is_host, like, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis
 from xpcv.color._contrast import contrast_from_blocks, measure_blocks
 from xpcv.features._harris import measured_planes
 from xpcv.filters._convolve import correlate_valid_by_fft, window_sums

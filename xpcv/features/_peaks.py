@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from xpcv.backend.arrays import Array, device, namespace, to_numpy
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, namespace, to_numpy
 from xpcv.backend.borders import extend
 from xpcv.backend.checks import integer, number
 from xpcv.backend.dispatch import op

@@ -8,7 +8,8 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from xpcv.backend.arrays import Array, like, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import like, namespace
 from xpcv.backend.borders import extend
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import gather

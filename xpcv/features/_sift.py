@@ -3,11 +3,12 @@
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, device, like, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import as_array, device, like, namespace
 from xpcv.backend.checks import as_points, integer, number
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, split_rows
+from xpcv.backend.images import split_rows
 from xpcv.backend.primitives import gather, true_positions
 from xpcv.features._extrema import (
     Scene,

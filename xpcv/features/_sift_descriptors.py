@@ -7,7 +7,8 @@ in them; and (N, 4) float32 `frames`, each patch's centre and its step along its
 
 import math
 
-from xpcv.backend.arrays import Array, device, like, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import chunks, gather
 from xpcv.filters._taps import Taps

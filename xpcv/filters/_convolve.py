@@ -3,13 +3,14 @@
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, device, is_host, like, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import as_array, device, is_host, like, namespace
 from xpcv.backend.borders import extend
 from xpcv.backend.checks import within_limit
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, measurement_dtype, working_dtype
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.images import as_stack
 from xpcv.backend.primitives import fast_length
 from xpcv.filters._separable import filter_stack
 from xpcv.filters._taps import Taps

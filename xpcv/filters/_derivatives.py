@@ -4,12 +4,13 @@ import dataclasses
 import functools
 from typing import Any
 
-from xpcv.backend.arrays import Array, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import namespace
 from xpcv.backend.borders import extend
 from xpcv.backend.checks import choice
 from xpcv.backend.dtypes import cast, measurement_dtype, working_dtype
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.images import as_stack
 from xpcv.filters._separable import filter_stack
 from xpcv.filters._taps import BINOMIAL, CENTRAL, IDENTITY, SECOND, Taps, chain, checked_sigma, gaussian_taps
 

@@ -1,6 +1,7 @@
 """Filling holes smoothly, by pushing known pixels down a pyramid and pulling them back (Gortler, 1996)."""
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, namespace
 from xpcv.filters._separable import filter_stack
 from xpcv.filters._taps import gaussian_taps
 

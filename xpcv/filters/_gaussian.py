@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, DType
+from xpcv._typing import Array, ChannelAxis, DType
 from xpcv.backend.checks import number, pair
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.images import as_stack
 from xpcv.filters._separable import correlate_separable, filter_stack, in_any_type
 from xpcv.filters._taps import checked_sigma, checked_window, gaussian_taps
 

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.borders import INDEX_BORDERS, extend, margins
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import is_float
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.images import as_stack
 from xpcv.backend.primitives import chunks, gather
 from xpcv.filters._taps import checked_window
 

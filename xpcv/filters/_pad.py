@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array
+from xpcv._typing import Array, ChannelAxis
 from xpcv.backend.borders import INDEX_BORDERS, extend
 from xpcv.backend.checks import integer, pair, within_limit
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.images import as_stack
 
 
 @public

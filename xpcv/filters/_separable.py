@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from xpcv.backend.arrays import Array, DType, dtype_name, namespace
+from xpcv._typing import Array, DType
+from xpcv.backend.arrays import dtype_name, namespace
 from xpcv.backend.borders import BORDERS, INDEX_BORDERS, extend, margins
 from xpcv.backend.checks import choice
 from xpcv.backend.dispatch import op

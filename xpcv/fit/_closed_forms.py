@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, like, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import like, namespace
 from xpcv.fit._estimator import Estimator, Frame, finite, moments, spans
 from xpcv.geometry import Circle, Line, Plane
 from xpcv.geometry._matrices import (

@@ -4,7 +4,8 @@ import functools
 import math
 from typing import Any, NamedTuple
 
-from xpcv.backend.arrays import Array, as_array, device, host_namespace, like, namespace, to_numpy
+from xpcv._typing import Array
+from xpcv.backend.arrays import as_array, device, host_namespace, like, namespace, to_numpy
 from xpcv.backend.checks import as_points
 from xpcv.backend.primitives import gather
 from xpcv.fit._normals import fit_leaf_normals, fit_normals

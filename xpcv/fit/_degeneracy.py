@@ -2,7 +2,8 @@
 
 import math
 
-from xpcv.backend.arrays import Array, like, namespace, to_numpy
+from xpcv._typing import Array
+from xpcv.backend.arrays import like, namespace, to_numpy
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import gather, true_positions
 from xpcv.fit._closed_forms import FlatEstimator

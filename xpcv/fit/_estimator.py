@@ -4,7 +4,8 @@ import abc
 import math
 from typing import Any, NamedTuple, Protocol
 
-from xpcv.backend.arrays import Array, as_array, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import as_array, namespace
 from xpcv.backend.checks import integer
 
 

@@ -5,7 +5,8 @@ import functools
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, is_array, like, namespace, to_numpy
+from xpcv._typing import Array
+from xpcv.backend.arrays import is_array, like, namespace, to_numpy
 from xpcv.backend.checks import choice, integer, number
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather

@@ -5,7 +5,8 @@ import functools
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, like, namespace, to_numpy
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, like, namespace, to_numpy
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import gather
 from xpcv.fit._clouds import ANY_DISTANCE, Cloud, thinned

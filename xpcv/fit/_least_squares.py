@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, like, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import as_array, like, namespace
 from xpcv.backend.checks import choice, integer, number
 from xpcv.backend.entry import public
 from xpcv.fit._degeneracy import FLAT_SCENE, explained_by_a_plane, is_too_thin

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from xpcv.backend.arrays import Array, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import namespace
 
 
 class Loss(NamedTuple):

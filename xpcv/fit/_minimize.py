@@ -8,7 +8,8 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from xpcv.backend.arrays import Array, as_array, device, is_host, like, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import as_array, device, is_host, like, namespace
 from xpcv.backend.checks import FitError, integer, number
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public

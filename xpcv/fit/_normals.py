@@ -1,6 +1,7 @@
 """The normals of point clouds, from the scatter of neighbouring points."""
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import gather, scatter
 from xpcv.geometry._kdtree import LEAF

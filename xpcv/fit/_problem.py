@@ -4,7 +4,8 @@ import functools
 import math
 from typing import Any, NamedTuple
 
-from xpcv.backend.arrays import Array, as_array, is_host, like, namespace, to_numpy
+from xpcv._typing import Array
+from xpcv.backend.arrays import as_array, is_host, like, namespace, to_numpy
 from xpcv.backend.checks import as_points, choice
 from xpcv.backend.dispatch import op
 from xpcv.fit._closed_forms import CircleEstimator, FlatEstimator, TransformEstimator

@@ -7,7 +7,8 @@ homography nothing to solve, and a fundamental matrix three equations (Carlsson 
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, like, namespace, to_numpy
+from xpcv._typing import Array
+from xpcv.backend.arrays import like, namespace, to_numpy
 from xpcv.fit._closed_forms import TransformEstimator
 from xpcv.fit._estimator import Estimator, Frame, finite
 from xpcv.geometry import Fundamental, Homography

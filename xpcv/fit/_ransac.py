@@ -4,7 +4,8 @@ import dataclasses
 import math
 from typing import Any, NamedTuple
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import integer, number
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, scatter, true_positions

@@ -4,7 +4,8 @@ import functools
 import math
 from typing import Any, NamedTuple
 
-from xpcv.backend.arrays import Array, device, namespace, to_numpy
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, namespace, to_numpy
 from xpcv.backend.checks import integer, number
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import chunks, gather, generator

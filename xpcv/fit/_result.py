@@ -4,7 +4,8 @@ import dataclasses
 import math
 from typing import Any, Self
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import FitError
 
 

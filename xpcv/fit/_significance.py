@@ -3,7 +3,8 @@
 import math
 from typing import NamedTuple
 
-from xpcv.backend.arrays import Array, device, namespace, to_numpy
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, namespace, to_numpy
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.fit._estimator import Estimator

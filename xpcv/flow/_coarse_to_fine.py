@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from xpcv.backend.arrays import Array, dtype_name, is_host, like, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import dtype_name, is_host, like, namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.dtypes import working_dtype
-from xpcv.backend.images import ChannelAxis, Layout, as_stack
+from xpcv.backend.images import Layout, as_stack
 from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import gray_planes
 from xpcv.filters._separable import blur_planes

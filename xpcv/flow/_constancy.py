@@ -3,7 +3,8 @@
 import itertools
 from typing import NamedTuple
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import gather

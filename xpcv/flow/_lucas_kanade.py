@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis
 from xpcv.filters._separable import filter_planes
 from xpcv.filters._taps import Taps
 from xpcv.flow._coarse_to_fine import coarse_to_fine, read_pair, to_vectors

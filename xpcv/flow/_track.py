@@ -4,12 +4,13 @@ import dataclasses
 import itertools
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, like, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.checks import as_points, integer, number
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, Layout
+from xpcv.backend.images import Layout
 from xpcv.backend.primitives import chunks, gather
 from xpcv.backend.records import Rows
 from xpcv.flow._coarse_to_fine import joint_levels, read_pair

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, device, is_array, like, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import as_array, device, is_array, like, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import choice, integer, number
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, Layout
+from xpcv.backend.images import Layout
 from xpcv.filters._separable import filter_planes
 from xpcv.filters._taps import CENTRAL, IDENTITY
 from xpcv.flow._coarse_to_fine import coarse_to_fine, joint_levels, read_pair, to_vectors

@@ -2,7 +2,8 @@
 
 from typing import TypeAlias
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import chunks, gather, true_positions
 from xpcv.geometry._matrices import apply_matrix

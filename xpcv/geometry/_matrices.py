@@ -2,7 +2,8 @@
 
 from typing import Any, TypeVar
 
-from xpcv.backend.arrays import Array, as_array, device, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import as_array, device, namespace
 
 T = TypeVar("T")
 

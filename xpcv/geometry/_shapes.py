@@ -3,7 +3,8 @@
 import dataclasses
 from typing import Any, ClassVar
 
-from xpcv.backend.arrays import Array, is_host, like, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import is_host, like, namespace
 from xpcv.backend.entry import checks_fields, public
 from xpcv.geometry._homogeneous import as_coordinates, with_ones
 from xpcv.geometry._matrices import as_parameter, fix_sign

@@ -3,7 +3,8 @@
 import dataclasses
 from typing import Any, ClassVar, Self
 
-from xpcv.backend.arrays import Array, as_array, is_array, is_host, like, namespace, to_numpy
+from xpcv._typing import Array
+from xpcv.backend.arrays import as_array, is_array, is_host, like, namespace, to_numpy
 from xpcv.backend.entry import checks_fields, public
 from xpcv.backend.primitives import cache_chunks
 from xpcv.geometry._homogeneous import as_coordinates

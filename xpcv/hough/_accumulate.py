@@ -5,7 +5,8 @@ import functools
 import math
 from typing import Any, NamedTuple
 
-from xpcv.backend.arrays import Array, device, like, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.checks import choice, number, within_limit
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public

@@ -4,10 +4,10 @@ import dataclasses
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, like, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.checks import integer, number, pair
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import chunks, gather
 from xpcv.backend.records import Rows
 from xpcv.color._gray import gray_planes

@@ -9,7 +9,8 @@ import functools
 import math
 from typing import Any, NamedTuple
 
-from xpcv.backend.arrays import Array, is_host, like, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import is_host, like, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.dispatch import op
 from xpcv.backend.images import Layout, as_binary, as_planes

@@ -5,12 +5,12 @@ import itertools
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, device, like, namespace, to_numpy
+from xpcv._typing import Array, ChannelAxis, Progress
+from xpcv.backend.arrays import as_array, device, like, namespace, to_numpy
 from xpcv.backend.checks import integer, number
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import gather, true_positions
-from xpcv.backend.progress import Progress, track
+from xpcv.backend.progress import track
 from xpcv.backend.records import Rows
 from xpcv.cluster._nearest import nearest
 from xpcv.color._gray import gray_planes

@@ -3,7 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.primitives import chunks, gather

@@ -4,7 +4,8 @@ import dataclasses
 import math
 from typing import Any, NamedTuple
 
-from xpcv.backend.arrays import Array, device, map_arrays, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, map_arrays, namespace
 from xpcv.backend.checks import integer, number
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from xpcv.backend.arrays import Array, device, namespace, to_numpy
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, namespace, to_numpy
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.primitives import chunks, gather, sum_by_index, true_positions

@@ -4,7 +4,8 @@ import itertools
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, namespace, to_numpy
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, namespace, to_numpy
 from xpcv.backend.checks import number
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import scatter, sum_by_index, true_positions

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from xpcv.backend.arrays import Array, asarray
+from xpcv._typing import Array, PathLike
+from xpcv.backend.arrays import asarray
 from xpcv.backend.checks import choice
-from xpcv.backend.storage import PathLike
 from xpcv.io._read import read
 
 

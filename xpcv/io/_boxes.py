@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xpcv.backend.storage import PathLike
+from xpcv._typing import PathLike
 
 _CORNERS = ("x0", "y0", "x1", "y1")
 _ALIASES = {"filename": "image", "file": "image", "xmin": "x0", "ymin": "y0", "xmax": "x1", "ymax": "y1"}

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from xpcv.backend.arrays import Array, is_dask, to_numpy
+from xpcv._typing import Array, PathLike
+from xpcv.backend.arrays import is_dask, to_numpy
 from xpcv.backend.checks import integer, within_limit
-from xpcv.backend.storage import PathLike, atomic_path
+from xpcv.backend.storage import atomic_path
 from xpcv.io._tiff import tiff_layout, tiff_parts
 
 try:

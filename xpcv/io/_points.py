@@ -11,8 +11,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from xpcv.backend.arrays import Array, as_array, asarray, to_numpy
-from xpcv.backend.storage import PathLike, atomic_path
+from xpcv._typing import Array, PathLike
+from xpcv.backend.arrays import as_array, asarray, to_numpy
+from xpcv.backend.storage import atomic_path
 
 POINT_SUFFIXES = (".csv", ".tsv", ".txt", ".xyz", ".ply", ".npy")
 _PLY_TYPES = {

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.arrays import Array, as_array, asarray, to_numpy
+from xpcv._typing import Array, PathLike
+from xpcv.backend.arrays import as_array, asarray, to_numpy
 from xpcv.backend.checks import within_limit
-from xpcv.backend.storage import PathLike
 from xpcv.io._tiff import tiff_parts
 
 SUFFIXES = frozenset(

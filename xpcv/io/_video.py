@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.arrays import Array, asarray, to_numpy
+from xpcv._typing import Array, PathLike
+from xpcv.backend.arrays import asarray, to_numpy
 from xpcv.backend.checks import number, within_limit
 from xpcv.backend.frames import as_frames
-from xpcv.backend.storage import PathLike, atomic_path
+from xpcv.backend.storage import atomic_path
 from xpcv.color._ranges import to_opaque_bytes
 from xpcv.io._read import SUFFIXES, read
 from xpcv.io._write import write

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from xpcv._typing import PathLike
 from xpcv.backend.arrays import as_array, is_dask, to_numpy
-from xpcv.backend.storage import PathLike, atomic_path
+from xpcv.backend.storage import atomic_path
 from xpcv.color._ranges import picture_to_depth, to_opaque_bytes
 from xpcv.io._tiff import tiff_layout
 

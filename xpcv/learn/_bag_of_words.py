@@ -5,13 +5,14 @@ import math
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
-from xpcv.backend.arrays import Array, device, like, namespace
+from xpcv._typing import Array, Progress
+from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.checks import integer, within_limit
 from xpcv.backend.datasets import as_images, one_image
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import generator, sum_by_index
-from xpcv.backend.progress import Progress, track
+from xpcv.backend.progress import track
 from xpcv.cluster import kmeans
 from xpcv.cluster._nearest import nearest
 from xpcv.features import dense_sift

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, like, namespace
+from xpcv._typing import Array, Progress
+from xpcv.backend.arrays import as_array, like, namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.entry import public
 from xpcv.backend.host.learn.labels import accuracy, as_labels, stratified_folds
 from xpcv.backend.primitives import generator
-from xpcv.backend.progress import Progress, track
+from xpcv.backend.progress import track
 
 
 def _untrained(estimator: Any) -> Any:

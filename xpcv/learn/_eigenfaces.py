@@ -4,7 +4,8 @@ import dataclasses
 import math
 from typing import Any, ClassVar, Self
 
-from xpcv.backend.arrays import Array, as_array, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import as_array, namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.entry import public
 from xpcv.backend.host.learn.labels import decode, encode

@@ -5,10 +5,11 @@ import importlib
 import json
 from typing import Any, ClassVar, Self
 
-from xpcv.backend.arrays import Array, as_array, like, namespace
+from xpcv._typing import Array, PathLike
+from xpcv.backend.arrays import as_array, like, namespace
 from xpcv.backend.dtypes import cast, measurement_dtype
 from xpcv.backend.host.learn.labels import accuracy
-from xpcv.backend.storage import PathLike, load_model, save_model
+from xpcv.backend.storage import load_model, save_model
 
 
 @dataclasses.dataclass(eq=False)

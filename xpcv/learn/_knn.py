@@ -3,7 +3,8 @@
 import dataclasses
 from typing import Any, ClassVar, Self
 
-from xpcv.backend.arrays import Array, device, dtype_name, like, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, dtype_name, like, namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.entry import public
 from xpcv.backend.host.learn.labels import decode, encode

@@ -3,7 +3,8 @@
 import dataclasses
 from typing import Any, ClassVar, Self
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import integer, number
 from xpcv.backend.entry import public
 from xpcv.backend.host.learn.labels import decode, encode

@@ -1,6 +1,7 @@
 """The solver behind every support vector machine in the library."""
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, namespace
 
 _MOST_NEWTON_STEPS, _MOST_INNER_STEPS = 100, 60
 

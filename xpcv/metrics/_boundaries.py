@@ -3,14 +3,15 @@
 import dataclasses
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, device, like, namespace
+from xpcv._typing import Array, Progress
+from xpcv.backend.arrays import as_array, device, like, namespace
 from xpcv.backend.checks import integer, number
 from xpcv.backend.datasets import as_images, as_list
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_binary
 from xpcv.backend.primitives import on_host
-from xpcv.backend.progress import Progress, track
+from xpcv.backend.progress import track
 
 TOLERANCE = 0.0075
 

@@ -4,7 +4,8 @@ import dataclasses
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, device, is_host, like, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import as_array, device, is_host, like, namespace
 from xpcv.backend.checks import number
 from xpcv.backend.datasets import as_list
 from xpcv.backend.entry import public

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import as_array, namespace
 from xpcv.backend.entry import public
 
 

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xpcv.backend.arrays import Array, like, to_numpy
+from xpcv._typing import Array
+from xpcv.backend.arrays import like, to_numpy
 from xpcv.backend.images import as_binary
 from xpcv.backend.tiling.calls import PROBE_SIZE, Call
 from xpcv.backend.tiling.local import local

@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import choice, number
 from xpcv.backend.dispatch import op

@@ -3,11 +3,12 @@
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import number
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.images import as_stack
 from xpcv.backend.primitives import gather, scatter, sum_by_index, true_positions
 from xpcv.color._gray import luminance
 from xpcv.regions._label import as_labels

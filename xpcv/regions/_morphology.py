@@ -3,12 +3,13 @@
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import namespace
 from xpcv.backend.borders import extend
 from xpcv.backend.checks import number
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.images import as_stack
 
 
 @op("morphology")

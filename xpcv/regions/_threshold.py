@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import choice, number
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import sum_by_index
 from xpcv.color._contrast import Contrast, measure_contrast
 from xpcv.color._gray import gray_planes

@@ -6,10 +6,10 @@ import math
 from typing import Any, NamedTuple
 
 from xpcv import features, fit
-from xpcv.backend.arrays import Array, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import namespace
 from xpcv.backend.datasets import one_image
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import gather, true_positions
 from xpcv.features import Keypoints
 from xpcv.geometry import Homography, Transform

@@ -5,7 +5,8 @@ Pictures here are (H, W, C) floats that are NaN where there is nothing.
 
 import math
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.primitives import on_host
 from xpcv.filters._fill import fill_smoothly
 from xpcv.filters._separable import blur_planes

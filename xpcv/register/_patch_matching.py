@@ -7,7 +7,8 @@ transform first do neither.
 import math
 
 from xpcv import features
-from xpcv.backend.arrays import Array, device, like, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, like, namespace
 from xpcv.color._gray import gray_planes
 from xpcv.filters._separable import blur_planes
 from xpcv.geometry import Transform

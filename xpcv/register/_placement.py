@@ -4,9 +4,10 @@ import itertools
 from typing import Any, NamedTuple
 
 from xpcv import features
-from xpcv.backend.arrays import Array, host_namespace, to_numpy
+from xpcv._typing import Array, Progress
+from xpcv.backend.arrays import host_namespace, to_numpy
 from xpcv.backend.checks import FitError
-from xpcv.backend.progress import Progress, track
+from xpcv.backend.progress import track
 from xpcv.features import Keypoints
 from xpcv.geometry import Transform, to_homogeneous
 from xpcv.register._align import View, align_views

@@ -10,7 +10,8 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from xpcv.backend.arrays import Array, like, namespace, to_numpy
+from xpcv._typing import Array
+from xpcv.backend.arrays import like, namespace, to_numpy
 from xpcv.backend.borders import BORDERS
 from xpcv.backend.checks import choice, number
 from xpcv.backend.entry import public

@@ -4,13 +4,13 @@ import dataclasses
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, host_namespace, like, namespace, to_numpy
+from xpcv._typing import Array, ChannelAxis, Progress
+from xpcv.backend.arrays import device, host_namespace, like, namespace, to_numpy
 from xpcv.backend.checks import FitError, image_shape
 from xpcv.backend.datasets import as_images, one_image
 from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis
-from xpcv.backend.progress import Progress, track
+from xpcv.backend.progress import track
 from xpcv.color._gray import has_alpha
 from xpcv.geometry import Homography, Transform, Translation, to_homogeneous
 from xpcv.geometry._transforms import unit_corner

@@ -2,11 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from xpcv.backend.arrays import Array, as_array, is_array, like, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import as_array, is_array, like, namespace
 from xpcv.backend.checks import choice, image_shape, number
 from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, Layout, as_mask, as_stack
+from xpcv.backend.images import Layout, as_mask, as_stack
 from xpcv.color._gray import has_alpha
 from xpcv.retarget._seams import brightness, find_seams, insert_seams, remove_seams
 from xpcv.transform import resize

@@ -7,7 +7,8 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from xpcv.backend.arrays import Array, is_array, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import is_array, namespace
 from xpcv.backend.checks import image_shape, integer, number
 from xpcv.backend.entry import public
 from xpcv.backend.frames import as_frames

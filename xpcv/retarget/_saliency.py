@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import image_shape
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.images import as_stack
 from xpcv.filters._separable import blur_planes
 from xpcv.segment._pixel_features import LEVELS, opponent_colors, read_pixels
 from xpcv.transform._resize import resize_stack

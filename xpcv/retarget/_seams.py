@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, clamp, is_float, working_dtype

@@ -5,10 +5,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import choice, integer, number, within_limit
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.images import as_stack
 from xpcv.backend.primitives import gather, scatter, sum_by_index, true_positions
 from xpcv.cluster import agglomerative, kmeans, mean_shift
 from xpcv.cluster._agglomerative import LINKAGES

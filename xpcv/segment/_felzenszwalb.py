@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import integer, number
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import on_host
 from xpcv.filters._separable import blur_known, blur_planes
 from xpcv.filters._taps import checked_sigma

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, device, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import choice, number
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis
 from xpcv.backend.primitives import gather, sum_by_index
 from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import gray_planes

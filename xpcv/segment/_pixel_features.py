@@ -2,10 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from xpcv.backend.arrays import Array, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp, is_float, working_dtype
-from xpcv.backend.images import ChannelAxis, Layout, as_mask, as_stack
+from xpcv.backend.images import Layout, as_mask, as_stack
 from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import has_alpha
 

@@ -3,10 +3,11 @@
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, namespace, to_numpy
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import namespace, to_numpy
 from xpcv.backend.checks import as_points, number
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.images import as_stack
 from xpcv.geometry._homogeneous import with_ones
 from xpcv.geometry._matrices import invert
 from xpcv.transform._warp import warp

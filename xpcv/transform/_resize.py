@@ -4,13 +4,14 @@ import functools
 import math
 from typing import Any, TypeAlias
 
-from xpcv.backend.arrays import Array, host_namespace, like, namespace
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import host_namespace, like, namespace
 from xpcv.backend.borders import border_index
 from xpcv.backend.checks import choice, image_shape, integer
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, clamp, working_dtype
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.images import as_stack
 from xpcv.transform._sampling import ORDERS, cubic_weight, sampled_form
 
 _LEAST_PYRAMID_SIDE = 16

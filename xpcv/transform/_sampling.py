@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from xpcv.backend.arrays import Array, DType, device, dtype_name, namespace
+from xpcv._typing import Array, DType
+from xpcv.backend.arrays import device, dtype_name, namespace
 from xpcv.backend.borders import BORDERS, INDEX_BORDERS, border_fill, border_index
 from xpcv.backend.checks import choice
 from xpcv.backend.dispatch import op

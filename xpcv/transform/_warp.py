@@ -3,11 +3,12 @@
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, as_array, device, is_array, is_host, like, namespace, to_numpy
+from xpcv._typing import Array, ChannelAxis
+from xpcv.backend.arrays import as_array, device, is_array, is_host, like, namespace, to_numpy
 from xpcv.backend.checks import image_shape, number
 from xpcv.backend.dtypes import cast, measurement_dtype
 from xpcv.backend.entry import public
-from xpcv.backend.images import ChannelAxis, as_stack
+from xpcv.backend.images import as_stack
 from xpcv.backend.primitives import cache_chunks
 from xpcv.geometry import Rigid, Transform, Translation, to_homogeneous
 from xpcv.geometry._matrices import affine_matrix, invert

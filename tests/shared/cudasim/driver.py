@@ -1,35 +1,40 @@
 """Runs the real launchers and .cu files on the simulator, with array-api-strict arrays as device memory."""
 
 import functools
+import itertools
 
 import array_api_strict
 import numpy as np
-from tests.cudasim.simulator import RawModule
 
-from xpcv.backend.arrays import is_array
-from xpcv.backend.cuda.common import launcher
+from tests.shared.cudasim.simulator import RawModule
+from xpcv.backend.arrays import is_host
+from xpcv.backend.cuda.common.declarations import source
 
 
 @functools.cache
-def _function(family, expression):
-    return RawModule(code=launcher.source(family), name_expressions=[expression]).get_function(expression)
+def _function(module, expression):
+    return RawModule(code=source(module), name_expressions=[expression]).get_function(expression)
 
 
 class SimulatedDriver:
     def __init__(self):
-        self.launches = []
+        self.plans, self.compiled, self._seeds = {}, set(), itertools.count(1)
 
-    def contiguous(self, array):
-        view = np.from_dlpack(array)
-        return (
-            array if view.flags.c_contiguous else array_api_strict.asarray(view.copy(), device=array.device)
-        )
+    def device_id(self, array):
+        return array.device
 
-    def run(self, family, expression, grid, block, args, shared, place):
-        self.launches.append((family, expression))
-        views = [np.from_dlpack(arg) if is_array(arg) else arg for arg in args]
-        # Broken atomics show only when threads run in random order.
-        order = ("forward", "random")[len(self.launches) % 2]
-        _function(family, expression)(
-            grid, block, views, shared_mem=shared, order=order, seed=len(self.launches)
-        )
+    def is_contiguous(self, array):
+        return np.from_dlpack(array).flags.c_contiguous
+
+    def contiguous_copy(self, array):
+        return array_api_strict.asarray(np.from_dlpack(array).copy(), device=array.device)
+
+    def compile(self, module, expression, device):
+        self.compiled.add((module, expression))
+
+        def run(grid, block, arguments, shared_mem):
+            views, seed = [x if is_host(x) else np.from_dlpack(x) for x in arguments], next(self._seeds)
+            order = ("forward", "random")[seed % 2]  # broken atomics show only in a random order
+            _function(module, expression)(grid, block, views, shared_mem=shared_mem, order=order, seed=seed)
+
+        return run

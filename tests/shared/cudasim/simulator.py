@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 HERE = Path(__file__).parent
-CACHE = HERE / "__pycache__" / "build"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cudasim"
 ORDERS = ("forward", "reverse", "random")
 # -gdwarf-4 here and -fno-ipa-icf below keep the line numbers in error messages right.
 CXX = [
@@ -67,7 +67,8 @@ class RawModule:
         )
         files = {"runtime.cpp": (HERE / "runtime.cpp").read_text(), "dynamic_names.h": aliases}
         runtime = _cached(files, [*CXX, "-O2", "-fno-ipa-icf", "-c", "runtime.cpp"], "runtime.o")
-        files = {"cudasim.h": (HERE / "cudasim.h").read_text(), "kernel.cu": code, "glue.cpp": glue}
+        files = {name: (HERE / name).read_text() for name in ("cudasim.h", "intrinsics.h")}
+        files |= {"kernel.cu": code, "glue.cpp": glue}
         kernels = _cached(files, [*CXX, *CHECKS, "-c", "glue.cpp"], "kernel.o")
         self.path = _cached({}, ["g++", "-shared", "-Wl,-Bsymbolic,-z,defs", kernels, runtime], "module.so")
         self.lib = C.PyDLL(self.path)  # keeps the GIL: the scheduler is not re-entrant
@@ -95,6 +96,8 @@ class RawKernel:
             ):
                 raise TypeError(f"{where}: needs a C-contiguous {dtype} array")
             return np.array(0 if arg is None else arg.ctypes.data, np.uintp)
+        if wanted.startswith("V") and getattr(arg, "shape", None) == (1,):  # CuPy passes this by value
+            arg = arg[0]
         value = PYTHON_SCALARS.get(type(arg), lambda same: same)(arg)
         if not isinstance(value, np.generic) or value.dtype != np.dtype(wanted):
             raise TypeError(

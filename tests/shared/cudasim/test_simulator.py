@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from tests.cudasim.simulator import KernelError, RawModule
 
-from xpcv.backend.cuda.common import launcher
+from tests.shared.cudasim.simulator import KernelError, RawModule
+from xpcv.backend.cuda.common import declarations
 
 pytestmark = pytest.mark.only("cudasim")
 
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.only("cudasim")
     ],
 )
 def test_planted_fault_is_reported(correct, planted, report):
-    source = launcher.source("edges.canny")
+    source = declarations.source("edges.canny")
     assert correct in source
     module = RawModule(code=source.replace(correct, planted, 1), name_expressions=["grade_tiles"])
     image, level, side = np.ones((9, 9), np.float32), np.ones(1, np.float32), np.int32(9)

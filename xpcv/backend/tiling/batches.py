@@ -7,8 +7,9 @@ import dask
 import dask.array as da
 import numpy as np
 
+from xpcv.backend.arrays import arrays_in
 from xpcv.backend.images import Layout
-from xpcv.backend.tiling.calls import Call, empty_like, lazy_result, leaf, leaves, shaped_like
+from xpcv.backend.tiling.calls import Call, empty_like, lazy_result, leaf, shaped_like
 
 
 def _run(function: Any, names: list[str], options: dict[str, Any], *blocks: Any) -> Any:
@@ -31,7 +32,9 @@ def map_over_batch(call: Call) -> Any:
             f"{error} (a Dask array is taken as a batch of images; otherwise call .compute())"
         ) from error
     ragged = isinstance(batched, list) and not isinstance(single, list)
-    if not ragged and all(a.ndim == b.ndim for a, b in zip(leaves(single), leaves(batched), strict=True)):
+    if not ragged and all(
+        a.ndim == b.ndim for a, b in zip(arrays_in(single), arrays_in(batched), strict=True)
+    ):
         raise TypeError(f"{call.name} must have its arrays in memory; call .compute() first")
 
     # Wrapped once, so that Dask neither copies the options into every task nor looks inside them.
@@ -50,7 +53,7 @@ def map_over_batch(call: Call) -> Any:
 
     def assemble(position: int, array: Any) -> Any:
         if (
-            leaves(batched)[position].ndim == array.ndim
+            arrays_in(batched)[position].ndim == array.ndim
         ):  # the same for every image, as an accumulator's axes are
             return array
         pieces, meta = np.empty(grid + (1,) * array.ndim, object), empty_like(array, len(grid) + array.ndim)

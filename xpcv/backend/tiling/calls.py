@@ -9,7 +9,8 @@ import dask
 import dask.array as da
 import numpy as np
 
-from xpcv.backend.arrays import Array, is_array, is_dask, like, map_arrays
+from xpcv._typing import Array
+from xpcv.backend.arrays import arrays_in, is_array, is_dask, like, map_arrays
 from xpcv.backend.images import find_channel_axis
 
 PROBE_SIZE = (32, 32)
@@ -119,14 +120,8 @@ class Call:
 Rule: TypeAlias = Callable[[Call], Any]
 
 
-def leaves(result: Any) -> list[Array]:
-    found: list[Array] = []
-    map_arrays(found.append, result)
-    return found
-
-
 def leaf(result: Any, position: int) -> Array:
-    return leaves(result)[position]
+    return arrays_in(result)[position]
 
 
 def empty_like(array: Array, ndim: int | None = None) -> Array:
@@ -136,7 +131,7 @@ def empty_like(array: Array, ndim: int | None = None) -> Array:
 
 def shaped_like(example: Any, make: Callable[[int, Array], Any]) -> Any:
     """`example` with `make(position, array)` in place of each of its arrays."""
-    positions = iter(range(len(leaves(example))))
+    positions = iter(range(len(arrays_in(example))))
     return map_arrays(lambda array: make(next(positions), array), example)
 
 

@@ -16,7 +16,7 @@ from xpcv.backend.tiling.calls import Call, Rule
 def call_lazily(function: Callable[..., Any], args: Any, options: dict[str, Any]) -> Any:
     call = Call.of(function, args, options)
     tiled = any(len(sizes) > 1 for sizes in call.image.chunks[len(call.batch) :][:2])
-    rule = _find_rule(call.name)
+    rule = find_rule(call.name)
     if rule is not None and (tiled or not call.batch):
         return _for_each_image(call, rule)
     if tiled:
@@ -27,7 +27,7 @@ def call_lazily(function: Callable[..., Any], args: Any, options: dict[str, Any]
     return map_over_batch(call)
 
 
-def _find_rule(name: str) -> Rule | None:
+def find_rule(name: str) -> Rule | None:
     """The function of the same name in the `_dask.py` of a public function's topic."""
     topic, _, function = name.partition(".")
     module = f"xpcv.{topic}._dask"

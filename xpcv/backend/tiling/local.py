@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 import dask.array as da
 import numpy as np
 
-from xpcv.backend.arrays import Array, map_arrays, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import map_arrays, namespace
 from xpcv.backend.borders import border_index
 from xpcv.backend.checks import pair
 from xpcv.backend.tiling.calls import PROBE_SIZE, Call, Rule

@@ -15,8 +15,9 @@ import dask.array as da
 import numpy as np
 from dask.array.overlap import ensure_minimum_chunksize, overlap_internal
 
-from xpcv.backend.arrays import Array, is_array
-from xpcv.backend.tiling.calls import Call, empty_like, leaves, shaped_like
+from xpcv._typing import Array
+from xpcv.backend.arrays import arrays_in, is_array
+from xpcv.backend.tiling.calls import Call, empty_like, shaped_like
 from xpcv.backend.tiling.passes import afresh
 
 
@@ -140,7 +141,7 @@ class Tiles:
 
 
 def unbox(boxed: np.ndarray, position: int) -> Array:
-    return leaves(boxed.item())[position]
+    return arrays_in(boxed.item())[position]
 
 
 def _merge(merge: Callable[..., Any], boxes: list[list[np.ndarray]], *extra: Any) -> Any:

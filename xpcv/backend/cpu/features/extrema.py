@@ -12,49 +12,15 @@ from xpcv.backend.cpu.common.rows import (
     MIRROR,
     border_index,
     copy_row,
-    extend_line,
     fetch_ahead,
-    filter_down,
-    round_up,
-    rows_with_slack,
-    store_part,
     to_cache_line,
 )
+from xpcv.backend.cpu.features.scale_space import decimate_planes
 from xpcv.backend.threads import run_bands
 
 _STRIP = 512
 _RIM = 64  # columns on each side of a strip: more than the radii of all the blurs together
 _PITCH = _STRIP + 2 * _RIM + 48
-
-
-@kernel
-def _decimate_rows(source: Any, shape: Any, out: Any, start: int, stop: int) -> None:
-    _, height, width, _ = shape
-    rows, columns = (height + 1) // 2, (width + 1) // 2
-    line, offsets = np.zeros(round_up(width) + 3 * LANES, np.float32), np.empty(4, np.int64)
-    cubic = np.array([-0.0625, 0.5625, 0.5625, -0.0625], np.float32)
-    for row in range(start, stop):
-        image, y = row // rows, row % rows * 2
-        if height % 2:
-            copy_row(line, LANES, source, (image * height + y) * width, width)
-        else:
-            filter_down(line, LANES, source, shape, (image, y + 1), cubic, 1, MIRROR, offsets)
-        extend_line(line, LANES, width, 1, 1, MIRROR)
-        for x in range(0, columns, LANES):
-            value = simd.load(line, LANES + 2 * x, 64)
-            if width % 2 == 0:
-                outer = simd.load(line, LANES + 2 * x - 1, 64) + simd.load(line, LANES + 2 * x + 2, 64)
-                value = (value + simd.load(line, LANES + 2 * x + 1, 64)) * 0.5625 - outer * 0.0625
-            store_part(out, row * columns + x, simd.strided(value, 0, 2), columns - x)
-
-
-def decimate_planes(planes: Any) -> Any:
-    count, height, width = planes.shape
-    out, stack = np.empty((count, (height + 1) // 2, (width + 1) // 2), np.float32), planes[..., None]
-    run_bands(
-        _decimate_rows, count * out.shape[1], rows_with_slack(stack), stack.shape, out.reshape(-1), cost=width
-    )
-    return out
 
 
 @helper

@@ -13,6 +13,7 @@ from xpcv.backend.cpu.common.jit import frozen, kernel
 from xpcv.backend.cpu.common.rows import (
     LANES,
     MIRROR,
+    copy_row,
     extend_line,
     filter_down,
     round_up,
@@ -48,4 +49,34 @@ def double_planes(planes: Any, taps: Any) -> Any:
     out, stack = np.empty((count, 2 * height, 2 * width), np.float32), planes[..., None]
     arguments = rows_with_slack(stack), stack.shape, frozen(np.array([taps, taps[::-1]], np.float32))
     run_bands(_double_rows, 2 * count * height, *arguments, out.reshape(-1).view(np.uint64), cost=2 * width)
+    return out
+
+
+@kernel
+def _decimate_rows(source: Any, shape: Any, out: Any, start: int, stop: int) -> None:
+    _, height, width, _ = shape
+    rows, columns = (height + 1) // 2, (width + 1) // 2
+    line, offsets = np.zeros(round_up(width) + 3 * LANES, np.float32), np.empty(4, np.int64)
+    cubic = np.array([-0.0625, 0.5625, 0.5625, -0.0625], np.float32)
+    for row in range(start, stop):
+        image, y = row // rows, row % rows * 2
+        if height % 2:
+            copy_row(line, LANES, source, (image * height + y) * width, width)
+        else:
+            filter_down(line, LANES, source, shape, (image, y + 1), cubic, 1, MIRROR, offsets)
+        extend_line(line, LANES, width, 1, 1, MIRROR)
+        for x in range(0, columns, LANES):
+            value = simd.load(line, LANES + 2 * x, 64)
+            if width % 2 == 0:
+                outer = simd.load(line, LANES + 2 * x - 1, 64) + simd.load(line, LANES + 2 * x + 2, 64)
+                value = (value + simd.load(line, LANES + 2 * x + 1, 64)) * 0.5625 - outer * 0.0625
+            store_part(out, row * columns + x, simd.strided(value, 0, 2), columns - x)
+
+
+def decimate_planes(planes: Any) -> Any:
+    count, height, width = planes.shape
+    out, stack = np.empty((count, (height + 1) // 2, (width + 1) // 2), np.float32), planes[..., None]
+    run_bands(
+        _decimate_rows, count * out.shape[1], rows_with_slack(stack), stack.shape, out.reshape(-1), cost=width
+    )
     return out

@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import namespace
 from xpcv.backend.cuda.common.launcher import blocks, empty, launch, launch_each
 from xpcv.backend.primitives import chunks
 

@@ -1,6 +1,6 @@
 """Launchers for clustering."""
 
-from xpcv.backend.arrays import Array
+from xpcv._typing import Array
 from xpcv.backend.cuda.common.launcher import BLOCK, blocks, launch, zeros
 
 _SHARED_BYTES = 32 * 1024

@@ -1,6 +1,6 @@
 """Launchers for `cluster._mean_shift`."""
 
-from xpcv.backend.arrays import Array
+from xpcv._typing import Array
 from xpcv.backend.cuda.common.launcher import empty, launch_each
 
 

@@ -1,6 +1,6 @@
 """The launcher of the nearest-neighbour search."""
 
-from xpcv.backend.arrays import Array
+from xpcv._typing import Array
 from xpcv.backend.cuda.common.launcher import blocks, empty, launch, launch_each
 
 

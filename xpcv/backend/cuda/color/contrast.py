@@ -1,6 +1,6 @@
 """Launchers for `color._contrast`."""
 
-from xpcv.backend.arrays import Array
+from xpcv._typing import Array
 from xpcv.backend.cuda.common.launcher import empty, launch, launch_each
 
 

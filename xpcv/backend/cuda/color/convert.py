@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, dtype_name
-from xpcv.backend.cuda.common.launcher import empty, launch_each, table
+from xpcv._typing import Array
+from xpcv.backend.arrays import dtype_name
+from xpcv.backend.constants import table
+from xpcv.backend.cuda.common.launcher import empty, launch_each
 
 
 def convert_pixels(pixels: Array, route: Any) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 
-from xpcv.backend.arrays import Array, DType
+from xpcv._typing import Array, DType
 from xpcv.backend.cuda.common.launcher import empty, launch_each
 from xpcv.backend.dtypes import working_dtype
 

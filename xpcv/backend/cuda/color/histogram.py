@@ -1,6 +1,6 @@
 """Launchers for histograms."""
 
-from xpcv.backend.arrays import Array
+from xpcv._typing import Array
 from xpcv.backend.cuda.common.launcher import BLOCK, blocks, launch, zeros
 
 _RUN = 8192

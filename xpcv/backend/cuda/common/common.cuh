@@ -1,6 +1,4 @@
 // Shared by every kernel. NVRTC has no standard headers.
-#ifndef XPCV_COMMON
-#define XPCV_COMMON
 
 typedef signed char i8;
 typedef short i16;
@@ -13,6 +11,13 @@ typedef unsigned long long u64;
 constexpr u32 ALL_LANES = 0xffffffffu;
 constexpr float LARGEST = 3.402823466e38f;
 enum Border { MIRROR, SYMMETRIC, NEAREST, WRAP };  // in the order of borders.INDEX_BORDERS
+
+// A short list passed by value, such as taps or a matrix: no upload, and read from the constant bank.
+// Index it with constants or unrolled loops, or it is copied to local memory.
+template <class T, int N> struct Values {
+  T items[N];
+  __device__ const T& operator[](int i) const { return items[i]; }
+};
 
 __device__ inline i64 thread_index() { return (i64)blockIdx.x * blockDim.x + threadIdx.x; }
 __device__ inline float not_a_number() { return __int_as_float(0x7fc00000); }
@@ -64,5 +69,3 @@ __device__ inline Tile find_tile(int height, int width, int tile_height, int til
   const u32 row = blockIdx.x / across;
   return {(i64)(row / down), (int)(blockIdx.x % across) * tile_width, (int)(row % down) * tile_height};
 }
-
-#endif

@@ -1,6 +1,7 @@
 """The launcher that rounds floats into a picture's type."""
 
-from xpcv.backend.arrays import Array, DType, dtype_name
+from xpcv._typing import Array, DType
+from xpcv.backend.arrays import dtype_name
 from xpcv.backend.cuda.common.launcher import empty, launch_each
 
 

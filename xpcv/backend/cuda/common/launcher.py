@@ -1,18 +1,27 @@
-"""The one way to start a CUDA kernel. CuPy checks no argument, so this checks each against the source."""
+"""The one way to start a CUDA kernel. CuPy checks no argument, so this checks each against the source.
+
+The checks that depend on types alone are made once, for a plan, which later launches only look up.
+"""
 
 import functools
-import importlib
-import math
-import re
-from pathlib import Path
-from typing import Any, NamedTuple
+import operator
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from xpcv.backend.arrays import Array, DType, device, dtype_name, is_host, like, namespace
+from xpcv._typing import Array, DType
+from xpcv.backend.arrays import device, dtype_name, is_cupy, is_host, namespace
+from xpcv.backend.cuda.common.declarations import Parameter, declarations, source
+from xpcv.backend.dispatch import notify
 
-FOLDER = Path(__file__).parents[1]
 BLOCK = 256
+
+Argument: TypeAlias = Array | float | Sequence[float] | np.generic | None
+Extent: TypeAlias = int | tuple[int, ...]
+# A compiled kernel, called as CuPy's are: (grid, block, arguments, shared_mem=bytes).
+Function: TypeAlias = Callable[..., None]
 
 # common.cuh defines the short names.
 _C_TYPES = {
@@ -21,156 +30,155 @@ _C_TYPES = {
     "u8": "uint8", "u16": "uint16", "u32": "uint32", "u64": "uint64",
 }  # fmt: skip
 _C_NAMES = {name: c_type for c_type, name in _C_TYPES.items()}
-_DECLARATION = (
-    r"(?:template\s*<([^>]*)>\s*)?__global__\s+void\s+"
-    r"(?:__launch_bounds__\([^)]*\)\s+)?(\w+)\s*\(([^)]*)\)"
-)
-
-
-class Parameter(NamedTuple):
-    name: str
-    type: str
-    is_pointer: bool
-    is_const: bool
 
 
 class CupyDriver:
     """The part of a launch that needs a GPU. The test suite puts a simulator in its place."""
 
+    device_id = staticmethod(operator.attrgetter("data.device_id"))
+    is_contiguous = staticmethod(operator.attrgetter("flags.c_contiguous"))
+
     def __init__(self) -> None:
-        self._functions: dict[tuple[str, str, int], Any] = {}
+        self.plans: dict[tuple[object, ...], _Plan] = {}
 
-    def contiguous(self, array: Array) -> Array:
-        return array if array.flags.c_contiguous else array.copy(order="C")
+    def contiguous_copy(self, array: Array) -> Array:
+        return array.copy(order="C")
 
-    def run(
-        self, family: str, expression: str, grid: Any, block: Any, args: Any, shared: int, place: Any
-    ) -> None:
-        with place:
-            key = (family, expression, place.id)
-            if key not in self._functions:
-                cupy = importlib.import_module("cupy")
-                module = cupy.RawModule(
-                    code=source(family), options=("-std=c++17",), name_expressions=[expression]
-                )
-                self._functions[key] = module.get_function(expression)
-            self._functions[key](grid, block, args, shared_mem=shared)
+    def compile(self, module: str, expression: str, device_id: int) -> Function:
+        import cupy
 
+        notify("compile", expression)
+        with cupy.cuda.Device(device_id):
+            compiled = cupy.RawModule(
+                code=source(module), options=("-std=c++17",), name_expressions=[expression]
+            )
+            function = compiled.get_function(expression).kernel
+        current_device = cupy.cuda.runtime.getDevice
 
-driver: Any = CupyDriver()
+        def run(grid: Extent, block: Extent, arguments: tuple[object, ...], shared_mem: int) -> None:
+            if current_device() == device_id:
+                return function(grid, block, arguments, shared_mem)
+            with cupy.cuda.Device(device_id):
+                return function(grid, block, arguments, shared_mem)
 
-
-@functools.cache
-def source(family: str) -> str:
-    """A .cu file with its headers pasted in, since CuPy's cache would not notice a change to them."""
-
-    def paste(path: Path) -> str:
-        text = path.read_text(encoding="utf-8")
-        return re.sub(r'#include "([\w./]+)"', lambda found: paste(FOLDER / found[1]), text)
-
-    return paste(FOLDER / f"{family.replace('.', '/')}.cu")
+        return run
 
 
-@functools.cache
-def declarations(family: str) -> dict[str, tuple[list[str], list[Parameter]]]:
-    """Each kernel's template parameters and its ordinary parameters."""
-    found = {}
-    for template, name, parameters in re.findall(_DECLARATION, re.sub(r"//.*", "", source(family))):
-        parsed = []
-        for text in parameters.split(","):
-            words = [
-                word for word in re.findall(r"\w+", text) if word not in ("const", "__restrict__", "volatile")
-            ]
-            parsed.append(Parameter(words[-1], " ".join(words[:-1]), "*" in text, text.split()[0] == "const"))
-        found[name] = [part.split()[-1] for part in template.split(",") if part], parsed
-    return found
+driver = CupyDriver()
 
 
-def launch(
-    kernel: str,
-    grid: int | tuple[int, ...],
-    block: int | tuple[int, ...],
-    *args: Any,
-    shared: int = 0,
-    **template: Any,
-) -> None:
-    """Start "family.name" on the current stream of its arrays' device.
+class _Plan(NamedTuple):
+    """One instance of a kernel: where its arrays are, and how each other argument is packed."""
 
-    Template types follow from the arrays; other template parameters are keywords. Numbers take the
-    declared type. A `const` pointer may be strided, and any pointer may be None. `shared` is in bytes.
-    """
-    family, _, name = kernel.rpartition(".")
-    template_names, parameters = declarations(family)[name]
+    expression: str
+    arrays: tuple[tuple[int, Parameter], ...]
+    packers: tuple[tuple[int, Callable[..., object]], ...]
+    functions: dict[int, Function]
+
+
+def _values_packer(dtype: str, length: int) -> Callable[[Sequence[float]], np.ndarray]:
+    """CuPy passes a host array of one element by value. Missing values are zeros."""
+    pack, whole = (
+        struct.Struct(f"{length}{np.dtype(dtype).char}").pack,
+        f"V{length * np.dtype(dtype).itemsize}",
+    )
+    zeros = (0,) * length
+    return lambda values: np.frombuffer(pack(*values, *zeros[len(values) :]), whole)
+
+
+def _make_plan(kernel: str, args: Sequence[Any], template: dict[str, object]) -> _Plan:
+    module, _, name = kernel.rpartition(".")
+    template_names, parameters = declarations(module)[name]
     if len(args) != len(parameters):
         raise TypeError(f"{kernel} takes {len(parameters)} arguments, got {len(args)}")
     bound = {
         key: str(value).lower() if isinstance(value, int) else _C_NAMES[dtype_name(value)]
         for key, value in template.items()
     }
-    arrays = []
-    for parameter, arg in zip(parameters, args, strict=True):
-        if parameter.is_pointer and arg is not None:
-            if is_host(arg):
-                raise TypeError(
-                    f"{kernel}: {parameter.name} must be a device array, got {type(arg).__name__}"
-                )
-            arrays.append(arg)
-            if parameter.type in template_names:
-                bound.setdefault(parameter.type, _C_NAMES[dtype_name(arg.dtype)])
-    namespace(*arrays)
-    packed = tuple(
-        _pack(kernel, parameter, _C_TYPES[bound.get(parameter.type, parameter.type)], arg)
-        for parameter, arg in zip(parameters, args, strict=True)
-    )
-    grid, block = ((size,) if isinstance(size, int) else size for size in (grid, block))
-    if math.prod(grid):  # CuPy would run an empty grid as one block
-        expression = f"{name}<{', '.join(bound[key] for key in template_names)}>" if template_names else name
-        driver.run(family, expression, grid, block, packed, shared, device(arrays[0]))
+    arrays = [(i, each) for i, each in enumerate(parameters) if each.is_pointer and args[i] is not None]
+    for i, parameter in arrays:
+        if is_host(args[i]):
+            raise TypeError(
+                f"{kernel}: {parameter.name} must be a device array, got {type(args[i]).__name__}"
+            )
+        if parameter.type in template_names:
+            bound.setdefault(parameter.type, _C_NAMES[dtype_name(args[i].dtype)])
 
-
-def _pack(kernel: str, parameter: Parameter, wanted: str, arg: Any) -> Any:
-    if not parameter.is_pointer:
-        if not is_host(arg) or (isinstance(arg, float) and not wanted.startswith("float")):
+    packers: list[tuple[int, Callable[..., object]]] = []
+    for i, (parameter, arg) in enumerate(zip(parameters, args, strict=True)):
+        wanted = _C_TYPES[bound.get(parameter.type, parameter.type)]
+        if parameter.is_pointer:
+            if arg is not None and dtype_name(arg.dtype) != wanted:
+                raise TypeError(f"{kernel}: {parameter.name} must be {wanted}, got {dtype_name(arg.dtype)}")
+        elif not is_host(arg) or (isinstance(arg, float | np.floating) and not wanted.startswith("float")):
             raise TypeError(f"{kernel}: {parameter.name} must be a host {wanted}, got {arg!r}")
-        return np.dtype(wanted).type(arg.item() if isinstance(arg, np.generic) else arg)
-    if arg is None:
-        return None
-    if dtype_name(arg.dtype) != wanted:
-        raise TypeError(f"{kernel}: {parameter.name} must be {wanted}, got {dtype_name(arg.dtype)}")
-    contiguous = driver.contiguous(arg)
-    if contiguous is not arg and not parameter.is_const:
-        raise ValueError(f"{kernel}: the output {parameter.name} must be contiguous")
-    return contiguous
+        elif parameter.length:
+            packers.append((i, _values_packer(wanted, int(bound.get(parameter.length, parameter.length)))))
+        else:
+            packers.append((i, np.dtype(wanted).type))
+    expression = f"{name}<{', '.join(bound[key] for key in template_names)}>" if template_names else name
+    return _Plan(expression, tuple(arrays), tuple(packers), {})
 
 
-def launch_each(kernel: str, count: int, *args: Any, **template: Any) -> None:
+@functools.cache
+def _pointer_slots(kernel: str, count: int) -> tuple[int, ...]:
+    module, _, name = kernel.rpartition(".")
+    return tuple(i for i, each in enumerate(declarations(module)[name].parameters[:count]) if each.is_pointer)
+
+
+def launch(
+    kernel: str, grid: Extent, block: Extent, *args: Argument, shared: int = 0, **template: object
+) -> None:
+    """Start "topic.file.kernel" on the current stream of its arrays' device.
+
+    Template types follow from the arrays; other template parameters are keywords. Numbers take the declared
+    type, and a `Values<type, length>` takes a sequence of at most that many. A `const` pointer may be
+    strided, and any pointer may be None. `shared` is in bytes.
+    """
+    dtypes = [getattr(args[i], "dtype", None) for i in _pointer_slots(kernel, len(args))]
+    key = (kernel, *map(type, args), *dtypes, *template.items())
+    if (plan := driver.plans.get(key)) is None:
+        plan = driver.plans[key] = _make_plan(kernel, args, template)
+
+    packed: list[Any] = list(args)
+    for i, pack in plan.packers:
+        packed[i] = pack(packed[i])
+    first = packed[plan.arrays[0][0]]
+    device_id = driver.device_id(first)
+    for i, parameter in plan.arrays:
+        if driver.device_id(packed[i]) != device_id:
+            namespace(first, packed[i])  # raises
+        if not driver.is_contiguous(packed[i]):
+            if not parameter.is_const:
+                raise ValueError(f"{kernel}: the output {parameter.name} must be contiguous")
+            packed[i] = driver.contiguous_copy(packed[i])
+
+    grid = grid if isinstance(grid, tuple) else (grid,)
+    if 0 not in grid:  # CuPy would run an empty grid as one block
+        if (function := plan.functions.get(device_id)) is None:
+            module = kernel.rpartition(".")[0]
+            function = plan.functions[device_id] = driver.compile(module, plan.expression, device_id)
+        function(grid, block if isinstance(block, tuple) else (block,), tuple(packed), shared)
+
+
+def launch_each(kernel: str, count: int, *args: Argument, **template: object) -> None:
     """`launch` with one thread for each of `count` items; `thread_index()` is the item."""
-    launch(kernel, blocks(count, BLOCK), BLOCK, *args, **template)
+    launch(kernel, blocks(count, BLOCK), BLOCK, *args, shared=0, **template)
 
 
 def blocks(count: int, size: int) -> int:
     return -(-count // size)
 
 
-def empty(shape: int | tuple[int, ...], dtype: DType, reference: Array) -> Array:
-    """An array on the device of `reference`. `dtype` may be a name."""
+def empty(shape: Extent, dtype: DType, reference: Array) -> Array:
+    """An array on the device of `reference`, which `@public` has made current. `dtype` may be a name."""
+    if is_cupy(reference):
+        return type(reference)(shape, dtype)  # type: ignore[call-arg]
     xp = namespace(reference)
     return xp.empty(shape, dtype=getattr(xp, dtype_name(dtype)), device=device(reference))
 
 
-def zeros(shape: int | tuple[int, ...], dtype: DType, reference: Array) -> Array:
+def zeros(shape: Extent, dtype: DType, reference: Array) -> Array:
+    """Filling is a launch of its own: where it counts, let an earlier kernel clear the array."""
     xp = namespace(reference)
     return xp.zeros(shape, dtype=getattr(xp, dtype_name(dtype)), device=device(reference))
-
-
-_tables: dict[Any, Array] = {}
-
-
-def table(values: tuple[Any, ...] | bytes, dtype: DType, reference: Array) -> Array:
-    """A small constant table on the device of `reference`, uploaded once."""
-    key = (values, dtype_name(dtype), type(reference), str(device(reference)))
-    if (found := _tables.get(key)) is None:
-        if len(_tables) > 512:
-            _tables.clear()
-        found = _tables[key] = like(list(values), reference, dtype)
-    return found

@@ -1,6 +1,6 @@
 """Launchers for `detect._pyramid`."""
 
-from xpcv.backend.arrays import Array
+from xpcv._typing import Array
 from xpcv.backend.cuda.common.launcher import empty, launch_each
 
 

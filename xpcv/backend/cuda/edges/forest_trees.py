@@ -3,8 +3,9 @@
 import functools
 import math
 
-from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.common.launcher import blocks, empty, launch, launch_each, table, zeros
+from xpcv._typing import Array
+from xpcv.backend.constants import table
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch, launch_each, zeros
 
 _SIDE = 16
 

@@ -1,6 +1,6 @@
 """Launchers for `edges._hysteresis`."""
 
-from xpcv.backend.arrays import Array
+from xpcv._typing import Array
 from xpcv.backend.cuda.regions.label import marked_components, values_at_roots
 
 

@@ -1,6 +1,6 @@
 """Launchers for `edges._learned`."""
 
-from xpcv.backend.arrays import Array
+from xpcv._typing import Array
 from xpcv.backend.cuda.common.launcher import blocks, empty, launch
 
 

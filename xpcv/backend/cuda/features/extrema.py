@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import namespace
 from xpcv.backend.cuda.common.launcher import blocks, empty, launch, zeros
 from xpcv.backend.cuda.features.scale_space import decimate_planes
 from xpcv.backend.cuda.filters.separable import correlate_into

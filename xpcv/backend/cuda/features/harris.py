@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, dtype_name
-from xpcv.backend.cuda.common.launcher import blocks, empty, launch, table
+from xpcv._typing import Array
+from xpcv.backend.arrays import dtype_name
+from xpcv.backend.constants import table
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch
 
 _TILE = 32
 _SHARED_BYTES = 48 * 1024

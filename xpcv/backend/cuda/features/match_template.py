@@ -1,6 +1,7 @@
 """Launchers for template matching. The products come from cuFFT."""
 
-from xpcv.backend.arrays import Array, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import namespace
 from xpcv.backend.cuda.common.launcher import blocks, empty, launch, zeros
 from xpcv.backend.primitives import fast_length
 

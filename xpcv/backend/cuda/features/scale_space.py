@@ -3,8 +3,9 @@
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.common.launcher import empty, launch_each, table
+from xpcv._typing import Array
+from xpcv.backend.constants import table
+from xpcv.backend.cuda.common.launcher import empty, launch_each
 
 
 def double_planes(planes: Array, taps: Any) -> Array:

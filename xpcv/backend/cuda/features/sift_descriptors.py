@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.common.launcher import empty, launch, table
+from xpcv._typing import Array
+from xpcv.backend.constants import table
+from xpcv.backend.cuda.common.launcher import empty, launch
 
 
 def orientation_histograms(pixels: Array, planes: Array, frames: Array, weights: Any) -> Array:

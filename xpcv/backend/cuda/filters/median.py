@@ -1,6 +1,6 @@
 """The launcher for the median."""
 
-from xpcv.backend.arrays import Array
+from xpcv._typing import Array
 from xpcv.backend.borders import INDEX_BORDERS
 from xpcv.backend.cuda.common.launcher import blocks, empty, launch
 

@@ -3,9 +3,11 @@
 import math
 from typing import Any
 
-from xpcv.backend.arrays import Array, dtype_name
+from xpcv._typing import Array
+from xpcv.backend.arrays import dtype_name
 from xpcv.backend.borders import INDEX_BORDERS
-from xpcv.backend.cuda.common.launcher import blocks, empty, launch, launch_each, table
+from xpcv.backend.constants import table
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch, launch_each
 
 _TILE_SPAN, _TILE_ROWS = 128, 16
 _SHARED_BYTES = 48 * 1024

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array
+from xpcv._typing import Array
 from xpcv.backend.cuda.common.launcher import blocks, empty, launch
 
 _THREADS, _SUMS, _MOST_BLOCKS = 256, 156, 256

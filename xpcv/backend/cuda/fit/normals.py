@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array
+from xpcv._typing import Array
 from xpcv.backend.cuda.common.launcher import BLOCK, blocks, empty, launch
 
 

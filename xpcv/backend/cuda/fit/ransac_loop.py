@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, namespace
-from xpcv.backend.cuda.common.launcher import blocks, empty, launch, launch_each, table
+from xpcv._typing import Array
+from xpcv.backend.arrays import namespace
+from xpcv.backend.constants import table
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch, launch_each
 
 _RESIDUALS = ("transfer", "sampson", "flat", "circle", "transfer_3d")
 _FINEST_THRESHOLD = 1e-4  # that float32 resolves well

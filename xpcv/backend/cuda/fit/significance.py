@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array
+from xpcv._typing import Array
 from xpcv.backend.cuda.common.launcher import empty, launch, zeros
 from xpcv.backend.cuda.fit.ransac_loop import refine_models
 

@@ -1,6 +1,6 @@
 """Launchers for `flow._lucas_kanade`."""
 
-from xpcv.backend.arrays import Array
+from xpcv._typing import Array
 from xpcv.backend.cuda.common.launcher import empty
 from xpcv.backend.cuda.flow.constancy import _over_pixels
 

@@ -1,6 +1,6 @@
 """The launcher of the point tracker."""
 
-from xpcv.backend.arrays import Array
+from xpcv._typing import Array
 from xpcv.backend.cuda.common.launcher import empty, launch
 
 _SHARED_BYTES = 48 * 1024

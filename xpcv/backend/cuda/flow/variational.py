@@ -1,6 +1,6 @@
 """The launcher that relaxes variational flow."""
 
-from xpcv.backend.arrays import Array
+from xpcv._typing import Array
 from xpcv.backend.cuda.common.launcher import blocks, empty, launch
 
 _SWEEPS_A_LAUNCH = 4

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.common.launcher import blocks, empty, launch, table, zeros
+from xpcv._typing import Array
+from xpcv.backend.constants import table
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch, zeros
 
 _SHARED_BINS = 12 * 1024
 

@@ -1,7 +1,8 @@
 """Launchers for `hough._directions`."""
 
-from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.common.launcher import blocks, empty, launch, table
+from xpcv._typing import Array
+from xpcv.backend.constants import table
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch
 
 
 def look_up_runs(edges: Array, reach_table: tuple[int, ...], code_table: bytes) -> Array:

@@ -1,7 +1,8 @@
 """Launchers that follow candidate lines across an edge image."""
 
-from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.common.launcher import BLOCK, blocks, empty, launch, table, zeros
+from xpcv._typing import Array
+from xpcv.backend.constants import table
+from xpcv.backend.cuda.common.launcher import BLOCK, blocks, empty, launch, zeros
 
 _PIECE, _SAMPLES = 32, 8
 

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import namespace
 from xpcv.backend.cuda.common.launcher import blocks, empty, launch, zeros
 
 

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from xpcv.backend.arrays import Array, dtype_name
-from xpcv.backend.cuda.common.launcher import BLOCK, blocks, empty, launch, table
+from xpcv._typing import Array
+from xpcv.backend.arrays import dtype_name
+from xpcv.backend.constants import table
+from xpcv.backend.cuda.common.launcher import BLOCK, blocks, empty, launch
 
 _SPAN = 1024
 _LONGEST_LINE = 3072  # two lines of 8 bytes a pixel fill the shared memory that every GPU has

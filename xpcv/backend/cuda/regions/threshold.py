@@ -1,6 +1,6 @@
 """Launchers for `regions._threshold`."""
 
-from xpcv.backend.arrays import Array
+from xpcv._typing import Array
 from xpcv.backend.cuda.color.histogram import _RUN
 from xpcv.backend.cuda.common.launcher import BLOCK, blocks, launch, zeros
 

@@ -1,6 +1,7 @@
 """The launcher of the seam search."""
 
-from xpcv.backend.arrays import Array, namespace
+from xpcv._typing import Array
+from xpcv.backend.arrays import namespace
 from xpcv.backend.cuda.common.launcher import blocks, empty, launch, launch_each, zeros
 
 _SHARED_COLUMNS = 2560

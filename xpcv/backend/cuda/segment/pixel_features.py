@@ -1,7 +1,8 @@
 """Launchers for `segment._pixel_features`."""
 
-from xpcv.backend.arrays import Array
-from xpcv.backend.cuda.common.launcher import empty, launch_each, table
+from xpcv._typing import Array
+from xpcv.backend.constants import table
+from xpcv.backend.cuda.common.launcher import empty, launch_each
 
 
 def mix_levels(planes: Array, low: Array, gain: Array, top: float, weights: tuple[float, ...]) -> Array:

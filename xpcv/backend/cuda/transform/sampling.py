@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from xpcv.backend.arrays import Array, dtype_name
+from xpcv._typing import Array
+from xpcv.backend.arrays import dtype_name
 from xpcv.backend.borders import BORDERS
 from xpcv.backend.cuda.common.launcher import blocks, empty, launch, launch_each
 from xpcv.backend.dtypes import PIXEL_TYPES

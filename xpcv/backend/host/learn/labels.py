@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from xpcv.backend.arrays import Array, like, to_numpy
+from xpcv._typing import Array
+from xpcv.backend.arrays import like, to_numpy
 
 
 def as_labels(labels: Any, count: int, name: str = "labels") -> np.ndarray:
