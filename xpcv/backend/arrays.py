@@ -23,8 +23,7 @@ _MAX_STAGED = 2**22  # bytes; pinned memory is scarce, and a long copy outweighs
 _ORDINARY_DTYPES = frozenset(map(np.dtype, _DTYPE_NAMES))
 
 
-@functools.cache
-def _library(kind: type) -> str:
+def _find_library(kind: type) -> str:
     """The name of the array library that a type belongs to, or "" if it is no array."""
     for library, name in (
         ("numpy", "ndarray"),
@@ -35,6 +34,9 @@ def _library(kind: type) -> str:
         if issubclass(kind, getattr(sys.modules.get(library), name, ())):
             return library
     return "standard" if hasattr(kind, "__array_namespace__") and not issubclass(kind, np.generic) else ""
+
+
+_library: Callable[[type], str] = functools.cache(_find_library)
 
 
 def is_array(x: Any) -> bool:

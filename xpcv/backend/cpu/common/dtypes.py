@@ -1,16 +1,16 @@
 """The kernel that rounds floats into a picture's type."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
+from xpcv._typing import DType
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, kernel
 from xpcv.backend.threads import run_bands
 
 
 @kernel
-def _round_values(source: Any, top: float, out: Any, start: int, stop: int) -> None:
+def _round_values(source: NDArray, top: float, out: NDArray, start: int, stop: int) -> None:
     whole = stop - (stop - start) % 32
     for at in range(start, whole, 32):
         simd.store(out, at, simd.rint(simd.minimum(simd.maximum(simd.load(source, at, 32), 0), top)))
@@ -18,7 +18,7 @@ def _round_values(source: Any, top: float, out: Any, start: int, stop: int) -> N
         simd.store(out, at, simd.rint(simd.minimum(simd.maximum(simd.load(source, at, 1), 0), top)))
 
 
-def round_into(x: Any, dtype: Any) -> Any:
+def round_into(x: NDArray, dtype: DType) -> NDArray:
     if x.dtype != np.float32 or dtype not in (np.uint8, np.uint16):
         return NotImplemented
     out = np.empty(x.shape, dtype)

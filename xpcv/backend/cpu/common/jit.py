@@ -3,17 +3,22 @@
 import contextlib
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numba
 import numpy as np
 from numba.core import event
+from numpy.typing import NDArray
 
+from xpcv._typing import Array, DType
 from xpcv.backend.cpu.common.cache import KernelCache
 from xpcv.backend.dispatch import notify
 
+# What Numba makes of a function. It takes whatever types it can compile for.
+Compiled: TypeAlias = Callable[..., Any]
 
-def kernel(function: Callable[..., Any] | None = None, *, reassociate: bool = False) -> Any:
+
+def kernel(function: Callable[..., object] | None = None, *, reassociate: bool = False) -> Compiled:
     """Compile a function that Python calls. `reassociate` lets float sums be vectorised."""
     if function is None:
         return functools.partial(kernel, reassociate=reassociate)
@@ -25,7 +30,7 @@ def kernel(function: Callable[..., Any] | None = None, *, reassociate: bool = Fa
     return compiled
 
 
-def helper(function: Callable[..., Any]) -> Any:
+def helper(function: Callable[..., object]) -> Compiled:
     """Compile a function that only kernels call. It is inlined into them, and must not allocate."""
     return numba.njit(
         error_model="numpy",
@@ -37,7 +42,7 @@ def helper(function: Callable[..., Any]) -> Any:
     )(function)
 
 
-def frozen(x: np.ndarray, dtype: Any = None) -> np.ndarray:
+def frozen(x: Array, dtype: DType = None) -> NDArray:
     """A contiguous, aligned, read-only view, so that a kernel is compiled for one kind of input only."""
     view = np.ascontiguousarray(x, dtype)
     view = view.view() if view.flags.aligned else view.copy()
@@ -45,17 +50,17 @@ def frozen(x: np.ndarray, dtype: Any = None) -> np.ndarray:
     return view
 
 
-def flat(x: np.ndarray, dtype: Any = None) -> np.ndarray:
+def flat(x: Array, dtype: DType = None) -> NDArray:
     """`frozen`, in one dimension. Bools come as bytes."""
     view = frozen(x, dtype).reshape(-1)
     return view.view(np.uint8) if view.dtype == bool else view
 
 
 class _CompileNotice(event.Listener):
-    def on_start(self, happening: Any) -> None:
+    def on_start(self, happening: event.Event) -> None:
         notify("compile", happening.data["dispatcher"].py_func.__name__)
 
-    def on_end(self, happening: Any) -> None:
+    def on_end(self, happening: event.Event) -> None:
         """Nothing to report."""
 
 

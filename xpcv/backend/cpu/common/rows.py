@@ -1,11 +1,11 @@
 """Helpers for kernels that stream rows through small buffers."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, frozen, helper
+from xpcv.backend.cpu.common.simd import Vector
 
 LANES = 32
 MIRROR, SYMMETRIC, NEAREST, WRAP = range(4)  # in the order of borders.INDEX_BORDERS
@@ -29,13 +29,13 @@ def round_up(size: int) -> int:
 
 
 @helper
-def to_cache_line(buffer: Any) -> int:
+def to_cache_line(buffer: NDArray) -> int:
     """The first index at which a buffer is aligned to 64 bytes; stores that straddle lines are slow."""
     return -np.int64(buffer.ctypes.data) % 64 // buffer.itemsize
 
 
 @helper
-def copy_row(target: Any, at: int, source: Any, start: int, count: int) -> None:
+def copy_row(target: NDArray, at: int, source: NDArray, start: int, count: int) -> None:
     """Copy and convert `count` elements. Slices would cost reference counts and a check for overlap."""
     whole = count // LANES * LANES
     for i in range(0, whole, LANES):
@@ -45,14 +45,14 @@ def copy_row(target: Any, at: int, source: Any, start: int, count: int) -> None:
 
 
 @helper
-def fetch_ahead(array: Any, at: int) -> None:
+def fetch_ahead(array: NDArray, at: int) -> None:
     """Ask for LANES elements that the next row needs, so that memory works while this row is computed."""
     simd.prefetch(array, at)
     simd.prefetch(array, at + LANES // 2)
 
 
 @helper
-def store_part(target: Any, at: int, vector: Any, count: int) -> None:
+def store_part(target: NDArray, at: int, vector: Vector, count: int) -> None:
     """Store a vector of LANES, or only its first `count` lanes."""
     if count >= LANES:
         simd.store(target, at, vector)
@@ -62,12 +62,12 @@ def store_part(target: Any, at: int, vector: Any, count: int) -> None:
 
 
 @helper
-def _tap(values: Any, offsets: Any, i: int, x: int, taps: Any) -> Any:
+def _tap(values: NDArray, offsets: NDArray, i: int, x: int, taps: NDArray) -> Vector:
     return simd.convert(simd.load(values, offsets[np.uint64(i)] + x, LANES), taps.dtype)
 
 
 @helper
-def weigh(values: Any, offsets: Any, x: int, taps: Any, parity: int) -> Any:
+def weigh(values: NDArray, offsets: NDArray, x: int, taps: NDArray, parity: int) -> Vector:
     """The vector Σ taps[i] · values[offsets[i] + x], for taps that are even (1), odd (-1) or neither (0)."""
     last, half = len(taps) - 1, len(taps) >> 1
     total = simd.splat(taps.dtype.type(0), LANES)
@@ -85,7 +85,15 @@ def weigh(values: Any, offsets: Any, x: int, taps: Any, parity: int) -> Any:
 
 @helper
 def filter_down(
-    line: Any, at: int, source: Any, shape: Any, row: Any, taps: Any, parity: int, border: int, offsets: Any
+    line: NDArray,
+    at: int,
+    source: NDArray,
+    shape: tuple[int, ...],
+    row: tuple[int, int],
+    taps: NDArray,
+    parity: int,
+    border: int,
+    offsets: NDArray,
 ) -> None:
     """Filter the columns of a (B, H, W, C) source, from `rows_with_slack`, into `line` from `at`.
 
@@ -103,7 +111,7 @@ def filter_down(
 
 
 @helper
-def extend_line(line: Any, at: int, width: int, channels: int, margin: int, border: int) -> None:
+def extend_line(line: NDArray, at: int, width: int, channels: int, margin: int, border: int) -> None:
     """Fill `margin` pixels on both sides of the `width` that start at `at`."""
     for step in range(2 * margin):
         x = step - margin if step < margin else width + step - margin
@@ -112,12 +120,12 @@ def extend_line(line: Any, at: int, width: int, channels: int, margin: int, bord
             line[np.uint64(at + x * channels + channel)] = line[np.uint64(at + inside * channels + channel)]
 
 
-def with_slack(x: np.ndarray) -> np.ndarray:
+def with_slack(x: NDArray) -> NDArray:
     """A flat copy that vectors may read beyond the end of."""
     return frozen(np.concatenate([x.reshape(-1), np.zeros(2 * LANES, x.dtype)]))
 
 
-def rows_with_slack(stack: np.ndarray) -> np.ndarray:
+def rows_with_slack(stack: NDArray) -> NDArray:
     """The flat stack, with slack only if its rows are shorter than a vector."""
     return with_slack(stack) if stack.shape[2] * stack.shape[3] < LANES else flat(stack)
 
