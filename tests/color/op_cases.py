@@ -1,21 +1,47 @@
 import numpy as np
 
 from tests.shared.ops import case
-from xpcv.color._contrast import block_statistics
+from xpcv.color._contrast import Gains, Limits, block_statistics, summarize_rows
 from xpcv.color._convert import Route, convert_pixels, steps_between
-from xpcv.color._gray import BT601, mix_channels
+from xpcv.color._gray import mix_channels
 from xpcv.color._histogram import count_bins
 
 
-@case(mix_channels, mismatch=0.002)  # sums that round to either side of a half
+@case(mix_channels)
 def mix(make):
-    source, result = make.each(("u1", "f4"), ("u1", "u1"), ("f4", "f4"), ("f8", "f8"))
-    return make.values((*make.shape(), make.choice(3, 4)), source, holes=True), BT601, np.dtype(result)
+    source, total, result = make.each(
+        ("u1", "float32", "f4"),
+        ("u1", "float32", "u1"),
+        ("u2", "int32", "u2"),
+        ("f4", "float32", "f4"),
+        ("f8", "float64", "f8"),
+    )
+    stack = make.values((*make.shape(), make.choice(3, 4)), source, holes=True)
+    return stack, (299, 587, 114), total, 0.001, np.dtype(result)
 
 
-@case(block_statistics, compare=lambda got, expected: np.testing.assert_allclose(got, expected, rtol=1e-5))
+def each_close(got, expected):
+    np.testing.assert_allclose(got, expected, rtol=1e-5)
+
+
+@case(block_statistics, compare=each_close)
 def statistics(make):
     return make.values(make.shape(), holes=True), 3e38
+
+
+@case(summarize_rows, compare=each_close)
+def summary(make):
+    shape = make.shape(8)
+    planes = (
+        make.values(shape, holes=True) // make.each(1, 64, 300) + np.arange(shape[2]) * make.choice(0, 9)
+    ).astype("f4")
+    planes[0, 2:5, 1:4], planes[-1, 5:7, 5:7] = 1e5, make.choice(-1e4, 0)
+    planes[1:2] *= make.choice(1, np.nan)
+    return (
+        block_statistics.body(planes, 3e38),
+        Limits(make.choice(0, 2, 5)),
+        Gains(0.1, make.choice(0, 9), 0.05),
+    )
 
 
 @case(count_bins)

@@ -21,7 +21,10 @@ def separable(make):
         (-1.0, 1.0),
     ]
     taps_x = gaussian_taps(90.0) if make.example == 4 else make.choice(*options)
-    stack = make.values((*make.shape(), make.choice(1, 1, 3)), source, holes=True)
+    shape = (2, 50, 300) if make.example > 11 else make.shape()
+    options = options[:3] if make.example > 7 else options
+    taps_x = make.choice(*options, gaussian_taps(5.0)) if make.example > 7 else taps_x
+    stack = make.values((*shape, make.choice(1, 1, 3)), source, holes=True)
     return stack, make.choice(*options), taps_x, make.choice(*INDEX_BORDERS), np.dtype(result)
 
 

@@ -74,13 +74,13 @@ def test_overruns_raise_exactly_when_bounds_are_checked():
     from xpcv.backend.cpu.common.jit import flat
 
     room = np.zeros(96, np.uint8)
-    arguments = flat(room[:47]), 3, np.ones(3, np.float32), np.empty(16, np.float32), 0, 16
+    arguments = flat(room[:47]), 3, np.ones(3, np.float32), np.ones(1), np.empty(16, np.float32), 0, 16
     if os.environ.get("NUMBA_BOUNDSCHECK") == "1":
         with pytest.raises(IndexError):
             _mix_pixels(*arguments)
     else:
         _mix_pixels(*arguments)
-        assert not arguments[3].any()
+        assert not arguments[4].any()
 
 
 def launches_from(op, family):

@@ -1,10 +1,11 @@
 """What lies beyond the edge of an image."""
 
-from typing import Any
+import numpy as np
 
-from xpcv._typing import Array
-from xpcv.backend.arrays import device, is_host, like, namespace
+from xpcv._typing import Array, ArrayLike
+from xpcv.backend.arrays import as_array, device, dtype_name, is_host, like, namespace
 from xpcv.backend.checks import choice
+from xpcv.backend.constants import cached_on_device
 from xpcv.backend.dtypes import cast, clamp
 
 # Kernels take a border as its position in this tuple.
@@ -24,8 +25,8 @@ def border_index(index: Array, size: int, border: str) -> Array:
     return xp.minimum(index, (period if border == "mirror" else period - 1) - index)
 
 
-def border_fill(stack: Array, border: str, fill: Any) -> Array:
-    """The (B, 1, 1, C) float64 value that "constant" or "mean" puts around a stack."""
+def border_fill(stack: Array, border: str, fill: ArrayLike) -> Array:
+    """The (B or 1, 1, 1, C) value, in its dtype, that "constant" or "mean" puts around a stack. Read only."""
     xp = namespace(stack)
     if border == "mean":
         values = xp.astype(stack, xp.uint8) if stack.dtype == xp.bool else stack
@@ -35,13 +36,25 @@ def border_fill(stack: Array, border: str, fill: Any) -> Array:
             xp.sum(xp.sum(each, axis=1, keepdims=True, dtype=xp.float64), axis=2, keepdims=True)
             for each in (xp.where(known, values, 0), xp.astype(known, xp.uint8))
         )
-        return total / count
-    values = like(fill, stack, xp.float64)
-    if values.shape not in ((), (stack.shape[3],)):
-        raise ValueError(
-            f"fill must be a number or one per channel ({stack.shape[3]}), got shape {values.shape}"
-        )
-    return xp.broadcast_to(values, (stack.shape[0], 1, 1, stack.shape[3]))
+        return cast(total / count, stack.dtype)
+    channels, values = stack.shape[3], as_array(fill, "fill")
+    if values.shape not in ((), (channels,)):
+        raise ValueError(f"fill must be a number or one per channel ({channels}), got shape {values.shape}")
+    if is_host(values):
+        return _constant_fill(stack, values.astype("float64").tobytes(), channels, dtype_name(stack.dtype))
+    return xp.broadcast_to(cast(like(values, stack), stack.dtype), (1, 1, 1, channels))
+
+
+@cached_on_device
+def _constant_fill(reference: Array, packed: bytes, channels: int, dtype: str) -> Array:
+    """The values come as bytes, since NaN would never find its entry in the cache."""
+    values = np.broadcast_to(np.frombuffer(packed), (1, 1, 1, channels))
+    return like(cast(values, np.dtype(dtype)), reference)
+
+
+@cached_on_device
+def _folded_positions(reference: Array, size: int, before: int, after: int, border: str) -> Array:
+    return like(border_index(np.arange(-before, size + after), size, border), reference)
 
 
 def margins(side: int) -> tuple[int, int]:
@@ -65,7 +78,7 @@ def _copy_with_margins(x: Array, rows: tuple[int, int], columns: tuple[int, int]
 
 
 def extend(
-    x: Array, rows: tuple[int, int], columns: tuple[int, int], border: str = "mirror", fill: Any = 0
+    x: Array, rows: tuple[int, int], columns: tuple[int, int], border: str = "mirror", fill: ArrayLike = 0
 ) -> Array:
     """Add (before, after) `rows` and `columns` to (B, H, W) planes or a (B, H, W, C) stack."""
     xp = namespace(x)
@@ -75,15 +88,13 @@ def extend(
     if border in INDEX_BORDERS:
         for axis, (before, after) in ((1, rows), (2, columns)):
             if before or after:
-                size = x.shape[axis]
-                positions = xp.arange(-before, size + after, device=device(x))
-                x = xp.take(x, border_index(positions, size, border), axis=axis)
+                x = xp.take(x, _folded_positions(x, x.shape[axis], before, after, border), axis=axis)
         return x
     stack = x if x.ndim == 4 else x[..., None]
     count, height, width, channels = stack.shape
     shape = (count, height + sum(rows), width + sum(columns), channels)
     padded = xp.empty(shape, dtype=x.dtype, device=device(x))
-    value = cast(border_fill(stack, border, fill), x.dtype)
+    value = border_fill(stack, border, fill)
     # A CPU copies whole rows far faster than it repeats a few channels.
     padded[...] = value.repeat(shape[2], axis=2) if is_host(x) and channels > 1 else value
     padded[:, rows[0] : rows[0] + height, columns[0] : columns[0] + width, :] = stack

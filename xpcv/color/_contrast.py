@@ -1,4 +1,4 @@
-"""The statistics that defaults are scaled by, so that they follow the picture and not its dtype."""
+"""The statistics that defaults are scaled by, so that they follow the image and not its dtype."""
 
 import contextvars
 from typing import NamedTuple
@@ -6,35 +6,62 @@ from typing import NamedTuple
 from xpcv._typing import Array
 from xpcv.backend.arrays import namespace
 from xpcv.backend.dispatch import op
-
-# The mean of a block's roughness, as defined below, on Gaussian noise of unit deviation.
-_ROUGHNESS_OF_NOISE = 0.4
-_LARGEST = 3.0e38
+from xpcv.backend.primitives import kth_greatest
 
 
 class Contrast(NamedTuple):
-    """Per image, as (B,) float32: the dark and bright levels and the deviation of pixel noise."""
+    """Per image, as contiguous (B,) float32.
+
+    `low` and `high` are the dark and bright levels, `span` is their difference, and `noise` the standard
+    deviation of pixel noise. `minimum` and `maximum` include hot pixels. `threshold` is that of the `Gains`.
+    """
 
     low: Array
     high: Array
+    span: Array
     noise: Array
+    minimum: Array
+    maximum: Array
+    threshold: Array
 
-    @property
-    def span(self) -> Array:
-        return self.high - self.low
+
+class Gains(NamedTuple):
+    """A default threshold: the greatest of these multiples of the span, the noise and |high|."""
+
+    span: float = 0.0
+    noise: float = 0.0
+    high: float = 0.0
+
+
+class Limits(NamedTuple):
+    """How `summarize_rows` tells an image from its noise and its hot pixels."""
+
+    # Clumps of hot pixels are taken to lie in at most this many rows of blocks,
+    clump_rows: int = 12
+    # and more than this many spans beyond the rest.
+    clump_spans: float = 2.0
+    # The rest must span this many deviations of noise. Otherwise the clump is a small object on black.
+    min_signal: float = 10.0
+    # The mean roughness of a block on Gaussian noise of unit deviation.
+    unit_roughness: float = 0.4
+    # Pure noise spans at least this many of its deviations. Anything rougher is a pattern.
+    noise_span: float = 3.0
 
 
 # While one tile of a larger image is processed, these hold that image's statistics, which then stand in for
-# the tile's own: its contrast, and the offset that `gray_planes` takes from it.
-WHOLE_CONTRAST: contextvars.ContextVar[Contrast | None] = contextvars.ContextVar("contrast", default=None)
+# the tile's own: its `block_rows`, and the offset that `gray_planes` takes from it.
+WHOLE_ROWS: contextvars.ContextVar[Array | None] = contextvars.ContextVar("rows", default=None)
 WHOLE_OFFSET: contextvars.ContextVar[Array | None] = contextvars.ContextVar("offset", default=None)
+
+_LARGEST = 3.0e38
+_NO_GAINS = Gains()
 
 
 @op("contrast")
 def block_statistics(planes: Array, largest: float) -> Array:
-    """Over the finite 2×2 blocks of float32 planes, (B, 6) float64 statistics that merge across tiles.
+    """Over each row of the finite 2×2 blocks of float32 planes, (6, B, rows) float32 statistics.
 
-    They are: the least block maximum, the least pixel (merged by minimum); the greatest block minimum,
+    They are: the least block maximum, the least pixel (tiles merge by minimum); the greatest block minimum,
     the greatest pixel (by maximum); the total roughness, the number of blocks (by sum). An extreme of
     nothing is ±`largest`. Roughness is the lesser of the gap between a block's two middle values, which
     ignores a hot pixel, and its diagonal detail, which ignores ramps and upright edges.
@@ -50,27 +77,46 @@ def block_statistics(planes: Array, largest: float) -> Array:
     detail = (a - b) - (c - d)
     known = xp.isfinite(detail)
     roughness = xp.where(known, xp.minimum(gap, 0.5 * xp.abs(detail)), 0.0)
-    parts = [xp.min(xp.where(known, values, largest), axis=(1, 2)) for values in (high, low)]
-    parts += [xp.max(xp.where(known, values, -largest), axis=(1, 2)) for values in (low, high)]
-    parts += [xp.sum(roughness, axis=(1, 2), dtype=xp.float64), xp.count_nonzero(known, axis=(1, 2))]
-    return xp.stack([xp.astype(part, xp.float64) for part in parts], axis=1)
+    parts = [xp.min(xp.where(known, values, largest), axis=2) for values in (high, low)]
+    parts += [xp.max(xp.where(known, values, -largest), axis=2) for values in (low, high)]
+    parts += [xp.sum(roughness, axis=2), xp.astype(xp.count_nonzero(known, axis=2), xp.float32)]
+    return xp.stack(parts)
 
 
-def measure_blocks(planes: Array) -> Array:
+@op("contrast")
+def summarize_rows(rows: Array, limits: Limits, gains: Gains) -> Array:
+    """The fields of `Contrast`, as (7, B), from `block_statistics` of more than `limits.clump_rows` rows."""
+    xp = namespace(rows)
+    dark, minimum = xp.unstack(xp.min(rows[:2, ...], axis=2))
+    bright, maximum = xp.unstack(xp.max(rows[2:4, ...], axis=2))
+    roughness, blocks = xp.unstack(xp.sum(rows[4:, ...], axis=2, dtype=xp.float64))
+    minimum, maximum = (xp.where(blocks > 0, each, 0.0) for each in (minimum, maximum))
+    noise = xp.astype(roughness / (xp.maximum(blocks, 1.0) * limits.unit_roughness), xp.float32)
+
+    rest_dark = -kth_greatest(-rows[0, ...], limits.clump_rows)
+    rest_bright = kth_greatest(rows[2, ...], limits.clump_rows)
+    has_signal = rest_bright - rest_dark > limits.min_signal * noise
+    margin = limits.clump_spans * (rest_bright - rest_dark)
+    dark = xp.where(has_signal & (dark < rest_dark - margin), rest_dark, dark)
+    bright = xp.where(has_signal & (bright > rest_bright + margin), rest_bright, bright)
+
+    # If only thin lines or lone pixels differ from the background, they are the image.
+    low, high = xp.where(dark < bright, dark, minimum), xp.where(dark < bright, bright, maximum)
+    span = high - low
+    threshold = xp.maximum(gains.span * span, gains.noise * xp.minimum(noise, span / limits.noise_span))
+    threshold = xp.maximum(threshold, gains.high * xp.abs(high))
+    return xp.stack([low, high, span, noise, minimum, maximum, threshold])
+
+
+def block_rows(planes: Array) -> Array:
     return block_statistics(planes, _LARGEST)
 
 
-def contrast_from_blocks(statistics: Array) -> Contrast:
-    xp = namespace(statistics)
-    dark, least, bright, greatest, roughness, blocks = xp.unstack(statistics, axis=1)
-    # Only thin lines or lone pixels differ from the background: then they are the picture.
-    robust = dark < bright
-    low = xp.where(robust, dark, xp.where(blocks > 0, least, 0.0))
-    high = xp.where(robust, bright, xp.where(blocks > 0, greatest, 0.0))
-    noise = roughness / (xp.maximum(blocks, 1.0) * _ROUGHNESS_OF_NOISE)
-    return Contrast(*(xp.astype(part, xp.float32) for part in (low, high, noise)))
-
-
-def measure_contrast(planes: Array) -> Contrast:
-    """The contrast of (B, H, W) float32 planes, blind to NaN and to lone pixels, with no host sync."""
-    return WHOLE_CONTRAST.get() or contrast_from_blocks(measure_blocks(planes))
+def measure_contrast(planes: Array, gains: Gains = _NO_GAINS) -> Contrast:
+    """The contrast of (B, H, W) float32 planes, blind to NaN and to hot pixels. Two launches, and no sync."""
+    if (rows := WHOLE_ROWS.get()) is None:
+        rows = block_rows(planes)
+    limits = Limits()
+    limits = Limits(min(limits.clump_rows, rows.shape[2] // 8))  # in a small image, a clump is no speck
+    summary = summarize_rows(rows, limits, gains)
+    return Contrast(*(summary[field, :] for field in range(len(Contrast._fields))))

@@ -23,13 +23,13 @@ _NARROW = ("bool", "uint8", "int8", "uint16", "int16", "float16", "float32")
 
 
 @contextlib.contextmanager
-def as_whole(statistics: tuple[Array | None, contrast.Contrast | None]) -> Iterator[None]:
+def as_whole(statistics: tuple[Array | None, Array | None]) -> Iterator[None]:
     """Make what runs on a tile use the offset and contrast of the whole image."""
-    offset, level = contrast.WHOLE_OFFSET.set(statistics[0]), contrast.WHOLE_CONTRAST.set(statistics[1])
+    offset, level = contrast.WHOLE_OFFSET.set(statistics[0]), contrast.WHOLE_ROWS.set(statistics[1])
     try:
         yield
     finally:
-        contrast.WHOLE_CONTRAST.reset(level)
+        contrast.WHOLE_ROWS.reset(level)
         contrast.WHOLE_OFFSET.reset(offset)
 
 
@@ -54,26 +54,15 @@ def _blocks(tile: Tile, offset: Array | None, centered: bool, shape: tuple[int, 
             arguments["image"], arguments["channel_axis"], arguments.get("mask"), centered=centered
         )[0]
     planes = planes[:, tile.core[0].start : tile.core[0].stop + 1, tile.core[1].start : tile.core[1].stop + 1]
-    if any(size < min(2, side) for size, side in zip(planes.shape[1:], shape, strict=True)):
+    if planes.shape[2] < min(2, shape[1]):
         planes = planes * float("nan")
-    return contrast.measure_blocks(planes)
+    return contrast.block_rows(planes)[..., : 0 if planes.shape[1] < min(2, shape[0]) else None]
 
 
-def _merge_blocks(parts: list[Array]) -> Array:
-    xp = namespace(*parts)
-    stacked = xp.stack(parts)
-    return xp.concat(
-        [
-            xp.min(stacked[..., :2], axis=0),
-            xp.max(stacked[..., 2:4], axis=0),
-            xp.sum(stacked[..., 4:], axis=0),
-        ],
-        axis=1,
-    )
-
-
-def _pair(offset: Array | None, blocks: Array | None) -> tuple[Array | None, contrast.Contrast | None]:
-    return offset, None if blocks is None else contrast.contrast_from_blocks(blocks)
+def _merge_blocks(tiles: list[list[Array]]) -> Array:
+    xp = namespace(tiles[0][0])
+    rows = xp.concat([xp.stack(band) for band in tiles], axis=3)
+    return xp.concat([xp.min(rows[:, :2], axis=0), xp.max(rows[:, 2:4], axis=0), xp.sum(rows[:, 4:], axis=0)])
 
 
 def whole_statistics(call: Call, *, with_contrast: bool = True, centered: bool = True) -> Any:
@@ -83,8 +72,8 @@ def whole_statistics(call: Call, *, with_contrast: bool = True, centered: bool =
     if centered and dtype_name(call.image.dtype) not in _NARROW:
         offset = collect(Tiles(call, 0).map(_samples, shape), _offset)
     if with_contrast:
-        blocks = reduce(Tiles(call, 1).map(_blocks, offset, centered, shape), _merge_blocks)
-    return (None, None) if offset is None and blocks is None else dask.delayed(_pair)(offset, blocks)
+        blocks = collect(Tiles(call, 1).map(_blocks, offset, centered, shape), _merge_blocks)
+    return (None, None) if offset is None and blocks is None else dask.delayed((offset, blocks))
 
 
 def _extremes(tile: Tile, name: str) -> tuple[float, float]:

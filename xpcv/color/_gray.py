@@ -5,20 +5,33 @@ from typing import Any
 from xpcv._typing import Array, ChannelAxis, DType
 from xpcv.backend.arrays import dtype_name, namespace
 from xpcv.backend.dispatch import op
-from xpcv.backend.dtypes import cast, working_dtype
+from xpcv.backend.dtypes import cast, is_float, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import Layout, as_mask, as_stack
 from xpcv.color._contrast import WHOLE_OFFSET
 
 BT601 = (0.299, 0.587, 0.114)
+_THOUSANDTHS = tuple(round(1000 * weight) for weight in BT601)
 
 
 @op("gray")
-def mix_channels(stack: Array, weights: tuple[float, float, float], dtype: DType) -> Array:
-    """The weighted sum of the first three channels, as (B, H, W) uint8, uint16 or floats."""
+def mix_channels(
+    stack: Array, weights: tuple[float, ...], sum_dtype: str, scale: float, dtype: DType
+) -> Array:
+    """`scale` times the weighted sum of the first three channels, as (B, H, W) uint8, uint16 or floats."""
     xp = namespace(stack)
-    red, green, blue = (xp.astype(stack[..., channel], working_dtype(stack)) for channel in range(3))
-    return cast(weights[0] * red + weights[1] * green + weights[2] * blue, dtype)
+    red, green, blue = (xp.astype(stack[..., channel], getattr(xp, sum_dtype)) for channel in range(3))
+    total = weights[0] * red + weights[1] * green + weights[2] * blue
+    return cast(scale * cast(total, working_dtype(stack)), dtype)
+
+
+def _mix_rgb(stack: Array, dtype: DType) -> Array:
+    """Integers are summed exactly, in thousandths, so that no back end rounds them in its own way."""
+    name = dtype_name(stack.dtype)
+    if is_float(stack.dtype):
+        return mix_channels(stack, BT601, name, 1.0, dtype)
+    exact = "int32" if name.endswith("16") else dtype_name(working_dtype(stack))
+    return mix_channels(stack, _THOUSANDTHS, exact, 0.001, dtype)
 
 
 def luminance(stack: Array) -> Array:
@@ -27,7 +40,7 @@ def luminance(stack: Array) -> Array:
     if stack.shape[3] <= 2:
         return stack[..., 0]
     if stack.shape[3] <= 4:
-        return mix_channels(stack, BT601, working_dtype(stack))
+        return _mix_rgb(stack, working_dtype(stack))
     return xp.mean(xp.astype(stack, working_dtype(stack)), axis=3)
 
 
@@ -95,7 +108,7 @@ def to_gray(image: Any, *, dtype: Any = None, channel_axis: ChannelAxis = "auto"
     stack, layout = as_stack(image, channel_axis)
     dtype = layout.picture_dtype(dtype, stack)
     if stack.shape[3] in (3, 4) and dtype_name(dtype) in ("uint8", "uint16"):
-        gray = mix_channels(stack, BT601, dtype)
+        gray = _mix_rgb(stack, dtype)
     else:
         gray = namespace(stack).asarray(luminance(stack), copy=stack.shape[3] <= 2)
     return layout._replace(channel_axis=None).restore(gray[..., None], dtype)

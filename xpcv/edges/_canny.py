@@ -14,8 +14,8 @@ from xpcv.color._gray import gray_planes
 from xpcv.edges._hysteresis import as_threshold, check_order, grade, link_edges
 from xpcv.edges._thin import TIE, on_ridge
 from xpcv.filters._derivatives import sobel_taps
-from xpcv.filters._separable import blur_known, filter_planes
-from xpcv.filters._taps import BINOMIAL, CENTRAL, IDENTITY, Taps, checked_sigma, gaussian_taps
+from xpcv.filters._separable import blur_known, filter_planes, sobel_pair
+from xpcv.filters._taps import IDENTITY, Taps, checked_sigma, gaussian_taps
 
 LOW_PER_HIGH = 0.4
 # A strong edge is a sharp step of this share of the picture's contrast, and more than noise gives,
@@ -27,7 +27,7 @@ _ROUNDING = 2e-6
 
 def sobel_gradient(planes: Array) -> tuple[Array, Array, Array]:
     """The per-pixel x and y derivatives of planes, and their magnitude."""
-    x, y = filter_planes(planes, BINOMIAL, CENTRAL), filter_planes(planes, CENTRAL, BINOMIAL)
+    x, y = sobel_pair(planes)
     return x, y, namespace(planes).sqrt(x * x + y * y)
 
 

@@ -74,7 +74,7 @@ def canny(call: Call) -> Any:
 
 def _thresholds_from(statistics: Any, function: Callable[..., Any], sigma: float) -> Any:
     with as_whole(statistics):
-        return function(statistics[1].low[None, :], sigma=sigma)
+        return function(statistics[1][1, :, :1], sigma=sigma)
 
 
 def auto_thresholds(call: Call) -> Any:

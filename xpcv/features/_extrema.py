@@ -15,6 +15,7 @@ from xpcv.features._keypoints import Keypoints
 from xpcv.features._peaks import local_maxima
 from xpcv.features._scale_space import LAYERS, Grid, gaussian_octaves, layer_sigma
 from xpcv.filters._fill import fill_smoothly
+from xpcv.filters._integral import integral_image
 from xpcv.filters._taps import Taps
 
 _NEWTON_STEPS = 3
@@ -152,10 +153,7 @@ def _on_known_ground(spots: Spots, missing: Array) -> Array:
     """Whether a spot's own pixel is known, and nearly all within 2σ, so that no outline can have made it."""
     xp = namespace(missing)
     _, height, width = missing.shape
-    sums = xp.astype(missing, xp.int32)
-    for axis in (1, 2):
-        sums = xp.cumulative_sum(sums, axis=axis, dtype=xp.int32, include_initial=True)
-    sums = xp.reshape(sums, (-1,))
+    sums = xp.reshape(integral_image(xp.astype(missing, xp.int32)), (-1,))
     x, y = xp.unstack(xp.astype(xp.round(spots.xy), xp.int64), axis=1)
 
     def within(reach: Any) -> Array:

@@ -12,8 +12,8 @@ from xpcv.backend.entry import public
 from xpcv.backend.images import Layout, as_stack
 from xpcv.color._contrast import Contrast, measure_contrast
 from xpcv.color._gray import gray_planes, luminance
-from xpcv.filters._separable import filter_stack
-from xpcv.filters._taps import BINOMIAL, CENTRAL, Taps, checked_sigma, gaussian_taps
+from xpcv.filters._separable import filter_stack, sobel_pair
+from xpcv.filters._taps import Taps, checked_sigma, gaussian_taps
 
 FLAT, EDGE, CORNER = range(3)
 # The gradient that counts as structure. A right-angled corner of 4% of the contrast reaches it.
@@ -69,10 +69,6 @@ def _filter(planes: Array, taps_y: Taps, taps_x: Taps) -> Array:
     return filter_stack(planes[..., None], taps_y, taps_x, planes.dtype)[..., 0]
 
 
-def sobel_derivatives(planes: Array) -> tuple[Array, Array]:
-    return _filter(planes, BINOMIAL, CENTRAL), _filter(planes, CENTRAL, BINOMIAL)
-
-
 def mean_products(x: Array, y: Array, taps: Taps) -> tuple[Array, Array, Array]:
     return _filter(x * x, taps, taps), _filter(x * y, taps, taps), _filter(y * y, taps, taps)
 
@@ -80,7 +76,7 @@ def mean_products(x: Array, y: Array, taps: Taps) -> tuple[Array, Array, Array]:
 @op("harris")
 def corner_response(planes: Array, gain: Array, taps: Taps, k: float | None) -> Array:
     """Harris's response of float planes times `gain`, one per image. With no `k`, the lesser eigenvalue."""
-    x, y = (derivative * gain[:, None, None] for derivative in sobel_derivatives(planes))
+    x, y = (derivative * gain[:, None, None] for derivative in sobel_pair(planes))
     xx, xy, yy = mean_products(x, y, taps)
     if k is None:
         return 0.5 * (xx + yy) - namespace(planes).sqrt(0.25 * (xx - yy) * (xx - yy) + xy * xy)
@@ -122,7 +118,7 @@ def structure_tensor(
     """
     planes, layout = measured_planes(image, channel_axis)
     xp = namespace(planes)
-    products = mean_products(*sobel_derivatives(planes), gaussian_taps(checked_sigma(sigma)))
+    products = mean_products(*sobel_pair(planes), gaussian_taps(checked_sigma(sigma)))
     floor = xp.astype(least_gradient(measure_contrast(xp.astype(planes, xp.float32))), planes.dtype) ** 2
     return StructureTensor(*map(layout.unbatch, (*products, floor)))
 

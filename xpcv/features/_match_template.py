@@ -7,9 +7,10 @@ from xpcv.backend.arrays import as_array, is_host, like, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
-from xpcv.color._contrast import contrast_from_blocks, measure_blocks
+from xpcv.color._contrast import measure_contrast
 from xpcv.features._harris import measured_planes
-from xpcv.filters._convolve import correlate_valid_by_fft, window_sums
+from xpcv.filters._convolve import correlate_valid_by_fft
+from xpcv.filters._integral import window_sums
 
 # A lone pixel is capped at this many times the contrast, or its rounding would drown the whole image.
 _HOTTEST = 1000
@@ -52,12 +53,12 @@ def _levels(planes: Array, dtype: DType) -> Array:
     xp = namespace(planes)
     if dtype == xp.uint8:  # its range is too narrow to need measuring
         return like([(0.0, 255.0, _ROUNDING * 255**2)] * planes.shape[0], planes)
-    statistics = measure_blocks(xp.astype(planes, xp.float32, copy=False))
-    dark, bright = (xp.astype(level, xp.float64) for level in contrast_from_blocks(statistics)[:2])
+    contrast = measure_contrast(xp.astype(planes, xp.float32, copy=False))
+    dark, bright = (xp.astype(level, xp.float64) for level in (contrast.low, contrast.high))
     # Room is left for the statistics' rounding to float32, and for pixels beside missing ones.
     slack = (bright - dark) + 1e-6 * xp.abs(bright)
-    low = xp.maximum(xp.minimum(statistics[:, 1], dark), dark - _HOTTEST * slack) - slack
-    high = xp.minimum(xp.maximum(statistics[:, 3], bright), bright + _HOTTEST * slack) + slack
+    low = xp.maximum(xp.minimum(contrast.minimum, dark), dark - _HOTTEST * slack) - slack
+    high = xp.minimum(xp.maximum(contrast.maximum, bright), bright + _HOTTEST * slack) + slack
     return xp.stack([low, high, _ROUNDING * (high - low) ** 2], axis=1)
 
 

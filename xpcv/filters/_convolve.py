@@ -12,6 +12,7 @@ from xpcv.backend.dtypes import cast, measurement_dtype, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
 from xpcv.backend.primitives import fast_length
+from xpcv.filters._integral import window_sums
 from xpcv.filters._separable import filter_stack
 from xpcv.filters._taps import Taps
 
@@ -45,15 +46,6 @@ def correlate_valid_by_fft(stack: Array, kernel: Array) -> Array:
     result = xp.fft.irfft(xp.fft.ifft(product, axis=1), n=columns, axis=2)
     result = result[:, : height - kernel.shape[0] + 1, : width - kernel.shape[1] + 1, :]
     return xp.where(window_sums(xp.astype(~known, xp.int32), kernel.shape) > 0, xp.nan, result)
-
-
-def window_sums(stack: Array, window: tuple[int, ...]) -> Array:
-    """The sum over every window that fits, by running sums: for integers or finite float64."""
-    xp = namespace(stack)
-    sums = xp.cumulative_sum(stack, axis=1, dtype=stack.dtype, include_initial=True)
-    sums = sums[:, window[0] :, ...] - sums[:, : -window[0], ...]
-    sums = xp.cumulative_sum(sums, axis=2, dtype=stack.dtype, include_initial=True)
-    return sums[:, :, window[1] :, ...] - sums[:, :, : -window[1], ...]
 
 
 def _factors(kernel: Array) -> tuple[Taps, Taps] | None:

@@ -8,8 +8,8 @@ from xpcv.backend.arrays import dtype_name, namespace
 from xpcv.backend.borders import BORDERS, INDEX_BORDERS, extend, margins
 from xpcv.backend.checks import choice
 from xpcv.backend.dispatch import op
-from xpcv.backend.dtypes import PIXEL_TYPES, cast, working_dtype
-from xpcv.filters._taps import Taps, gaussian_taps
+from xpcv.backend.dtypes import PIXEL_TYPES, cast, measurement_dtype, working_dtype
+from xpcv.filters._taps import BINOMIAL, CENTRAL, Taps, gaussian_taps
 
 
 def _correlate_axis(x: Array, taps: Taps, axis: int, border: str) -> Array:
@@ -94,3 +94,11 @@ def blur_known(planes: Array, sigma: float) -> Array:
     known = xp.isfinite(planes)
     weight = blur_planes(xp.astype(known, xp.uint8), sigma)
     return xp.where(known, blur_planes(xp.where(known, planes, 0.0), sigma) / weight, xp.nan)
+
+
+def sobel_pair(planes: Array) -> tuple[Array, Array]:
+    """Sobel's x and y derivatives of (B, H, W) planes, per pixel: float32, or float64 for float64."""
+    stack, dtype = planes[..., None], measurement_dtype(planes)
+    x = filter_stack(stack, BINOMIAL, CENTRAL, dtype)
+    y = filter_stack(stack, CENTRAL, BINOMIAL, dtype)
+    return x[..., 0], y[..., 0]

@@ -10,8 +10,7 @@ from xpcv.backend.dtypes import clamp
 from xpcv.backend.primitives import chunks, gather, sum_by_index, true_positions
 from xpcv.edges import canny
 from xpcv.features._peaks import local_maxima, refine_peaks, strongest
-from xpcv.filters._separable import blur_known, filter_planes
-from xpcv.filters._taps import BINOMIAL, CENTRAL
+from xpcv.filters._separable import blur_known, filter_planes, sobel_pair
 from xpcv.fit._clouds import Cloud
 from xpcv.geometry._matrices import identity
 from xpcv.transform._sampling import sample_planes
@@ -36,7 +35,7 @@ def edge_points(plane: Array, sigma: float) -> EdgePoints:
     if pixels.shape[0] == 0:
         return EdgePoints(xy, xy)
     smooth = blur_known(plane, sigma)
-    x, y = filter_planes(smooth, BINOMIAL, CENTRAL), filter_planes(smooth, CENTRAL, BINOMIAL)
+    x, y = sobel_pair(smooth)
     slopes = xp.astype(
         xp.stack([xp.take(xp.reshape(each, (-1,)), pixels) for each in (x, y)], axis=1), xp.float64
     )

@@ -10,6 +10,7 @@ from xpcv.backend.images import as_binary
 from xpcv.backend.tiling.calls import PROBE_SIZE, Call
 from xpcv.backend.tiling.local import local
 from xpcv.backend.tiling.tiles import Tile, Tiles, collect, reduce
+from xpcv.color._contrast import Contrast, measure_contrast
 from xpcv.color._dask import as_whole, local_as_whole, whole_statistics
 from xpcv.color._gray import gray_planes
 from xpcv.filters._dask import window_halo
@@ -24,18 +25,19 @@ class TileLabels(NamedTuple):
     values: np.ndarray
 
 
-def _planes(tile: Tile, statistics: Any) -> Array:
+def _planes_and_contrast(tile: Tile, statistics: Any) -> tuple[Array, Contrast]:
     given = tile.arguments
     with as_whole(statistics):
-        return gray_planes(given["image"], given["channel_axis"], given["mask"], centered=True)[0]
+        planes = gray_planes(given["image"], given["channel_axis"], given["mask"], centered=True)[0]
+        return planes, measure_contrast(planes)
 
 
 def _tile_totals(tile: Tile, statistics: Any) -> Array:
-    return otsu_totals(_planes(tile, statistics), statistics[1])
+    return otsu_totals(*_planes_and_contrast(tile, statistics))
 
 
 def _tile_mask(tile: Tile, statistics: Any, totals: Array) -> Array:
-    return above_otsu(_planes(tile, statistics), statistics[1], totals)[0, ...]
+    return above_otsu(*_planes_and_contrast(tile, statistics), totals)[0, ...]
 
 
 def _otsu(call: Call) -> Any:

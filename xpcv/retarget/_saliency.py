@@ -7,6 +7,7 @@ from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import image_shape
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.filters._integral import window_sums
 from xpcv.filters._separable import blur_planes
 from xpcv.segment._pixel_features import LEVELS, opponent_colors, read_pixels
 from xpcv.transform._resize import resize_stack
@@ -86,12 +87,7 @@ def saliency(image: Any, *, channel_axis: ChannelAxis = "auto") -> Array:
 def _best_corner(weights: Array, height: int, width: int) -> tuple[int, int]:
     """Of the windows that hold nearly the most weight, the one best centred on the fullest one's content."""
     xp = namespace(weights)
-    table = xp.cumulative_sum(
-        xp.cumulative_sum(weights, axis=0, include_initial=True), axis=1, include_initial=True
-    )
-    held = (
-        table[height:, width:] - table[:-height, width:] - table[height:, :-width] + table[:-height, :-width]
-    )
+    held = window_sums(weights[None, ...], (height, width))[0, ...]
     y, x = (xp.arange(side, dtype=xp.float64, device=device(weights)) for side in weights.shape)
     top, left = divmod(int(xp.argmax(held)), held.shape[1])
     rows, columns = slice(top, top + height), slice(left, left + width)

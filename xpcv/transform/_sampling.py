@@ -126,7 +126,7 @@ def prepare(stack: Array, order: int, border: str, fill: Any, dtype: DType) -> t
     choice(order, "order", ORDERS)
     choice(border, "border", BORDERS)
     stack = sampled_form(stack, order, dtype)
-    values = cast(border_fill(stack, border, fill)[:, 0, 0, :], stack.dtype)
+    values = namespace(stack).broadcast_to(border_fill(stack, border, fill)[:, 0, 0, :], stack.shape[::3])
     return stack, border if border in INDEX_BORDERS else "constant", values
 
 

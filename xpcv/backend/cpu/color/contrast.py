@@ -1,18 +1,18 @@
-"""Kernels for `color._contrast`."""
-
-from typing import Any
+"""Kernels for the contrast and noise of images."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import flat, kernel
+from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import LANES, copy_row, round_up
 from xpcv.backend.threads import run_bands
 
 
 @kernel
-def _block_rows(source: Any, shape: Any, largest: float, out: Any, start: int, stop: int) -> None:
-    """The statistics of each row of blocks, so that their total does not depend on the bands."""
+def _block_rows(
+    source: NDArray, shape: tuple[int, ...], largest: float, out: NDArray, start: int, stop: int
+) -> None:
     _, height, width = shape
     down, right = min(1, height - 1), min(1, width - 1)
     rows, pitch = height - down, round_up(width)
@@ -44,9 +44,52 @@ def _block_rows(source: Any, shape: Any, largest: float, out: Any, start: int, s
         out[4, row], out[5, row] = simd.total(roughness), blocks
 
 
-def block_statistics(planes: Any, largest: float) -> Any:
+def block_statistics(planes: NDArray, largest: float) -> NDArray:
     count, height, width = planes.shape
-    rows = np.empty((6, count * max(1, height - 1)))
+    rows = np.empty((6, count * max(1, height - 1)), np.float32)
     run_bands(_block_rows, rows.shape[1], flat(planes), planes.shape, largest, rows, cost=width)
-    rows = rows.reshape(6, count, -1)
-    return np.concatenate([rows[:2].min(2), rows[2:4].max(2), rows[4:].sum(2)]).T
+    return rows.reshape(6, count, -1)
+
+
+@helper
+def _keep_greatest(best: NDArray, value: float) -> None:
+    """Insert into a descending list, if the value belongs there."""
+    at = len(best)
+    while at and best[at - 1] < value:
+        at -= 1
+        best[min(at + 1, len(best) - 1)], best[at] = best[at], value
+
+
+@kernel
+def _summarize(rows: NDArray, clump_rows: int, limits: NDArray, gains: NDArray, out: NDArray) -> None:
+    clump_spans, min_signal, unit_roughness, noise_span = limits[1], limits[2], limits[3], limits[4]
+    darkest, brightest = np.empty(clump_rows + 1, np.float32), np.empty(clump_rows + 1, np.float32)
+    for image in range(rows.shape[1]):
+        for i in range(clump_rows + 1):
+            darkest[i] = brightest[i] = -np.inf
+        minimum, maximum, roughness, blocks = np.inf, -np.inf, 0.0, 0.0
+        for row in range(rows.shape[2]):
+            _keep_greatest(darkest, -rows[0, image, row])
+            _keep_greatest(brightest, rows[2, image, row])
+            minimum, maximum = min(minimum, rows[1, image, row]), max(maximum, rows[3, image, row])
+            roughness += rows[4, image, row]
+            blocks += rows[5, image, row]
+        if blocks == 0:
+            minimum = maximum = 0.0
+        noise = roughness / (max(blocks, 1.0) * unit_roughness)
+        dark, rest_dark, bright, rest_bright = -darkest[0], -darkest[-1], brightest[0], brightest[-1]
+        if rest_bright - rest_dark > min_signal * noise:
+            margin = clump_spans * (rest_bright - rest_dark)
+            dark = rest_dark if dark < rest_dark - margin else dark
+            bright = rest_bright if bright > rest_bright + margin else bright
+        low, high = dark if dark < bright else minimum, bright if dark < bright else maximum
+        span = high - low
+        threshold = max(gains[0] * span, gains[1] * min(noise, span / noise_span), gains[2] * abs(high))
+        for field, value in enumerate((low, high, span, noise, minimum, maximum, threshold)):
+            out[field, image] = value
+
+
+def summarize_rows(rows: NDArray, limits: tuple[float, ...], gains: tuple[float, ...]) -> NDArray:
+    out = np.empty((7, rows.shape[1]), np.float32)
+    _summarize(frozen(rows), limits[0], np.array(limits, float), np.array(gains, float), out)
+    return out

@@ -1,49 +1,57 @@
-"""Kernels for luminance and contrast."""
-
-from typing import Any
+"""The kernel for luminance."""
 
 import numpy as np
+from numpy.typing import NDArray
 
+from xpcv._typing import DType
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, helper, kernel
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
 
 
 @helper
-def _store_mix(out: Any, at: int, red: Any, green: Any, blue: Any, weights: Any, kind: Any) -> None:
-    mixed = simd.convert(red, kind) * weights[0]
-    mixed += simd.convert(green, kind) * weights[1]
-    mixed += simd.convert(blue, kind) * weights[2]
+def _store_mix(
+    out: NDArray,
+    at: int,
+    rgb: tuple[Vector, ...],
+    weights: tuple[float, ...],
+    kinds: tuple[DType, DType],
+    scale: float,
+) -> None:
+    total = simd.convert(rgb[0], kinds[0]) * weights[0]
+    total += simd.convert(rgb[1], kinds[0]) * weights[1]
+    total += simd.convert(rgb[2], kinds[0]) * weights[2]
+    mixed = simd.convert(total, kinds[1]) * scale
     if out.itemsize <= 2:
         mixed = simd.rint(simd.minimum(simd.maximum(mixed, 0), 256**out.itemsize - 1))
     simd.store(out, at, mixed)
 
 
 @kernel
-def _mix_pixels(source: Any, channels: int, weights: Any, out: Any, start: int, stop: int) -> None:
-    """The sums have the type of the array `weights`."""
-    shares, kind, i = (weights[0], weights[1], weights[2]), weights.dtype, start
+def _mix_pixels(
+    source: NDArray, channels: int, weights: NDArray, scale: NDArray, out: NDArray, start: int, stop: int
+) -> None:
+    """The sums have the type of `weights`, and are scaled in that of `scale`."""
+    each, kinds, factor = (weights[0], weights[1], weights[2]), (weights.dtype, scale.dtype), scale[0]
+    i = start
     while channels == 3 and i + 16 <= stop:
         pixels = simd.load(source, 3 * i, 48)
-        red, green, blue = simd.strided(pixels, 0, 3), simd.strided(pixels, 1, 3), simd.strided(pixels, 2, 3)
-        _store_mix(out, i, red, green, blue, shares, kind)
+        rgb = simd.strided(pixels, 0, 3), simd.strided(pixels, 1, 3), simd.strided(pixels, 2, 3)
+        _store_mix(out, i, rgb, each, kinds, factor)
         i += 16
     while i < stop:
         # The same vector arithmetic as above, so that a pixel's value does not depend on where a band ends.
         at = channels * i
-        _store_mix(
-            out,
-            i,
-            simd.load(source, at, 1),
-            simd.load(source, at + 1, 1),
-            simd.load(source, at + 2, 1),
-            shares,
-            kind,
-        )
+        pixel = simd.load(source, at, 1), simd.load(source, at + 1, 1), simd.load(source, at + 2, 1)
+        _store_mix(out, i, pixel, each, kinds, factor)
         i += 1
 
 
-def mix_channels(stack: Any, weights: tuple[float, float, float], dtype: Any) -> Any:
-    out, shares = np.empty(stack.shape[:3], dtype), np.array(weights, np.promote_types(stack.dtype, "f4"))
-    run_bands(_mix_pixels, out.size, flat(stack), stack.shape[3], shares, out.reshape(-1), cost=0.5)
+def mix_channels(
+    stack: NDArray, weights: tuple[float, ...], sum_dtype: str, scale: float, dtype: DType
+) -> NDArray:
+    out = np.empty(stack.shape[:3], dtype)
+    factors = np.array(weights, sum_dtype), np.array([scale], np.promote_types(stack.dtype, "f4"))
+    run_bands(_mix_pixels, out.size, flat(stack), stack.shape[3], *factors, out.reshape(-1), cost=0.5)
     return out

@@ -1,4 +1,4 @@
-"""Launchers for `color._contrast`."""
+"""Launchers for the contrast and noise of images."""
 
 from xpcv._typing import Array
 from xpcv.backend.cuda.common.launcher import empty, launch, launch_each
@@ -6,17 +6,14 @@ from xpcv.backend.cuda.common.launcher import empty, launch, launch_each
 
 def block_statistics(planes: Array, largest: float) -> Array:
     count, height, width = planes.shape
-    per_image = max(1, height - 1)
-    rows, out = empty((count * per_image, 6), "float64", planes), empty((count, 6), "float64", planes)
-    launch_each(
-        "color.contrast.measure_rows",
-        32 * count * per_image,
-        planes,
-        rows,
-        count * per_image,
-        height,
-        width,
-        largest,
-    )
-    launch("color.contrast.merge_rows", count, 32, rows, out, per_image, largest)
+    out = empty((6, count, max(1, height - 1)), "float32", planes)
+    total = count * out.shape[2]
+    launch_each("color.contrast.measure_rows", 32 * total, planes, out, total, height, width, largest)
+    return out
+
+
+def summarize_rows(rows: Array, limits: tuple[float, ...], gains: tuple[float, ...]) -> Array:
+    _, count, length = rows.shape
+    out = empty((7, count), "float32", rows)
+    launch("color.contrast.merge_rows", count, (32, 6), rows, out, length, *limits, gains)
     return out

@@ -1,9 +1,10 @@
 #include "common/common.cuh"
 
-template <class In, class Out, class F>
-__global__ void mix_pixels(const In* __restrict__ source, Out* out, i64 total, int channels, F red, F green, F blue) {
+// The weights and their sum have type Sum, and the scaled result type F.
+template <class In, class Out, class Sum, class F>
+__global__ void mix_pixels(const In* __restrict__ stack, Out* out, i64 total, int channels, Values<Sum, 3> weights, F scale) {
   const i64 index = thread_index();
   if (index >= total) return;
-  const In* pixel = source + index * channels;
-  put(out + index, red * (F)pixel[0] + green * (F)pixel[1] + blue * (F)pixel[2]);
+  const In* pixel = stack + index * channels;
+  put(out + index, scale * (F)(weights[0] * (Sum)pixel[0] + weights[1] * (Sum)pixel[1] + weights[2] * (Sum)pixel[2]));
 }

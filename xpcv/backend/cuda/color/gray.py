@@ -1,4 +1,4 @@
-"""Launchers for luminance and contrast."""
+"""The launcher for luminance."""
 
 import math
 
@@ -7,9 +7,11 @@ from xpcv.backend.cuda.common.launcher import empty, launch_each
 from xpcv.backend.dtypes import working_dtype
 
 
-def mix_channels(stack: Array, weights: tuple[float, float, float], dtype: DType) -> Array:
-    out, total = empty(stack.shape[:3], dtype, stack), math.prod(stack.shape[:3])
-    launch_each(
-        "color.gray.mix_pixels", total, stack, out, total, stack.shape[3], *weights, F=working_dtype(stack)
-    )
+def mix_channels(
+    stack: Array, weights: tuple[float, ...], sum_dtype: str, scale: float, dtype: DType
+) -> Array:
+    out = empty(stack.shape[:3], dtype, stack)
+    total = math.prod(out.shape)
+    arguments = stack, out, total, stack.shape[3], weights, scale
+    launch_each("color.gray.mix_pixels", total, *arguments, Sum=sum_dtype, F=working_dtype(stack))
     return out

@@ -1,37 +1,80 @@
-"""Launchers for linear filters."""
+"""Launchers for separable filters."""
 
+import functools
 import math
-from typing import Any
 
-from xpcv._typing import Array
+from xpcv._typing import Array, DType
 from xpcv.backend.arrays import dtype_name
 from xpcv.backend.borders import INDEX_BORDERS
 from xpcv.backend.constants import table
 from xpcv.backend.cuda.common.launcher import blocks, empty, launch, launch_each
 
-_TILE_SPAN, _TILE_ROWS = 128, 16
-_SHARED_BYTES = 48 * 1024
+_THREADS, _TILE_ROWS = 256, 16
+# A kernel is compiled for each of these that is used.
+_RADII = (2, 4, 8, 12, 16, 24, 32, 48)
+# A thread's registers hold a margin of this many bytes on either side of its outputs.
+_MAX_MARGIN_BYTES = 192
 
 
-def correlate_separable(stack: Array, taps_y: Any, taps_x: Any, border: str, dtype: Any) -> Array:
-    if (stack.shape[2] + len(taps_x)) * stack.shape[3] >= 2**30:
-        return NotImplemented
+@functools.lru_cache(maxsize=256)
+def half_filter(taps: tuple[float, ...]) -> tuple[tuple[float, ...], int, float] | None:
+    """The fields of a `Filter` of common/tiles.cuh, or None if the taps have no symmetry."""
+    radius = len(taps) // 2
+    for sign in (1.0, -1.0):
+        if taps[radius + 1 :] == tuple(sign * tap for tap in reversed(taps[:radius])):
+            return taps[radius:], radius, sign
+    return None
+
+
+def radius_bucket(radius: int) -> int:
+    return next((bucket for bucket in _RADII if radius <= bucket), radius)
+
+
+def correlate_separable(
+    stack: Array, taps_y: tuple[float, ...], taps_x: tuple[float, ...], border: str, dtype: DType
+) -> Array:
     return correlate_into(empty(stack.shape, dtype, stack), stack, taps_y, taps_x, border)
 
 
-def correlate_into(out: Array, stack: Array, taps_y: Any, taps_x: Any, border: str) -> Array:
+def correlate_into(
+    out: Array, stack: Array, taps_y: tuple[float, ...], taps_x: tuple[float, ...], border: str
+) -> Array:
+    """`correlate_separable` into a contiguous array of the stack's size."""
     count, height, width, channels = stack.shape
-    work, size = (
-        ("float64", 8) if "float64" in (dtype_name(stack.dtype), dtype_name(out.dtype)) else ("float32", 4)
-    )
-    across = table(taps_x, work, stack), len(taps_x), INDEX_BORDERS.index(border)
-    shared = size * _TILE_ROWS * (_TILE_SPAN + (len(taps_x) - 1) * channels)
-    if shared > _SHARED_BYTES:
-        down = correlate_separable(stack, taps_y, (1.0,), border, work)
-        total = math.prod(stack.shape)
-        launch_each("filters.separable.correlate_across", total, down, out, total, width, channels, *across)
+    is_double = "float64" in (dtype_name(stack.dtype), dtype_name(out.dtype))
+    work, code = "float64" if is_double else "float32", INDEX_BORDERS.index(border)
+    down, across = half_filter(taps_y), half_filter(taps_x)
+    radius = radius_bucket(max(len(taps_y), len(taps_x)) // 2)
+    margin = 4 * blocks(radius * channels, 4)
+    if down and across and margin * (8 if is_double else 4) <= _MAX_MARGIN_BYTES and width * channels < 2**30:
+        tiles = count * blocks(height, _TILE_ROWS) * blocks(width * channels, _THREADS - 2 * margin)
+        arguments = stack, out, height, width, *down, *across, code
+        launch(
+            "filters.separable.correlate_tiles",
+            tiles,
+            _THREADS,
+            *arguments,
+            F=work,
+            SIZE=radius + 1,
+            CHANNELS=channels,
+        )
         return out
-    tiles = count * blocks(height, _TILE_ROWS) * blocks(width * channels, _TILE_SPAN)
-    arguments = stack, out, height, width, channels, table(taps_y, work, stack), len(taps_y), *across
-    launch("filters.separable.correlate_tiles", tiles, (64, 4), *arguments, shared=shared)
+    between, total = empty(stack.shape, work, stack), math.prod(stack.shape)
+    for source, target, size, step, taps in (
+        (stack, between, height, width * channels, taps_y),
+        (between, out, width, channels, taps_x),
+    ):
+        weights = table(taps, work, stack)
+        launch_each(
+            "filters.separable.correlate_axis",
+            total,
+            source,
+            target,
+            total,
+            size,
+            step,
+            weights,
+            len(taps),
+            code,
+        )
     return out
