@@ -2,31 +2,38 @@ import numpy as np
 
 from tests.shared.ops import case
 from xpcv.backend.host.edges.forest_files import link_trees
-from xpcv.edges._canny import grade_edges
+from xpcv.edges._canny import candidate_edges
 from xpcv.edges._forest_channels import DEPTH, feature_table, strongest_gradient
 from xpcv.edges._forest_trees import descend, paint_masks
 from xpcv.edges._hysteresis import link_edges
 from xpcv.edges._learned import keep_crests
-from xpcv.edges._thin import TIE
+from xpcv.edges._thin import MIN_TILT, TIE
 from xpcv.filters._taps import gaussian_taps
 
 
-@case(grade_edges, mismatch=0.001)
-def grading(make):
-    planes = make.values(make.shape(), holes=True)
+@case(candidate_edges, mismatch=0.001)
+def candidates(make):
+    planes = make.values((2, 50, 300) if make.example > 7 else make.shape(), holes=True)
     low = np.linspace(1, 5, len(planes), dtype=np.float32)
-    return planes, gaussian_taps(make.each(1.0, 0.0, 2.2)), low, 3 * low, TIE
+    return (
+        planes,
+        gaussian_taps(make.each(1.0, 0.0, 2.2, 1.0, 7.0)),
+        make.choice((0.5, low), (0.5, None)),
+        (3.0, low),
+        TIE,
+        MIN_TILT,
+    )
 
 
 @case(keep_crests, mismatch=0.001, examples=6)
 def crests(make):
     shape = make.shape()
-    return make.values(shape) / 200 - 0.1, make.values(shape), TIE
+    return make.values(shape) / 200 - 0.1, make.values(shape), TIE, MIN_TILT
 
 
 @case(link_edges)
 def linking(make):
-    shape = make.each(make.shape(), (2, 9, 200), (1, 30, 128))
+    shape = make.each(make.shape(), (2, 9, 200), (1, 70, 128))
     return (make.mask(shape) * (1 + (make.rng.random(shape) < 0.02)).astype(np.uint8),)
 
 

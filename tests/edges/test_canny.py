@@ -6,7 +6,7 @@ import skimage.feature
 from scipy import ndimage
 
 from tests.shared.support import photo, share_within_a_pixel
-from xpcv import edges, filters
+from xpcv import color, edges, filters
 from xpcv.edges._thin import on_ridge
 
 
@@ -114,3 +114,19 @@ def test_the_stages_do_not_show_their_bands():
     np.testing.assert_array_equal(
         edges.hysteresis(strength, 4.5, 6.9), np.isin(labels, labels[strength >= 6.9])
     )
+
+
+@pytest.mark.parametrize("fall", [0.5, 1, 2, 3, 5])
+@pytest.mark.parametrize("turns", range(4))
+def test_a_step_that_stops_fading_has_one_edge_pixel_in_every_row(xp, fall, turns):
+    image = np.zeros((400, 40))
+    image[:, 20:] = np.maximum(150 - fall * np.arange(400), 12)[:, None]
+    found = np.rot90(xp.run(edges.canny, np.rot90(image, turns), low=1, high=30), -turns)
+    assert found[:, 17:23].sum(axis=1).tolist() == [1] * 400
+
+
+def test_a_clump_of_hot_pixels_costs_only_its_surroundings(xp):
+    image = 4 * color.to_gray(photo("coffee", 2)).astype(np.uint16)
+    expected = xp.run(edges.canny, image)
+    image[100:103, 150:153] = 65535
+    assert xp.run(edges.canny, image)[expected].mean() > 0.98

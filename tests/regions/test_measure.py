@@ -5,6 +5,7 @@ from scipy import ndimage
 
 from tests.shared.support import photo
 from xpcv import regions
+from xpcv.backend.primitives import scatter
 
 
 def test_agrees_with_scikit_image(xp):
@@ -48,3 +49,18 @@ def test_nothing_found_is_an_empty_table(xp):
 def test_pandas_takes_the_table():
     frame = pytest.importorskip("pandas").DataFrame(regions.measure(np.array([[1, 0, 2, 2]])))
     assert frame.set_index("label").area.to_dict() == {1: 1, 2: 2}
+
+
+def test_extremes_keep_every_digit_of_float64(xp):
+    image = np.array([[1e9 + 3, 1e9 + 5, -1e9 - 3, -1e9 - 5]])
+    table = xp.run(regions.measure, np.array([[1, 1, 2, 2]]), image)
+    assert table["min"].tolist() == [1e9 + 3, -1e9 - 5] and table["max"].tolist() == [1e9 + 5, -1e9 - 3]
+
+
+@pytest.mark.parametrize("how", ["min", "max"])
+def test_scatter_keeps_every_digit_of_float64(xp, how):
+    rng = np.random.default_rng(0)
+    expected, values, indices = rng.normal(size=9), rng.normal(size=20), rng.integers(9, size=20)
+    got = xp.run(lambda start, *rest: scatter(start * 1, *rest, how), expected, indices, values)
+    getattr(np, f"{how}imum").at(expected, indices, values)
+    np.testing.assert_array_equal(got, expected)

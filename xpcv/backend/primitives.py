@@ -32,6 +32,11 @@ def gather(x: Array, indices: Array) -> Array:
     return xp.reshape(xp.take(x, xp.reshape(indices, (-1,)), axis=0), (*indices.shape, *x.shape[1:]))
 
 
+def _ordered_bits(bits: Array) -> Array:
+    """The bits of float64 as int64 in the same order, and back."""
+    return bits ^ (bits >> 63 & 2**63 - 1)
+
+
 def scatter(target: Array, indices: Array, values: Any, how: Literal["add", "min", "max", "set"]) -> Array:
     """Combine `values` into rows `indices` (1-D) of `target`, in place, and return it.
 
@@ -47,6 +52,11 @@ def scatter(target: Array, indices: Array, values: Any, how: Literal["add", "min
     )
     if how == "set":
         view[indices] = values
+    elif how != "add" and is_cupy(target) and target.dtype == np.float64:
+        # CuPy would compare them as float32.
+        keys = _ordered_bits(view.view(np.int64))
+        scatter(keys, indices, _ordered_bits(values.view(np.int64)), how)
+        view[...] = _ordered_bits(keys).view(np.float64)
     else:
         {"add": library.add, "min": library.minimum, "max": library.maximum}[how].at(view, indices, values)
     return target

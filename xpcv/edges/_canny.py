@@ -4,65 +4,76 @@ import functools
 import math
 from typing import Any
 
-from xpcv._typing import Array, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis
 from xpcv.backend.arrays import namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import Layout
-from xpcv.color._contrast import Contrast, measure_contrast
+from xpcv.color._contrast import Gains, measure_contrast
 from xpcv.color._gray import gray_planes
-from xpcv.edges._hysteresis import as_threshold, check_order, grade, link_edges
-from xpcv.edges._thin import TIE, on_ridge
+from xpcv.edges._hysteresis import (
+    Threshold,
+    as_threshold,
+    check_order,
+    double_threshold,
+    link_edges,
+    per_plane,
+)
+from xpcv.edges._thin import MIN_TILT, TIE, on_ridge
 from xpcv.filters._derivatives import sobel_taps
 from xpcv.filters._separable import blur_known, filter_planes, sobel_pair
 from xpcv.filters._taps import IDENTITY, Taps, checked_sigma, gaussian_taps
 
 LOW_PER_HIGH = 0.4
-# A strong edge is a sharp step of this share of the picture's contrast, and more than noise gives,
+# A strong edge is a sharp step of this fraction of the image's contrast, and more than noise gives,
 # even at the border, where mirroring makes it √2 times as strong.
-_STEP_SHARE = 0.125
+_STEP_FRACTION = 0.125
 _NOISE_DEVIATIONS = 6.5
 _ROUNDING = 2e-6
 
 
-def sobel_gradient(planes: Array) -> tuple[Array, Array, Array]:
-    """The per-pixel x and y derivatives of planes, and their magnitude."""
-    x, y = sobel_pair(planes)
-    return x, y, namespace(planes).sqrt(x * x + y * y)
+def _magnitude(x: Array, y: Array) -> Array:
+    return namespace(x).sqrt(x * x + y * y)
 
 
 @op("canny")
-def grade_edges(planes: Array, taps: Taps, low: Array, high: Array, tie: float) -> Array:
-    """Canny up to hysteresis: blur float32 planes by symmetric `taps`, differentiate, thin and grade."""
-    x, y, magnitude = sobel_gradient(filter_planes(planes, taps, taps))
-    return grade(magnitude, on_ridge(magnitude, x, y, tie), low, high)
+def candidate_edges(
+    planes: Array, taps: Taps, low: Threshold, high: Threshold, tie: float, min_tilt: float
+) -> Array:
+    """Canny up to hysteresis: blur float32 planes by symmetric `taps`, differentiate, thin and threshold."""
+    x, y = sobel_pair(filter_planes(planes, taps, taps))
+    magnitude = _magnitude(x, y)
+    return double_threshold(magnitude, on_ridge(magnitude, x, y, tie, min_tilt), low, high)
 
 
 @functools.lru_cache(maxsize=64)
-def _responses(sigma: float) -> tuple[float, float]:
-    """The gradient's peak on a unit step, and the deviation of a derivative on unit noise."""
+def _gains(sigma: float) -> Gains:
     smooth, differ = sobel_taps(sigma)
-    return sum(tap for tap in differ if tap > 0), math.hypot(*smooth) * math.hypot(*differ)
+    peak_on_step = sum(tap for tap in differ if tap > 0)
+    deviation_on_noise = math.hypot(*smooth) * math.hypot(*differ)
+    return Gains(_STEP_FRACTION * peak_on_step, _NOISE_DEVIATIONS * deviation_on_noise, _ROUNDING)
 
 
-def strong_threshold(contrast: Contrast, sigma: float) -> Array:
-    xp = namespace(contrast.low)
-    on_step, on_noise = _responses(sigma)
-    # Pure noise spans three of its deviations or more; anything rougher is a pattern.
-    noise = xp.minimum(contrast.noise, contrast.span / 3)
-    threshold = xp.maximum(_STEP_SHARE * on_step * contrast.span, _NOISE_DEVIATIONS * on_noise * noise)
-    return xp.maximum(threshold, _ROUNDING * xp.abs(contrast.high))
+def _default_high(planes: Array, sigma: float) -> Array:
+    return measure_contrast(planes, _gains(sigma)).threshold
 
 
-def _thresholds(planes: Array, layout: Layout, sigma: float, low: Any, high: Any) -> tuple[Array, Array]:
-    weak = None if low is None else as_threshold(low, planes, layout, "low")
-    if high is not None:
-        strong = as_threshold(high, planes, layout, "high")
-    else:
-        strong = strong_threshold(measure_contrast(planes), sigma) if weak is None else weak / LOW_PER_HIGH
-    if low is not None and high is not None:
-        check_order(low, high)
-    return LOW_PER_HIGH * strong if weak is None else weak, strong
+def _thresholds(
+    planes: Array, layout: Layout, sigma: float, low: ArrayLike | None, high: ArrayLike | None
+) -> tuple[Threshold, Threshold]:
+    if low is None:
+        level, units = (
+            (1.0, _default_high(planes, sigma))
+            if high is None
+            else as_threshold(high, planes, layout, "high")
+        )
+        return (LOW_PER_HIGH * level, units), (level, units)
+    level, units = as_threshold(low, planes, layout, "low")
+    if high is None:
+        return (level, units), (level / LOW_PER_HIGH, units)
+    strong = as_threshold(high, planes, layout, "high")
+    check_order(low, high)
+    return (level, units), strong
 
 
 @public
@@ -79,18 +90,23 @@ def auto_thresholds(
     [1.6, 4.0]
     """
     planes, layout, _ = gray_planes(image, channel_axis, mask, centered=True)
-    low, high = _thresholds(planes, layout, checked_sigma(sigma), None, None)
-    return layout.unbatch(low), layout.unbatch(high)
+    high = layout.unbatch(_default_high(planes, checked_sigma(sigma)))
+    return namespace(high).asarray(LOW_PER_HIGH * high), high
 
 
-def canny_grades(
-    image: Any, sigma: float, low: Any, high: Any, mask: Any, channel_axis: ChannelAxis
+def canny_candidates(
+    image: ArrayLike,
+    sigma: float,
+    low: ArrayLike | None,
+    high: ArrayLike | None,
+    mask: ArrayLike | None,
+    channel_axis: ChannelAxis,
 ) -> tuple[Array, Layout]:
     planes, layout, valid = gray_planes(image, channel_axis, mask, centered=True)
-    low, high = _thresholds(planes, layout, sigma, low, high)
-    if valid is None:
-        return grade_edges(planes, gaussian_taps(sigma), low, high, TIE), layout
-    return grade_edges(blur_known(planes, sigma), IDENTITY, low, high, TIE), layout
+    thresholds, taps = _thresholds(planes, layout, sigma, low, high), gaussian_taps(sigma)
+    if valid is not None:
+        planes, taps = blur_known(planes, sigma), IDENTITY
+    return candidate_edges(planes, taps, *thresholds, TIE, MIN_TILT), layout
 
 
 @public
@@ -120,8 +136,8 @@ def canny(
     >>> canny(step).astype(int).tolist()
     [[0, 0, 1, 0, 0, 0], [0, 0, 1, 0, 0, 0]]
     """
-    grades, layout = canny_grades(image, checked_sigma(sigma), low, high, mask, channel_axis)
-    return layout.unbatch(link_edges(grades))
+    candidates, layout = canny_candidates(image, checked_sigma(sigma), low, high, mask, channel_axis)
+    return layout.unbatch(link_edges(candidates))
 
 
 @public
@@ -138,8 +154,8 @@ def sobel(
     """
     planes, layout, _ = gray_planes(image, channel_axis, mask, centered=True)
     if threshold is None:
-        level = strong_threshold(measure_contrast(planes), 0.0)
+        level: Threshold = 1.0, _default_high(planes, 0.0)
     else:
         level = as_threshold(threshold, planes, layout, "threshold")
-    magnitude = sobel_gradient(planes)[2]
-    return layout.unbatch((magnitude > level[:, None, None]) & namespace(planes).isfinite(magnitude))
+    magnitude = _magnitude(*sobel_pair(planes))
+    return layout.unbatch((magnitude > per_plane(level)) & namespace(planes).isfinite(magnitude))

@@ -14,33 +14,33 @@ from xpcv.backend.tiling.calls import PROBE_SIZE, Call, lazy_result
 from xpcv.backend.tiling.local import local
 from xpcv.backend.tiling.tiles import Tile, Tiles, collect
 from xpcv.color._dask import as_whole, local_as_whole, whole_statistics
-from xpcv.edges._canny import canny_grades
-from xpcv.edges._hysteresis import STRONG, as_threshold, grade, link_edges
+from xpcv.edges._canny import canny_candidates
+from xpcv.edges._hysteresis import STRONG, as_threshold, double_threshold, link_edges
 from xpcv.filters._taps import gaussian_radius
 from xpcv.regions._dask import TileLabels, least_of_component, sides_of, tables_by_tile
 from xpcv.regions._label import connected_components
 
 
-def _tile_grades(tile: Tile, statistics: Any) -> Array:
-    """The (1, H, W) grades of the tile's core, for Canny or for hysteresis alone."""
+def _tile_candidates(tile: Tile, statistics: Any) -> Array:
+    """The (1, H, W) candidates of the tile's core, for Canny or for hysteresis alone."""
     given = tile.arguments
     if "strength" in given:
         planes, layout = as_planes(given["strength"], "strength")
         planes = cast(planes, working_dtype(planes))
-        return grade(
+        return double_threshold(
             planes, planes > 0, *(as_threshold(given[name], planes, layout, name) for name in ("low", "high"))
         )
     with as_whole(statistics):
-        grades, _ = canny_grades(
+        candidates, _ = canny_candidates(
             *(given[name] for name in ("image", "sigma", "low", "high", "mask", "channel_axis"))
         )
-    return namespace(grades).asarray(grades[:, *tile.core], copy=True)
+    return namespace(candidates).asarray(candidates[:, *tile.core], copy=True)
 
 
-def _summarise_grades(tile: Tile, statistics: Any) -> TileLabels:
+def _summarise_candidates(tile: Tile, statistics: Any) -> TileLabels:
     """Only the components on the tile's border matter. Their value is 0 if they hold a strong pixel."""
-    grades = _tile_grades(tile, statistics)
-    labels, strong = sides_of(connected_components(grades > 0, 8)[0]), sides_of(link_edges(grades)[0])
+    candidates = _tile_candidates(tile, statistics)
+    labels, strong = sides_of(connected_components(candidates > 0, 8)[0]), sides_of(link_edges(candidates)[0])
     _, first, numbers = np.unique(np.concatenate([[0], *labels]), return_index=True, return_inverse=True)
     sides = np.split(numbers[1:], np.cumsum([len(side) for side in labels[:-1]]))
     return TileLabels(sides, 1 - np.concatenate([[0], *strong])[first])
@@ -52,12 +52,12 @@ def _strong_sides(rows: list[list[TileLabels]]) -> dict[Any, list[np.ndarray]]:
 
 
 def _link_tile(tile: Tile, statistics: Any, strong_sides: dict[Any, list[np.ndarray]]) -> Array:
-    grades = _tile_grades(tile, statistics)
+    candidates = _tile_candidates(tile, statistics)
     for side, strong in zip(
         (np.s_[0, 0], np.s_[0, -1], np.s_[0, :, 0], np.s_[0, :, -1]), strong_sides[tile.place], strict=True
     ):
-        grades[side][like(strong, grades)] = STRONG
-    return link_edges(grades)[0]
+        candidates[side][like(strong, candidates)] = STRONG
+    return link_edges(candidates)[0]
 
 
 def canny(call: Call) -> Any:
@@ -68,7 +68,7 @@ def canny(call: Call) -> Any:
         automatic = all(call.options.get(name, 0) is None for name in ("low", "high"))
         statistics = whole_statistics(call, with_contrast=automatic)
     tiles = Tiles(call, halo)
-    strong_sides = collect(tiles.map(_summarise_grades, statistics), _strong_sides)
+    strong_sides = collect(tiles.map(_summarise_candidates, statistics), _strong_sides)
     return tiles.assemble(tiles.map(_link_tile, statistics, strong_sides), example)
 
 

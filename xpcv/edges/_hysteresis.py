@@ -1,8 +1,8 @@
 """Hysteresis: weak edges count where they are connected to a strong one."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
-from xpcv._typing import Array
+from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import as_array, device, is_host, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, working_dtype
@@ -14,33 +14,45 @@ from xpcv.regions._label import connected_components
 WEAK, STRONG = 1, 2
 
 
-def grade(strength: Array, candidate: Array, low: Array, high: Array) -> Array:
-    """uint8 planes of 0, WEAK and STRONG, given one pair of thresholds per image."""
+# A level, and optionally the (B,) units that it is in. One number thus reaches a kernel with no upload.
+Threshold: TypeAlias = tuple[float, Array | None]
+
+
+def per_plane(threshold: Threshold) -> float | Array:
+    """The threshold in a form that compares with (B, H, W) planes."""
+    level, units = threshold
+    return level if units is None else level * units[:, None, None]
+
+
+def double_threshold(strength: Array, eligible: Array, low: Threshold, high: Threshold) -> Array:
+    """The candidate edges: uint8 planes of 0, WEAK and STRONG."""
     xp = namespace(strength)
-    weak = candidate & (strength >= low[:, None, None])
-    return xp.astype(weak, xp.uint8) + xp.astype(weak & (strength >= high[:, None, None]), xp.uint8)
+    weak = eligible & (strength >= per_plane(low))
+    return xp.astype(weak, xp.uint8) + xp.astype(weak & (strength >= per_plane(high)), xp.uint8)
 
 
 @op("hysteresis")
-def link_edges(grades: Array) -> Array:
-    """The 8-connected components of non-zero `grades` that hold a STRONG pixel."""
-    xp = namespace(grades)
-    count, height, width = grades.shape
+def link_edges(candidates: Array) -> Array:
+    """The 8-connected components of non-zero `candidates` that hold a STRONG pixel."""
+    xp = namespace(candidates)
+    count, height, width = candidates.shape
     slots = (height + 1) // 2 * ((width + 1) // 2) + 1  # no image has more components
-    first_slot = xp.arange(count, device=device(grades))[:, None, None] * slots
-    slot = xp.astype(connected_components(grades > 0, 8), xp.int64) + first_slot
-    seeds = xp.take(xp.reshape(slot, (-1,)), true_positions(grades == STRONG))
+    first_slot = xp.arange(count, device=device(candidates))[:, None, None] * slots
+    slot = xp.astype(connected_components(candidates > 0, 8), xp.int64) + first_slot
+    seeds = xp.take(xp.reshape(slot, (-1,)), true_positions(candidates == STRONG))
     return gather(
-        scatter(xp.zeros(count * slots, dtype=xp.bool, device=device(grades)), seeds, True, "set"), slot
+        scatter(xp.zeros(count * slots, dtype=xp.bool, device=device(candidates)), seeds, True, "set"), slot
     )
 
 
-def as_threshold(value: Any, planes: Array, layout: Layout, name: str) -> Array:
-    """A caller's threshold as (B,), in the float type that holds the planes."""
-    threshold = per_image(value, planes, layout, name)
-    if is_host(value) and not _all_at_most(0, value):
+def as_threshold(value: ArrayLike, planes: Array, layout: Layout, name: str) -> Threshold:
+    """A caller's number, or one for each image in the float type that holds the planes."""
+    given = as_array(value, name)
+    if is_host(given) and not _all_at_most(0, given):
         raise ValueError(f"{name} must be at least 0, got {value}")
-    return cast(threshold, working_dtype(planes))
+    if is_host(given) and given.ndim == 0:
+        return float(given), None
+    return 1.0, cast(per_image(given, planes, layout, name), working_dtype(planes))
 
 
 def check_order(low: Any, high: Any) -> None:
@@ -65,8 +77,8 @@ def hysteresis(strength: Any, low: Any, high: Any) -> Array:
     xp, (count, height, width) = namespace(planes), planes.shape
     thresholds = as_threshold(low, planes, layout, "low"), as_threshold(high, planes, layout, "high")
     check_order(low, high)
-    grades = xp.empty(planes.shape, dtype=xp.uint8, device=device(planes))
+    candidates = xp.empty(planes.shape, dtype=xp.uint8, device=device(planes))
     for band in cache_chunks(height, count * width // 4, planes):
         values = cast(planes[:, band, :], working_dtype(planes))
-        grades[:, band, :] = grade(values, values > 0, *thresholds)
-    return layout.unbatch(link_edges(grades))
+        candidates[:, band, :] = double_threshold(values, values > 0, *thresholds)
+    return layout.unbatch(link_edges(candidates))

@@ -11,7 +11,7 @@ from xpcv.backend.dtypes import clamp, is_float
 from xpcv.backend.images import Layout, as_stack
 from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import gray_planes
-from xpcv.edges._thin import TIE, on_ridge
+from xpcv.edges._thin import MIN_TILT, TIE, on_ridge
 from xpcv.filters._separable import blur_planes, filter_planes
 from xpcv.filters._taps import BINOMIAL
 
@@ -47,7 +47,7 @@ def unit_colors(
 
 
 @op("learned")
-def keep_crests(strength: Array, smooth: Array, tie: float) -> Array:
+def keep_crests(strength: Array, smooth: Array, tie: float, min_tilt: float) -> Array:
     """float32 `strength`, clamped to 0–1, where it peaks along the way that `smooth` curves down most."""
     xp = namespace(strength, smooth)
     padded = extend(smooth, (1, 1), (1, 1))
@@ -59,13 +59,13 @@ def keep_crests(strength: Array, smooth: Array, tie: float) -> Array:
     even = (at(1, 0) + at(-1, 0)) - (at(0, 1) + at(0, -1))
     odd = ((at(1, -1) + at(-1, 1)) - (at(1, 1) + at(-1, -1))) / 2
     larger = xp.sqrt(even * even + odd * odd) + xp.abs(even)
-    keep = on_ridge(strength, xp.where(even > 0, larger, odd), xp.where(even > 0, odd, larger), tie)
+    keep = on_ridge(strength, xp.where(even > 0, larger, odd), xp.where(even > 0, odd, larger), tie, min_tilt)
     return xp.where(keep, clamp(strength, 0.0, 1.0), 0.0)
 
 
 def thin_strength(strength: Array, known: Array | None) -> Array:
     """Keep (B, H, W) `strength` on its ridges, and away from missing pixels."""
-    xp, crests = namespace(strength), keep_crests(strength, blur_planes(strength, 2.0), TIE)
+    xp, crests = namespace(strength), keep_crests(strength, blur_planes(strength, 2.0), TIE, MIN_TILT)
     if known is None:
         return crests
     return xp.where(filter_planes(xp.astype(~known, xp.uint8), BINOMIAL, BINOMIAL) == 0, crests, 0.0)

@@ -12,15 +12,21 @@ from xpcv.backend.primitives import cache_chunks
 
 # Strengths within this factor of each other are a tie, which the earlier pixel wins on every back end.
 TIE = 1 + 2**-13
+# A direction within this tangent of an axis counts as on it. Two nearly tied pixels then compare with each
+# other alone, so exactly one survives; interpolated neighbours could suppress both.
+MIN_TILT = 2**-5
 
 
-def on_ridge(strength: Array, across_x: Array, across_y: Array, tie: float = TIE) -> Array:
+def on_ridge(
+    strength: Array, across_x: Array, across_y: Array, tie: float = TIE, min_tilt: float = MIN_TILT
+) -> Array:
     """Where (B, H, W) `strength` peaks along the vector across the edge, between interpolated neighbours."""
     xp = namespace(strength, across_x, across_y)
     padded = extend(strength, (1, 1), (1, 1))
     run, rise = xp.abs(across_x), xp.abs(across_y)
     steep, falling = rise > run, (across_x > 0) == (across_y > 0)
     major, minor = xp.maximum(run, rise), xp.minimum(run, rise)
+    minor = xp.where(minor > min_tilt * major, minor, 0.0)
 
     def neighbour(side: int) -> Array:
         straight = xp.where(steep, shifted(padded, 1, side, 0), shifted(padded, 1, 0, side))

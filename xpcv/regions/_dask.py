@@ -1,12 +1,12 @@
 """How thresholds, morphology and labelling are tiled. Labels are joined across the tiles' borders."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from xpcv._typing import Array
 from xpcv.backend.arrays import like, to_numpy
-from xpcv.backend.images import as_binary
 from xpcv.backend.tiling.calls import PROBE_SIZE, Call
 from xpcv.backend.tiling.local import local
 from xpcv.backend.tiling.tiles import Tile, Tiles, collect, reduce
@@ -14,15 +14,19 @@ from xpcv.color._contrast import Contrast, measure_contrast
 from xpcv.color._dask import as_whole, local_as_whole, whole_statistics
 from xpcv.color._gray import gray_planes
 from xpcv.filters._dask import window_halo
-from xpcv.regions._label import connected_components, join_sets
+from xpcv.regions._label import as_regions, connected_components, join_sets
 from xpcv.regions._threshold import above_otsu, otsu_totals
 
 
 class TileLabels(NamedTuple):
-    """A tile's labels along its top, bottom, left and right, and a number for each label from 0."""
+    """A tile's labels along its top, bottom, left and right, and a number for each label from 0.
+
+    `pixels` are the image's own along those sides, if only equal ones may join.
+    """
 
     sides: list[np.ndarray]
     values: np.ndarray
+    pixels: list[np.ndarray] | None = None
 
 
 def _planes_and_contrast(tile: Tile, statistics: Any) -> tuple[Array, Contrast]:
@@ -47,9 +51,8 @@ def _otsu(call: Call) -> Any:
 
 
 def _tile_labels(tile: Tile) -> Array:
-    return connected_components(as_binary(tile.arguments["mask"], "mask")[0], tile.arguments["connectivity"])[
-        0
-    ]
+    planes, _ = as_regions(tile.arguments["mask"])
+    return connected_components(planes, tile.arguments["connectivity"])[0]
 
 
 def _summarise_labels(tile: Tile, width: int) -> TileLabels:
@@ -60,7 +63,9 @@ def _summarise_labels(tile: Tile, width: int) -> TileLabels:
         np.searchsorted(highest, np.arange(1, highest[-1] + 1, dtype=highest.dtype)), labels.shape[1]
     )
     return TileLabels(
-        sides_of(labels), np.concatenate([[-1], (y + tile.corner[0]) * width + x + tile.corner[1]])
+        sides_of(labels),
+        np.concatenate([[-1], (y + tile.corner[0]) * width + x + tile.corner[1]]),
+        sides_of(as_regions(tile.arguments["mask"])[0][0]),
     )
 
 
@@ -92,10 +97,14 @@ def least_of_component(rows: list[list[TileLabels]], connectivity: int) -> tuple
     counts = np.array([[len(tile.values) for tile in row] for row in rows])
     begins = (np.cumsum(counts) - counts.ravel()).reshape(counts.shape)
 
-    def seam(places: Any, side: int) -> np.ndarray:
-        return np.concatenate(
-            [np.where((labels := rows[r][c].sides[side]) > 0, labels + begins[r, c], -1) for r, c in places]
-        )
+    def seam(places: Iterable[tuple[int, int]], side: int) -> np.ndarray:
+        """Along one side of some tiles, each pixel's label among all, or -1, and its own value."""
+        parts = []
+        for r, c in places:
+            labels, pixels = rows[r][c].sides[side], rows[r][c].pixels
+            names = np.where(labels > 0, labels + begins[r, c], -1)
+            parts.append(np.stack([names, labels > 0 if pixels is None else pixels[side]], axis=1))
+        return np.concatenate(parts)
 
     down, across = counts.shape
     seams = [
@@ -108,7 +117,9 @@ def least_of_component(rows: list[list[TileLabels]], connectivity: int) -> tuple
     ]
     if connectivity == 8:
         seams += [pair for a, b in seams for pair in ((a[1:], b[:-1]), (a[:-1], b[1:]))]
-    pairs = np.concatenate([np.zeros((2, 0), np.int64), *map(np.stack, seams)], axis=1)
+    pairs = np.concatenate(
+        [np.zeros((2, 0), np.int64), *(np.stack([a, b])[:, a[:, 1] == b[:, 1], 0] for a, b in seams)], axis=1
+    )
     root = join_sets(int(counts.sum()), *pairs[:, (pairs >= 0).all(axis=0)])
     values = np.concatenate([tile.values for row in rows for tile in row])
     np.minimum.at(values, root, values.copy())

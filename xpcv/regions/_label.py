@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from xpcv._typing import Array
-from xpcv.backend.arrays import device, namespace
+from xpcv._typing import Array, ArrayLike
+from xpcv.backend.arrays import device, dtype_name, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import choice, number
 from xpcv.backend.dispatch import op
@@ -30,7 +30,7 @@ def join_sets(size: int, first: Array, second: Array) -> Array:
 
 @op("label")
 def connected_components(values: Array, connectivity: int) -> Array:
-    """int32 labels of the regions of equal, non-zero value in bool or int32 planes.
+    """int32 labels of the regions of equal, non-zero value in bool, uint8, int32 or int64 planes.
 
     Each image is numbered from 1 in the raster order of its regions' first pixels.
     """
@@ -65,6 +65,17 @@ def connected_components(values: Array, connectivity: int) -> Array:
     return xp.astype(xp.where(filled, labels, 0), xp.int32)
 
 
+def as_regions(mask: ArrayLike) -> tuple[Array, Layout]:
+    """A caller's mask as `connected_components` takes it. Unequal integers stay unequal."""
+    planes, layout = as_planes(mask, "mask")
+    xp, name = namespace(planes), dtype_name(planes.dtype)
+    if is_float(planes.dtype):
+        return as_binary(mask, "mask")
+    if name not in ("bool", "uint8"):
+        planes = xp.astype(planes, xp.int64 if name.endswith("64") else xp.int32, copy=False)
+    return planes, layout
+
+
 @public
 def label(mask: Any, *, connectivity: int = 8) -> Array:
     """Number the connected regions of a mask from 1, in raster order. The background is 0.
@@ -75,7 +86,7 @@ def label(mask: Any, *, connectivity: int = 8) -> Array:
     >>> label(numpy.array([[1, 0, 0, 1], [0, 1, 0, 1]], bool)).tolist()
     [[1, 0, 0, 2], [0, 1, 0, 2]]
     """
-    planes, layout = as_binary(mask, "mask")
+    planes, layout = as_regions(mask)
     return layout.unbatch(connected_components(planes, choice(connectivity, "connectivity", (4, 8))))
 
 

@@ -1,85 +1,129 @@
 """The table of measurements."""
 
 import math
-from typing import Any
+from typing import Any, Literal
 
 from xpcv._typing import Array, ChannelAxis
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import number
+from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
-from xpcv.backend.primitives import gather, scatter, sum_by_index, true_positions
+from xpcv.backend.primitives import gather, host_step, scatter, sum_by_index, true_positions
 from xpcv.color._gray import luminance
 from xpcv.regions._label import as_labels
 
+# The (down, right) of the lines whose crossings give the perimeter.
+_DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
+# The rows of `region_sums`. Each channel adds its own count of known pixels and their total.
+_MOMENTS, _BOX, _CROSSINGS, _GRAY, _CHANNELS = (
+    slice(0, 6),
+    slice(6, 10),
+    slice(10, 14),
+    slice(14, 19),
+    slice(19, None),
+)
 
-class _Regions:
+
+class _Runs:
     """The runs of one label along the rows of an image, and reductions over each region's runs or pixels."""
 
     def __init__(self, labels: Array) -> None:
         xp = self.xp = namespace(labels)
-        self.labels, self.padded = labels, extend(labels[None, ...], (1, 1), (1, 1), "constant")
-        self.filled = labels != 0
-        self.starts, self.lasts = self.rim(0, -1), self.rim(0, 1)
+        self.labels, self.filled = labels, labels != 0
+        self.padded = extend(labels[None, ...], (1, 1), (1, 1), "constant")
+        self.starts, self.lasts = self.border(0, -1), self.border(0, 1)
         self.names = xp.sort(xp.unique_values(self.read(labels, self.starts)))
         self.count = self.names.shape[0]
+        self.owners = self.region_of(self.starts)
 
     def read(self, plane: Array, pixels: Array) -> Array:
         return self.xp.take(self.xp.reshape(plane, (-1,)), pixels)
 
-    def rim(self, down: int, right: int) -> Array:
+    def border(self, down: int, right: int) -> Array:
         """The pixels whose neighbour on one side is not of their region."""
         return true_positions((shifted(self.padded, 1, down, right)[0, ...] != self.labels) & self.filled)
 
-    def owners(self, pixels: Array) -> Array:
+    def region_of(self, pixels: Array) -> Array:
         return self.xp.searchsorted(self.names, self.read(self.labels, pixels))
 
-    def extreme(self, owners: Array, values: Array, how: Any) -> Array:
+    def extreme(self, owners: Array, values: Array, how: Literal["min", "max"]) -> Array:
         start = math.inf if how == "min" else -math.inf
         found = self.xp.full(self.count, start, dtype=self.xp.float64, device=device(values))
         return scatter(found, owners, values, how)
 
 
-def _perimeter(regions: _Regions) -> Array:
-    """Crofton's formula: a curve's length follows from how often lines, here in four directions, cross it."""
-    xp, length = regions.xp, 0.0
-    for down, right in ((0, 1), (1, 0), (1, 1), (1, -1)):
-        crossings = sum_by_index(
-            regions.owners(regions.rim(down, right) if down else regions.lasts), regions.count
-        )
-        length += xp.astype(crossings, xp.float64) * (math.pi / 4 / math.hypot(down, right))
-    return length
-
-
-def _shape_columns(regions: _Regions, unit: float) -> dict[str, Array]:
-    xp, (height, width), owners = regions.xp, regions.labels.shape, regions.owners(regions.starts)
+def _shape_sums(runs: _Runs) -> list[Array]:
+    xp, width, owners = runs.xp, runs.labels.shape[1], runs.owners
     left, right, y = (
         xp.astype(each, xp.float64)
-        for each in (regions.starts % width, regions.lasts % width, regions.starts // width)
-    )
-    x0, y0, x1, y1 = (
-        xp.astype(regions.extreme(owners, *each), xp.int64)
-        for each in ((left, "min"), (y, "min"), (right, "max"), (y, "max"))
+        for each in (runs.starts % width, runs.lasts % width, runs.starts // width)
     )
     x, length = (left + right) / 2, right - left + 1
-    area = sum_by_index(owners, regions.count, length)
+    area, sum_x, sum_y = (sum_by_index(owners, runs.count, each) for each in (length, length * x, length * y))
+    dx, dy = x - gather(sum_x / area, owners), y - gather(sum_y / area, owners)
+    products = dx * dx + (length * length - 1) / 12, dx * dy, dy * dy
+    sums = [area, sum_x, sum_y, *(sum_by_index(owners, runs.count, length * each) for each in products)]
+    sums += [runs.extreme(owners, each, "min") for each in (left, y)]
+    sums += [runs.extreme(owners, each, "max") for each in (right, y)]
+    for down, across in _DIRECTIONS:
+        crossed = runs.region_of(runs.border(down, across)) if down else owners
+        sums.append(xp.astype(sum_by_index(crossed, runs.count), xp.float64))
+    return sums
 
-    def mean(of_runs: Array) -> Array:
-        return sum_by_index(owners, regions.count, length * of_runs) / area
 
-    mean_x, mean_y = mean(x), mean(y)
-    x, y = x - gather(mean_x, owners), y - gather(mean_y, owners)
-    xx, xy, yy = mean(x * x + (length * length - 1) / 12), mean(x * y), mean(y * y)
-    # Rounding must not turn a round or upright region by a right angle or a half turn.
+def _value_sums(runs: _Runs, gray: Array, image: Array | None) -> list[Array]:
+    xp, pixels = runs.xp, true_positions(runs.filled)
+    owners = xp.repeat(runs.owners, runs.lasts - runs.starts + 1)
+
+    def count_and_total(values: Array) -> list[Array]:
+        known = ~xp.isnan(values)
+        return [
+            sum_by_index(owners, runs.count, each)
+            for each in (xp.astype(known, xp.float64), xp.where(known, values, 0.0))
+        ]
+
+    values = xp.astype(runs.read(gray, pixels), xp.float64)
+    missing, (count, total) = xp.isnan(values), count_and_total(values)
+    squares = xp.where(missing, 0.0, (values - gather(total / count, owners)) ** 2)
+    minimum = runs.extreme(owners, xp.where(missing, math.inf, values), "min")
+    maximum = runs.extreme(owners, xp.where(missing, -math.inf, values), "max")
+    sums = [sum_by_index(owners, runs.count, squares), minimum, maximum, count, total]
+    for channel in () if image is None else xp.unstack(image, axis=2):
+        sums += count_and_total(xp.astype(runs.read(channel, pixels), xp.float64))
+    return sums
+
+
+@op("measure")
+def region_sums(labels: Array, gray: Array | None, image: Array | None) -> tuple[Array, Array]:
+    """The N non-zero values of (H, W) labels, ascending, and (rows, N) float64 sums over their regions.
+
+    The rows are: the area, Σx, Σy, and Σx², Σxy, Σy² about the centroid; the least x and y, and the greatest;
+    the outline's crossings in four directions. (H, W) `gray` adds its squared deviations, minimum, maximum,
+    count and total, and an (H, W, C) `image` then adds a count and a total for each channel. NaN is left out.
+    """
+    runs = _Runs(labels)
+    return runs.names, runs.xp.stack(
+        _shape_sums(runs) + ([] if gray is None else _value_sums(runs, gray, image))
+    )
+
+
+def _shape_columns(sums: Array, shape: tuple[int, ...], unit: float) -> dict[str, Array]:
+    xp, area = namespace(sums), sums[0, :]
+    _, x, y, xx, xy, yy = sums[_MOMENTS, :] / area
+    x0, y0, x1, y1 = xp.astype(sums[_BOX, :], xp.int64)
+    # Crofton's formula: a curve's length follows from how often lines cross it.
+    spacings = xp.asarray([math.pi / 4 / math.hypot(*direction) for direction in _DIRECTIONS])
+    perimeter = xp.sum(spacings[:, None] * sums[_CROSSINGS, :], axis=0)
+    # Rounding must not rotate a round or upright region by a right angle or a half turn.
     skew, stretch = (xp.where(xp.abs(each) > 1e-9 * (xx + yy), each, 0.0) for each in (2 * xy, xx - yy))
-    gap, perimeter = xp.hypot(skew, stretch), _perimeter(regions)
+    gap = xp.hypot(skew, stretch)
     major, minor = (4 * xp.sqrt(xp.maximum(xx + yy + sign * gap, 0.0) / 2) for sign in (1, -1))
     return {
-        "label": xp.astype(regions.names, xp.int64),
         "area": area * unit**2,
-        "x": mean_x * unit,
-        "y": mean_y * unit,
+        "x": x * unit,
+        "y": y * unit,
         "x0": x0,
         "y0": y0,
         "x1": x1 + 1,
@@ -91,30 +135,26 @@ def _shape_columns(regions: _Regions, unit: float) -> dict[str, Array]:
         "eccentricity": xp.where(gap > 0, xp.sqrt(2 * gap / (xx + yy + gap)), 0.0),
         "diameter": xp.sqrt(area * (4 / math.pi)) * unit,
         "circularity": xp.minimum(4 * math.pi * area / perimeter**2, 1.0),
-        "touches_border": (x0 == 0) | (y0 == 0) | (x1 == width - 1) | (y1 == height - 1),
+        "touches_border": (x0 == 0) | (y0 == 0) | (x1 == shape[1] - 1) | (y1 == shape[0] - 1),
     }
 
 
-def _value_columns(regions: _Regions, image: Array) -> dict[str, Array]:
-    xp, pixels = regions.xp, true_positions(regions.filled)
-    owners = xp.repeat(regions.owners(regions.starts), regions.lasts - regions.starts + 1)
+def _value_columns(sums: Array) -> dict[str, Array]:
+    xp = namespace(sums)
+    squares, minimum, maximum, count, total = sums[_GRAY, :]
+    mean, channels = total / count, sums[_CHANNELS, :]
+    return {
+        "mean": mean,
+        "std": xp.sqrt(squares / count),
+        "min": xp.where(xp.isnan(mean), xp.nan, minimum),
+        "max": xp.where(xp.isnan(mean), xp.nan, maximum),
+    } | {f"mean_{channel}": each for channel, each in enumerate(channels[1::2, :] / channels[::2, :])}
 
-    def known_mean(values: Array) -> Array:
-        known = ~xp.isnan(values)
-        total = sum_by_index(owners, regions.count, xp.where(known, values, 0.0))
-        return total / sum_by_index(owners, regions.count, xp.astype(known, xp.float64))
 
-    gray = xp.astype(regions.read(luminance(image[None, ...]), pixels), xp.float64)
-    mean = known_mean(gray)
-    columns = {"mean": mean, "std": xp.sqrt(known_mean((gray - gather(mean, owners)) ** 2))}
-    for how, neutral in (("min", math.inf), ("max", -math.inf)):
-        extreme = regions.extreme(owners, xp.where(xp.isnan(gray), neutral, gray), how)
-        columns[how] = xp.where(xp.isnan(mean), xp.nan, extreme)
-    for channel in range(image.shape[2] if image.shape[2] > 1 else 0):
-        columns[f"mean_{channel}"] = known_mean(
-            xp.astype(regions.read(image[..., channel], pixels), xp.float64)
-        )
-    return columns
+@host_step
+def _region_table(sums: Array, shape: tuple[int, ...], unit: float) -> dict[str, Array]:
+    has_values = sums.shape[0] > _GRAY.start
+    return _shape_columns(sums, shape, unit) | (_value_columns(sums) if has_values else {})
 
 
 @public
@@ -152,9 +192,10 @@ def measure(
         shape, given = (*layout.batch, *planes.shape[1:]), (*image_layout.batch, *stack.shape[1:3])
         if given != shape:
             raise ValueError(f"image must have the shape of labels, {shape}; got {given}")
-    tables = []
-    for index, plane in enumerate(namespace(planes, stack).unstack(planes)):
-        regions = _Regions(plane)
-        values = {} if stack is None else _value_columns(regions, stack[index, ...])
-        tables.append(_shape_columns(regions, unit) | values)
+    xp, tables = namespace(planes, stack), []
+    for index, plane in enumerate(xp.unstack(planes)):
+        gray = None if stack is None else luminance(stack[index : index + 1, ...])[0, ...]
+        colors = None if stack is None or stack.shape[3] == 1 else stack[index, ...]
+        names, sums = region_sums(plane, gray, colors)
+        tables.append({"label": xp.astype(names, xp.int64)} | _region_table(sums, plane.shape, unit))
     return layout.ragged(tables)

@@ -17,22 +17,24 @@ from xpcv.filters._taps import checked_window
 # Bins only order the pixels. Class means come from places 2**_SHIFT times finer, so few levels give the exact
 # answer; and these are integers, so their sums do not depend on tiles, threads or the device.
 _BINS, _SHIFT = 4096, 10
-_PER_SPAN = (
-    _BINS - 1
-) / 3  # the bins reach one contrast beyond the picture's levels, and hold a hot pixel there
+# The bins reach one span beyond the image's levels, and hold a hot pixel there.
+_PER_SPAN = (_BINS - 1) / 3
+# Splits this close to the best are tied, and the lowest wins on every back end.
+_TIE = 1 - 1e-9
 
 
 @op("threshold")
-def level_totals(planes: Array, frames: Array, bins: int, shift: int) -> Array:
+def level_totals(planes: Array, low: Array, span: Array, per_span: float, bins: int, shift: int) -> Array:
     """Each bin's number of finite pixels of float32 planes, and the sum of their places: (B, bins, 2).
 
-    With (B, 3) `frames` of (low, lead, scale), a place is (value - low + lead) × scale as a whole number,
-    held within the bins, which each have 2**shift places.
+    The bins begin one (B,) `span` below `low`, with `per_span` to a span. Each has 2**shift places, and a
+    pixel beyond them takes the nearest.
     """
-    xp = namespace(planes, frames)
+    xp = namespace(planes, low, span)
     count, known = planes.shape[0], xp.isfinite(planes)
-    low, lead, scale = xp.unstack(frames[..., None, None], axis=1)
-    place = clamp(xp.where(known, (planes - low + lead) * scale, 0.0), 0.0, float((bins << shift) - 1))
+    low, span = low[:, None, None], span[:, None, None]
+    scale = per_span * 2**shift / xp.maximum(span, 1e-30)
+    place = clamp(xp.where(known, (planes - low + span) * scale, 0.0), 0.0, float((bins << shift) - 1))
     place = xp.astype(place, xp.int64)
     first = (bins + 1) * xp.arange(count, device=device(planes))[:, None, None]
     slots = xp.reshape(first + xp.where(known, place >> shift, bins), (-1,))
@@ -42,37 +44,42 @@ def level_totals(planes: Array, frames: Array, bins: int, shift: int) -> Array:
 
 def otsu_totals(planes: Array, contrast: Contrast) -> Array:
     """What `above_otsu` needs to know of all pixels. The totals of tiles add up."""
-    xp = namespace(planes)
-    scale = (_PER_SPAN * 2**_SHIFT) / xp.maximum(contrast.span, 1e-30)
-    return level_totals(planes, xp.stack([contrast.low, contrast.span, scale], axis=1), _BINS, _SHIFT)
+    return level_totals(planes, contrast.low, contrast.span, _PER_SPAN, _BINS, _SHIFT)
 
 
-def above_otsu(planes: Array, contrast: Contrast, totals: Array) -> Array:
-    xp = namespace(planes)
+@op("threshold")
+def otsu_level(totals: Array, span: Array, per_span: float, tie: float) -> Array:
+    """How far above `low` the split of `level_totals` with the most variance between its classes lies."""
+    xp = namespace(totals, span)
     weight, moment = xp.unstack(xp.cumulative_sum(xp.astype(totals, xp.float64), axis=1), axis=2)
     pairs = weight * (weight[:, -1:] - weight)
     between = xp.where(pairs > 0, (moment[:, -1:] * weight - moment * weight[:, -1:]) ** 2 / pairs, 0.0)
     best = xp.max(between, axis=1, keepdims=True)
-    split = xp.argmax(xp.astype(between >= best * (1 - 1e-9), xp.uint8), axis=1, keepdims=True)
+    split = xp.argmax(xp.astype(between >= best * tie, xp.uint8), axis=1, keepdims=True)
     # The level lies midway through the empty bins between the classes, where rounding decides nothing.
     gap = xp.count_nonzero(weight == xp.take_along_axis(weight, split, axis=1), axis=1, keepdims=True)
     middle = xp.astype(2 * split + gap + 1, xp.float32) / 2
-    level = xp.where(best > 0, (middle / _PER_SPAN - 1) * contrast.span[:, None], xp.inf)
-    return xp.isfinite(planes) & (planes - contrast.low[:, None, None] > level[..., None])
+    return xp.where(best > 0, (middle / per_span - 1) * span[:, None], xp.inf)[:, 0]
 
 
-def _sauvola(planes: Array, window: tuple[int, int], k: float) -> Array:
-    xp = namespace(planes)
-    contrast, known = measure_contrast(planes), xp.isfinite(planes)
-    black = xp.minimum(contrast.low, 0.0)[:, None, None]
-    white = contrast.high[:, None, None] - black
+def above_otsu(planes: Array, contrast: Contrast, totals: Array) -> Array:
+    level = otsu_level(totals, contrast.span, _PER_SPAN, _TIE)
+    return namespace(planes).isfinite(planes) & (planes - contrast.low[:, None, None] > level[:, None, None])
+
+
+@op("threshold")
+def sauvola_mask(planes: Array, low: Array, high: Array, window: tuple[int, int], k: float) -> Array:
+    """Where float32 planes, with (B,) dark and bright levels, exceed Sauvola's local threshold."""
+    xp = namespace(planes, low, high)
+    known, black = xp.isfinite(planes), xp.minimum(low, 0.0)[:, None, None]
+    white = high[:, None, None] - black
     values = xp.where(known, (planes - black) / xp.where(white > 0, white, 1.0), 0.0)
-    share, total, squares = (
+    coverage, total, squares = (
         box_stack(each[..., None], window, xp.float32)[..., 0]
         for each in (xp.astype(known, xp.uint8), values, values * values)
     )
-    mean = total / share
-    deviation = xp.sqrt(xp.maximum(squares / share - mean * mean, 0.0))
+    mean = total / coverage
+    deviation = xp.sqrt(xp.maximum(squares / coverage - mean * mean, 0.0))
     return known & (values > mean * (1 + k * (2 * deviation - 1)))
 
 
@@ -99,7 +106,7 @@ def threshold(
     choice(method, "method", ("otsu", "sauvola"))
     window, k = checked_window(window, "window"), number(k, "k")
     planes, layout, _ = gray_planes(image, channel_axis, mask, centered=method == "otsu")
-    if method == "sauvola":
-        return layout.unbatch(_sauvola(planes, window, k))
     contrast = measure_contrast(planes)
+    if method == "sauvola":
+        return layout.unbatch(sauvola_mask(planes, contrast.low, contrast.high, window, k))
     return layout.unbatch(above_otsu(planes, contrast, otsu_totals(planes, contrast)))

@@ -1,8 +1,9 @@
-"""Kernels for thinning and linking edges."""
+"""The kernel for Canny's detector, up to hysteresis."""
 
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import frozen, helper, kernel
@@ -17,6 +18,7 @@ from xpcv.backend.cpu.common.rows import (
     to_cache_line,
     weigh,
 )
+from xpcv.backend.cpu.edges.thin import on_ridge
 from xpcv.backend.threads import run_bands
 
 
@@ -37,26 +39,18 @@ def _differentiate(
         simd.store(buffer, gradient + 2 * pitch + x, dy)
 
 
-@helper
-def _on_ridge(buffer: Any, above: int, middle: int, below: int, dx: Any, dy: Any, tie: float) -> Any:
-    """Which of the magnitudes at `middle` peak along (`dx`, `dy`)."""
-    run, rise = abs(dx), abs(dy)
-    steep, rising = rise > run, (dx > 0) ^ (dy > 0)
-    major, minor = simd.maximum(run, rise), simd.minimum(run, rise)
-    up_right, down_left = simd.load(buffer, above + 1, LANES), simd.load(buffer, below - 1, LANES)
-    straight = simd.where(steep, simd.load(buffer, above, LANES), simd.load(buffer, middle - 1, LANES))
-    diagonal = simd.where(rising, simd.where(steep, up_right, down_left), simd.load(buffer, above - 1, LANES))
-    before = (major - minor) * straight + minor * diagonal
-    straight = simd.where(steep, simd.load(buffer, below, LANES), simd.load(buffer, middle + 1, LANES))
-    diagonal = simd.where(rising, simd.where(steep, down_left, up_right), simd.load(buffer, below + 1, LANES))
-    after = (major - minor) * straight + minor * diagonal
-    own = major * simd.load(buffer, middle, LANES)
-    return (own > before * tie) & (own * tie >= after)
-
-
 @kernel
-def _grade_rows(
-    source: Any, shape: Any, taps: Any, low: Any, high: Any, tie: float, out: Any, start: int, stop: int
+def _threshold_rows(
+    source: Any,
+    shape: Any,
+    taps: Any,
+    low: Any,
+    high: Any,
+    tie: float,
+    min_tilt: float,
+    out: Any,
+    start: int,
+    stop: int,
 ) -> None:
     """Stream the mirrored image through two rings of three rows: blurred, and differentiated."""
     _, height, width, _ = shape
@@ -95,22 +89,36 @@ def _grade_rows(
                 if simd.bits(edge):
                     dx = simd.load(buffer, at + 3 * middle + pitch, LANES)
                     dy = simd.load(buffer, at + 3 * middle + 2 * pitch, LANES)
-                    edge &= _on_ridge(buffer, at + 3 * above, at + 3 * middle, at + 3 * below, dx, dy, tie)
-                grades = simd.convert(edge, np.uint8) + simd.convert(edge & (magnitude >= strong), np.uint8)
-                store_part(out, target + x, grades, width - x)
+                    edge &= on_ridge(
+                        buffer, at + 3 * above, at + 3 * middle, at + 3 * below, dx, dy, tie, min_tilt
+                    )
+                candidates = simd.convert(edge, np.uint8) + simd.convert(
+                    edge & (magnitude >= strong), np.uint8
+                )
+                store_part(out, target + x, candidates, width - x)
 
 
-def grade_edges(planes: Any, taps: Any, low: Any, high: Any, tie: float) -> Any:
+def candidate_edges(
+    planes: NDArray,
+    taps: tuple[float, ...],
+    low: tuple[float, NDArray | None],
+    high: tuple[float, NDArray | None],
+    tie: float,
+    min_tilt: float,
+) -> NDArray:
     count, height, width = planes.shape
-    out = np.empty(planes.shape, np.uint8)
-    stack = planes[..., None]
+    out, stack = np.empty(planes.shape, np.uint8), planes[..., None]
+    levels = (
+        frozen(np.full(count, level, "f4") if units is None else level * units)
+        for level, units in (low, high)
+    )
     arguments = (
         rows_with_slack(stack),
         stack.shape,
         frozen(np.array(taps, np.float32)),
-        frozen(low),
-        frozen(high),
+        *levels,
         tie,
+        min_tilt,
     )
-    run_bands(_grade_rows, count * height, *arguments, out.reshape(-1), cost=3 * width)
+    run_bands(_threshold_rows, count * height, *arguments, out.reshape(-1), cost=3 * width)
     return out

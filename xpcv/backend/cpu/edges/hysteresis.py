@@ -12,19 +12,22 @@ WEAK, STRONG = 1, 2
 
 
 @kernel
-def _pack_rows(grades: Any, width: int, weak: Any, strong: Any, start: int, stop: int) -> int:
+def _pack_rows(candidates: Any, width: int, weak: Any, strong: Any, start: int, stop: int) -> int:
     """One bit for each pixel of an image, below a blank row. Returns how many are weak."""
     count = 0
     for y in range(start, stop):
         for x in range(0, width, 64):
             at, faint, firm = y * width + x, 0, 0
-            if at + 64 <= len(grades):
-                pixels, inside = simd.load(grades, at, 64), -1 if x + 64 <= width else (1 << width - x) - 1
+            if at + 64 <= len(candidates):
+                pixels, inside = (
+                    simd.load(candidates, at, 64),
+                    -1 if x + 64 <= width else (1 << width - x) - 1,
+                )
                 faint, firm = simd.bits(pixels == WEAK) & inside, simd.bits(pixels == STRONG) & inside
             else:
                 for lane in range(width - x):  # fewer than 64, at the image's end
-                    faint |= (grades[at + lane] == WEAK) << lane
-                    firm |= (grades[at + lane] == STRONG) << lane
+                    faint |= (candidates[at + lane] == WEAK) << lane
+                    firm |= (candidates[at + lane] == STRONG) << lane
             weak[y + 1, 1 + (x >> 6)], strong[y + 1, 1 + (x >> 6)] = faint, firm
             count += simd.count_bits(faint)
     return count
@@ -67,10 +70,10 @@ def _flood(weak: Any, strong: Any, pitch: int, queue: Any) -> None:
                 tail = _claim(weak, strong, other + 1, pixels >> last, queue, tail)
 
 
-def link_edges(grades: Any) -> Any:
-    _, height, width = grades.shape
+def link_edges(candidates: Any) -> Any:
+    _, height, width = candidates.shape
     pitch, linked = -(-width // 64) + 2, []
-    for image in grades:
+    for image in candidates:
         weak, strong = np.zeros((2, height + 2, pitch), np.uint64)
         faint = sum(run_bands(_pack_rows, height, flat(image), width, weak, strong, cost=width / 16))
         # A word is queued at the start, and again only when it gains a pixel.

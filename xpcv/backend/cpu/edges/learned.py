@@ -15,12 +15,14 @@ from xpcv.backend.cpu.common.rows import (
     round_up,
     store_part,
 )
-from xpcv.backend.cpu.edges.canny import _on_ridge
+from xpcv.backend.cpu.edges.thin import on_ridge
 from xpcv.backend.threads import run_bands
 
 
 @kernel
-def _crest_rows(strength: Any, smooth: Any, shape: Any, tie: float, out: Any, start: int, stop: int) -> None:
+def _crest_rows(
+    strength: Any, smooth: Any, shape: Any, tie: float, min_tilt: float, out: Any, start: int, stop: int
+) -> None:
     _, height, width = shape
     pitch = round_up(width + 2)
     lines = np.zeros(6 * pitch, np.float32)  # three mirrored rows of each
@@ -37,14 +39,14 @@ def _crest_rows(strength: Any, smooth: Any, shape: Any, tie: float, out: Any, st
             odd = (odd - (simd.load(lines, down + 1, LANES) + simd.load(lines, up - 1, LANES))) * 0.5
             larger = simd.sqrt(even * even + odd * odd) + abs(even)
             dx, dy = simd.where(even > 0, larger, odd), simd.where(even > 0, odd, larger)
-            keep = _on_ridge(lines, 1 + x, pitch + 1 + x, 2 * pitch + 1 + x, dx, dy, tie)
+            keep = on_ridge(lines, 1 + x, pitch + 1 + x, 2 * pitch + 1 + x, dx, dy, tie, min_tilt)
             value = simd.minimum(simd.maximum(simd.load(lines, pitch + 1 + x, LANES), 0), 1)
             store_part(out, row * width + x, simd.where(keep, value, 0), width - x)
 
 
-def keep_crests(strength: Any, smooth: Any, tie: float) -> Any:
+def keep_crests(strength: Any, smooth: Any, tie: float, min_tilt: float) -> Any:
     count, height, width = strength.shape
     out = np.empty(strength.shape, np.float32)
-    arguments = flat(strength), flat(smooth), strength.shape, tie, out.reshape(-1)
+    arguments = flat(strength), flat(smooth), strength.shape, tie, min_tilt, out.reshape(-1)
     run_bands(_crest_rows, count * height, *arguments, cost=2 * width)
     return out

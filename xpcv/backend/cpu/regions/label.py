@@ -98,13 +98,14 @@ def _paint_rows(first_run: Any, runs: Any, width: int, out: Any, start: int, sto
 def connected_components(values: Any, connectivity: int) -> Any:
     count, height, width = values.shape
     rows, slack = count * height, int(connectivity == 8)
+    kind = np.promote_types(values.dtype, np.int32)
     first_run = np.zeros(rows + 1, np.int64)
     scan = flat(values), values.shape, slack, first_run
-    run_bands(_scan_rows, rows, *scan, np.empty((0, 3), np.int32), np.empty(0, np.int64), cost=width / 8)
+    run_bands(_scan_rows, rows, *scan, np.empty((0, 3), kind), np.empty(0, np.int64), cost=width / 8)
     np.cumsum(first_run, out=first_run)
     if first_run[-1] == 0:
         return np.zeros(values.shape, np.int32)
-    runs, parent = np.empty((first_run[-1], 3), np.int32), np.empty(first_run[-1], np.int64)
+    runs, parent = np.empty((first_run[-1], 3), kind), np.empty(first_run[-1], np.int64)
     seams = run_bands(_scan_rows, rows, *scan, runs, parent, cost=width)
     _number_runs(height, slack, np.array(seams), first_run, runs, parent)
     out = np.empty(values.shape, np.int32)

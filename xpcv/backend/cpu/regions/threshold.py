@@ -17,11 +17,11 @@ def _total_rows(planes: Any, frames: Any, bins: int, shift: int, start: int, sto
     line, places = np.zeros(round_up(width), np.float32), np.empty(round_up(width), np.int32)
     for row in range(start, stop):
         image = row * len(frames) // len(planes)
-        low, lead, scale = frames[image]
+        low, span, scale = frames[image]
         copy_row(line, 0, planes[row], 0, width)
         for x in range(0, width, 16):
             values = simd.load(line, x, 16)
-            place = simd.minimum(simd.maximum((values - low + lead) * scale, 0), highest)
+            place = simd.minimum(simd.maximum((values - low + span) * scale, 0), highest)
             simd.store(places, x, simd.where(abs(values) < np.inf, place, -1))
         for x in range(width):
             if places[x] >= 0:
@@ -30,6 +30,7 @@ def _total_rows(planes: Any, frames: Any, bins: int, shift: int, start: int, sto
     return totals
 
 
-def level_totals(planes: Any, frames: Any, bins: int, shift: int) -> Any:
+def level_totals(planes: Any, low: Any, span: Any, per_span: float, bins: int, shift: int) -> Any:
+    frames = np.stack([low, span, per_span * 2**shift / np.maximum(span, 1e-30)], axis=1)
     rows = frozen(planes).reshape(-1, planes.shape[2])
     return sum(run_bands(_total_rows, len(rows), rows, frozen(frames), bins, shift, cost=rows.shape[1]))

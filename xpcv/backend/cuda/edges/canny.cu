@@ -1,39 +1,54 @@
-#include "common/common.cuh"
-#include "edges/canny.cuh"
+#include "common/tiles.cuh"
+#include "edges/thin.cuh"
 
-constexpr int TILE_WIDTH = 32, TILE_HEIGHT = 32, PITCH = TILE_WIDTH + 4;
+// Sobel's filter and thinning each need one more pixel all round.
+constexpr int THREADS = 256, TILE_ROWS = 16, HALO = 2, ROWS = TILE_ROWS + 2 * HALO, PITCH = THREADS + 4, RUN = 8;
 
-__device__ inline Slope sobel(const float* p) {
+__device__ inline Gradient sobel(const float* p) {
   const float up_left = p[-PITCH - 1], up_right = p[-PITCH + 1], down_left = p[PITCH - 1], down_right = p[PITCH + 1];
   return {0.25f * (p[1] - p[-1]) + 0.125f * ((up_right - up_left) + (down_right - down_left)),
           0.25f * (p[PITCH] - p[-PITCH]) + 0.125f * ((down_left - up_left) + (down_right - up_right))};
 }
 
-// Differentiates, thins and grades blurred planes. Blocks are 32 x 8.
-__global__ void grade_tiles(const float* __restrict__ blurred, u8* out, int height, int width,
-                            const float* __restrict__ low, const float* __restrict__ high, float tie) {
-  __shared__ float pixels[(TILE_HEIGHT + 4) * PITCH], magnitudes[(TILE_HEIGHT + 4) * PITCH];
-  const Tile tile = find_tile(height, width, TILE_HEIGHT, TILE_WIDTH);
+// Blurs, differentiates, thins and thresholds a tile in shared memory. SIZE - 1, a multiple of 4, bounds the radius.
+template <int SIZE>
+__global__ void __launch_bounds__(THREADS) threshold_tiles(const float* __restrict__ planes, u8* out, int height, int width,
+    Values<float, SIZE> taps, int radius, float low, const float* __restrict__ low_units, float high,
+    const float* __restrict__ high_units, float tie, float min_tilt) {
+  constexpr int R = SIZE - 1, COLUMNS = THREADS - 2 * R, RUNS = COLUMNS / RUN;
+  __shared__ __align__(16) float scratch[ROWS * PITCH], blurred[ROWS * PITCH];
+  const Tile tile = find_tile(height, width, TILE_ROWS, COLUMNS - 2 * HALO);
+  const Filter<float, R> blur = {taps, radius, 1};
+  const int column = threadIdx.x, x = tile.x - HALO + column;
   const i64 origin = tile.image * height * width;
-  const int thread = threadIdx.y * 32 + threadIdx.x;
-  for (int i = thread; i < (TILE_HEIGHT + 4) * PITCH; i += 256) {
-    const int y = border_index(tile.y + i / PITCH - 2, height, MIRROR), x = border_index(tile.x + i % PITCH - 2, width, MIRROR);
-    pixels[i] = blurred[origin + (i64)y * width + x];
+  filter_column<ROWS, PITCH>(planes + origin + border_index(x - R, width, MIRROR), width, tile.y - HALO, height, MIRROR, blur, scratch + column);
+  __syncthreads();
+#pragma unroll 1
+  for (int item = threadIdx.x; item < ROWS * RUNS; item += THREADS) {
+    const int at = (item / (2 * RUNS) * 2 + item % 2) * PITCH + item / 2 % RUNS * RUN;
+    Run<float, RUN> sums;
+    filter_run<R, 1>(scratch + at, blur, sums.items);
+    *(Run<float, RUN>*)(blurred + at) = sums;
   }
   __syncthreads();
-  for (int i = thread + PITCH + 1; i < (TILE_HEIGHT + 3) * PITCH - 1; i += 256) {
-    const Slope slope = sobel(pixels + i);
-    magnitudes[i] = sqrtf(slope.x * slope.x + slope.y * slope.y);
+  float* magnitudes = scratch;
+  if (column > 0 && column < COLUMNS - 1) {
+#pragma unroll
+    for (int row = 1; row < ROWS - 1; row++) {
+      const Gradient gradient = sobel(blurred + row * PITCH + column);
+      magnitudes[row * PITCH + column] = sqrtf(gradient.x * gradient.x + gradient.y * gradient.y);
+    }
   }
   __syncthreads();
-
-  const float weak = low[tile.image], strong = high[tile.image];
-  const int x = tile.x + threadIdx.x;
-  for (int row = threadIdx.y; row < TILE_HEIGHT && tile.y + row < height && x < width; row += 8) {
-    const int i = (row + 2) * PITCH + threadIdx.x + 2;
+  if (column < HALO || column >= COLUMNS - HALO || x >= width) return;
+  const float weak = low_units ? low * low_units[tile.image] : low, strong = high_units ? high * high_units[tile.image] : high;
+  out += origin + (i64)tile.y * width + x;
+#pragma unroll 1
+  for (int row = 0; row < min(TILE_ROWS, height - tile.y); row++, out += width) {
+    const int i = (row + HALO) * PITCH + column;
     const float magnitude = magnitudes[i];
     const auto at = [&](int right, int down) { return magnitudes[i + down * PITCH + right]; };
-    const bool edge = magnitude >= weak && on_ridge(magnitude, sobel(pixels + i), tie, at);
-    out[origin + (i64)(tile.y + row) * width + x] = edge ? 1 + (magnitude >= strong) : 0;
+    const bool edge = magnitude >= weak && on_ridge(magnitude, sobel(blurred + i), tie, min_tilt, at);
+    *out = edge ? 1 + (magnitude >= strong) : 0;
   }
 }

@@ -1,9 +1,9 @@
 #include "common/common.cuh"
-#include "edges/canny.cuh"
+#include "edges/thin.cuh"
 
 // Blocks are 32 x 8.
 __global__ void crest_pixels(const float* __restrict__ strength, const float* __restrict__ smooth, float* out,
-                             int height, int width, float tie) {
+                             int height, int width, float tie, float min_tilt) {
   const Tile tile = find_tile(height, width, 8, 32);
   const int x = tile.x + threadIdx.x, y = tile.y + threadIdx.y;
   if (x >= width || y >= height) return;
@@ -13,7 +13,7 @@ __global__ void crest_pixels(const float* __restrict__ strength, const float* __
   const float even = (smooth[place(0, 1)] + smooth[place(0, -1)]) - (smooth[place(1, 0)] + smooth[place(-1, 0)]);
   const float odd = 0.5f * ((smooth[place(-1, 1)] + smooth[place(1, -1)]) - (smooth[place(1, 1)] + smooth[place(-1, -1)]));
   const float larger = sqrtf(even * even + odd * odd) + fabsf(even), own = strength[place(0, 0)];
-  const Slope across = {even > 0 ? larger : odd, even > 0 ? odd : larger};
-  const bool keep = on_ridge(own, across, tie, [&](int right, int down) { return strength[place(right, down)]; });
+  const Gradient across = {even > 0 ? larger : odd, even > 0 ? odd : larger};
+  const bool keep = on_ridge(own, across, tie, min_tilt, [&](int right, int down) { return strength[place(right, down)]; });
   out[place(0, 0)] = keep ? fminf(fmaxf(own, 0.f), 1.f) : 0.f;
 }

@@ -1,8 +1,24 @@
-// Union-find over the pixels of each image. A root is its set's first pixel in raster order.
+// Union-find over the non-zero pixels of each image. A root is its set's first pixel in raster order.
+// Tiles are joined in shared memory, so only their seams need atomics on the device's memory.
 #include "common/common.cuh"
 
-__device__ inline int find_root(const volatile int* parent, int item) {
-  for (int up = parent[item]; up != item; up = parent[item]) item = up;
+constexpr int SIDE = 32;
+// In hysteresis all non-zero pixels join, and strong ones join this item too. Being least, it becomes the root.
+constexpr int STRONG_ROOT = -1, STRONG = 2;
+
+template <bool HYSTERESIS, class T> __device__ inline bool joins(T own, T other) { return HYSTERESIS ? other != 0 : own == other; }
+
+// A relaxed atomic load, which is what volatile means on a GPU. Other compilers must be told.
+__device__ inline int load_atomic(int* place) {
+#ifdef __CUDA_ARCH__
+  return *(volatile int*)place;
+#else
+  return atomicOr(place, 0);
+#endif
+}
+
+__device__ inline int find_root(int* parent, int item) {
+  for (int up; item != STRONG_ROOT && (up = load_atomic(parent + item)) != item;) item = up;
   return item;
 }
 
@@ -15,56 +31,118 @@ __device__ inline void unite(int* parent, int a, int b) {
   }
 }
 
-// The pixel of a thread in 32 x 8 blocks, and where its image begins.
-struct Pixel { i64 origin; int x, y, index; bool inside; };
-__device__ inline Pixel find_pixel(int height, int width) {
+// Blocks are 32 x 8. Pixels start out pointing at the start of their run, which keeps the trees shallow.
+template <class T, bool HYSTERESIS>
+__global__ void join_tiles(const T* __restrict__ values, int* parents, int height, int width, bool corners) {
+  __shared__ int parent[SIDE * SIDE];
+  __shared__ T pixels[SIDE * SIDE];
+  const Tile tile = find_tile(height, width, SIDE, SIDE);
+  const int x = threadIdx.x, corner = tile.y * width + tile.x;
+  const i64 origin = tile.image * height * width + corner;
+#pragma unroll
+  for (int step = 0; step < SIDE; step += 8) {
+    const int y = step + threadIdx.y;
+    const T own = tile.x + x < width && tile.y + y < height ? values[origin + (i64)y * width + x] : 0;
+    pixels[y * SIDE + x] = own;
+    __syncwarp();
+    const u32 starts = __ballot_sync(ALL_LANES, !(own != 0 && x > 0 && joins<HYSTERESIS>(own, pixels[y * SIDE + x - 1])));
+    parent[y * SIDE + x] = y * SIDE + x - __clz(starts << (31 - x));
+  }
+  __syncthreads();
+#pragma unroll 1
+  for (int i = threadIdx.y * SIDE + x; i < SIDE * SIDE; i += 8 * SIDE) {
+    const T own = pixels[i];
+    if (own == 0) continue;
+    if (HYSTERESIS && (int)own == STRONG) unite(parent, i, STRONG_ROOT);
+    if (i < SIDE) continue;
+    // Only a run's first contact with another counts.
+    const bool left = x > 0 && joins<HYSTERESIS>(own, pixels[i - 1]), above = joins<HYSTERESIS>(own, pixels[i - SIDE]);
+    const bool above_left = x > 0 && joins<HYSTERESIS>(own, pixels[i - SIDE - 1]);
+    if (above && !(left && above_left)) unite(parent, i, i - SIDE);
+    if (above || !corners) continue;
+    if (above_left && !left) unite(parent, i, i - SIDE - 1);
+    if (x + 1 < SIDE && joins<HYSTERESIS>(own, pixels[i - SIDE + 1])) unite(parent, i, i - SIDE + 1);
+  }
+  __syncthreads();
+  for (int i = threadIdx.y * SIDE + x; i < SIDE * SIDE; i += 8 * SIDE) {
+    if (pixels[i] == 0) continue;
+    const int root = find_root(parent, i);
+    parents[origin + i / SIDE * width + x] = root < 0 ? root : corner + root / SIDE * width + root % SIDE;
+  }
+}
+
+// Blocks are 32 x 2: one warp joins a tile's top row to the row above, and one its left column to the column before.
+template <class T, bool HYSTERESIS>
+__global__ void join_seams(const T* __restrict__ values, int* parents, int height, int width, bool corners) {
+  const Tile tile = find_tile(height, width, SIDE, SIDE);
+  const bool top = threadIdx.y == 0;
+  const int position = (top ? tile.x : tile.y) + threadIdx.x, length = top ? width : height;
+  if (position >= length || (top ? tile.y : tile.x) == 0) return;
+  const int along = top ? 1 : width, index = tile.y * width + tile.x + threadIdx.x * along, facing = index - (top ? width : 1);
+  const T* image = values + tile.image * height * width;
+  int* parent = parents + tile.image * height * width;
+  const T own = image[index];
+  if (own == 0) return;
+  const auto same = [&](int other) { return joins<HYSTERESIS>(own, image[other]); };
+  if (same(facing)) {
+    if (!(threadIdx.x > 0 && same(index - along) && same(facing - along))) unite(parent, index, facing);
+  } else if (corners) {
+    if (position > 0 && same(facing - along)) unite(parent, index, facing - along);
+    if (position + 1 < length && same(facing + along)) unite(parent, index, facing + along);
+  }
+}
+
+__global__ void keep_strong(const u8* __restrict__ candidates, int* parents, bool* out, i64 total, int pixels) {
+  const i64 index = thread_index();
+  if (index >= total) return;
+  out[index] = candidates[index] && find_root(parents + index / pixels * pixels, parents[index]) == STRONG_ROOT;
+}
+
+// A warp for each row. Each root's parent becomes its negated rank in the row, from 1.
+template <class T> __global__ void rank_roots(const T* __restrict__ values, int* parents, int* counts, i64 rows, int height, int width) {
+  const i64 row = thread_index() / 32;
+  if (row >= rows) return;
+  const int lane = threadIdx.x % 32, first = row % height * width;
+  int count = 0;
+#pragma unroll 4
+  for (int left = 0; left < width; left += 32) {
+    const i64 at = row * width + left + lane;
+    const bool is_root = lane < width - left && values[at] != 0 && parents[at] == first + left + lane;
+    const u32 roots = __ballot_sync(ALL_LANES, is_root);
+    if (is_root) parents[at] = -count - __popc(roots << (31 - lane));
+    count += __popc(roots);
+  }
+  if (lane == 0) counts[row] = count;
+}
+
+// A warp for each image turns its rows' counts into the number of roots before each row.
+__global__ void scan_rows(int* counts, int height) {
+  counts += (i64)blockIdx.x * height;
+  const int lane = threadIdx.x;
+  for (int top = 0, before = 0; top < height; top += 32) {
+    const int own = lane < height - top ? counts[top + lane] : 0;
+    int sum = own;
+    for (int step = 1; step < 32; step *= 2) {
+      const int other = __shfl_up_sync(ALL_LANES, sum, step);
+      if (lane >= step) sum += other;
+    }
+    if (lane < height - top) counts[top + lane] = before + sum - own;
+    before += __shfl_sync(ALL_LANES, sum, 31);
+  }
+}
+
+// Blocks are 32 x 8.
+template <class T>
+__global__ void number_pixels(const T* __restrict__ values, const int* __restrict__ parents, const int* __restrict__ before, int* out,
+                              int height, int width) {
   const Tile tile = find_tile(height, width, 8, 32);
   const int x = tile.x + threadIdx.x, y = tile.y + threadIdx.y;
-  const bool inside = x < width && y < height;
-  return {tile.image * height * width, x, y, inside ? y * width + x : 0, inside};
-}
-
-// Bytes are grades, which belong together whenever both are non-zero.
-template <class T> __device__ inline bool same(T own, T other) { return own == other; }
-__device__ inline bool same(u8, u8 other) { return other != 0; }
-
-// Each pixel points to the start of its run within its warp's 32 columns, which keeps the trees shallow.
-template <class T> __global__ void start_runs(const T* __restrict__ values, int* parent, int height, int width) {
-  const Pixel p = find_pixel(height, width);
-  const T* own = values + p.origin + p.index;
-  const bool filled = p.inside && own[0] != 0;
-  const u32 starts = __ballot_sync(ALL_LANES, !(filled && threadIdx.x > 0 && same(own[0], own[-1])));
-  if (p.inside) parent[p.origin + p.index] = filled ? p.index - __clz(starts << (31 - threadIdx.x)) : -1;
-}
-
-template <class T> __global__ void join_runs(const T* __restrict__ values, int* parents, int height, int width, bool corners) {
-  const Pixel p = find_pixel(height, width);
-  const T* own = values + p.origin + p.index;
-  if (!p.inside || own[0] == 0) return;
-  int* parent = parents + p.origin;
-  const bool left = p.x > 0 && same(own[0], own[-1]);
-  if (left && threadIdx.x == 0) unite(parent, p.index, p.index - 1);
-  if (p.y == 0) return;
-  const bool above = same(own[0], own[-width]), above_left = p.x > 0 && same(own[0], own[-width - 1]);
-  if (above && !(left && above_left)) unite(parent, p.index, p.index - width);
-  if (above || !corners) return;
-  if (above_left && !left) unite(parent, p.index, p.index - width - 1);
-  if (p.x + 1 < width && same(own[0], own[1 - width])) unite(parent, p.index, p.index - width + 1);
-}
-
-// Points each pixel at its root. `marks` gets 1 at every root, or, given `grades`, at the roots of strong pixels.
-__global__ void mark_roots(int* parents, u8* marks, const u8* __restrict__ grades, int height, int width) {
-  const Pixel p = find_pixel(height, width);
-  int* parent = parents + p.origin;
-  if (!p.inside || parent[p.index] < 0) return;
-  const int root = parent[p.index] = find_root(parent, p.index);
-  if (grades ? grades[p.origin + p.index] == 2 : root == p.index) marks[p.origin + root] = 1;
-}
-
-template <class In, class Out>
-__global__ void read_roots(const int* __restrict__ parents, const In* __restrict__ at_roots, Out* out, int height, int width) {
-  const Pixel p = find_pixel(height, width);
-  if (!p.inside) return;
-  const int root = parents[p.origin + p.index];
-  out[p.origin + p.index] = root < 0 ? 0 : at_roots[p.origin + root];
+  if (x >= width || y >= height) return;
+  const i64 origin = tile.image * height * width;
+  int root = y * width + x, label = 0;
+  if (values[origin + root] != 0) {
+    for (int up; (up = parents[origin + root]) >= 0;) root = up;
+    label = before[tile.image * height + root / width] - parents[origin + root];
+  }
+  out[origin + y * width + x] = label;
 }

@@ -1,35 +1,30 @@
 """Launchers for connected components."""
 
-from typing import Any
-
 from xpcv._typing import Array
-from xpcv.backend.arrays import namespace
-from xpcv.backend.cuda.common.launcher import blocks, empty, launch, zeros
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch, launch_each
+
+_SIDE = 32
 
 
-def _over_pixels(kernel: str, planes: Array, *arrays: Array | None, extra: tuple[Any, ...] = ()) -> None:
-    count, height, width = planes.shape
-    tiles = count * blocks(height, 8) * blocks(width, 32)
-    launch(f"regions.label.{kernel}", tiles, (32, 8), planes, *arrays, height, width, *extra)
-
-
-def marked_components(values: Array, corners: bool, grades: Array | None) -> tuple[Array, Array]:
-    """Each pixel's root, and planes with 1 at the roots: all of them, or those with a strong grade."""
-    parents, marks = empty(values.shape, "int32", values), zeros(values.shape, "uint8", values)
-    _over_pixels("start_runs", values, parents)
-    _over_pixels("join_runs", values, parents, extra=(corners,))
-    _over_pixels("mark_roots", parents, marks, grades)
-    return parents, marks
-
-
-def values_at_roots(parents: Array, values: Array, dtype: str) -> Array:
-    out = empty(parents.shape, dtype, parents)
-    _over_pixels("read_roots", parents, values, out)
-    return out
+def join_pixels(values: Array, *, corners: bool, hysteresis: bool) -> Array:
+    """The union-find forest of each image. Only non-zero pixels have a parent."""
+    count, height, width = values.shape
+    parents = empty(values.shape, "int32", values)
+    tiles = count * blocks(height, _SIDE) * blocks(width, _SIDE)
+    arguments = values, parents, height, width, corners
+    launch("regions.label.join_tiles", tiles, (_SIDE, 8), *arguments, HYSTERESIS=hysteresis)
+    launch("regions.label.join_seams", tiles, (_SIDE, 2), *arguments, HYSTERESIS=hysteresis)
+    return parents
 
 
 def connected_components(values: Array, connectivity: int) -> Array:
-    xp = namespace(values)
-    parents, marks = marked_components(values, connectivity == 8, None)
-    numbers = xp.cumulative_sum(xp.reshape(marks, (values.shape[0], -1)), axis=1, dtype=xp.int32)
-    return values_at_roots(parents, numbers, "int32")
+    count, height, width = values.shape
+    parents = join_pixels(values, corners=connectivity == 8, hysteresis=False)
+    rows, out = empty((count, height), "int32", values), empty(values.shape, "int32", values)
+    launch_each(
+        "regions.label.rank_roots", 32 * count * height, values, parents, rows, count * height, height, width
+    )
+    launch("regions.label.scan_rows", count, 32, rows, height)
+    tiles = count * blocks(height, 8) * blocks(width, 32)
+    launch("regions.label.number_pixels", tiles, (32, 8), values, parents, rows, out, height, width)
+    return out
