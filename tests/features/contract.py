@@ -14,18 +14,18 @@ entry(
     lambda f, response: f(response, count=9, min_distance=2),
     gray_photo,
     whole_batch=True,
-    budget=(50, 2),
+    budget=(12, 1),
 )
 
 exempt("a result", "features.StructureTensor")
-entry("features.structure_tensor", whole_batch=True, budget=(36, 0))
-entry("features.harris", whole_batch=True, budget=(3, 0))
+entry("features.structure_tensor", whole_batch=True, budget=(12, 0))
+entry("features.harris", whole_batch=True, budget=(2, 0))
 entry(
     "features.corners",
     lambda f, image: xy_of(f(image, count=12)),
     unitless=True,
     whole_batch=True,
-    budget=(74, 2),
+    budget=(12, 1),
     tolerance=1e-4,
 )
 entry(
@@ -33,7 +33,7 @@ entry(
     lambda f, image: xy_of(f(image, count=20)),
     unitless=True,
     whole_batch=True,
-    budget=(49, 2),
+    budget=(16, 2),
     tolerance=1e-4,
 )
 entry(
@@ -41,20 +41,20 @@ entry(
     lambda f, image: xy_of(f(image, count=9)),
     unitless=True,
     tolerance=1e-4,
-    budget=(270, 12),
+    budget=(53, 2),
 )
 entry(
     "features.harris_laplace",
     lambda f, image: xy_of(f(image, count=9)),
     unitless=True,
     tolerance=1e-4,
-    budget=(165, 4),
+    budget=(135, 4),
 )
 entry(
     "features.dense_sift",
     lambda f, image: f(image, step=16),
     whole_batch=True,
-    budget=(58, 0),
+    budget=(40, 0),
     tolerance=1e-4,
 )
 
@@ -80,5 +80,5 @@ entry(
     inputs=lambda: (gray_photo()[0][::2], gray_photo()[0][1::2]),
     images=False,
     whole_batch=True,
-    budget=(66, 6),
+    budget=(6, 1),
 )

@@ -1,20 +1,34 @@
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, spatial
 
 from tests.shared.ops import case
 from tests.shared.support import assert_same
-from xpcv.features._extrema import search_differences
+from xpcv.features._corners import locate_junctions
+from xpcv.features._detections import Detections
+from xpcv.features._extrema import Criteria, Octaves, search_differences, search_octaves
 from xpcv.features._harris import corner_response
 from xpcv.features._hog import TIE, cell_histograms, normalize_blocks
+from xpcv.features._match import match_descriptors
 from xpcv.features._match_rotated import correlate_turned
 from xpcv.features._match_template import normalized_correlation, standardize
-from xpcv.features._peaks import local_maxima
-from xpcv.features._scale_space import STEPS, decimate_planes, double_planes, octave_shapes
-from xpcv.features._sift_descriptors import (
+from xpcv.features._peaks import list_peaks, local_maxima, rank_peaks, refine_peaks
+from xpcv.features._scale_space import (
+    STEPS,
+    VARIANCES,
+    Grid,
+    decimate_planes,
+    double_planes,
+    octave_shapes,
+    octave_table,
+    scaled_laplacians,
+)
+from xpcv.features._sift import (
     DESCRIPTOR_WEIGHTS,
     ORIENTATION_WEIGHTS,
     describe_patches,
+    leading_directions,
     orientation_histograms,
+    patch_frames,
 )
 from xpcv.filters._taps import gaussian_taps
 
@@ -46,7 +60,87 @@ def search(make):
     if make.example == 4:  # more extrema than the lists first have room for
         y, x = np.mgrid[:70, :70].astype(np.float32)
         base += 200 * np.sin(0.7 * x) * np.sin(0.7 * y)
-    return base, octave_shapes(*shape[1:]), STEPS, np.linspace(0.1, 0.5, len(base), dtype=np.float32), 10.0, 2
+    return (
+        base,
+        octave_shapes(*shape[1:]),
+        STEPS,
+        np.linspace(0.1, 0.5, len(base), dtype=np.float32),
+        Criteria(10.0, 2),
+    )
+
+
+def same_detections(got, expected):
+    """Rounding may tip one extremum in a hundred, or swap two of like strength."""
+    assert_same(got[0], expected[0])
+    for image, (count, wanted) in enumerate(zip(got[2], expected[2], strict=True)):
+        ours, theirs = (np.column_stack(fields[1:])[fields[0] == image] for fields in (got[1], expected[1]))
+        assert len(ours) == count and abs(count - wanted) <= 0.01 * wanted
+        assert np.all(np.diff(np.abs(ours[:, 3])) <= 0)
+        if wanted:
+            assert (spatial.KDTree(ours).query(theirs)[0] < 0.02).mean() >= 0.99
+    assert np.all(np.diff(got[1][0]) >= 0)
+
+
+@case(search_octaves, compare=same_detections, examples=7)
+def octave_search(make):
+    base, _, steps, floor, criteria = search(make)
+    if make.example > 4:  # too large for one block
+        base, floor = ndimage.gaussian_filter(make.values((2, 45, 901)) - 128, (0, 1, 1)), np.float32([1, 2])
+    grid, laplacian = Grid.over(base, False), make.example in (1, 6)
+    octaves = Octaves(
+        grid, octave_table(base, grid), steps[: 5 - laplacian], VARIANCES if laplacian else None, 1.6
+    )
+    return base, octaves, floor, 0.8, criteria, 9 if make.example < 2 else None
+
+
+@case(scaled_laplacians, examples=4)
+def laplacians(make):
+    first, *others = make.values((5, *make.shape()))
+    return first, others, VARIANCES
+
+
+def detections(make):
+    count = make.each(9, 700, 0, 1)
+    scale = np.float32(2 ** make.rng.uniform(-1, 6, count))
+    return Detections(
+        np.sort(make.rng.choice([0, 2, 3], count)),
+        make.values((count, 2), float),
+        scale,
+        make.values(count) - 128,
+    )
+
+
+@case(patch_frames, examples=4)
+def framing(make):
+    (image, xy, scale, value), grid = (
+        detections(make),
+        Grid.over(np.empty((4, 70, 91)), make.choice(True, False)),
+    )
+    return xy, image, scale, make.each(None, value / 40), octave_table(xy, grid), 4, 1.6, 0.75
+
+
+@case(leading_directions, examples=4)
+def directions(make):
+    found = detections(make)
+    return make.values((len(found.xy), 36)) // 4, found, 5, (6.0, 4.0, 1.0), 0.8
+
+
+@case(locate_junctions, examples=4, tolerance=1e-4, mismatch=0.02)  # a few patches fix no point
+def junctions(make):
+    shape = make.shape(8)
+    planes = ndimage.gaussian_filter(np.float32(make.mask(shape)), (0, 0.7, 0.7))
+    pixels = make.rng.integers(-1, planes[0].size, (len(planes), 30), np.int32)
+    unit = np.full(len(planes), 0.01, np.float32)
+    return planes, unit, make.values(shape, holes=True), pixels, 2.0, make.each(5, 2), (0.8, 3.0)
+
+
+@case(match_descriptors, examples=6)
+def matching(make):
+    a, b = (
+        make.values((count, make.each(6, 37))) // 32 for count in make.each((600, 150), (5, 1), (130, 300))
+    )
+    a[3, 2] = np.nan if make.example == 5 else 0
+    return a, b, make.each(0.9, 1.0, 0.95), make.example != 2
 
 
 @case(cell_histograms, tolerance=2e-5)
@@ -67,8 +161,8 @@ def blocks(make):
 @case(corner_response)
 def response(make):
     planes = make.values(make.shape(), holes=True)
-    gain = np.linspace(0.5, 1, len(planes), dtype=np.float32)
-    return planes, gain, gaussian_taps(make.each(1, 0.5, 2)), make.each(0.04, None)
+    unit = make.choice(None, np.arange(len(planes), dtype=np.float32))
+    return planes, unit, gaussian_taps(make.each(1, 0.5, 2, 3, 4)), make.each(0.04, None)
 
 
 def patches(make):
@@ -97,6 +191,32 @@ def descriptors(make):
 def maxima(make):
     planes = make.values(make.shape(), holes=True) // make.choice(1, 32)
     return planes, np.arange(len(planes), dtype=np.float32), make.each(1, 2, 5, 40)
+
+
+def same_lists(got, expected):
+    assert_same(got[1], expected[1])
+    for ours, theirs, count in zip(got[0], expected[0], got[1], strict=True):
+        assert sorted(ours[:count]) == theirs[:count].tolist()
+
+
+@case(list_peaks, compare=same_lists)
+def listing(make):
+    planes, floor, radius = maxima(make)
+    return planes, floor, radius, make.choice(0, 2), make.choice(None, make.mask(planes.shape))
+
+
+@case(rank_peaks, tolerance=0)
+def ranking(make):
+    """Many ties, of both signs, and lists that are longer and shorter than what is asked for."""
+    planes = make.values((3, 30, 40)) // make.each(1, 64, 1e-3) - 2
+    pixels = np.stack([make.rng.permutation(1200)[:900] for _ in planes]).astype(np.int32)
+    return planes, pixels, np.array([900, 0, 70], np.int32), make.each(1, 70, 300, 0, 2000)
+
+
+@case(refine_peaks, tolerance=1e-9)
+def refinement(make):
+    planes = make.values(make.shape(), make.each(np.float32, np.float64), holes=True)
+    return planes, make.rng.integers(-1, planes[0].size, (len(planes), make.choice(0, 40, 40)), np.int32)
 
 
 @case(normalized_correlation, examples=12)

@@ -10,7 +10,7 @@ def crossing_lines():
 
 
 exempt("a result", "hough.Lines", "hough.Accumulator")
-entry("hough.lines", inputs=crossing_lines, whole_batch=True, budget=(28, 2))
+entry("hough.lines", inputs=crossing_lines, whole_batch=True, budget=(11, 1))
 entry(
     "hough.accumulate",
     lambda f, edges: f(edges, theta_step=0.1),
@@ -18,7 +18,7 @@ entry(
     whole_batch=True,
     budget=(9, 0),
 )
-entry("hough.segments", inputs=crossing_lines, budget=(64, 9))
+entry("hough.segments", inputs=crossing_lines, budget=(25, 2))
 
 
 def disc(shape=(48, 72), center=(30.3, 22.6)):

@@ -3,66 +3,112 @@ import math
 import numpy as np
 
 from tests.shared.ops import case
-from xpcv.hough import _accumulate as voting
-from xpcv.hough import _directions as directions
-from xpcv.hough import _line_support as tracing
-from xpcv.hough import _lines as straight
+from xpcv.hough import _accumulate, _directions, _line_fitting, _lines, _segments
+from xpcv.hough._line_fitting import SAMPLES, Candidates, Tracks, to_fixed_point
 from xpcv.hough._offset_voting import vote_by_offsets
 
 
 def random_codes(make, shape):
     codes = make.rng.integers(1, 221, shape, np.uint8)
-    return np.where(codes > 180, directions.ANY, codes) * make.mask(shape)
+    return np.where(codes > 180, _directions.ANY, codes) * make.mask(shape)
 
 
-@case(directions.look_up_runs)
+@case(_directions.look_up_runs)
 def runs(make):
-    return make.rng.random(make.shape()) < 0.25, directions._reach_table(), directions._code_table()
+    return make.rng.random(make.shape()) < 0.25, _directions._touch_table(), _directions._code_table()
 
 
-@case(voting.cast_votes)
+@case(_accumulate.cast_votes)
 def votes(make):
     codes = random_codes(make, (2, 40, 140) if make.example == 0 else make.shape())
     step = 0.005 if make.example == 3 else make.choice(1.0, 0.5, 3.0)
     half_bins = math.ceil(math.hypot(*codes.shape[1:]) / step)
     return (
         codes,
-        voting.polar_ballot((0, 1), half_bins, step, 0.5, make.each(True, False)),
+        _accumulate.polar_binning((0, 1), half_bins, step, 0.5, make.each(True, False)),
         make.choice(0, 19, 90),
     )
 
 
-@case(straight.excess_votes, tolerance=0)
+@case(_lines.excess_votes, tolerance=0)
 def excess(make):
     return make.rng.integers(0, 5000, make.shape(), np.int32), make.each(32, 2)
 
 
-@case(tracing.follow_lines, tolerance=1e-7)
-def following(make):
-    codes = random_codes(make, make.shape(3))
-    shape = (len(codes), 6)
-    tracks = make.rng.random(shape) < 0.5, make.rng.uniform(-9, 50, shape), make.rng.uniform(-2, 2, shape)
-    reaches = make.each((1.6, 0.99), (0.99,), (5, 1.6, 0.99))
-    return (
-        codes,
-        *tracks,
-        tuple(round(each * 2**tracing.FRACTION_BITS) for each in reaches),
-        make.choice(19, 90),
+def random_tracks(make, shape):
+    return Tracks(
+        make.rng.random(shape) < 0.5, make.rng.uniform(-9, 50, shape), make.rng.uniform(-2, 2, shape)
     )
 
 
-@case(tracing.drop_borrowers, examples=4)
-def borrowing(make):
-    shape = (make.choice(1, 3), make.each(1, 40, 300, 90))
-    theta, rho = make.rng.uniform(0, np.pi, shape), make.rng.uniform(0, 30, shape)
-    equations = np.stack([np.cos(theta), np.sin(theta), rho], axis=2)
+def tolerances(make):
+    return tuple(map(to_fixed_point, make.each((1.6, 0.99), (0.99,), (5, 1.6, 0.99))))
+
+
+@case(_line_fitting.follow_lines, tolerance=1e-7)
+def following(make):
+    codes = random_codes(make, make.shape(3))
+    return codes, random_tracks(make, (len(codes), 6)), tolerances(make), make.choice(19, 90)
+
+
+@case(_line_fitting.fit_peaks, tolerance=1e-7)
+def fitting(make):
+    codes = random_codes(make, (1, 40, 300) if make.example == 0 else make.shape())
+    votes = make.rng.integers(0, 99, (len(codes), 4, 30), np.int32)
+    peaks = make.rng.integers(0, 120, (len(codes), 6), np.int32)
+    peaks[:, 5:] = -(make.example % 2)
+    steep, first, slope = random_tracks(make, 4)
+    starts = np.stack([steep, first - 20, 1 + 0 * first, slope, 0.1 + 0 * first], axis=1)
+    return codes, votes, peaks, starts, (3, 11), tolerances(make), make.choice(19, 90)
+
+
+def random_lines(make):
+    shape = (make.choice(1, 3), make.each(1, 40, 600, 90))
     return (
-        make.rng.random(shape) < 0.9,
-        equations,
-        make.rng.uniform(0, 20, (*shape, tracing.SAMPLES, 2)),
+        make.rng.uniform(0, 30, shape),
+        make.rng.uniform(0, np.pi, shape),
+        make.rng.uniform(0, 20, (*shape, SAMPLES, 2)),
+    )
+
+
+@case(_lines.suppress_duplicates, examples=4)
+def duplicates(make):
+    rho, theta, samples = random_lines(make)
+    return (
+        make.rng.random(rho.shape) < 0.9,
+        np.stack([np.cos(theta), np.sin(theta), rho], 2),
+        samples,
         2.0,
         0.95,
     )
+
+
+@case(_lines.select_lines, examples=4, tolerance=0)
+def selection(make):
+    rho, theta, samples = random_lines(make)
+    votes, background, solid = (make.rng.integers(0, top, rho.shape).astype(float) for top in (90, 20, 60))
+    found = Candidates(*random_tracks(make, rho.shape), rho, theta, votes, background, solid, samples)
+    return votes, found, 2.0, 0.95, _lines.Selection(min_fraction=0.4)
+
+
+@case(_segments.trace_runs, tolerance=0)
+def tracing(make):
+    codes, limits = random_codes(make, (1, *make.shape(8)[1:])), (to_fixed_point(1.25), to_fixed_point(6))
+    return (
+        codes,
+        random_tracks(make, (1, 9)),
+        limits,
+        make.choice(19, 90),
+        make.each(2, 7),
+        make.choice(0.1, 3.1),
+    )
+
+
+@case(_segments.erase_runs, examples=4)
+def erasing(make):
+    codes = random_codes(make, (1, *make.shape(15)[1:]))
+    limits = np.sort(make.rng.integers(0, 15, (20, 2)))
+    return codes, np.c_[random_tracks(make, 20).fixed_point(), limits], to_fixed_point(1.25), 40
 
 
 @case(vote_by_offsets, examples=4)

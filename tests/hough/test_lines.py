@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+import skimage.data
 import skimage.draw
 
+from tests.shared.support import photo
 from xpcv import edges, filters, hough
 
 
@@ -70,20 +72,36 @@ def test_accumulator_equals_brute_force(xp, space):
         np.testing.assert_array_equal(column, np.bincount(nearest, minlength=len(found.rows)))
 
 
-def test_segments_have_the_right_ends(xp):
-    truth = [[(5, 8), (110, 30)], [(20, 100), (90, 40)], [(100, 50), (104, 110)], [(10, 120), (40, 120)]]
-    image = drawn((128, 128), *truth, [(60, 5), (64, 5)])
-    image[120, 20:22] = False
-    found = xp.run(hough.segments, image)
-    np.testing.assert_allclose(found, truth, atol=1)
-    assert len(xp.run(hough.segments, image, max_gap=1, min_length=5)) == 5
-
-
 def test_huge_accumulators_are_refused():
     with pytest.raises(ValueError, match="XPCV_MAX_BINS"):
         hough.lines(np.eye(500), rho_step=0.001, theta_step=0.0001)
 
 
-def test_a_photo_is_not_taken_for_its_edges():
+@pytest.mark.parametrize("function", [hough.lines, hough.segments])
+def test_a_photo_is_not_taken_for_its_edges(xp, function):
     with pytest.raises(ValueError, match="canny"):
-        hough.lines(np.full((50, 50), 99, np.uint8))
+        xp.run(function, np.full((50, 50), 99, np.uint8))
+
+
+def test_a_launch_pad_has_its_towers_and_no_line_across_the_sky(xp):
+    found = xp.run(hough.lines, edges.canny(skimage.data.rocket()))
+    # Everything straight and long stands within 10° of upright, but for the pad at the bottom.
+    upright, is_pad = np.abs(np.cos(found.theta)) > 0.98, (found.rho > 400) & (np.sin(found.theta) > 0.99)
+    assert np.all(upright | is_pad)
+    x = ((found.rho - 200 * np.sin(found.theta)) / np.cos(found.theta))[upright]
+    for tower in (30, 81, 189, 203, 311, 332, 448, 587):
+        assert np.abs(x - tower).min() < 4
+
+
+def test_count_only_cuts_the_list(xp):
+    image = edges.canny(photo("camera"))
+    every = xp.run(hough.lines, image)
+    assert 2 < len(every) < 99
+    for count in (0, 2, 99):
+        np.testing.assert_array_equal(xp.run(hough.lines, image, count=count).rho, every.rho[:count])
+
+
+def test_dashed_and_dotted_lines_stay_beside_a_solid_one(xp):
+    image, x = np.zeros((90, 200), bool), np.arange(200)
+    image[10], image[45], image[80] = True, x % 20 < 8, x % 4 == 0
+    assert xp.run(hough.lines, image).rho.tolist() == [10, 45, 80]

@@ -157,6 +157,8 @@ def map_arrays(function: Callable[[Array], Any], value: Any) -> Any:
         return function(value)
     if type(value) in (list, tuple):
         return type(value)(map_arrays(function, item) for item in value)
+    if isinstance(value, tuple) and hasattr(value, "_make"):  # a named tuple
+        return value._make(map_arrays(function, item) for item in value)
     if isinstance(value, dict):
         return {key: map_arrays(function, item) for key, item in value.items()}
     if is_record(value):

@@ -12,7 +12,7 @@ from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, on_host
 from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import gray_planes
-from xpcv.features._peaks import local_maxima, refine_peaks, strongest
+from xpcv.features._peaks import find_peaks, refine_peaks
 from xpcv.filters._separable import blur_planes, filter_planes
 from xpcv.filters._taps import CENTRAL, IDENTITY, SECOND
 from xpcv.fit._estimator import finite
@@ -52,7 +52,7 @@ def _junctions(plane: Array, count: int, zoom: float) -> tuple[Array, Array]:
     xx, yy = filter_planes(smooth, IDENTITY, SECOND), filter_planes(smooth, SECOND, IDENTITY)
     saddle = filter_planes(smooth, CENTRAL, CENTRAL) ** 2 - xx * yy
     floor = (0.001 * measure_contrast(plane).span) ** 2
-    points = refine_peaks(saddle, strongest(saddle, local_maxima(saddle, floor, 2), count))[0, ...]
+    points = refine_peaks(saddle, find_peaks(saddle, floor, 2, count).pixels)[0, ...]
     if points.shape[0] == 0:
         return points, points
     angle = xp.arange(_RING_POINTS, dtype=xp.float64, device=device(plane)) * (2 * math.pi / _RING_POINTS)

@@ -1,61 +1,47 @@
-"""Extrema over position and scale, and what every detector in the scale space does with them."""
+"""Extrema over position and scale."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from xpcv._typing import Array, ChannelAxis
-from xpcv.backend.arrays import like, namespace, to_numpy
+from xpcv._typing import Array
+from xpcv.backend.arrays import device, like, namespace, to_numpy
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
-from xpcv.backend.images import Layout, as_stack
-from xpcv.backend.primitives import gather, sum_by_index, top_per_group, true_positions
-from xpcv.color._contrast import Contrast, measure_contrast
-from xpcv.color._gray import gray_planes
-from xpcv.features._corners import away_from_border
-from xpcv.features._keypoints import Keypoints
-from xpcv.features._peaks import local_maxima
-from xpcv.features._scale_space import LAYERS, Grid, gaussian_octaves, layer_sigma
-from xpcv.filters._fill import fill_smoothly
-from xpcv.filters._integral import integral_image
+from xpcv.backend.primitives import gather, sum_by_index, true_positions
+from xpcv.features._detections import Detections, strongest_first
+from xpcv.features._peaks import clear_border, local_maxima
+from xpcv.features._scale_space import (
+    BASE_SIGMA,
+    LAYERS,
+    MARGIN,
+    STEPS,
+    VARIANCES,
+    Grid,
+    gaussian_octaves,
+    octave_table,
+    scaled_laplacians,
+)
 from xpcv.filters._taps import Taps
 
-_NEWTON_STEPS = 3
-_ROUNDING = 2e-6
+_MIN_SAMPLE = 0.8  # of the threshold: refinement raises a sample by less than a quarter
 
 
-class Scene(NamedTuple):
-    """An image ready for the scale space. `missing` is None if every pixel counts."""
+class Criteria(NamedTuple):
+    """What makes an extremum a keypoint: it is no edge, is inside the margin, and Newton's method settles."""
 
-    planes: Array
-    layout: Layout
-    contrast: Contrast
-    missing: Array | None
-
-    def share_of_contrast(self, share: float) -> Array:
-        xp = namespace(self.planes)
-        return xp.maximum(share * self.contrast.span, _ROUNDING * xp.abs(self.contrast.high))
+    edge_ratio: float
+    margin: int = MARGIN
+    newton_steps: int = 3
+    max_last_step: float = 0.1
 
 
-class Spots(NamedTuple):
-    """The findings of a whole batch, one for each row. Only those marked `real` count."""
+class Octaves(NamedTuple):
+    """A scale space to build and search: in its Laplacians if their `variances` are given, else in differences."""
 
-    image: Array
-    xy: Array
-    scale: Array
-    value: Array
-    real: Array
-
-
-def prepare_scene(image: Any, mask: Any, channel_axis: ChannelAxis) -> Scene:
-    """Missing pixels are filled smoothly, or one NaN would spoil the whole of the coarser octaves."""
-    planes, layout, valid = gray_planes(image, channel_axis, mask, centered=True)
-    xp, contrast = namespace(planes), measure_contrast(planes)
-    if valid is None and not xp.isdtype(as_stack(image, channel_axis)[0].dtype, "real floating"):
-        return Scene(planes, layout, contrast, None)
-    known = xp.isfinite(planes)
-    if xp.all(known):
-        return Scene(planes, layout, contrast, None)
-    filled = fill_smoothly(planes[..., None], known)[..., 0]
-    return Scene(filled, layout, contrast, ~known)
+    grid: Grid
+    table: Array
+    steps: tuple[Taps, ...]
+    variances: tuple[float, ...] | None
+    base_sigma: float
 
 
 def _bases(t: Array) -> Array:
@@ -65,17 +51,17 @@ def _bases(t: Array) -> Array:
     return xp.reshape(xp.stack(weights, axis=1), (-1, 3, 3))
 
 
-def refine_cubes(cubes: Array, edge_ratio: float) -> tuple[Array, Array]:
-    """(N, 4) offsets in x, y and layer and values at the tops of (N, 3, 3, 3) cubes, and which are sound.
+def refine_cubes(cubes: Array, criteria: Criteria) -> tuple[Array, Array]:
+    """(N, 4) offsets in x, y and layer and values at the tops of (N, 3, 3, 3) cubes, and which are valid.
 
     Newton's method runs on the triquadratic through all 27 samples. Its first step is Lowe's; the later ones
     remove the shift that he suffers from when the top lies between layers.
     """
-    xp = namespace(cubes)
+    xp, edge_ratio = namespace(cubes), criteria.edge_ratio
     center = cubes[:, 1, 1, 1]
     cubes = cubes / center[:, None, None, None]
     x = y = s = xp.zeros_like(center)
-    for step in range(_NEWTON_STEPS):
+    for step in range(criteria.newton_steps):
         slices = _bases(y)[:, None, ...] @ cubes @ xp.matrix_transpose(_bases(x))[:, None, ...]
         terms = _bases(s) @ xp.reshape(slices, (-1, 3, 9))
         value, gx, xx, gy, xy, yy = (terms[:, 0, i] for i in (0, 1, 2, 3, 4, 6))
@@ -88,11 +74,11 @@ def refine_cubes(cubes: Array, edge_ratio: float) -> tuple[Array, Array]:
         dx, dy = (xy * gy - yy * gx) / planar - lean_x * ds, (xy * gx - xx * gy) / planar - lean_y * ds
         x, y, s = (clamp(at + move, -1.0, 1.0) for at, move in ((x, dx), (y, dy), (s, ds)))
     refined = xp.stack([x, y, s, (value + 0.5 * (gx * dx + gy * dy + gs * ds)) * center], axis=1)
-    settled = dx * dx + dy * dy + ds * ds < 0.01
+    settled = dx * dx + dy * dy + ds * ds < criteria.max_last_step**2
     return refined, rounded & settled & xp.all(xp.abs(refined[:, :3]) < 1, axis=1)
 
 
-def find_extrema(responses: Array, floor: Array, edge_ratio: float, margin: int) -> tuple[Array, Array]:
+def find_extrema(responses: Array, floor: Array, criteria: Criteria) -> tuple[Array, Array]:
     """The samples of (S, B, H, W) that lead their 26 neighbours and pass `floor`, one per image, either way.
 
     Returns their flat indices among the inner layers, ascending, and their rows from `refine_cubes`.
@@ -101,7 +87,7 @@ def find_extrema(responses: Array, floor: Array, edge_ratio: float, margin: int)
     layers, images, height, width = responses.shape
     inner, floors = xp.reshape(responses[1:-1, ...], (-1, height, width)), xp.tile(floor, (layers - 2,))
     keys = true_positions(
-        away_from_border(local_maxima(inner, floors, 1) | local_maxima(-inner, floors, 1), margin)
+        clear_border(local_maxima(inner, floors, 1) | local_maxima(-inner, floors, 1), criteria.margin)
     )
     offsets = [
         (s * images * height + y) * width + x for s in range(3) for y in (-1, 0, 1) for x in (-1, 0, 1)
@@ -110,14 +96,18 @@ def find_extrema(responses: Array, floor: Array, edge_ratio: float, margin: int)
     upright = xp.where(cubes[:, 13:14] > 0, cubes, -cubes)
     own = upright[:, 13:14]
     leading = true_positions(xp.all(own > upright[:, :9], axis=1) & xp.all(own >= upright[:, 18:], axis=1))
-    refined, sound = refine_cubes(xp.reshape(gather(cubes, leading), (-1, 3, 3, 3)), edge_ratio)
-    kept = true_positions(sound)
+    refined, valid = refine_cubes(xp.reshape(gather(cubes, leading), (-1, 3, 3, 3)), criteria)
+    kept = true_positions(valid)
     return gather(gather(keys, leading), kept), gather(refined, kept)
 
 
 @op("extrema")
 def search_differences(
-    base: Array, shapes: Any, steps: tuple[Taps, ...], floor: Array, edge_ratio: float, margin: int
+    base: Array,
+    shapes: tuple[tuple[int, int], ...],
+    steps: tuple[Taps, ...],
+    floor: Array,
+    criteria: Criteria,
 ) -> tuple[Array, Array, Array]:
     """Build octaves of `shapes` by five `steps` each, and `find_extrema` in the differences of their layers.
 
@@ -127,7 +117,7 @@ def search_differences(
     kept, keys, rows, start = [], [], [], 0
     for layers in gaussian_octaves(base, steps, len(shapes)):
         differences = xp.stack([layers[i + 1] - layers[i] for i in range(len(steps))])
-        found, refined = find_extrema(differences, floor, edge_ratio, margin)
+        found, refined = find_extrema(differences, floor, criteria)
         kept += [xp.reshape(layer, (-1,)) for layer in layers[1 : LAYERS + 1]]
         keys.append(start + found)
         rows.append(refined)
@@ -135,65 +125,71 @@ def search_differences(
     return xp.concat(kept), xp.concat(keys), xp.concat(rows)
 
 
-def locate(grid: Grid, keys: Array, refined: Array) -> Spots:
+def _search_laplacians(
+    base: Array, octaves: Octaves, floor: Array, criteria: Criteria
+) -> tuple[Array, Array]:
+    """The indices and rows that `search_differences` gives, but of the normalised Laplacian."""
+    xp, starts, keys, rows = namespace(base), octaves.grid.starts(), [], []
+    for start, (first, *others) in zip(
+        starts, gaussian_octaves(base, octaves.steps, len(starts)), strict=True
+    ):
+        found, refined = find_extrema(
+            scaled_laplacians(first, others, octaves.variances or ()), floor, criteria
+        )
+        keys.append(start + found)
+        rows.append(refined)
+    return xp.concat(keys), xp.concat(rows)
+
+
+def _locate(octaves: Octaves, keys: Array, refined: Array) -> Detections:
     """Extrema, from their indices in the grid's flat array and their refinements, in the image's frame."""
-    xp = namespace(keys)
-    octave = xp.searchsorted(like(grid.starts(), keys), keys, side="right") - 1
-    start, height, width = xp.unstack(grid.layout(octave), axis=1)
+    xp, images = namespace(keys), octaves.grid.images
+    own = gather(octaves.table, xp.searchsorted(like(octaves.grid.starts(), keys), keys, side="right") - 1)
+    start, height, width = xp.unstack(xp.astype(own[:, :3], xp.int64), axis=1)
     plane, pixel = (keys - start) // (height * width), (keys - start) % (height * width)
-    samples = xp.stack([pixel % width, pixel // width, plane // grid.images + 1], axis=1)
+    samples = xp.stack([pixel % width, pixel // width, plane // images + 1], axis=1)
     position = xp.astype(samples, xp.float64) + xp.astype(refined[:, :3], xp.float64)
-    step, origin = grid.placement(octave)
-    scale = xp.astype(step[:, 0] * layer_sigma(position[:, 2]), xp.float32)
-    real = xp.ones_like(keys, dtype=xp.bool)
-    return Spots(plane % grid.images, origin + step * position[:, :2], scale, refined[:, 3], real)
+    scale = xp.astype(own[:, 3] * octaves.base_sigma * 2 ** (position[:, 2] / LAYERS), xp.float32)
+    return Detections(plane % images, own[:, 4:] + own[:, 3:4] * position[:, :2], scale, refined[:, 3])
 
 
-def _on_known_ground(spots: Spots, missing: Array) -> Array:
-    """Whether a spot's own pixel is known, and nearly all within 2σ, so that no outline can have made it."""
-    xp = namespace(missing)
-    _, height, width = missing.shape
-    sums = xp.reshape(integral_image(xp.astype(missing, xp.int32)), (-1,))
-    x, y = xp.unstack(xp.astype(xp.round(spots.xy), xp.int64), axis=1)
+@op("extrema")
+def search_octaves(
+    base: Array, octaves: Octaves, threshold: Array, min_sample: float, criteria: Criteria, count: int | None
+) -> tuple[Array | None, tuple[Array, ...], list[int]]:
+    """The `count` strongest extrema of each image that pass its `threshold`, from samples above `min_sample` of it.
 
-    def within(reach: Any) -> Array:
-        left, right = clamp(x - reach, 0, width), clamp(x + reach + 1, 0, width)
-        top, bottom = (
-            (spots.image * (height + 1) + clamp(row, 0, height)) * (width + 1)
-            for row in (y - reach, y + reach + 1)
-        )
-        total = xp.take(sums, bottom + right) - xp.take(sums, bottom + left)
-        return xp.astype(total - xp.take(sums, top + right) + xp.take(sums, top + left), xp.int64)
-
-    reach = xp.astype(xp.ceil(2 * spots.scale), xp.int64)
-    return (within(0) == 0) & (20 * within(reach) < (2 * reach + 1) ** 2)
-
-
-def strongest_spots(spots: Spots, scene: Scene, count: int | None) -> Spots:
-    """Spots by image and then by strength, with at most `count` real ones for each image. No host sync."""
-    xp, images = namespace(spots.xy), scene.planes.shape[0]
-    real = spots.real if scene.missing is None else spots.real & _on_known_ground(spots, scene.missing)
-    strength = xp.where(real, xp.abs(spots.value), -1.0)
-    if count is None or count * images >= real.shape[0]:
-        order = xp.argsort(strength, descending=True)
-        order = xp.take(order, xp.argsort(xp.take(spots.image, order)))
-        real = xp.take(real, order)
+    Returns the flat layers of `search_differences`, or None for Laplacians; the fields of `Detections`; and how
+    many each image has.
+    """
+    xp, pyramid, floor = namespace(base), None, min_sample * threshold
+    if octaves.variances is None:
+        pyramid, keys, refined = search_differences(base, octaves.grid.shapes, octaves.steps, floor, criteria)
     else:
-        by_image = xp.argsort(spots.image)
-        slots, filled = top_per_group(
-            xp.take(strength, by_image), xp.take(spots.image, by_image), images, count
+        keys, refined = _search_laplacians(base, octaves, floor, criteria)
+    found = _locate(octaves, keys, refined)
+    found = strongest_first(found.take(true_positions(xp.abs(found.value) > xp.take(threshold, found.image))))
+    if count is not None:
+        rank = xp.arange(found.image.shape[0], device=device(base)) - xp.searchsorted(
+            found.image, found.image
         )
-        order = xp.take(by_image, xp.reshape(slots, (-1,)))
-        real = xp.take(real, order) & xp.reshape(filled, (-1,))
-    return Spots(*(gather(column, order) for column in spots))._replace(real=real)
+        found = found.take(true_positions(rank < count))
+    return pyramid, tuple(found), to_numpy(sum_by_index(found.image, base.shape[0])).tolist()
 
 
-def split_by_image(points: Keypoints, image: Array, scene: Scene, count: int | None) -> Any:
-    """One result for each image, from points ordered by `image`. One host sync for a batch."""
-    images = scene.planes.shape[0]
-    totals = [len(points)] if images == 1 else to_numpy(sum_by_index(image, images)).tolist()
-    results, start = [], 0
-    for total in totals:
-        results.append(points[start : start + (total if count is None else min(count, total))])
-        start += total
-    return scene.layout.ragged(results)
+def detect_extrema(
+    base: Array,
+    grid: Grid,
+    threshold: Array,
+    edge_ratio: float,
+    count: int | None,
+    *,
+    laplacian: bool = False,
+) -> tuple[Array, Detections, list[int]]:
+    """`search_octaves` in the usual scale space. One host sync. Laplacians keep no layers, and return `base`."""
+    steps, variances = (STEPS[:-1], VARIANCES) if laplacian else (STEPS, None)
+    octaves = Octaves(grid, octave_table(base, grid), steps, variances, BASE_SIGMA)
+    pyramid, fields, counts = search_octaves(
+        base, octaves, threshold, _MIN_SAMPLE, Criteria(edge_ratio), count
+    )
+    return base if pyramid is None else pyramid, Detections(*fields), counts

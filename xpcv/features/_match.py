@@ -2,26 +2,35 @@
 
 import dataclasses
 import itertools
-from typing import Any
 
-from xpcv._typing import Array
+from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import as_array, device, namespace
 from xpcv.backend.checks import number
+from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, scatter, true_positions
 from xpcv.backend.records import Rows
 from xpcv.cluster._nearest import nearest
+from xpcv.features._keypoints import Keypoints
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Matches(Rows):
-    """(M, 2) `pairs` of rows of the two sets, in the order of the first, and their L2 `distances`."""
+    """Matches, in the order of the first set.
+
+    Attributes
+    ----------
+    pairs : int64 array, shape (M, 2)
+        A row of the first set and a row of the second.
+    distances : array, shape (M,)
+        The Euclidean distance between their descriptors.
+    """
 
     pairs: Array
     distances: Array
 
 
-def _as_descriptors(given: Any, name: str) -> Array:
+def _as_descriptors(given: Keypoints | ArrayLike, name: str) -> Array:
     descriptors = as_array(getattr(given, "descriptors", given), name)
     if descriptors.ndim != 2 or descriptors.shape[1] == 0:
         raise ValueError(
@@ -30,7 +39,7 @@ def _as_descriptors(given: Any, name: str) -> Array:
     return descriptors
 
 
-def _unrivalled(a: Array, b: Array, partner: Array, best: Array, runner_up: Array, kept: Array) -> Array:
+def _cross_check(a: Array, b: Array, partner: Array, best: Array, runner_up: Array, kept: Array) -> Array:
     """Which of the `kept` rows of `a` are also the nearest to their `partner`, ties going to the first.
 
     A rival either has the same partner, or has a runner-up no further than the pair's distance. Good pairs
@@ -51,28 +60,51 @@ def _unrivalled(a: Array, b: Array, partner: Array, best: Array, runner_up: Arra
         if rivals.shape[0]:
             found, squares = nearest(gather(b, xp.take(partner, own)), gather(a, rivals), 1)
             rival, squares = xp.take(rivals, found[:, 0]), squares[:, 0]
-            scatter(
-                kept,
-                own,
-                (rival == own) | xp.where(rival < own, squares > distance, squares >= distance),
-                "set",
-            )
+            stays = (rival == own) | xp.where(rival < own, squares > distance, squares >= distance)
+            scatter(kept, own, stays, "set")
     return kept
+
+
+@op("match")
+def match_descriptors(a: Array, b: Array, ratio: float, mutual: bool) -> tuple[Array, Array] | None:
+    """The fields of `Matches` for sets that are not empty, or None if they are not finite. A `ratio` of 1 keeps all."""
+    xp = namespace(a, b)
+    if not xp.all(xp.isfinite(a)) & xp.all(xp.isfinite(b)):
+        return None
+    partners, squares = nearest(a, b, min(2, b.shape[0]))
+    partner, best = partners[:, 0], squares[:, 0]
+    runner_up = squares[:, 1] if b.shape[0] > 1 else xp.full_like(best, xp.inf)
+    kept = best < ratio**2 * runner_up if ratio < 1 else xp.ones_like(best, dtype=xp.bool)
+    rows = true_positions(_cross_check(a, b, partner, best, runner_up, kept) if mutual else kept)
+    return xp.stack([rows, xp.take(partner, rows)], axis=1), xp.sqrt(xp.take(best, rows))
 
 
 @public
 def match(
-    descriptors_a: Any, descriptors_b: Any, *, ratio: float | None = 0.8, mutual: bool = True
+    descriptors_a: Keypoints | ArrayLike,
+    descriptors_b: Keypoints | ArrayLike,
+    *,
+    ratio: float | None = 0.8,
+    mutual: bool = True,
 ) -> Matches:
-    """Pair each of (N, D) descriptors, or `Keypoints`, with its nearest of the others. The search is exact.
+    """Pair each descriptor with its nearest in another set. The search is exact.
 
     Parameters
     ----------
-    ratio
-        Keep a pair only if it is nearer than this share of the runner-up (Lowe, 2004). None keeps all.
-    mutual
+    descriptors_a, descriptors_b : Keypoints or array of shape (N, D)
+        The two sets, which may differ in N.
+    ratio : float or None
+        Keep a pair only if it is nearer than this fraction of the runner-up (Lowe, 2004). None keeps all.
+    mutual : bool
         Keep a pair only if each is the other's nearest.
 
+    Returns
+    -------
+    matches : Matches
+        The pairs of rows, and their distances.
+
+    Examples
+    --------
     >>> match([[0, 0], [5, 5], [9, 0]], [[9, 1], [0, 1]]).pairs.tolist()
     [[0, 1], [2, 0]]
     """
@@ -83,16 +115,8 @@ def match(
         raise ValueError(f"the descriptors must be of one length, got {a.shape[1]} and {b.shape[1]}")
     dtype = xp.float64 if xp.float64 in (a.dtype, b.dtype) else xp.float32
     a, b = xp.astype(a, dtype, copy=False), xp.astype(b, dtype, copy=False)
-    if not xp.all(xp.isfinite(a)) & xp.all(xp.isfinite(b)):
-        raise ValueError("descriptors must be finite, but hold NaN or infinity")
     if a.shape[0] == 0 or b.shape[0] == 0:
         return Matches(xp.zeros((0, 2), dtype=xp.int64, device=device(a)), xp.reshape(a[:0, :], (0,)))
-
-    partners, squares = nearest(a, b, min(2, b.shape[0]))
-    partner, best = partners[:, 0], squares[:, 0]
-    runner_up = squares[:, 1] if b.shape[0] > 1 else xp.full_like(best, xp.inf)
-    kept = best < ratio**2 * runner_up if ratio < 1 else xp.ones_like(best, dtype=xp.bool)
-    if mutual:
-        kept = _unrivalled(a, b, partner, best, runner_up, kept)
-    rows = true_positions(kept)
-    return Matches(xp.stack([rows, xp.take(partner, rows)], axis=1), xp.sqrt(xp.take(best, rows)))
+    if (fields := match_descriptors(a, b, ratio, bool(mutual))) is None:
+        raise ValueError("descriptors must be finite, but hold NaN or infinity")
+    return Matches(*fields)

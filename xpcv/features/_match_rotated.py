@@ -15,9 +15,9 @@ from xpcv.backend.primitives import chunks, gather, scatter, true_positions
 from xpcv.backend.records import Rows
 from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import gray_planes
-from xpcv.features._harris import StructureTensor, least_gradient
 from xpcv.features._match_template import prepare_template, standardize
-from xpcv.features._peaks import local_maxima, refine_peaks, row_counts, strongest
+from xpcv.features._peaks import find_peaks, refine_peaks, values_at
+from xpcv.features._structure_tensor import MIN_GRADIENT, StructureTensor
 from xpcv.filters import correlate, gradient
 from xpcv.transform import remap
 
@@ -71,7 +71,7 @@ def _window_tensor(planes: Array, radius: int) -> StructureTensor:
     slope = gradient(planes[..., None], border="nearest")
     x, y = (xp.where(xp.isfinite(each), each, 0.0) for each in (slope.x, slope.y))
     xx, xy, yy = (correlate(each, weights)[..., 0] for each in (x * x, x * y, y * y))
-    return StructureTensor(xx, xy, yy, (least_gradient(measure_contrast(planes)) / 4) ** 2)
+    return StructureTensor(xx, xy, yy, (measure_contrast(planes, MIN_GRADIENT).threshold / 4) ** 2)
 
 
 def _turned_bank(template: Array, reach: int) -> Array:
@@ -136,13 +136,12 @@ def match_rotated(
     padded = extend(planes, (reach, reach), (reach, reach), "nearest")
     senses = correlate_turned(padded, choices, _turned_bank(gray, reach))
     scores = xp.minimum(xp.maximum(senses[..., 0], senses[..., 1]), 1.0)
-    found = strongest(scores, local_maxima(scores, xp.full_like(windows.floor, least), radius + 1), count)
-    images = xp.arange(planes.shape[0], device=device(planes))[:, None]
-    pixel = (images * planes.shape[1] + found.y) * planes.shape[2] + found.x
-    forward, backward = xp.unstack(gather(xp.reshape(senses, (-1, 2)), pixel), axis=-1)
-    turn = gather(xp.reshape(turn, (-1,)), pixel)
+    found = find_peaks(scores, xp.full_like(windows.floor, least), radius + 1, count)
+    forward, backward, turn = (
+        values_at(each, found.pixels) for each in (senses[..., 0], senses[..., 1], turn)
+    )
     angle = xp.astype(math.pi * xp.where(backward > forward, turn - 1, turn), xp.float64)
     cos, sin = xp.cos(angle), xp.sin(angle)
     shift = xp.stack([beyond_x * cos - beyond_y * sin, beyond_x * sin + beyond_y * cos], axis=-1)
-    placements = Placements(refine_peaks(scores, found) + shift, xp.atan2(sin, cos), found.value)
-    return layout.ragged(split_rows(placements, row_counts(found.real)))
+    placements = Placements(refine_peaks(scores, found.pixels) + shift, xp.atan2(sin, cos), found.values)
+    return layout.ragged(split_rows(placements, found.counts))

@@ -8,7 +8,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.color._contrast import measure_contrast
-from xpcv.features._harris import measured_planes
+from xpcv.features._structure_tensor import measured_planes
 from xpcv.filters._convolve import correlate_valid_by_fft
 from xpcv.filters._integral import window_sums
 

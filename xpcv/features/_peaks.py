@@ -1,8 +1,8 @@
 """The peak finder that Hough transforms, corners, blobs and templates share."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from xpcv._typing import Array
+from xpcv._typing import Array, ArrayLike, PerImage
 from xpcv.backend.arrays import device, namespace, to_numpy
 from xpcv.backend.borders import extend
 from xpcv.backend.checks import integer, number
@@ -12,16 +12,18 @@ from xpcv.backend.entry import public
 from xpcv.backend.images import as_mask, as_planes, split_rows
 from xpcv.backend.primitives import gather, top_per_group, true_positions
 from xpcv.color._ranges import finite_extremes
-from xpcv.features._keypoints import Keypoints
+from xpcv.features._keypoints import Keypoints, no_descriptors
 
 
 class Peaks(NamedTuple):
-    """The K strongest peaks of each image as (B, K) arrays. Those that are `real` come first."""
+    """Each image's strongest peaks, in order, as (B, K) int32 `pixels` y W + x and their `values`.
 
-    x: Array
-    y: Array
-    value: Array
-    real: Array
+    An image has `counts` of them, and its other slots hold pixel −1 and value 0.
+    """
+
+    pixels: Array
+    values: Array
+    counts: list[int]
 
 
 def _running_max(x: Array, length: int, axis: int) -> Array:
@@ -56,74 +58,136 @@ def local_maxima(planes: Array, floor: Array, radius: int) -> Array:
     return (planes > floor[:, None, None]) & (planes > earlier) & (planes >= later)
 
 
-def strongest(planes: Array, chosen: Array, count: int | None) -> Peaks:
-    """The `count` greatest of the `chosen` pixels of each image, or all of them. One host sync."""
-    xp = namespace(planes, chosen)
-    images, height, width = planes.shape
-    found = true_positions(chosen)
-    values = xp.take(xp.reshape(planes, (-1,)), found)
-    image = found // (height * width)
-    if count is None and images > 1:  # one image's worth of slots each, not the whole batch's
-        count = int(xp.max(xp.count_nonzero(chosen, axis=(1, 2))))
-    slots, real = top_per_group(
-        values, image, images, min(found.shape[0], height * width if count is None else count)
+def clear_border(chosen: Array, margin: int) -> Array:
+    """Clear the outer `margin` pixels of (B, H, W) bools, in place."""
+    _, height, width = chosen.shape
+    rows, columns = min(margin, height), min(margin, width)
+    if margin:
+        chosen[:, :rows, :] = chosen[:, height - rows :, :] = False
+        chosen[:, :, :columns] = chosen[:, :, width - columns :] = False
+    return chosen
+
+
+@op("peaks")
+def list_peaks(
+    planes: Array, floor: Array, radius: int, margin: int, allowed: Array | None
+) -> tuple[Array, Array]:
+    """The `local_maxima` that are `margin` inside the border, and `allowed` if that is given.
+
+    Returns (B, capacity) int32 pixels and (B,) int32 counts. The pixels are in any order, and the slots past
+    an image's count hold anything.
+    """
+    xp, (images, height, width) = namespace(planes), planes.shape
+    chosen = clear_border(local_maxima(planes, floor, radius), margin)
+    found = true_positions(chosen if allowed is None else chosen & allowed)
+    bounds = xp.searchsorted(found, xp.arange(images + 1, device=device(planes)) * (height * width))
+    counts = bounds[1:] - bounds[:-1]
+    slots = bounds[:-1, None] + xp.arange(int(xp.max(counts)), device=device(planes))
+    pixels = gather(found, xp.minimum(slots, found.shape[0] - 1)) % (height * width)
+    return xp.astype(pixels, xp.int32), xp.astype(counts, xp.int32)
+
+
+def values_at(planes: Array, pixels: Array) -> Array:
+    """The values of (B, H, W) planes at (B, K) pixels. An empty slot reads the first pixel."""
+    xp, (images, height, width) = namespace(planes), planes.shape
+    origins = xp.arange(images, device=device(planes))[:, None] * (height * width)
+    return gather(xp.reshape(planes, (-1,)), origins + clamp(pixels, 0, height * width - 1))
+
+
+@op("peaks")
+def rank_peaks(planes: Array, pixels: Array, counts: Array, count: int) -> tuple[Array, Array]:
+    """The pixels and values of `Peaks` from `list_peaks`, in min(count, capacity) slots. Ties go by pixel."""
+    xp, (images, capacity) = namespace(planes), pixels.shape
+    count = min(count, capacity)
+    listed = xp.arange(capacity, device=device(planes)) < counts[:, None]
+    pixels = xp.sort(xp.where(listed, pixels, planes.shape[1] * planes.shape[2]), axis=1)
+    values = xp.reshape(xp.where(listed, values_at(planes, pixels), -xp.inf), (-1,))
+    image = xp.arange(images * capacity, device=device(planes)) // max(1, capacity)
+    order, _ = top_per_group(values, image, images, count)
+    valid = listed[:, :count]
+    pixels = gather(xp.reshape(pixels, (-1,)), order)
+    return xp.where(valid, pixels, -1), xp.where(valid, gather(values, order), 0.0)
+
+
+def find_peaks(
+    planes: Array,
+    floor: Array,
+    radius: int,
+    count: int | None,
+    *,
+    margin: int = 0,
+    allowed: Array | None = None,
+) -> Peaks:
+    """The `count` strongest peaks of each image, or all of them. One host sync."""
+    pixels, totals = list_peaks(planes, floor, radius, margin, allowed)
+    listed = to_numpy(totals).tolist()
+    counts = [total if count is None else min(total, count) for total in listed]
+    return Peaks(*rank_peaks(planes, pixels[:, : max(listed)], totals, max(counts)), counts)
+
+
+@op("peaks")
+def refine_peaks(planes: Array, pixels: Array) -> Array:
+    """(B, K, 2) float64 positions at the tops of the quadratics through the 3×3 surroundings of `pixels`."""
+    xp, (images, height, width) = namespace(planes), planes.shape
+    pixels = xp.maximum(pixels, 0)
+    column, row = pixels % width, pixels // width
+    offsets = xp.arange(-1, 2, dtype=xp.int32, device=device(planes))
+    x, y = column[..., None, None] + offsets, row[..., None, None] + offsets[:, None]
+    around = values_at(planes, xp.reshape(y * width + x, (images, -1)))
+    around = xp.reshape(xp.astype(around, xp.float64), (*pixels.shape, 3, 3))
+    around = xp.where((x >= 0) & (x < width) & (y >= 0) & (y < height), around, xp.nan)
+
+    (left, top, right), (up, _, down) = (
+        xp.unstack(line, axis=2) for line in (around[..., 1, :], around[..., 1])
     )
-    pixel = gather(found, slots) % (height * width)
-    return Peaks(pixel % width, pixel // width, gather(values, slots), real)
-
-
-def refine_peaks(planes: Array, found: Peaks) -> Array:
-    """(B, K, 2) float64 positions at the tops of the quadratics through the peaks' 3×3 surroundings."""
-    xp = namespace(planes)
-    images, height, width = planes.shape
-    flat, first_row = xp.reshape(planes, (-1,)), xp.arange(images, device=device(planes))[:, None] * height
-
-    def at(right: int, down: int) -> Array:
-        x, y = found.x + right, found.y + down
-        value = gather(flat, (first_row + clamp(y, 0, height - 1)) * width + clamp(x, 0, width - 1))
-        return xp.where(
-            (x >= 0) & (x < width) & (y >= 0) & (y < height), xp.astype(value, xp.float64), xp.nan
-        )
-
-    top, left, right, up, down = at(0, 0), at(-1, 0), at(1, 0), at(0, -1), at(0, 1)
-    dx, dy, xx, yy = (right - left) / 2, (down - up) / 2, left + right - 2 * top, up + down - 2 * top
-    xy = (at(1, 1) + at(-1, -1) - at(1, -1) - at(-1, 1)) / 4
+    dx, dy = (right - left) / 2, (down - up) / 2
+    xx, yy = left + right - 2 * top, up + down - 2 * top
+    xy = (around[..., 2, 2] + around[..., 0, 0] - around[..., 0, 2] - around[..., 2, 0]) / 4
     determinant = xx * yy - xy * xy
     joint = xp.stack([xy * dy - yy * dx, xy * dx - xx * dy], axis=2) / determinant[..., None]
     # Parabolas along the axes stand in where the quadratic's top is not within this pixel, as on a plateau.
     apart = xp.stack([-dx / xx, -dy / yy], axis=2)
     trusted = xp.all(xp.abs(joint) <= 0.5, axis=2) & (determinant > 0)
     offset = xp.where(trusted[..., None], joint, xp.where(xp.isfinite(apart), clamp(apart, -0.5, 0.5), 0.0))
-    return xp.astype(xp.stack([found.x, found.y], axis=2), xp.float64) + offset
+    return xp.astype(xp.stack([column, row], axis=2), xp.float64) + offset
 
 
-def row_counts(real: Array) -> list[int]:
-    """How many of each image's (B, K) slots are real. One host sync."""
-    return list(to_numpy(namespace(real).count_nonzero(real, axis=1)).tolist())
+def checked_distance(min_distance: int, planes: Array) -> int:
+    """A caller's `min_distance` as the radius of `local_maxima`."""
+    return min(max(1, integer(min_distance, "min_distance")), max(planes.shape[1:]))
 
 
 @public
 def peaks(
-    response: Any,
+    response: ArrayLike,
     *,
     count: int | None = None,
     threshold: float | None = None,
     min_distance: int = 1,
-    mask: Any = None,
-) -> Any:
-    """The local maxima of a response image as `Keypoints`, strongest first, at sub-pixel positions.
+    mask: ArrayLike | None = None,
+) -> PerImage[Keypoints]:
+    """Find the local maxima of a response image, at sub-pixel positions.
 
     Parameters
     ----------
-    count
+    response : array, shape (..., H, W)
+        The values to search. NaN is skipped.
+    count : int, optional
         Keep at most this many.
-    threshold
+    threshold : float, optional
         Keep those above this. A peak always exceeds the image's least value.
-    min_distance
+    min_distance : int
         A peak leads all pixels within this many rows and columns. Of equal pixels the first leads.
-    mask
+    mask : bool array, shape (H, W) or (..., H, W), optional
         True where peaks may lie.
 
+    Returns
+    -------
+    peaks : Keypoints, or a list of them for a batch
+        Strongest first. `response` is the value of each peak's pixel.
+
+    Examples
+    --------
     >>> import numpy
     >>> plateau = numpy.zeros((6, 6)); plateau[2:4, 1:3] = 1
     >>> peaks(plateau).xy.tolist()
@@ -132,16 +196,16 @@ def peaks(
     planes, layout = as_planes(response, "response")
     xp = namespace(planes)
     count = None if count is None else integer(count, "count")
-    radius = min(max(1, integer(min_distance, "min_distance")), max(planes.shape[1:]))
+    radius = checked_distance(min_distance, planes)
     planes = cast(planes, working_dtype(planes))
     if mask is not None:
         planes = xp.where(as_mask(mask, planes, layout), planes, xp.nan)
-    floor = finite_extremes(planes, (1, 2))[0]
+    floor = xp.min(
+        finite_extremes(planes, 2)[0], axis=1
+    )  # rows first: CuPy would reduce an image in one block
     if threshold is not None:
         floor = xp.maximum(floor, number(threshold, "threshold"))
-    found = strongest(planes, local_maxima(planes, floor, radius), count)
-    nothing = xp.zeros((*found.x.shape, 1), dtype=xp.float32, device=device(planes))
-    points = Keypoints(
-        refine_peaks(planes, found), nothing[..., 0], nothing[..., 0], found.value, nothing[..., :0]
-    )
-    return layout.ragged(split_rows(points, row_counts(found.real)))
+    found = find_peaks(planes, floor, radius, count)
+    scale, angle = xp.unstack(xp.zeros((2, *found.pixels.shape), dtype=xp.float32, device=device(planes)))
+    points = Keypoints(refine_peaks(planes, found.pixels), scale, angle, found.values, no_descriptors(scale))
+    return layout.ragged(split_rows(points, found.counts))

@@ -11,10 +11,10 @@ from typing import NamedTuple
 from xpcv._typing import Array
 from xpcv.backend.arrays import like, namespace
 from xpcv.backend.borders import extend
+from xpcv.backend.constants import cached_on_device
 from xpcv.backend.dispatch import op
-from xpcv.backend.primitives import gather
 from xpcv.filters._separable import blur_planes, filter_planes
-from xpcv.filters._taps import IDENTITY, Taps, chain
+from xpcv.filters._taps import IDENTITY, SECOND, Taps, chain
 
 LAYERS = 3  # searched in each octave, which has one more below them and two above
 BASE_SIGMA = 1.6  # of each octave's first layer, in its own pixels
@@ -22,7 +22,7 @@ MARGIN = 5  # nearer the border than this, the mirror image makes extrema of its
 _CAMERA_SIGMA = 0.5
 
 
-def layer_sigma(layer: float | Array) -> float | Array:
+def layer_sigma(layer: float) -> float:
     return BASE_SIGMA * 2 ** (layer / LAYERS)
 
 
@@ -32,15 +32,19 @@ def _short_gaussian(sigma: float) -> Taps:
     return tuple(weight / math.fsum(weights) for weight in weights)
 
 
+VARIANCES = tuple(layer_sigma(layer) ** 2 for layer in range(LAYERS + 2))
 STEPS = tuple(
     _short_gaussian(math.sqrt(layer_sigma(layer + 1) ** 2 - layer_sigma(layer) ** 2))
     for layer in range(LAYERS + 2)
 )
-# Linear interpolation and the first blur in one, for the new pixel that lies a quarter before an old one.
-_DOUBLING = (
-    *chain((0.25, 0.75, 0.75, 0.25), _short_gaussian(math.sqrt(BASE_SIGMA**2 - 4 * _CAMERA_SIGMA**2)))[::2],
-    0.0,
-)
+
+
+@functools.cache
+def _doubling_taps(extra_variance: float) -> Taps:
+    """Linear interpolation and the first blur in one, for the new pixel that lies a quarter before an old one."""
+    blur = _short_gaussian(math.sqrt(BASE_SIGMA**2 + 4 * (extra_variance - _CAMERA_SIGMA**2)))
+    blur = (0.0, *blur, 0.0) if len(blur) // 2 % 2 else blur
+    return (*chain((0.25, 0.75, 0.75, 0.25), blur)[::2], 0.0)
 
 
 @op("scale_space")
@@ -70,10 +74,20 @@ def decimate_planes(planes: Array) -> Array:
     return planes
 
 
-def first_layer(planes: Array, doubled: bool) -> Array:
+def first_layer(planes: Array, doubled: bool, extra_variance: float = 0.0) -> Array:
     if doubled:
-        return double_planes(planes, _DOUBLING)
-    return blur_planes(planes, math.sqrt(BASE_SIGMA**2 - _CAMERA_SIGMA**2))
+        return double_planes(planes, _doubling_taps(extra_variance))
+    return blur_planes(planes, math.sqrt(BASE_SIGMA**2 - _CAMERA_SIGMA**2 + extra_variance))
+
+
+@op("scale_space")
+def scaled_laplacians(layer: Array, coarser: list[Array], variances: tuple[float, ...]) -> Array:
+    """(5, B, H, W): σ²∇² of a layer and the four above it, given each one's σ²."""
+
+    def laplacian(planes: Array, variance: float) -> Array:
+        return variance * (filter_planes(planes, SECOND, IDENTITY) + filter_planes(planes, IDENTITY, SECOND))
+
+    return namespace(layer).stack(list(map(laplacian, [layer, *coarser], variances)))
 
 
 @functools.lru_cache(maxsize=64)
@@ -111,19 +125,16 @@ class Grid(NamedTuple):
         sizes = [LAYERS * self.images * height * width for height, width in self.shapes]
         return [sum(sizes[:octave]) for octave in range(len(sizes))]
 
-    def layout(self, octave: Array) -> Array:
-        """(N, 3) int64: the start, height and width of each octave named."""
-        table = [(start, *shape) for start, shape in zip(self.starts(), self.shapes, strict=True)]
-        return gather(like(table, octave, "int64"), octave)
 
-    def placement(self, octave: Array) -> tuple[Array, Array]:
-        """(N, 1) steps and (N, 2) origins, such that image = origin + step × the position in the octave."""
-        table = []
-        for index, shape in enumerate(self.shapes):
-            step = self.first_step * 2**index
-            y, x = (
-                (full - 1 - step * (own - 1)) / 2 for full, own in zip(self.image_shape, shape, strict=True)
-            )
-            table.append((step, x, y))
-        rows = gather(like(table, octave, "float64"), octave)
-        return rows[:, :1], rows[:, 1:]
+@cached_on_device
+def octave_table(reference: Array, grid: Grid) -> Array:
+    """A float64 row for each octave: its start, height and width, and its step and origin (x, y).
+
+    A position in the octave lies at origin + step × position in the image.
+    """
+    rows = []
+    for index, (start, shape) in enumerate(zip(grid.starts(), grid.shapes, strict=True)):
+        step = grid.first_step * 2**index
+        y, x = ((full - 1 - step * (own - 1)) / 2 for full, own in zip(grid.image_shape, shape, strict=True))
+        rows.append((start, *shape, step, x, y))
+    return like(rows, reference, "float64")

@@ -7,10 +7,10 @@ of a texture from adding up to a line that crosses them. Dots, ends and corners 
 
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from xpcv._typing import Array
-from xpcv.backend.arrays import is_host, like, namespace
+from xpcv._typing import Array, ArrayLike
+from xpcv.backend.arrays import like, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.dispatch import op
 from xpcv.backend.images import Layout, as_binary, as_planes
@@ -19,6 +19,7 @@ from xpcv.backend.primitives import gather
 ANY = 255
 # Five pixels fix a direction to 14°, and Canny's edges wobble a little more.
 SPREAD_DEGREES = 19
+_MIN_PHOTO_SIZE, _MAX_DENSITY = 1000, 0.9
 
 # The (x, y) offsets behind the bits of a pixel's 3×3 core and of the ring around that, lowest bit first.
 _CORE = tuple((x, y) for y in (-1, 0, 1) for x in (-1, 0, 1))
@@ -44,7 +45,7 @@ class ListedCodes(NamedTuple):
 
 
 @functools.cache
-def _reach_table() -> tuple[int, ...]:
+def _touch_table() -> tuple[int, ...]:
     """For each pattern of the core, the ring pixels that touch it."""
     touched = [
         sum(1 << bit for bit, (x, y) in enumerate(_RING) if max(abs(x - u), abs(y - v)) == 1)
@@ -77,7 +78,7 @@ def _code_table() -> bytes:
 
 
 @op("directions")
-def look_up_runs(edges: Array, reach_table: tuple[int, ...], code_table: bytes) -> Array:
+def look_up_runs(edges: Array, touch_table: tuple[int, ...], code_table: bytes) -> Array:
     """The uint8 code of each edge pixel, from the part of its ring that is connected to it."""
     xp = namespace(edges)
     padded = xp.astype(extend(edges, (2, 2), (2, 2), "constant"), xp.int32)
@@ -85,7 +86,7 @@ def look_up_runs(edges: Array, reach_table: tuple[int, ...], code_table: bytes) 
         sum(shifted(padded, 2, y, x) << bit for bit, (x, y) in enumerate(offsets))
         for offsets in (_CORE, _RING)
     )
-    connected = ring & gather(like(reach_table, edges, xp.int32), core)
+    connected = ring & gather(like(touch_table, edges, xp.int32), core)
     return xp.where(edges, gather(like(list(code_table), edges, xp.uint8), connected), 0)
 
 
@@ -102,16 +103,21 @@ def agrees(codes: Array, degrees: Array, spread: int) -> Array:
     return (codes == ANY) | ((codes > 0) & (xp.minimum(apart, 180 - apart) <= spread))
 
 
-def edge_codes(edges: Any, direction: Any = None) -> tuple[Array, Layout]:
+def edge_codes(edges: ArrayLike, direction: ArrayLike | None = None) -> tuple[Array, Layout]:
     """The (B, H, W) codes of a caller's edges, from the gradient's `direction` or else from their shape."""
     planes, layout = as_binary(edges, "edges")
-    # Only where looking costs no wait for a device.
-    if is_host(planes) and layout.dtype != planes.dtype and planes.size > 1000 and planes.mean() > 0.9:
+    xp, size = namespace(planes), math.prod(planes.shape)
+    # Bools are edges for certain, and cost no wait for a device.
+    if (
+        layout.dtype != xp.bool
+        and size > _MIN_PHOTO_SIZE
+        and int(xp.count_nonzero(planes)) > _MAX_DENSITY * size
+    ):
         raise ValueError("edges is non-zero nearly everywhere, like a photo; pass edges.canny(photo)")
     if direction is None:
-        return look_up_runs(planes, _reach_table(), _code_table()), layout
+        return look_up_runs(planes, _touch_table(), _code_table()), layout
     angles, _ = as_planes(direction, "direction")
-    xp = namespace(planes, angles)
+    namespace(planes, angles)
     if angles.shape != planes.shape:
         raise ValueError(
             f"direction must have the shape of edges, {planes.shape[1:]}; got {angles.shape[1:]}"

@@ -9,7 +9,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.primitives import chunks, gather, sum_by_index, true_positions
 from xpcv.edges import canny
-from xpcv.features._peaks import local_maxima, refine_peaks, strongest
+from xpcv.features._peaks import find_peaks, refine_peaks
 from xpcv.filters._separable import blur_known, filter_planes, sobel_pair
 from xpcv.fit._clouds import Cloud
 from xpcv.geometry._matrices import identity
@@ -84,8 +84,8 @@ def elect_centers(
     votes = vote_by_offsets(xy / cell, turns / cell, kinds, offsets, grid)
     gathered = filter_planes(xp.astype(votes, xp.float32)[None, ...], (0.75, 1.0, 0.75), (0.75, 1.0, 0.75))
     floor = xp.full(1, least, dtype=xp.float32, device=device(xy))
-    peaks = strongest(gathered, local_maxima(gathered, floor, 1), count)
-    return cell * refine_peaks(gathered, peaks)[0, ...], peaks.value[0, ...]
+    peaks = find_peaks(gathered, floor, 1, count)
+    return cell * refine_peaks(gathered, peaks.pixels)[0, ...], peaks.values[0, ...]
 
 
 class Witnesses:

@@ -1,90 +1,203 @@
 """Line segments: the stretches of Hough lines that edges really cover."""
 
-import itertools
 import math
-from typing import Any
 
-from xpcv._typing import Array
-from xpcv.backend.arrays import device, namespace, to_numpy
+from xpcv._typing import Array, ArrayLike, PerImage
+from xpcv.backend.arrays import as_array, device, like, namespace, to_numpy
 from xpcv.backend.checks import number
+from xpcv.backend.dispatch import notify, op
+from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
-from xpcv.backend.primitives import scatter, sum_by_index, true_positions
+from xpcv.backend.primitives import chunks, gather, scatter, sum_by_index, true_positions
 from xpcv.hough._accumulate import cast_votes
-from xpcv.hough._directions import SPREAD_DEGREES, edge_codes
-from xpcv.hough._line_support import FRACTION_BITS, pixels_along
-from xpcv.hough._lines import Candidates, find_candidates, plan_search
+from xpcv.hough._directions import edge_codes
+from xpcv.hough._line_fitting import FRACTION_BITS, Tracks, pixels_along, to_fixed_point
+from xpcv.hough._lines import find_line_peaks, plan_search, refine_lines
 
-_LINES_PER_ROUND, _MOST_ROUNDS = 192, 24
-_REACH = round(1.25 * 2**FRACTION_BITS)
+_LINES_PER_ROUND, _MAX_ROUNDS = 192, 24
+_TOLERANCE, _SURROUNDINGS = 1.25, 8.25  # pixels on each side of a line
+_STEPS_PER_OBSERVATION = 2.5  # edges come in chains, so neighbouring steps are not independent
+_MAX_OVERLAP = 0.25  # of a segment, with a fuller one
+_DEFAULT_LENGTH, _MIN_DEFAULT_LENGTH = 0.04, 10.0  # of the diagonal, and in pixels
+# The columns of a run: its ends in t, the steps with support, the sums of 1, t, v, t² and t v over its supporting
+# pixels (with t taken from the first step), and the number of pixels in the surroundings that run the same way.
+_FIRST, _LAST, _FILLED, _N, _T, _V, _TT, _TV, _NEARBY = range(9)
 
 
-def _fit_runs(run: Array, t: Array, v: Array, first: Array, last: Array, steep: Array) -> Array:
-    """(N, 2, 2) end points on the least-squares line through each run's pixels."""
-    xp = namespace(run)
-    along = t - xp.take(first, run)
-    terms = xp.stack([xp.ones_like(t), along, v, along * along, along * v], axis=1)
-    sums = xp.astype(sum_by_index(run, first.shape[0], terms), xp.float64)
-    mean_t, mean_v, tt, tv = xp.unstack(sums[:, 1:] / sums[:, :1], axis=1)
-    slope = (tv - mean_t * mean_v) / xp.maximum(tt - mean_t * mean_t, 1e-9)
-    end_t = xp.astype(xp.stack([first, last], axis=1), xp.float64)
-    end_v = mean_v[:, None] + slope[:, None] * (end_t - end_t[:, :1] - mean_t[:, None])
+@op("segments")
+def trace_runs(
+    codes: Array, tracks: Tracks, tolerances: tuple[int, int], spread: int, min_steps: int, max_gap: float
+) -> tuple[Array, Array]:
+    """The runs of at least `min_steps` along one image's (1, K) `tracks`, which bridge gaps of up to `max_gap` pixels.
+
+    `tolerances` are those of the support and of the surroundings, in fixed point. Returns (K, slots, 9) int64
+    rows, with each run in slot first // min_steps and zeros elsewhere, and the (K, 4) tracks in fixed point.
+    """
+    xp, steps = namespace(codes), max(codes.shape[1:])
+    lines, slots = xp.reshape(tracks.fixed_point(), (-1, 4)), steps // min_steps + 1
+    step_lengths = xp.reshape(xp.sqrt(1 + tracks.slope**2), (-1,))
+    runs = xp.zeros((lines.shape[0] * slots, 9), dtype=xp.int64, device=device(codes))
+    for part in chunks(lines.shape[0], steps * (2 * tolerances[1] >> FRACTION_BITS), 2**20):
+        (hit, v, _), (around, _, _) = (
+            pixels_along(codes, xp.zeros_like(lines[part, 0]), lines[part, :], each, spread, steps)
+            for each in tolerances
+        )
+        n, v, around = (
+            xp.reshape(xp.sum(xp.astype(each, xp.int64), axis=2), (-1,))
+            for each in (hit, xp.where(hit, v, 0), around)
+        )
+        filled = true_positions(n > 0)
+        line, t = filled // steps + part.start, filled % steps
+        gap = xp.astype(t - xp.roll(t, 1) - 1, xp.float64) * xp.take(step_lengths, line)
+        begins = (line != xp.roll(line, 1)) | (gap > max_gap) | (gap < 0)
+        head, tail = true_positions(begins), true_positions(xp.roll(begins, -1))
+        run = xp.cumulative_sum(xp.astype(begins, xp.int64)) - 1
+        first, last = xp.take(t, head), xp.take(t, tail)
+
+        n, v, t = xp.take(n, filled), xp.take(v, filled), t - xp.take(first, run)
+        terms = xp.stack([xp.ones_like(n), n, n * t, v, n * t * t, v * t], axis=1)
+        running = xp.cumulative_sum(around, include_initial=True)
+        nearby = xp.take(running, xp.take(filled, tail) + 1) - xp.take(running, xp.take(filled, head))
+        rows = xp.concat(
+            [first[:, None], last[:, None], sum_by_index(run, head.shape[0], terms), nearby[:, None]], axis=1
+        )
+        long = true_positions(last - first + 1 >= min_steps)
+        scatter(
+            runs, xp.take(xp.take(line, head) * slots + first // min_steps, long), gather(rows, long), "set"
+        )
+    return xp.reshape(runs, (-1, slots, 9)), lines
+
+
+@op("segments")
+def erase_runs(codes: Array, runs: Array, tolerance: int, spread: int) -> Array:
+    """`codes` without the pixels that support (N, 6) int64 runs: the track in fixed point, first and last."""
+    xp, steps = namespace(codes), max(codes.shape[1:])
+    t, left = xp.arange(steps, device=device(codes))[:, None], xp.asarray(xp.reshape(codes, (-1,)), copy=True)
+    for part in chunks(runs.shape[0], 4 * steps, 2**20):
+        hit, _, index = pixels_along(
+            codes, xp.zeros_like(runs[part, 0]), runs[part, :4], tolerance, spread, steps
+        )
+        hit &= (t >= runs[part, 4, None, None]) & (t <= runs[part, 5, None, None])
+        scatter(left, xp.take(xp.reshape(index, (-1,)), true_positions(hit)), 0, "set")
+    return xp.reshape(left, codes.shape)
+
+
+def _end_points(runs: Array, steep: Array) -> Array:
+    """(N, 2, 2), on the least-squares line through each run's pixels."""
+    xp = namespace(runs)
+    t, v, tt, tv = (runs[:, column] / runs[:, _N] for column in (_T, _V, _TT, _TV))
+    slope = (tv - t * v) / xp.maximum(tt - t * t, 1e-9)
+    end_t = runs[:, _FIRST : _LAST + 1]
+    end_v = v[:, None] + slope[:, None] * (end_t - end_t[:, :1] - t[:, None])
     return xp.where(steep[:, None, None], xp.stack([end_v, end_t], axis=2), xp.stack([end_t, end_v], axis=2))
-
-
-def _runs(codes: Array, found: Candidates, min_length: float, max_gap: float) -> tuple[Array, Array, Array]:
-    """The segments along the candidates, the image that each is in, and the pixels that they use up."""
-    xp, place = namespace(codes), device(codes)
-    hit, v, pixel = pixels_along(
-        codes, found.tracks.fixed_point(), _REACH, SPREAD_DEGREES, max(codes.shape[1:])
-    )
-    _, lines_per_image, steps, band = hit.shape
-    hits = true_positions(hit & found.distinct[..., None, None])
-    line, t = hits // (steps * band), hits // band % steps
-    v, pixel = (xp.take(xp.reshape(each, (-1,)), hits) for each in (v, pixel))
-    step_length = xp.take(xp.reshape(xp.sqrt(1 + found.tracks.slope**2), (-1,)), line)
-
-    gap = xp.astype(t - xp.roll(t, 1) - 1, xp.float64) * step_length
-    begins = (line != xp.roll(line, 1)) | (gap > max_gap + 1e-6) | (xp.arange(t.shape[0], device=place) == 0)
-    run = xp.cumulative_sum(xp.astype(begins, xp.int64)) - 1
-    head, tail = true_positions(begins), true_positions(xp.roll(begins, -1))
-    count, run_line = head.shape[0], xp.take(line, head)
-    steep = xp.take(xp.reshape(found.tracks.steep, (-1,)), run_line)
-    ends = _fit_runs(run, t, v, xp.take(t, head), xp.take(t, tail), steep)
-    long_enough = _lengths(ends) >= min_length - 1e-6
-
-    # A pixel belongs to the fullest run through it, and a run must own most of its pixels.
-    size = tail - head + 1
-    claim = xp.take(xp.where(long_enough, size * count + count - 1 - xp.arange(count, device=place), 0), run)
-    owner = scatter(xp.zeros(math.prod(codes.shape), dtype=xp.int64, device=place), pixel, claim, "max")
-    owned = sum_by_index(run, count, xp.astype(xp.take(owner, pixel) == claim, xp.int64))
-    keep = long_enough & (4 * owned >= 3 * size)
-    kept = true_positions(keep)
-    used = xp.take(pixel, true_positions(xp.take(keep, run)))
-    return xp.take(ends, kept, axis=0), xp.take(run_line, kept) // lines_per_image, used
 
 
 def _lengths(ends: Array) -> Array:
     return namespace(ends).hypot(ends[:, 1, 0] - ends[:, 0, 0], ends[:, 1, 1] - ends[:, 0, 1])
 
 
+def _is_significant(runs: Array, pixels: int) -> Array:
+    """Whether texture as dense as a run's surroundings would fill one as well less than once in the image.
+
+    The chance is bounded by the relative entropy of the two densities (Desolneux, Moisan and Morel, 2000).
+    """
+    xp, steps = namespace(runs), runs[:, _LAST] - runs[:, _FIRST] + 1
+    beside = (runs[:, _NEARBY] - runs[:, _N]) / steps * (_TOLERANCE / (_SURROUNDINGS - _TOLERANCE))
+    own, chance = (clamp(each, 1e-9, 1 - 1e-9) for each in (runs[:, _FILLED] / steps, beside))
+    entropy = own * xp.log(own / chance) + (1 - own) * xp.log((1 - own) / (1 - chance))
+    return (own > chance) & (entropy * steps / _STEPS_PER_OBSERVATION > math.log(pixels))
+
+
+def _is_duplicate(ends: Array) -> Array:
+    """Whether much of each segment lies along an earlier one."""
+    xp, lengths = namespace(ends), _lengths(ends)
+    along = (ends[:, 1, :] - ends[:, 0, :]) / lengths[:, None]
+    across = xp.stack([-along[:, 1], along[:, 0]], axis=1)
+    rank = xp.arange(ends.shape[0], device=device(ends))
+    duplicate = xp.zeros(ends.shape[0], dtype=xp.bool, device=device(ends))
+    for part in chunks(ends.shape[0], ends.shape[0], 2**16):
+        # Clip each segment, from 0 to 1, to the rectangle around each earlier one.
+        enter, leave, earlier = 0.0, 1.0, slice(part.stop)
+        for axis, low, high in ((along, 0.0, lengths[earlier]), (across, -_TOLERANCE, _TOLERANCE)):
+            origin = xp.sum(ends[earlier, 0, :] * axis[earlier, :], axis=1)
+            start, stop = (ends[part, end, :] @ axis[earlier, :].T - origin for end in (0, 1))
+            a, b = ((bound - start) / (stop - start + 1e-12) for bound in (low, high))
+            enter, leave = xp.maximum(xp.minimum(a, b), enter), xp.minimum(xp.maximum(a, b), leave)
+        duplicate[part] = xp.any((leave - enter > _MAX_OVERLAP) & (rank[earlier] < rank[part, None]), axis=1)
+    return duplicate
+
+
+def _select_runs(runs: Array, lines: Array, pixels: int, min_length: float) -> tuple[Array, Array]:
+    """One image's segments among its runs from `trace_runs`: their end points, and their tracks and limits."""
+    xp, slots = namespace(runs), runs.shape[1]
+    runs = xp.reshape(runs, (-1, 9))
+    rows = true_positions(runs[:, _N] > 0)
+    rows = xp.take(rows, xp.argsort(xp.take(runs[:, _FILLED], rows), descending=True))
+    runs, lines = gather(runs, rows), gather(lines, rows // slots)
+    sums = xp.astype(runs, xp.float64)
+    ends = _end_points(sums, lines[:, 0] == 1)
+    rows = true_positions((_lengths(ends) >= min_length - 1e-6) & _is_significant(sums, pixels))
+    rows = rows[~_is_duplicate(gather(ends, rows))]
+    return gather(ends, rows), gather(xp.concat([lines, runs[:, : _LAST + 1]], axis=1), rows)
+
+
+def _find_segments(codes: Array, min_length: float, max_gap: float) -> Array:
+    """Those of one image. Pixels stay on the device; the few runs of a round are judged on the host."""
+    notify("host", "select_runs")
+    search, (_, height, width) = plan_search(codes.shape[1:]), codes.shape
+    tolerances = to_fixed_point(_TOLERANCE), to_fixed_point(_SURROUNDINGS)
+    min_steps = max(2, int(min_length / math.sqrt(2)))
+    found = [as_array([], "segments").reshape(0, 2, 2)]
+    for _ in range(_MAX_ROUNDS):
+        votes = cast_votes(codes, search.binning, search.spread)
+        peaks = find_line_peaks(votes, _LINES_PER_ROUND, 0.0)
+        if peaks.shape[1] == 0:
+            break
+        tracks = refine_lines(codes, votes, peaks, search).tracks
+        runs, lines = to_numpy(
+            trace_runs(codes, tracks, tolerances, search.spread, min_steps, max_gap + 1e-6)
+        )
+        ends, used = _select_runs(runs, lines, height * width, min_length)
+        if ends.shape[0] == 0:
+            break
+        found.append(ends)
+        codes = erase_runs(codes, like(used, codes), tolerances[0], search.spread)
+    host = namespace(found[0])
+    ends = host.concat(found)
+    return like(gather(ends, host.argsort(host.round(_lengths(ends) * 1e6), descending=True)), codes)
+
+
 @public
 def segments(
-    edges: Any, *, min_length: float | None = None, max_gap: float = 3.0, direction: Any = None
-) -> Any:
-    """Line segments as (N, 2, 2) float64 end points, longest first.
+    edges: ArrayLike,
+    *,
+    min_length: float | None = None,
+    max_gap: float = 3.0,
+    direction: ArrayLike | None = None,
+) -> PerImage[Array]:
+    """Find line segments in an edge image.
 
     Each round traces the strongest Hough lines and removes the segments on them, so that weaker lines
-    surface in the next. Nothing is random.
+    surface in the next. A segment must be fuller than the texture around it explains. Nothing is random.
 
     Parameters
     ----------
-    min_length
+    edges : array, shape (..., H, W)
+        Non-zero on the edges, as from `edges.canny`.
+    min_length : float, optional
         In pixels. The default is 4% of the image's diagonal, and at least 10.
-    max_gap
+    max_gap : float
         The longest break, in pixels, that a segment bridges.
-    direction
-        As for `lines`.
+    direction : array, shape (..., H, W), optional
+        The gradient's direction at each pixel. By default the shape of the edges tells it.
 
+    Returns
+    -------
+    segments : float64 array, shape (N, 2, 2), or a list of them for a batch
+        The (x, y) of both ends, longest first.
+
+    Examples
+    --------
     >>> import numpy
     >>> edges = numpy.zeros((40, 60), bool); edges[7, 5:30] = edges[7, 40:55] = True
     >>> segments(edges).tolist()
@@ -92,27 +205,8 @@ def segments(
     """
     max_gap = number(max_gap, "max_gap", least=0)
     codes, layout = edge_codes(edges, direction)
-    xp, place = namespace(codes), device(codes)
     if min_length is None:
-        min_length = max(10.0, 0.04 * math.hypot(*codes.shape[1:]))
+        min_length = max(_MIN_DEFAULT_LENGTH, _DEFAULT_LENGTH * math.hypot(*codes.shape[1:]))
     min_length = max(1.0, number(min_length, "min_length", least=0))
-    all_ends = [xp.zeros((0, 2, 2), dtype=xp.float64, device=place)]
-    all_images = [xp.zeros(0, dtype=xp.int64, device=place)]
-    search = plan_search(codes.shape[1:])
-    for _ in range(_MOST_ROUNDS):
-        votes = cast_votes(codes, search.ballot, search.spread)
-        found = find_candidates(codes, votes, search, _LINES_PER_ROUND, 0.0, 1.0)
-        if found is None or not xp.any(found.distinct):
-            break
-        ends, image, used = _runs(codes, found, min_length, max_gap)
-        if used.shape[0] == 0:
-            break
-        all_ends.append(ends)
-        all_images.append(image)
-        codes = xp.reshape(scatter(xp.reshape(codes, (-1,)), used, 0, "set"), codes.shape)
-
-    ends, image = xp.concat(all_ends), xp.concat(all_images)
-    order = xp.argsort(xp.round(_lengths(ends) * 1e6), descending=True)
-    ends = xp.take(ends, xp.take(order, xp.argsort(xp.take(image, order))), axis=0)
-    bounds = to_numpy(xp.cumulative_sum(sum_by_index(image, codes.shape[0]), include_initial=True)).tolist()
-    return layout.ragged([ends[start:stop, ...] for start, stop in itertools.pairwise(bounds)])
+    images = range(codes.shape[0])
+    return layout.ragged([_find_segments(codes[i : i + 1, ...], min_length, max_gap) for i in images])

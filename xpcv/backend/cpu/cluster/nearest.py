@@ -1,8 +1,7 @@
 """Kernels for the nearest-neighbour search. The lanes of a vector are queries."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import frozen, helper, kernel
@@ -17,7 +16,12 @@ _TILE = 6  # references whose products with 16 queries stay in registers
 
 @kernel
 def _closest_directly(
-    queries: Any, references: Any, indices: Any, distances: Any, start: int, stop: int
+    queries: NDArray[np.floating],
+    references: NDArray[np.floating],
+    indices: NDArray[np.int64],
+    distances: NDArray[np.floating],
+    start: int,
+    stop: int,
 ) -> None:
     """The single nearest, for jobs so small that screening by products would not pay."""
     count, size = queries.shape
@@ -53,7 +57,9 @@ def _closest_directly(
 
 
 @helper
-def _distance(queries: Any, query: int, references: Any, index: int) -> Any:
+def _distance(
+    queries: NDArray[np.floating], query: int, references: NDArray[np.floating], index: int
+) -> float:
     size = queries.shape[1]
     sums, whole = simd.splat(queries.dtype.type(0), 16), size // 16 * 16
     for axis in range(0, whole, 16):
@@ -67,7 +73,9 @@ def _distance(queries: Any, query: int, references: Any, index: int) -> Any:
 
 
 @helper
-def _insert(indices: Any, distances: Any, query: int, index: int, distance: Any) -> None:
+def _insert(
+    indices: NDArray[np.int64], distances: NDArray[np.floating], query: int, index: int, distance: float
+) -> None:
     """References come in order, so the first k of them fill the list."""
     k = indices.shape[1]
     if index < k or distance < distances[query, k - 1]:
@@ -82,7 +90,16 @@ def _insert(indices: Any, distances: Any, query: int, index: int, distance: Any)
 
 
 @helper
-def _screen(panel: Any, at: int, tiles: Any, tile: int, size: int, bars: Any, lane: int, hits: Any) -> int:
+def _screen(
+    panel: NDArray[np.floating],
+    at: int,
+    tiles: NDArray[np.floating],
+    tile: int,
+    size: int,
+    bars: NDArray[np.floating],
+    lane: int,
+    hits: NDArray[np.int64],
+) -> int:
     """Which of 16 queries might have each reference of a tile among their nearest, as bits in `hits`."""
     row, zero = tile * (size + 1) * _TILE, simd.splat(panel.dtype.type(0), 16)
     a = b = c = d = e = f = zero
@@ -105,14 +122,14 @@ def _screen(panel: Any, at: int, tiles: Any, tile: int, size: int, bars: Any, la
 
 @kernel
 def _closest_by_products(
-    queries: Any,
-    references: Any,
-    sketches: Any,
-    center: Any,
-    tiles: Any,
+    queries: NDArray[np.floating],
+    references: NDArray[np.floating],
+    sketches: NDArray[np.floating],
+    center: NDArray[np.floating],
+    tiles: NDArray[np.floating],
     shrink: float,
-    indices: Any,
-    distances: Any,
+    indices: NDArray[np.int64],
+    distances: NDArray[np.floating],
     start: int,
     stop: int,
 ) -> None:
@@ -136,8 +153,8 @@ def _closest_by_products(
                 norms[lane] += shrink * value * value
         for tile in range((len(references) + _TILE - 1) // _TILE):
             for group in range(0, lanes, 16):
-                hopeful = _screen(panel, base + group * (size + 1), tiles, tile, size, bars, group, hits)
-                for index in range(tile * _TILE, min(tile * _TILE + hopeful, len(references))):
+                candidates = _screen(panel, base + group * (size + 1), tiles, tile, size, bars, group, hits)
+                for index in range(tile * _TILE, min(tile * _TILE + candidates, len(references))):
                     word = hits[index - tile * _TILE] & ((1 << min(16, lanes - group)) - 1)
                     while word:
                         lane = group + simd.lowest_bit(word)
@@ -179,7 +196,9 @@ def _sketch(centered: np.ndarray, axes: np.ndarray) -> np.ndarray:
     return np.column_stack([along, np.sqrt(np.einsum("ij,ij->i", rest, rest))])
 
 
-def nearest(queries: Any, references: Any, k: int) -> Any:
+def nearest(
+    queries: NDArray[np.floating], references: NDArray[np.floating], k: int
+) -> tuple[NDArray[np.int64], NDArray[np.floating]]:
     count, size = queries.shape
     out = np.empty((count, k), np.int64), np.empty((count, k), queries.dtype)
     inputs = frozen(queries), frozen(references)

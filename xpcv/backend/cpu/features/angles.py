@@ -1,13 +1,12 @@
 """The direction of a vector of gradients, for the kernels that bin them."""
 
-from typing import Any
-
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import helper
+from xpcv.backend.cpu.common.simd import Vector
 
 
 @helper
-def turns(dx: Any, dy: Any) -> Any:
+def turns(dx: Vector, dy: Vector) -> Vector:
     """atan2(dy, dx) / 2π, from 0 to 1, by a polynomial that is good to 4e-7. It is 0 for NaN."""
     run, rise = abs(dx), abs(dy)
     slope = simd.maximum(simd.minimum(run, rise) / simd.maximum(run, rise), 0)

@@ -1,9 +1,13 @@
-"""Kernels for `features._extrema`."""
+"""The kernel that builds the scale space and searches its differences.
+
+An octave streams through rings of rows, in strips narrow enough to stay in the cache. Symmetric filters
+commute with mirroring, so only the first layer is extended, and nothing else knows of a border.
+"""
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
@@ -15,22 +19,34 @@ from xpcv.backend.cpu.common.rows import (
     fetch_ahead,
     to_cache_line,
 )
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.cpu.features.scale_space import decimate_planes
 from xpcv.backend.threads import run_bands
 
 _STRIP = 512
-_RIM = 64  # columns on each side of a strip: more than the radii of all the blurs together
-_PITCH = _STRIP + 2 * _RIM + 48
+_BORDER = 64  # columns on each side of a strip: more than the radii of all the blurs together
+_PITCH = _STRIP + 2 * _BORDER + 48
+_Criteria = tuple[float, int, int, float]  # the fields of `features._extrema.Criteria`
+_Lines = tuple[int, int, int]
+_Taps = tuple[np.float32, ...]
 
 
 @helper
-def _blur_two_rows(buffer: Any, slots: Any, layer: int, row: int, taps: Any, reach: int, span: int) -> None:
-    """Make `row` and the next of `layer`, to `reach` beyond the strip. `taps` run from the centre outward.
+def _blur_two_rows(
+    buffer: NDArray[np.float32],
+    slots: NDArray[np.int64],
+    layer: int,
+    row: int,
+    taps: _Taps,
+    extent: int,
+    span: int,
+) -> None:
+    """Make `row` and the next of `layer`, to `extent` beyond the strip. `taps` run from the centre outward.
 
     The two share their loads on the way down. The length of `taps` is a constant, so its loops unroll.
     """
     radius, line = len(taps) - 1, slots[6, 0]
-    for x in range(-(reach + radius) & -16, span + reach + radius, 16):
+    for x in range(-(extent + radius) & -16, span + extent + radius, 16):
         above = simd.load(buffer, slots[layer - 1, np.uint64(row)] + x, 16)
         below = simd.load(buffer, slots[layer - 1, np.uint64(row + 1)] + x, 16)
         first, second = above * taps[0], below * taps[0]
@@ -43,7 +59,7 @@ def _blur_two_rows(buffer: Any, slots: Any, layer: int, row: int, taps: Any, rea
         simd.store(buffer, line + _PITCH + x, second)
     for which in range(2):
         at, target = line + which * _PITCH, slots[layer, np.uint64(row + which)]
-        for x in range(-reach & -16, span + reach, LANES):
+        for x in range(-extent & -16, span + extent, LANES):
             total = simd.load(buffer, at + x, LANES) * taps[0]
             for i in range(1, radius + 1):
                 total += (simd.load(buffer, at + x - i, LANES) + simd.load(buffer, at + x + i, LANES)) * taps[
@@ -53,29 +69,30 @@ def _blur_two_rows(buffer: Any, slots: Any, layer: int, row: int, taps: Any, rea
 
 
 @helper
-def _parabola(before: Any, middle: Any, after: Any, t: Any) -> Any:
+def _parabola(before: Vector, middle: Vector, after: Vector, t: float) -> tuple[Vector, Vector, Vector]:
     """Its value, slope and curvature at `t`."""
-    slope, bend = (after - before) * 0.5, after + before - middle * 2
-    return middle + (slope + bend * t * 0.5) * t, slope + bend * t, bend
+    slope, curvature = (after - before) * 0.5, after + before - middle * 2
+    return middle + (slope + curvature * t * 0.5) * t, slope + curvature * t, curvature
 
 
 @helper
-def _refine(cube: Any, edge_ratio: float) -> Any:
+def _refine(cube: NDArray[np.float64], criteria: _Criteria) -> tuple[bool, float, float, float, float]:
     """`refine_cubes` for one cube of (y, x, layer) with a spare fourth layer."""
+    edge_ratio, _, newton_steps, max_last_step = criteria
     x = y = s = dx = dy = ds = value = 0.0
-    for step in range(3):
+    for step in range(newton_steps):
         top = _parabola(simd.load(cube, 0, 4), simd.load(cube, 4, 4), simd.load(cube, 8, 4), x)
         middle = _parabola(simd.load(cube, 12, 4), simd.load(cube, 16, 4), simd.load(cube, 20, 4), x)
         bottom = _parabola(simd.load(cube, 24, 4), simd.load(cube, 28, 4), simd.load(cube, 32, 4), x)
-        level, slope_y, bend_y = _parabola(top[0], middle[0], bottom[0], y)
+        level, slope_y, curvature_y = _parabola(top[0], middle[0], bottom[0], y)
         slope_x, twist, _ = _parabola(top[1], middle[1], bottom[1], y)
-        bend_x = _parabola(top[2], middle[2], bottom[2], y)[0]
+        curvature_x = _parabola(top[2], middle[2], bottom[2], y)[0]
         value, gs, ss = _parabola(level[0], level[1], level[2], s)
         gx, xs, _ = _parabola(slope_x[0], slope_x[1], slope_x[2], s)
         gy, ys, _ = _parabola(slope_y[0], slope_y[1], slope_y[2], s)
         xx, yy = (
-            _parabola(bend_x[0], bend_x[1], bend_x[2], s)[0],
-            _parabola(bend_y[0], bend_y[1], bend_y[2], s)[0],
+            _parabola(curvature_x[0], curvature_x[1], curvature_x[2], s)[0],
+            _parabola(curvature_y[0], curvature_y[1], curvature_y[2], s)[0],
         )
         xy = _parabola(twist[0], twist[1], twist[2], s)[0]
         planar = xx * yy - xy * xy
@@ -89,26 +106,26 @@ def _refine(cube: Any, edge_ratio: float) -> Any:
         dx, dy = (xy * gy - yy * gx) / planar - lean_x * ds, (xy * gx - xx * gy) / planar - lean_y * ds
         x, y, s = min(max(x + dx, -1.0), 1.0), min(max(y + dy, -1.0), 1.0), min(max(s + ds, -1.0), 1.0)
         value += 0.5 * (gx * dx + gy * dy + gs * ds)
-    return dx * dx + dy * dy + ds * ds < 0.01 and max(abs(x), abs(y), abs(s)) < 1, x, y, s, value
+    return dx * dx + dy * dy + ds * ds < max_last_step**2 and max(abs(x), abs(y), abs(s)) < 1, x, y, s, value
 
 
 @helper
-def _planar_extrema(buffer: Any, lines: Any, at: int, floor: float) -> int:
+def _planar_extrema(buffer: NDArray[np.float32], lines: _Lines, at: int, floor: float) -> int:
     """As bits, which of LANES differences pass the floor and may lead their six nearest neighbours."""
     above, middle, below = lines
     own = simd.load(buffer, middle + at, LANES)
-    hopeful = simd.bits(abs(own) > floor)
-    if hopeful:
+    candidates = simd.bits(abs(own) > floor)
+    if candidates:
         high = low = simd.load(buffer, middle + at - 1, LANES)
         for other in (middle + 1, above, below, middle - _PITCH, middle + _PITCH):
             value = simd.load(buffer, other + at, LANES)
             high, low = simd.maximum(high, value), simd.minimum(low, value)
-        hopeful &= simd.bits((own >= high) | (own <= low))
-    return hopeful
+        candidates &= simd.bits((own >= high) | (own <= low))
+    return candidates
 
 
 @helper
-def _copy_if_leading(buffer: Any, lines: Any, at: int, cube: Any) -> bool:
+def _copy_if_leading(buffer: NDArray[np.float32], lines: _Lines, at: int, cube: NDArray[np.float64]) -> bool:
     own = buffer[np.uint64(lines[1] + at)]
     size, leads = abs(own), True
     sign = own / size
@@ -122,7 +139,15 @@ def _copy_if_leading(buffer: Any, lines: Any, at: int, cube: Any) -> bool:
 
 
 @helper
-def _load_mirrored(buffer: Any, at: int, source: Any, row: int, width: int, left: int, right: int) -> None:
+def _load_mirrored(
+    buffer: NDArray[np.float32],
+    at: int,
+    source: NDArray[np.float32],
+    row: int,
+    width: int,
+    left: int,
+    right: int,
+) -> None:
     """Columns `left` to `right` of the row that starts at `row`, so that column 0 would land on `at`."""
     first, last = max(left, 0), min(right, width)
     copy_row(buffer, at + first, source, row + first, last - first)
@@ -135,7 +160,14 @@ def _load_mirrored(buffer: Any, at: int, source: Any, row: int, width: int, left
 
 
 @helper
-def _advance(buffer: Any, slots: Any, steps: Any, lags: Any, newest: int, span: int) -> bool:
+def _advance(
+    buffer: NDArray[np.float32],
+    slots: NDArray[np.int64],
+    steps: tuple[_Taps, ...],
+    lags: NDArray[np.int64],
+    newest: int,
+    span: int,
+) -> bool:
     """Make two more rows of each layer whose source has enough. Says whether the last layer is among them."""
     halo = lags[5] + 1
     # The steps differ in length, and so in type, which rules out a loop.
@@ -153,7 +185,7 @@ def _advance(buffer: Any, slots: Any, steps: Any, lags: Any, newest: int, span: 
 
 
 @helper
-def _subtract_layers(buffer: Any, slots: Any, row: int, span: int) -> Any:
+def _subtract_layers(buffer: NDArray[np.float32], slots: NDArray[np.int64], row: int, span: int) -> _Lines:
     """Take a row's five differences. Returns where those of the two rows before it and its own start."""
     ring, size = slots[6, 0] + 2 * _PITCH, 5 * _PITCH
     lines = ring + (row + 1) % 3 * size, ring + (row + 2) % 3 * size, ring + row % 3 * size
@@ -168,56 +200,56 @@ def _subtract_layers(buffer: Any, slots: Any, row: int, span: int) -> Any:
 
 @helper
 def _search_line(
-    buffer: Any,
-    lines: Any,
+    buffer: NDArray[np.float32],
+    lines: _Lines,
     layer: int,
-    columns: Any,
-    limits: Any,
-    cube: Any,
-    found: Any,
+    columns: tuple[int, int],
+    limits: tuple[float, _Criteria, int],
+    cube: NDArray[np.float64],
+    found: NDArray[np.float64],
     count: int,
     key: int,
-    out: Any,
+    out: NDArray[np.float32],
 ) -> int:
     """Add the extrema of one row of one layer, whose column 0 has `key`, to the `count` that are `found`."""
-    (first, last), (floor, edge_ratio, width) = columns, limits
+    (first, last), (floor, criteria, width) = columns, limits
     for x in range(0, last, LANES):
         fetch_ahead(out, key + 2 * width + x)
-        hopeful = _planar_extrema(buffer, lines, layer * _PITCH + x, floor)
-        while hopeful:
-            column = x + simd.lowest_bit(hopeful)
-            hopeful &= hopeful - 1
+        candidates = _planar_extrema(buffer, lines, layer * _PITCH + x, floor)
+        while candidates:
+            column = x + simd.lowest_bit(candidates)
+            candidates &= candidates - 1
             if first <= column < last and _copy_if_leading(buffer, lines, layer * _PITCH + column, cube):
-                sound, found[count, 1], found[count, 2], found[count, 3], value = _refine(cube, edge_ratio)
+                valid, found[count, 1], found[count, 2], found[count, 3], value = _refine(cube, criteria)
                 own = buffer[lines[1] + layer * _PITCH + column]
                 found[count, 0], found[count, 4] = key + column, math.copysign(value, own)
-                count += sound
+                count += valid
     return count
 
 
 @kernel
 def _search_rows(
-    source: Any,
-    shape: Any,
-    steps: Any,
-    rings: Any,
-    floor: Any,
-    edge_ratio: float,
-    margin: int,
-    out: Any,
+    source: NDArray[np.float32],
+    shape: tuple[int, ...],
+    steps: tuple[_Taps, ...],
+    rings: tuple[NDArray[np.int64], NDArray[np.int64], int],
+    floor: NDArray[np.float32],
+    criteria: _Criteria,
+    out: NDArray[np.float32],
     start: int,
     stop: int,
-) -> Any:
+) -> NDArray[np.float64]:
     """Write rows start..stop of layers 1 to 3, and return extrema as rows of key, x, y, layer and value."""
     images, height, width = shape
     lags, slots, size = rings
+    margin = criteria[1]
     halo, buffer = lags[5] + 1, np.zeros(size, np.float32)
     slots = slots + to_cache_line(buffer)
     cube, found, count = np.zeros(36), np.empty((8 * _STRIP, 5)), 0
     for image in range(start // height, (stop - 1) // height + 1):
         first, last = max(start - image * height, 0), min(stop - image * height, height)
         for left in range(0, width, _STRIP):
-            span, limits = min(_STRIP, width - left), (floor[image], edge_ratio, width)
+            span, limits = min(_STRIP, width - left), (floor[image], criteria, width)
             columns = margin - left, min(span, width - margin - left)
             for newest in range(0, last - first + 2 * halo, 2):  # rows count from `halo` above the band
                 for row in (newest, newest + 1):
@@ -251,17 +283,23 @@ def _lay_rings(radii: list[int], height: int) -> tuple[np.ndarray, np.ndarray, i
     halo = lags[-1] + 1
     rings = np.append(2 + np.maximum(halo - lags, [*(2 * radius for radius in radii), 0]), 2)
     rows = (np.cumsum(rings) - rings)[:, None] + np.arange(height + 2 * halo + 2) % rings[:, None]
-    return lags, rows * _PITCH + _RIM + 16, int(rings.sum() + 16) * _PITCH
+    return lags, rows * _PITCH + _BORDER + 16, int(rings.sum() + 16) * _PITCH
 
 
-def search_differences(base: Any, shapes: Any, steps: Any, floor: Any, edge_ratio: float, margin: int) -> Any:
+def search_differences(
+    base: NDArray[np.float32],
+    shapes: tuple[tuple[int, int], ...],
+    steps: tuple[tuple[float, ...], ...],
+    floor: NDArray[np.float32],
+    criteria: _Criteria,
+) -> tuple[NDArray[np.float32], NDArray[np.int64], NDArray[np.float32]]:
     images = len(base)
     halves = tuple(tuple(np.float32(tap) for tap in taps[len(taps) // 2 :]) for taps in steps)
     pyramid = np.empty(3 * images * sum(map(math.prod, shapes)), np.float32)
     tables, start, rings = [], 0, _lay_rings([len(half) - 1 for half in halves], base.shape[1])
     for octave, (height, width) in enumerate(shapes, 1):
         layers = pyramid[start : start + 3 * base.size]
-        arguments = flat(base), base.shape, halves, rings, frozen(floor), edge_ratio, margin, layers
+        arguments = flat(base), base.shape, halves, rings, frozen(floor), tuple(criteria), layers
         for table in run_bands(_search_rows, images * height, *arguments, cost=width * (1 + height // 64)):
             table[:, 0] += start
             tables.append(table)

@@ -5,37 +5,43 @@ blurring down by arithmetic, so one loop does both, and each hides the other.
 """
 
 import functools
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import LANES, MIRROR, border_index, store_part, to_cache_line
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
 
 _USUAL_RADIUS = 4  # of σ = 1, whose window of rows stays in registers
 _TILE_WIDTH = 128
+_Taps = tuple[np.float32, ...] | NDArray[np.float32]
+_Load = Callable[[NDArray[np.float32], int], "Vector"]
 
 
 @helper
-def _one(source: Any, at: int) -> Any:
+def _one(source: NDArray[np.float32], at: int) -> Vector:
     return simd.load(source, at, 1)
 
 
 @helper
-def _eight(source: Any, at: int) -> Any:
+def _eight(source: NDArray[np.float32], at: int) -> Vector:
     return simd.load(source, at, 8)
 
 
 @helper
-def _four(buffer: Any, at: int, apart: int) -> Any:
+def _four(buffer: NDArray[np.float32], at: int, apart: int) -> tuple[Vector, ...]:
     first_two = _eight(buffer, at), _eight(buffer, at + apart)
     return *first_two, _eight(buffer, at + 2 * apart), _eight(buffer, at + 3 * apart)
 
 
 @helper
-def _sobel_row(source: Any, row: int, x: Any, lanes: Any) -> Any:
+def _sobel_row(
+    source: NDArray[np.float32], row: int, x: tuple[int, int, int], lanes: _Load
+) -> tuple[Vector, Vector]:
     """`x` is the left neighbour's column, the pixel's own and the right neighbour's."""
     left, right = lanes(source, row + x[0]), lanes(source, row + x[2])
     return right - left, lanes(source, row + x[1]) * 2 + (left + right)
@@ -43,7 +49,14 @@ def _sobel_row(source: Any, row: int, x: Any, lanes: Any) -> Any:
 
 @helper
 def _multiply_column(
-    source: Any, rows: Any, gains: Any, x: Any, tile: Any, at: int, pitch: int, lanes: Any
+    source: NDArray[np.float32],
+    rows: NDArray[np.int64],
+    gains: NDArray[np.float32],
+    x: tuple[int, int, int],
+    tile: NDArray[np.float32],
+    at: int,
+    pitch: int,
+    lanes: _Load,
 ) -> None:
     step_above, sum_above = _sobel_row(source, rows[0], x, lanes)
     own_step, own_sum = _sobel_row(source, rows[1], x, lanes)
@@ -59,7 +72,14 @@ def _multiply_column(
 
 @helper
 def _multiply_tile(
-    source: Any, rows: Any, gains: Any, width: int, span: Any, tile: Any, origin: int, pitch: int
+    source: NDArray[np.float32],
+    rows: NDArray[np.int64],
+    gains: NDArray[np.float32],
+    width: int,
+    span: tuple[int, int],
+    tile: NDArray[np.float32],
+    origin: int,
+    pitch: int,
 ) -> None:
     """Eight rows each of xx, xy and yy, for the columns in `span`. Column 0 would lie at `origin`."""
     left, right = span
@@ -76,12 +96,14 @@ def _multiply_tile(
 
 
 @helper
-def _pair(buffer: Any, at: int, offset: int) -> Any:
+def _pair(buffer: NDArray[np.float32], at: int, offset: int) -> Vector:
     return _eight(buffer, at - offset) + _eight(buffer, at + offset)
 
 
 @helper
-def _blur_four(buffer: Any, at: int, apart: int, step: int, taps: Any, target: int, gap: int) -> None:
+def _blur_four(
+    buffer: NDArray[np.float32], at: int, apart: int, step: int, taps: _Taps, target: int, gap: int
+) -> None:
     """Four vectors, blurred along `step`. `taps` run from the centre outward, and the first is 1."""
     a, b, c, d = _four(buffer, at, apart)
     for i in range(1, len(taps)):
@@ -96,7 +118,9 @@ def _blur_four(buffer: Any, at: int, apart: int, step: int, taps: Any, target: i
 
 
 @helper
-def _blur_column(buffer: Any, at: int, pitch: int, taps: Any, history: int, window: int) -> None:
+def _blur_column(
+    buffer: NDArray[np.float32], at: int, pitch: int, taps: _Taps, history: int, window: int
+) -> None:
     """Blur eight rows across, and then down together with the earlier ones in `history`, which moves on.
 
     Results go a radius to the left, over products that no later column needs.
@@ -113,7 +137,9 @@ def _blur_column(buffer: Any, at: int, pitch: int, taps: Any, history: int, wind
 
 
 @helper
-def _slide(window: Any, buffer: Any, at: int, taps: Any, history: int) -> Any:
+def _slide(
+    window: tuple[Vector, ...], buffer: NDArray[np.float32], at: int, taps: _Taps, history: int
+) -> tuple[Vector, ...]:
     """The oldest row is read only now, since there are no registers to spare for it."""
     b, c, d, e, f, g, h = window
     total = e + (d + f) * taps[1] + (c + g) * taps[2] + (b + h) * taps[3]
@@ -127,7 +153,9 @@ def _slide(window: Any, buffer: Any, at: int, taps: Any, history: int) -> Any:
 
 
 @helper
-def _slide_four(window: Any, buffer: Any, at: int, pitch: int, taps: Any, history: int) -> Any:
+def _slide_four(
+    window: tuple[Vector, ...], buffer: NDArray[np.float32], at: int, pitch: int, taps: _Taps, history: int
+) -> tuple[Vector, ...]:
     window = _slide(window, buffer, at, taps, history)
     window = _slide(window, buffer, at + pitch, taps, history + 8)
     window = _slide(window, buffer, at + 2 * pitch, taps, history + 16)
@@ -135,7 +163,7 @@ def _slide_four(window: Any, buffer: Any, at: int, pitch: int, taps: Any, histor
 
 
 @helper
-def _blur_usual_column(buffer: Any, at: int, pitch: int, taps: Any, history: int) -> None:
+def _blur_usual_column(buffer: NDArray[np.float32], at: int, pitch: int, taps: _Taps, history: int) -> None:
     """`_blur_column`, with the window in registers."""
     window = _four(buffer, history, 8)[1:] + _four(buffer, history + 32, 8)
     window = _slide_four(window, buffer, at, pitch, taps, history)
@@ -143,7 +171,7 @@ def _blur_usual_column(buffer: Any, at: int, pitch: int, taps: Any, history: int
 
 
 @helper
-def _response(buffer: Any, at: int, apart: int, k: float) -> Any:
+def _response(buffer: NDArray[np.float32], at: int, apart: int, k: float) -> Vector:
     xx, xy, yy = (
         simd.load(buffer, at, LANES),
         simd.load(buffer, at + apart, LANES),
@@ -156,7 +184,15 @@ def _response(buffer: Any, at: int, apart: int, k: float) -> Any:
 
 @kernel
 def _response_rows(
-    source: Any, shape: Any, gain: Any, taps: Any, unit: float, k: float, out: Any, start: int, stop: int
+    source: NDArray[np.float32],
+    shape: tuple[int, ...],
+    gain: NDArray[np.float32],
+    taps: _Taps,
+    center: float,
+    k: float,
+    out: NDArray[np.float32],
+    start: int,
+    stop: int,
 ) -> None:
     """A negative `k` asks for the lesser eigenvalue."""
     _, height, width = shape
@@ -173,7 +209,7 @@ def _response_rows(
             for i in range(10):
                 rows[i] = (image * height + border_index(top + radius - 1 + i, height, MIRROR)) * width
             for i in range(8):  # mirrored rows run backward
-                gains[i] = gain[image] * (unit if rows[i + 2] >= rows[i] else -unit)
+                gains[i] = gain[image] * (center if rows[i + 2] >= rows[i] else -center)
             history, target = tile + 24 * pitch, (image * height + top) * width
             ahead, soon_read, soon_written = 0, rows[9] + width, target + 8 * width
             for left in range(0, width, across):
@@ -197,17 +233,20 @@ def _response_rows(
 
 
 @functools.lru_cache(maxsize=16)
-def _half(taps: tuple[float, ...]) -> tuple[Any, float]:
+def _half(taps: tuple[float, ...]) -> tuple[_Taps, float]:
     """The taps from the centre outward, over the central one. That joins Sobel's eighth in the gain."""
     center = taps[len(taps) // 2]
     half = frozen(np.array(taps[len(taps) // 2 :]) / center, np.float32)
     return tuple(half) if len(half) == _USUAL_RADIUS + 1 else half, center / 8
 
 
-def corner_response(planes: Any, gain: Any, taps: Any, k: float | None) -> Any:
+def corner_response(
+    planes: NDArray[np.floating], unit: NDArray[np.float32] | None, taps: tuple[float, ...], k: float | None
+) -> NDArray[np.float32]:
     if planes.dtype != np.float32:
         return NotImplemented
     (count, height, width), out = planes.shape, np.empty(planes.size, np.float32)
+    gain = np.ones(count, np.float32) if unit is None else 1 / np.where(unit > 0, unit, 1)
     arguments = flat(planes), planes.shape, frozen(gain), *_half(taps), -1.0 if k is None else k, out
     run_bands(_response_rows, count * height, *arguments, cost=3 * width)
     return out.reshape(planes.shape)

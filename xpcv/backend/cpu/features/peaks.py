@@ -1,8 +1,7 @@
-"""The kernel of the peak finder."""
-
-from typing import Any
+"""Kernels of the peak finder."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
@@ -10,7 +9,9 @@ from xpcv.backend.threads import run_bands
 
 
 @helper
-def _leads(source: Any, origin: int, height: int, width: int, y: int, x: int, radius: int) -> bool:
+def _leads(
+    source: NDArray[np.floating], origin: int, height: int, width: int, y: int, x: int, radius: int
+) -> bool:
     own = origin + y * width + x
     for row in range(max(y - radius, 0), min(y + radius + 1, height)):
         for other in range(
@@ -22,7 +23,15 @@ def _leads(source: Any, origin: int, height: int, width: int, y: int, x: int, ra
 
 
 @kernel
-def _peak_rows(source: Any, shape: Any, floor: Any, radius: int, out: Any, start: int, stop: int) -> None:
+def _peak_rows(
+    source: NDArray[np.floating],
+    shape: tuple[int, ...],
+    floor: NDArray[np.floating],
+    radius: int,
+    out: NDArray[np.bool_],
+    start: int,
+    stop: int,
+) -> None:
     """Vectors rule out nearly every pixel by its eight neighbours; the rest search windows that double."""
     _, height, width = shape
     for row in range(start, stop):
@@ -32,26 +41,26 @@ def _peak_rows(source: Any, shape: Any, floor: Any, radius: int, out: Any, start
             at = row * width + x
             if 0 < y < height - 1 and 0 < x < width - 16:
                 own, lanes, settled = simd.load(source, at, 16), 16, 1
-                hopeful = simd.bits(own > level)
-                if hopeful:
+                candidates = simd.bits(own > level)
+                if candidates:
                     beaten = (simd.load(source, at - 1, 16) >= own) | (simd.load(source, at + 1, 16) > own)
                     for step in range(-1, 2):
                         beaten |= simd.load(source, at - width + step, 16) >= own
                         beaten |= simd.load(source, at + width + step, 16) > own
-                    hopeful &= ~simd.bits(beaten)
+                    candidates &= ~simd.bits(beaten)
             else:
-                hopeful, lanes, settled = np.int64(source[at] > level), 1, 0
-            while hopeful:
-                lane, reach, leads = simd.lowest_bit(hopeful), settled, True
-                hopeful &= hopeful - 1
-                while leads and reach < radius:
-                    reach = min(radius, 2 * reach + 1)
-                    leads = _leads(source, (row - y) * width, height, width, y, x + lane, reach)
+                candidates, lanes, settled = np.int64(source[at] > level), 1, 0
+            while candidates:
+                lane, half, leads = simd.lowest_bit(candidates), settled, True
+                candidates &= candidates - 1
+                while leads and half < radius:
+                    half = min(radius, 2 * half + 1)
+                    leads = _leads(source, (row - y) * width, height, width, y, x + lane, half)
                 out[at + lane] = leads
             x += lanes
 
 
-def local_maxima(planes: Any, floor: Any, radius: int) -> Any:
+def local_maxima(planes: NDArray[np.floating], floor: NDArray[np.floating], radius: int) -> NDArray[np.bool_]:
     count, height, width = planes.shape
     out = np.zeros(planes.shape, bool)
     run_bands(
@@ -64,4 +73,39 @@ def local_maxima(planes: Any, floor: Any, radius: int) -> Any:
         out.reshape(-1),
         cost=width,
     )
+    return out
+
+
+@helper
+def _value(image: NDArray[np.floating], x: int, y: int) -> float:
+    return np.float64(image[y, x]) if 0 <= y < image.shape[0] and 0 <= x < image.shape[1] else np.nan
+
+
+@helper
+def _within_pixel(offset: float) -> float:
+    return min(max(offset, -0.5), 0.5) if np.isfinite(offset) else 0.0
+
+
+@kernel
+def _refine_each(planes: NDArray[np.floating], pixels: NDArray[np.int32], out: NDArray[np.float64]) -> None:
+    for index in range(len(planes)):
+        image = planes[index]
+        for peak in range(pixels.shape[1]):
+            y, x = divmod(max(pixels[index, peak], 0), image.shape[1])
+            left, top, right = _value(image, x - 1, y), _value(image, x, y), _value(image, x + 1, y)
+            up, down = _value(image, x, y - 1), _value(image, x, y + 1)
+            dx, dy = (right - left) / 2, (down - up) / 2
+            xx, yy = left + right - 2 * top, up + down - 2 * top
+            falling = _value(image, x + 1, y + 1) + _value(image, x - 1, y - 1)
+            xy = (falling - _value(image, x + 1, y - 1) - _value(image, x - 1, y + 1)) / 4
+            determinant = xx * yy - xy * xy
+            u, v = (xy * dy - yy * dx) / determinant, (xy * dx - xx * dy) / determinant
+            if not (abs(u) <= 0.5 and abs(v) <= 0.5 and determinant > 0):
+                u, v = _within_pixel(-dx / xx), _within_pixel(-dy / yy)
+            out[index, peak, 0], out[index, peak, 1] = x + u, y + v
+
+
+def refine_peaks(planes: NDArray[np.floating], pixels: NDArray[np.int32]) -> NDArray[np.float64]:
+    out = np.empty((*pixels.shape, 2))
+    _refine_each(frozen(planes), frozen(pixels), out)
     return out

@@ -1,12 +1,7 @@
-"""Kernels for the Gaussian scale space and its extrema.
-
-An octave streams through rings of rows, in strips narrow enough to stay in the cache. Symmetric filters
-commute with mirroring, so only the first layer is extended, and nothing else knows of a border.
-"""
-
-from typing import Any
+"""Kernels that double and halve the layers of the scale space."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import frozen, kernel
@@ -24,7 +19,14 @@ from xpcv.backend.threads import run_bands
 
 
 @kernel
-def _double_rows(source: Any, shape: Any, phases: Any, out: Any, start: int, stop: int) -> None:
+def _double_rows(
+    source: NDArray[np.float32],
+    shape: tuple[int, ...],
+    phases: NDArray[np.float32],
+    out: NDArray[np.generic],
+    start: int,
+    stop: int,
+) -> None:
     _, height, width, _ = shape
     size = phases.shape[1]
     line = np.zeros(round_up(width) + 2 * LANES, np.float32)
@@ -44,7 +46,7 @@ def _double_rows(source: Any, shape: Any, phases: Any, out: Any, start: int, sto
             store_part(out, row * width + x, low | high << 32, width - x)
 
 
-def double_planes(planes: Any, taps: Any) -> Any:
+def double_planes(planes: NDArray[np.float32], taps: tuple[float, ...]) -> NDArray[np.float32]:
     count, height, width = planes.shape
     out, stack = np.empty((count, 2 * height, 2 * width), np.float32), planes[..., None]
     arguments = rows_with_slack(stack), stack.shape, frozen(np.array([taps, taps[::-1]], np.float32))
@@ -53,7 +55,9 @@ def double_planes(planes: Any, taps: Any) -> Any:
 
 
 @kernel
-def _decimate_rows(source: Any, shape: Any, out: Any, start: int, stop: int) -> None:
+def _decimate_rows(
+    source: NDArray[np.float32], shape: tuple[int, ...], out: NDArray[np.generic], start: int, stop: int
+) -> None:
     _, height, width, _ = shape
     rows, columns = (height + 1) // 2, (width + 1) // 2
     line, offsets = np.zeros(round_up(width) + 3 * LANES, np.float32), np.empty(4, np.int64)
@@ -73,7 +77,7 @@ def _decimate_rows(source: Any, shape: Any, out: Any, start: int, stop: int) -> 
             store_part(out, row * columns + x, simd.strided(value, 0, 2), columns - x)
 
 
-def decimate_planes(planes: Any) -> Any:
+def decimate_planes(planes: NDArray[np.float32]) -> NDArray[np.float32]:
     count, height, width = planes.shape
     out, stack = np.empty((count, (height + 1) // 2, (width + 1) // 2), np.float32), planes[..., None]
     run_bands(

@@ -1,25 +1,30 @@
 """Kernels that vote for lines."""
 
 import functools
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, frozen, kernel
 from xpcv.backend.threads import run_bands
 
+if TYPE_CHECKING:
+    from xpcv.hough._accumulate import Binning
+
 ANY = 255
 _BATCH = 512  # votes whose bins are computed together
+_Band = tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int64]]
 
 
 @functools.lru_cache(maxsize=16)
-def _table(values: tuple[int, ...]) -> np.ndarray:
+def integer_table(values: tuple[int, ...]) -> np.ndarray:
     return frozen(np.array(values, np.int64))
 
 
 @kernel
-def _sort_pixels(codes: Any, width: int, start: int, stop: int) -> Any:
+def _sort_pixels(codes: NDArray[np.uint8], width: int, start: int, stop: int) -> _Band:
     """The x and y of the edge pixels in some rows, grouped by code, and where each code's group begins."""
     first, last = start * width, stop * width
     whole = last - (last - first) % 64
@@ -56,7 +61,15 @@ def _sort_pixels(codes: Any, width: int, start: int, stop: int) -> Any:
 
 @kernel
 def _vote_families(
-    xs: Any, ys: Any, begins: Any, table: Any, shift: int, spread: int, votes: Any, start: int, stop: int
+    xs: NDArray[np.int32],
+    ys: NDArray[np.int32],
+    begins: NDArray[np.int64],
+    table: NDArray[np.int64],
+    shift: int,
+    spread: int,
+    votes: NDArray[np.int32],
+    start: int,
+    stop: int,
 ) -> None:
     """One family at a time, so that its row of bins stays in the first-level cache."""
     bins = np.empty(_BATCH + 16, np.uint32)
@@ -93,14 +106,14 @@ def _vote_families(
                     row[bins[i]] += 1
 
 
-def cast_votes(codes: Any, ballot: Any, spread: int) -> Any:
+def cast_votes(codes: NDArray[np.uint8], binning: "Binning", spread: int) -> NDArray[np.int32]:
     _, height, width = codes.shape
-    table = _table(ballot.table)
-    votes = np.zeros((len(codes), len(table) // 4, ballot.bins), np.int32)
+    table = integer_table(binning.table)
+    votes = np.zeros((len(codes), len(table) // 4, binning.bins), np.int32)
 
-    def vote(bands: list[Any], out: np.ndarray, start: int, stop: int) -> None:
+    def vote(bands: list[_Band], out: np.ndarray, start: int, stop: int) -> None:
         for band in bands:
-            _vote_families(*band, table, ballot.shift, spread, out, start, stop)
+            _vote_families(*band, table, binning.shift, spread, out, start, stop)
 
     for image, out in zip(codes, votes, strict=True):
         bands = run_bands(_sort_pixels, height, flat(image), width, cost=width)

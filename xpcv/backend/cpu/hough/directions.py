@@ -1,19 +1,24 @@
-"""Kernels for `hough._directions`."""
-
-from typing import Any
+"""The kernel that reads the direction of each edge pixel from its neighbours."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, kernel
 from xpcv.backend.cpu.common.rows import copy_row
-from xpcv.backend.cpu.hough.accumulate import _table
+from xpcv.backend.cpu.hough.accumulate import integer_table
 from xpcv.backend.threads import run_bands
 
 
 @kernel
 def _look_up_rows(
-    edges: Any, shape: Any, reach_table: Any, code_table: Any, out: Any, start: int, stop: int
+    edges: NDArray[np.uint8],
+    shape: tuple[int, ...],
+    touch_table: NDArray[np.int64],
+    code_table: NDArray[np.uint8],
+    out: NDArray[np.uint8],
+    start: int,
+    stop: int,
 ) -> None:
     """Five rows at a time become 64-bit words, of which 60 pixels have their whole 5×5 window."""
     _, height, width = shape
@@ -40,12 +45,14 @@ def _look_up_rows(
                     five = words[i + 1] >> lane
                     core |= (five >> 1 & 7) << 3 * i
                     ring |= (five & 1) << 10 + i | (five >> 4 & 1) << 13 + i
-                out[np.uint64(row * width + x + lane)] = code_table[np.uint64(ring & reach_table[core])]
+                out[np.uint64(row * width + x + lane)] = code_table[np.uint64(ring & touch_table[core])]
 
 
-def look_up_runs(edges: Any, reach_table: tuple[int, ...], code_table: bytes) -> Any:
+def look_up_runs(
+    edges: NDArray[np.bool_], touch_table: tuple[int, ...], code_table: bytes
+) -> NDArray[np.uint8]:
     count, height, width = edges.shape
     out = np.zeros(edges.shape, np.uint8)
-    tables = _table(reach_table), np.frombuffer(code_table, np.uint8)
+    tables = integer_table(touch_table), np.frombuffer(code_table, np.uint8)
     run_bands(_look_up_rows, count * height, flat(edges), edges.shape, *tables, out.reshape(-1), cost=width)
     return out

@@ -1,45 +1,64 @@
-#include "common/common.cuh"
+#include "common/tiles.cuh"
 
-constexpr int TILE = 32;
+constexpr int THREADS = 128, TILE_ROWS = 16, PITCH = THREADS + 4, RUN = 8;
 
-// Blocks are 32 x 8. Shared memory holds the three products over the tile and its rim, and then the same
-// blurred down. A negative k asks for the lesser eigenvalue.
-__global__ void respond_to_corners(const float* __restrict__ planes, float* out, int height, int width,
-                                   const float* __restrict__ gain, const float* __restrict__ taps, int radius, float k) {
-  extern __shared__ double storage[];
-  const int side = TILE + 2 * radius, thread = threadIdx.y * 32 + threadIdx.x;
-  float *products = (float*)storage, *blurred = products + 3 * side * side;
-  const Tile tile = find_tile(height, width, TILE, TILE);
+// Each thread takes the derivatives of one column of a tile and its margins, and blurs their three products down,
+// all in registers. It then blurs runs of 8 across. A negative k asks for the lesser eigenvalue.
+template <int SIZE>
+__global__ void __launch_bounds__(THREADS) respond_to_corners(const float* __restrict__ planes, float* out, int height, int width,
+    const float* __restrict__ unit, Values<float, SIZE> taps, int radius, float k) {
+  constexpr int R = SIZE - 1, TILE_WIDTH = THREADS - 2 * R, RUNS = TILE_WIDTH / RUN, TALL = TILE_ROWS + 2 * R;
+  __shared__ __align__(16) float rows[3][TILE_ROWS * PITCH];
+  const Tile tile = find_tile(height, width, TILE_ROWS, TILE_WIDTH);
+  const Filter<float, R> filter{taps, radius, 1.f};
+  const float gain = unit && unit[tile.image] > 0 ? 0.125f / unit[tile.image] : 0.125f;
+
+  const int x = border_index(tile.x - R + (int)threadIdx.x, width, MIRROR), top = tile.y - R - 1;
+  const int* folded = fold_rows<TALL + 2>(top, height, MIRROR);
   const float* image = planes + tile.image * height * width;
-  const float scale = gain[tile.image] / 8;
-
-  for (int i = thread; i < side * side; i += 256) {
-    const int x = border_index(tile.x + i % side - radius, width, MIRROR), y = border_index(tile.y + i / side - radius, height, MIRROR);
-    const int left = border_index(x - 1, width, MIRROR), right = border_index(x + 1, width, MIRROR);
-    const float *above = image + border_index(y - 1, height, MIRROR) * width, *middle = image + y * width;
-    const float* below = image + border_index(y + 1, height, MIRROR) * width;
-    const float falling = below[right] - above[left], rising = above[right] - below[left];
-    const float dx = (2 * (middle[right] - middle[left]) + (falling + rising)) * scale;
-    const float dy = (2 * (below[x] - above[x]) + (falling - rising)) * scale;
-    products[i] = dx * dx, products[side * side + i] = dx * dy, products[2 * side * side + i] = dy * dy;
+  float left[TALL + 2], right[TALL + 2], dx[TALL], dy[TALL];
+  load_column(image + border_index(x - 1, width, MIRROR), width, top, folded, left);
+  load_column(image + border_index(x + 1, width, MIRROR), width, top, folded, right);
+#pragma unroll
+  for (int i = 0; i < TALL + 2; i++) {
+    const float step = right[i] - left[i];
+    right[i] += left[i], left[i] = step;
+  }
+#pragma unroll
+  for (int i = 0; i < TALL; i++) dx[i] = (2 * left[i + 1] + (left[i] + left[i + 2])) * gain;
+  load_column(image + x, width, top, folded, left);
+#pragma unroll
+  for (int i = 0; i < TALL; i++) dy[i] = ((2 * left[i + 2] + right[i + 2]) - (2 * left[i] + right[i])) * gain;
+  if (folded) {
+#pragma unroll
+    for (int i = 0; i < TALL; i++) dy[i] = folded[i + 2] < folded[i] ? -dy[i] : dy[i];  // mirrored rows run backward
+  }
+#pragma unroll
+  for (int part = 0; part < 3; part++) {
+    float products[TALL], sums[TILE_ROWS];
+#pragma unroll
+    for (int i = 0; i < TALL; i++) products[i] = (part < 2 ? dx[i] : dy[i]) * (part > 0 ? dy[i] : dx[i]);
+    weigh<R, 1>(products, filter, sums);
+#pragma unroll
+    for (int i = 0; i < TILE_ROWS; i++) rows[part][i * PITCH + threadIdx.x] = sums[i];
   }
   __syncthreads();
 
-  for (int i = thread; i < TILE * side; i += 256) {
-    float sums[3] = {0, 0, 0};
-    for (int tap = 0; tap <= 2 * radius; tap++)
-      for (int part = 0; part < 3; part++) sums[part] += taps[tap] * products[(part * side + tap) * side + i];
-    for (int part = 0; part < 3; part++) blurred[part * TILE * side + i] = sums[part];
-  }
-  __syncthreads();
-
-  const int x = tile.x + threadIdx.x;
-  for (int row = threadIdx.y; x < width && row < TILE && tile.y + row < height; row += 8) {
-    float xx = 0, xy = 0, yy = 0;
-    const float* first = blurred + row * side + threadIdx.x;
-    for (int tap = 0; tap <= 2 * radius; tap++)
-      xx += taps[tap] * first[tap], xy += taps[tap] * first[TILE * side + tap], yy += taps[tap] * first[2 * TILE * side + tap];
-    out[(tile.image * height + tile.y + row) * width + x] =
-        k < 0 ? 0.5f * (xx + yy) - sqrtf(0.25f * (xx - yy) * (xx - yy) + xy * xy) : xx * yy - xy * xy - k * (xx + yy) * (xx + yy);
+#pragma unroll 1
+  for (int item = threadIdx.x; item < TILE_ROWS * RUNS; item += THREADS) {
+    const int y = item / (2 * RUNS) * 2 + item % 2, first = item / 2 % RUNS * RUN;
+    if (tile.y + y >= height || tile.x + first >= width) continue;
+    float xx[RUN], xy[RUN], yy[RUN];
+    filter_run<R, 1>(rows[0] + y * PITCH + first, filter, xx);
+    filter_run<R, 1>(rows[1] + y * PITCH + first, filter, xy);
+    filter_run<R, 1>(rows[2] + y * PITCH + first, filter, yy);
+    if (k < 0) {
+#pragma unroll
+      for (int i = 0; i < RUN; i++) xx[i] = 0.5f * (xx[i] + yy[i]) - sqrtf(0.25f * (xx[i] - yy[i]) * (xx[i] - yy[i]) + xy[i] * xy[i]);
+    } else {
+#pragma unroll
+      for (int i = 0; i < RUN; i++) xx[i] = xx[i] * yy[i] - xy[i] * xy[i] - k * (xx[i] + yy[i]) * (xx[i] + yy[i]);
+    }
+    store_run(out + (tile.image * height + tile.y + y) * width + tile.x + first, xx, width - tile.x - first);
   }
 }

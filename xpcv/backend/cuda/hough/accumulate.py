@@ -1,15 +1,18 @@
 """Launchers that vote for lines."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from xpcv._typing import Array
 from xpcv.backend.constants import table
 from xpcv.backend.cuda.common.launcher import blocks, empty, launch, zeros
 
+if TYPE_CHECKING:
+    from xpcv.hough._accumulate import Binning
+
 _SHARED_BINS = 12 * 1024
 
 
-def cast_votes(codes: Array, ballot: Any, spread: int) -> Array:
+def cast_votes(codes: Array, binning: "Binning", spread: int) -> Array:
     count, height, width = codes.shape
     if max(height, width) >= 2**28:
         return NotImplemented
@@ -17,10 +20,10 @@ def cast_votes(codes: Array, ballot: Any, spread: int) -> Array:
     pixels, counts = empty(codes.shape, "uint64", codes), zeros(count, "int32", codes)
     tiles = count * blocks(height, 32) * blocks(width, 128)
     launch("hough.accumulate.list_pixels", tiles, (32, 8), codes, pixels, counts, height, width)
-    families, window = len(ballot.table) // 4, min(ballot.bins, _SHARED_BINS)
-    out = empty((count, families, ballot.bins), "int32", codes)
-    layout = table(ballot.table, "int64", codes), families, ballot.bins, window, ballot.shift
-    grid = count * families * blocks(ballot.bins, window)
+    families, window = len(binning.table) // 4, min(binning.bins, _SHARED_BINS)
+    out = empty((count, families, binning.bins), "int32", codes)
+    layout = table(binning.table, "int64", codes), families, binning.bins, window, binning.shift
+    grid = count * families * blocks(binning.bins, window)
     launch(
         "hough.accumulate.vote",
         grid,

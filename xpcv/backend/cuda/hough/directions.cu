@@ -1,8 +1,8 @@
 #include "hough/directions.cuh"
 
-// Blocks are 32 x 8, here and in the next kernel.
+// Blocks are 32 x 8.
 __global__ void look_up_pixels(const bool* __restrict__ edges, u8* out, int height, int width,
-                               const u16* __restrict__ reach_table, const u8* __restrict__ code_table) {
+                               const u16* __restrict__ touch_table, const u8* __restrict__ code_table) {
   const Tile tile = find_tile(height, width, 8, 32);
   const int x = tile.x + threadIdx.x, y = tile.y + threadIdx.y;
   if (x >= width || y >= height) return;
@@ -24,7 +24,7 @@ __global__ void look_up_pixels(const bool* __restrict__ edges, u8* out, int heig
       core |= (rows[i + 1] >> 1 & 7) << 3 * i;
       ring |= (rows[i + 1] & 1) << (10 + i) | (rows[i + 1] >> 4) << (13 + i);
     }
-    code = code_table[ring & reach_table[core]];
+    code = code_table[ring & touch_table[core]];
   }
   out[index] = code;
 }

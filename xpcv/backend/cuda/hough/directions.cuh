@@ -1,4 +1,4 @@
-// The codes of edge pixels, as hough/directions.py defines them.
+// The codes of edge pixels, as hough/_directions.py defines them.
 #include "common/common.cuh"
 
 constexpr int ANY = 255;

@@ -1,11 +1,11 @@
 """Kernels for the orientation histograms and descriptors of patches."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.cpu.features.angles import turns
 from xpcv.backend.threads import run_bands
 
@@ -15,17 +15,19 @@ _U, _V, _ACROSS, _DOWN, _PATCH, _MAGNITUDE, _TURNS, _UPPER, _, _LOWER, _, _END =
 
 
 @helper
-def _lay_grid(scratch: Any, side: int) -> None:
+def _lay_grid(scratch: NDArray[np.float32], side: int) -> None:
     for i in range(_ROOM):
         scratch[_U + i], scratch[_V + i] = i % (side + 1) - side / 2, min(i // (side + 1), side) - side / 2
 
 
 @helper
-def _fetch_patch(pixels: Any, planes: Any, frames: Any, item: int, side: int) -> None:
+def _fetch_patch(
+    pixels: NDArray[np.float32], planes: NDArray[np.int64], frames: NDArray[np.float32], item: int, side: int
+) -> None:
     """Keypoints lie anywhere, so ask for the next one's pixels while this one is worked on."""
-    reach = 0.6 * side * np.sqrt(frames[item, 2] ** 2 + frames[item, 3] ** 2)
-    if reach < 64 and abs(frames[item, 0]) + abs(frames[item, 1]) < 1e9:
-        width, radius = planes[item, 2], np.int64(reach)
+    extent = 0.6 * side * np.sqrt(frames[item, 2] ** 2 + frames[item, 3] ** 2)
+    if extent < 64 and abs(frames[item, 0]) + abs(frames[item, 1]) < 1e9:
+        width, radius = planes[item, 2], np.int64(extent)
         center = planes[item, 0] + np.int64(frames[item, 1]) * width + np.int64(frames[item, 0])
         for row in range(center - radius * width, center + radius * width, width):
             for at in range(row - radius, row + radius + 8, 16):
@@ -34,7 +36,13 @@ def _fetch_patch(pixels: Any, planes: Any, frames: Any, item: int, side: int) ->
 
 @helper
 def _patch_gradients(
-    pixels: Any, planes: Any, frames: Any, item: int, side: int, scratch: Any, index: Any
+    pixels: NDArray[np.float32],
+    planes: NDArray[np.int64],
+    frames: NDArray[np.float32],
+    item: int,
+    side: int,
+    scratch: NDArray[np.float32],
+    index: NDArray[np.int32],
 ) -> None:
     """Leave magnitudes and directions in the scratch buffer, in rows of `side + 1`."""
     start, height, width = planes[item, 0], planes[item, 1], planes[item, 2]
@@ -83,7 +91,13 @@ def _patch_gradients(
 
 @kernel
 def _histogram_items(
-    pixels: Any, planes: Any, frames: Any, window: Any, out: Any, start: int, stop: int
+    pixels: NDArray[np.float32],
+    planes: NDArray[np.int64],
+    frames: NDArray[np.float32],
+    window: NDArray[np.float32],
+    out: NDArray[np.float32],
+    start: int,
+    stop: int,
 ) -> None:
     scratch, index = np.zeros(_END, np.float32), np.zeros(_ROOM, np.int32)
     _lay_grid(scratch, 16)
@@ -117,7 +131,12 @@ def _histogram_items(
             out[item, slot] = scratch[_LOWER + 2 * slot] + scratch[_LOWER + 2 * slot - 1]
 
 
-def orientation_histograms(pixels: Any, planes: Any, frames: Any, weights: Any) -> Any:
+def orientation_histograms(
+    pixels: NDArray[np.float32],
+    planes: NDArray[np.int64],
+    frames: NDArray[np.float32],
+    weights: tuple[float, ...],
+) -> NDArray[np.float32]:
     out, window = np.empty((len(frames), 36), np.float32), flat(np.outer(weights, weights), np.float32)
     run_bands(
         _histogram_items, len(frames), flat(pixels), frozen(planes), frozen(frames), window, out, cost=2000
@@ -126,7 +145,7 @@ def orientation_histograms(pixels: Any, planes: Any, frames: Any, weights: Any) 
 
 
 @helper
-def _shares(scratch: Any, at: int, bins: Any) -> Any:
+def _bin_weights(scratch: NDArray[np.float32], at: int, bins: Vector) -> Vector:
     """One gradient's part in each of the eight bins."""
     distance = abs(abs(bins - scratch[np.uint64(_TURNS + at)]) - 0.5)
     return simd.maximum(distance - 0.375, 0) * scratch[np.uint64(_MAGNITUDE + at)]
@@ -134,13 +153,13 @@ def _shares(scratch: Any, at: int, bins: Any) -> Any:
 
 @kernel
 def _describe_items(
-    pixels: Any,
-    planes: Any,
-    frames: Any,
-    weights: Any,
+    pixels: NDArray[np.float32],
+    planes: NDArray[np.int64],
+    frames: NDArray[np.float32],
+    weights: NDArray[np.float32],
     clip: float,
-    out: Any,
-    lengths: Any,
+    out: NDArray[np.float32],
+    lengths: NDArray[np.float32],
     start: int,
     stop: int,
 ) -> None:
@@ -156,11 +175,11 @@ def _describe_items(
             for run in range(5):
                 closed, opened = opened, simd.splat(np.float32(0), 8)
                 for x in range(4 * run, 4 * run + 4):
-                    shares = _shares(scratch, 21 * y + x, bins)
+                    parts = _bin_weights(scratch, 21 * y + x, bins)
                     if run > 0:
-                        closed += shares * weights[run - 1, x]
+                        closed += parts * weights[run - 1, x]
                     if run < 4:
-                        opened += shares * weights[run, x]
+                        opened += parts * weights[run, x]
                 if run > 0:
                     simd.store(scratch, _UPPER + 32 * y + 8 * (run - 1), closed)
         squares = simd.splat(np.float32(0), 32)
@@ -177,7 +196,13 @@ def _describe_items(
             simd.store(out, 128 * item, clipped * (1 / length if length > 0 else 0))
 
 
-def describe_patches(pixels: Any, planes: Any, frames: Any, weights: Any, clip: float) -> Any:
+def describe_patches(
+    pixels: NDArray[np.float32],
+    planes: NDArray[np.int64],
+    frames: NDArray[np.float32],
+    weights: tuple[float, ...],
+    clip: float,
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     out, lengths = np.empty((len(frames), 128), np.float32), np.empty(len(frames), np.float32)
     arguments = flat(pixels), frozen(planes), frozen(frames), frozen(np.reshape(weights, (4, 20)), np.float32)
     run_bands(_describe_items, len(frames), *arguments, clip, out.reshape(-1), lengths, cost=3000)

@@ -1,13 +1,18 @@
 """Kernels that follow candidate lines across an edge image."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common.jit import flat, helper, kernel
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
+
+if TYPE_CHECKING:
+    from xpcv.hough._line_fitting import Tracks
 
 ANY = 255
 FRACTION_BITS, PIECE, SAMPLES = 24, 32, 8
@@ -15,7 +20,9 @@ _ONE = 2.0**FRACTION_BITS
 
 
 @helper
-def _gather_bands(codes: Any, starts: Any, stride: int, bands: Any) -> None:
+def _gather_bands(
+    codes: NDArray[np.uint8], starts: NDArray[np.int32], stride: int, bands: NDArray[np.int32]
+) -> None:
     """Pack the four codes across the line at each step into a word."""
     if stride == 1:
         for step in range(PIECE):
@@ -29,7 +36,7 @@ def _gather_bands(codes: Any, starts: Any, stride: int, bands: Any) -> None:
 
 
 @helper
-def _supporting(bands: Any, degrees: int, spread: int) -> Any:
+def _supporting(bands: NDArray[np.int32], degrees: int, spread: int) -> Vector:
     """A byte of 1 for each packed code that agrees with the line."""
     codes = simd.reinterpret(simd.load(bands, 0, PIECE), np.uint8)
     apart = simd.maximum(codes, degrees + 1) - simd.minimum(codes, degrees + 1)
@@ -39,7 +46,14 @@ def _supporting(bands: Any, degrees: int, spread: int) -> Any:
 
 @helper
 def _trace(
-    pixels: Any, sizes: Any, line: Any, reach: int, spread: int, starts: Any, bands: Any, out: Any
+    pixels: NDArray[np.uint8],
+    sizes: tuple[int, ...],
+    line: tuple[int, ...],
+    tolerance: int,
+    spread: int,
+    starts: NDArray[np.int32],
+    bands: NDArray[np.int32],
+    out: NDArray[np.float64],
 ) -> None:
     """The moments of each piece of a line, which is one vector of steps.
 
@@ -54,16 +68,19 @@ def _trace(
         simd.store(moments, 0, simd.splat(0.0, 6))
         center = intercept + slope * first
         farthest = center + slope * PIECE
-        if max(center, farthest) + reach < 0 or (min(center, farthest) - reach) >> FRACTION_BITS >= across:
+        if (
+            max(center, farthest) + tolerance < 0
+            or (min(center, farthest) - tolerance) >> FRACTION_BITS >= across
+        ):
             continue
         v0 = center >> FRACTION_BITS
         drift = t * slope + (center - (v0 << FRACTION_BITS))
-        low = simd.maximum(-((reach - drift) >> FRACTION_BITS), -v0)
+        low = simd.maximum(-((tolerance - drift) >> FRACTION_BITS), -v0)
         high = simd.where(
-            t < steps - first, simd.minimum((drift + reach) >> FRACTION_BITS, across - 1 - v0), low - 1
+            t < steps - first, simd.minimum((drift + tolerance) >> FRACTION_BITS, across - 1 - v0), low - 1
         )
         number = offset = simd.splat(np.int32(0), PIECE)
-        for skipped in range(0, (2 * reach >> FRACTION_BITS) + 1, 4):
+        for skipped in range(0, (2 * tolerance >> FRACTION_BITS) + 1, 4):
             base = simd.minimum(low + skipped, across - 4 - v0)
             simd.store(starts, 0, simd.minimum(t + first, steps - 1) * along_stride + (base + v0) * stride)
             _gather_bands(pixels, starts, stride, bands)
@@ -81,7 +98,7 @@ def _trace(
 
 
 @helper
-def _fit(moments: Any, intercept: float, slope: float) -> Any:
+def _fit(moments: NDArray[np.float64], intercept: float, slope: float) -> tuple[float, float, float]:
     """The line through the pieces, or the given one if they fix none, and how many steps have support."""
     support = n = t = v = tt = tv = 0.0
     for piece in range(len(moments)):
@@ -99,7 +116,16 @@ def _fit(moments: Any, intercept: float, slope: float) -> Any:
 
 
 @helper
-def _sample(moments: Any, steep: int, out: Any) -> None:
+def _best_stretch(moments: NDArray[np.float64]) -> float:
+    best = running = 0.0
+    for piece in range(len(moments)):
+        running = max(running + 2 * moments[piece, 0] - PIECE, 0.0)
+        best = max(best, running)
+    return best
+
+
+@helper
+def _sample(moments: NDArray[np.float64], steep: int, out: NDArray[np.float64]) -> None:
     total = 0.0
     for piece in range(len(moments)):
         total += moments[piece, 0] * moments[piece, 0]
@@ -114,13 +140,13 @@ def _sample(moments: Any, steep: int, out: Any) -> None:
 
 @kernel
 def _follow_lines(
-    codes: Any,
-    shape: Any,
-    tracks: Any,
-    reaches: Any,
+    codes: NDArray[np.uint8],
+    shape: tuple[int, ...],
+    tracks: tuple[NDArray[np.uint8], NDArray[np.float64], NDArray[np.float64]],
+    tolerances: NDArray[np.int64],
     spread: int,
-    fits: Any,
-    samples: Any,
+    fits: NDArray[np.float64],
+    samples: NDArray[np.float64],
     start: int,
     stop: int,
 ) -> None:
@@ -134,52 +160,25 @@ def _follow_lines(
             codes[item // (len(fits) // images) * height * width :],
             room[: -(-sizes[0] // PIECE)],
         )
-        for fit in range(len(reaches)):
+        for fit in range(len(tolerances)):
             tilt = math.degrees(math.atan(slope))
             degrees = np.int64(np.rint((180 - tilt if steep else 90 + tilt) + math.degrees(1e-9))) % 180
             line = np.int64(np.rint(intercept * _ONE)), np.int64(np.rint(slope * _ONE)), degrees
-            _trace(pixels, sizes, line, reaches[fit], spread, starts, bands, moments)
-            intercept, slope, fits[item, 2 + fit] = _fit(moments, intercept, slope)
+            _trace(pixels, sizes, line, tolerances[fit], spread, starts, bands, moments)
+            intercept, slope, fits[item, 2] = _fit(moments, intercept, slope)
         fits[item, 0], fits[item, 1] = intercept, slope
+        fits[item, 3] = _best_stretch(moments)
         _sample(moments, steep, samples[item])
 
 
-def follow_lines(codes: Any, steep: Any, intercept: Any, slope: Any, reaches: Any, spread: int) -> Any:
+def follow_lines(
+    codes: NDArray[np.uint8], tracks: "Tracks", tolerances: tuple[int, ...], spread: int
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     if min(codes.shape[1:]) < 4:
         return NotImplemented
-    fits, samples = np.empty((steep.size, 2 + len(reaches))), np.empty((steep.size, SAMPLES, 2))
-    arguments = (
-        flat(codes),
-        codes.shape,
-        (flat(steep), flat(intercept), flat(slope)),
-        np.array(reaches),
-        spread,
-    )
-    run_bands(
-        _follow_lines, steep.size, *arguments, fits, samples, cost=8 * len(reaches) * max(codes.shape[1:])
-    )
-    return fits.reshape(*steep.shape, -1), samples.reshape(*steep.shape, SAMPLES, 2)
-
-
-@kernel
-def _drop_borrowers(alive: Any, equations: Any, samples: Any, distance: float, cosine: float) -> None:
-    for image in range(len(alive)):
-        for line in range(alive.shape[1]):
-            points, borrowed = simd.load(samples[image, line], 0, 16), 0
-            x, y = simd.strided(points, 0, 2), simd.strided(points, 1, 2)
-            for other in range(line):
-                cos, sin, rho = (
-                    equations[image, other, 0],
-                    equations[image, other, 1],
-                    equations[image, other, 2],
-                )
-                alongside = abs(cos * equations[image, line, 0] + sin * equations[image, line, 1]) > cosine
-                if alongside & alive[image, other]:
-                    borrowed |= simd.bits(abs(x * cos + y * sin - rho) < distance)
-            alive[image, line] &= 2 * simd.count_bits(borrowed) <= SAMPLES
-
-
-def drop_borrowers(alive: Any, equations: Any, samples: Any, distance: float, cosine: float) -> Any:
-    out = alive.copy()
-    _drop_borrowers(out, frozen(equations), frozen(samples), distance, cosine)
-    return out
+    shape, total = tracks.slope.shape, tracks.slope.size
+    fits, samples = np.empty((total, 4)), np.empty((total, SAMPLES, 2))
+    columns = tuple(flat(np.asarray(column)) for column in tracks)
+    arguments = flat(codes), codes.shape, columns, np.array(tolerances), spread, fits, samples
+    run_bands(_follow_lines, total, *arguments, cost=8 * len(tolerances) * max(codes.shape[1:]))
+    return fits.reshape(*shape, 4), samples.reshape(*shape, SAMPLES, 2)

@@ -1,0 +1,30 @@
+"""Launchers that trace and erase the runs of edge pixels along lines."""
+
+from typing import TYPE_CHECKING
+
+from xpcv._typing import Array
+from xpcv.backend.arrays import namespace
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch
+
+if TYPE_CHECKING:
+    from xpcv.hough._line_fitting import Tracks
+
+
+def trace_runs(
+    codes: Array, tracks: "Tracks", tolerances: tuple[int, int], spread: int, min_steps: int, max_gap: float
+) -> tuple[Array, Array]:
+    count, slots = tracks.slope.shape[1], max(codes.shape[1:]) // min_steps + 1
+    out = empty((count, slots, 9), "int64", codes), empty((count, 4), "int64", codes)
+    limits = *tolerances, spread, min_steps, max_gap, slots
+    launch("hough.segments.trace_lines", count, 32, codes, *codes.shape[1:], *tracks, *limits, *out)
+    return out
+
+
+def erase_runs(codes: Array, runs: Array, tolerance: int, spread: int) -> Array:
+    xp, (_, height, width) = namespace(codes), codes.shape
+    words = empty(4 * blocks(height * width, 4), "uint8", codes)
+    words[: height * width] = xp.reshape(codes, (-1,))
+    launch(
+        "hough.segments.erase_pixels", runs.shape[0], 32, codes, height, width, runs, tolerance, spread, words
+    )
+    return xp.reshape(words[: height * width], codes.shape)

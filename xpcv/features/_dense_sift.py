@@ -1,0 +1,75 @@
+"""SIFT descriptors on a regular grid."""
+
+from xpcv._typing import ArrayLike, ChannelAxis, PerImage
+from xpcv.backend.arrays import device, namespace
+from xpcv.backend.checks import integer
+from xpcv.backend.entry import public
+from xpcv.backend.images import split_rows
+from xpcv.color._contrast import Gains
+from xpcv.features._detections import prepare_scene
+from xpcv.features._keypoints import Keypoints
+from xpcv.features._sift import (
+    DESCRIPTOR_CLIP,
+    DESCRIPTOR_STEP,
+    DESCRIPTOR_WEIGHTS,
+    describe_patches,
+    root_sift,
+)
+from xpcv.features._structure_tensor import ROUNDING
+from xpcv.filters._separable import blur_planes
+
+_FAINT_PATCH = 0.03  # of the contrast: descriptors shorter than this are not stretched to unit length
+_BLUR = 0.7  # of the spacing of the samples, against aliasing
+
+
+@public
+def dense_sift(
+    image: ArrayLike, *, step: int = 8, size: int = 16, root: bool = False, channel_axis: ChannelAxis = "auto"
+) -> PerImage[Keypoints]:
+    """Describe upright patches on a grid that is centred on the image (Lazebnik et al., 2006).
+
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        Colour is taken as its luminance.
+    step : int
+        The distance between patches, in pixels.
+    size : int
+        The side of a patch, in pixels.
+    root : bool
+        Give RootSIFT.
+
+    Returns
+    -------
+    keypoints : Keypoints, or a list of them for a batch
+        Row by row, with (N, 128) descriptors. `response` is a descriptor's length before normalising. Those of
+        nearly flat patches are shorter than 1 after it, so that noise does not pass for texture.
+
+    Examples
+    --------
+    >>> import numpy
+    >>> dense_sift(numpy.eye(32)).descriptors.shape
+    (9, 128)
+    """
+    step, size = integer(step, "step", least=1), integer(size, "size", least=4, most=4096)
+    scene = prepare_scene(image, None, channel_axis, Gains(_FAINT_PATCH, 0.0, ROUNDING))
+    xp = namespace(scene.planes)
+    images, height, width = scene.planes.shape
+    rows, columns = (max(0, (side - size) // step + 1) for side in (height, width))
+    index = xp.arange(images * rows * columns, device=device(scene.planes))
+    owner, within = index // max(1, rows * columns), index % max(1, rows * columns)
+    x = xp.astype(within % max(1, columns) * step, xp.float64) + (width - 1 - (columns - 1) * step) / 2
+    y = xp.astype(within // max(1, columns) * step, xp.float64) + (height - 1 - (rows - 1) * step) / 2
+
+    spacing, nothing = size / 16, xp.zeros_like(x)
+    frames = xp.astype(xp.stack([x, y, nothing + spacing, nothing], axis=1), xp.float32)
+    planes = xp.stack([owner * (height * width), 0 * owner + height, 0 * owner + width], axis=1)
+    pixels = xp.reshape(blur_planes(scene.planes, _BLUR * spacing), (-1,))
+    descriptors, length = describe_patches(pixels, planes, frames, DESCRIPTOR_WEIGHTS, DESCRIPTOR_CLIP)
+    faint = xp.maximum(xp.take(scene.contrast.threshold, owner), 1e-30)
+    descriptors = (root_sift(descriptors) if root else descriptors) * xp.minimum(length / faint, 1.0)[:, None]
+
+    angle = xp.zeros_like(length)
+    fields = xp.stack([x, y], axis=1), angle + spacing / DESCRIPTOR_STEP, angle, length, descriptors
+    points = Keypoints(*(xp.reshape(each, (images, rows * columns, *each.shape[1:])) for each in fields))
+    return scene.layout.ragged(split_rows(points, [rows * columns] * images))
