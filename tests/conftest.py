@@ -26,7 +26,8 @@ def pytest_collection_modifyitems(config, items):
         marks = list(item.iter_markers("only"))
         if marks:
             return all(backend in mark.args for mark in marks)
-        return backend == "numpy" or "xp" in item.fixturenames
+        runs_a_command = backend == "cupy" and "command" in item.fixturenames
+        return backend == "numpy" or "xp" in item.fixturenames or runs_a_command
 
     config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
     # Kernel tests come first, so that parallel workers compile different kernels and the rest find them

@@ -1,18 +1,20 @@
 """Which library and device an array belongs to, and how to move it."""
 
+import contextlib
 import dataclasses
 import functools
 import importlib
 import importlib.util
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeGuard, cast, overload
 
 import array_api_compat
 import array_api_compat.numpy as host_namespace
 import numpy as np
+from numpy.typing import NDArray
 
-from xpcv._typing import Array, Device, DType, Namespace
+from xpcv._typing import Array, ArrayLike, BackendName, Device, DType, Namespace, T, Tree
 
 _DTYPE_NAMES = (
     "uint8", "float32", "float64", "bool", "uint16", "int32", "int64", "int8", "int16", "uint32", "uint64",
@@ -39,24 +41,24 @@ def _find_library(kind: type) -> str:
 _library: Callable[[type], str] = functools.cache(_find_library)
 
 
-def is_array(x: Any) -> bool:
+def is_array(x: object) -> TypeGuard[Array]:
     return bool(_library(type(x)))
 
 
-def is_host(x: Any) -> bool:
+def is_host(x: object) -> bool:
     """Whether `x` can be read without waiting for a device."""
     return _library(type(x)) in ("numpy", "")
 
 
-def is_cupy(x: Any) -> bool:
+def is_cupy(x: object) -> bool:
     return _library(type(x)) == "cupy"
 
 
-def is_dask(x: Any) -> bool:
+def is_dask(x: object) -> bool:
     return _library(type(x)) == "dask.array"
 
 
-def is_torch(x: Any) -> bool:
+def is_torch(x: object) -> bool:
     return _library(type(x)) == "torch"
 
 
@@ -84,12 +86,18 @@ def namespace(first: Array, *others: Array | None) -> Namespace:
     return xp
 
 
+def on_device(x: Array) -> contextlib.AbstractContextManager[object]:
+    """CuPy allocates and launches on the current device, whichever one its operands are on."""
+    return x.device if is_cupy(x) else contextlib.nullcontext()
+
+
 def _place(x: Array) -> str:
     return f"{type(x).__module__.partition('.')[0]} on {device(x)}"
 
 
-def as_array(x: Any, name: str) -> Array:
+def as_array(given: object, name: str) -> Array:
     """A caller's data as a real-valued array in native byte order, left on its device."""
+    x: Any = given  # its kind is known only at run time
     if type(x) is np.ndarray and x.dtype in _ORDINARY_DTYPES:
         return x
     if is_dask(x):
@@ -119,7 +127,12 @@ def as_array(x: Any, name: str) -> Array:
     return x
 
 
-def like(values: Any, reference: Array, dtype: DType | None = None) -> Array:
+def field_or_self(value: object, name: str) -> Tree:
+    """For arguments that are an array, or a result that holds one, such as keypoints for their "xy"."""
+    return getattr(value, name, value)
+
+
+def like(values: ArrayLike | Sequence[object], reference: Array, dtype: DType | None = None) -> Array:
     """Small parameters (numbers, lists, host or device arrays) on the device of `reference`."""
     xp = namespace(reference)
     if is_host(values):
@@ -129,9 +142,10 @@ def like(values: Any, reference: Array, dtype: DType | None = None) -> Array:
                 host.dtype.newbyteorder("=") if dtype is None else dtype_name(dtype), copy=False
             )
         return host if xp is host_namespace else xp.asarray(host, device=device(reference))
-    if namespace(values) is not xp or device(values) != device(reference):
-        return like(to_numpy(values), reference, dtype)
-    return values if dtype is None else xp.astype(values, dtype, copy=False)
+    array = cast(Array, values)
+    if namespace(array) is not xp or device(array) != device(reference):
+        return like(to_numpy(array), reference, dtype)
+    return array if dtype is None else xp.astype(array, dtype, copy=False)
 
 
 @functools.lru_cache(maxsize=None, typed=True)  # dtypes of different libraries must not be compared
@@ -146,12 +160,12 @@ def dtype_name(dtype: DType) -> str:
         return name
 
 
-def is_record(value: Any) -> bool:
+def is_record(value: object) -> bool:
     """Results are frozen dataclasses. Estimators are not frozen, and hold more than their fields."""
-    return hasattr(type(value), "__dataclass_params__") and bool(value.__dataclass_params__.frozen)
+    return hasattr(type(value), "__dataclass_params__") and bool(value.__dataclass_params__.frozen)  # type: ignore[attr-defined]
 
 
-def map_arrays(function: Callable[[Array], Any], value: Any) -> Any:
+def map_arrays(function: Callable[[Array], object], value: Tree) -> Tree:
     """Apply `function` to every array in nested lists, tuples, dicts and records."""
     if is_array(value):
         return function(value)
@@ -200,9 +214,25 @@ def _download_together(arrays: list[Array]) -> dict[int, np.ndarray]:
     return {key: np.array(pinned) for key, pinned in staged.items()}
 
 
-def to_numpy(x: Any) -> Any:
-    """Copy an array, or every array in a record or list, to the host. NumPy arrays pass through.
+@overload
+def to_numpy(x: Array) -> NDArray: ...
+@overload
+def to_numpy(x: T) -> T: ...
+def to_numpy(x: Tree) -> Tree:
+    """Copy an array, or every array in a record, list or dict, to the host.
 
+    Parameters
+    ----------
+    x : array, or a container of arrays
+        On any device. NumPy arrays pass through.
+
+    Returns
+    -------
+    copied : like `x`
+        With NumPy arrays.
+
+    Examples
+    --------
     >>> to_numpy(asarray([1, 2], "numpy"))
     array([1, 2])
     """
@@ -215,7 +245,7 @@ def to_numpy(x: Any) -> Any:
 
 
 @functools.cache
-def available() -> tuple[str, ...]:
+def available() -> tuple[BackendName, ...]:
     """The back ends that work here: "numpy", and "cupy" when a GPU answers."""
     if importlib.util.find_spec("cupy") is None:
         return ("numpy",)
@@ -226,14 +256,31 @@ def available() -> tuple[str, ...]:
     return ("numpy", "cupy") if answers else ("numpy",)
 
 
-def asarray(x: Any, backend: str) -> Any:
-    """Move an array, or every array in a record, to `backend`: "numpy" or "cupy"."""
+@overload
+def asarray(x: ArrayLike, backend: BackendName) -> Array: ...
+@overload
+def asarray(x: T, backend: BackendName) -> T: ...
+def asarray(x: Tree, backend: BackendName) -> Tree:
+    """Move an array, or every array in a record, to a back end.
+
+    Parameters
+    ----------
+    x : array or record
+        On any device.
+    backend : {"numpy", "cupy"}
+        Where to. "cupy" is the current GPU.
+
+    Returns
+    -------
+    moved : like `x`
+        An array that is there already is not copied.
+    """
     if backend not in ("numpy", "cupy"):
         raise ValueError(f"backend must be 'numpy' or 'cupy', got {backend!r}")
     if backend == "cupy" and backend not in available():
         raise ValueError("backend 'cupy' needs a CUDA GPU and the cuda12 or cuda13 extra; none answers here")
 
-    def move(array: Any) -> Array:
+    def move(array: Array) -> Array:
         if is_dask(array):
             if backend == "numpy" and isinstance(array._meta, np.ndarray):
                 return array
@@ -248,7 +295,7 @@ def asarray(x: Any, backend: str) -> Any:
     return map_arrays(move, x) if holds_records else move(x)
 
 
-def from_tensor(tensor: Any) -> Array:
+def from_tensor(tensor: Array) -> Array:
     """The tensor's memory as a NumPy or CuPy array."""
     if tensor.requires_grad:
         raise ValueError(

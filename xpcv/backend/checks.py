@@ -4,10 +4,10 @@ import math
 import operator
 import os
 from collections.abc import Collection
-from typing import Any
+from typing import SupportsFloat, SupportsIndex, cast
 
-from xpcv._typing import Array
-from xpcv.backend.arrays import as_array, namespace
+from xpcv._typing import Array, Shape, T, Tree
+from xpcv.backend.arrays import as_array, field_or_self, namespace
 
 LIMITS = {
     "XPCV_MAX_PIXELS": 2**30,  # decoded from one file, or made from a size that the caller names
@@ -34,7 +34,7 @@ def within_limit(variable: str, amount: float, what: str) -> None:
 
 
 def number(
-    value: Any,
+    value: object,
     name: str,
     *,
     above: float | None = None,
@@ -45,7 +45,7 @@ def number(
     try:
         if isinstance(value, str | bytes):
             raise TypeError
-        result = float(value)
+        result = float(cast(SupportsFloat, value))
     except (TypeError, ValueError):
         raise TypeError(f"{name} must be a number, got {value!r}") from None
     if not math.isfinite(result):
@@ -59,22 +59,22 @@ def number(
     return result
 
 
-def integer(value: Any, name: str, *, least: int = 0, most: int | None = None) -> int:
+def integer(value: object, name: str, *, least: int = 0, most: int | None = None) -> int:
     try:
-        result = operator.index(value)
+        result = operator.index(cast(SupportsIndex, value))
     except TypeError:
         raise TypeError(f"{name} must be a whole number, got {value!r}") from None
     number(result, name, least=least, most=most)
     return result
 
 
-def choice(value: Any, name: str, options: Collection[Any]) -> Any:
+def choice(value: T, name: str, options: Collection[object]) -> T:
     if not isinstance(value, str | int) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}")
     return value
 
 
-def pair(value: Any, name: str) -> tuple[Any, Any]:
+def pair(value: Tree, name: str) -> tuple[Tree, Tree]:
     """Two items, or one to use twice."""
     if not isinstance(value, list | tuple) and getattr(value, "ndim", 0) == 0:
         return value, value
@@ -83,7 +83,7 @@ def pair(value: Any, name: str) -> tuple[Any, Any]:
     return value[0], value[1]
 
 
-def image_shape(value: Any, name: str = "shape") -> tuple[int, int]:
+def image_shape(value: Shape, name: str = "shape") -> tuple[int, int]:
     """An (H, W) that the caller asks to have made."""
     if not hasattr(value, "__len__") or len(value) != 2:
         raise ValueError(f"{name} must be (height, width), got {value!r}")
@@ -92,9 +92,9 @@ def image_shape(value: Any, name: str = "shape") -> tuple[int, int]:
     return height, width
 
 
-def as_points(points: Any, name: str, *, dimensions: Collection[int] | None = (2,)) -> Array:
+def as_points(given: object, name: str, *, dimensions: Collection[int] | None = (2,)) -> Array:
     """Finite (N, D) float64 points from an array, a list or keypoints. Waits for the device once."""
-    points = as_array(getattr(points, "xy", points), name)
+    points = as_array(field_or_self(given, "xy"), name)
     xp = namespace(points)
     if points.shape == (0,) and dimensions:
         points = xp.reshape(points, (0, min(dimensions)))

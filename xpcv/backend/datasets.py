@@ -1,13 +1,13 @@
 """Arguments that list many images, of any sizes, or something for each of them."""
 
-from typing import Any
+from collections.abc import Sequence
 
-from xpcv._typing import Array, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis, Tree
 from xpcv.backend.arrays import as_array, is_array, namespace
 from xpcv.backend.images import as_stack
 
 
-def as_list(given: Any, name: str, count: int | None = None) -> Any:
+def as_list(given: Tree, name: str, count: int | None = None) -> Sequence[Tree]:
     """One entry for each of `count` images. An array gives its planes, and a lazy sequence stays lazy."""
     if is_array(given) and given.ndim > 2:
         given = as_array(given, name)
@@ -20,7 +20,7 @@ def as_list(given: Any, name: str, count: int | None = None) -> Any:
     return given
 
 
-def as_images(images: Any, name: str = "images") -> Any:
+def as_images(images: Tree, name: str = "images") -> Sequence[ArrayLike]:
     """`as_list` for one image or more. It does not take a single image for a list of its rows."""
     if is_array(images) and (images.ndim == 2 or (images.ndim == 3 and images.shape[2] <= 4)):
         raise ValueError(f"{name} must be a list of images, got one array of shape {images.shape}")
@@ -30,7 +30,7 @@ def as_images(images: Any, name: str = "images") -> Any:
     return images
 
 
-def one_image(image: Any, channel_axis: ChannelAxis, name: str) -> Array:
+def one_image(image: ArrayLike, channel_axis: ChannelAxis, name: str) -> Array:
     """A caller's single image as (H, W, C)."""
     stack, layout = as_stack(image, channel_axis, name)
     if layout.batch:

@@ -40,6 +40,10 @@ def portable() -> Iterator[None]:
         _kernels_on.reset(token)
 
 
+def kernels_are_on() -> bool:
+    return _kernels_on.get()
+
+
 def notify(event: str, name: str) -> None:
     for listener in LISTENERS:
         listener(event, name)

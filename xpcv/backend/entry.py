@@ -1,13 +1,14 @@
 """The way into every public function and method that takes arrays."""
 
+import contextlib
 import functools
-from collections.abc import Callable, Iterator
-from typing import Any, ParamSpec, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import ParamSpec, TypeVar
 
 import numpy as np
 
-from xpcv._typing import Array
-from xpcv.backend.arrays import is_array, is_cupy, is_dask, is_record, is_torch, map_arrays
+from xpcv._typing import Array, T, Tree
+from xpcv.backend.arrays import is_array, is_cupy, is_dask, is_record, is_torch, map_arrays, on_device
 from xpcv.backend.docstrings import with_shared_options
 from xpcv.backend.tensors import call_on_views, to_tensor
 
@@ -24,7 +25,7 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
     """
 
     @functools.wraps(function)
-    def enter(*args: P.args, **options: P.kwargs) -> Any:
+    def enter(*args: P.args, **options: P.kwargs) -> Tree:
         with np.errstate(all="ignore"):
             foreign = list(_foreign_arrays((*args, *options.values())))
             if not foreign:
@@ -35,21 +36,19 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
                 return call_lazily(enter, args, options)
             if tensors := list(filter(is_torch, foreign)):
                 return call_on_views(enter, args, options, tensors)
-            if on_gpu := list(filter(is_cupy, foreign)):
-                with on_gpu[0].device:  # CuPy allocates and launches on the current device
-                    return function(*args, **options)
-            return function(*args, **options)
+            with on_device(next(filter(is_cupy, foreign), foreign[0])):
+                return function(*args, **options)
 
     enter.__doc__ = with_shared_options(function)
     return enter
 
 
-def _foreign_arrays(values: Any) -> Iterator[Array]:
+def _foreign_arrays(values: Iterable[object]) -> Iterator[Array]:
     """The arrays that are not NumPy's among arguments, their records, and the first items of their lists."""
     for value in values:
         if type(value) in _ORDINARY:
             continue
-        if type(value) in (list, tuple):
+        if isinstance(value, list | tuple):
             yield from _foreign_arrays(value[:1])
         elif is_record(value):
             yield from _foreign_arrays(vars(value).values())
@@ -57,13 +56,14 @@ def _foreign_arrays(values: Any) -> Iterator[Array]:
             yield value
 
 
-def checks_fields(check: Callable[[Any], None]) -> Callable[[Any], None]:
+def checks_fields(check: Callable[[T], None]) -> Callable[[T], None]:
     """For a record's `__post_init__`, which converts its arrays: a record made of tensors holds tensors."""
 
     @functools.wraps(check)
-    def enter(record: Any) -> None:
+    def enter(record: T) -> None:
         given = list(_foreign_arrays([record]))
-        check(record)
+        with on_device(given[0]) if given else contextlib.nullcontext():
+            check(record)
         if any(map(is_torch, given)):
             vars(record).update(map_arrays(to_tensor, vars(record)))
 

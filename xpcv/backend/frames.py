@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from typing import Any
 
-from xpcv._typing import Array
+from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import as_array, is_array, namespace
 from xpcv.backend.images import Layout, as_stack
 
 
-def as_frames(frames: Any) -> Iterator[tuple[Array, Layout]]:
+def as_frames(frames: ArrayLike | Iterable[ArrayLike]) -> Iterator[tuple[Array, Layout]]:
     """A caller's clip as (1, H, W, C) stacks, lazily. Every frame must be like the first."""
     if is_array(frames):
         clip = as_array(frames, "frames")
@@ -21,10 +20,10 @@ def as_frames(frames: Any) -> Iterator[tuple[Array, Layout]]:
     return _checked(frames)
 
 
-def _checked(frames: Iterable[Any]) -> Iterator[tuple[Array, Layout]]:
+def _checked(frames: Iterable[object]) -> Iterator[tuple[Array, Layout]]:
     first = None
-    for index, frame in enumerate(frames):
-        frame = as_array(frame, f"frame {index}")
+    for index, given in enumerate(frames):
+        frame = as_array(given, f"frame {index}")
         if frame.ndim not in (2, 3):
             raise ValueError(f"frame {index} must have shape (H, W) or (H, W, C), got {frame.shape}")
         first = frame if first is None else first

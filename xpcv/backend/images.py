@@ -1,9 +1,10 @@
 """The axes of an image. Algorithms see every image as a stack: (batch, height, width, channels)."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from xpcv._typing import Array, ChannelAxis, DType
+from xpcv._typing import Array, ArrayLike, ChannelAxis, DType, PerImage, T, Tree
 from xpcv.backend.arrays import as_array, dtype_name, is_array, like, map_arrays, namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.dtypes import cast, resolve_dtype
@@ -34,10 +35,10 @@ class Layout(NamedTuple):
         """A (B, ...) result with the caller's leading axes."""
         return namespace(result).reshape(result, (*self.batch, *result.shape[1:]))
 
-    def ragged(self, results: list[Any]) -> Any:
+    def ragged(self, results: Sequence[T]) -> PerImage[T]:
         """One result per image: itself for a single image, otherwise lists nested as the batch is."""
 
-        def nest(items: list[Any], shape: tuple[int, ...]) -> Any:
+        def nest(items: Sequence[T], shape: tuple[int, ...]) -> Tree:
             if not shape:
                 return items[0]
             size = math.prod(shape[1:])
@@ -67,7 +68,9 @@ def find_channel_axis(shape: tuple[int, ...], channel_axis: ChannelAxis, name: s
     return None
 
 
-def as_stack(image: Any, channel_axis: ChannelAxis = "auto", name: str = "image") -> tuple[Array, Layout]:
+def as_stack(
+    image: ArrayLike, channel_axis: ChannelAxis = "auto", name: str = "image"
+) -> tuple[Array, Layout]:
     """A caller's image as (B, H, W, C), and the layout that undoes it. float16 becomes float32."""
     image = as_array(image, name)
     xp = namespace(image)
@@ -85,7 +88,7 @@ def as_stack(image: Any, channel_axis: ChannelAxis = "auto", name: str = "image"
     return xp.reshape(image, (-1, *shape[-3:])), layout
 
 
-def as_planes(image: Any, name: str) -> tuple[Array, Layout]:
+def as_planes(image: ArrayLike, name: str) -> tuple[Array, Layout]:
     """A map that has no channels (a mask, a response, labels) as (B, H, W)."""
     image = as_array(image, name)
     if image.ndim > 2 and 1 < image.shape[-1] <= 4 < image.shape[-2]:
@@ -94,7 +97,7 @@ def as_planes(image: Any, name: str) -> tuple[Array, Layout]:
     return stack[..., 0], layout._replace(channel_axis=None)
 
 
-def as_binary(image: Any, name: str) -> tuple[Array, Layout]:
+def as_binary(image: ArrayLike, name: str) -> tuple[Array, Layout]:
     """A map as (B, H, W) bool: true where it is neither zero nor NaN."""
     planes, layout = as_planes(image, name)
     return _truth(planes), layout
@@ -104,7 +107,7 @@ def _truth(x: Array) -> Array:
     return x if x.dtype == namespace(x).bool else (x > 0) | (x < 0)
 
 
-def as_mask(mask: Any, stack: Array, layout: Layout, name: str = "mask") -> Array:
+def as_mask(mask: ArrayLike, stack: Array, layout: Layout, name: str = "mask") -> Array:
     """A caller's (H, W) or per-image mask as (B, H, W) bool, for a stack or planes."""
     mask = as_array(mask, name) if is_array(mask) else like(as_array(mask, name), stack)
     xp = namespace(stack, mask)
@@ -114,7 +117,7 @@ def as_mask(mask: Any, stack: Array, layout: Layout, name: str = "mask") -> Arra
     return xp.broadcast_to(xp.reshape(_truth(mask), (-1, *size)), (stack.shape[0], *size))
 
 
-def per_image(value: Any, stack: Array, layout: Layout, name: str) -> Array:
+def per_image(value: ArrayLike, stack: Array, layout: Layout, name: str) -> Array:
     """One number, or one for each image, as (B,) float64 on the stack's device."""
     xp = namespace(stack)
     values = like(as_array(value, name), stack, xp.float64)
@@ -125,10 +128,10 @@ def per_image(value: Any, stack: Array, layout: Layout, name: str) -> Array:
     return xp.broadcast_to(xp.reshape(values, (-1,)), (stack.shape[0],))
 
 
-def split_rows(record: Any, counts: list[int]) -> list[Any]:
+def split_rows(record: T, counts: list[int]) -> list[T]:
     """Cut (B, K, ...) arrays, alone or in a record, into one result of `counts[b]` rows per image."""
     return [map_arrays(_prefix(image, count), record) for image, count in enumerate(counts)]
 
 
-def _prefix(image: int, count: int) -> Any:
+def _prefix(image: int, count: int) -> Callable[[Array], Array]:
     return lambda column: column[image, :count, ...]

@@ -8,7 +8,7 @@ from typing import Any, Literal, ParamSpec, TypeVar
 
 import numpy as np
 
-from xpcv._typing import Array
+from xpcv._typing import Array, Rng, Tree
 from xpcv.backend.arrays import (
     arrays_in,
     device,
@@ -20,10 +20,13 @@ from xpcv.backend.arrays import (
     namespace,
     to_numpy,
 )
-from xpcv.backend.dispatch import notify
+from xpcv.backend.dispatch import kernels_are_on, notify
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+# A CPU passes over this many numbers in about the time that the host takes to start one kernel.
+SMALL_PROBLEM = 2**15
 
 
 def gather(x: Array, indices: Array) -> Array:
@@ -37,7 +40,9 @@ def _ordered_bits(bits: Array) -> Array:
     return bits ^ (bits >> 63 & 2**63 - 1)
 
 
-def scatter(target: Array, indices: Array, values: Any, how: Literal["add", "min", "max", "set"]) -> Array:
+def scatter(
+    target: Array, indices: Array, values: Array | float, how: Literal["add", "min", "max", "set"]
+) -> Array:
     """Combine `values` into rows `indices` (1-D) of `target`, in place, and return it.
 
     Repeated indices all count, except with "set", where they must carry equal values. CuPy adds and
@@ -129,7 +134,7 @@ def fast_length(size: int) -> int:
     return min(factor * 2 ** max(0, math.ceil(math.log2(size / factor))) for factor in odd)
 
 
-def generator(rng: Any) -> np.random.Generator:
+def generator(rng: Rng) -> np.random.Generator:
     """The host generator behind `rng=`. Drawing on the host makes every back end see the same numbers."""
     if isinstance(rng, bool) or not isinstance(rng, int | np.integer | np.random.Generator):
         raise TypeError(f"rng must be a seed or a NumPy Generator, got {rng!r}")
@@ -138,7 +143,7 @@ def generator(rng: Any) -> np.random.Generator:
     return np.random.default_rng(rng)
 
 
-def on_host(step: str, first: Array, *args: Any, **options: Any) -> Any:
+def on_host(step: str, first: Array, *args: object, **options: object) -> Tree:
     """Run a step that is sequential by nature, "topic.module.function" of `xpcv.backend.host`, on NumPy.
 
     Arrays in the result return to the device of `first`. The step must not write to its arguments.
@@ -162,5 +167,21 @@ def host_step(function: Callable[P, R]) -> Callable[P, R]:
             return function(*args, **options)
         args, options = to_numpy((args, options))
         return map_arrays(lambda array: like(array, elsewhere[0]), function(*args, **options))
+
+    return run
+
+
+def host_step_if_small(function: Callable[P, R]) -> Callable[P, R]:
+    """A `host_step` for CuPy arrays of few numbers in all: for iterative work on samples, of any size.
+
+    `portable()` turns this off, so that the tests reach the device's path with small inputs.
+    """
+    moved = host_step(function)
+
+    @functools.wraps(function)
+    def run(*args: P.args, **options: P.kwargs) -> R:
+        arrays = arrays_in((args, options))
+        small = any(map(is_cupy, arrays)) and sum(array.size for array in arrays) <= SMALL_PROBLEM
+        return moved(*args, **options) if small and kernels_are_on() else function(*args, **options)
 
     return run

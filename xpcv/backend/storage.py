@@ -37,7 +37,7 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def save_model(path: PathLike, kind: str, version: int, fields: Mapping[str, Any]) -> None:
+def save_model(path: PathLike, kind: str, version: int, fields: Mapping[str, object]) -> None:
     """Write arrays, numbers and text as an .npz that records what it is and its format version."""
     arrays = {name: np.asarray(to_numpy(value)) for name, value in fields.items()}
     with atomic_path(path) as temporary, temporary.open("wb") as file:

@@ -4,15 +4,14 @@ import contextlib
 import importlib
 import types
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 
-from xpcv._typing import Array
+from xpcv._typing import Array, Tree
 from xpcv.backend.arrays import from_tensor, is_torch, map_arrays
 
 
-def to_tensor(array: Array) -> Any:
+def to_tensor(array: Array) -> Array:
     if is_torch(array) or array.dtype.kind not in "biuf":  # text labels
         return array
     # PyTorch has neither negative strides nor read-only memory.
@@ -30,16 +29,16 @@ class _TensorFrames:
     def __iter__(self) -> "_TensorFrames":
         return self
 
-    def __next__(self) -> Any:
+    def __next__(self) -> Array:
         return to_tensor(next(self._frames))
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._frames, name)
 
 
 def call_on_views(
-    function: Callable[..., Any], args: Any, options: dict[str, Any], tensors: list[Any]
-) -> Any:
+    function: Callable[..., object], args: Tree, options: dict[str, Tree], tensors: list[Array]
+) -> Tree:
     """Call with arrays in place of tensors, on PyTorch's current stream, and return tensors."""
     with contextlib.ExitStack() as stack:
         for tensor in [tensor for tensor in tensors if tensor.is_cuda][:1]:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from xpcv._typing import T
 from xpcv.backend.checks import integer
 
 # Waking a thread costs about as much as this many simple operations on array elements.
@@ -17,7 +18,13 @@ _jobs: "queue.SimpleQueue[Callable[[], None]]" = queue.SimpleQueue()
 
 
 def set_threads(n: int) -> None:
-    """Let the CPU kernels use `n` threads. The default is XPCV_THREADS, or else the usable cores."""
+    """Set how many threads the CPU kernels use.
+
+    Parameters
+    ----------
+    n : int
+        From 1 to 1024. The default is XPCV_THREADS, or else the number of usable cores.
+    """
     global _count
     _count = integer(n, "n", least=1, most=1024)
 
@@ -46,7 +53,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_workers)
 
 
-def run_bands(kernel: Callable[..., Any], count: int, *args: Any, cost: float) -> list[Any]:
+def run_bands(kernel: Callable[..., T], count: int, *args: object, cost: float) -> list[T]:
     """Call `kernel(*args, start, stop)` on bands that cover 0..count, and return what each returned.
 
     `cost` is roughly the number of elements that one item touches; small jobs stay on this thread.

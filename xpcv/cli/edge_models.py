@@ -4,14 +4,14 @@ import shutil
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import xpcv
-from xpcv._typing import Array
+from xpcv._typing import Array, BackendName
 from xpcv.backend.progress import track
 from xpcv.backend.storage import atomic_path, saved_kind
 from xpcv.cli.jobs import list_files, protect_inputs
 from xpcv.cli.pictures import read_image
+from xpcv.cli.reports import Report
 
 _ANNOTATION_SUFFIXES = (".mat", ".npz", ".png", ".tif", ".tiff", ".npy")
 
@@ -29,7 +29,7 @@ def annotated_files(inputs: Sequence[Path], truths: Path) -> dict[Path, Path]:
     return pairs
 
 
-def _read_pair(image_path: Path, truth_path: Path, kind: str, backend: str) -> tuple[Array, Array]:
+def _read_pair(image_path: Path, truth_path: Path, kind: str, backend: BackendName) -> tuple[Array, Array]:
     image, truths = (
         read_image(image_path, backend),
         xpcv.io.read_annotations(truth_path, kind=kind, backend=backend),
@@ -40,8 +40,13 @@ def _read_pair(image_path: Path, truth_path: Path, kind: str, backend: str) -> t
 
 
 def train(
-    method: str, inputs: Sequence[Path], truths: Path, output: Path, backend: str, options: dict[str, int]
-) -> dict[str, Any]:
+    method: str,
+    inputs: Sequence[Path],
+    truths: Path,
+    output: Path,
+    backend: BackendName,
+    options: dict[str, int],
+) -> Report:
     files = annotated_files(inputs, truths)
     protect_inputs([*files, *files.values()], [output])
     images, labels = zip(*(_read_pair(*pair, "segmentation", backend) for pair in files.items()), strict=True)
@@ -75,8 +80,13 @@ def _stored_strength(image: Array) -> Array:
 
 
 def evaluate(
-    inputs: Sequence[Path], truths: Path, model: Path | None, maps: bool, output: Path | None, backend: str
-) -> dict[str, Any]:
+    inputs: Sequence[Path],
+    truths: Path,
+    model: Path | None,
+    maps: bool,
+    output: Path | None,
+    backend: BackendName,
+) -> Report:
     files = annotated_files(inputs, truths)
     protect_inputs([*files, *files.values()], [output])
     detect, strengths, annotations = _stored_strength if maps else learned_detector(model), [], []
@@ -90,6 +100,6 @@ def evaluate(
     return {"images": len(files), **vars(scores)}
 
 
-def save_curve(scores: Any, output: Path) -> None:
+def save_curve(scores: "xpcv.metrics.BoundaryScores | xpcv.metrics.DetectionScores", output: Path) -> None:
     with atomic_path(output) as temporary:
         xpcv.draw.curve(scores).figure.savefig(temporary, format=output.suffix[1:] or "png")

@@ -4,23 +4,38 @@ import collections
 import sys
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import typer
 
 import xpcv
+from xpcv._typing import BackendName
 from xpcv.backend.progress import track
 from xpcv.cli.pictures import EXACT_SUFFIXES
-from xpcv.cli.reports import complain, report
+from xpcv.cli.reports import Report, complain, report
 
 _UNREAD_PHOTOS = (".heic", ".heif", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2")
 
 
-def choose_backend(backend: str) -> str:
-    """The back end to use. It is refused here, once, if it is not available."""
+def _why_cupy_cannot_compile() -> str | None:
+    """A GPU answers with the driver alone, but every operation also needs NVRTC and CUDA's headers."""
+    try:
+        (xpcv.backend.asarray([0], "cupy") + 1).tolist()
+    except Exception as error:  # CuPy and its loader have many error types
+        return f"CuPy cannot compile kernels ({error}); install the cuda12 or cuda13 extra"
+    return None
+
+
+def choose_backend(backend: Literal["auto"] | BackendName) -> BackendName:
+    """The back end to use. It is refused here, once, if it does not work."""
     name = xpcv.backend.available()[-1] if backend == "auto" else backend
     xpcv.backend.asarray(0, name)
-    return str(name)
+    if name == "cupy" and (problem := _why_cupy_cannot_compile()):
+        if backend == "cupy":
+            raise ValueError(problem)
+        complain(f"using the CPU, since {problem}")
+        return "numpy"
+    return name
 
 
 def _is_folder(path: Path) -> bool:
@@ -85,7 +100,7 @@ def output_names(files: dict[Path, Path], suffix: str | None) -> list[Path]:
 
 
 def for_each_file(
-    work: Callable[[Path, Path | None], dict[str, Any]],
+    work: Callable[[Path, Path | None], Report],
     inputs: Sequence[Path],
     output: Path | None,
     as_json: bool,

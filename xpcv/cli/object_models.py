@@ -3,15 +3,19 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import xpcv
+from xpcv._typing import BackendName
 from xpcv.backend.progress import track
 from xpcv.backend.storage import saved_kind
 from xpcv.cli.edge_models import save_curve
 from xpcv.cli.jobs import list_files, protect_inputs
 from xpcv.cli.pictures import read_image
-from xpcv.cli.reports import complain
+from xpcv.cli.reports import Report, complain
+
+if TYPE_CHECKING:
+    from xpcv.io._boxes import Labels
 
 KINDS = {"hog": "HogDetector", "parts": "PartsDetector"}
 _LOWEST_SCORE = -1.1  # the whole curve is scored, not just the part above the default threshold
@@ -21,7 +25,7 @@ def is_table(path: Path) -> bool:
     return path.suffix.lower() == ".csv"
 
 
-def labelled_files(inputs: Sequence[Path], table: Path) -> dict[Path, Any]:
+def labelled_files(inputs: Sequence[Path], table: Path) -> dict[Path, "Labels"]:
     """Each image that the table names, within an input folder or relative to the table, with its boxes."""
     files, labelled = list_files(inputs), {}
     by_name: dict[Path, list[Path]] = {}
@@ -53,8 +57,13 @@ def _negative_files(given: Sequence[Path]) -> list[Path]:
 
 
 def train(
-    method: str, inputs: Sequence[Path], table: Path, negatives: Sequence[Path], output: Path, backend: str
-) -> dict[str, Any]:
+    method: str,
+    inputs: Sequence[Path],
+    table: Path,
+    negatives: Sequence[Path],
+    output: Path,
+    backend: BackendName,
+) -> Report:
     files, backgrounds = labelled_files(inputs, table), _negative_files(negatives)
     protect_inputs([table, *negatives, *files, *backgrounds], [output])
     images = {path: read_image(path, backend) for path in [*files, *backgrounds]}
@@ -79,12 +88,14 @@ def train(
     return {"output": output, "images": len(files), "objects": objects, "negatives": len(backgrounds)}
 
 
-def load(model: Path) -> Any:
+def load(model: Path) -> "xpcv.detect.HogDetector | xpcv.detect.PartsDetector":
     has_parts = saved_kind(model) == KINDS["parts"]
     return (xpcv.detect.PartsDetector if has_parts else xpcv.detect.HogDetector).load(model)
 
 
-def evaluate(inputs: Sequence[Path], table: Path, model: Path, output: Path | None, backend: str) -> Any:
+def evaluate(
+    inputs: Sequence[Path], table: Path, model: Path, output: Path | None, backend: BackendName
+) -> Report:
     files, detector = labelled_files(inputs, table), load(model)
     protect_inputs([table, model, *files], [output])
     found = [

@@ -1,10 +1,10 @@
-"""Reading, showing and writing pictures of any depth, with or without alpha."""
+"""Reading, showing and writing images of any depth, with or without alpha."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import xpcv
-from xpcv._typing import Array, DType
+from xpcv._typing import Array, BackendName, DType
 from xpcv.backend.arrays import dtype_name, namespace
 from xpcv.backend.dtypes import cast, integer_limits, is_float, working_dtype
 
@@ -15,12 +15,12 @@ def has_alpha(image: Array) -> bool:
     return image.shape[2:] in ((2,), (4,))
 
 
-def read_image(path: Path, backend: str, chunks: int | None = None) -> Array:
-    """One picture. A file that holds a stack of them is refused."""
+def read_image(path: Path, backend: BackendName, chunks: int | None = None) -> Array:
+    """One image. A file that holds a stack of them is refused."""
     image = xpcv.io.read(path, backend=backend, chunks=chunks)
     if image.ndim != 2 and (image.ndim != 3 or image.shape[2] > 4):
         raise ValueError(
-            f"{path} has shape {image.shape}, which is not one picture; use the Python API for stacks"
+            f"{path} has shape {image.shape}, which is not one image; use the Python API for stacks"
         )
     return image
 
@@ -47,14 +47,14 @@ def display_range(image: Array) -> tuple[float, float] | None:
 
 
 def displayable(image: Array) -> Array:
-    """The picture in 8 bits, to draw on."""
+    """The image in 8 bits, to draw on."""
     from xpcv.color._ranges import picture_to_depth
 
     return picture_to_depth(image, namespace(image).uint8, display_range(image))
 
 
 def output_range(images: Iterable[Array], target: Path) -> tuple[float, float] | None:
-    """A `value_range` for pictures that the format of `target` would refuse, or show nearly black."""
+    """A `value_range` for images that the format of `target` would refuse, or show nearly black."""
     suffix, ranges, top = target.suffix.lower(), [], 1.0
     for image in images:
         dtype = dtype_name(image.dtype)
@@ -68,7 +68,7 @@ def output_range(images: Iterable[Array], target: Path) -> tuple[float, float] |
 
 
 def write_image(target: Path, image: Array) -> None:
-    """Write a picture in its own values where the format holds them, and visibly where it does not."""
+    """Write an image in its own values where the format holds them, and visibly where it does not."""
     xpcv.io.write(target, image, value_range=output_range([image], target))
 
 

@@ -4,9 +4,13 @@ import json
 import math
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
+from xpcv._typing import ArrayLike, Tree
 from xpcv.backend.arrays import is_array, to_numpy
+
+# What a command found, by name: numbers, text, arrays, and lists of further reports.
+Report: TypeAlias = dict[str, Tree]
 
 
 def complain(problem: object) -> None:
@@ -21,7 +25,7 @@ def _printable(text: str) -> str:
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Tree) -> Tree:
     """JSON's own types. NaN and infinity, which it lacks, become null."""
     if is_array(value) or hasattr(value, "tolist"):
         value = to_numpy(value).tolist()
@@ -34,13 +38,13 @@ def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value
 
 
-def rows(**columns: Any) -> list[dict[str, Any]]:
-    """Arrays with one row for each finding, as one record for each finding."""
+def rows(**columns: ArrayLike) -> list[Report]:
+    """Arrays with one row for each detection, as one record for each detection."""
     return [dict(zip(columns, row, strict=True)) for row in zip(*map(_plain, columns.values()), strict=True)]
 
 
-def report(result: Any, as_json: bool) -> None:
-    """Print a dict, or a list of them, as JSON or as one line each. Lists of findings are then counted."""
+def report(result: Report | list[Report], as_json: bool) -> None:
+    """Print a dict, or a list of them, as JSON or as one line each. Lists of detections are then counted."""
     result = _plain(result)
     if as_json:
         print(json.dumps(result))

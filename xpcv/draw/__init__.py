@@ -1,9 +1,11 @@
-"""Pictures of results: RGB uint8, on the image's device. The image itself is never changed."""
+"""Drawing results. Each function returns a new RGB uint8 image, on the device of its input."""
 
-from xpcv.draw._boundary_errors import boundary_errors, curve
+from xpcv.draw._boundary_errors import boundary_errors
+from xpcv.draw._curve import curve
 from xpcv.draw._flow import flow
+from xpcv.draw._hog import hog
 from xpcv.draw._labels import labels
-from xpcv.draw._matches import hog, matches
+from xpcv.draw._matches import matches
 from xpcv.draw._overlays import boxes, circles, lines, points, segments
 
 __all__ = [

@@ -1,9 +1,8 @@
-"""Pictures of optical flow."""
+"""Drawing optical flow."""
 
 import math
-from typing import Any
 
-from xpcv._typing import Array
+from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import number
 from xpcv.backend.dtypes import cast
@@ -14,12 +13,24 @@ from xpcv.color._convert import from_hsv
 
 
 @public
-def flow(flow: Any, *, max_speed: float | None = None) -> Array:
-    """(..., H, W, 2) flow on the colour wheel: red is right, yellow-green down, cyan left and violet up.
+def flow(flow: ArrayLike, *, max_speed: float | None = None) -> Array:
+    """Draw optical flow on the colour wheel: red is right, yellow-green down, cyan left and violet up.
 
-    Rest is white, and unknown flow black. Colours are full at `max_speed`, in pixels: by default the speed
-    that one pixel in a thousand passes, so that a few wild vectors do not bleach the rest.
+    Parameters
+    ----------
+    flow : array, shape (..., H, W, 2)
+        The flow as (u, v).
+    max_speed : float, optional
+        The speed, in pixels, that gets the full colour. By default it is the speed that one pixel in a
+        thousand passes, so that a few wild vectors do not bleach the rest.
 
+    Returns
+    -------
+    drawn : uint8 array, shape (..., H, W, 3)
+        White where nothing moves, and black where the flow is unknown.
+
+    Examples
+    --------
     >>> flow([[(2, 0), (0, 0), (-1, 0)]]).tolist()
     [[[255, 0, 0], [255, 255, 255], [128, 255, 255]]]
     """
@@ -38,10 +49,10 @@ def flow(flow: Any, *, max_speed: float | None = None) -> Array:
         speed /= xp.maximum(full, 1e-20)[:, None, None]
     else:
         speed /= number(max_speed, "max_speed", above=0)
-    picture = xp.empty((count, height, width, 3), dtype=xp.uint8, device=device(stack))
+    drawn = xp.empty((count, height, width, 3), dtype=xp.uint8, device=device(stack))
     for rows in chunks(height, count * width, 2**20):
         band = slice(None), rows, ...
         hue = xp.where(known[band], xp.atan2(v[band], u[band]), 0.0) / (2 * math.pi)
         colors = from_hsv(hue, xp.minimum(speed[band], 1.0), xp.astype(known[band], xp.float32))
-        picture[band] = cast(colors, xp.uint8)
-    return layout.unbatch(picture)
+        drawn[band] = cast(colors, xp.uint8)
+    return layout.unbatch(drawn)

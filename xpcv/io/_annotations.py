@@ -1,10 +1,11 @@
 """Annotated segmentations and boundaries, as the Berkeley data set stores them."""
 
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
-from xpcv._typing import Array, PathLike
+from xpcv._typing import Array, BackendName, PathLike
 from xpcv.backend.arrays import asarray
 from xpcv.backend.checks import choice
 from xpcv.io._read import read
@@ -29,11 +30,28 @@ def _outlines(labels: np.ndarray) -> np.ndarray:
     )
 
 
-def read_annotations(path: PathLike, *, kind: str = "boundaries", backend: str = "numpy") -> Array:
-    """Read K annotations of one image as (K, H, W): bool "boundaries", or the int32 labels of "segmentation".
+def read_annotations(
+    path: PathLike,
+    *,
+    kind: Literal["boundaries", "segmentation"] = "boundaries",
+    backend: BackendName = "numpy",
+) -> Array:
+    """Read the annotated segmentations or boundaries of one image.
 
-    The file is one of the Berkeley data set's .mat files, an .npz with an array named after `kind`, or an
-    image of labels. Boundaries that it lacks are taken from its segmentation.
+    Parameters
+    ----------
+    path : str or path
+        One of the Berkeley data set's .mat files, an .npz with an array named after `kind`, or an image of
+        labels.
+    kind : {"boundaries", "segmentation"}
+        What to read. Boundaries that the file lacks are taken from its segmentation.
+    backend : {"numpy", "cupy"}
+        The array library of the result.
+
+    Returns
+    -------
+    annotations : array, shape (K, H, W)
+        Bool boundaries or int32 labels, one plane for each annotation.
     """
     choice(kind, "kind", ("boundaries", "segmentation"))
     suffix = Path(path).suffix.lower()

@@ -41,10 +41,18 @@ def _parse(row: dict[str, str]) -> tuple[list[float], bool] | None:
 
 
 def read_boxes(path: PathLike) -> dict[str, Labels]:
-    """Read a UTF-8 CSV with the columns image, x0, y0, x1, y1 and optionally difficult, by image name.
+    """Read a table of boxes.
 
-    Difficult boxes go to `ignore`. A row with only a name stands for an image without the object. Commas,
-    semicolons or tabs part the cells.
+    Parameters
+    ----------
+    path : str or path
+        A UTF-8 CSV with the columns image, x0, y0, x1, y1 and optionally difficult. Commas, semicolons or
+        tabs part the cells. A row with only a name stands for an image without the object.
+
+    Returns
+    -------
+    labels : dict
+        For each image's name, its (N, 4) `.boxes`, and in `.ignore` the difficult ones.
     """
     found: dict[str, tuple[list[list[float]], list[list[float]]]] = {}
     try:

@@ -3,8 +3,8 @@
 import dataclasses
 import shutil
 import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tifffile
@@ -30,15 +30,15 @@ class _TiffPixels:
 
     path: Path
     shape: tuple[int, ...]
-    dtype: np.dtype[Any]
+    dtype: np.dtype
     ndim: int
 
-    def __getitem__(self, key: Any) -> np.ndarray:
+    def __getitem__(self, key: tuple[slice, ...]) -> np.ndarray:
         with tifffile.imread(self.path, aszarr=True, level=0) as store:
             return np.asarray(zarr.open_array(store, mode="r")[key], self.dtype)
 
 
-def _open_tiff(path: Path) -> Any:
+def _open_tiff(path: Path) -> tuple[_TiffPixels, tuple[int, ...]] | None:
     """The pixels and their stored chunks, or None if the file needs more than decoding, such as a palette."""
     with open(path, "rb") as file:
         if file.read(2) not in (b"II", b"MM"):
@@ -55,7 +55,7 @@ def _open_tiff(path: Path) -> Any:
         return pixels, (1,) * (series.ndim - len(page.chunks)) + tuple(page.chunks)
 
 
-def read_chunked(path: PathLike, chunks: int, read_whole: Any) -> Array:
+def read_chunked(path: PathLike, chunks: int, read_whole: Callable[[PathLike], Array]) -> Array:
     side = integer(chunks, "chunks", least=1)
     try:
         if Path(path).is_dir() or Path(path).suffix.lower() == ".zarr":
@@ -78,7 +78,9 @@ def read_chunked(path: PathLike, chunks: int, read_whole: Any) -> Array:
     return da.from_array(pixels, sizes, name=False, meta=np.empty((0,) * pixels.ndim, pixels.dtype))
 
 
-def _store(image: Any, folder: Path, chunks: tuple[int, ...], stored_chunks: tuple[int, ...]) -> Any:
+def _store(
+    image: Array, folder: Path, chunks: tuple[int, ...], stored_chunks: tuple[int, ...]
+) -> "zarr.Array":
     """`stored_chunks` must divide `chunks`, so that no two tasks write to one file."""
     stored = zarr.create_array(folder, shape=image.shape, dtype=image.dtype, chunks=stored_chunks)
     on_host = image.map_blocks(to_numpy, meta=np.empty((0,) * image.ndim, image.dtype))
@@ -86,10 +88,10 @@ def _store(image: Any, folder: Path, chunks: tuple[int, ...], stored_chunks: tup
     return stored
 
 
-def _write_tiff(path: Path, stored: Any) -> None:
+def _write_tiff(path: Path, stored: "zarr.Array") -> None:
     channels = stored.shape[2] if stored.ndim == 3 else 1
 
-    def tiles() -> Any:
+    def tiles() -> Iterator[np.ndarray]:
         for top in range(0, stored.shape[0], _TIFF_TILE):
             band = stored[top : top + _TIFF_TILE]
             for left in range(0, stored.shape[1], _TIFF_TILE):

@@ -2,11 +2,10 @@
 
 import os
 import struct
-from typing import Any
 
 import numpy as np
 
-from xpcv._typing import Array, PathLike
+from xpcv._typing import Array, ArrayLike, BackendName, PathLike
 from xpcv.backend.arrays import as_array, asarray, to_numpy
 from xpcv.backend.checks import within_limit
 from xpcv.backend.storage import atomic_path
@@ -16,8 +15,21 @@ _TAG = b"PIEH"
 _UNKNOWN = 1e10  # the format takes anything beyond a tenth of this as unknown
 
 
-def read_flow(path: PathLike, *, backend: str = "numpy") -> Array:
-    """Read a .flo file as (H, W, 2) float32. Unknown flow is NaN."""
+def read_flow(path: PathLike, *, backend: BackendName = "numpy") -> Array:
+    """Read optical flow from a .flo file.
+
+    Parameters
+    ----------
+    path : str or path
+        The file.
+    backend : {"numpy", "cupy"}
+        The array library of the result.
+
+    Returns
+    -------
+    flow : float32 array, shape (H, W, 2)
+        Unknown flow is NaN.
+    """
     with open(path, "rb") as file:
         tag, width, height = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size, b"\0"))
         if tag != _TAG:
@@ -32,13 +44,21 @@ def read_flow(path: PathLike, *, backend: str = "numpy") -> Array:
     return asarray(flow, backend)
 
 
-def write_flow(path: PathLike, flow: Any) -> None:
-    """Write (H, W, 2) flow as a .flo file. NaN becomes the format's mark for unknown flow."""
+def write_flow(path: PathLike, flow: ArrayLike) -> None:
+    """Write optical flow as a .flo file.
+
+    Parameters
+    ----------
+    path : str or path
+        The file.
+    flow : array, shape (H, W, 2)
+        NaN becomes the format's mark for unknown flow.
+    """
     flow = to_numpy(as_array(flow, "flow"))
     if flow.ndim != 3 or flow.shape[2] != 2 or flow.size == 0:
         raise ValueError(f"cannot write {path}: flow must have shape (H, W, 2), got {flow.shape}")
     if not os.fspath(path).lower().endswith(".flo"):
-        raise ValueError(f"cannot write {path}: the suffix must be .flo; draw.flow makes a picture of flow")
+        raise ValueError(f"cannot write {path}: the suffix must be .flo; draw.flow makes an image of flow")
     with np.errstate(over="ignore"):
         values = flow.astype("<f4", order="C")
     values[~np.isfinite(values)] = _UNKNOWN

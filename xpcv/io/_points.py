@@ -5,15 +5,18 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
-from xpcv._typing import Array, PathLike
-from xpcv.backend.arrays import as_array, asarray, to_numpy
+from xpcv._typing import Array, BackendName, PathLike
+from xpcv.backend.arrays import as_array, asarray, field_or_self, to_numpy
 from xpcv.backend.storage import atomic_path
+
+if TYPE_CHECKING:
+    from xpcv.features import Keypoints
 
 POINT_SUFFIXES = (".csv", ".tsv", ".txt", ".xyz", ".ply", ".npy")
 _PLY_TYPES = {
@@ -58,7 +61,7 @@ def _delimiter(line: str) -> str | None:
 
 
 def _rows(
-    lines: Iterable[tuple[int, str]], delimiter: str | None, width: int, columns: Any
+    lines: Iterable[tuple[int, str]], delimiter: str | None, width: int, columns: Sequence[int]
 ) -> Iterator[list[float]]:
     for number, line in lines:
         cells = _cells(line, delimiter)
@@ -92,7 +95,7 @@ def _read_table(content: bytes) -> np.ndarray:
     if not lines:
         raise ValueError("it holds no points")
     width = len(_cells(lines[0][1], delimiter))
-    columns: Any = range(width)
+    columns: Sequence[int] = range(width)
     named = names.count("x") == names.count("y") == 1
     if named and (delimiter is not None or set(names) <= set("xyz")):
         width = len(names)  # rows that disagree with the header have lost a value, or have decimal commas
@@ -153,12 +156,24 @@ def _suffix(path: PathLike) -> str:
     return suffix
 
 
-def read_points(path: PathLike, *, backend: str = "numpy") -> Array:
-    """(N, D) float64 points from a .csv, .tsv, .txt, .xyz, .ply or .npy file.
+def read_points(path: PathLike, *, backend: BackendName = "numpy") -> Array:
+    """Read points from a .csv, .tsv, .txt, .xyz, .ply or .npy file.
 
-    Text may have a header, comments after #, blank lines, and commas, semicolons or spaces between values.
-    If a header names columns x, y and perhaps z, those are read; so are easting, northing and elevation.
+    Text may have a header, comments after #, blank lines, and commas, semicolons or spaces between values. If
+    a header names columns x, y and perhaps z, those are read; so are easting, northing and elevation.
     Otherwise all are, but for a first one headed as an index, id, point or name.
+
+    Parameters
+    ----------
+    path : str or path
+        The file.
+    backend : {"numpy", "cupy"}
+        The array library of the result.
+
+    Returns
+    -------
+    points : float64 array, shape (N, D)
+        One row for each point.
     """
     suffix = _suffix(path)
     with open(path, "rb") as file:
@@ -176,9 +191,17 @@ def read_points(path: PathLike, *, backend: str = "numpy") -> Array:
     return asarray(np.array(points, np.float64), backend)
 
 
-def write_points(path: PathLike, points: Any) -> None:
-    """Write (N, 2) or (N, 3) points, without loss, in any format that `read_points` reads."""
-    suffix, points = _suffix(path), to_numpy(as_array(getattr(points, "xy", points), "points")).astype("<f8")
+def write_points(path: PathLike, points: "ArrayLike | Keypoints") -> None:
+    """Write points, without loss, in any format that `read_points` reads.
+
+    Parameters
+    ----------
+    path : str or path
+        The file. Its suffix names the format.
+    points : array of shape (N, 2) or (N, 3), or Keypoints
+        The points.
+    """
+    suffix, points = _suffix(path), to_numpy(as_array(field_or_self(points, "xy"), "points")).astype("<f8")
     if points.ndim != 2 or points.shape[1] not in (2, 3):
         raise ValueError(f"points must have shape (N, 2) or (N, 3), got {points.shape}")
     axes = "xyz"[: points.shape[1]]

@@ -2,14 +2,17 @@
 
 import threading
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from xpcv._typing import Array, PathLike
+from xpcv._typing import Array, BackendName, PathLike
 from xpcv.backend.arrays import as_array, asarray, to_numpy
 from xpcv.backend.checks import within_limit
 from xpcv.io._tiff import tiff_parts
+
+if TYPE_CHECKING:
+    from PIL import ImageFile
 
 SUFFIXES = frozenset(
     ".avif .bmp .gif .jfif .jp2 .jpeg .jpg .npy .pbm .pgm .png .pnm .ppm .tga .tif .tiff .webp".split()  # noqa: SIM905
@@ -18,7 +21,7 @@ _ORIENTATION_TAG = 274
 _pillow_limit = threading.Lock()
 
 
-def _upright(image: np.ndarray, orientation: Any, rows_axis: int = 0) -> np.ndarray:
+def _upright(image: np.ndarray, orientation: object, rows_axis: int = 0) -> np.ndarray:
     """Undo one of EXIF's eight orientations."""
     if orientation in (5, 6, 7, 8):
         image = image.swapaxes(rows_axis, rows_axis + 1)
@@ -27,8 +30,8 @@ def _upright(image: np.ndarray, orientation: Any, rows_axis: int = 0) -> np.ndar
     return np.flip(image, rows_axis + 1) if orientation in (2, 3, 6, 7) else image
 
 
-def _holds_words(tile: Any) -> bool:
-    return bool(tile.codec_name == "ppm" and tile.args[1] > 255)
+def _holds_words(tile: "ImageFile._Tile") -> bool:
+    return bool(tile.codec_name == "ppm" and isinstance(tile.args, tuple) and tile.args[1] > 255)
 
 
 def _read_with_pillow(path: Path) -> np.ndarray:
@@ -103,14 +106,26 @@ def _decode(path: Path, signature: bytes) -> np.ndarray:
     )
 
 
-def read(path: PathLike, *, backend: str = "numpy", chunks: int | None = None) -> Array:
+def read(path: PathLike, *, backend: BackendName = "numpy", chunks: int | None = None) -> Array:
     """Read an image, upright and at full depth, as grey, grey and alpha, RGB or RGBA.
 
-    Formats are JPEG, PNG, TIFF, WebP, BMP, GIF, PNM, AVIF, JPEG 2000, TGA and NumPy's .npy. The pages of a
-    TIFF stack come as a batch; an animation gives its first frame. Colour profiles are not applied.
+    Formats are JPEG, PNG, TIFF, WebP, BMP, GIF, PNM, AVIF, JPEG 2000, TGA and NumPy's .npy. An animation
+    gives its first frame. Colour profiles are not applied.
 
-    With `chunks`, the side of a chunk in pixels, the result is a Dask array, which a Zarr folder or a TIFF
-    fills only as needed. Other formats cannot be read in part, and are read whole.
+    Parameters
+    ----------
+    path : str or path
+        The file, or a Zarr folder.
+    backend : {"numpy", "cupy"}
+        The array library of the result.
+    chunks : int, optional
+        The side of a chunk in pixels. The result is then a Dask array, which a Zarr folder or a TIFF fills
+        only as needed. Other formats cannot be read in part, and are read whole.
+
+    Returns
+    -------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        In the file's own dtype. The pages of a TIFF stack come as a batch.
     """
     if chunks is not None or Path(path).suffix.lower() == ".zarr":
         Path(path).stat()

@@ -1,9 +1,12 @@
 """What every reader and writer of TIFF files shares."""
 
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tifffile import TiffFile, TiffPageSeries
 
 
-def tiff_parts(file: Any) -> list[Any]:
+def tiff_parts(file: "TiffFile") -> list["TiffPageSeries"]:
     """The series of an open TIFF that make up its image: several, if a stack was saved page by page."""
     # After the last page that it could reach, a whole file points to no further one.
     file.filehandle.seek(file.pages.next_page_offset)
@@ -13,7 +16,7 @@ def tiff_parts(file: Any) -> list[Any]:
     return [each for each in file.series if (each.shape, each.dtype) == (first.shape, first.dtype)]
 
 
-def tiff_layout(channels: int) -> dict[str, Any]:
+def tiff_layout(channels: int) -> dict[str, object]:
     return {
         "photometric": "rgb" if channels in (3, 4) else "minisblack",
         "planarconfig": "contig" if channels > 1 else None,

@@ -8,11 +8,12 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from xpcv._typing import Array, PathLike
+from xpcv._typing import Array, ArrayLike, BackendName, PathLike, ValueRange
 from xpcv.backend.arrays import asarray, to_numpy
 from xpcv.backend.checks import number, within_limit
 from xpcv.backend.frames import as_frames
@@ -20,6 +21,9 @@ from xpcv.backend.storage import atomic_path
 from xpcv.color._ranges import to_opaque_bytes
 from xpcv.io._read import SUFFIXES, read
 from xpcv.io._write import write
+
+if TYPE_CHECKING:
+    from av import VideoFrame, VideoStream
 
 _H264 = "libx264", {"crf": "17", "preset": "fast"}
 _ENCODERS: dict[str, tuple[str, dict[str, str]]] = {
@@ -32,7 +36,7 @@ _ENCODERS: dict[str, tuple[str, dict[str, str]]] = {
 _STACKS = (".tif", ".tiff", ".npy")
 
 
-def _import_av() -> Any:
+def _import_av() -> ModuleType:
     try:
         import av
     except ImportError as error:
@@ -41,7 +45,7 @@ def _import_av() -> Any:
 
 
 @contextlib.contextmanager
-def _video_stream(path: Path) -> Iterator[Any]:
+def _video_stream(path: Path) -> Iterator["VideoStream"]:
     av = _import_av()
     try:
         # Neither a name nor a playlist may make FFmpeg reach for the network.
@@ -53,7 +57,7 @@ def _video_stream(path: Path) -> Iterator[Any]:
         raise ValueError(f"cannot read {path}: {error.strerror}") from error
 
 
-def _stated_seconds(stream: Any) -> float:
+def _stated_seconds(stream: "VideoStream") -> float:
     """The length that the header states, or 0 for formats in which FFmpeg only estimates it."""
     container = stream.container
     if container.format.name == "avi":
@@ -61,10 +65,10 @@ def _stated_seconds(stream: Any) -> float:
     return (container.duration or 0) / 1e6 if container.format.name.startswith(("matroska", "mov")) else 0
 
 
-def _all_frames(stream: Any, path: Path) -> Iterator[Any]:
+def _all_frames(stream: "VideoStream", path: Path) -> Iterator["VideoFrame"]:
     """FFmpeg takes the end of a file that was cut short for the end of the clip."""
     stated, reached = _stated_seconds(stream), 0.0
-    for packet in stream.container.demux():  # every stream, since the sound may outlast the picture
+    for packet in stream.container.demux():  # every stream, since the sound may outlast the image
         if (start := packet.dts if packet.pts is None else packet.pts) is not None:
             reached = max(reached, float((start + (packet.duration or 0)) * packet.time_base))
         if packet.stream.index == stream.index:
@@ -82,7 +86,7 @@ def _decode(path: Path) -> Iterator[np.ndarray]:
             yield np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
 
 
-def _in_natural_order(path: Path) -> list[Any]:
+def _in_natural_order(path: Path) -> list[int | str]:
     """frame2 comes before frame10."""
     return [
         int(part) if index % 2 else part.casefold()
@@ -93,11 +97,17 @@ def _in_natural_order(path: Path) -> list[Any]:
 class Frames:
     """A clip that is read anew, frame by frame, each time it is iterated over.
 
-    `fps` is a video's frame rate, `files` a folder's images, and `count` the number of frames; each is None
-    where the clip does not say.
+    Attributes
+    ----------
+    fps : float or None
+        A video's frame rate.
+    files : list of paths, or None
+        A folder's images.
+    count : int or None
+        The number of frames, if the clip states it.
     """
 
-    def __init__(self, path: PathLike, backend: str) -> None:
+    def __init__(self, path: PathLike, backend: BackendName) -> None:
         self.path, self._backend = Path(path), backend
         self.fps: float | None = None
         self.files: list[Path] | None = None
@@ -128,18 +138,28 @@ class Frames:
         return (asarray(frame, self._backend) for frame in ([stack] if single else stack))
 
 
-def read_frames(path: PathLike, *, backend: str = "numpy") -> Frames:
-    """The upright frames of a video file (with PyAV) or a folder of images, read lazily.
+def read_frames(path: PathLike, *, backend: BackendName = "numpy") -> Frames:
+    """Read the upright frames of a clip, lazily.
 
-    A folder's images come in the order of their names, with numbers compared as numbers. A TIFF or .npy stack
-    works too, but is read whole. A video that was cut short raises ValueError after its last frame.
+    Parameters
+    ----------
+    path : str or path
+        A video file, which needs the `video` extra, or a folder of images, which come in the order of their
+        names, with numbers compared as numbers. A TIFF or .npy stack works too, but is read whole.
+    backend : {"numpy", "cupy"}
+        The array library of the result.
+
+    Returns
+    -------
+    frames : Frames
+        An iterable of images. A video that was cut short raises ValueError after its last frame.
     """
     asarray(0, backend)
     return Frames(path, backend)
 
 
 def _write_video(
-    path: Path, frames: Iterable[np.ndarray], first: np.ndarray, fps: float, value_range: Any
+    path: Path, frames: Iterable[np.ndarray], first: np.ndarray, fps: float, value_range: ValueRange
 ) -> None:
     av, (codec, options), (height, width) = _import_av(), _ENCODERS[path.suffix.lower()], first.shape[:2]
     try:
@@ -160,7 +180,9 @@ def _write_video(
         raise ValueError(f"cannot write {path}: {error.strerror}") from error
 
 
-def _write_folder(path: Path, frames: Iterable[np.ndarray], names: Iterable[str], value_range: Any) -> None:
+def _write_folder(
+    path: Path, frames: Iterable[np.ndarray], names: Iterable[str], value_range: ValueRange
+) -> None:
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise ValueError(f"cannot write frames to {path}: it must be a new or empty folder")
     if not path.resolve().parent.is_dir():
@@ -183,17 +205,28 @@ def _write_folder(path: Path, frames: Iterable[np.ndarray], names: Iterable[str]
 
 def write_frames(
     path: PathLike,
-    frames: Any,
+    frames: ArrayLike | Iterable[ArrayLike],
     *,
     fps: float = 30,
     names: Sequence[str] | None = None,
-    value_range: Any = None,
+    value_range: ValueRange = None,
 ) -> None:
-    """Write frames, as they come, to a .mp4 .mov .mkv .avi or .webm video (with PyAV), or to a folder.
+    """Write frames as they come. Nothing appears until every frame is written.
 
-    Video is 8-bit, lossy and silent. A path with no suffix is a folder, which must be new or empty, and gets
-    000000.png and so on, or the file `names`. Nothing appears until every frame is written. `value_range` is
-    as for `write`.
+    Parameters
+    ----------
+    path : str or path
+        A .mp4 .mov .mkv .avi or .webm video, which is 8-bit, lossy and silent, and needs the `video` extra. A
+        path with no suffix is a folder, which must be new or empty.
+    frames : array or iterable of images
+        All of one shape and dtype.
+    fps : float
+        Frames per second, for a video.
+    names : list of str, optional
+        The file names in a folder. By default 000000.png and so on.
+    value_range : (float, float), optional
+        The values of black and white, for formats that need them. By default the range of an integer dtype,
+        or 0 and 1 for floats.
     """
     target, fps = Path(path), number(fps, "fps", least=0.01, most=10000)
     is_folder = target.is_dir() or not target.suffix

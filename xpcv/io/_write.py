@@ -1,11 +1,10 @@
 """Still images, written atomically."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from xpcv._typing import PathLike
+from xpcv._typing import ArrayLike, PathLike, ValueRange
 from xpcv.backend.arrays import as_array, is_dask, to_numpy
 from xpcv.backend.storage import atomic_path
 from xpcv.color._ranges import picture_to_depth, to_opaque_bytes
@@ -13,7 +12,7 @@ from xpcv.io._tiff import tiff_layout
 
 # Pillow's options for the 8-bit formats, and whether each keeps transparency.
 _JPEG = {"quality": 95, "subsampling": 0}, False
-_EIGHT_BIT: dict[str, tuple[dict[str, Any], bool]] = {
+_EIGHT_BIT: dict[str, tuple[dict[str, object], bool]] = {
     ".jpg": _JPEG,
     ".jpeg": _JPEG,
     ".webp": ({"lossless": True, "exact": True}, True),
@@ -24,7 +23,7 @@ _EIGHT_BIT: dict[str, tuple[dict[str, Any], bool]] = {
 SUFFIXES = (".png", ".tif", ".tiff", ".npy", *_EIGHT_BIT)
 
 
-def _png_pixels(image: np.ndarray, value_range: Any) -> np.ndarray:
+def _png_pixels(image: np.ndarray, value_range: ValueRange) -> np.ndarray:
     """16 bits for whatever needs them. Integers that fit, such as labels, keep their values."""
     if image.dtype.kind in "iu" and value_range is None and image.min() >= 0 and image.max() < 2**16:
         deep = image.dtype.itemsize == 2 or image.max() > 255
@@ -38,7 +37,7 @@ def _png_pixels(image: np.ndarray, value_range: Any) -> np.ndarray:
     )
 
 
-def _write_tiff(path: Path, image: np.ndarray, value_range: Any, channels: int) -> None:
+def _write_tiff(path: Path, image: np.ndarray, value_range: ValueRange, channels: int) -> None:
     import tifffile
 
     if value_range is not None or image.dtype == bool:
@@ -46,13 +45,21 @@ def _write_tiff(path: Path, image: np.ndarray, value_range: Any, channels: int) 
     tifffile.imwrite(path, image, **tiff_layout(channels))
 
 
-def write(path: PathLike, image: Any, *, value_range: Any = None) -> None:
+def write(path: PathLike, image: ArrayLike, *, value_range: ValueRange = None) -> None:
     """Write an image in the format that the suffix names: .png .tif .jpg .webp .bmp .pgm .ppm or .npy.
 
     TIFF and .npy keep any dtype, and any batch, exactly. PNG keeps integers up to 65,535. Otherwise values
-    are scaled from `value_range`, which is the dtype's range for integers and 0–1 for floats. In formats
-    without alpha, transparency shows white. A Dask array is computed chunk by chunk into .zarr or a tiled
-    .tif.
+    are scaled from `value_range`. In formats without alpha, transparency shows white.
+
+    Parameters
+    ----------
+    path : str or path
+        The file, which appears only once it is complete.
+    image : array, shape (H, W) or (H, W, 1 to 4)
+        On any device. A Dask array is computed chunk by chunk into .zarr or a tiled .tif.
+    value_range : (float, float), optional
+        The values of black and white, for formats that need them. By default the range of an integer dtype,
+        or 0 and 1 for floats.
     """
     import imagecodecs
     from PIL import Image

@@ -1,26 +1,27 @@
 """Stacks that are chunked along the batch, for every image function."""
 
 import functools
-from typing import Any
+from collections.abc import Callable
 
 import dask
 import dask.array as da
 import numpy as np
 
+from xpcv._typing import Tree
 from xpcv.backend.arrays import arrays_in
 from xpcv.backend.images import Layout
 from xpcv.backend.tiling.calls import Call, empty_like, lazy_result, leaf, shaped_like
 
 
-def _run(function: Any, names: list[str], options: dict[str, Any], *blocks: Any) -> Any:
+def _run(function: Callable[..., Tree], names: list[str], options: dict[str, Tree], *blocks: Tree) -> Tree:
     return function(**dict(zip(names, blocks, strict=True)), **options)
 
 
-def _item(results: Any, index: tuple[int, ...]) -> Any:
+def _item(results: Tree, index: tuple[int, ...]) -> Tree:
     return functools.reduce(lambda nested, i: nested[i], index, results)
 
 
-def map_over_batch(call: Call) -> Any:
+def map_over_batch(call: Call) -> Tree:
     depth, arrays = len(call.batch), call.pictures | call.per_image
     if depth == 0:
         arrays = {name: x[None] for name, x in arrays.items()}
@@ -51,7 +52,7 @@ def map_over_batch(call: Call) -> Any:
             results.append(lazy_result(dask.delayed(_item)(tasks[chunk], within), single, ragged=True))
         return Layout(call.batch, None, None).ragged(results)
 
-    def assemble(position: int, array: Any) -> Any:
+    def assemble(position: int, array: Tree) -> Tree:
         if (
             arrays_in(batched)[position].ndim == array.ndim
         ):  # the same for every image, as an accumulator's axes are

@@ -1,16 +1,17 @@
 """A call with Dask arrays among its arguments, which can be repeated on pieces of them."""
 
+import contextlib
 import dataclasses
 import inspect
 from collections.abc import Callable
-from typing import Any, Self, TypeAlias
+from typing import Self, TypeAlias
 
 import dask
 import dask.array as da
 import numpy as np
 
-from xpcv._typing import Array
-from xpcv.backend.arrays import arrays_in, is_array, is_dask, like, map_arrays
+from xpcv._typing import Array, Tree
+from xpcv.backend.arrays import arrays_in, is_array, is_cupy, is_dask, like, map_arrays, on_device
 from xpcv.backend.images import find_channel_axis
 
 PROBE_SIZE = (32, 32)
@@ -25,16 +26,16 @@ class Call:
     `per_image` are the arguments with a value for each image of a batch, and `options` all the rest.
     """
 
-    function: Callable[..., Any]
-    pictures: dict[str, Any]
-    per_image: dict[str, Any]
-    options: dict[str, Any]
+    function: Callable[..., Tree]
+    pictures: dict[str, Tree]
+    per_image: dict[str, Tree]
+    options: dict[str, Tree]
     batch: tuple[int, ...]
     # Where the caller had the channels, counted from the end.
     channel_axis: int | None
 
     @classmethod
-    def of(cls, function: Callable[..., Any], args: Any, options: dict[str, Any]) -> Self:
+    def of(cls, function: Callable[..., Tree], args: Tree, options: dict[str, Tree]) -> Self:
         bound = inspect.signature(function).bind(*args, **options)
         bound.apply_defaults()
         # The axes are read from the argument that `channel_axis` describes, or else from the first array.
@@ -83,7 +84,7 @@ class Call:
         return f"{self.function.__module__.split('.')[1]}.{self.function.__qualname__}"
 
     @property
-    def image(self) -> Any:
+    def image(self) -> Array:
         return next(iter(self.pictures.values()))
 
     def item(self, index: int) -> "Call":
@@ -92,11 +93,11 @@ class Call:
         )
         return dataclasses.replace(self, pictures=pictures, per_image=per_image, batch=self.batch[1:])
 
-    def probe(self, batch: tuple[int, ...] = (), size: tuple[int, ...] | None = None) -> Any:
+    def probe(self, batch: tuple[int, ...] = (), size: tuple[int, ...] | None = None) -> Tree:
         """The result on small noise, which checks the options and shows the form with nothing loaded."""
         rng, depth = np.random.default_rng(0), len(self.batch)
 
-        def noise(x: Any) -> Array:
+        def noise(x: Array) -> Array:
             values = rng.random(
                 (*batch, *(size or x.shape[depth : depth + 2]), *x.shape[depth + 2 :]), np.float32
             )
@@ -105,22 +106,27 @@ class Call:
         levels = {key: like(np.ones(batch), x._meta) for key, x in self.per_image.items()}
         return self.function(**{key: noise(x) for key, x in self.pictures.items()}, **levels, **self.options)
 
-    def restore(self, result: Any) -> Any:
+    def restore(self, result: Tree) -> Tree:
         """Put the channels of pictures back where the caller had them."""
         if self.channel_axis in (None, -1) or self.name == "color.histogram":
             return result
 
-        def move(x: Any) -> Any:
+        def move(x: Array) -> Tree:
             return da.moveaxis(x, -1, self.channel_axis) if x.ndim == self.image.ndim else x
 
         return map_arrays(move, result)
 
 
 # How one image is processed in tiles. It returns what the function does, as Dask arrays.
-Rule: TypeAlias = Callable[[Call], Any]
+Rule: TypeAlias = Callable[[Call], Tree]
 
 
-def leaf(result: Any, position: int) -> Array:
+def on_device_of(values: Tree) -> contextlib.AbstractContextManager[object]:
+    """A task may run on any thread, whose current device need not be that of its arrays."""
+    return next(map(on_device, filter(is_cupy, arrays_in(values))), contextlib.nullcontext())
+
+
+def leaf(result: Tree, position: int) -> Array:
     return arrays_in(result)[position]
 
 
@@ -129,16 +135,16 @@ def empty_like(array: Array, ndim: int | None = None) -> Array:
     return like(np.empty((0,) * (array.ndim if ndim is None else ndim)), array, array.dtype)
 
 
-def shaped_like(example: Any, make: Callable[[int, Array], Any]) -> Any:
+def shaped_like(example: Tree, make: Callable[[int, Array], Tree]) -> Tree:
     """`example` with `make(position, array)` in place of each of its arrays."""
     positions = iter(range(len(arrays_in(example))))
     return map_arrays(lambda array: make(next(positions), array), example)
 
 
-def lazy_result(delayed: Any, example: Any, *, ragged: bool) -> Any:
+def lazy_result(delayed: Tree, example: Tree, *, ragged: bool) -> Tree:
     """A delayed result as Dask arrays in the form of `example`. `ragged` ones have unknown lengths."""
 
-    def make(position: int, array: Array) -> Any:
+    def make(position: int, array: Array) -> Tree:
         shape = (np.nan, *array.shape[1:]) if ragged and array.ndim else array.shape
         return da.from_delayed(dask.delayed(leaf)(delayed, position), shape, meta=empty_like(array))
 

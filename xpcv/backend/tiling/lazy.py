@@ -3,17 +3,17 @@
 import importlib
 import importlib.util
 from collections.abc import Callable
-from typing import Any
 
 import dask.array as da
 import numpy as np
 
+from xpcv._typing import Tree
 from xpcv.backend.arrays import is_record
 from xpcv.backend.tiling.batches import map_over_batch
 from xpcv.backend.tiling.calls import Call, Rule
 
 
-def call_lazily(function: Callable[..., Any], args: Any, options: dict[str, Any]) -> Any:
+def call_lazily(function: Callable[..., Tree], args: Tree, options: dict[str, Tree]) -> Tree:
     call = Call.of(function, args, options)
     tiled = any(len(sizes) > 1 for sizes in call.image.chunks[len(call.batch) :][:2])
     rule = find_rule(call.name)
@@ -36,14 +36,14 @@ def find_rule(name: str) -> Rule | None:
     )
 
 
-def _for_each_image(call: Call, rule: Rule) -> Any:
+def _for_each_image(call: Call, rule: Rule) -> Tree:
     if not call.batch:
         return call.restore(rule(call))
     results = [_for_each_image(call.item(index), rule) for index in range(call.batch[0])]
     return _stack(results)
 
 
-def _stack(results: list[Any]) -> Any:
+def _stack(results: list[Tree]) -> Tree:
     first = results[0]
     if isinstance(first, da.Array):
         return results if np.isnan(first.shape).any() else da.stack(results)

@@ -2,13 +2,13 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import dask.array as da
 import numpy as np
 
-from xpcv._typing import Array
+from xpcv._typing import Array, Tree
 from xpcv.backend.arrays import map_arrays, namespace
 from xpcv.backend.borders import border_index
 from xpcv.backend.checks import pair
@@ -16,21 +16,21 @@ from xpcv.backend.tiling.calls import PROBE_SIZE, Call, Rule
 from xpcv.backend.tiling.tiles import Tile, Tiles
 
 # The rows and columns that a tile needs around it, given the options of the call.
-Halo: TypeAlias = Callable[[dict[str, Any]], int | tuple[int, int]]
+Halo: TypeAlias = Callable[[dict[str, Tree]], int | tuple[int, int]]
 Context: TypeAlias = Callable[[], contextlib.AbstractContextManager[None]]
 
 
-def channel_means(image: Any) -> Any:
+def channel_means(image: Array) -> Array:
     return da.nanmean(da.where(da.isfinite(image), image, np.nan), axis=(0, 1), dtype=np.float64)
 
 
-def _core_of_result(tile: Tile, context: Context, mean: Array | None) -> Any:
+def _core_of_result(tile: Tile, context: Context, mean: Array | None) -> Tree:
     with context():
         result = tile.run() if mean is None else tile.run(border="constant", fill=mean)
     return map_arrays(lambda x: namespace(x).asarray(x[tile.core], copy=True) if x.ndim >= 2 else x, result)
 
 
-def padded(image: Any, widths: Any, border: str) -> Any:
+def padded(image: Array, widths: Sequence[tuple[int, int]], border: str) -> Array:
     for axis, (before, after) in enumerate(widths):
         size = image.shape[axis]
         ends = (np.arange(-before, 0), np.arange(size, size + after))
@@ -44,7 +44,7 @@ def padded(image: Any, widths: Any, border: str) -> Any:
 def local(halo: Halo, context: Callable[[Call], Context] = lambda call: contextlib.nullcontext) -> Rule:
     """Each tile runs with its `halo`, inside the `context` of the call, which may be delayed."""
 
-    def rule(call: Call) -> Any:
+    def rule(call: Call) -> Tree:
         example, border = call.probe(size=PROBE_SIZE), call.options.get("border")
         down, across = pair(halo(call.options), "halo")
         if border == "wrap":

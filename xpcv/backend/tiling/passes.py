@@ -1,18 +1,20 @@
 """Computing an array afresh, once an earlier pass is done."""
 
-from typing import Any
-
 import dask.array as da
 from dask.base import clone_key
 from dask.graph_manipulation import bind, chunks
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.task_spec import GraphNode, Task, TaskRef
 
+from xpcv._typing import Array, Tree
+
 
 class _NodeLayer(MaterializedLayer):
     """Dask's own copy of a layer renames the inputs of tuple tasks, but not those of `GraphNode`s."""
 
-    def clone(self, keys: Any, seed: Any, bind_to: Any = None) -> tuple[MaterializedLayer, bool]:
+    def clone(
+        self, keys: set[object], seed: object, bind_to: object = None
+    ) -> tuple[MaterializedLayer, bool]:
         nodes = {key: task for key, task in self.items() if isinstance(task, GraphNode) and key in keys}
         others = MaterializedLayer({key: task for key, task in self.items() if key not in nodes})
         copied, waits = others.clone(keys, seed, bind_to)
@@ -26,10 +28,10 @@ class _NodeLayer(MaterializedLayer):
         return MaterializedLayer(tasks), waits
 
 
-def afresh(arrays: list[Any], earlier: list[Any]) -> list[Any]:
+def afresh(arrays: list[Tree], earlier: list[Tree]) -> list[Tree]:
     """Copies of Dask arrays that share no task with them, and that start once all of `earlier` are done."""
 
-    def copyable(x: Any) -> Any:
+    def copyable(x: Array) -> Array:
         layers = {
             name: _NodeLayer(layer.mapping, layer.annotations) if type(layer) is MaterializedLayer else layer
             for name, layer in x.dask.layers.items()

@@ -8,16 +8,15 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Callable
-from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
 from dask.array.overlap import ensure_minimum_chunksize, overlap_internal
 
-from xpcv._typing import Array
+from xpcv._typing import Array, Tree
 from xpcv.backend.arrays import arrays_in, is_array
-from xpcv.backend.tiling.calls import Call, empty_like, shaped_like
+from xpcv.backend.tiling.calls import Call, empty_like, on_device_of, shaped_like
 from xpcv.backend.tiling.passes import afresh
 
 
@@ -25,8 +24,8 @@ from xpcv.backend.tiling.passes import afresh
 class Tile:
     """`arguments` hold a tile and its halo, from `origin`, (y, x). `core` is the tile within that."""
 
-    function: Callable[..., Any]
-    arguments: dict[str, Any]
+    function: Callable[..., Tree]
+    arguments: dict[str, Tree]
     place: tuple[int, int]
     origin: tuple[int, int]
     core: tuple[slice, slice]
@@ -36,7 +35,7 @@ class Tile:
         """Where the core begins in the image."""
         return self.origin[0] + self.core[0].start, self.origin[1] + self.core[1].start
 
-    def run(self, **changes: Any) -> Any:
+    def run(self, **changes: Tree) -> Tree:
         return self.function(**self.arguments | changes)
 
 
@@ -44,15 +43,15 @@ class Tile:
 class _Work:
     """What each task of a pass does. It is no tuple or partial, which Dask would take apart."""
 
-    work: Callable[..., Any]
-    function: Callable[..., Any]
+    work: Callable[..., Tree]
+    function: Callable[..., Tree]
     names: list[str]
-    options: dict[str, Any]
+    options: dict[str, Tree]
     starts: list[list[int]]
     halos: tuple[int, int]
-    stores: dict[str, Any]
+    stores: dict[str, Tree]
 
-    def __call__(self, place: np.ndarray, *values: Any) -> np.ndarray:
+    def __call__(self, place: np.ndarray, *values: Tree) -> np.ndarray:
         row, column = place.item()
         spans = [(starts[i], starts[i + 1]) for starts, i in zip(self.starts, (row, column), strict=True)]
         top, left = (max(0, start - halo) for (start, _), halo in zip(spans, self.halos, strict=True))
@@ -61,13 +60,13 @@ class _Work:
         bottom, right = (stop + halo for (_, stop), halo in zip(spans, self.halos, strict=True))
         arguments |= {name: np.asarray(store[top:bottom, left:right]) for name, store in self.stores.items()}
         boxed = np.empty((1, 1), object)
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), on_device_of(arguments):
             tile = Tile(self.function, arguments, (row, column), (top, left), core)
             boxed[0, 0] = self.work(tile, *values[len(self.names) :])
         return boxed
 
 
-def _store_of(x: Any) -> Any:
+def _store_of(x: Array) -> Tree:
     """The file behind an array that is read straight from one, or None.
 
     A tile then reads its own halo. Taking it from the neighbouring chunks would keep rows of them in memory.
@@ -90,7 +89,7 @@ class Tiles:
         self.halos = tuple(reach * (len(sizes) > 1) for reach, sizes in zip(halos, self.chunks, strict=True))
         self.grid = tuple(map(len, self.chunks))
 
-    def map(self, work: Callable[..., Any], *earlier: Any) -> Any:
+    def map(self, work: Callable[..., Tree], *earlier: Tree) -> Array:
         """A Dask array with one object for each tile: `work(tile, *earlier)`, where `earlier` are delayed."""
         stores = {
             name: store for name, x in self.call.pictures.items() if (store := _store_of(x)) is not None
@@ -99,7 +98,7 @@ class Tiles:
         pictures = list(computed.values())
         if pictures and (waited_for := [each for each in earlier if dask.is_dask_collection(each)]):
             pictures = afresh(pictures, waited_for)
-        operands: list[Any] = []
+        operands: list[Tree] = []
         for x in pictures:
             x = x.rechunk((*self.chunks, *x.chunks[2:]))
             operands += [
@@ -123,10 +122,10 @@ class Tiles:
             meta=meta, adjust_chunks=ones, align_arrays=False, concatenate=True, token="xpcv-tile",
         )  # fmt: skip
 
-    def assemble(self, results: Any, example: Any) -> Any:
+    def assemble(self, results: Tree, example: Tree) -> Tree:
         """The results for the tiles' cores, as whole Dask arrays in the form of `example`."""
 
-        def make(position: int, array: Array) -> Any:
+        def make(position: int, array: Array) -> Tree:
             pick = functools.partial(unbox, position=position)
             if array.ndim < 2:
                 return da.from_delayed(
@@ -144,22 +143,26 @@ def unbox(boxed: np.ndarray, position: int) -> Array:
     return arrays_in(boxed.item())[position]
 
 
-def _merge(merge: Callable[..., Any], boxes: list[list[np.ndarray]], *extra: Any) -> Any:
-    return merge([[boxed.item() for boxed in row] for row in boxes], *extra)
+def _merge(merge: Callable[..., Tree], boxes: list[list[np.ndarray]], *extra: Tree) -> Tree:
+    rows = [[boxed.item() for boxed in row] for row in boxes]
+    with on_device_of(rows):
+        return merge(rows, *extra)
 
 
-def collect(results: Any, merge: Callable[..., Any], *extra: Any) -> Any:
+def collect(results: Tree, merge: Callable[..., Tree], *extra: Tree) -> Tree:
     """Delayed `merge(rows of the tiles' results, *extra)`."""
     return dask.delayed(_merge)(merge, results.to_delayed(optimize_graph=False).tolist(), *extra)
 
 
-def _fold(fold: Callable[[list[Any]], Any], *boxes: np.ndarray) -> np.ndarray:
+def _fold(fold: Callable[[list[Tree]], Tree], *boxes: np.ndarray) -> np.ndarray:
     boxed = np.empty((1, 1), object)
-    boxed[0, 0] = fold([each.item() for each in boxes])
+    parts = [each.item() for each in boxes]
+    with on_device_of(parts):
+        boxed[0, 0] = fold(parts)
     return boxed
 
 
-def reduce(results: Any, fold: Callable[[list[Any]], Any]) -> Any:
+def reduce(results: Tree, fold: Callable[[list[Tree]], Tree]) -> Tree:
     """Delayed `fold` of all the tiles' results, a few at a time, for results too large to collect."""
     level = list(results.to_delayed(optimize_graph=False).ravel())
     while len(level) > 1:

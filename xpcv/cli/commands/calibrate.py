@@ -2,7 +2,7 @@ import json
 import re
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -13,12 +13,12 @@ from xpcv.backend.storage import atomic_path
 from xpcv.cli.jobs import choose_backend, list_files, protect_inputs
 from xpcv.cli.options import Backend, Inputs, Json
 from xpcv.cli.pictures import read_image
-from xpcv.cli.reports import complain, report, rows
+from xpcv.cli.reports import Report, complain, report, rows
 
 _SUFFIXES = (".npz", ".json", ".yml", ".yaml")
 
 
-def _opencv_yaml(result: dict[str, Any]) -> str:
+def _opencv_yaml(result: Report) -> str:
     """As OpenCV's own calibration sample names things, for `cv2.FileStorage`."""
     lines = ["%YAML:1.0", "---", f"image_width: {result['shape'][1]}", f"image_height: {result['shape'][0]}"]
     for name, matrix in (("camera_matrix", result["K"]), ("distortion_coefficients", [result["distortion"]])):

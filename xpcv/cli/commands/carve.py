@@ -1,26 +1,28 @@
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
 import xpcv
+from xpcv._typing import Array, BackendName
 from xpcv.cli.jobs import choose_backend, for_each_file, protect_inputs
 from xpcv.cli.options import Backend, Inputs, Json
 from xpcv.cli.pictures import has_alpha, read_image, resampled, write_image
+from xpcv.cli.reports import Report
 
-Side = Annotated[str | None, typer.Option(help="In pixels, or a share such as 75%.", show_default=False)]
+Side = Annotated[str | None, typer.Option(help="In pixels, or a fraction such as 75%.", show_default=False)]
 
 
 def _side(text: str | None, size: int, name: str) -> int:
     if text is None:
         return size
     if not re.fullmatch(r"\d+|\d+(\.\d+)?%", text):
-        raise ValueError(f"--{name} must be pixels or a share, such as 480 or 75%; got {text}")
+        raise ValueError(f"--{name} must be pixels or a fraction, such as 480 or 75%; got {text}")
     return round(size * float(text[:-1]) / 100) if text.endswith("%") else int(text)
 
 
-def _read_mask(path: Path | None, backend: str) -> Any:
+def _read_mask(path: Path | None, backend: BackendName) -> Array | None:
     """What is painted white or in colour on black, or painted at all on a clear layer."""
     if path is None:
         return None
@@ -50,13 +52,13 @@ def run(
     device, masks = choose_backend(backend), [path for path in (protect, remove) if path is not None]
     guarded, marked = _read_mask(protect, device), _read_mask(remove, device)
 
-    def carved(image: Any) -> Any:
+    def carved(image: Array) -> Array:
         if width is None and height is None:
             return xpcv.retarget.remove_object(image, marked, energy=energy, protect=guarded)
         shape = _side(height, image.shape[0], "height"), _side(width, image.shape[1], "width")
         return xpcv.retarget.carve(image, shape, energy=energy, protect=guarded, remove=marked)
 
-    def work(source: Path, target: Path | None) -> dict[str, Any]:
+    def work(source: Path, target: Path | None) -> Report:
         protect_inputs(masks, [target])
         result = resampled(carved, read_image(source, device))
         write_image(target or output, result)

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -7,7 +7,7 @@ import xpcv
 from xpcv.cli.jobs import choose_backend, for_each_file
 from xpcv.cli.options import Backend, Count, Inputs, Json, Output, Sigma
 from xpcv.cli.pictures import displayable, read_image
-from xpcv.cli.reports import rows
+from xpcv.cli.reports import Report, rows
 
 
 def run(
@@ -19,7 +19,7 @@ def run(
     ] = None,
     count: Count = None,
     min_coverage: Annotated[
-        float | None, typer.Option(help="The share of a rim that must show; by default about half.")
+        float | None, typer.Option(help="The fraction of a rim that must show; by default about half.")
     ] = None,
     sigma: Sigma = 1.5,
     backend: Backend = "auto",
@@ -28,7 +28,7 @@ def run(
     """Find discs and rings, and draw them over the photo."""
     device = choose_backend(backend)
 
-    def work(source: Path, target: Path | None) -> dict[str, Any]:
+    def work(source: Path, target: Path | None) -> Report:
         image = read_image(source, device)
         sizes = radii or (8, max(8, min(image.shape[:2]) / 2))
         found = xpcv.hough.circles(image, sizes, count=count, min_coverage=min_coverage, sigma=sigma)

@@ -1,6 +1,6 @@
 import dataclasses
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -8,7 +8,7 @@ import xpcv
 from xpcv.cli.jobs import choose_backend, for_each_file
 from xpcv.cli.options import Backend, Count, Inputs, Json, Output
 from xpcv.cli.pictures import displayable, read_image
-from xpcv.cli.reports import rows
+from xpcv.cli.reports import Report, rows
 from xpcv.cli.scheduling import Scheduler, chunks_on, preview
 
 Method = Literal["harris", "shi_tomasi", "harris_laplace", "log", "dog", "sift"]
@@ -26,7 +26,7 @@ def run(
     """Find corners, blobs or SIFT keypoints, and draw them over the photo."""
     device = choose_backend(backend)
 
-    def work(source: Path, target: Path | None) -> dict[str, Any]:
+    def work(source: Path, target: Path | None) -> Report:
         image = read_image(source, device, chunks)
         if method in ("harris", "shi_tomasi"):
             found = xpcv.features.corners(image, method=method, count=count)

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -8,7 +8,7 @@ from xpcv.cli import object_models
 from xpcv.cli.jobs import choose_backend, for_each_file, protect_inputs
 from xpcv.cli.options import Backend, Count, Inputs, Json, Output
 from xpcv.cli.pictures import displayable, read_image
-from xpcv.cli.reports import rows
+from xpcv.cli.reports import Report, rows
 
 
 def run(
@@ -28,7 +28,7 @@ def run(
     device, detector = choose_backend(backend), object_models.load(model)
     protect_inputs([model], [output])
 
-    def work(source: Path, target: Path | None) -> dict[str, Any]:
+    def work(source: Path, target: Path | None) -> Report:
         image = read_image(source, device)
         found = detector.predict(image, threshold=threshold, min_size=min_size)[:count]
         if target is not None:

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -8,6 +8,7 @@ from xpcv.cli.edge_models import learned_detector
 from xpcv.cli.jobs import choose_backend, for_each_file
 from xpcv.cli.options import Backend, High, Inputs, Json, Low, Output, Sigma
 from xpcv.cli.pictures import read_image
+from xpcv.cli.reports import Report
 from xpcv.cli.scheduling import Scheduler, chunks_on, write_picture
 
 
@@ -38,7 +39,7 @@ def run(
         raise ValueError(f"--method {method} takes no --model")
     learned = learned_detector(model) if method == "forest" or model is not None else None
 
-    def work(source: Path, target: Path | None) -> dict[str, Any]:
+    def work(source: Path, target: Path | None) -> Report:
         image = read_image(source, device, chunks)
         if learned is not None:
             edges = learned(image)

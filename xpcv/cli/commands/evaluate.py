@@ -18,7 +18,7 @@ def run(
         Path | None, typer.Option(help="A trained model; by default the bundled forest.")
     ] = None,
     maps: Annotated[bool, typer.Option("--maps", help="The inputs are edge maps already.")] = False,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="A picture of the curve.")] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="An image of the curve.")] = None,
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:

@@ -1,9 +1,10 @@
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
 import xpcv
+from xpcv._typing import Array
 from xpcv.cli.jobs import choose_backend, protect_inputs
 from xpcv.cli.options import Backend, Json
 from xpcv.cli.pictures import read_image, resampled, write_image
@@ -37,14 +38,14 @@ def run(
     device = choose_backend(backend)
     protect_inputs([source, target], [output])
 
-    def read(path: Path) -> tuple[Any, Any]:
+    def read(path: Path) -> tuple[Array, Array]:
         """The points or edges, and the image if the file is one. Columns after z are left out."""
         if path.suffix.lower() in POINT_SUFFIXES:
             return xpcv.io.read_points(path, backend=device)[:, :3], None
         image = read_image(path, device)
         return xpcv.edges.canny(image), image
 
-    (moving, picture), (fixed, canvas) = read(source), read(target)
+    (moving, image), (fixed, canvas) = read(source), read(target)
     found = xpcv.fit.icp(
         moving,
         fixed,
@@ -55,13 +56,11 @@ def run(
         max_distance=max_distance,
     )
     transform = found.model
-    if output is not None and picture is None:
+    if output is not None and image is None:
         xpcv.io.write_points(output, transform(moving))
     elif output is not None:
-        shape = (picture if canvas is None else canvas).shape[:2]
-        write_image(
-            output, resampled(lambda each: xpcv.transform.warp(each, transform, shape=shape), picture)
-        )
+        shape = (image if canvas is None else canvas).shape[:2]
+        write_image(output, resampled(lambda each: xpcv.transform.warp(each, transform, shape=shape), image))
     result = {"matrix": transform.matrix, "rms": found.rms, "inliers": found.inliers.sum()}
     report(
         {"output": output, **result, "points": len(found.inliers), "iterations": found.iterations}, as_json

@@ -1,12 +1,12 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import xpcv
 from xpcv.cli.jobs import for_each_file
 from xpcv.cli.options import Backend, Json
-from xpcv.cli.reports import report
+from xpcv.cli.reports import Report, report
 
 
 def run(
@@ -17,7 +17,7 @@ def run(
     """Describe images, or with no input, this installation."""
     from xpcv.color._ranges import finite_extremes
 
-    def describe(source: Path, target: Path | None) -> dict[str, Any]:
+    def describe(source: Path, target: Path | None) -> Report:
         image = xpcv.io.read(source, backend="numpy" if backend == "auto" else backend)
         least, greatest = map(float, finite_extremes(image))
         return {"shape": image.shape, "dtype": str(image.dtype), "min": least, "max": greatest}

@@ -1,6 +1,6 @@
 import dataclasses
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -8,7 +8,7 @@ import xpcv
 from xpcv.cli.jobs import choose_backend, for_each_file
 from xpcv.cli.options import Backend, Count, High, Inputs, Json, Low, Output, Sigma
 from xpcv.cli.pictures import displayable, read_image
-from xpcv.cli.reports import rows
+from xpcv.cli.reports import Report, rows
 from xpcv.cli.scheduling import Scheduler, chunks_on, preview
 
 
@@ -32,7 +32,7 @@ def run(
     """Find straight lines, and draw them over the photo. By default, the 20 strongest."""
     device = choose_backend(backend)
 
-    def work(source: Path, target: Path | None) -> dict[str, Any]:
+    def work(source: Path, target: Path | None) -> Report:
         image = read_image(source, device, chunks)
         edges = xpcv.edges.canny(image, sigma=sigma, low=low, high=high)
         if segments:

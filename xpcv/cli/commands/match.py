@@ -15,7 +15,7 @@ _MOST_LINES = 100
 def run(
     moving: Annotated[Path, typer.Argument(help="The first image.")],
     fixed: Annotated[Path, typer.Argument(help="The image to map it onto.")],
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="A picture of the matches.")] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="An image of the matches.")] = None,
     model: TransformName = "homography",
     warp: Annotated[bool, typer.Option("--warp", help="Write the first image, aligned, instead.")] = False,
     backend: Backend = "auto",

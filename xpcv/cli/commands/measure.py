@@ -1,6 +1,6 @@
 import csv
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -9,7 +9,7 @@ from xpcv.backend.storage import atomic_path
 from xpcv.cli.jobs import choose_backend, for_each_file, protect_inputs
 from xpcv.cli.options import Backend, Inputs, Json, Output
 from xpcv.cli.pictures import displayable, read_image
-from xpcv.cli.reports import rows
+from xpcv.cli.reports import Report, rows
 
 
 def run(
@@ -35,9 +35,9 @@ def run(
         raise ValueError("--overlay takes one input; for several, run xpcv segment --method objects")
     protect_inputs(inputs, [overlay])
 
-    def work(source: Path, target: Path | None) -> dict[str, Any]:
+    def work(source: Path, target: Path | None) -> Report:
         if target is not None and target.suffix.lower() != ".csv":
-            raise ValueError(f"the table's name must end in .csv, got {target}; --overlay writes a picture")
+            raise ValueError(f"the table's name must end in .csv, got {target}; --overlay writes an image")
         image = read_image(source, device)
         found = (
             image

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -8,6 +8,7 @@ from xpcv.backend.arrays import namespace
 from xpcv.cli.jobs import choose_backend, for_each_file
 from xpcv.cli.options import Backend, Inputs, Json, Output
 from xpcv.cli.pictures import displayable, read_image
+from xpcv.cli.reports import Report
 
 Method = Literal["superpixels", "felzenszwalb", "kmeans", "mean_shift", "agglomerative", "objects"]
 _OPTIONS = {
@@ -23,7 +24,7 @@ _OPTIONS = {
 def run(
     inputs: Inputs,
     output: Output = None,
-    method: Annotated[Method, typer.Option(help="How to divide the picture.")] = "superpixels",
+    method: Annotated[Method, typer.Option(help="How to divide the image.")] = "superpixels",
     count: Annotated[
         int | None, typer.Option("--count", "-k", min=1, help="Superpixels (400) or clusters (6).")
     ] = None,
@@ -34,14 +35,14 @@ def run(
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
-    """Divide a picture into regions, and draw them over it."""
+    """Divide an image into regions, and draw them over it."""
     device = choose_backend(backend)
     given = {"count": count, "scale": scale, "bandwidth": bandwidth, "position-weight": position_weight}
     for name, value in given.items():
         if value is not None and name not in _OPTIONS[method]:
             raise ValueError(f"--{name} does not apply to --method {method}")
 
-    def work(source: Path, target: Path | None) -> dict[str, Any]:
+    def work(source: Path, target: Path | None) -> Report:
         image = read_image(source, device)
         if method == "superpixels":
             found = xpcv.segment.superpixels(image, count or 400)

@@ -1,11 +1,12 @@
 import itertools
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import xpcv
+from xpcv._typing import Array
 from xpcv.backend.progress import track
 from xpcv.cli.jobs import choose_backend, output_names, protect_inputs
 from xpcv.cli.options import Backend, Json
@@ -29,7 +30,7 @@ def run(
     frames = xpcv.io.read_frames(clip, backend=choose_backend(backend))
     dtypes = []  # of the frames that have alpha
 
-    def weighted(frame: Any) -> Any:
+    def weighted(frame: Array) -> Array:
         if not has_alpha(frame):
             return frame
         dtypes.append(frame.dtype)

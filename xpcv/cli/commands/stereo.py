@@ -16,7 +16,7 @@ def run(
     right: Annotated[Path, typer.Argument(help="The right image.")],
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="A .npy or .tif of disparities, a .ply of points, or a picture."),
+        typer.Option("--output", "-o", help="A .npy or .tif of disparities, a .ply of points, or an image."),
     ] = None,
     max_disparity: Annotated[
         int | None, typer.Option(min=1, help="In pixels; by default about a fifth of the width.")
@@ -26,7 +26,7 @@ def run(
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
-    """Find the disparity of every pixel of a stereo pair. In a picture, near is bright."""
+    """Find the disparity of every pixel of a stereo pair. In an image, near is bright."""
     device, suffix = choose_backend(backend), "" if output is None else output.suffix.lower()
     protect_inputs([left, right], [output])
     if (suffix in (".ply", ".xyz", ".csv")) != (focal is not None):

@@ -7,7 +7,9 @@ try:
     from xpcv.backend.cpu.common.jit import helper, kernel
 except ImportError:
 
-    def kernel(function: Callable[..., Any] | None = None, *, reassociate: bool = False) -> Any:
+    def kernel(
+        function: Callable[..., object] | None = None, *, reassociate: bool = False
+    ) -> Callable[..., Any]:
         return kernel if function is None else function
 
     helper = kernel
