@@ -1,5 +1,6 @@
 """The options that many functions share, described once."""
 
+import inspect
 import re
 from collections.abc import Callable
 
@@ -27,7 +28,7 @@ _PARAMETERS = re.compile(r"^( *)Parameters\n *-+\n((?:.+\n)*?)(?=\n| *\Z)", re.M
 
 def with_shared_options(function: Callable[..., object]) -> str | None:
     """The function's docstring, with each shared option that it takes and does not describe itself."""
-    text, code = function.__doc__, function.__code__
+    text, code = function.__doc__, inspect.unwrap(function).__code__
     if text is None or not (section := _PARAMETERS.search(text)):
         return text
     indent, described = (

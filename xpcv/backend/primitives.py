@@ -4,7 +4,7 @@ import functools
 import importlib
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, ParamSpec, TypeVar
+from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from xpcv.backend.dispatch import kernels_are_on, notify
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Generator: TypeAlias = "np.random.Generator"  # for algorithms, which import no array library
 
 # A CPU passes over this many numbers in about the time that the host takes to start one kernel.
 SMALL_PROBLEM = 2**15

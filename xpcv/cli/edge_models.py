@@ -4,6 +4,7 @@ import shutil
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Literal
 
 import xpcv
 from xpcv._typing import Array, BackendName
@@ -29,7 +30,9 @@ def annotated_files(inputs: Sequence[Path], truths: Path) -> dict[Path, Path]:
     return pairs
 
 
-def _read_pair(image_path: Path, truth_path: Path, kind: str, backend: BackendName) -> tuple[Array, Array]:
+def _read_pair(
+    image_path: Path, truth_path: Path, kind: Literal["boundaries", "segmentation"], backend: BackendName
+) -> tuple[Array, Array]:
     image, truths = (
         read_image(image_path, backend),
         xpcv.io.read_annotations(truth_path, kind=kind, backend=backend),

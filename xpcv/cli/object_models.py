@@ -67,13 +67,12 @@ def train(
     files, backgrounds = labelled_files(inputs, table), _negative_files(negatives)
     protect_inputs([table, *negatives, *files, *backgrounds], [output])
     images = {path: read_image(path, backend) for path in [*files, *backgrounds]}
+    from xpcv.detect._detectors import MIN_SIDE
+
     for path, labels in files.items():
         height, width = images[path].shape[:2]
         for x0, y0, x1, y1 in labels.boxes.tolist():
-            if (
-                min(min(x1, width) - max(x0, 0), min(y1, height) - max(y0, 0))
-                < xpcv.detect.detectors.LEAST_SIDE
-            ):
+            if min(min(x1, width) - max(x0, 0), min(y1, height) - max(y0, 0)) < MIN_SIDE:
                 box = f"({x0:g}, {y0:g}, {x1:g}, {y1:g})"
                 raise ValueError(f"{table}: the box {box} is tiny or outside {path}; boxes are in pixels")
     detector = getattr(xpcv.detect, KINDS[method])()

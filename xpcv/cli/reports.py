@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import TypeAlias
 
-from xpcv._typing import ArrayLike, Tree
+from xpcv._typing import Tree
 from xpcv.backend.arrays import is_array, to_numpy
 
 # What a command found, by name: numbers, text, arrays, and lists of further reports.
@@ -38,7 +38,7 @@ def _plain(value: Tree) -> Tree:
     return str(value) if isinstance(value, Path) else value
 
 
-def rows(**columns: ArrayLike) -> list[Report]:
+def rows(**columns: object) -> list[Report]:
     """Arrays with one row for each detection, as one record for each detection."""
     return [dict(zip(columns, row, strict=True)) for row in zip(*map(_plain, columns.values()), strict=True)]
 

@@ -1,24 +1,31 @@
 """Agglomerative clustering. The merges are sequential, and run on the host."""
 
 import dataclasses
-from typing import Any
+from typing import Literal, TypeAlias, get_args
 
-from xpcv._typing import Array
+from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import choice, integer, number, within_limit
 from xpcv.backend.entry import public
-from xpcv.backend.primitives import on_host
+from xpcv.backend.primitives import host_step, on_host
 from xpcv.cluster._kmeans import as_cloud
 from xpcv.regions._label import join_sets
 
-LINKAGES = ("single", "complete", "average", "ward")
+Linkage: TypeAlias = Literal["single", "complete", "average", "ward"]
+LINKAGES = get_args(Linkage)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Hierarchy:
-    """(N,) int32 `labels`, from 0 in the order of their first points, and the (N − 1, 4) `tree`.
+    """The result of agglomerative clustering.
 
-    The tree is laid out as SciPy's: row i joins two clusters, at a distance, into cluster N + i of a size.
+    Attributes
+    ----------
+    labels : int32 array, shape (N,)
+        Each point's cluster, from 0 in the order of their first points.
+    tree : array, shape (N − 1, 4)
+        The merges, as SciPy lays them out: row i joins two clusters, at a distance, into cluster N + i of a
+        size.
     """
 
     labels: Array
@@ -34,16 +41,30 @@ def _cut(tree: Array, merges: int) -> Array:
 
 
 @public
+@host_step
 def agglomerative(
-    points: Any, *, linkage: str = "average", k: int | None = None, threshold: float | None = None
+    points: ArrayLike, *, linkage: Linkage = "average", k: int | None = None, threshold: float | None = None
 ) -> Hierarchy:
-    """Join the two nearest clusters of (N, D) points, again and again, in quadratic time (Müllner 2011).
+    """Join the two nearest clusters, again and again, in quadratic time (Müllner 2011).
 
-    `linkage` is the distance between clusters: that of their nearest points ("single"), their farthest
-    ("complete"), the mean ("average"), or the growth in variance ("ward"). The labels are for `k` clusters,
-    or for all merges up to a distance of `threshold`; by default they stop before the distance's
-    greatest jump. All distances are held at once, so N is limited to 16,384 (XPCV_MAX_LINKAGE).
+    Parameters
+    ----------
+    points : array, shape (N, D) or (N,)
+        All their distances are held at once, so N is limited to 16,384 (XPCV_MAX_LINKAGE).
+    linkage : {"single", "complete", "average", "ward"}
+        The distance between clusters: that of their nearest points, of their farthest, the mean, or the
+        growth in variance.
+    k, threshold : int, float, optional
+        Label this many clusters, or make all merges up to this distance. By default the merges stop before
+        the greatest jump in distance.
 
+    Returns
+    -------
+    hierarchy : Hierarchy
+        The labels, and the whole tree.
+
+    Examples
+    --------
     >>> agglomerative([[0.0], [9.0], [1.0], [10.0]], k=2).labels.tolist()
     [0, 1, 0, 1]
     """

@@ -1,21 +1,29 @@
 """Mean shift. Inside, lengths are in bandwidths, so that every window is the unit ball."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from xpcv._typing import Array, Progress
+from xpcv._typing import Array, ArrayLike, Progress
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import integer, number
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
-from xpcv.backend.primitives import chunks, gather, on_host, scatter, sum_by_index, true_positions
+from xpcv.backend.primitives import (
+    chunks,
+    gather,
+    host_step_if_small,
+    on_host,
+    scatter,
+    sum_by_index,
+    true_positions,
+)
 from xpcv.backend.progress import track
 from xpcv.cluster._kmeans import Clusters, as_cloud, cluster_sums
 from xpcv.cluster._nearest import nearest, squared_distances
 
-_FEW = 4096  # up to this many points are taken one by one
-_MOST_SAMPLES = 2**17
-_MOST_SEARCHES = 2**13
+_MAX_UNPOOLED = 4096  # up to this many points are taken one by one
+_MAX_SAMPLES = 2**17
+_MAX_SEARCHES = 2**13
 
 
 class _Pool(NamedTuple):
@@ -69,9 +77,12 @@ def _cells(points: Array, side: float) -> tuple[Array, int]:
     return _renumber(keys, bound)
 
 
-def _pool(points: Array, weights: Array | None, sides: tuple[float, ...], most: float = math.inf) -> _Pool:
-    """The means of grid cells, for the first of `sides` that leaves at `most` so many, or else the last."""
-    xp, owner = namespace(points), None
+def _pool(
+    points: Array, weights: Array | None, sides: tuple[float, ...], max_count: float = math.inf
+) -> _Pool:
+    """The means of grid cells, for the first of `sides` that leaves at most `max_count`, or else the last."""
+    xp = namespace(points)
+    owner = xp.arange(0, device=device(points))
     for side in sides:
         cells, count = _cells(points, side)
         if weights is None:
@@ -84,9 +95,10 @@ def _pool(points: Array, weights: Array | None, sides: tuple[float, ...], most: 
             xp.astype(sums[:, :-1] / sums[:, -1:], points.dtype),
             xp.astype(sums[:, -1], points.dtype),
         )
-        owner = cells if owner is None else xp.take(cells, owner)
-        if count <= most:
+        owner = cells if side == sides[0] else xp.take(cells, owner)
+        if count <= max_count:
             break
+    assert weights is not None
     return _Pool(points, weights, owner)
 
 
@@ -97,48 +109,62 @@ def _climb(
     xp = namespace(starts)
     order = xp.argsort(_cells(samples, 1.0)[0])
     samples, weights = gather(samples, order), xp.take(weights, order)
-    places, density = xp.asarray(starts, copy=True), xp.zeros_like(starts[:, 0])
+    positions, density = xp.asarray(starts, copy=True), xp.zeros_like(starts[:, 0])
     moving = xp.arange(starts.shape[0], device=device(starts))
     for _ in track(range(iterations), "Mean shift", progress):
-        here = gather(places, moving)
+        here = gather(positions, moving)
         sums = ball_sums(here, samples, weights)
         shift = xp.where(sums[:, -1:] > 0, sums[:, :-1] / sums[:, -1:], 0.0)
-        scatter(places, moving, here + shift, "set")
+        scatter(positions, moving, here + shift, "set")
         scatter(density, moving, sums[:, -1], "set")
         moving = xp.take(moving, true_positions(xp.sum(shift * shift, axis=1) > 1e-6))
         if moving.shape[0] == 0:
             break
-    return places, density
+    return positions, density
 
 
 @public
+@host_step_if_small
 def mean_shift(
-    points: Any,
+    points: ArrayLike,
     bandwidth: float,
     *,
     membership: float | None = None,
     iterations: int = 300,
     progress: Progress = False,
 ) -> Clusters:
-    """Cluster (N, D) points by the peak of density that each climbs to (Comaniciu and Meer 2002).
+    """Cluster points by the mode of the density that each climbs to (Comaniciu and Meer 2002).
 
-    A window of radius `bandwidth` moves to the mean of the points in it until it rests. Peaks within a
-    bandwidth of a denser one merge, and the densest is cluster 0. Beyond 4,096 points, the density is summed
-    over grid cells of an eighth of a bandwidth, or up to half of one if there would be too many.
+    A window moves to the mean of the points in it until it rests. Modes within a bandwidth of a denser one
+    merge. Beyond 4,096 points, the density is summed over grid cells of an eighth of a bandwidth, or up to
+    half of one if there would be too many.
 
-    `membership` is the radius for belonging: points that fit together in a ball that large share one search,
-    and so one cluster. By default, up to 4,096 points each have their own; more share one for each cell of a
-    quarter to a whole bandwidth.
+    Parameters
+    ----------
+    points : array, shape (N, D) or (N,)
+        The points to cluster.
+    bandwidth : float
+        The radius of the window.
+    membership : float, optional
+        Points that fit together in a ball of this radius share one search, and so one cluster. By default, up
+        to 4,096 points each have their own; more share one for each cell of a quarter to a whole bandwidth.
+    iterations : int
+        The most steps that a window takes.
 
+    Returns
+    -------
+    clusters : Clusters
+        The centres are the modes, the densest first.
+
+    Examples
+    --------
     >>> mean_shift([[0.0], [1.0], [2.0], [10.0], [11.0]], 3).centers.round(3).tolist()
     [[1.0], [10.5]]
     """
     points = as_cloud(points)
     xp, (count, size) = namespace(points), points.shape
-    bandwidth, iterations = (
-        number(bandwidth, "bandwidth", above=0),
-        integer(iterations, "iterations", least=1),
-    )
+    bandwidth = number(bandwidth, "bandwidth", above=0)
+    iterations = integer(iterations, "iterations", least=1)
     side = (
         None if membership is None else 2 * number(membership, "membership", above=0) / bandwidth / size**0.5
     )
@@ -151,22 +177,22 @@ def mean_shift(
     work = xp.float32 if extent < 1000 else xp.float64
     scaled = xp.astype(points - origin, work, copy=False) / bandwidth
 
-    if count <= _FEW:
+    if count <= _MAX_UNPOOLED:
         samples = _Pool(scaled, xp.ones_like(scaled[:, 0]), xp.arange(count, device=device(points)))
     else:
-        samples = _pool(scaled, None, (1 / 8, 1 / 4, 1 / 2), _MOST_SAMPLES)
+        samples = _pool(scaled, None, (1 / 8, 1 / 4, 1 / 2), _MAX_SAMPLES)
     if side is not None:
         starts = _pool(scaled, None, (side,))
-    elif samples.points.shape[0] <= _FEW:
+    elif samples.points.shape[0] <= _MAX_UNPOOLED:
         starts = samples
     else:
-        starts = _pool(samples.points, samples.weights, (1 / 4, 1 / 2, 1), _MOST_SEARCHES)
+        starts = _pool(samples.points, samples.weights, (1 / 4, 1 / 2, 1), _MAX_SEARCHES)
         starts = starts._replace(owner=xp.take(starts.owner, samples.owner))
 
-    places, density = _climb(starts.points, samples.points, samples.weights, iterations, progress)
-    peaks = gather(places, xp.argsort(density, descending=True))
-    peaks = gather(peaks, on_host("cluster.mean_shift.keep_apart", peaks, 1.0))
-    labels = xp.take(nearest(places, peaks, 1)[0][:, 0], starts.owner)
-    gaps = (scaled[part, :] - gather(peaks, labels[part]) for part in chunks(count, size))
-    inertia = float(sum(xp.sum(gap * gap, dtype=xp.float64) for gap in gaps)) * bandwidth**2
-    return Clusters(xp.astype(labels, xp.int32), xp.astype(peaks, points.dtype) * bandwidth + origin, inertia)
+    positions, density = _climb(starts.points, samples.points, samples.weights, iterations, progress)
+    modes = gather(positions, xp.argsort(density, descending=True))
+    modes = gather(modes, on_host("cluster.mean_shift.keep_apart", modes, 1.0))
+    labels = xp.take(nearest(positions, modes, 1)[0][:, 0], starts.owner)
+    distances = (scaled[part, :] - gather(modes, labels[part]) for part in chunks(count, size))
+    inertia = float(sum(xp.sum(gap * gap, dtype=xp.float64) for gap in distances)) * bandwidth**2
+    return Clusters(xp.astype(labels, xp.int32), xp.astype(modes, points.dtype) * bandwidth + origin, inertia)

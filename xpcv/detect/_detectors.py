@@ -22,7 +22,7 @@ from xpcv.metrics._detections import areas
 
 _SHARED_AREA = 0.6  # of the smaller of two boxes, from which they are one object
 _LEAST_CELL = 2.0  # in pixels of the image
-LEAST_SIDE = 4
+MIN_SIDE = 4
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ class _WindowDetector(Estimator):
         count = integer(self.components, "components", least=1)
         integer(getattr(self, "parts", 1), "parts", least=1, most=32)
         shapes, thresholds, anchors, weights, regressors = [], [], [], [], []
-        given = read_examples(images, boxes, ignore, negatives, channel_axis, LEAST_SIDE)
+        given = read_examples(images, boxes, ignore, negatives, channel_axis, MIN_SIDE)
         for examples in split_by_shape(given, count):
             xp = namespace(examples[0].targets)
             targets = to_numpy(xp.concat([example.targets for example in examples]))
@@ -135,11 +135,11 @@ class _WindowDetector(Estimator):
             raise ValueError("it is damaged: its windows or anchors are out of range")
         self._components()
 
-    def _detect(self, picture: Picture, threshold: float | None, min_size: float | None) -> Detections:
-        xp, columns = namespace(picture.stack), []
+    def _detect(self, image: Picture, threshold: float | None, min_size: float | None) -> Detections:
+        xp, columns = namespace(image.stack), []
         for (component, regressor, finest), learned in zip(self._components(), self.thresholds_, strict=True):
             finest = finest if min_size is None else max(min_size / max(component.box), _LEAST_CELL)
-            scan = Scan(component, build_pyramid(picture, finest, component.window, bool(component.anchors)))
+            scan = Scan(component, build_pyramid(image, finest, component.window, bool(component.anchors)))
             peaks = scan.peaks(float(learned) if threshold is None else threshold)
             for part in list(chunks(peaks.shape[0], regressor.shape[0])) or [slice(0, 0)]:
                 windows = peaks[part]
@@ -150,7 +150,7 @@ class _WindowDetector(Estimator):
                 boxes = tighten(scan.boxes(windows), offsets, scan.is_mirrored(windows))
                 columns.append((boxes, xp.take(scan.scores, windows), scan.part_boxes(windows)))
         boxes, scores, parts = (xp.concat(column) for column in zip(*columns, strict=True))
-        boxes = clamp(boxes, 0.0, like(picture.stack.shape[2:0:-1] * 2, boxes, xp.float64))
+        boxes = clamp(boxes, 0.0, like(image.stack.shape[2:0:-1] * 2, boxes, xp.float64))
         found = Detections(boxes, scores, parts)[areas(boxes) > 0]
         return found[suppress(found.boxes, found.scores, threshold=_SHARED_AREA, overlap="smaller")]
 
@@ -177,8 +177,8 @@ class _WindowDetector(Estimator):
         self._require_fit()
         threshold = None if threshold is None else number(threshold, "threshold")
         min_size = None if min_size is None else number(min_size, "min_size", above=0)
-        pictures, layout = as_pictures(image, channel_axis)
-        return layout.ragged([self._detect(picture, threshold, min_size) for picture in pictures])
+        images, layout = as_pictures(image, channel_axis)
+        return layout.ragged([self._detect(image, threshold, min_size) for image in images])
 
 
 @dataclasses.dataclass(eq=False, kw_only=True)

@@ -56,7 +56,7 @@ def read_annotations(
     choice(kind, "kind", ("boundaries", "segmentation"))
     suffix = Path(path).suffix.lower()
     if suffix not in (".mat", ".npz"):
-        found = {"segmentation": _from_image(read(path))}
+        found = {"segmentation": _from_image(np.asarray(read(path)))}
     else:
         with open(path, "rb") as file:
             try:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
-from xpcv._typing import Array, BackendName, PathLike
+from xpcv._typing import Array, ArrayLike, BackendName, PathLike
 from xpcv.backend.arrays import as_array, asarray, field_or_self, to_numpy
 from xpcv.backend.storage import atomic_path
 

@@ -1,10 +1,11 @@
 """Still images, written atomically."""
 
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
-from xpcv._typing import ArrayLike, PathLike, ValueRange
+from xpcv._typing import Array, ArrayLike, PathLike, ValueRange
 from xpcv.backend.arrays import as_array, is_dask, to_numpy
 from xpcv.backend.storage import atomic_path
 from xpcv.color._ranges import picture_to_depth, to_opaque_bytes
@@ -12,7 +13,7 @@ from xpcv.io._tiff import tiff_layout
 
 # Pillow's options for the 8-bit formats, and whether each keeps transparency.
 _JPEG = {"quality": 95, "subsampling": 0}, False
-_EIGHT_BIT: dict[str, tuple[dict[str, object], bool]] = {
+_EIGHT_BIT: dict[str, tuple[dict[str, Any], bool]] = {
     ".jpg": _JPEG,
     ".jpeg": _JPEG,
     ".webp": ({"lossless": True, "exact": True}, True),
@@ -70,7 +71,7 @@ def write(path: PathLike, image: ArrayLike, *, value_range: ValueRange = None) -
             raise ValueError("value_range must be None for chunked files, which keep the values as they are")
         from xpcv.io._chunked import write_chunked  # imports Dask
 
-        return write_chunked(path, image)
+        return write_chunked(path, cast(Array, image))
     if suffix not in SUFFIXES:
         raise ValueError(f"cannot write {path}: the suffix must be one of {' '.join(SUFFIXES)}")
     image = to_numpy(as_array(image, "image"))
@@ -96,4 +97,4 @@ def write(path: PathLike, image: ArrayLike, *, value_range: ValueRange = None) -
             pixels = picture_to_depth(image, np.uint8, value_range)
             if channels in (2, 4) and not keeps_alpha:
                 pixels = to_opaque_bytes(pixels)[..., 0 if channels == 2 else slice(None)]
-            Image.fromarray(pixels).save(temporary, **options)
+            Image.fromarray(np.asarray(pixels)).save(temporary, **options)

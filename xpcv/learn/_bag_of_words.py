@@ -3,10 +3,10 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
-from xpcv._typing import Array, Progress
-from xpcv.backend.arrays import device, like, namespace
+from xpcv._typing import Array, ArrayLike, Progress, Rng
+from xpcv.backend.arrays import like, namespace, to_numpy
 from xpcv.backend.checks import integer, within_limit
 from xpcv.backend.datasets import as_images, one_image
 from xpcv.backend.dtypes import clamp
@@ -29,19 +29,21 @@ class BagOfWords(Transformer):
 
     Parameters
     ----------
-    words
+    words : int
         The size of the vocabulary, which k-means finds in a sample of the descriptors.
-    levels
+    levels : int
         Level l cuts the image into 2^l × 2^l cells, so 1 level is the flat histogram.
-    sizes
+    sizes : sequence of int
         The sides of the patches, in pixels. Small ones see texture and large ones layout; they share words.
+    rng : int or numpy.random.Generator
+        For the sample, and for k-means.
     """
 
     words: int = 200
     _: dataclasses.KW_ONLY
     levels: int = 3
     sizes: Sequence[int] = (8, 16, 28)
-    rng: Any = 0
+    rng: Rng = 0
 
     STATE: ClassVar[dict[str, str]] = {"vocabulary_": "WD"}
 
@@ -49,19 +51,38 @@ class BagOfWords(Transformer):
         if self.vocabulary_.shape[0] == 0 or self.vocabulary_.shape[1] != 128:
             raise ValueError(f"it is damaged: vocabulary_ has shape {self.vocabulary_.shape}")
 
-    def _describe(self, image: Any, overlap: int) -> tuple[Array, Array]:
-        """Descriptors and their places from 0 to 1. Patches of 16 pixels are 16 / `overlap` apart."""
+    def _describe(self, image: ArrayLike, overlap: int) -> tuple[Array, Array]:
+        """Descriptors, and host positions from 0 to 1. Patches of 16 pixels are 16 / `overlap` apart."""
         image = one_image(image, "auto", "each of images")
         xp, found = namespace(image), []
         for size in self.sizes:
             step = round(math.sqrt(16 * integer(size, "sizes", least=4)) / overlap)
             found.append(dense_sift(image, step=step, size=size, root=True, channel_axis=-1))
-        places = (xp.concat([each.xy for each in found]) + 0.5) / like(image.shape[1::-1], image, xp.float64)
-        return xp.concat([each.descriptors for each in found]), places
+        positions = (to_numpy(xp.concat([each.xy for each in found])) + 0.5) / image.shape[1::-1]
+        return xp.concat([each.descriptors for each in found]), positions
 
     @public
-    def fit(self, images: Any, y: Any = None, *, progress: Progress = False) -> Self:
-        """Learn the vocabulary from a list of images."""
+    def fit(
+        self,
+        images: ArrayLike | Sequence[ArrayLike],
+        y: ArrayLike | None = None,
+        *,
+        progress: Progress = False,
+    ) -> Self:
+        """Learn the vocabulary.
+
+        Parameters
+        ----------
+        images : list of images
+            Of any sizes.
+        y : ignored
+            For scikit-learn's pipelines.
+
+        Returns
+        -------
+        self : the estimator
+            Now trained.
+        """
         images, words, rng = as_images(images), integer(self.words, "words", least=1), generator(self.rng)
         integer(self.levels, "levels", least=1, most=8)
         quota, samples = -(-words * _DESCRIPTORS_PER_WORD // len(images)), []
@@ -79,22 +100,33 @@ class BagOfWords(Transformer):
         self.vocabulary_: Array = kmeans(descriptors, words, iterations=_ITERATIONS, rng=rng).centers
         return self
 
-    def _histogram(self, image: Any, levels: int) -> Array:
-        descriptors, place = self._describe(image, 3)
-        xp, words, count = namespace(place), self.vocabulary_.shape[0], place.shape[0]
-        word, parts = xp.zeros(0, dtype=xp.int64, device=device(place)), []
+    def _histogram(self, image: ArrayLike, levels: int) -> Array:
+        descriptors, positions = self._describe(image, 3)
+        xp, words, count = namespace(positions), self.vocabulary_.shape[0], positions.shape[0]
+        word, parts = xp.zeros(0, dtype=xp.int64), []
         if count:
-            word = nearest(descriptors, beside(self.vocabulary_, descriptors), 1)[0][:, 0]
+            word = to_numpy(nearest(descriptors, beside(self.vocabulary_, descriptors), 1)[0])[:, 0]
         for level in range(levels):
             side = 2**level
-            cell = clamp(xp.astype(place * side, xp.int64), 0, side - 1)
+            cell = clamp(xp.astype(positions * side, xp.int64), 0, side - 1)
             counts = sum_by_index((cell[:, 1] * side + cell[:, 0]) * words + word, side * side * words)
             parts.append(xp.astype(counts, xp.float32) * (2.0 ** (max(level, 1) - levels) / max(count, 1)))
-        return xp.concat(parts)
+        return like(xp.concat(parts), descriptors)
 
     @public
-    def transform(self, images: Any, *, progress: Progress = False) -> Array:
-        """One float32 histogram for each image, of `words` bins for each cell, that sums to 1."""
+    def transform(self, images: ArrayLike | Sequence[ArrayLike], *, progress: Progress = False) -> Array:
+        """Count each image's visual words.
+
+        Parameters
+        ----------
+        images : list of images
+            Of any sizes.
+
+        Returns
+        -------
+        histograms : float32 array, shape (N, bins)
+            `words` bins for each cell of each level. A row sums to 1.
+        """
         self._require_fit()
         levels = integer(self.levels, "levels", least=1, most=8)
         within_limit("XPCV_MAX_BINS", self.vocabulary_.shape[0] * 4**levels // 3, "the histogram's size")

@@ -3,9 +3,11 @@
 import dataclasses
 import importlib
 import json
-from typing import Any, ClassVar, Self
+import typing
+from collections.abc import Callable
+from typing import ClassVar, Self
 
-from xpcv._typing import Array, PathLike
+from xpcv._typing import Array, ArrayLike, PathLike
 from xpcv.backend.arrays import as_array, like, namespace
 from xpcv.backend.dtypes import cast, measurement_dtype
 from xpcv.backend.host.learn.labels import accuracy
@@ -22,10 +24,34 @@ class Estimator:
     STATE: ClassVar[dict[str, str]] = {}
     FORMAT_VERSION: ClassVar[int] = 1
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
+    def get_params(self, deep: bool = True) -> dict[str, object]:
+        """The parameters, as scikit-learn asks for them.
+
+        Parameters
+        ----------
+        deep : bool
+            Ignored, since no parameter is an estimator.
+
+        Returns
+        -------
+        parameters : dict
+            By name.
+        """
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self) if field.init}
 
-    def set_params(self, **parameters: Any) -> Self:
+    def set_params(self, **parameters: object) -> Self:
+        """Change parameters, which takes effect at the next `fit`.
+
+        Parameters
+        ----------
+        **parameters : keywords
+            The new values.
+
+        Returns
+        -------
+        self : the estimator
+            For chaining.
+        """
         for name, value in parameters.items():
             if name not in self.get_params():
                 raise ValueError(f"{type(self).__name__} has no parameter {name!r}")
@@ -35,7 +61,7 @@ class Estimator:
     def __sklearn_is_fitted__(self) -> bool:
         return all(getattr(self, name, None) is not None for name in self.STATE)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> object:
         tags = importlib.import_module("sklearn.utils")
         classifies = isinstance(self, Classifier)
         return tags.Tags(
@@ -53,7 +79,13 @@ class Estimator:
         """Raise ValueError if loaded arrays of the right shapes are still unusable."""
 
     def save(self, path: PathLike) -> None:
-        """Write the trained model as an .npz file."""
+        """Write the trained model.
+
+        Parameters
+        ----------
+        path : str or path
+            An .npz file. It holds arrays only, and no pickle.
+        """
         self._require_fit()
         kept = {
             name: value for name, value in self.get_params().items() if name != "rng" or type(value) is int
@@ -64,10 +96,21 @@ class Estimator:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read a model that `save` wrote. It works on whichever device its input is on."""
+        """Read a model that `save` wrote.
 
-        def build(fields: dict[str, Any]) -> Any:
-            model, lengths = cls(**json.loads(fields["parameters"])), {str(n): n for n in range(10)}
+        Parameters
+        ----------
+        path : str or path
+            The file.
+
+        Returns
+        -------
+        model : the estimator
+            Trained. It works on whichever device its input is on.
+        """
+
+        def build(fields: dict[str, Array]) -> Estimator:
+            model, lengths = cls(**json.loads(str(fields["parameters"]))), {str(n): n for n in range(10)}
             for name, axes in cls.STATE.items():
                 array = fields[name]
                 if array.ndim != len(axes) or any(
@@ -82,27 +125,54 @@ class Estimator:
             model._check_state()
             return model
 
-        return load_model(path, cls.__name__, cls.FORMAT_VERSION, build)
+        return typing.cast(Self, load_model(path, cls.__name__, cls.FORMAT_VERSION, build))
 
 
 class Classifier(Estimator):
-    classes_: Any
-    predict: Any
+    classes_: Array
+    predict: Callable[..., Array]
 
-    def score(self, X: Any, y: Any) -> float:
-        """The share of samples whose label is predicted."""
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+        """Measure the accuracy on labelled samples.
+
+        Parameters
+        ----------
+        X : array
+            The samples, as `predict` takes them.
+        y : sequence of N numbers or strings
+            The label of each sample.
+
+        Returns
+        -------
+        accuracy : float
+            The fraction of samples whose label is predicted.
+        """
         return accuracy(self.predict(X), y)
 
 
 class Transformer(Estimator):
-    fit: Any
-    transform: Any
+    fit: Callable[..., "Transformer"]
+    transform: Callable[..., Array]
 
-    def fit_transform(self, X: Any, y: Any = None) -> Array:
+    def fit_transform(self, X: ArrayLike, y: ArrayLike | None = None) -> Array:
+        """`fit`, and then `transform` the same samples.
+
+        Parameters
+        ----------
+        X : array
+            The samples, as `fit` takes them.
+        y : sequence of N numbers or strings, optional
+            Their labels, where `fit` needs them.
+
+        Returns
+        -------
+        transformed : array
+            One row for each sample.
+        """
         return self.fit(X, y).transform(X)
 
 
-def as_samples(X: Any, features: int | None = None, name: str = "X") -> Array:
+def as_samples(X: ArrayLike, features: int | None = None, name: str = "X") -> Array:
     """Finite (N, D) floats. When training, with no `features` to match, there must be some."""
     X = as_array(X, name)
     xp = namespace(X)

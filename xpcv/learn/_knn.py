@@ -1,9 +1,9 @@
 """Classifying by the nearest neighbours."""
 
 import dataclasses
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
-from xpcv._typing import Array
+from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import device, dtype_name, like, namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.entry import public
@@ -21,9 +21,9 @@ def vote(queries: Array, samples: Array, indices: Array, classes: int, k: int) -
         votes = gather(
             like(indices, queries, xp.int64), nearest(queries[rows, :], beside(samples, queries), k)[0]
         )
-        ballots = votes + classes * xp.arange(votes.shape[0], device=device(votes))[:, None]
-        tally = sum_by_index(xp.reshape(ballots, (-1,)), classes * votes.shape[0])
-        first_of_best = xp.argmax(gather(tally, ballots), axis=1, keepdims=True)
+        bins = votes + classes * xp.arange(votes.shape[0], device=device(votes))[:, None]
+        tally = sum_by_index(xp.reshape(bins, (-1,)), classes * votes.shape[0])
+        first_of_best = xp.argmax(gather(tally, bins), axis=1, keepdims=True)
         winners.append(xp.take_along_axis(votes, first_of_best, axis=1)[:, 0])
     return xp.concat(winners)
 
@@ -36,8 +36,15 @@ def check_indices(indices: Array, classes: int) -> None:
 
 @dataclasses.dataclass(eq=False)
 class KNN(Classifier):
-    """The label that most of the `k` nearest training samples have, by Euclidean distance.
+    """Classify by the label that most of the nearest training samples have, by Euclidean distance.
 
+    Parameters
+    ----------
+    k : int
+        How many neighbours vote. The nearest breaks a tie.
+
+    Examples
+    --------
     >>> KNN(3).fit([[0], [1], [2], [9]], ["low", "low", "odd", "high"]).predict([[2.2]]).tolist()
     ['low']
     """
@@ -47,8 +54,21 @@ class KNN(Classifier):
     STATE: ClassVar[dict[str, str]] = {"classes_": "C", "samples_": "ND", "indices_": "N"}
 
     @public
-    def fit(self, X: Any, y: Any) -> Self:
-        """Remember (N, D) samples and their N labels, numbers or text."""
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Remember the samples and their labels.
+
+        Parameters
+        ----------
+        X : array, shape (N, D)
+            One sample in each row.
+        y : sequence of N numbers or strings
+            The label of each sample.
+
+        Returns
+        -------
+        self : the estimator
+            Now trained.
+        """
         X = as_samples(X)
         integer(self.k, "k", least=1, most=X.shape[0])
         self.classes_, self.indices_ = encode(y, X)
@@ -59,8 +79,19 @@ class KNN(Classifier):
         check_indices(self.indices_, len(self.classes_))
 
     @public
-    def predict(self, X: Any) -> Array:
-        """The label of each sample."""
+    def predict(self, X: ArrayLike) -> Array:
+        """Label each sample.
+
+        Parameters
+        ----------
+        X : array, shape (N, D)
+            One sample in each row.
+
+        Returns
+        -------
+        labels : array, shape (N,)
+            Numbers are on the device of the input, and text on the host.
+        """
         self._require_fit()
         X, k = (
             as_samples(X, self.samples_.shape[1]),

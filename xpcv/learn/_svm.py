@@ -1,9 +1,9 @@
 """Support vector machines."""
 
 import dataclasses
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Literal, Self
 
-from xpcv._typing import Array
+from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import choice, number
 from xpcv.backend.dispatch import op
@@ -13,7 +13,7 @@ from xpcv.backend.primitives import chunks
 from xpcv.learn._estimator import Classifier, as_samples, beside
 from xpcv.learn._svm_solver import train_linear
 
-_MOST_KERNEL_SAMPLES = 16_000
+_MAX_KERNEL_SAMPLES = 16_000
 _RELATIVE_COST = 10.0
 
 
@@ -41,26 +41,41 @@ class SVM(Classifier):
 
     Parameters
     ----------
-    C
+    C : float, optional
         The cost of violating the margin. The default, 10 over the samples' mean squared distance from their
         centre, makes the result independent of their units.
-    kernel
-        "linear", or "intersection" for histograms (Barla, Odone and Verri, 2003), which takes at most
-        16,000 samples.
+    kernel : {"linear", "intersection"}
+        "linear", or "intersection" for histograms (Barla, Odone and Verri, 2003), which takes at most 16,000
+        samples.
 
+    Examples
+    --------
     >>> model = SVM().fit([[0, 0], [0, 1], [4, 0], [4, 1]], ["left", "left", "right", "right"])
     >>> model.predict([[3, 9]]).tolist()
     ['right']
     """
 
     C: float | None = None
-    kernel: str = "linear"
+    kernel: Literal["linear", "intersection"] = "linear"
 
     STATE: ClassVar[dict[str, str]] = {"classes_": "C", "weights_": "WK", "bias_": "K", "support_": "SD"}
 
     @public
-    def fit(self, X: Any, y: Any) -> Self:
-        """Train on (N, D) samples and their N labels, numbers or text."""
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Train the classifier.
+
+        Parameters
+        ----------
+        X : array, shape (N, D)
+            One sample in each row.
+        y : sequence of N numbers or strings
+            The label of each sample.
+
+        Returns
+        -------
+        self : the estimator
+            Now trained.
+        """
         X = as_samples(X)
         xp, place = namespace(X), device(X)
         cost = None if self.C is None else number(self.C, "C", above=0)
@@ -71,9 +86,9 @@ class SVM(Classifier):
         signs = 2 * xp.astype(indices[:, None] == targets, X.dtype) - 1
         features, support = X, X[:0, :]
         if choice(self.kernel, "kernel", ("linear", "intersection")) == "intersection":
-            if X.shape[0] > _MOST_KERNEL_SAMPLES:
+            if X.shape[0] > _MAX_KERNEL_SAMPLES:
                 raise ValueError(
-                    f"the intersection kernel takes at most {_MOST_KERNEL_SAMPLES:,} samples, got "
+                    f"the intersection kernel takes at most {_MAX_KERNEL_SAMPLES:,} samples, got "
                     f"{X.shape[0]:,}; use the linear kernel on the square roots of the histograms"
                 )
             # The rows of the Gram matrix's Cholesky factor are coordinates in the kernel's own space.
@@ -96,8 +111,19 @@ class SVM(Classifier):
             raise ValueError(f"it is damaged: weights_ has shape {self.weights_.shape}")
 
     @public
-    def decision_function(self, X: Any) -> Array:
-        """(N, classes) scores. Two classes give (N,), positive for the second."""
+    def decision_function(self, X: ArrayLike) -> Array:
+        """Score each sample for each class.
+
+        Parameters
+        ----------
+        X : array, shape (N, D)
+            One sample in each row.
+
+        Returns
+        -------
+        scores : array, shape (N, classes)
+            Two classes give (N,), positive for the second.
+        """
         self._require_fit()
         X = as_samples(X, self.support_.shape[1])
         xp = namespace(X)
@@ -117,8 +143,19 @@ class SVM(Classifier):
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @public
-    def predict(self, X: Any) -> Array:
-        """The label of each sample."""
+    def predict(self, X: ArrayLike) -> Array:
+        """Label each sample.
+
+        Parameters
+        ----------
+        X : array, shape (N, D)
+            One sample in each row.
+
+        Returns
+        -------
+        labels : array, shape (N,)
+            Numbers are on the device of the input, and text on the host.
+        """
         scores = self.decision_function(X)
         xp = namespace(scores)
         return decode(

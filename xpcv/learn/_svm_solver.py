@@ -2,10 +2,12 @@
 
 from xpcv._typing import Array
 from xpcv.backend.arrays import device, namespace
+from xpcv.backend.primitives import host_step_if_small
 
-_MOST_NEWTON_STEPS, _MOST_INNER_STEPS = 100, 60
+_MAX_NEWTON_STEPS, _MAX_INNER_STEPS = 100, 60
 
 
+@host_step_if_small
 def train_linear(
     samples: Array,
     signs: Array,
@@ -48,7 +50,7 @@ def train_linear(
         step, residual = xp.zeros_like(gradient), -gradient
         direction = scaling * residual
         size = first_size = dot(residual, direction)
-        for inner in range(_MOST_INNER_STEPS):
+        for inner in range(_MAX_INNER_STEPS):
             product = penalised * direction + pulled_back(curvature * scores(direction))
             length = ratio(size, dot(direction, product))
             step, residual = step + length * direction, residual - length * product
@@ -62,7 +64,7 @@ def train_linear(
         w = xp.zeros((size + 1, classes), dtype=X.dtype, device=device(X))
     else:
         w = xp.astype(xp.concat([start[0], (start[1] + mean @ start[0])[None, :]]), X.dtype)
-    for _ in range(_MOST_NEWTON_STEPS):
+    for _ in range(_MAX_NEWTON_STEPS):
         slack = 1 - signs * scores(w)
         curvature = 2 * costs * xp.astype(slack > 0, X.dtype)
         gradient = penalised * w - pulled_back(curvature * signs * slack)

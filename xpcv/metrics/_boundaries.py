@@ -1,10 +1,10 @@
 """The Berkeley boundary benchmark."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Sequence
 
-from xpcv._typing import Array, Progress
-from xpcv.backend.arrays import as_array, device, like, namespace
+from xpcv._typing import Array, ArrayLike, Progress
+from xpcv.backend.arrays import as_array, device, like, map_arrays, namespace, to_numpy
 from xpcv.backend.checks import integer, number
 from xpcv.backend.datasets import as_images, as_list
 from xpcv.backend.dtypes import clamp
@@ -18,10 +18,18 @@ TOLERANCE = 0.0075
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class BoundaryScores:
-    """`precision` and `recall` at each of `thresholds`, and their summaries.
+    """The scores of a boundary detector.
 
-    `ods` is the best F-measure with one `threshold` for all images, `ois` that with the best for each image,
-    and `ap` the area under the curve.
+    Attributes
+    ----------
+    ods, threshold : float
+        The best F-measure with one threshold for all images, and that threshold.
+    ois : float
+        The F-measure with the best threshold for each image.
+    ap : float
+        The area under the curve of precision against recall.
+    precision, recall, thresholds : array, shape (T,)
+        The curve.
     """
 
     ods: float
@@ -33,7 +41,7 @@ class BoundaryScores:
     threshold: float
 
 
-def as_annotations(truths: Any, shape: tuple[int, ...]) -> Array:
+def as_annotations(truths: ArrayLike, shape: tuple[int, ...]) -> Array:
     """One image's (H, W) or (K, H, W) annotations as (K, H, W) bool."""
     truths = as_array(truths, "truths")
     if len(shape) != 2 or truths.shape[-2:] != shape or truths.ndim > 3:
@@ -53,8 +61,10 @@ def _f_measure(precision: Array, recall: Array) -> Array:
 def _between(values: Array) -> Array:
     """The values, with 99 more on the straight way from each to the next."""
     xp = namespace(values)
-    share = xp.linspace(0, 1, 100, dtype=xp.float64, device=device(values))
-    return xp.concat([values, xp.reshape(values[:-1, None] * (1 - share) + values[1:, None] * share, (-1,))])
+    fraction = xp.linspace(0, 1, 100, dtype=xp.float64, device=device(values))
+    return xp.concat(
+        [values, xp.reshape(values[:-1, None] * (1 - fraction) + values[1:, None] * fraction, (-1,))]
+    )
 
 
 def _average_precision(precision: Array, recall: Array) -> float:
@@ -65,12 +75,12 @@ def _average_precision(precision: Array, recall: Array) -> float:
         return 0.0
     heights, samples = xp.take(precision, first), like([i / 100 for i in range(101)], recall)
     upper = clamp(xp.searchsorted(levels, samples), 1, levels.shape[0] - 1)
-    share = (samples - xp.take(levels, upper - 1)) / (xp.take(levels, upper) - xp.take(levels, upper - 1))
-    curve = xp.take(heights, upper - 1) * (1 - share) + xp.take(heights, upper) * share
-    return min(1.0, 0.01 * float(xp.sum(xp.where((share >= 0) & (share <= 1), curve, 0.0))))
+    fraction = (samples - xp.take(levels, upper - 1)) / (xp.take(levels, upper) - xp.take(levels, upper - 1))
+    curve = xp.take(heights, upper - 1) * (1 - fraction) + xp.take(heights, upper) * fraction
+    return min(1.0, 0.01 * float(xp.sum(xp.where((fraction >= 0) & (fraction <= 1), curve, 0.0))))
 
 
-def _as_strength(strength: Any) -> Array:
+def _as_strength(strength: ArrayLike) -> Array:
     strength = as_array(strength, "strengths")
     xp = namespace(strength)
     strength = xp.astype(strength, xp.float64)
@@ -79,10 +89,22 @@ def _as_strength(strength: Any) -> Array:
     return strength
 
 
+def _summarize(results: list[Array], levels: Array) -> BoundaryScores:
+    xp = namespace(levels)
+    counts = xp.stack(results)
+    precision, recall = _rates(xp.sum(counts, axis=0))
+    overall = _f_measure(_between(precision), _between(recall))
+    each_best = xp.argmax(_f_measure(*_rates(counts)), axis=1, keepdims=True)
+    chosen = xp.take_along_axis(counts, xp.broadcast_to(each_best[..., None], (len(results), 1, 4)), axis=1)
+    ois, best = _f_measure(*_rates(xp.sum(chosen, axis=(0, 1)))), int(xp.argmax(overall))
+    summary = float(overall[best]), float(ois), _average_precision(precision, recall)
+    return BoundaryScores(*summary, precision, recall, levels, float(_between(levels)[best]))
+
+
 @public
 def boundaries(
-    strengths: Any,
-    truths: Any,
+    strengths: ArrayLike | Sequence[ArrayLike],
+    truths: ArrayLike | Sequence[ArrayLike],
     *,
     thresholds: int = 99,
     tolerance: float = TOLERANCE,
@@ -96,11 +118,22 @@ def boundaries(
 
     Parameters
     ----------
-    strengths
-        One (H, W) map in 0–1 for each image.
-    truths
-        One (K, H, W) bool array for each image.
+    strengths : list of arrays, shape (H, W)
+        One map in 0–1 for each image.
+    truths : list of bool arrays, shape (K, H, W)
+        The annotations of each image.
+    thresholds : int
+        How many thresholds to try.
+    tolerance : float
+        How far apart matching pixels may be, as a fraction of the image's diagonal.
 
+    Returns
+    -------
+    scores : BoundaryScores
+        The curve and its summaries.
+
+    Examples
+    --------
     >>> import numpy
     >>> line = numpy.eye(200, dtype=bool)
     >>> round(boundaries([0.8 * numpy.eye(200, k=1)], [line[None]], thresholds=3).ods, 2)
@@ -110,18 +143,10 @@ def boundaries(
     tolerance = number(tolerance, "tolerance", least=0, most=0.1)
     strengths = as_images(strengths, "strengths")
     truths = as_list(truths, "truths", len(strengths))
-    levels, results = [k / (count + 1) for k in range(1, count + 1)], []
+    levels, counts = [k / (count + 1) for k in range(1, count + 1)], []
     for index in track(range(len(strengths)), "Matching boundaries", progress):
-        strength = _as_strength(strengths[index])
-        annotations = as_annotations(truths[index], strength.shape)
-        results.append(on_host("metrics.boundaries.count_matches", strength, annotations, levels, tolerance))
-    xp = namespace(*results)
-    counts, levels = xp.stack(results), like(levels, results[0])
-
-    precision, recall = _rates(xp.sum(counts, axis=0))
-    overall = _f_measure(_between(precision), _between(recall))
-    each_best = xp.argmax(_f_measure(*_rates(counts)), axis=1, keepdims=True)
-    chosen = xp.take_along_axis(counts, xp.broadcast_to(each_best[..., None], (len(results), 1, 4)), axis=1)
-    ois, best = _f_measure(*_rates(xp.sum(chosen, axis=(0, 1)))), int(xp.argmax(overall))
-    summary = float(overall[best]), float(ois), _average_precision(precision, recall)
-    return BoundaryScores(*summary, precision, recall, levels, float(_between(levels)[best]))
+        strength = as_array(strengths[index], "strengths")
+        annotations = as_annotations(to_numpy(truths[index]), strength.shape)
+        arguments = _as_strength(to_numpy(strength)), annotations, levels, tolerance
+        counts.append(on_host("metrics.boundaries.count_matches", *arguments))
+    return map_arrays(lambda array: like(array, strength), _summarize(counts, like(levels, counts[0])))

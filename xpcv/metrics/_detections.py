@@ -2,10 +2,11 @@
 
 import dataclasses
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Protocol, runtime_checkable
 
-from xpcv._typing import Array
-from xpcv.backend.arrays import as_array, device, is_host, like, namespace
+from xpcv._typing import Array, ArrayLike
+from xpcv.backend.arrays import as_array, device, field_or_self, is_host, like, namespace
 from xpcv.backend.checks import number
 from xpcv.backend.datasets import as_list
 from xpcv.backend.entry import public
@@ -14,7 +15,17 @@ from xpcv.backend.primitives import cache_chunks, chunks, gather, scatter, true_
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class DetectionScores:
-    """`precision` and `recall` down to each of the falling `scores`, and the average precision `ap`."""
+    """The scores of an object detector.
+
+    Attributes
+    ----------
+    precision, recall : array, shape (N,)
+        Over the detections down to each score.
+    scores : array, shape (N,)
+        The scores of the detections that count, in descending order.
+    ap : float
+        The average precision, or NaN if there are no true boxes.
+    """
 
     precision: Array
     recall: Array
@@ -22,9 +33,19 @@ class DetectionScores:
     ap: float
 
 
-def as_boxes(boxes: Any, name: str, beside: Array | None = None) -> Array:
+@runtime_checkable
+class Scored(Protocol):
+    """A detector's result."""
+
+    @property
+    def boxes(self) -> Array: ...
+    @property
+    def scores(self) -> Array: ...
+
+
+def as_boxes(given: object, name: str, beside: Array | None = None) -> Array:
     """A caller's boxes or detections as (N, 4) float64. Host boxes move `beside` an array. One host sync."""
-    boxes = as_array(getattr(boxes, "boxes", boxes), name)
+    boxes = as_array(field_or_self(given, "boxes"), name)
     if beside is not None and is_host(boxes):
         boxes = like(boxes, beside)
     xp = namespace(boxes, beside)
@@ -38,7 +59,7 @@ def as_boxes(boxes: Any, name: str, beside: Array | None = None) -> Array:
     return boxes
 
 
-def as_scores(scores: Any, boxes: Array, name: str = "scores") -> Array:
+def as_scores(scores: ArrayLike, boxes: Array, name: str = "scores") -> Array:
     scores = like(as_array(scores, name), boxes, namespace(boxes).float64)
     if scores.shape != boxes.shape[:1] or namespace(scores).any(namespace(scores).isnan(scores)):
         raise ValueError(f"{name} must be one number, not NaN, for each of {boxes.shape[0]} boxes")
@@ -64,9 +85,21 @@ def overlaps(a: Array, b: Array) -> Array:
 
 
 @public
-def iou(boxes_a: Any, boxes_b: Any) -> Array:
-    """The (N, M) intersections over unions of (x0, y0, x1, y1) boxes. An empty box overlaps nothing.
+def iou(boxes_a: ArrayLike | Scored, boxes_b: ArrayLike | Scored) -> Array:
+    """Measure the overlap of each box with each other box, as intersection over union.
 
+    Parameters
+    ----------
+    boxes_a, boxes_b : array of shape (N, 4) and (M, 4), or Detections
+        Boxes as (x0, y0, x1, y1).
+
+    Returns
+    -------
+    overlaps : float64 array, shape (N, M)
+        From 0 to 1. An empty box overlaps nothing.
+
+    Examples
+    --------
     >>> iou([(0, 0, 4, 4)], [(2, 0, 4, 4), (4, 0, 8, 4)]).tolist()
     [[0.5, 0.0]]
     """
@@ -79,14 +112,14 @@ def iou(boxes_a: Any, boxes_b: Any) -> Array:
     return out
 
 
-def _verdicts(boxes: Array, truths: Array, ignored: Array, least: float) -> tuple[Array, Array]:
+def _match_boxes(boxes: Array, truths: Array, ignored: Array, min_iou: float) -> tuple[Array, Array]:
     """For one image's boxes, best first: which are hits, and which count at all."""
     xp, count = namespace(boxes), boxes.shape[0]
     known, rank = xp.concat([truths, ignored]), xp.arange(count, device=device(boxes))
     nearest = xp.full_like(rank, known.shape[0])  # this stands for none
     for part in chunks(count if known.shape[0] else 0, known.shape[0], 2**20):
         table = overlaps(boxes[part, :], known)
-        nearest[part] = xp.where(xp.max(table, axis=1) >= least, xp.argmax(table, axis=1), nearest[part])
+        nearest[part] = xp.where(xp.max(table, axis=1) >= min_iou, xp.argmax(table, axis=1), nearest[part])
     first = scatter(
         xp.full(known.shape[0] + 1, count, dtype=rank.dtype, device=device(rank)), nearest, rank, "min"
     )
@@ -95,24 +128,47 @@ def _verdicts(boxes: Array, truths: Array, ignored: Array, least: float) -> tupl
 
 
 @public
-def detections(found: Any, truths: Any, *, ignore: Any = None, iou: float = 0.5) -> DetectionScores:
-    """Precision, recall and all-point average precision, as in PASCAL VOC (Everingham et al., 2010).
+def detections(
+    found: Sequence[Scored | tuple[ArrayLike, ArrayLike]],
+    truths: Sequence[ArrayLike],
+    *,
+    ignore: Sequence[ArrayLike] | None = None,
+    iou: float = 0.5,
+) -> DetectionScores:
+    """Score detections by precision, recall and all-point average precision (Everingham et al., 2010).
 
-    `found` has a detector's result, or (boxes, scores), for each image; `truths` and `ignore` have (N, 4)
-    boxes. A detection goes to the box it overlaps most, if by `iou` or more. The best on each truth is right,
-    those on an ignored box do not count, and the rest are wrong. Without truths, `ap` is NaN.
+    As in PASCAL VOC, a detection goes to the box that it overlaps most. The best on each true box is right,
+    those on an ignored box do not count, and the rest are wrong.
 
+    Parameters
+    ----------
+    found : list of Detections, or of (boxes, scores)
+        One for each image.
+    truths : list of arrays, shape (N, 4)
+        The true boxes of each image.
+    ignore : list of arrays, shape (N, 4), optional
+        Boxes that count neither way.
+    iou : float
+        The least overlap of a detection with its box.
+
+    Returns
+    -------
+    scores : DetectionScores
+        The curve and its area.
+
+    Examples
+    --------
     >>> detections([([(0, 0, 9, 9), (20, 0, 29, 9)], [0.2, 0.7])], [[(0, 0, 9, 10)]]).ap
     0.5
     """
-    found, least = as_list(found, "found"), number(iou, "iou", above=0, most=1)
+    found, min_iou = as_list(found, "found"), number(iou, "iou", above=0, most=1)
     if len(found) == 0:
-        raise ValueError("found must hold the result of at least one image")
+        raise ValueError("found must hold the result of at min_iou one image")
     truths = as_list(truths, "truths", len(found))
     ignore = [[]] * len(found) if ignore is None else as_list(ignore, "ignore", len(found))
     columns, total, first = [], 0, None
-    for index, result in enumerate(found):
-        result = (result.boxes, result.scores) if hasattr(result, "scores") else result
+    for index, each in enumerate(found):
+        result = (each.boxes, each.scores) if isinstance(each, Scored) else each
         if not isinstance(result, list | tuple) or len(result) != 2:
             raise TypeError(f"found[{index}] must be a detector's result or (boxes, scores)")
         boxes = as_boxes(result[0], f"found[{index}]", first)
@@ -122,7 +178,9 @@ def detections(found: Any, truths: Any, *, ignore: Any = None, iou: float = 0.5)
             xp.argsort(scores, descending=True),
         )
         ignored = as_boxes(ignore[index], f"ignore[{index}]", boxes)
-        columns.append((xp.take(scores, order), *_verdicts(gather(boxes, order), wanted, ignored, least)))
+        columns.append(
+            (xp.take(scores, order), *_match_boxes(gather(boxes, order), wanted, ignored, min_iou))
+        )
         total += wanted.shape[0]
 
     scores, hits, counted = (xp.concat(column) for column in zip(*columns, strict=True))

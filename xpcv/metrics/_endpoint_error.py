@@ -1,18 +1,26 @@
 """The error of optical flow."""
 
-from typing import Any
-
-from xpcv._typing import Array
+from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import as_array, namespace
 from xpcv.backend.entry import public
 
 
 @public
-def endpoint_error(flow: Any, truth: Any) -> Array:
-    """The mean distance between two (..., H, W, 2) flows, for each image, as float64 (Baker et al. 2011).
+def endpoint_error(flow: ArrayLike, truth: ArrayLike) -> Array:
+    """Measure the mean distance between estimated and true flow vectors (Baker et al. 2011).
 
-    Pixels whose truth is unknown, as NaN or beyond 10⁹, are left out. NaN in `flow` elsewhere gives NaN.
+    Parameters
+    ----------
+    flow, truth : array, shape (..., H, W, 2)
+        Pixels whose truth is unknown, as NaN or beyond 10⁹, are left out. NaN in `flow` elsewhere gives NaN.
 
+    Returns
+    -------
+    error : float64 array, shape (...)
+        In pixels, for each image.
+
+    Examples
+    --------
     >>> float(endpoint_error([[(3, 4), (9, 9)]], [[(0, 0), (float("nan"), 0)]]))
     5.0
     """

@@ -38,7 +38,7 @@ def run(
     device = choose_backend(backend)
     protect_inputs([source, target], [output])
 
-    def read(path: Path) -> tuple[Array, Array]:
+    def read(path: Path) -> tuple[Array, Array | None]:
         """The points or edges, and the image if the file is one. Columns after z are left out."""
         if path.suffix.lower() in POINT_SUFFIXES:
             return xpcv.io.read_points(path, backend=device)[:, :3], None

@@ -9,7 +9,7 @@ from xpcv.cli.options import Backend, Json, TransformName
 from xpcv.cli.pictures import displayable, read_image, resampled, write_image
 from xpcv.cli.reports import report, rows
 
-_MOST_LINES = 100
+_MAX_LINES = 100
 
 
 def run(
@@ -38,8 +38,8 @@ def run(
             resampled(lambda each: xpcv.transform.warp(each, transform, shape=shape, order=3), images[0]),
         )
     elif output is not None:
-        shown = [displayable(image) for image in images]
-        step = len(source) // _MOST_LINES + 1
-        xpcv.io.write(output, xpcv.draw.matches(*shown, source[::step], destination[::step]))
+        first, second = map(displayable, images)
+        step = len(source) // _MAX_LINES + 1
+        xpcv.io.write(output, xpcv.draw.matches(first, second, source[::step], destination[::step]))
     inliers = rows(source=source, destination=destination)
     report({"output": output, "matrix": transform.matrix, "rms": found.rms, "matches": inliers}, as_json)

@@ -1,9 +1,9 @@
-"""Kernels for clustering."""
+"""The kernel that sums each cluster's points."""
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import frozen, kernel
@@ -11,7 +11,9 @@ from xpcv.backend.threads import run_bands
 
 
 @kernel
-def _sum_pieces(points: Any, labels: Any, shape: Any, sums: Any, start: int, stop: int) -> None:
+def _sum_pieces(
+    points: NDArray, labels: NDArray, shape: tuple[int, ...], sums: NDArray, start: int, stop: int
+) -> None:
     """Points take turns among copies of the sums, so that a run of one label does not wait on itself."""
     count, size = points.shape
     pieces, copies, k, pitch = shape
@@ -33,7 +35,7 @@ def _sum_pieces(points: Any, labels: Any, shape: Any, sums: Any, start: int, sto
                 sums[base + labels[point] * pitch + axis] += points[point, axis] if axis < size else 1
 
 
-def cluster_sums(points: Any, labels: Any, k: int) -> Any:
+def cluster_sums(points: NDArray, labels: NDArray, k: int) -> NDArray:
     count, size = points.shape
     pieces = min(64, 1 + count // (256 * k))  # fixed by the data, so that threads do not change the sums
     shape = (pieces, 4 if count > 16 * k else 1, k, size // 4 * 4 + 4)

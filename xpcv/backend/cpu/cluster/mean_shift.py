@@ -1,8 +1,7 @@
-"""Kernels for `cluster._mean_shift`."""
-
-from typing import Any
+"""The kernel that sums the points in mean shift's windows."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import frozen, kernel
@@ -10,7 +9,9 @@ from xpcv.backend.threads import run_bands
 
 
 @kernel
-def _sum_windows(centers: Any, tiles: Any, lows: Any, highs: Any, out: Any, start: int, stop: int) -> None:
+def _sum_windows(
+    centers: NDArray, tiles: NDArray, lows: NDArray, highs: NDArray, out: NDArray, start: int, stop: int
+) -> None:
     """A tile is 32 points, axis by axis, and then their weights. Its box rules most tiles out."""
     size, zero = centers.shape[1], simd.splat(centers.dtype.type(0), 32)
     sums = np.empty(32 * (size + 1), centers.dtype)
@@ -41,7 +42,7 @@ def _sum_windows(centers: Any, tiles: Any, lows: Any, highs: Any, out: Any, star
             out[index, axis] = simd.total(simd.load(sums, 32 * axis, 32))
 
 
-def ball_sums(centers: Any, points: Any, weights: Any) -> Any:
+def ball_sums(centers: NDArray, points: NDArray, weights: NDArray) -> NDArray:
     count, size = points.shape
     rows = np.empty((-(-count // 1024) * 1024, size + 1), points.dtype)
     rows[:count, :size], rows[:count, size] = points, weights

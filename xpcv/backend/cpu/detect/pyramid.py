@@ -1,8 +1,7 @@
-"""Kernels for `detect._pyramid`."""
-
-from typing import Any
+"""The kernel that normalises a detector's HOG cells."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import frozen, kernel
@@ -10,7 +9,7 @@ from xpcv.backend.threads import run_bands
 
 
 @kernel
-def _feature_rows(cells: Any, floor: float, clip: float, out: Any, start: int, stop: int) -> None:
+def _feature_rows(cells: NDArray, floor: float, clip: float, out: NDArray, start: int, stop: int) -> None:
     rows, columns, _ = cells.shape
     energy, gains = (
         np.empty((stop - start + 2, columns + 2), np.float32),
@@ -54,7 +53,7 @@ def _feature_rows(cells: Any, floor: float, clip: float, out: Any, start: int, s
             out[np.uint64(target + 26)], out[np.uint64(target + 31)] = rest_sum[2] * np.float32(0.5), 0
 
 
-def normalize_cells(cells: Any, floor: Any, clip: float) -> Any:
+def normalize_cells(cells: NDArray, floor: NDArray, clip: float) -> NDArray:
     out = np.empty((*cells.shape[:2], 32), np.float32)
     run_bands(
         _feature_rows, len(out), frozen(cells), float(floor[0]), clip, out.reshape(-1), cost=out[0].size

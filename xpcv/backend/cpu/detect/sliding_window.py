@@ -1,23 +1,25 @@
 """Kernels for sliding-window detectors."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import copy_row, round_up, store_part, to_cache_line
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
 
 
 @helper
-def _add_both(plane: Any, at: int, weights: Any, sums: Any) -> Any:
+def _add_both(
+    plane: NDArray, at: int, weights: tuple[Vector, Vector], sums: tuple[Vector, Vector]
+) -> tuple[Vector, Vector]:
     cells = simd.load(plane, at, 8)
     return sums[0] + cells * weights[0], sums[1] + cells * weights[1]
 
 
 @kernel
-def _score_rows(plane: Any, width: int, filters: Any, out: Any, start: int, stop: int) -> None:
+def _score_rows(plane: NDArray, width: int, filters: NDArray, out: NDArray, start: int, stop: int) -> None:
     """Two filters on five windows at a time; more sums would spill from AVX2's registers."""
     count, height, side, _ = filters.shape
     _, _, columns = out.shape
@@ -49,7 +51,7 @@ def _score_rows(plane: Any, width: int, filters: Any, out: Any, start: int, stop
                     )
 
 
-def score_windows(plane: Any, filters: Any) -> Any:
+def score_windows(plane: NDArray, filters: NDArray) -> NDArray:
     count, height, width, _ = filters.shape
     out = np.empty((count, plane.shape[0] - height + 1, plane.shape[1] - width + 1), np.float32)
     if out.shape[2] < 5:
@@ -60,7 +62,9 @@ def score_windows(plane: Any, filters: Any) -> Any:
 
 
 @kernel
-def _placement_rows(scores: Any, anchors: Any, gains: Any, out: Any, start: int, stop: int) -> None:
+def _placement_rows(
+    scores: NDArray, anchors: NDArray, gains: NDArray, out: NDArray, start: int, stop: int
+) -> None:
     """The pass down comes first, so that each row of the result needs only one line."""
     _, height, width = scores.shape
     _, rows, columns = out.shape
@@ -83,7 +87,7 @@ def _placement_rows(scores: Any, anchors: Any, gains: Any, out: Any, start: int,
             store_part(results, row * columns + x, simd.strided(best, 0, 2), columns - x)
 
 
-def best_placements(scores: Any, anchors: Any, gains: Any, shape: tuple[int, int]) -> Any:
+def best_placements(scores: NDArray, anchors: NDArray, gains: NDArray, shape: tuple[int, int]) -> NDArray:
     if 2 * shape[1] + gains.shape[2] - 2 < 8:
         return NotImplemented
     out = np.empty((len(scores), *shape), np.float32)

@@ -1,8 +1,7 @@
 """The kernel of the intersection kernel."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common.jit import frozen, kernel
 from xpcv.backend.threads import run_bands
@@ -11,7 +10,7 @@ _TILE = 32  # rows of `b` that stay in cache while those of `a` pass
 
 
 @kernel(reassociate=True)
-def _intersect_rows(a: Any, b: Any, out: Any, start: int, stop: int) -> None:
+def _intersect_rows(a: NDArray, b: NDArray, out: NDArray, start: int, stop: int) -> None:
     for tile in range(0, len(b), _TILE):
         for i in range(start, stop):
             for j in range(tile, min(tile + _TILE, len(b))):
@@ -22,7 +21,7 @@ def _intersect_rows(a: Any, b: Any, out: Any, start: int, stop: int) -> None:
                 out[i, j] = total
 
 
-def intersections(a: Any, b: Any) -> Any:
+def intersections(a: NDArray, b: NDArray) -> NDArray:
     out = np.empty((len(a), len(b)), np.float32)
     run_bands(_intersect_rows, len(a), frozen(a), frozen(b), out, cost=b.size / 8)
     return out

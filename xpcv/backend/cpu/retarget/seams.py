@@ -1,8 +1,7 @@
 """The kernel of the seam search."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import frozen, helper, kernel
@@ -13,7 +12,7 @@ _LANES = 16
 
 
 @helper
-def _close_gap(rows: Any, first: int, gap: int, width: int) -> int:
+def _close_gap(rows: NDArray, first: int, gap: int, width: int) -> int:
     """Delete one of `width` items by moving the shorter side, repeat the ends, and return the new start."""
     if 2 * gap < width:
         x = first + gap
@@ -36,7 +35,14 @@ def _close_gap(rows: Any, first: int, gap: int, width: int) -> int:
 
 @kernel
 def _carve_images(
-    planes: Any, biases: Any, guides: Any, pull: float, energy: int, seams: Any, start: int, stop: int
+    planes: NDArray,
+    biases: NDArray,
+    guides: NDArray,
+    pull: float,
+    energy: int,
+    seams: NDArray,
+    start: int,
+    stop: int,
 ) -> None:
     """Rows are padded. Each is carved in place just before the next search reads it, to spare the cache."""
     _, height, pitch = planes.shape
@@ -95,7 +101,7 @@ def _carve_images(
 
 
 @kernel
-def _mark_rows(seams: Any, left: Any, start: int, stop: int) -> None:
+def _mark_rows(seams: NDArray, left: NDArray, start: int, stop: int) -> None:
     _, height, width = left.shape
     columns = np.empty(width + 2, np.int32)
     for row in range(start, stop):
@@ -107,7 +113,9 @@ def _mark_rows(seams: Any, left: Any, start: int, stop: int) -> None:
             first = _close_gap(columns, first, seams[image, step, y], width - step)
 
 
-def find_seams(plane: Any, energy: str, count: int, bias: Any, guides: Any, pull: float) -> Any:
+def find_seams(
+    plane: NDArray, energy: str, count: int, bias: NDArray | None, guides: NDArray | None, pull: float
+) -> tuple[NDArray, NDArray]:
     images, height, width = plane.shape
     planes, biases = (
         np.empty((0, 0, 0), plane.dtype)

@@ -1,21 +1,27 @@
-"""Kernels for `segment._pixel_features`."""
-
-from typing import Any
+"""The kernel that mixes opponent colours."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.threads import run_bands
 
 
 @helper
-def _level(value: Any, low: Any, gain: Any, top: Any) -> Any:
+def _level(value: float, low: float, gain: float, top: float) -> np.float32:
     return np.rint(min(max((value - low) * gain, -top), top)) if value == value else np.float32(0)
 
 
 @kernel
 def _mix_rows(
-    planes: Any, low: Any, gain: Any, top: Any, weights: Any, out: Any, start: int, stop: int
+    planes: NDArray,
+    low: NDArray,
+    gain: NDArray,
+    top: float,
+    weights: tuple[float, ...],
+    out: NDArray,
+    start: int,
+    stop: int,
 ) -> None:
     _, channels, height, width = planes.shape
     for row in range(start, stop):
@@ -38,7 +44,9 @@ def _mix_rows(
                 blue[x] = weights[6] * r + weights[7] * g + weights[8] * b
 
 
-def mix_levels(planes: Any, low: Any, gain: Any, top: float, weights: tuple[float, ...]) -> Any:
+def mix_levels(
+    planes: NDArray, low: NDArray, gain: NDArray, top: float, weights: tuple[float, ...]
+) -> NDArray:
     out, (count, channels, height, width) = np.empty(planes.shape, np.float32), planes.shape
     inputs = (
         frozen(planes),

@@ -1,24 +1,26 @@
-"""Kernels for SLIC's colours and its assignment step."""
-
-from typing import Any
+"""The kernel of SLIC's assignment step."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import to_cache_line
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
 
 _LANES = 16
 
 
 @helper
-def _add(sums: Any, at: int, chosen: Any, values: Any) -> None:
+def _add(sums: NDArray, at: int, chosen: Vector, values: Vector) -> None:
     simd.store(sums, at, simd.load(sums, at, _LANES) + simd.where(chosen, values, 0))
 
 
 @helper
-def _gap(colors: Any, at: int, plane: int, xs: Any, y: int, near: Any, slot: int, weight: float) -> Any:
+def _gap(
+    colors: NDArray, at: int, plane: int, xs: Vector, y: int, near: NDArray, slot: int, weight: float
+) -> Vector:
     channels, column = len(near) - 2, np.uint64(slot)
     step, rise = xs - near[np.uint64(channels), column], np.float32(y) - near[np.uint64(channels + 1), column]
     gap = (step * step + rise * rise) * weight
@@ -40,7 +42,14 @@ def _first_pixel(cell: int, cells: int, size: int) -> int:
 
 @kernel
 def _assign_cells(
-    colors: Any, shape: Any, centers: Any, weight: float, labels: Any, out: Any, start: int, stop: int
+    colors: NDArray,
+    shape: tuple[int, ...],
+    centers: NDArray,
+    weight: float,
+    labels: NDArray,
+    out: NDArray,
+    start: int,
+    stop: int,
 ) -> None:
     """For rows of cells. `out` has each cell's sums for its nine candidates, so that bands share nothing."""
     _, channels, height, width = shape
@@ -110,7 +119,7 @@ def _assign_cells(
             out[cell, slot, channels + 1] += top * out[cell, slot, size]
 
 
-def assign_to_grid(colors: Any, centers: Any, weight: float) -> Any:
+def assign_to_grid(colors: NDArray, centers: NDArray, weight: float) -> tuple[NDArray, NDArray]:
     (count, _, height, width), (_, rows, columns, size) = colors.shape, centers.shape
     if not _LANES <= width < 2**24:
         return NotImplemented

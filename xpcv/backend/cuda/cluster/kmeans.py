@@ -1,4 +1,4 @@
-"""Launchers for clustering."""
+"""The launcher that sums each cluster's points."""
 
 from xpcv._typing import Array
 from xpcv.backend.cuda.common.launcher import BLOCK, blocks, launch, zeros

@@ -1,4 +1,4 @@
-"""Launchers for `cluster._mean_shift`."""
+"""The launcher that sums the points in mean shift's windows."""
 
 from xpcv._typing import Array
 from xpcv.backend.cuda.common.launcher import empty, launch_each

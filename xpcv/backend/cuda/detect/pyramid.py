@@ -1,4 +1,4 @@
-"""Launchers for `detect._pyramid`."""
+"""The launcher that normalises a detector's HOG cells."""
 
 from xpcv._typing import Array
 from xpcv.backend.cuda.common.launcher import empty, launch_each

@@ -1,4 +1,4 @@
-"""Launchers for `segment._pixel_features`."""
+"""The launcher that mixes opponent colours."""
 
 from xpcv._typing import Array
 from xpcv.backend.constants import table

@@ -1,4 +1,4 @@
-"""Launchers for SLIC's colours and its assignment step."""
+"""The launcher of SLIC's assignment step."""
 
 from xpcv._typing import Array
 from xpcv.backend.cuda.common.launcher import blocks, empty, launch, zeros

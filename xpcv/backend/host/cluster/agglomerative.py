@@ -1,4 +1,4 @@
-"""The sequential steps of clustering."""
+"""The tree of merges, from SciPy."""
 
 import numpy as np
 

@@ -1,14 +1,12 @@
 """Class labels, which may be text and so live on the host."""
 
-from typing import Any
-
 import numpy as np
 
-from xpcv._typing import Array
+from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import like, to_numpy
 
 
-def as_labels(labels: Any, count: int, name: str = "labels") -> np.ndarray:
+def as_labels(labels: ArrayLike, count: int, name: str = "labels") -> np.ndarray:
     """`count` numbers or strings as a host array."""
     array = np.asarray(to_numpy(labels))
     if array.dtype == object:  # a column from pandas
@@ -24,19 +22,19 @@ def as_labels(labels: Any, count: int, name: str = "labels") -> np.ndarray:
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
-def encode(labels: Any, reference: Array) -> tuple[np.ndarray, Array]:
+def encode(labels: ArrayLike, reference: Array) -> tuple[np.ndarray, Array]:
     """The sorted classes, and each row's index among them on the device of `reference`."""
     classes, indices = np.unique(as_labels(labels, reference.shape[0]), return_inverse=True)
     return classes, like(indices, reference)
 
 
-def decode(classes: np.ndarray, indices: Array) -> Array:
+def decode(classes: Array, indices: Array) -> Array:
     """The labels at `indices`: numbers on their device, and text on the host."""
     labels = classes[to_numpy(indices)]
     return labels if classes.dtype.kind in "US" else like(labels, indices)
 
 
-def accuracy(predicted: Array, truth: Any) -> float:
+def accuracy(predicted: Array, truth: ArrayLike) -> float:
     return float(np.mean(to_numpy(predicted) == as_labels(truth, predicted.shape[0])))
 
 

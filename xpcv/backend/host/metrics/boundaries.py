@@ -2,9 +2,9 @@
 
 import heapq
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.host.common.loops import kernel
 from xpcv.backend.threads import run_bands
@@ -29,7 +29,7 @@ _DELETIONS = _deletions()
 
 
 @kernel
-def _thin(pixels: Any, alive: Any, canvas: Any, pitch: int, deletions: Any) -> None:
+def _thin(pixels: NDArray, alive: NDArray, canvas: NDArray, pitch: int, deletions: NDArray) -> None:
     """Thin the `alive` ones of `pixels`, which are positions in a framed and blank `canvas`."""
     around = (1, 1 - pitch, -pitch, -1 - pitch, -1, pitch - 1, pitch, pitch + 1)
     left = np.flatnonzero(alive)
@@ -62,7 +62,7 @@ def thinned(mask: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _pair_up(index: Any, xs: Any, ys: Any, offsets: Any) -> Any:
+def _pair_up(index: NDArray, xs: NDArray, ys: NDArray, offsets: NDArray) -> tuple[NDArray, NDArray, NDArray]:
     """For each true pixel, the found pixels within reach, nearest first, as (starts, pixels, costs)."""
     starts = np.zeros(len(xs) + 1, np.int64)
     columns, costs = np.empty(0, np.int32), np.empty(0, np.int32)
@@ -82,7 +82,9 @@ def _pair_up(index: Any, xs: Any, ys: Any, offsets: Any) -> Any:
 
 
 @kernel
-def _keep_alive(starts: Any, columns: Any, costs: Any, alive: Any) -> Any:
+def _keep_alive(
+    starts: NDArray, columns: NDArray, costs: NDArray, alive: NDArray
+) -> tuple[NDArray, NDArray, NDArray]:
     kept_starts, kept_columns, kept_costs = (
         np.zeros_like(starts),
         np.empty_like(columns),
@@ -98,7 +100,7 @@ def _keep_alive(starts: Any, columns: Any, costs: Any, alive: Any) -> Any:
 
 
 @kernel
-def _most_matches(starts: Any, columns: Any, owner: Any) -> Any:
+def _most_matches(starts: NDArray, columns: NDArray, owner: NDArray) -> NDArray:
     """Fill `owner`, each column's row, with a largest matching. Returns the rows that have no spare column.
 
     A search that fails has met only columns that are all needed, so no later search enters them.
@@ -131,7 +133,9 @@ def _most_matches(starts: Any, columns: Any, owner: Any) -> Any:
 
 
 @kernel
-def _cheapest_matches(starts: Any, columns: Any, costs: Any, crowded: Any, owner: Any) -> None:
+def _cheapest_matches(
+    starts: NDArray, columns: NDArray, costs: NDArray, crowded: NDArray, owner: NDArray
+) -> None:
     """Match the rows that are not crowded anew, at least total cost, by shortest augmenting paths.
 
     Only there does cost decide which found pixels are used; a crowded part uses all of its own.

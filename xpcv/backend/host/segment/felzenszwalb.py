@@ -1,8 +1,7 @@
 """Merging the pixels of one image along edges in order of weight."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.host.common.loops import kernel
 from xpcv.backend.host.regions.watershed import _find
@@ -10,7 +9,14 @@ from xpcv.backend.host.regions.watershed import _find
 
 @kernel
 def _merge(
-    edges: Any, weights: Any, steps: Any, scale: float, least: int, parent: Any, sizes: Any, bars: Any
+    edges: NDArray,
+    weights: NDArray,
+    steps: NDArray,
+    scale: float,
+    least: int,
+    parent: NDArray,
+    sizes: NDArray,
+    bars: NDArray,
 ) -> None:
     """A region's bar is its heaviest inner edge plus scale / size. The second pass absorbs small regions."""
     count = len(edges)
