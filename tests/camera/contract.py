@@ -49,6 +49,6 @@ entry(
     inputs=lambda: (photo()[20:32, 30:70], photo()[20:32, 33:73]),
     unitless=True,
     whole_batch=True,
-    budget=(58, 0),
+    budget=(12, 0),
     mismatch=0.01,
 )

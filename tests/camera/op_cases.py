@@ -11,7 +11,14 @@ def planes(make):
     return values, np.full(len(values), 1.5, np.float32), make.values(len(values))
 
 
-@case(stereo.match_signatures, examples=6)
+@case(stereo.census_pair, examples=4)
+def pairs(make):
+    """Whole numbers, whose blur is exact."""
+    left, right = make.values((2, *make.shape()), holes=True).round()
+    return left, right, tuple(make.values((2, len(left)))), (3 / 16, 10 / 16, 3 / 16), 0.01, 0.2
+
+
+@case(stereo.match_codes, examples=7)
 def signatures(make):
     shape, levels = make.each(
         ((1, 35, 40), 20),
@@ -20,6 +27,7 @@ def signatures(make):
         ((1, 1, 1), 1),
         ((1, 2, 9), 32),
         ((1, 2, 270), 260),
+        ((1, 3, 140), 128),
     )
     right = make.values(shape, np.uint32) >> 6
     noise = make.values(shape, np.uint32) & make.values(shape, np.uint32) & make.values(shape, np.uint32) >> 5
@@ -38,6 +46,18 @@ def disparities(make):
 
 case(stereo.drop_speckles, examples=6)(lambda make: (disparities(make), 4, make.choice(1, 3), 24))
 case(stereo.fill_from_background, examples=6)(lambda make: (disparities(make),))
+
+
+@case(stereo.clean_matches, examples=6)
+def speckled(make):
+    return *matches(make), (4, make.choice(1, 3), 24)
+
+
+@case(stereo.rate_matches, examples=4)
+def evidence(make):
+    kept = disparities(make)
+    planes, span = make.values(kept.shape, holes=True), np.arange(1, 1 - len(kept), -1, dtype=np.float32)
+    return planes, span, kept // 2, kept, make.values(kept.shape, np.uint8), make.each(25, 5), 120, 128
 
 
 @case(stereo.shared_bits, examples=6)

@@ -3,6 +3,7 @@ import pytest
 import skimage.data
 from scipy import ndimage
 
+import xpcv
 from xpcv import camera
 
 
@@ -64,3 +65,24 @@ def test_only_the_near_part_of_a_real_scene_is_out_of_range():
     left, right, truth = skimage.data.stereo_motorcycle()
     valid = camera.disparity(left, right, max_disparity=31).valid
     assert valid[np.isfinite(truth) & (truth > 33)].mean() < 0.005 and valid[truth < 30].mean() > 0.7
+
+
+def test_noise_leaves_most_right_values_valid(data):
+    rng, folder = np.random.default_rng(0), data / "stereo" / "cones"
+    left, right, truth = (xpcv.io.read(folder / f"{name}.png") for name in ("left", "right", "disp_x16"))
+    noisy = (xpcv.color.to_gray(image) + rng.normal(0, 6, truth.shape) for image in (left, right))
+    found = camera.disparity(*noisy, max_disparity=63)
+    right, valid = (np.abs(found.values - truth / 16) <= 2)[truth > 0], found.valid[truth > 0]
+    assert valid[right].mean() > 0.75 and right[valid].mean() > 0.95
+
+
+def test_confidence_falls_with_noise_and_is_a_half_where_validity_ends(xp):
+    scene, rng = texture((40, 70)), np.random.default_rng(1)
+    clean, noisy = (
+        xp.run(
+            camera.disparity, scene[:, :64] + rng.normal(0, noise, (40, 64)), scene[:, 3:67], max_disparity=7
+        )
+        for noise in (0, 0.15)
+    )
+    assert clean.confidence.mean() > 0.9 > 0.7 > noisy.confidence.mean() and clean.confidence.max() == 1
+    assert noisy.confidence.dtype == np.float32 and np.array_equal(noisy.valid, noisy.confidence > 0.5)

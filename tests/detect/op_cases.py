@@ -1,14 +1,15 @@
 import numpy as np
 
 from tests.shared.ops import case
-from xpcv.detect._pyramid import normalize_cells
+from xpcv.detect._pyramid import place_features
 from xpcv.detect._sliding_window import best_placements, score_windows
 
 
-@case(normalize_cells, examples=5)
+@case(place_features, examples=5)
 def cells(make):
     histograms = make.values((make.each(1, 2, 7), make.choice(1, 3, 9), 18)) ** 4
-    return histograms, np.array([make.choice(1e-30, 1e20)], np.float32), 0.2
+    faint = np.array([make.choice(0, 1e9)], np.float32)
+    return faint, 4, [histograms, histograms[:1]], [(2, 1), (0, 3)], (10, 13), 0.2
 
 
 @case(score_windows, examples=5)

@@ -7,7 +7,7 @@ import xpcv
 from tests.detect.scenes import SAVED, scene, scenes
 from tests.shared.support import assert_same, photo
 from xpcv import detect, metrics
-from xpcv.detect._pyramid import REACH, as_pictures, build_pyramid
+from xpcv.detect._pyramid import MAX_SHIFT, as_scenes, build_pyramid
 from xpcv.detect._sliding_window import Scan, best_placements, mirror
 
 KINDS = {"hog": detect.HogDetector, "parts": functools.partial(detect.PartsDetector, parts=3)}
@@ -62,14 +62,14 @@ def test_parts_follow_what_moves_and_mirror_with_the_image():
 
 def test_a_windows_score_is_the_product_of_its_vector():
     component, _, finest = trained("parts")._components()[0]
-    scan = Scan(component, build_pyramid(as_pictures(photo(), -1)[0][0], finest, component.window, True))
+    scan = Scan(component, build_pyramid(as_scenes(photo(), -1)[0][0], finest, component.window, True))
     windows = scan.windows()[::7]
     np.testing.assert_allclose(scan.vectors(windows) @ component.weights, scan.scores[windows], atol=1e-4)
 
 
 def test_mirrored_features_are_those_of_the_flipped_image(xp):
     def features(image):
-        picture = as_pictures(image, -1)[0][0]
+        picture = as_scenes(image, -1)[0][0]
         return picture.features(picture.stack, 8)
 
     image = photo()[:32, 30:78]
@@ -79,7 +79,7 @@ def test_mirrored_features_are_those_of_the_flipped_image(xp):
 
 
 def test_the_distance_transform_equals_brute_force(xp):
-    rng, side = np.random.default_rng(0), 2 * REACH + 1
+    rng, side = np.random.default_rng(0), 2 * MAX_SHIFT + 1
     scores, gains = rng.random((1, 16, 20), np.float32), -rng.random((1, 2, side), np.float32)
     windows = np.lib.stride_tricks.sliding_window_view(scores[0], (side, side))[1::2, 3::2]
     expected = (windows + gains[0, 0] + gains[0, 1, :, None]).max((2, 3))

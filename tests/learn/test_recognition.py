@@ -94,7 +94,7 @@ def test_faces_in_other_units_are_refused(xp, factor):
     faces = 120 + 20 * FACES
     model = learn.Eigenfaces().fit(xp.put(faces), NAMES)
     model.predict(xp.put(faces / 20))  # only dark
-    with pytest.raises(ValueError, match="units of the training pictures"):
+    with pytest.raises(ValueError, match="units of the training faces"):
         model.predict(xp.put(faces * factor))
 
 

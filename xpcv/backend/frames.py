@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 
 from xpcv._typing import Array, ArrayLike
-from xpcv.backend.arrays import as_array, is_array, namespace
+from xpcv.backend.arrays import as_array, is_array, namespace, on_device
 from xpcv.backend.images import Layout, as_stack
 
 
@@ -34,4 +34,6 @@ def _checked(frames: Iterable[object]) -> Iterator[tuple[Array, Layout]]:
                 f"got {frame.dtype} of shape {frame.shape}"
             )
         # A copy, since cameras and decoders may refill one buffer while earlier frames are still held.
-        yield as_stack(xp.asarray(frame, copy=True), -1 if frame.ndim == 3 else None, f"frame {index}")
+        with on_device(frame):
+            copied = as_stack(xp.asarray(frame, copy=True), -1 if frame.ndim == 3 else None, f"frame {index}")
+        yield copied

@@ -1,12 +1,13 @@
-"""Dense disparity by semi-global matching (Hirschmüller 2008) of census signatures (Zabih and Woodfill 1994).
+"""Dense disparity by semi-global matching (Hirschmüller 2008) of census codes (Zabih and Woodfill 1994).
 
 Between the ops, a disparity is a uint16 count of sixteenths of a pixel.
 """
 
 import dataclasses
-from typing import Any
+import functools
+import operator
 
-from xpcv._typing import Array, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import integer
@@ -16,30 +17,41 @@ from xpcv.backend.entry import public
 from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import gray_planes
 from xpcv.filters import box, median
+from xpcv.filters._separable import filter_planes
 
 UNKNOWN = 2**16 - 1
-# In differing bits of 24: the price of a step of one level, of a larger jump, of a jump at an edge of the
+# In differing bits of 24: the penalty of a step of one level, of a larger jump, of a jump at an edge of the
 # image, and of a match beyond the image. Four paths of a cost and a jump must add up within a byte.
 _PENALTIES = (14, 39, 18, 9)
-# As shares of the contrast: the least difference that a signature notes, and the least that is an edge.
+# As fractions of the contrast: the least difference that a code notes, and the least that is an edge.
 _TIE, _EDGE = 2e-4, 0.04
+# Pixel noise flips the bits of a code. This slight blur, σ = 0.6, costs a clean pair no accuracy.
+_BLUR = (3 / 16, 10 / 16, 3 / 16)
 # A match stands if this many of 24 pixels around it, this far apart, agree with it within this much.
 _SUPPORT = (9, 3, 24)
-# Paths make a smooth surface of chance matches too, where the true one is out of range. Unrelated signatures
-# share 12 bits, so a match is valid only if those in a window this wide share this many on average.
-_EVIDENCE = (25, 16.25)
-_MOST_LEVELS = 1024
+# Paths make a smooth surface of chance matches too, where the true one is out of range. Unrelated codes share
+# 12 bits, so a match is valid only if those in a window around it share more on average. In tenths of a bit.
+_EVIDENCE_WINDOW, _CHANCE, _ENOUGH = 25, 120, 155
+_MAX_LEVELS = 1024
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Disparity:
-    """Pixel (x, y) of the left image shows what (x - `values`, y) of the right does.
+    """The result of stereo matching. Each array has the shape (..., H, W).
 
-    Where `valid` is false there was no sure match, and the value is a guess: mostly the background's.
+    Attributes
+    ----------
+    values : float32 array
+        Pixel (x, y) of the left image shows what (x − value, y) of the right does. Missing pixels give NaN.
+    valid : bool array
+        Where it is false there was no sure match, and the value is a guess: mostly the background's.
+    confidence : float32 array
+        From 0 to 1: how much better than chance the surroundings match. `valid` is where it is above ½.
     """
 
     values: Array
     valid: Array
+    confidence: Array
 
 
 @op("disparity")
@@ -53,7 +65,20 @@ def census(planes: Array, tie: Array, edge: Array) -> Array:
     level = planes + tie[:, None, None]
     bits = [shifted(padded, 2, y, x) > level for y in range(-2, 3) for x in range(-2, 3) if x or y]
     bits += [xp.abs(shifted(padded, 2, *step) - planes) > edge[:, None, None] for step in ((0, -1), (-1, 0))]
-    return sum(xp.astype(bit, xp.uint32) << place for place, bit in enumerate([*bits, ~xp.isfinite(planes)]))
+    bits.append(~xp.isfinite(planes))
+    return functools.reduce(operator.or_, (xp.astype(bit, xp.uint32) << i for i, bit in enumerate(bits)))
+
+
+@op("disparity")
+def census_pair(
+    left: Array, right: Array, spans: tuple[Array, Array], taps: tuple[float, ...], tie: float, edge: float
+) -> tuple[Array, Array]:
+    """The `census` of both sides, blurred by three even `taps`. `tie` and `edge` are fractions of `spans`."""
+    first, second = (
+        census(filter_planes(planes, taps, taps, "nearest"), tie * span, edge * span)
+        for planes, span in zip((left, right), spans, strict=True)
+    )
+    return first, second
 
 
 def _differing_bits(first: Array, second: Array) -> Array:
@@ -72,10 +97,10 @@ def _matching_costs(left: Array, right: Array, levels: int, beyond: int) -> Arra
     return xp.moveaxis(costs, 0, -1)
 
 
-def _both_ways(costs: Array, jumps: Array, step: int) -> Array:
+def _both_directions(costs: Array, jumps: Array, step: int) -> Array:
     """The summed costs of the cheapest paths along axis 1 of (B, N, M, D) costs, from both of its ends.
 
-    `jumps` is the (B, N, M) price of a jump between each pixel and the one before it.
+    `jumps` is the (B, N, M) penalty of a jump between each pixel and the one before it.
     """
     xp, length = namespace(costs), costs.shape[1]
     total = xp.zeros(costs.shape, dtype=xp.uint8, device=device(costs))
@@ -96,25 +121,25 @@ def _both_ways(costs: Array, jumps: Array, step: int) -> Array:
 
 
 @op("disparity")
-def match_signatures(left: Array, right: Array, levels: int, penalties: tuple[int, int, int, int]) -> Array:
+def match_codes(left: Array, right: Array, levels: int, penalties: tuple[int, int, int, int]) -> Array:
     """The left's disparities over four paths, or UNKNOWN where the right's differ from them by over one."""
-    xp, place, width = namespace(left, right), device(left), left.shape[2]
+    xp, width = namespace(left, right), left.shape[2]
     step, jump, at_edge, beyond = penalties
     costs = _matching_costs(left, right, levels, beyond)
     across, down = (xp.astype(jump - (left >> bit & 1) * (jump - at_edge), xp.uint8) for bit in (24, 25))
-    total = _both_ways(costs, down, step)
-    total += xp.moveaxis(_both_ways(xp.moveaxis(costs, 2, 1), across.mT, step), 1, 2)
+    total = _both_directions(costs, down, step)
+    total += xp.moveaxis(_both_directions(xp.moveaxis(costs, 2, 1), across.mT, step), 1, 2)
 
     best = xp.argmin(total, axis=-1)
-    keys = xp.full(left.shape, 2**30, dtype=xp.int32, device=place)
+    keys = xp.full(left.shape, 2**30, dtype=xp.int32, device=device(left))
     for level in range(min(levels, width)):
-        rivals = xp.astype(total[..., level:, level], xp.int32) * _MOST_LEVELS + level
+        rivals = xp.astype(total[..., level:, level], xp.int32) * _MAX_LEVELS + level
         keys[..., : width - level] = xp.minimum(keys[..., : width - level], rivals)
-    landed = xp.arange(width, device=place) - best
-    back = xp.take_along_axis(keys, xp.maximum(landed, 0), axis=2) % _MOST_LEVELS
+    landed = xp.arange(width, device=device(left)) - best
+    back = xp.take_along_axis(keys, xp.maximum(landed, 0), axis=2) % _MAX_LEVELS
     agreed = (landed >= 0) & (xp.abs(back - best) <= 1) & (left >> 26 == 0)
 
-    around = clamp(best[..., None] + xp.arange(-1, 2, device=place), 0, levels - 1)
+    around = clamp(best[..., None] + xp.arange(-1, 2, device=device(left)), 0, levels - 1)
     before, here, after = xp.unstack(xp.astype(xp.take_along_axis(total, around, axis=-1), xp.int64), axis=-1)
     # The vertex of a V through the three costs. Most paths paid a step for the two beside the best.
     rise = xp.maximum(xp.maximum(before, after) - here - 3 * step, xp.maximum(xp.abs(before - after), 8))
@@ -124,7 +149,7 @@ def match_signatures(left: Array, right: Array, levels: int, penalties: tuple[in
 
 
 @op("disparity")
-def drop_speckles(values: Array, least: int, spacing: int, tolerance: int) -> Array:
+def drop_speckles(values: Array, min_agreeing: int, spacing: int, tolerance: int) -> Array:
     """UNKNOWN for the disparities that too few of a sparse 5×5 window agree with."""
     xp, margin = namespace(values), 2 * spacing
     padded = extend(xp.astype(values, xp.int32), (margin, margin), (margin, margin), "nearest")
@@ -135,12 +160,12 @@ def drop_speckles(values: Array, least: int, spacing: int, tolerance: int) -> Ar
         for y in steps
         for x in steps
     )
-    return xp.where(agreeing > least, values, UNKNOWN)
+    return xp.where(agreeing > min_agreeing, values, UNKNOWN)
 
 
 @op("disparity")
 def shared_bits(left: Array, right: Array, values: Array, highest: int) -> Array:
-    """Ten times the bits of 24 that each signature shares with its match, as uint8; chance, 120, without one.
+    """Ten times the bits of 24 that each code shares with its match, as uint8; chance, 120, without one.
 
     The `highest` level is no match unless the one beyond it is worse.
     """
@@ -158,26 +183,68 @@ def shared_bits(left: Array, right: Array, values: Array, highest: int) -> Array
 def fill_from_background(values: Array) -> Array:
     """UNKNOWN becomes the lesser of the nearest disparities on either side in its row, or 0 with none."""
     xp, width = namespace(values), values.shape[2]
-    before, after, reach = values, values, 1
-    while reach < width:
-        nothing = xp.full_like(values[..., :reach], UNKNOWN)
-        before = xp.where(before == UNKNOWN, xp.concat([nothing, before[..., :-reach]], axis=2), before)
-        after = xp.where(after == UNKNOWN, xp.concat([after[..., reach:], nothing], axis=2), after)
-        reach *= 2
+    before, after, distance = values, values, 1
+    while distance < width:
+        nothing = xp.full_like(values[..., :distance], UNKNOWN)
+        before = xp.where(before == UNKNOWN, xp.concat([nothing, before[..., :-distance]], axis=2), before)
+        after = xp.where(after == UNKNOWN, xp.concat([after[..., distance:], nothing], axis=2), after)
+        distance *= 2
     filled = xp.minimum(before, after)
     return xp.where(filled == UNKNOWN, 0, filled)
 
 
+@op("disparity")
+def clean_matches(
+    left: Array, right: Array, matches: Array, highest: int, support: tuple[int, int, int]
+) -> tuple[Array, Array, Array]:
+    """The matches that are no speckles, the same with their gaps filled, and their `shared_bits`."""
+    kept = drop_speckles(matches, *support)
+    return kept, fill_from_background(kept), shared_bits(left, right, kept, highest)
+
+
+@op("disparity")
+def rate_matches(
+    planes: Array,
+    span: Array,
+    smoothed: Array,
+    kept: Array,
+    shared: Array,
+    window: int,
+    chance: int,
+    enough: int,
+) -> tuple[Array, Array, Array]:
+    """The fields of `Disparity`. Confidence rises with the mean `shared`, from `chance` to ½ at `enough`."""
+    xp = namespace(planes)
+    values = xp.astype(smoothed, xp.float32)
+    values *= 1 / 16
+    matched = (kept != UNKNOWN) & (span > 0)[:, None, None]  # a blank image matches anything
+    evidence = xp.where(matched, box(shared, window, channel_axis=None), chance)
+    confidence = xp.astype(clamp(evidence, chance, 2 * enough - chance) - chance, xp.float32)
+    confidence *= 0.5 / (enough - chance)
+    return xp.where(xp.isfinite(planes), values, xp.nan), evidence > enough, confidence
+
+
 @public
 def disparity(
-    left: Any, right: Any, *, max_disparity: int | None = None, channel_axis: ChannelAxis = "auto"
+    left: ArrayLike, right: ArrayLike, *, max_disparity: int | None = None, channel_axis: ChannelAxis = "auto"
 ) -> Disparity:
-    """How far left each pixel of a rectified pair's left image lies in the right, to a sixteenth of a pixel.
+    """Match every pixel of a rectified stereo pair, to a sixteenth of a pixel, by semi-global matching.
 
-    `max_disparity`, at most 1023, is the largest to try: by default a fifth of the width or a little more,
-    up to 255. Things nearer than that are not `valid`. The images' brightness need not agree. Missing pixels
-    of the left image give NaN.
+    Parameters
+    ----------
+    left, right : array, shape (..., H, W) or (..., H, W, C)
+        The pair, with corresponding points in the same row. Their brightness need not agree.
+    max_disparity : int, optional
+        The largest to try, at most 1023. By default a fifth of the width or a little more, up to 255. Things
+        nearer than that are not `valid`.
 
+    Returns
+    -------
+    found : Disparity
+        The disparities of the left image, and how sure they are.
+
+    Examples
+    --------
     >>> import numpy
     >>> scene = numpy.random.default_rng(0).random((20, 60))
     >>> float(numpy.median(disparity(scene[:, :50], scene[:, 4:54]).values))
@@ -185,23 +252,19 @@ def disparity(
     """
     first, layout, _ = gray_planes(left, channel_axis, name="left", centered=True)
     second, other, _ = gray_planes(right, channel_axis, name="right", centered=True)
-    xp, width = namespace(first, second), first.shape[2]
+    namespace(first, second)  # refuses mixed devices
+    width = first.shape[2]
     sizes = (*layout.batch, *first.shape[1:]), (*other.batch, *second.shape[1:])
     if sizes[0] != sizes[1]:
         raise ValueError(f"left and right must have one size, got {sizes[0]} and {sizes[1]}")
     if max_disparity is None:
         max_disparity = min(32 * (width // 160) + 31, 255)
-    levels = min(integer(max_disparity, "max_disparity", least=1, most=_MOST_LEVELS - 1) + 1, width)
-    signatures = []
-    for planes in (first, second):
-        span = measure_contrast(planes).span
-        signatures.append(census(planes, _TIE * span, _EDGE * span))
-    matched = drop_speckles(match_signatures(signatures[0], signatures[1], levels, _PENALTIES), *_SUPPORT)
-    values = xp.astype(median(fill_from_background(matched), 5, channel_axis=None), xp.float32)
-    values *= 1 / 16
-    evidence = box(
-        shared_bits(signatures[0], signatures[1], matched, levels - 1), _EVIDENCE[0], channel_axis=None
-    )
-    valid = (matched != UNKNOWN) & (evidence > int(10 * _EVIDENCE[1]))
-    valid &= (span > 0)[:, None, None]  # a blank image matches anything
-    return Disparity(layout.unbatch(xp.where(xp.isfinite(first), values, xp.nan)), layout.unbatch(valid))
+    levels = min(integer(max_disparity, "max_disparity", least=1, most=_MAX_LEVELS - 1) + 1, width)
+
+    spans = measure_contrast(first).span, measure_contrast(second).span
+    codes = census_pair(first, second, spans, _BLUR, _TIE, _EDGE)
+    matches = match_codes(*codes, levels, _PENALTIES)
+    kept, filled, shared = clean_matches(*codes, matches, levels - 1, _SUPPORT)
+    smoothed = median(filled, 5, channel_axis=None)
+    fields = rate_matches(first, spans[1], smoothed, kept, shared, _EVIDENCE_WINDOW, _CHANCE, _ENOUGH)
+    return Disparity(*map(layout.unbatch, fields))

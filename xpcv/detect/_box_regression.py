@@ -5,8 +5,8 @@ from xpcv.backend.arrays import device, namespace
 from xpcv.backend.dtypes import clamp
 
 _RIDGE = 100.0
-_MOST_SAMPLES = 2000
-_MOST_OFFSET = 0.4  # of the box's side
+_MAX_SAMPLES = 2000
+_MAX_OFFSET = 0.4  # of the box's side
 
 
 def _sides(boxes: Array) -> Array:
@@ -20,18 +20,18 @@ def _flipped_where(offsets: Array, mirrored: Array) -> Array:
 
 
 def offsets_to(truths: Array, boxes: Array, mirrored: Array) -> Array:
-    """How far each edge of (N, 4) boxes must move, as a share of their sides and as if none were mirrored."""
+    """How far each edge of (N, 4) boxes must move, relative to their sides and as if none were mirrored."""
     return _flipped_where((truths - boxes) / _sides(boxes), mirrored)
 
 
 def tighten(boxes: Array, offsets: Array, mirrored: Array) -> Array:
-    offsets = clamp(namespace(boxes).astype(offsets, boxes.dtype), -_MOST_OFFSET, _MOST_OFFSET)
+    offsets = clamp(namespace(boxes).astype(offsets, boxes.dtype), -_MAX_OFFSET, _MAX_OFFSET)
     return boxes + _flipped_where(offsets, mirrored) * _sides(boxes)
 
 
 def fit_regressor(vectors: Array, offsets: Array) -> Array:
     """The (D, 4) matrix from (N, D) vectors, whose last element is 1, to their offsets."""
-    xp, step = namespace(vectors), -(-vectors.shape[0] // _MOST_SAMPLES)
+    xp, step = namespace(vectors), -(-vectors.shape[0] // _MAX_SAMPLES)
     vectors, offsets = xp.astype(vectors[::step, :-1], xp.float64), offsets[::step, :]
     typical, mean_offset = xp.mean(vectors, axis=0), xp.mean(offsets, axis=0)
     centered, identity = vectors - typical, xp.eye(vectors.shape[0], dtype=xp.float64, device=device(vectors))

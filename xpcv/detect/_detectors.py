@@ -2,10 +2,11 @@
 
 import dataclasses
 import math
-from typing import Any, ClassVar, Self
+from collections.abc import Sequence
+from typing import ClassVar, Self
 
-from xpcv._typing import Array, ChannelAxis, Progress
-from xpcv.backend.arrays import host_namespace, like, namespace, to_numpy
+from xpcv._typing import Array, ArrayLike, ChannelAxis, PerImage, Progress, Rng
+from xpcv.backend.arrays import host_namespace, like, map_arrays, namespace, to_numpy
 from xpcv.backend.checks import integer, number
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
@@ -14,20 +15,30 @@ from xpcv.backend.records import Rows
 from xpcv.detect._box_regression import tighten
 from xpcv.detect._examples import read_examples, split_by_shape
 from xpcv.detect._latent_svm import Trainer, blank_component, cell_sizes
-from xpcv.detect._pyramid import CELL, CHANNELS, TEXTURE_CHANNEL, Picture, as_pictures, build_pyramid
+from xpcv.detect._pyramid import CELL, CHANNELS, TEXTURE_CHANNEL, Scene, as_scenes, build_pyramid
 from xpcv.detect._sliding_window import PART, Component, Scan, vector_length
 from xpcv.detect._suppress import suppress
 from xpcv.learn._estimator import Estimator
 from xpcv.metrics._detections import areas
 
 _SHARED_AREA = 0.6  # of the smaller of two boxes, from which they are one object
-_LEAST_CELL = 2.0  # in pixels of the image
+_MIN_CELL = 2.0  # in pixels of the image
 MIN_SIDE = 4
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Detections(Rows):
-    """(N, 4) `boxes`, best first, their `scores`, and the (N, P, 4) boxes where their `parts` landed."""
+    """Detected objects, best first.
+
+    Attributes
+    ----------
+    boxes : array, shape (N, 4)
+        As (x0, y0, x1, y1).
+    scores : array, shape (N,)
+        Higher is surer.
+    parts : array, shape (N, P, 4)
+        The boxes where a parts detector placed its parts.
+    """
 
     boxes: Array
     scores: Array
@@ -60,7 +71,7 @@ class _WindowDetector(Estimator):
     MIRRORED: ClassVar[bool]
     C: float
     components: int
-    rng: Any
+    rng: Rng
 
     def _train(self, trainer: Trainer, progress: Progress) -> None:
         """What follows a first root filter."""
@@ -70,17 +81,31 @@ class _WindowDetector(Estimator):
     @public
     def fit(
         self,
-        images: Any,
-        boxes: Any,
+        images: Sequence[ArrayLike] | Array,
+        boxes: Sequence[ArrayLike],
         *,
-        ignore: Any = None,
-        negatives: Any = None,
+        ignore: Sequence[ArrayLike] | None = None,
+        negatives: Sequence[ArrayLike] | None = None,
         progress: Progress = False,
         channel_axis: ChannelAxis = "auto",
     ) -> Self:
-        """Learn from a list of images of any sizes, and for each the (N, 4) tight boxes of all its objects.
+        """Learn an object from images and its boxes in them.
 
-        `ignore` has, for each image, boxes that count neither way. `negatives` lists images of no object.
+        Parameters
+        ----------
+        images : list of images
+            Of any sizes.
+        boxes : list of arrays, shape (N, 4)
+            For each image, the tight boxes of all its objects.
+        ignore : list of arrays, shape (N, 4), optional
+            For each image, boxes that count neither way.
+        negatives : list of images, optional
+            Further images that show no object.
+
+        Returns
+        -------
+        self : the detector
+            Now trained.
         """
         cost, rng = number(self.C, "C", above=0), generator(self.rng)
         count = integer(self.components, "components", least=1)
@@ -88,12 +113,12 @@ class _WindowDetector(Estimator):
         shapes, thresholds, anchors, weights, regressors = [], [], [], [], []
         given = read_examples(images, boxes, ignore, negatives, channel_axis, MIN_SIDE)
         for examples in split_by_shape(given, count):
-            xp = namespace(examples[0].targets)
-            targets = to_numpy(xp.concat([example.targets for example in examples]))
-            component = blank_component(targets, examples[0].targets)
+            xp = namespace(examples[0].image)
+            targets = host_namespace.concat([example.targets for example in examples])
+            component = blank_component(targets, examples[0].image)
             # Cells are finer than their natural size only if the smaller objects need it.
             small = sorted(cell_sizes(targets, component).tolist())[targets.shape[0] // 20]
-            trainer = Trainer(examples, component, min(max(0.8 * small, _LEAST_CELL), CELL), cost)
+            trainer = Trainer(examples, component, min(max(0.8 * small, _MIN_CELL), CELL), cost)
             trainer.start(self.MIRRORED, rng, progress)
             self._train(trainer, progress)
             shapes.append((*component.window, *component.box, trainer.finest))
@@ -129,56 +154,64 @@ class _WindowDetector(Estimator):
         xp, shapes = host_namespace, self.shapes_
         windows = shapes[:, 1::-1]
         sound = len(shapes) and xp.all((windows >= 3) & (windows <= 64) & (windows % 1 == 0))
-        sound = sound and xp.all(shapes[:, 2:4] > 0) and xp.all(shapes[:, 4] >= _LEAST_CELL)
+        sound = sound and xp.all(shapes[:, 2:4] > 0) and xp.all(shapes[:, 4] >= _MIN_CELL)
         sound = sound and xp.all((self.anchors_ >= 0) & (self.anchors_ <= 2 * windows[:, None, :] - PART))
         if not sound or (self.anchors_.dtype, self.weights_.dtype) != (xp.int64, xp.float32):
             raise ValueError("it is damaged: its windows or anchors are out of range")
         self._components()
 
-    def _detect(self, image: Picture, threshold: float | None, min_size: float | None) -> Detections:
-        xp, columns = namespace(image.stack), []
+    def _detect(self, scene: Scene, threshold: float | None, min_size: float | None) -> Detections:
+        xp, columns = host_namespace, []
         for (component, regressor, finest), learned in zip(self._components(), self.thresholds_, strict=True):
-            finest = finest if min_size is None else max(min_size / max(component.box), _LEAST_CELL)
-            scan = Scan(component, build_pyramid(image, finest, component.window, bool(component.anchors)))
+            finest = finest if min_size is None else max(min_size / max(component.box), _MIN_CELL)
+            scan = Scan(component, build_pyramid(scene, finest, component.window, bool(component.anchors)))
             peaks = scan.peaks(float(learned) if threshold is None else threshold)
             for part in list(chunks(peaks.shape[0], regressor.shape[0])) or [slice(0, 0)]:
                 windows = peaks[part]
-                vectors = scan.vectors(windows, with_parts=False)
+                vectors = scan.vectors(windows, to_numpy(scan.root_cells(windows)))
                 seen = true_positions(_has_structure(component, vectors))
                 windows = xp.take(windows, seen)
                 offsets = xp.take(vectors, seen, axis=0) @ like(regressor, scan.scores, xp.float32)
                 boxes = tighten(scan.boxes(windows), offsets, scan.is_mirrored(windows))
                 columns.append((boxes, xp.take(scan.scores, windows), scan.part_boxes(windows)))
         boxes, scores, parts = (xp.concat(column) for column in zip(*columns, strict=True))
-        boxes = clamp(boxes, 0.0, like(image.stack.shape[2:0:-1] * 2, boxes, xp.float64))
+        boxes = clamp(boxes, 0.0, like(scene.stack.shape[2:0:-1] * 2, boxes, xp.float64))
         found = Detections(boxes, scores, parts)[areas(boxes) > 0]
-        return found[suppress(found.boxes, found.scores, threshold=_SHARED_AREA, overlap="smaller")]
+        found = found[suppress(found.boxes, found.scores, threshold=_SHARED_AREA, overlap="smaller")]
+        return map_arrays(lambda column: like(column, scene.stack), found)
 
     @public
     def predict(
         self,
-        image: Any,
+        image: ArrayLike,
         *,
         threshold: float | None = None,
         min_size: float | None = None,
         channel_axis: ChannelAxis = "auto",
-    ) -> Any:
-        """The objects in an image as `Detections`, best first, with one box for each.
+    ) -> PerImage[Detections]:
+        """Find the objects in an image, with one box for each.
 
         Parameters
         ----------
-        threshold
-            The least score. Above 0 nearly all detections are right; by −1 nearly all objects are found.
-            The default, from −0.7 to −0.2, is learned: it is lower for objects that are harder to tell.
-        min_size
+        image : array, shape (..., H, W) or (..., H, W, C)
+            One image, or a batch.
+        threshold : float, optional
+            The least score. Above 0 nearly all detections are right; by −1 nearly all objects are found. The
+            default, from −0.7 to −0.2, is learned: it is lower for objects that are harder to tell.
+        min_size : float, optional
             The longer side, in pixels, of the smallest object to look for. By default about 100, or a little
             less than the smaller objects in training. Halving it takes four times as long.
+
+        Returns
+        -------
+        found : Detections
+            Best first. A batch gives a list.
         """
         self._require_fit()
         threshold = None if threshold is None else number(threshold, "threshold")
         min_size = None if min_size is None else number(min_size, "min_size", above=0)
-        images, layout = as_pictures(image, channel_axis)
-        return layout.ragged([self._detect(image, threshold, min_size) for image in images])
+        scenes, layout = as_scenes(image, channel_axis)
+        return layout.ragged([self._detect(scene, threshold, min_size) for scene in scenes])
 
 
 @dataclasses.dataclass(eq=False, kw_only=True)
@@ -189,11 +222,15 @@ class HogDetector(_WindowDetector):
 
     Parameters
     ----------
-    C
+    C : float
         The SVM's cost of errors.
-    components
+    components : int
         Learn this many templates, for boxes of different proportions.
+    rng : int or numpy.random.Generator
+        For the first negatives.
 
+    Examples
+    --------
     >>> import numpy
     >>> y, x = numpy.mgrid[:96, :128]
     >>> def disc(left): return numpy.hypot(x - left - 20, y - 50) < 20
@@ -205,23 +242,34 @@ class HogDetector(_WindowDetector):
     MIRRORED: ClassVar[bool] = False
     C: float = 0.005
     components: int = 1
-    rng: Any = 0
+    rng: Rng = 0
 
 
 @dataclasses.dataclass(eq=False, kw_only=True)
 class PartsDetector(_WindowDetector):
     """The deformable parts model, trained as a latent SVM (Felzenszwalb et al., 2010).
 
-    A root filter has `parts` at twice its resolution, which may shift at a learned cost. Each of the
-    `components`, for boxes of different proportions, also has its mirror image. Only boxes are needed: which
-    way an object faces and where its parts lie are found in training. It is used as `HogDetector` is.
+    Each template has a mirror image, and parts at twice its resolution, which may shift at a learned cost.
+    Only boxes are needed: which way an object faces and where its parts lie are found in training. It is used
+    as `HogDetector` is.
+
+    Parameters
+    ----------
+    parts : int
+        How many parts each template has.
+    C : float
+        The SVM's cost of errors.
+    components : int
+        Learn this many templates, for boxes of different proportions.
+    rng : int or numpy.random.Generator
+        For the first negatives.
     """
 
     MIRRORED: ClassVar[bool] = True
     C: float = 0.002
     parts: int = 8
     components: int = 1
-    rng: Any = 0
+    rng: Rng = 0
 
     def _train(self, trainer: Trainer, progress: Progress) -> None:
         super()._train(trainer, progress)

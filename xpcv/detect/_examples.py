@@ -1,50 +1,57 @@
 """The images and boxes that a detector learns from."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from xpcv._typing import Array, ChannelAxis
-from xpcv.backend.arrays import like, namespace
+from xpcv._typing import Array, ArrayLike, ChannelAxis
+from xpcv.backend.arrays import like, namespace, to_numpy
 from xpcv.backend.datasets import as_images, as_list, one_image
 from xpcv.backend.dtypes import clamp
-from xpcv.detect._pyramid import Picture, as_pictures
+from xpcv.detect._pyramid import Scene, as_scenes
 from xpcv.metrics._detections import as_boxes
 
 
 class Example(NamedTuple):
-    """An image, with the (N, 4) boxes to learn from and all boxes that windows must not be negatives on."""
+    """An image, and on the host the (N, 4) boxes to learn from and all boxes that hold no negatives."""
 
     image: Array
     targets: Array
     occupied: Array
 
-    def picture(self) -> Picture:
-        return as_pictures(self.image, -1)[0][0]
+    def scene(self) -> Scene:
+        return as_scenes(self.image, -1)[0][0]
 
 
 def read_examples(
-    images: Any, boxes: Any, ignore: Any, negatives: Any, channel_axis: ChannelAxis, least_side: int
+    images: Sequence[ArrayLike] | Array,
+    boxes: Sequence[ArrayLike],
+    ignore: Sequence[ArrayLike] | None,
+    negatives: Sequence[ArrayLike] | None,
+    channel_axis: ChannelAxis,
+    min_side: int,
 ) -> list[Example]:
     """The caller's data, checked. Each example's `occupied` starts with its targets."""
     images, negatives = (
         list(as_images(images)),
         [] if negatives is None else list(as_list(negatives, "negatives")),
     )
-    nothing: list[Any] = [[]] * len(negatives)
+    nothing: list[ArrayLike] = [[]] * len(negatives)
     boxes = [*as_list(boxes, "boxes", len(images)), *nothing]
     ignore = [*([[]] * len(images) if ignore is None else as_list(ignore, "ignore", len(images))), *nothing]
     examples: list[Example] = []
     for index, image in enumerate(images + negatives):
         name = f"images[{index}]" if index < len(images) else f"negatives[{index - len(images)}]"
         image = one_image(image, channel_axis, name)
-        xp = namespace(image, examples[0].image if examples else None)
-        targets = as_boxes(boxes[index], f"boxes[{index}]", image)
+        namespace(image, examples[0].image if examples else None)  # refuses mixed devices
+        targets = to_numpy(as_boxes(boxes[index], f"boxes[{index}]"))
+        xp = namespace(targets)
         visible = clamp(targets, 0.0, like(image.shape[1::-1] * 2, targets, xp.float64))
-        if xp.any(visible[:, 2:] - visible[:, :2] < least_side):
+        if xp.any(visible[:, 2:] - visible[:, :2] < min_side):
             raise ValueError(
-                f"boxes[{index}] must be in pixels, with at least {least_side} a side inside {name}, "
+                f"boxes[{index}] must be in pixels, with at least {min_side} a side inside {name}, "
                 f"of shape {image.shape[:2]}"
             )
-        occupied = xp.concat([targets, as_boxes(ignore[index], f"ignore[{index}]", image)])
+        occupied = xp.concat([targets, to_numpy(as_boxes(ignore[index], f"ignore[{index}]"))])
         examples.append(Example(image, targets, occupied))
     if not any(example.targets.shape[0] for example in examples):
         raise ValueError("boxes must hold at least one box to learn from")

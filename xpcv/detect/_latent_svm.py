@@ -1,11 +1,10 @@
 """Learning a component: a latent SVM with hard-negative mining (Felzenszwalb et al., 2010)."""
 
 import math
-from typing import Any
 
 from xpcv._typing import Array, Progress
 from xpcv.backend.arrays import device, like, namespace, to_numpy
-from xpcv.backend.primitives import gather
+from xpcv.backend.primitives import Generator, gather
 from xpcv.backend.progress import track
 from xpcv.detect._box_regression import fit_regressor, offsets_to
 from xpcv.detect._examples import Example
@@ -18,11 +17,11 @@ from xpcv.transform._resize import resize_stack
 
 _OBJECT_CELLS = (25, 64)  # the least and the most that a typical box covers
 _POSITIVE_OVERLAP, _NEGATIVE_OVERLAP = 0.7, 0.3
-_POSITIVE_WEIGHT, _LEAST_TOTAL_WEIGHT = 2.0, 300
+_POSITIVE_WEIGHT, _MIN_TOTAL_WEIGHT = 2.0, 300
 _FOLDS, _THRESHOLDS = 3, (-0.7, -0.2)
 _CACHED_NEGATIVES = 3000
 _EASY = -1.1  # a negative that scores less lies safely beyond the margin
-_FIRST_COST, _LEAST_COST = 0.05, 0.01  # of a part's squared shift
+_FIRST_COST, _MIN_COST = 0.05, 0.01  # of a part's squared shift
 
 
 def blank_component(boxes: Array, weights_beside: Array) -> Component:
@@ -55,9 +54,9 @@ def _standardized(boxes: Array, component: Component) -> Array:
 
 def _warped_cells(example: Example, component: Component) -> list[Array]:
     """The (h, w, 32) features of windows laid exactly on an example's targets."""
-    picture, (rows, columns) = example.picture(), component.window
-    xp, (height, width), found = namespace(picture.stack), picture.stack.shape[1:3], []
-    boxes = to_numpy(example.targets)
+    scene, (rows, columns) = example.scene(), component.window
+    xp, (height, width), found = namespace(scene.stack), scene.stack.shape[1:3], []
+    boxes = example.targets
     for (x0, y0, x1, y1), size in zip(boxes.tolist(), cell_sizes(boxes, component).tolist(), strict=True):
         shape = tuple(max(1, round(side * min(1.0, CELL / size))) for side in (height, width))
         axes = []
@@ -65,11 +64,11 @@ def _warped_cells(example: Example, component: Component) -> list[Array]:
             (columns, x0 + x1, width, shape[1]),
             (rows, y0 + y1, height, shape[0]),
         ):
-            steps = xp.arange((cells + 2) * CELL, dtype=xp.float32, device=device(picture.stack)) + 0.5
+            steps = xp.arange((cells + 2) * CELL, dtype=xp.float32, device=device(scene.stack)) + 0.5
             axes.append((middle / 2 + (steps / CELL - (cells + 2) / 2) * size) * (own / full) - 0.5)
-        shrunk = resize_stack(picture.stack, (shape[0], shape[1]))
+        shrunk = resize_stack(scene.stack, (shape[0], shape[1]))
         crop = remap(shrunk, xp.stack(xp.meshgrid(*axes), axis=2), border="nearest", channel_axis=-1)
-        found.append(picture.features(crop, CELL)[1:-1, 1:-1, :])
+        found.append(scene.features(crop, CELL)[1:-1, 1:-1, :])
     return found
 
 
@@ -117,7 +116,7 @@ class Trainer:
         self.negatives: dict[tuple[int, int], Array] = {}  # the vector of each (example, window)
         self.near_misses: dict[int, tuple[Array, Array]] = {}  # what the box regressor learns from
 
-    def start(self, mirrored: bool, rng: Any, progress: Progress) -> None:
+    def start(self, mirrored: bool, rng: Generator, progress: Progress) -> None:
         """Learn a first root from windows laid on the boxes, and the windows that a random filter likes."""
         xp, weights = namespace(self.component.weights), self.component.weights
         annotated = [example for example in self.examples if example.targets.shape[0]]
@@ -171,8 +170,8 @@ class Trainer:
 
     def _scan(self, index: int) -> Scan:
         component = self.component
-        picture = self.examples[index].picture()
-        return Scan(component, build_pyramid(picture, self.finest, component.window, bool(component.anchors)))
+        scene = self.examples[index].scene()
+        return Scan(component, build_pyramid(scene, self.finest, component.window, bool(component.anchors)))
 
     def _place_objects(self, index: int, scan: Scan) -> None:
         """Each object's best window among those that cover it well: the latent half of the latent SVM."""
@@ -197,7 +196,8 @@ class Trainer:
             self.positives[index] = scan.vectors(xp.take(windows, xp.stack(chosen)))
             nearby, truths = xp.concat(near), gather(targets, like(owners, targets))
             offsets = offsets_to(truths, scan.boxes(nearby), scan.is_mirrored(nearby))
-            self.near_misses[index] = scan.vectors(nearby, with_parts=False), offsets
+            vectors = scan.vectors(nearby, scan.root_cells(nearby))
+            self.near_misses[index] = vectors, like(offsets, vectors)
 
     def _mine(self, index: int, scan: Scan, threshold: float, quota: int) -> None:
         xp, windows, example = namespace(scan.scores), scan.peaks(threshold), self.examples[index]
@@ -211,7 +211,8 @@ class Trainer:
             ]
         order = xp.argsort(xp.take(scan.scores, windows), descending=True)
         windows = xp.take(windows, order[: min(quota, order.shape[0])])
-        for window, vector in zip(to_numpy(windows).tolist(), xp.unstack(scan.vectors(windows)), strict=True):
+        vectors = scan.vectors(windows)
+        for window, vector in zip(windows.tolist(), namespace(vectors).unstack(vectors), strict=True):
             self.negatives[index, window] = vector
 
     def _forget_easy_negatives(self, threshold: float) -> None:
@@ -232,13 +233,13 @@ class Trainer:
         rows = xp.arange(samples.shape[0], device=device(samples))[:, None]
         is_object = xp.astype(rows < positives.shape[0], xp.float32)
         # However few the objects, together they must outweigh the regulariser.
-        weight = max(_POSITIVE_WEIGHT, _LEAST_TOTAL_WEIGHT / positives.shape[0])
+        weight = max(_POSITIVE_WEIGHT, _MIN_TOTAL_WEIGHT / positives.shape[0])
         costs, guess = self.cost * (1 + (weight - 1) * is_object), (start[:-1, None], start[-1:])
         weights, bias = train_linear(samples, 2 * is_object - 1, costs, start=guess, tolerance=3e-3)
         weights = xp.concat([weights[:, 0], bias])
         if parts := len(self.component.anchors):
             squared = slice(weights.shape[0] - 4 * parts, weights.shape[0] - 1, 2)
-            weights[squared] = xp.maximum(weights[squared], _LEAST_COST / DEFORMATION_SCALE)
+            weights[squared] = xp.maximum(weights[squared], _MIN_COST / DEFORMATION_SCALE)
         return weights
 
     def _solve(self) -> None:

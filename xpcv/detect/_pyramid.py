@@ -2,14 +2,15 @@
 
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from xpcv._typing import Array, ChannelAxis
-from xpcv.backend.arrays import device, like, namespace
+from xpcv._typing import Array, ArrayLike, ChannelAxis
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.borders import extend
 from xpcv.backend.checks import within_limit
 from xpcv.backend.dispatch import op
-from xpcv.color._contrast import measure_contrast
+from xpcv.backend.images import Layout
+from xpcv.color._contrast import Gains, measure_contrast
 from xpcv.color._gray import luminance
 from xpcv.features._hog import TIE, cell_histograms, color_or_gray
 from xpcv.transform._resize import resize_stack
@@ -18,16 +19,15 @@ CELL = 8  # pixels of a level; parts see cells of half the size
 CHANNELS = 32
 TEXTURE_CHANNEL = 27  # the first of the four that sum over directions
 LEVELS_PER_OCTAVE = 6
-REACH = 4  # of a part from its anchor, in its own cells
+MAX_SHIFT = 4  # of a part from its anchor, in its own cells
 # Where each channel goes when the image is flipped from left to right.
 MIRRORED_CHANNELS = (*((8 - i) % 18 for i in range(18)), *range(26, 17, -1), 28, 27, 30, 29, 31)
 _CLIP = 0.2
 _FAINT_GRADIENT = 0.002  # of the contrast, per pixel: normalising stretches nothing fainter to full strength
-_ROUNDING = 3e-5  # of the brightness: far above what resizing leaves on a blank picture
+_ROUNDING = 3e-5  # of the brightness: far above what resizing leaves on a blank image
 
 
-@op("pyramid")
-def normalize_cells(cells: Array, floor: Array, clip: float) -> Array:
+def _normalize_cells(cells: Array, floor: Array, clip: float) -> Array:
     """(R, C, 18) signed histograms as (R, C, 32) features (Felzenszwalb et al., 2010).
 
     Each is normalised by its four blocks, whose energy is raised by the (1,) `floor`, and clipped. The sums
@@ -45,25 +45,53 @@ def normalize_cells(cells: Array, floor: Array, clip: float) -> Array:
     return xp.concat([(views[0] + views[1] + views[2] + views[3]) / 2, *textures, 0 * textures[0]], axis=2)
 
 
-class Picture(NamedTuple):
+@op("pyramid")
+def place_features(
+    faint: Array,
+    cell: int,
+    histograms: list[Array],
+    corners: list[tuple[int, int]],
+    shape: tuple[int, int],
+    clip: float,
+) -> Array:
+    """A (*shape, 32) plane, with the features of each (R, C, 18) `histograms` at its (top, left) corner.
+
+    They are of cells of `cell` pixels, in which a gradient below the (1,) `faint` does not count. Elsewhere
+    the last channel is 1 and the others are 0.
+    """
+    xp = namespace(faint)
+    floor = xp.maximum((faint * cell**2) ** 2, 1e-36)
+    plane = xp.zeros((*shape, CHANNELS), dtype=xp.float32, device=device(faint))
+    plane[..., -1] = 1
+    for cells, (top, left) in zip(histograms, corners, strict=True):
+        plane[top : top + cells.shape[0], left : left + cells.shape[1], :] = _normalize_cells(
+            cells, floor, clip
+        )
+    return plane
+
+
+def _histograms(stack: Array, cell: int) -> Array:
+    return cell_histograms(stack, cell, 18, True, TIE)[0, ...]
+
+
+class Scene(NamedTuple):
     """A (1, H, W, C) float32 image, and the (1,) gradient that is too faint to count in it."""
 
     stack: Array
     faint: Array
 
     def features(self, stack: Array, cell: int) -> Array:
-        """Those of a resampled part of this picture."""
-        floor = namespace(stack).maximum((self.faint * cell**2) ** 2, 1e-36)
-        return normalize_cells(cell_histograms(stack, cell, 18, True, TIE)[0, ...], floor, _CLIP)
+        """Those of a resampled part of this image."""
+        cells = _histograms(stack, cell)
+        return place_features(self.faint, cell, [cells], [(0, 0)], (cells.shape[0], cells.shape[1]), _CLIP)
 
 
-def as_pictures(image: Any, channel_axis: ChannelAxis, name: str = "image") -> tuple[list[Picture], Any]:
+def as_scenes(image: ArrayLike, channel_axis: ChannelAxis, name: str = "image") -> tuple[list[Scene], Layout]:
     stack, layout = color_or_gray(image, channel_axis, name)
     xp = namespace(stack)
     stack = xp.astype(stack, xp.float32, copy=False)
-    contrast = measure_contrast(luminance(stack))
-    faint = xp.maximum(_FAINT_GRADIENT * contrast.span, _ROUNDING * xp.abs(contrast.high))
-    return [Picture(stack[i : i + 1, ...], faint[i : i + 1]) for i in range(stack.shape[0])], layout
+    faint = measure_contrast(luminance(stack), Gains(span=_FAINT_GRADIENT, high=_ROUNDING)).threshold
+    return [Scene(stack[i : i + 1, ...], faint[i : i + 1]) for i in range(stack.shape[0])], layout
 
 
 class Level(NamedTuple):
@@ -94,15 +122,15 @@ def _pack(
     shape: tuple[int, int], finest: float, window: tuple[int, int]
 ) -> tuple[tuple[Level, ...], tuple[int, int]]:
     """The levels, each on the first shelf with room for it, and the shape of the plane."""
-    gap_y, gap_x = (overhang(side) + REACH // 2 for side in window)
-    least_rows, least_columns = (max(1, side - 2 * overhang(side) + 1) for side in window)
+    gap_y, gap_x = (overhang(side) + MAX_SHIFT // 2 for side in window)
+    min_rows, min_columns = (max(1, side - 2 * overhang(side) + 1) for side in window)
     levels: list[Level] = []
     shelves: list[list[int]] = []  # the top and the first free column of each
     height, width = gap_y, 2 * round(shape[1] / finest) + 3 * gap_x
     while True:
         rows, columns = (round(side / finest / 2 ** (len(levels) / LEVELS_PER_OCTAVE)) for side in shape)
-        if rows < least_rows or columns < least_columns:
-            return tuple(levels), (max(height, window[0] + REACH), max(width, window[1] + REACH))
+        if rows < min_rows or columns < min_columns:
+            return tuple(levels), (max(height, window[0] + MAX_SHIFT), max(width, window[1] + MAX_SHIFT))
         shelf = next((shelf for shelf in shelves if shelf[1] + columns + gap_x <= width), None)
         if shelf is None:
             shelves.append(shelf := [height, gap_x])
@@ -111,23 +139,23 @@ def _pack(
         shelf[1] += columns + gap_x
 
 
-def build_pyramid(picture: Picture, finest: float, window: tuple[int, int], with_fine: bool) -> Pyramid:
+def build_pyramid(scene: Scene, finest: float, window: tuple[int, int], with_fine: bool) -> Pyramid:
     """Levels for a `window` of cells, from cells of `finest` pixels until the window holds the image."""
-    xp, shape = namespace(picture.stack), (picture.stack.shape[1], picture.stack.shape[2])
+    shape = scene.stack.shape[1], scene.stack.shape[2]
     within_limit("XPCV_MAX_PIXELS", 8 * math.prod(shape) * (CELL / finest) ** 2, "the pyramid's pixel count")
     levels, (height, width) = _pack(shape, finest, window)
-    outside, planes = like([0] * (CHANNELS - 1) + [1], picture.stack, xp.float32), {}
-    for zoom in (1, 2) if with_fine else (1,):
-        planes[zoom] = xp.empty(
-            (zoom * height, zoom * width, CHANNELS), dtype=xp.float32, device=device(outside)
-        )
-        planes[zoom][...] = outside
-    sources = [picture.stack] * LEVELS_PER_OCTAVE
-    for index, (top, left, rows, columns) in enumerate(levels):
-        resized = resize_stack(sources[index % LEVELS_PER_OCTAVE], (rows * CELL, columns * CELL))
-        if rows * CELL < shape[0]:  # halving this is quicker than shrinking the whole picture again
+    histograms: dict[int, list[Array]] = {1: [], 2: []} if with_fine else {1: []}
+    sources = [scene.stack] * LEVELS_PER_OCTAVE
+    for index, level in enumerate(levels):
+        resized = resize_stack(sources[index % LEVELS_PER_OCTAVE], (level.rows * CELL, level.columns * CELL))
+        if level.rows * CELL < shape[0]:  # halving this is quicker than shrinking the whole image again
             sources[index % LEVELS_PER_OCTAVE] = resized
-        for zoom, plane in planes.items():
-            place = slice(zoom * top, zoom * (top + rows)), slice(zoom * left, zoom * (left + columns)), ...
-            plane[place] = picture.features(resized, CELL // zoom)
+        for zoom, found in histograms.items():
+            found.append(_histograms(resized, CELL // zoom))
+    planes = {}
+    for zoom, found in histograms.items():
+        corners = [(zoom * level.top, zoom * level.left) for level in levels]
+        planes[zoom] = place_features(
+            scene.faint, CELL // zoom, found, corners, (zoom * height, zoom * width), _CLIP
+        )
     return Pyramid(shape, levels, planes[1], planes.get(2))

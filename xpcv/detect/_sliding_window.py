@@ -5,10 +5,11 @@ import math
 from typing import NamedTuple
 
 from xpcv._typing import Array
-from xpcv.backend.arrays import device, like, namespace
+from xpcv.backend.arrays import device, like, namespace, to_numpy
+from xpcv.backend.constants import table
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import gather, true_positions
-from xpcv.detect._pyramid import CHANNELS, MIRRORED_CHANNELS, REACH, Pyramid, overhang
+from xpcv.detect._pyramid import CHANNELS, MAX_SHIFT, MIRRORED_CHANNELS, Pyramid, overhang
 from xpcv.features._peaks import local_maxima
 
 PART = 6  # the side of a part, in cells of half the root's size
@@ -56,7 +57,7 @@ def vector_length(window: tuple[int, int], parts: int) -> int:
 def mirror(cells: Array) -> Array:
     """(..., h, w, 32) features or filters as those of the flipped image."""
     xp = namespace(cells)
-    return xp.take(xp.flip(cells, axis=-2), like(MIRRORED_CHANNELS, cells), axis=cells.ndim - 1)
+    return xp.take(xp.flip(cells, axis=-2), table(MIRRORED_CHANNELS, "int64", cells), axis=cells.ndim - 1)
 
 
 @op("sliding_window")
@@ -100,38 +101,41 @@ def _deformations(shifts: Array) -> Array:
 class Scan:
     """A component's `scores` over a pyramid, flat by facing, row and column, and what lies behind each.
 
-    Windows are numbered as the scores are. Those in the gaps between levels score very low.
+    Windows are numbered as the scores are. Those in the gaps between levels score very low. There is one
+    score for many pixels, so scores, windows and boxes are on the host; features stay on their device.
     """
 
     def __init__(self, component: Component, pyramid: Pyramid) -> None:
-        xp = namespace(pyramid.plane)
         self.component, self.pyramid = component, pyramid
-        root, parts, costs = component.split(like(component.weights, pyramid.plane))
+        weights, plane = to_numpy(component.weights), pyramid.plane
+        xp, (root, parts, costs) = namespace(weights), component.split(weights)
         facings = 2 if component.mirrored else 1
-        # The rim of the plane is left out, so that every part can shift every way.
-        rim = REACH // 2
-        scores = score_windows(pyramid.plane, xp.stack([root, mirror(root)][:facings]))[:, rim:-rim, rim:-rim]
-        self.shape = scores.shape[1], scores.shape[2]
-        if component.anchors:
-            shifts = _deformations(xp.arange(-REACH, REACH + 1, dtype=xp.float32, device=device(root)))
+        # The border of the plane is left out, so that every part can shift every way.
+        border = MAX_SHIFT // 2
+        scores = score_windows(plane, like(xp.stack([root, mirror(root)][:facings]), plane))
+        self.shape = scores.shape[1] - 2 * border, scores.shape[2] - 2 * border
+        scores = to_numpy(scores)[:, border:-border, border:-border]
+        if pyramid.fine is not None:
+            shifts = _deformations(xp.arange(-MAX_SHIFT, MAX_SHIFT + 1, dtype=xp.float32))
             gains = xp.reshape(costs, (-1, 2, 2)) @ shifts.T
-            turned = xp.stack([xp.flip(gains[:, 0, :], axis=1), gains[:, 1, :]], axis=1)
-            self.gains, self.anchors = (
-                xp.concat([gains, turned][:facings]),
-                like(component.all_anchors(), root),
+            flipped = xp.stack([xp.flip(gains[:, 0, :], axis=1), gains[:, 1, :]], axis=1)
+            self.gains = xp.concat([gains, flipped][:facings])
+            self.anchors = xp.asarray(component.all_anchors())
+            filters = like(xp.concat([parts, mirror(parts)][:facings]), plane)
+            self.part_scores = score_windows(pyramid.fine, filters)
+            placed = best_placements(
+                self.part_scores, like(self.anchors, plane), like(self.gains, plane), self.shape
             )
-            self.part_scores = score_windows(pyramid.fine, xp.concat([parts, mirror(parts)][:facings]))
-            placed = best_placements(self.part_scores, self.anchors, self.gains, self.shape)
-            scores = scores + xp.sum(xp.reshape(placed, (facings, -1, *self.shape)), axis=1)
+            placed = namespace(plane).reshape(placed, (facings, -1, *self.shape))
+            scores = scores + to_numpy(namespace(plane).sum(placed, axis=1))
 
-        self.owner = xp.full(self.shape, -1, dtype=xp.int64, device=device(root))
+        self.owner = xp.full(self.shape, -1, dtype=xp.int64)
         (rows, columns), (beyond_y, beyond_x) = component.window, map(overhang, component.window)
         for index, level in enumerate(pyramid.levels):
-            top, left = level.top - rim, level.left - rim
+            top, left = level.top - border, level.left - border
             down = slice(top - beyond_y, top + level.rows + beyond_y - rows + 1)
             self.owner[down, left - beyond_x : left + level.columns + beyond_x - columns + 1] = index
-        bias = like(component.weights[-1:], root)
-        self.scores = xp.reshape(xp.where(self.owner >= 0, scores + bias, _NOWHERE), (-1,))
+        self.scores = xp.reshape(xp.where(self.owner >= 0, scores + weights[-1], _NOWHERE), (-1,))
 
     def windows(self) -> Array:
         return true_positions(self.scores > _NOWHERE)
@@ -149,8 +153,8 @@ class Scan:
         rows, columns = self.shape
         return (
             windows // (rows * columns),
-            windows // columns % rows + REACH // 2,
-            windows % columns + REACH // 2,
+            windows // columns % rows + MAX_SHIFT // 2,
+            windows % columns + MAX_SHIFT // 2,
         )
 
     def is_mirrored(self, windows: Array) -> Array:
@@ -159,12 +163,12 @@ class Scan:
     def _to_image(self, windows: Array, boxes: Array) -> Array:
         """(N, ..., 4) boxes in cells of the plane as boxes in the image."""
         xp, (height, width) = namespace(windows), self.pyramid.image_shape
-        table = [
+        levels = [
             [(level.left, level.top) * 2, (width / level.columns, height / level.rows) * 2]
             for level in self.pyramid.levels
         ]
         level = xp.take(xp.reshape(self.owner, (-1,)), windows % math.prod(self.shape))
-        rows = gather(xp.reshape(like(table, boxes, xp.float64), (-1, 2, 4)), level)
+        rows = gather(xp.reshape(like(levels, boxes, xp.float64), (-1, 2, 4)), level)
         rows = rows if boxes.ndim == 2 else rows[:, :, None, :]
         return (boxes - rows[:, 0, ...]) * rows[:, 1, ...]
 
@@ -178,20 +182,23 @@ class Scan:
 
     def _place_parts(self, windows: Array) -> tuple[Array, Array]:
         """(N, P, 2) each: the parts' (x, y) in the fine plane, and their shifts from the anchors."""
-        xp, count, side = namespace(windows), len(self.component.anchors), 2 * REACH + 1
+        xp, count, side = namespace(windows), len(self.component.anchors), 2 * MAX_SHIFT + 1
         facing, y, x = self._unravel(windows)
         part = facing[:, None] * count + xp.arange(count, device=device(windows))
         home = gather(self.anchors, part) + 2 * xp.stack([x, y], axis=1)[:, None, :]
         _, height, width = self.part_scores.shape
-        steps, gains = xp.arange(-REACH, REACH + 1, device=device(windows)), gather(self.gains, part)
+        steps, gains = xp.arange(-MAX_SHIFT, MAX_SHIFT + 1, device=device(windows)), gather(self.gains, part)
         at = (
             ((part * height + home[..., 1]) * width + home[..., 0])[..., None, None]
             + steps[:, None] * width
             + steps
         )
-        options = gather(xp.reshape(self.part_scores, (-1,)), at) + gains[..., :1, :] + gains[..., 1, :, None]
+        found = gather(
+            namespace(self.part_scores).reshape(self.part_scores, (-1,)), like(at, self.part_scores)
+        )
+        options = to_numpy(found) + gains[..., :1, :] + gains[..., 1, :, None]
         best = xp.argmax(xp.reshape(options, (*part.shape, side * side)), axis=2)
-        shifts = xp.stack([best % side, best // side], axis=2) - REACH
+        shifts = xp.stack([best % side, best // side], axis=2) - MAX_SHIFT
         return home + shifts, shifts
 
     def part_boxes(self, windows: Array) -> Array:
@@ -204,29 +211,40 @@ class Scan:
 
     def _cells(self, plane: Array, x: Array, y: Array, shape: tuple[int, int], flip: Array) -> Array:
         """The cells of (N, M) windows of `shape` as (N, everything), mirrored where the (N,) `flip` says."""
-        xp, place = namespace(plane), device(plane)
-        offsets = xp.arange(shape[0], device=place)[:, None] * plane.shape[1] + xp.arange(
-            shape[1], device=place
+        xp, host = namespace(plane), namespace(x)
+        offsets = host.arange(shape[0])[:, None] * plane.shape[1] + host.arange(shape[1])
+        cells = gather(
+            xp.reshape(plane, (-1, CHANNELS)),
+            like((y * plane.shape[1] + x)[..., None, None] + offsets, plane),
         )
-        cells = gather(xp.reshape(plane, (-1, CHANNELS)), (y * plane.shape[1] + x)[..., None, None] + offsets)
-        if self.component.mirrored:
-            cells = xp.where(flip[:, None, None, None, None], mirror(cells), cells)
+        if flip.any():
+            cells = xp.where(like(flip, plane)[:, None, None, None, None], mirror(cells), cells)
         return xp.reshape(cells, (x.shape[0], math.prod(cells.shape[1:])))
 
-    def vectors(self, windows: Array, with_parts: bool = True) -> Array:
-        """Each window's vector, as if none were mirrored. The parts' cells may be left out."""
-        xp, (_, y, x), flip = namespace(windows), self._unravel(windows), self.is_mirrored(windows)
-        pieces = [self._cells(self.pyramid.plane, x[:, None], y[:, None], self.component.window, flip)]
-        if self.component.anchors:
-            places, shifts = self._place_parts(windows)
-            if with_parts:
+    def root_cells(self, windows: Array) -> Array:
+        """The first part of each window's vector, on the device."""
+        _, y, x = self._unravel(windows)
+        return self._cells(
+            self.pyramid.plane, x[:, None], y[:, None], self.component.window, self.is_mirrored(windows)
+        )
+
+    def vectors(self, windows: Array, roots: Array | None = None) -> Array:
+        """Each window's vector, as if none were mirrored.
+
+        Given their `root_cells`, it is on the same device as those, and leaves out the parts' cells.
+        """
+        xp, flip = namespace(windows), self.is_mirrored(windows)
+        pieces = [self.root_cells(windows) if roots is None else roots]
+        rest = xp.ones((windows.shape[0], 1), dtype=xp.float32)
+        if self.pyramid.fine is not None:
+            positions, shifts = self._place_parts(windows)
+            if roots is None:
                 pieces.append(
-                    self._cells(self.pyramid.fine, places[..., 0], places[..., 1], (PART, PART), flip)
+                    self._cells(self.pyramid.fine, positions[..., 0], positions[..., 1], (PART, PART), flip)
                 )
-            shifts = xp.stack(
-                [xp.where(flip[:, None], -shifts[..., 0], shifts[..., 0]), shifts[..., 1]], axis=2
+            shifts[flip, :, 0] *= -1
+            deformations = _deformations(xp.astype(shifts, xp.float32))
+            rest = xp.concat(
+                [xp.reshape(deformations, (windows.shape[0], 4 * shifts.shape[1])), rest], axis=1
             )
-            pieces.append(
-                xp.reshape(_deformations(xp.astype(shifts, xp.float32)), (x.shape[0], 4 * shifts.shape[1]))
-            )
-        return xp.concat([*pieces, xp.ones_like(pieces[0][:, :1])], axis=1)
+        return namespace(pieces[0]).concat([*pieces, like(rest, pieces[0])], axis=1)

@@ -1,22 +1,44 @@
 """Keeping one box for each object."""
 
-from typing import Any
+from typing import Literal
 
-from xpcv._typing import Array
+from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import namespace
 from xpcv.backend.checks import choice, number
 from xpcv.backend.entry import public
-from xpcv.backend.primitives import gather, on_host
+from xpcv.backend.primitives import gather, host_step, on_host
 from xpcv.metrics._detections import as_boxes, as_scores
 
 
 @public
-def suppress(boxes: Any, scores: Any, *, threshold: float = 0.5, overlap: str = "union") -> Array:
-    """The indices, best first, of the boxes that overlap no better survivor by more than `threshold`.
+@host_step
+def suppress(
+    boxes: ArrayLike,
+    scores: ArrayLike,
+    *,
+    threshold: float = 0.5,
+    overlap: Literal["union", "smaller"] = "union",
+) -> Array:
+    """Keep the boxes that overlap no better box that was kept: greedy non-maximum suppression.
 
-    `overlap` is what the intersection is divided by: the "union", or the "smaller" box, which also removes
-    a box that lies inside another.
+    Parameters
+    ----------
+    boxes : array, shape (N, 4)
+        As (x0, y0, x1, y1).
+    scores : array, shape (N,)
+        Higher is better.
+    threshold : float
+        The greatest overlap that two kept boxes may have.
+    overlap : {"union", "smaller"}
+        What the intersection is divided by. "smaller" also removes a box that lies inside another.
 
+    Returns
+    -------
+    kept : int array
+        Row indices, best first.
+
+    Examples
+    --------
     >>> suppress([(0, 0, 9, 9), (1, 0, 10, 9), (20, 0, 29, 9)], [0.5, 0.9, 0.1]).tolist()
     [1, 2]
     """

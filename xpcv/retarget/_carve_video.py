@@ -5,38 +5,41 @@ import functools
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import overload
 
-from xpcv._typing import Array
-from xpcv.backend.arrays import is_array, namespace
+from xpcv._typing import Array, ArrayLike, Shape
+from xpcv.backend.arrays import is_array, namespace, on_device
 from xpcv.backend.checks import image_shape, integer, number
+from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.frames import as_frames
+from xpcv.backend.images import Layout
 from xpcv.color._contrast import measure_contrast
-from xpcv.retarget._seams import brightness, find_seams, insert_seams, pixel_costs, remove_seams
+from xpcv.retarget._seams import brightness, change_width, find_seams, pixel_costs
 
 
-@public
-def _activity(stack: Array, previous: Array | None) -> tuple[Array, Array]:
-    """A frame's brightness, and its gradient plus its change from the `previous` brightness."""
-    gray = brightness(stack)
-    change = 0.0 if previous is None else namespace(gray).abs(gray - previous)
-    return gray, pixel_costs(gray, "backward")[0] + change
+@op("carve_video")
+def frame_activity(gray: Array, previous: Array) -> Array:
+    """The gradient of a frame's brightness, plus its change from the `previous` frame's."""
+    return pixel_costs(gray, "backward")[0] + namespace(gray, previous).abs(gray - previous)
 
 
-def _with_activity(stacks: Iterable[Array], reach: int) -> Iterator[tuple[Array, Array, Array]]:
-    """Each frame, its brightness, and the most activity at each pixel over the next `reach` frames."""
+def _with_activity(stacks: Iterable[Array], look_ahead: int) -> Iterator[tuple[Array, Array, Array]]:
+    """Each frame, its brightness, and the most activity at each pixel over the next `look_ahead` frames."""
     waiting: collections.deque[tuple[Array, Array, Array]] = collections.deque()
 
     def oldest() -> tuple[Array, Array, Array]:
-        activity = functools.reduce(namespace(waiting[0][0]).maximum, (each[2] for each in waiting))
+        with on_device(waiting[0][0]):  # a generator runs outside the public call
+            activity = functools.reduce(namespace(waiting[0][0]).maximum, (each[2] for each in waiting))
         return *waiting.popleft()[:2], activity
 
-    gray = None
+    previous = None
     for stack in stacks:
-        gray, activity = _activity(stack, gray)
-        waiting.append((stack, gray, activity))
-        if len(waiting) > reach:
+        with on_device(stack):
+            gray = brightness(stack)
+            waiting.append((stack, gray, frame_activity(gray, gray if previous is None else previous)))
+        previous = gray
+        if len(waiting) > look_ahead:
             yield oldest()
     while waiting:
         yield oldest()
@@ -51,25 +54,27 @@ def _carve_frame(
     if gray.shape[2] == 1:
         return xp.concat([stack, stack], axis=2), None
     # A blank frame has no contrast, and any pull keeps its seams in place.
-    strength = (float(measure_contrast(xp.astype(gray, xp.float32)).span[0]) or 1.0) * coherence / 32
+    strength = (
+        (float(measure_contrast(xp.astype(gray, xp.float32, copy=False)).span[0]) or 1.0) * coherence / 32
+    )
     pull = 2.0 ** round(math.log2(strength)) if strength else 0.0
     seams, left = find_seams(gray, "forward", abs(change), activity, guides, pull)
-    return (remove_seams if change < 0 else insert_seams)([stack], left)[0], seams
+    return change_width(stack, left, gray.shape[2] + change), seams
 
 
-def _change_width(stacks: Iterable[Array], change: int, coherence: float, reach: int) -> Iterator[Array]:
+def _change_width(stacks: Iterable[Array], change: int, coherence: float, look_ahead: int) -> Iterator[Array]:
     seams = None
-    for frame in _with_activity(stacks, reach):
+    for frame in _with_activity(stacks, look_ahead):
         carved, seams = _carve_frame(*frame, change, seams, coherence)
         yield carved
 
 
 def _to_width(
-    stacks: Iterator[Array], current: int, width: int, coherence: float, reach: int
+    stacks: Iterator[Array], current: int, width: int, coherence: float, look_ahead: int
 ) -> Iterator[Array]:
     while current != width:
         change = min(width - current, max(1, current // 2))
-        stacks, current = _change_width(stacks, change, coherence, reach), current + change
+        stacks, current = _change_width(stacks, change, coherence, look_ahead), current + change
     return stacks
 
 
@@ -78,27 +83,52 @@ def _transposed(stacks: Iterable[Array]) -> Iterator[Array]:
 
 
 def _carved(
-    frames: Iterator[tuple[Array, Any]], shape: tuple[int, int], coherence: float, reach: int
+    frames: Iterator[tuple[Array, Layout]], shape: tuple[int, int], coherence: float, look_ahead: int
 ) -> Iterator[Array]:
     for first, layout in frames:  # the first frame only: the stages below draw the rest
         stacks = itertools.chain([first], (stack for stack, _ in frames))
-        narrowed = _to_width(stacks, first.shape[2], shape[1], coherence, reach)
+        narrowed = _to_width(stacks, first.shape[2], shape[1], coherence, look_ahead)
         for stack in _transposed(
-            _to_width(_transposed(narrowed), first.shape[1], shape[0], coherence, reach)
+            _to_width(_transposed(narrowed), first.shape[1], shape[0], coherence, look_ahead)
         ):
-            yield layout.restore(namespace(stack).asarray(stack, copy=True), layout.dtype)
+            with on_device(stack):
+                frame = layout.restore(namespace(stack).asarray(stack, copy=True), layout.dtype)
+            yield frame
 
 
+@overload
+def carve_video(  # type: ignore[overload-overlap]
+    frames: Array | Sequence[ArrayLike], shape: Shape, *, coherence: float = ..., look_ahead: int = ...
+) -> Array: ...
+@overload
+def carve_video(
+    frames: Iterable[ArrayLike], shape: Shape, *, coherence: float = ..., look_ahead: int = ...
+) -> Iterator[Array]: ...
 @public
-def carve_video(frames: Any, shape: Any, *, coherence: float = 1.0, look_ahead: int = 15) -> Any:
-    """Carve every frame of a clip to `shape`, with seams that stay where they were unless they have to move.
+def carve_video(
+    frames: Array | Iterable[ArrayLike], shape: Shape, *, coherence: float = 1.0, look_ahead: int = 15
+) -> Array | Iterator[Array]:
+    """Carve every frame of a clip, with seams that stay where they were unless they have to move.
 
-    A seam pays for its forward energy, for the edges and motion that come its way in the next `look_ahead`
-    frames, and, in proportion to `coherence`, for its distance from the same seam in the frame before.
+    Parameters
+    ----------
+    frames : array, list or iterable of images
+        The clip.
+    shape : (int, int)
+        The height and width to reach.
+    coherence : float
+        How much a seam pays for its distance from the same seam in the frame before.
+    look_ahead : int
+        A seam also pays for the edges and motion that come its way in this many frames.
 
-    An array or a list of frames gives one array. Any other iterable, such as `io.read_frames` returns, gives
-    frames lazily, in memory that does not grow with the clip.
+    Returns
+    -------
+    carved : array, or iterator of images
+        An array or a list gives one array. Any other iterable, such as `io.read_frames` returns, gives frames
+        lazily, in memory that does not grow with the clip.
 
+    Examples
+    --------
     >>> import numpy
     >>> carve_video(numpy.zeros((3, 8, 10), "uint8"), (9, 6)).shape
     (3, 9, 6)

@@ -1,6 +1,7 @@
 """Finding vertical seams, and taking them out of an image or putting them in twice."""
 
-from typing import Any
+import functools
+import operator
 
 from xpcv._typing import Array
 from xpcv.backend.arrays import device, namespace
@@ -12,19 +13,28 @@ from xpcv.color._gray import has_alpha
 
 # Kernels take an energy as its position here. With "map", the plane that they are given is the energy.
 ENERGIES = ("forward", "backward", "map")
+_LARGEST = 1e30  # the sum along a seam must stay finite
+
+
+@op("seams")
+def weigh_channels(stack: Array, weights: tuple[float, ...], largest: float) -> Array:
+    """The weighted sum of the first channels, rounded at each step, so that all back ends find one seam.
+
+    It is 0 where it is not below `largest`, and where a further channel, the alpha, is 0.
+    """
+    xp = namespace(stack)
+    terms = (weight * xp.astype(stack[..., i], working_dtype(stack)) for i, weight in enumerate(weights))
+    gray = functools.reduce(operator.add, terms)
+    if is_float(stack.dtype):
+        gray = xp.where(xp.abs(gray) < largest, gray, 0.0)
+    return gray if len(weights) == stack.shape[3] else xp.where(xp.astype(stack[..., -1], xp.bool), gray, 0.0)
 
 
 def brightness(stack: Array) -> Array:
-    """(B, H, W) floats, 0 where missing or transparent. Every back end rounds these sums alike."""
-    xp = namespace(stack)
-    channels = [
-        xp.astype(stack[..., i], working_dtype(stack)) for i in range(stack.shape[3] - has_alpha(stack))
-    ]
-    weights = (77 / 256, 150 / 256, 29 / 256) if len(channels) == 3 else (1 / len(channels),) * len(channels)
-    gray = sum(weight * channel for weight, channel in zip(weights, channels, strict=True))
-    if is_float(stack.dtype):
-        gray = xp.where(xp.abs(gray) < 1e30, gray, 0.0)
-    return xp.where(xp.astype(stack[..., -1], xp.bool), gray, 0.0) if has_alpha(stack) else gray
+    """(B, H, W) floats, 0 where missing or transparent."""
+    colors = stack.shape[3] - has_alpha(stack)
+    weights = (77 / 256, 150 / 256, 29 / 256) if colors == 3 else (1 / colors,) * colors
+    return weigh_channels(stack, weights, _LARGEST)
 
 
 def pixel_costs(plane: Array, energy: str) -> tuple[Array, Array, Array]:
@@ -44,13 +54,13 @@ def _cheapest_seam(own: Array, from_left: Array, from_right: Array) -> Array:
     total, turns = own[:, 0, :], []
     for y in range(1, height):
         walled = xp.concat([wall, total, wall], axis=1)
-        ways = xp.stack([total, walled[:, :-2] + from_left[:, y, :], walled[:, 2:] + from_right[:, y, :]])
-        turns.append(xp.argmin(ways, axis=0))
-        total = xp.min(ways, axis=0) + own[:, y, :]
+        options = xp.stack([total, walled[:, :-2] + from_left[:, y, :], walled[:, 2:] + from_right[:, y, :]])
+        turns.append(xp.argmin(options, axis=0))
+        total = xp.min(options, axis=0) + own[:, y, :]
     columns = [xp.argmin(total, axis=1, keepdims=True)]
     for turn in reversed(turns):
-        way = xp.take_along_axis(turn, columns[-1], axis=1)
-        columns.append(columns[-1] + xp.where(way == 2, 1, -way))
+        turned = xp.take_along_axis(turn, columns[-1], axis=1)
+        columns.append(columns[-1] + xp.where(turned == 2, 1, -turned))
     return xp.concat(columns[::-1], axis=1)
 
 
@@ -81,32 +91,42 @@ def find_seams(
     return xp.astype(xp.stack(seams, axis=1), xp.int32), xp.reshape(left, (images, height, width))
 
 
-def _pick(x: Array, pixels: Array) -> Array:
-    xp = namespace(x)
-    picked = xp.take(xp.reshape(x, (-1, *x.shape[3:])), pixels, axis=0)
-    return xp.reshape(picked, (*x.shape[:2], -1, *x.shape[3:]))
+def _pick(stack: Array, pixels: Array, width: int) -> Array:
+    xp, (count, height, _, channels) = namespace(stack), stack.shape
+    return xp.reshape(gather(xp.reshape(stack, (-1, channels)), pixels), (count, height, width, channels))
 
 
-def remove_seams(arrays: list[Any], left: Array) -> list[Any]:
-    """(B, H, W, ...) arrays, or None, with only the pixels that are `left`."""
-    pixels = true_positions(left)
-    return [None if each is None else _pick(each, pixels) for each in arrays]
+@op("seams")
+def remove_pixels(stack: Array, left: Array, width: int) -> Array:
+    """The pixels of a (B, H, W, C) stack that are `left`, of which each row has `width`."""
+    return _pick(stack, true_positions(left), width)
 
 
-def insert_seams(arrays: list[Any], left: Array) -> list[Any]:
-    """Double the pixels that are not `left`. In the first array a copy blends with its right neighbour."""
-    xp, width = namespace(left), left.shape[2]
+@op("seams")
+def double_pixels(stack: Array, left: Array, width: int, blend: bool, alpha: bool) -> Array:
+    """Double the pixels that are not `left`, which makes each row `width` long.
+
+    With `blend`, a copy is the mean of the pixel and its right neighbour, unless that is missing, or one of
+    them is transparent by its `alpha`: the colour that it hides would show.
+    """
+    xp, (_, _, old_width, channels) = namespace(stack, left), stack.shape
     slots = true_positions(xp.stack([xp.ones_like(left), ~left], axis=3))
-    grown: list[Any] = [None if each is None else _pick(each, slots // 2) for each in arrays]
-    image, copies = grown[0], true_positions(slots % 2 == 1)
-    sources, pixels = xp.take(slots, copies) // 2, xp.reshape(arrays[0], (-1, image.shape[3]))
-    neighbors = sources + clamp(width - 1 - sources % width, 0, 1)
-    own, beside = (xp.astype(gather(pixels, each), working_dtype(image)) for each in (sources, neighbors))
+    grown = _pick(stack, slots // 2, width)
+    if not blend:
+        return grown
+    copies = true_positions(slots % 2 == 1)
+    sources, pixels = xp.take(slots, copies) // 2, xp.reshape(stack, (-1, channels))
+    neighbors = sources + clamp(old_width - 1 - sources % old_width, 0, 1)
+    own, beside = (xp.astype(gather(pixels, each), working_dtype(stack)) for each in (sources, neighbors))
     blends = xp.isfinite(beside)
-    if has_alpha(image):  # or the colour that a transparent pixel hides would show
+    if alpha:
         blends &= (own[:, -1:] > 0) & (beside[:, -1:] > 0)
-    blended = cast(xp.where(blends, own / 2 + beside / 2, own), image.dtype)
-    grown[0] = xp.reshape(
-        scatter(xp.reshape(image, (-1, image.shape[3])), copies, blended, "set"), image.shape
-    )
-    return grown
+    blended = cast(xp.where(blends, own / 2 + beside / 2, own), stack.dtype)
+    return xp.reshape(scatter(xp.reshape(grown, (-1, channels)), copies, blended, "set"), grown.shape)
+
+
+def change_width(stack: Array, left: Array, width: int, *, blend: bool = True) -> Array:
+    """Take out or double the seams, which are the pixels that are not `left`."""
+    if width < stack.shape[2]:
+        return remove_pixels(stack, left, width)
+    return double_pixels(stack, left, width, blend, has_alpha(stack))

@@ -1,4 +1,4 @@
-"""Dividing a picture into regions. Results are int32 labels from 1, with 0 for missing pixels."""
+"""Dividing an image into regions. Results are int32 labels from 1, with 0 for missing pixels."""
 
 from xpcv.segment._by_clustering import by_clustering, motion
 from xpcv.segment._felzenszwalb import felzenszwalb

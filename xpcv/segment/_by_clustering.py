@@ -3,16 +3,22 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Literal
 
-from xpcv._typing import Array, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis, Rng
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import choice, integer, number, within_limit
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
-from xpcv.backend.primitives import gather, scatter, sum_by_index, true_positions
+from xpcv.backend.primitives import (
+    gather,
+    host_step_if_small,
+    scatter,
+    sum_by_index,
+    true_positions,
+)
 from xpcv.cluster import agglomerative, kmeans, mean_shift
-from xpcv.cluster._agglomerative import LINKAGES
+from xpcv.cluster._agglomerative import LINKAGES, Linkage
 from xpcv.cluster._kmeans import cluster_sums
 from xpcv.segment._pixel_features import LEVELS, opponent_colors, read_pixels
 from xpcv.segment._superpixels import grow_superpixels
@@ -33,6 +39,7 @@ def _with_position(planes: Array, weight: float) -> Array:
     return xp.reshape(xp.stack(columns, axis=2), (height * width, -1))
 
 
+@host_step_if_small
 def _label_pixels(points: Array, members: Array, pooled: bool, group: Callable[[Array], Array]) -> Array:
     """Cluster the pixels where (H, W) `members` is not 0, or if `pooled` the means of its labels.
 
@@ -53,37 +60,51 @@ def _label_pixels(points: Array, members: Array, pooled: bool, group: Callable[[
     return xp.reshape(labels, members.shape)
 
 
-def _by_kmeans(points: Array, k: int, rng: Any) -> Array:
+def _by_kmeans(points: Array, k: int, rng: Rng) -> Array:
     return kmeans(points, min(k, points.shape[0]), tolerance=1e-4, rng=rng).labels
 
 
 @public
 def by_clustering(
-    image: Any,
+    image: ArrayLike,
     *,
-    method: str = "kmeans",
+    method: Literal["kmeans", "mean_shift", "agglomerative"] = "kmeans",
     k: int | None = None,
     position_weight: float = 0.0,
     bandwidth: float | None = None,
-    linkage: str = "ward",
+    linkage: Linkage = "ward",
     superpixels: int | None = None,
-    mask: Any = None,
-    rng: Any = 0,
+    mask: ArrayLike | None = None,
+    rng: Rng = 0,
     channel_axis: ChannelAxis = "auto",
 ) -> Array:
-    """Cluster pixels by colour, position or both. Label 1 is the largest; a label need not be connected.
+    """Segment an image by clustering its pixels' colours, positions or both.
 
     Parameters
     ----------
-    method
-        "kmeans" or "agglomerative" (with `linkage`), for `k` clusters, by default 6; or "mean_shift", which
-        finds their number, with a `bandwidth` in the image's units, by default 0.15 of its contrast.
-    position_weight
+    image : array, shape (..., H, W) or (..., H, W, C)
+        One image, or a batch.
+    method : {"kmeans", "mean_shift", "agglomerative"}
+        Mean shift finds the number of clusters by itself.
+    k : int, optional
+        The number of clusters for the other methods, by default 6.
+    position_weight : float
         At 1, the image's length counts as much as its contrast. 0 is colour alone; infinity, position alone.
-    superpixels
+    bandwidth : float, optional
+        For mean shift, in the image's units. By default 0.15 of its contrast.
+    linkage : {"single", "complete", "average", "ward"}
+        For "agglomerative", as in `cluster.agglomerative`.
+    superpixels : int, optional
         Cluster this many superpixels in place of the pixels, which gives clean outlines. "agglomerative" does
         so by itself for an image of over 1,500 pixels.
 
+    Returns
+    -------
+    labels : int32 array, shape (..., H, W)
+        From 1 for the largest, with 0 for missing pixels. A label need not be connected.
+
+    Examples
+    --------
     >>> import numpy
     >>> by_clustering(numpy.array([[0, 9, 9, 1, 8]]), k=2).tolist()
     [[2, 1, 1, 2, 1]]
@@ -136,11 +157,25 @@ def by_clustering(
 
 
 @public
-def motion(flow: Any, k: int, *, position_weight: float = 0.0, rng: Any = 0) -> Array:
-    """Split (..., H, W, 2) flow into `k` groups that move alike, by k-means. Label 1 is the largest.
+def motion(flow: ArrayLike, k: int, *, position_weight: float = 0.0, rng: Rng = 0) -> Array:
+    """Segment optical flow into groups of pixels that move alike, by k-means.
 
-    `position_weight` is the difference in flow, in pixels, that counts as much as the length of the image.
+    Parameters
+    ----------
+    flow : array, shape (..., H, W, 2)
+        The flow as (u, v).
+    k : int
+        The number of groups.
+    position_weight : float
+        The difference in flow, in pixels, that counts as much as the length of the image.
 
+    Returns
+    -------
+    labels : int32 array, shape (..., H, W)
+        From 1 for the largest, with 0 where the flow is unknown.
+
+    Examples
+    --------
     >>> motion([[(0, 0), (3, 1), (0, 0.1)]], 2).tolist()
     [[1, 2, 1]]
     """

@@ -1,8 +1,6 @@
 """Graph-based segmentation. The merges are sequential, and run on the host."""
 
-from typing import Any
-
-from xpcv._typing import Array, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import integer, number
 from xpcv.backend.entry import public
@@ -24,28 +22,37 @@ def _edge_weights(planes: Array) -> Array:
 
 @public
 def felzenszwalb(
-    image: Any,
+    image: ArrayLike,
     *,
     scale: float | None = None,
     sigma: float = 0.8,
     min_area: int | None = None,
-    mask: Any = None,
+    mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
 ) -> Array:
     """Join regions whose border is no stronger than their insides (Felzenszwalb and Huttenlocher 2004).
 
-    Neighbouring regions merge if the least difference between them is below, for both, the greatest that
+    Neighbouring regions merge if the min_size difference between them is below, for both, the greatest that
     was needed to hold the region together plus `scale` / its size.
 
     Parameters
     ----------
-    scale
-        In the image's units; more gives larger regions. The default is the picture's contrast.
-    sigma
-        The blur beforehand.
-    min_area
+    image : array, shape (..., H, W) or (..., H, W, C)
+        One image, or a batch.
+    scale : float, optional
+        In the image's units; more gives larger regions. The default is the image's contrast.
+    sigma : float
+        The standard deviation of the blur beforehand, in pixels.
+    min_area : int, optional
         Regions of fewer pixels join a neighbour. The default is 20, or a 4,000th of a large image.
 
+    Returns
+    -------
+    labels : int32 array, shape (..., H, W)
+        From 1, with 0 for missing pixels.
+
+    Examples
+    --------
     >>> import numpy
     >>> felzenszwalb(numpy.array([[0, 0, 9, 9, 9, 9]] * 3), sigma=0, min_area=1)[0].tolist()
     [1, 1, 2, 2, 2, 2]
@@ -53,14 +60,18 @@ def felzenszwalb(
     sigma, scale = checked_sigma(sigma), None if scale is None else number(scale, "scale", least=0)
     pixels = read_pixels(image, channel_axis, mask)
     xp, (_, _, height, width) = namespace(pixels.planes), pixels.planes.shape
-    least = max(20, height * width // 4000) if min_area is None else integer(min_area, "min_area", most=2**31)
+    min_size = (
+        max(20, height * width // 4000) if min_area is None else integer(min_area, "min_area", most=2**31)
+    )
     blur, roots = blur_planes if pixels.valid is None else blur_known, []
     for planes, span in zip(
         xp.unstack((pixels.planes - pixels.low) / pixels.span), xp.unstack(pixels.span), strict=True
     ):
         relative = 1.0 if scale is None else scale / float(span[0, 0, 0])
         roots.append(
-            on_host("segment.felzenszwalb.merge_graph", _edge_weights(blur(planes, sigma)), relative, least)
+            on_host(
+                "segment.felzenszwalb.merge_graph", _edge_weights(blur(planes, sigma)), relative, min_size
+            )
             + 1
         )
     labels = xp.stack(roots) if pixels.valid is None else xp.where(pixels.valid, xp.stack(roots), 0)

@@ -1,9 +1,8 @@
 """Separate things on a plain background, ready to be counted and measured."""
 
 import math
-from typing import Any
 
-from xpcv._typing import Array, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import choice, number
 from xpcv.backend.entry import public
@@ -32,7 +31,7 @@ def _mean(values: Array, where: Array) -> Array:
 
 
 def _without_lone_pixels(gray: Array) -> Array:
-    """A hot or dead pixel, far beyond the picture's levels, would blur into an object."""
+    """A hot or dead pixel, far beyond the image's levels, would blur into an object."""
     xp, contrast = namespace(gray), measure_contrast(gray[None, ...])
     wild = (gray > contrast.high[0] + contrast.span[0]) | (gray < contrast.low[0] - contrast.span[0])
     if not xp.any(wild):
@@ -85,7 +84,7 @@ def _find(gray: Array, polarity: str) -> Array:
         level - ground <= contrast.noise[0] + contrast.span[0] / 50
     ):  # only noise, or what is left of the light
         return xp.zeros_like(sure)
-    # Between what surely is object and surely is not, the outline goes where the picture is steepest.
+    # Between what surely is object and surely is not, the outline goes where the image is steepest.
     outside = (height < ground + (level - ground) / 6) | (distance(~sure) > depth / 3 + 2)
     inward = distance(sure)
     inside = sure & (
@@ -111,12 +110,12 @@ def _without_specks(labels: Array, least: float | None) -> Array:
 
 @public
 def objects(
-    image: Any,
+    image: ArrayLike,
     *,
     polarity: str = "auto",
     min_area: float | None = None,
     split: bool = True,
-    mask: Any = None,
+    mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
 ) -> Array:
     """Label the things, such as coins, seeds or cells, that lie on a plain background under uneven light.

@@ -1,8 +1,8 @@
 """Pixels as points in a colour space, in which distance means difference."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from xpcv._typing import Array, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis
 from xpcv.backend.arrays import namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp, is_float, working_dtype
@@ -10,7 +10,7 @@ from xpcv.backend.images import Layout, as_mask, as_stack
 from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import has_alpha
 
-# The picture's contrast in the units of `opponent_colors`.
+# The image's contrast in the units of `opponent_colors`.
 LEVELS = 1024
 # Lightness, red against green and yellow against blue, as in L*a*b* but with more chroma and with no
 # absolute white. The weights are binary fractions, so that every back end gets the same sums.
@@ -37,7 +37,7 @@ def _levels(planes: Array) -> tuple[Array, Array]:
     return low, xp.max(span, axis=1, keepdims=True)
 
 
-def read_pixels(image: Any, channel_axis: ChannelAxis, mask: Any) -> Pixels:
+def read_pixels(image: ArrayLike, channel_axis: ChannelAxis, mask: ArrayLike | None) -> Pixels:
     stack, layout = as_stack(image, channel_axis)
     xp = namespace(stack)
     valid = None if mask is None else as_mask(mask, stack, layout)

@@ -2,15 +2,15 @@
 
 import itertools
 import math
-from typing import Any
 
-from xpcv._typing import Array, ChannelAxis
-from xpcv.backend.arrays import device, namespace
+from xpcv._typing import Array, ArrayLike, ChannelAxis
+from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.checks import integer, number
+from xpcv.backend.constants import cached_on_device
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
-from xpcv.backend.primitives import scatter, true_positions
+from xpcv.backend.primitives import host_step, scatter, true_positions
 from xpcv.cluster._kmeans import cluster_sums
 from xpcv.regions._label import connected_components, join_sets
 from xpcv.segment._pixel_features import LEVELS, opponent_colors, read_pixels
@@ -56,35 +56,29 @@ def _grid(height: int, width: int, count: int) -> tuple[int, int]:
     return max(((each, min(count // each, width)) for each in sorted(rows)), key=math.prod)
 
 
-def _first_centers(colors: Array, rows: int, columns: int) -> Array:
-    """The middle of each cell, with the mean colour of its 3×3 pixels, so that noise does not mislead it."""
-    xp, (count, _, height, width) = namespace(colors), colors.shape
-    y, x = (
-        (xp.arange(cells, dtype=xp.float64, device=device(colors)) + 0.5) * (size / cells) - 0.5
+@cached_on_device
+def _grid_tables(reference: Array, height: int, width: int, rows: int, columns: int) -> tuple[Array, Array]:
+    """The (x, y) of the middle of each cell, and the flat positions of the 3×3 pixels there."""
+    ys, xs = (
+        [(cell + 0.5) * size / cells - 0.5 for cell in range(cells)]
         for cells, size in ((rows, height), (columns, width))
     )
-    for axis, middles in ((2, y), (3, x)):
-        nearest, last = xp.astype(middles + 0.5, xp.int64), colors.shape[axis] - 1
-        colors = sum(xp.take(colors, clamp(nearest + step, 0, last), axis=axis) for step in (-1, 0, 1))
-    places = (
-        xp.broadcast_to(xp.astype(each, xp.float32), (count, rows, columns)) for each in (x, y[:, None])
+    xp, steps = namespace(reference), like([-1, 0, 1], reference)
+    y, x = like(ys, reference)[:, None], like(xs, reference)
+    near_y = clamp(xp.astype(y + 0.5, xp.int64)[..., None, None] + steps[:, None], 0, height - 1)
+    near_x = clamp(xp.astype(x + 0.5, xp.int64)[..., None, None] + steps, 0, width - 1)
+    return xp.astype(xp.stack(xp.broadcast_arrays(x, y), axis=2), xp.float32), xp.reshape(
+        near_y * width + near_x, (-1,)
     )
-    return xp.stack([*xp.unstack(colors / 9, axis=1), *places], axis=3)
 
 
-def _changes(pieces: Array) -> tuple[Array, Array]:
-    """The flat positions in (H, W) labels where a run begins, and where the label below is another."""
-    xp = namespace(pieces)
-    begins = xp.ones_like(pieces, dtype=xp.bool)
-    begins[:, 1:] = pieces[:, 1:] != pieces[:, :-1]
-    return true_positions(begins), true_positions(pieces[1:, :] != pieces[:-1, :])
-
-
-def _contacts(flat: Array, starts: Array, steps: Array, width: int) -> tuple[Array, Array]:
-    """The pairs of pieces that lie side by side, both ways, with repeats, from their `_changes`."""
-    xp, inner = namespace(flat), starts[starts % width > 0]
-    a, b = xp.take(flat, xp.concat([inner, steps])), xp.take(flat, xp.concat([inner - 1, steps + width]))
-    return xp.astype(xp.concat([a, b]), xp.int64), xp.astype(xp.concat([b, a]), xp.int64)
+def _first_centers(colors: Array, rows: int, columns: int) -> Array:
+    """The middle of each cell, with the mean colour of its 3×3 pixels, so that noise does not mislead it."""
+    xp, (count, channels, height, width) = namespace(colors), colors.shape
+    middles, pixels = _grid_tables(colors, height, width, rows, columns)
+    near = xp.take(xp.reshape(colors, (count, channels, -1)), pixels, axis=2)
+    means = xp.sum(xp.reshape(near, (count, channels, rows, columns, 9)), axis=4) / 9
+    return xp.concat([xp.moveaxis(means, 1, 3), xp.broadcast_to(middles, (count, rows, columns, 2))], axis=3)
 
 
 def _largest(sizes: Array, island: Array, count: int, least: float) -> Array:
@@ -99,25 +93,42 @@ def _largest(sizes: Array, island: Array, count: int, least: float) -> Array:
 
 def _connect(pieces: Array, colors: Array, count: int, masked: bool) -> Array:
     """Keep at most `count` of one image's connected pieces, and give the others to their neighbours."""
-    xp = namespace(pieces)
-    flat, (starts, steps) = xp.reshape(pieces, (-1,)), _changes(pieces)
-    runs = xp.astype(xp.take(flat, starts), xp.int64)
+    xp, width, flat = namespace(pieces), pieces.shape[1], namespace(pieces).reshape(pieces, (-1,))
+    begins = xp.ones_like(pieces, dtype=xp.bool)
+    begins[:, 1:] = pieces[:, 1:] != pieces[:, :-1]
+    starts, steps = true_positions(begins), true_positions(pieces[1:, :] != pieces[:-1, :])
     lengths = xp.concat([starts[1:], xp.full_like(starts[:1], flat.shape[0])]) - starts
     # The middle pixel of a run stands for its colour.
     middles = xp.take(xp.reshape(colors, (colors.shape[0], -1)), starts + lengths // 2, axis=1)
+    stacked = xp.take(flat, steps), xp.take(flat, steps + width)
+    labels = _merge_pieces(xp.take(flat, starts), lengths, middles, stacked, width, count, masked)
+    return xp.reshape(xp.repeat(labels, lengths), pieces.shape)
+
+
+@host_step
+def _merge_pieces(
+    runs: Array,
+    lengths: Array,
+    colors: Array,
+    stacked: tuple[Array, Array],
+    width: int,
+    count: int,
+    masked: bool,
+) -> Array:
+    """The final label of each run, given its piece, length and colour, and the pairs of `stacked` pieces."""
+    xp, runs = namespace(runs), namespace(runs).astype(runs, "int64")
     weights, total = xp.astype(lengths, xp.float32), int(xp.max(runs)) + 1
-    sums = cluster_sums(xp.stack([*xp.unstack(middles * weights), weights], axis=1), runs, total)[:, :-1]
+    sums = cluster_sums(xp.stack([*(colors * weights), weights], axis=1), runs, total)[:, :-1]
     sums[0, :] = 0
-    group, (own, other) = (
-        xp.arange(total, device=device(pieces)),
-        _contacts(flat, starts, steps, pieces.shape[1]),
-    )
+    beside = true_positions(xp.cumulative_sum(lengths) % width > 0)  # runs that do not end their row
+    first, second = xp.concat([runs[beside], stacked[0]]), xp.concat([runs[beside + 1], stacked[1]])
+    own, other, group = xp.concat([first, second]), xp.concat([second, first]), xp.arange(total)
     island = xp.zeros_like(group)
     if masked:
         real = true_positions((own > 0) & (other > 0))
         own, other = xp.take(own, real), xp.take(other, real)
         island = join_sets(total, own, other)
-    kept = _largest(sums[:, -1], island, count, flat.shape[0] / count / 8)
+    kept = _largest(sums[:, -1], island, count, xp.sum(lengths) / count / 8)
 
     # Each stray piece joins the neighbour most like it. Strays that join each other then choose again.
     while (waiting := true_positions(~xp.take(kept, own) & (own != other))).shape[0]:
@@ -133,7 +144,7 @@ def _connect(pieces: Array, colors: Array, count: int, masked: bool) -> Array:
         kept = scatter(xp.zeros_like(kept), xp.take(root, true_positions(kept)), True, "set")
         sums = cluster_sums(sums, root, total)[:, :-1]
     numbers = xp.where(kept, xp.cumulative_sum(xp.astype(kept, xp.int32), dtype=xp.int32), 0)
-    return xp.reshape(xp.repeat(xp.take(xp.take(numbers, group), runs), lengths), pieces.shape)
+    return xp.take(xp.take(numbers, group), runs)
 
 
 def grow_superpixels(
@@ -156,7 +167,8 @@ def grow_superpixels(
         centers = xp.where(
             sums[..., -1:] > 0, xp.astype(sums[..., :-1] / sums[..., -1:], xp.float32), centers
         )
-    centers[..., -2:] = centers[..., -2:] * step + step // 2
+    if step > 1:
+        centers[..., -2:] = centers[..., -2:] * step + step // 2
     labels = assign_to_grid(colors, centers, weight)[0]
     pieces = connected_components(labels if valid is None else xp.where(valid, labels, 0), 4)
     images = zip(xp.unstack(pieces), xp.unstack(colors), strict=True)
@@ -165,19 +177,35 @@ def grow_superpixels(
 
 @public
 def superpixels(
-    image: Any,
+    image: ArrayLike,
     count: int,
     *,
     compactness: float = COMPACTNESS,
     iterations: int = ITERATIONS,
-    mask: Any = None,
+    mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
 ) -> Array:
-    """At most `count` connected patches of like colour, by SLIC (Achanta et al. 2012).
+    """Divide an image into connected patches of like colour, by SLIC (Achanta et al. 2012).
 
-    `compactness` is the difference in colour, as a share of the picture's contrast, that counts as much as
-    a distance of one superpixel; more gives squarer ones.
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        One image, or a batch.
+    count : int
+        There are at most this many, and usually close to it.
+    compactness : float
+        The difference in colour, as a fraction of the image's contrast, that counts as much as a distance of
+        one superpixel. More gives squarer ones.
+    iterations : int
+        How often the pixels are assigned.
 
+    Returns
+    -------
+    labels : int32 array, shape (..., H, W)
+        From 1, with 0 for missing pixels.
+
+    Examples
+    --------
     >>> import numpy
     >>> superpixels(numpy.array([[0, 0, 9, 9, 9, 9]] * 3), 2)[0].tolist()
     [1, 1, 2, 2, 2, 2]

@@ -4,9 +4,8 @@ No volume of costs is kept. The upward path is first run alone, and noted at the
 rows; a block then reruns it from there, and meets the other three paths while its costs are in the cache.
 """
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
@@ -21,7 +20,9 @@ _SPARE = 100
 
 
 @kernel
-def _census_rows(planes: Any, shape: Any, tie: Any, edge: Any, out: Any, start: int, stop: int) -> None:
+def _census_rows(
+    planes: NDArray, shape: tuple[int, ...], tie: NDArray, edge: NDArray, out: NDArray, start: int, stop: int
+) -> None:
     _, height, width = shape
     pitch = width + 24
     lines, words = np.zeros(5 * pitch, np.float32), np.empty(pitch, np.uint32)
@@ -54,7 +55,7 @@ def _census_rows(planes: Any, shape: Any, tie: Any, edge: Any, out: Any, start: 
         copy_row(out, row * width, words, 0, width)
 
 
-def census(planes: Any, tie: Any, edge: Any) -> Any:
+def census(planes: NDArray, tie: NDArray, edge: NDArray) -> NDArray:
     out = np.empty(planes.shape, np.uint32)
     arguments = flat(planes), planes.shape, frozen(tie), frozen(edge), out.reshape(-1)
     run_bands(_census_rows, len(planes) * planes.shape[1], *arguments, cost=4 * planes.shape[2])
@@ -63,7 +64,15 @@ def census(planes: Any, tie: Any, edge: Any) -> Any:
 
 @kernel
 def _row_costs(
-    left: Any, right: Any, first: int, last: int, beyond: int, lanes: Any, mirror: Any, costs: Any, at: int
+    left: NDArray,
+    right: NDArray,
+    first: int,
+    last: int,
+    beyond: int,
+    lanes: NDArray,
+    mirror: NDArray,
+    costs: NDArray,
+    at: int,
 ) -> None:
     """The costs of columns first..last of one row. `mirror` takes the right's bytes, apart and reversed."""
     size = lanes.shape[1]
@@ -89,17 +98,17 @@ def _row_costs(
 
 @helper
 def _advance(
-    before: Any,
+    before: NDArray,
     source: int,
-    least: Any,
-    costs: Any,
+    least: np.uint8,
+    costs: NDArray,
     at: int,
-    lanes: Any,
+    lanes: NDArray,
     step: int,
     jump: int,
-    after: Any,
+    after: NDArray,
     to: int,
-) -> Any:
+) -> np.uint8:
     """One pixel along a path. Returns its least cost."""
     size, lowest = lanes.shape[1], simd.splat(np.uint8(255), 32)
     for level in range(0, size, 32):
@@ -116,26 +125,34 @@ def _advance(
 
 @kernel
 def _advance_row(
-    paths: Any, source: int, to: int, least: Any, costs: Any, at: int, edges: Any, lanes: Any, penalties: Any
+    paths: NDArray,
+    source: int,
+    to: int,
+    least: NDArray,
+    costs: NDArray,
+    at: int,
+    edges: NDArray,
+    lanes: NDArray,
+    penalties: tuple[int, int, int, int],
 ) -> None:
-    """One row along the vertical paths of some columns. `edges` are the lower row's signatures."""
+    """One row along the vertical paths of some columns. `edges` are the lower row's codes."""
     size, (step, jump, at_edge, _) = lanes.shape[1], penalties
     for x in range(len(edges)):
-        price, offset = at_edge if edges[x] >> 25 & 1 else jump, x * size
+        penalty, offset = at_edge if edges[x] >> 25 & 1 else jump, x * size
         least[x] = _advance(
-            paths, source + offset, least[x], costs, at + offset, lanes, step, price, paths, to + offset
+            paths, source + offset, least[x], costs, at + offset, lanes, step, penalty, paths, to + offset
         )
 
 
 @kernel
 def _note_paths(
-    left: Any,
-    right: Any,
-    lanes: Any,
-    penalties: Any,
+    left: NDArray,
+    right: NDArray,
+    lanes: NDArray,
+    penalties: tuple[int, int, int, int],
     upward: bool,
-    notes: Any,
-    lows: Any,
+    notes: NDArray,
+    lows: NDArray,
     start: int,
     stop: int,
 ) -> None:
@@ -159,32 +176,34 @@ def _note_paths(
 
 @kernel
 def _finish_row(
-    left: Any,
-    paths: Any,
+    left: NDArray,
+    paths: NDArray,
     up: int,
     down: int,
-    costs: Any,
+    costs: NDArray,
     at: int,
-    lanes: Any,
+    lanes: NDArray,
     levels: int,
-    penalties: Any,
-    sides: Any,
-    keys: Any,
-    out: Any,
+    penalties: tuple[int, int, int, int],
+    sides: NDArray,
+    keys: NDArray,
+    out: NDArray,
 ) -> None:
     """Run both horizontal paths at once, so that each hides the other's waiting, and pick the winners."""
     width, size, (step, jump, at_edge, _) = len(left), lanes.shape[1], penalties
     backward, shift, rightmost, leftmost = (width + 3) * size, 4 * keys.itemsize, np.uint8(0), np.uint8(0)
     for x in range(width):
         other = width - 1 - x
-        price, to = at_edge if left[x] >> 24 & 1 else jump, (x + 2) * size
-        rightmost = _advance(sides, to - size, rightmost, costs, at + x * size, lanes, step, price, sides, to)
-        price, to = (
+        penalty, to = at_edge if left[x] >> 24 & 1 else jump, (x + 2) * size
+        rightmost = _advance(
+            sides, to - size, rightmost, costs, at + x * size, lanes, step, penalty, sides, to
+        )
+        penalty, to = (
             at_edge if left[np.uint64(min(other + 1, width - 1))] >> 24 & 1 else jump,
             backward + other * size,
         )
         leftmost = _advance(
-            sides, to + size, leftmost, costs, at + other * size, lanes, step, price, sides, to
+            sides, to + size, leftmost, costs, at + other * size, lanes, step, penalty, sides, to
         )
     numbers, mask = width + size, (1 << shift) - 1
     for i in range(numbers):
@@ -211,7 +230,7 @@ def _finish_row(
             np.int32(sides[own]),
             np.int32(sides[own + np.uint64(1)]),
         )
-        rise: Any = max(max(before, after) - here - 3 * step, max(abs(before - after), 8))
+        rise: np.int32 = max(max(before, after) - here - 3 * step, max(abs(before - after), 8))
         part = np.int64(np.float32(16 * (before - after) + 17 * rise) / np.float32(2 * rise)) - 8
         agreed = (best <= x) & (abs(back - best) <= 1) & (left[x] >> 26 == 0)
         out[x] = 16 * best + part * ((best > 0) & (best < levels - 1)) if agreed else _UNKNOWN
@@ -219,15 +238,15 @@ def _finish_row(
 
 @kernel
 def _match_blocks(
-    left: Any,
-    right: Any,
-    lanes: Any,
+    left: NDArray,
+    right: NDArray,
+    lanes: NDArray,
     levels: int,
-    penalties: Any,
-    notes: Any,
-    lows: Any,
-    numbers: Any,
-    out: Any,
+    penalties: tuple[int, int, int, int],
+    notes: NDArray,
+    lows: NDArray,
+    numbers: NDArray,
+    out: NDArray,
     start: int,
     stop: int,
 ) -> None:
@@ -260,9 +279,9 @@ def _match_blocks(
             )
 
 
-def match_signatures(left: Any, right: Any, levels: int, penalties: Any) -> Any:
+def match_codes(left: NDArray, right: NDArray, levels: int, penalties: tuple[int, int, int, int]) -> NDArray:
     (_, height, width), size = left.shape, -(-levels // 32) * 32
-    numbers: Any = np.arange(size, dtype=np.uint16 if size <= 256 else np.uint32)
+    numbers: NDArray = np.arange(size, dtype=np.uint16 if size <= 256 else np.uint32)
     # The least cost of each level, what keeps the lowest and highest from their missing neighbours, and
     # what keeps spare levels from winning.
     lanes = [
@@ -271,15 +290,19 @@ def match_signatures(left: Any, right: Any, levels: int, penalties: Any) -> Any:
         200 * (numbers == size - 1),
         255 * (numbers >= levels),
     ]
-    table, blocks, ways = frozen(np.array(lanes, np.uint8)), -(-height // _BLOCK), 1 + (get_threads() > 1)
+    table, blocks, directions = (
+        frozen(np.array(lanes, np.uint8)),
+        -(-height // _BLOCK),
+        1 + (get_threads() > 1),
+    )
     notes, lows = (
-        np.empty((ways, blocks * width * size), np.uint8),
-        np.empty((ways, blocks * width), np.uint8),
+        np.empty((directions, blocks * width * size), np.uint8),
+        np.empty((directions, blocks * width), np.uint8),
     )
     out = np.empty(left.shape, np.uint16)
     for *pair, result in zip(frozen(left), frozen(right), out, strict=True):
-        for way in range(ways):
-            how: Any = table, penalties, way == 0, notes[way], lows[way]
+        for direction in range(directions):
+            how: tuple[object, ...] = table, penalties, direction == 0, notes[direction], lows[direction]
             run_bands(_note_paths, -(-width // 128), *pair, *how, cost=height * 16 * size)
         how = table, levels, penalties, notes.reshape(-1), lows.reshape(-1), numbers, result
         run_bands(_match_blocks, blocks, *pair, *how, cost=width * 4 * size)
@@ -288,7 +311,14 @@ def match_signatures(left: Any, right: Any, levels: int, penalties: Any) -> Any:
 
 @kernel
 def _speckle_rows(
-    padded: Any, shape: Any, least: int, spacing: int, tolerance: int, out: Any, start: int, stop: int
+    padded: NDArray,
+    shape: tuple[int, ...],
+    min_agreeing: int,
+    spacing: int,
+    tolerance: int,
+    out: NDArray,
+    start: int,
+    stop: int,
 ) -> None:
     _, height, width = shape
     pitch = width + 4 * spacing
@@ -304,15 +334,15 @@ def _speckle_rows(
                     other = simd.load(padded, corner + spacing * (down * pitch + right) + x, 32)
                     apart = simd.maximum(other, own) - simd.minimum(other, own)
                     agreeing += simd.convert(apart <= tolerance, np.uint16)
-            store_part(out, row * width + x, simd.where(agreeing > least, own, _UNKNOWN), width - x)
+            store_part(out, row * width + x, simd.where(agreeing > min_agreeing, own, _UNKNOWN), width - x)
 
 
-def drop_speckles(values: Any, least: int, spacing: int, tolerance: int) -> Any:
+def drop_speckles(values: NDArray, min_agreeing: int, spacing: int, tolerance: int) -> NDArray:
     out, margins = np.empty(values.shape, np.uint16), (2 * spacing, 2 * spacing)
     arguments = (
         with_slack(np.pad(values, ((0, 0), margins, margins), "edge")),
         values.shape,
-        least,
+        min_agreeing,
         spacing,
         tolerance,
     )
@@ -321,7 +351,9 @@ def drop_speckles(values: Any, least: int, spacing: int, tolerance: int) -> Any:
 
 
 @kernel
-def _shared_rows(left: Any, right: Any, values: Any, highest: int, out: Any, start: int, stop: int) -> None:
+def _shared_rows(
+    left: NDArray, right: NDArray, values: NDArray, highest: int, out: NDArray, start: int, stop: int
+) -> None:
     for row in range(start, stop):
         for x in range(left.shape[1]):
             level, word = (values[row, x] + 8) >> 4, np.int64(left[row, x])
@@ -332,15 +364,15 @@ def _shared_rows(left: Any, right: Any, values: Any, highest: int, out: Any, sta
             out[row, x] = 240 - 10 * here if matched else 120
 
 
-def shared_bits(left: Any, right: Any, values: Any, highest: int) -> Any:
+def shared_bits(left: NDArray, right: NDArray, values: NDArray, highest: int) -> NDArray:
     rows = [frozen(each).reshape(-1, left.shape[2]) for each in (left, right, values)]
     out = np.empty(rows[0].shape, np.uint8)
-    run_bands(_shared_rows, len(out), *rows, highest, out, cost=2 * out.shape[1])
+    run_bands(_shared_rows, len(out), *rows, highest, out, cost=2 * left.shape[2])
     return out.reshape(left.shape)
 
 
 @kernel
-def _fill_rows(values: Any, out: Any, start: int, stop: int) -> None:
+def _fill_rows(values: NDArray, out: NDArray, start: int, stop: int) -> None:
     width = values.shape[1]
     for row in range(start, stop):
         known = _UNKNOWN
@@ -352,7 +384,7 @@ def _fill_rows(values: Any, out: Any, start: int, stop: int) -> None:
             out[row, x] = min(out[row, x], known)
 
 
-def fill_from_background(values: Any) -> Any:
+def fill_from_background(values: NDArray) -> NDArray:
     rows = frozen(values).reshape(-1, values.shape[2])
     out = np.empty(rows.shape, np.uint16)
     run_bands(_fill_rows, len(rows), rows, out, cost=2 * rows.shape[1])

@@ -9,7 +9,9 @@ from xpcv.backend.threads import run_bands
 
 
 @kernel
-def _feature_rows(cells: NDArray, floor: float, clip: float, out: NDArray, start: int, stop: int) -> None:
+def _feature_rows(
+    cells: NDArray, floor: float, clip: float, out: NDArray, pitch: int, start: int, stop: int
+) -> None:
     rows, columns, _ = cells.shape
     energy, gains = (
         np.empty((stop - start + 2, columns + 2), np.float32),
@@ -33,7 +35,7 @@ def _feature_rows(cells: NDArray, floor: float, clip: float, out: NDArray, start
                 block = energy[y, x] + energy[y, x + 1] + energy[y + 1, x] + energy[y + 1, x + 1]
                 gains[side, x] = np.float32(1) / np.sqrt(block + np.float32(floor))
         for x in range(columns):
-            at, target = (row * columns + x) * 18, (row * columns + x) * 32
+            at, target = (row * columns + x) * 18, (row * pitch + x) * 32
             # Two vectors hold signed bins 0 to 15, one unsigned bins 0 to 7, and the last the other three.
             signed, unsigned = simd.load(cells, at, 16), simd.load(cells, at, 8) + simd.load(cells, at + 9, 8)
             rest = simd.where(lanes == 0, cells[row, x, 16], simd.splat(cells[row, x, 17], 8))
@@ -53,9 +55,19 @@ def _feature_rows(cells: NDArray, floor: float, clip: float, out: NDArray, start
             out[np.uint64(target + 26)], out[np.uint64(target + 31)] = rest_sum[2] * np.float32(0.5), 0
 
 
-def normalize_cells(cells: NDArray, floor: NDArray, clip: float) -> NDArray:
-    out = np.empty((*cells.shape[:2], 32), np.float32)
-    run_bands(
-        _feature_rows, len(out), frozen(cells), float(floor[0]), clip, out.reshape(-1), cost=out[0].size
-    )
-    return out
+def place_features(
+    faint: NDArray,
+    cell: int,
+    histograms: list[NDArray],
+    corners: list[tuple[int, int]],
+    shape: tuple[int, int],
+    clip: float,
+) -> NDArray:
+    plane, floor = np.zeros((*shape, 32), np.float32), max(float(faint[0] * cell**2) ** 2, 1e-36)
+    plane[..., -1] = 1
+    for cells, (top, left) in zip(histograms, corners, strict=True):
+        out = plane.reshape(-1)[(top * shape[1] + left) * 32 :]
+        run_bands(
+            _feature_rows, len(cells), frozen(cells), floor, clip, out, shape[1], cost=32 * cells.shape[1]
+        )
+    return plane

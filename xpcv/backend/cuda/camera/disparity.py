@@ -1,60 +1,87 @@
 """Launchers for semi-global matching."""
 
 import math
-from typing import Any
 
 from xpcv._typing import Array
-from xpcv.backend.arrays import namespace
-from xpcv.backend.cuda.common.launcher import blocks, empty, launch, launch_each
+from xpcv.backend.cuda.common.launcher import blocks, empty, launch
 from xpcv.backend.primitives import chunks
 
-_MOST_BYTES = 2**31  # of summed costs at a time, unless one image needs more
+_MAX_BYTES = 2**31  # of summed costs at a time, unless one image needs more
 
 
-def _tiles(planes: Array) -> int:
-    return int(planes.shape[0] * blocks(planes.shape[1], 8) * blocks(planes.shape[2], 32))
+def census_pair(
+    left: Array, right: Array, spans: tuple[Array, Array], taps: tuple[float, ...], tie: float, edge: float
+) -> tuple[Array, Array]:
+    count, height, width = left.shape
+    codes, tiles = empty((2, *left.shape), "uint32", left), count * blocks(height, 16) * blocks(width, 32)
+    arguments = left, right, *spans, codes, count, height, width, taps, tie, edge
+    launch("camera.disparity.census_tiles", (tiles, 2), (32, 8), *arguments)
+    return codes[0, ...], codes[1, ...]
 
 
-def census(planes: Array, tie: Array, edge: Array) -> Array:
-    out = empty(planes.shape, "uint32", planes)
-    launch("camera.disparity.sign_pixels", _tiles(planes), (32, 8), planes, out, *planes.shape[1:], tie, edge)
+def match_codes(left: Array, right: Array, levels: int, penalties: tuple[int, int, int, int]) -> Array:
+    _, height, width = left.shape
+    per_lane = 1 << (blocks(levels, 32) - 1).bit_length()
+    out = empty(left.shape, "uint16", left)
+    for part in chunks(left.shape[0], 2 * height * width * 32 * per_lane, _MAX_BYTES):
+        pair, count = (left[part, ...], right[part, ...]), part.stop - part.start
+        totals = empty((2, count, height, width, 32 * per_lane), "uint8", left)
+        sizes = count, height, width, levels
+        launch(
+            "camera.disparity.follow_paths",
+            count * (height + width),
+            64,
+            *pair,
+            totals,
+            *sizes,
+            *penalties,
+            PER=per_lane,
+        )
+        scratch = empty((count * height, 2, width), "int32", left)
+        arguments = (
+            pair[0],
+            totals,
+            scratch,
+            out[part, ...],
+            math.prod(pair[0].shape),
+            width,
+            levels,
+            penalties[0],
+        )
+        launch("camera.disparity.pick_winners", count * height, 256, *arguments, PER=per_lane)
     return out
 
 
-def _match(left: Array, right: Array, levels: int, penalties: Any) -> Array:
-    (count, height, width), per = left.shape, blocks(levels, 32)
-    totals, winners = empty((*left.shape, 32 * per), "uint8", left), empty(left.shape, "int32", left)
-    keys, out = empty(left.shape, "int32", left), empty(left.shape, "uint16", left)
-    for rows, lines in ((False, count * width), (True, count * height)):
-        arguments = left, right, lines, height, width, levels, *penalties, totals, winners, keys
-        launch("camera.disparity.follow_paths", blocks(lines, 2), 64, *arguments, PER=per, ROWS=rows)
-    total = math.prod(left.shape)
-    launch_each("camera.disparity.check_both_ways", total, left, winners, keys, total, width, out)
-    return out
+def clean_matches(
+    left: Array, right: Array, matches: Array, highest: int, support: tuple[int, int, int]
+) -> tuple[Array, Array, Array]:
+    count, height, width = matches.shape
+    kept, filled, shared = (empty(matches.shape, dtype, matches) for dtype in ("uint16", "uint16", "uint8"))
+    arguments = left, right, matches, kept, filled, shared, height, width, highest, *support
+    launch("camera.disparity.clean_rows", count * height, 256, *arguments)
+    return kept, filled, shared
 
 
-def match_signatures(left: Array, right: Array, levels: int, penalties: Any) -> Array:
-    parts = chunks(left.shape[0], math.prod(left.shape[1:]) * levels, _MOST_BYTES)
-    return namespace(left).concat(
-        [_match(left[part, ...], right[part, ...], levels, penalties) for part in parts]
+def rate_matches(
+    planes: Array,
+    span: Array,
+    smoothed: Array,
+    kept: Array,
+    shared: Array,
+    window: int,
+    chance: int,
+    enough: int,
+) -> tuple[Array, Array, Array]:
+    count, height, width = planes.shape
+    values, valid, confidence = (
+        empty(planes.shape, dtype, planes) for dtype in ("float32", "bool", "float32")
     )
-
-
-def drop_speckles(values: Array, least: int, spacing: int, tolerance: int) -> Array:
-    out = empty(values.shape, "uint16", values)
-    arguments = values, out, *values.shape[1:], least, spacing, tolerance
-    launch("camera.disparity.poll_neighbours", _tiles(values), (32, 8), *arguments)
-    return out
-
-
-def shared_bits(left: Array, right: Array, values: Array, highest: int) -> Array:
-    out = empty(left.shape, "uint8", left)
-    arguments = left, right, values, out, *left.shape[1:], highest
-    launch("camera.disparity.count_shared_bits", _tiles(left), (32, 8), *arguments)
-    return out
-
-
-def fill_from_background(values: Array) -> Array:
-    out, rows = empty(values.shape, "uint16", values), values.shape[0] * values.shape[1]
-    launch_each("camera.disparity.fill_rows", 32 * rows, values, out, rows, values.shape[2])
-    return out
+    arguments = planes, span, smoothed, kept, shared, values, valid, confidence, height, width, chance, enough
+    launch(
+        "camera.disparity.rate_tiles",
+        count * blocks(height, 32) * blocks(width, 32),
+        (32, 8),
+        *arguments,
+        WINDOW=window,
+    )
+    return values, valid, confidence
