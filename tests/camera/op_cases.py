@@ -15,7 +15,15 @@ def planes(make):
 def pairs(make):
     """Whole numbers, whose blur is exact."""
     left, right = make.values((2, *make.shape()), holes=True).round()
-    return left, right, tuple(make.values((2, len(left)))), (3 / 16, 10 / 16, 3 / 16), 0.01, 0.2
+    return (
+        left,
+        right,
+        tuple(make.values((2, len(left)))),
+        (3 / 16, 10 / 16, 3 / 16),
+        (make.each(0.01, 0.4, 99), 0.25, 0.75),
+        0.01,
+        0.2,
+    )
 
 
 @case(stereo.match_codes, examples=7)

@@ -8,7 +8,7 @@ import functools
 import operator
 
 from xpcv._typing import Array, ArrayLike, ChannelAxis
-from xpcv.backend.arrays import device, namespace
+from xpcv.backend.arrays import device, is_host, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import integer
 from xpcv.backend.dispatch import op
@@ -25,8 +25,10 @@ UNKNOWN = 2**16 - 1
 _PENALTIES = (14, 39, 18, 9)
 # As fractions of the contrast: the least difference that a code notes, and the least that is an edge.
 _TIE, _EDGE = 2e-4, 0.04
-# Pixel noise flips the bits of a code. This slight blur, σ = 0.6, costs a clean pair no accuracy.
-_BLUR = (3 / 16, 10 / 16, 3 / 16)
+# Pixel noise flips the bits of a code, so a noisy pair is blurred, with σ = 0.6. That blunts the outlines of
+# objects, so a clean pair is not. Noise of 2% of the contrast puts half of the samples beyond this level;
+# the blur fades in between these fractions of them.
+_BLUR, _NOISE = (3 / 16, 10 / 16, 3 / 16), (0.0135, 1 / 2, 9 / 16)
 # A match stands if this many of 24 pixels around it, this far apart, agree with it within this much.
 _SUPPORT = (9, 3, 24)
 # Paths make a smooth surface of chance matches too, where the true one is out of range. Unrelated codes share
@@ -69,16 +71,45 @@ def census(planes: Array, tie: Array, edge: Array) -> Array:
     return functools.reduce(operator.or_, (xp.astype(bit, xp.uint32) << i for i, bit in enumerate(bits)))
 
 
+def _rough_samples(planes: Array, level: Array) -> Array:
+    """At how many of 16 × 16 pixels Immerkær's (1996) mask, which sees noise and not edges, passes `level`."""
+    xp, steps = namespace(planes), namespace(planes).arange(48, device=device(planes))
+    for axis in (1, 2):
+        size = planes.shape[axis]
+        near = xp.take(
+            planes, clamp((2 * (steps // 3) + 1) * size // 32 + steps % 3 - 1, 0, size - 1), axis=axis
+        )
+        first, middle, last = (near[:, i::3, :] if axis == 1 else near[:, :, i::3] for i in range(3))
+        planes = first + last - 2 * middle
+    return xp.astype(xp.count_nonzero(xp.abs(planes) > 6 * level[:, None, None], axis=(1, 2)), xp.float32)
+
+
 @op("disparity")
 def census_pair(
-    left: Array, right: Array, spans: tuple[Array, Array], taps: tuple[float, ...], tie: float, edge: float
+    left: Array,
+    right: Array,
+    spans: tuple[Array, Array],
+    taps: tuple[float, ...],
+    noise: tuple[float, ...],
+    tie: float,
+    edge: float,
 ) -> tuple[Array, Array]:
-    """The `census` of both sides, blurred by three even `taps`. `tie` and `edge` are fractions of `spans`."""
-    first, second = (
-        census(filter_planes(planes, taps, taps, "nearest"), tie * span, edge * span)
-        for planes, span in zip((left, right), spans, strict=True)
-    )
-    return first, second
+    """The `census` of both sides, each blended with its blur by three even `taps` as far as they are noisy.
+
+    `noise` is a level, and the fractions of samples beyond it at which the blur begins and is complete.
+    That level, `tie` and `edge` are fractions of the `spans`.
+    """
+    xp, (level, begins, complete) = namespace(left, right), noise
+    rough = (_rough_samples(left, level * spans[0]) + _rough_samples(right, level * spans[1])) / 512
+    weight = clamp((rough - begins) / (complete - begins), 0.0, 1.0)[:, None, None]
+
+    def codes(planes: Array, span: Array) -> Array:
+        if not is_host(weight) or xp.any(weight > 0):
+            blurred = filter_planes(planes, taps, taps, "nearest")
+            planes = xp.where(weight > 0, (blurred - planes) * weight + planes, planes)
+        return census(planes, tie * span, edge * span)
+
+    return codes(left, spans[0]), codes(right, spans[1])
 
 
 def _differing_bits(first: Array, second: Array) -> Array:
@@ -262,7 +293,7 @@ def disparity(
     levels = min(integer(max_disparity, "max_disparity", least=1, most=_MAX_LEVELS - 1) + 1, width)
 
     spans = measure_contrast(first).span, measure_contrast(second).span
-    codes = census_pair(first, second, spans, _BLUR, _TIE, _EDGE)
+    codes = census_pair(first, second, spans, _BLUR, _NOISE, _TIE, _EDGE)
     matches = match_codes(*codes, levels, _PENALTIES)
     kept, filled, shared = clean_matches(*codes, matches, levels - 1, _SUPPORT)
     smoothed = median(filled, 5, channel_axis=None)

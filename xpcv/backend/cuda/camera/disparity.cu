@@ -13,18 +13,32 @@ __device__ inline int lane_min(int value) {
 __device__ inline int differing_bits(u32 a, u32 b) { return __popc((a ^ b) & 0xffffff); }
 
 // Blocks of 32 x 8 threads blur a tile of 32 x 16 pixels and its margin in shared memory. Grid y is the side.
+// Every block judges the noise for itself, from the same few samples, which spares a launch.
 __global__ void census_tiles(const float* __restrict__ left, const float* __restrict__ right, const float* __restrict__ left_span,
                              const float* __restrict__ right_span, u32* codes, int count, int height, int width, Values<float, 3> taps,
-                             float tie, float edge) {
+                             Values<float, 3> noise, float tie, float edge) {
   __shared__ float blurred[20][36];
+  __shared__ int rough[8];
   const Tile tile = find_tile(height, width, 16, 32);
+  const auto is_rough = [&](const float* planes, float span) {
+    const int y = (int)((2 * (2 * threadIdx.y + threadIdx.x / 16) + 1) * (i64)height / 32), x = (int)((2 * (threadIdx.x % 16) + 1) * (i64)width / 32);
+    const float* row = planes + (tile.image * height + y) * width;
+    const auto down = [&](int at) { return row[at - (y > 0 ? width : 0)] + row[at + (y + 1 < height ? width : 0)] - 2 * row[at]; };
+    return fabsf(down(max(x - 1, 0)) + down(min(x + 1, width - 1)) - 2 * down(x)) > 6 * (noise[0] * span);
+  };
+  const int in_warp = warp_sum(is_rough(left, left_span[tile.image]) + is_rough(right, right_span[tile.image]));
+  if (threadIdx.x == 0) rough[threadIdx.y] = in_warp;
+  __syncthreads();
+  const float weight = fminf((warp_sum(threadIdx.x < 8 ? rough[threadIdx.x] : 0) / 512.f - noise[1]) / (noise[2] - noise[1]), 1.f);
   const float* image = (blockIdx.y ? right : left) + tile.image * height * width;
   const float span = (blockIdx.y ? right_span : left_span)[tile.image];
   for (int i = threadIdx.y * 32 + threadIdx.x; i < 20 * 36; i += 256) {
     const int y = min(max(tile.y + i / 36 - 2, 0), height - 1), x = min(max(tile.x + i % 36 - 2, 0), width - 1);
     const float *above = image + max(y - 1, 0) * width, *row = image + y * width, *below = image + min(y + 1, height - 1) * width;
     const auto down = [&](int at) { return taps[1] * row[at] + taps[0] * (above[at] + below[at]); };
-    blurred[i / 36][i % 36] = taps[1] * down(x) + taps[0] * (down(max(x - 1, 0)) + down(min(x + 1, width - 1)));
+    float value = row[x];
+    if (weight > 0) value += __fmul_rn(taps[1] * down(x) + taps[0] * (down(max(x - 1, 0)) + down(min(x + 1, width - 1))) - value, weight);
+    blurred[i / 36][i % 36] = value;
   }
   __syncthreads();
   for (int y = threadIdx.y, x = threadIdx.x; y < 16 && tile.y + y < height && tile.x + x < width; y += 8) {

@@ -10,11 +10,17 @@ _MAX_BYTES = 2**31  # of summed costs at a time, unless one image needs more
 
 
 def census_pair(
-    left: Array, right: Array, spans: tuple[Array, Array], taps: tuple[float, ...], tie: float, edge: float
+    left: Array,
+    right: Array,
+    spans: tuple[Array, Array],
+    taps: tuple[float, ...],
+    noise: tuple[float, ...],
+    tie: float,
+    edge: float,
 ) -> tuple[Array, Array]:
     count, height, width = left.shape
     codes, tiles = empty((2, *left.shape), "uint32", left), count * blocks(height, 16) * blocks(width, 32)
-    arguments = left, right, *spans, codes, count, height, width, taps, tie, edge
+    arguments = left, right, *spans, codes, count, height, width, taps, noise, tie, edge
     launch("camera.disparity.census_tiles", (tiles, 2), (32, 8), *arguments)
     return codes[0, ...], codes[1, ...]
 
