@@ -1,3 +1,4 @@
+import functools
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,8 @@ entry(
 
 
 def saved(name):
-    return lambda kind, image: kind.load(Path(__file__).parent / "data" / f"{name}.npz").predict(image)
+    load = functools.cache(lambda kind: kind.load(Path(__file__).parent / "data" / f"{name}.npz"))
+    return lambda kind, image: load(kind).predict(image)
 
 
 # A feature within rounding of a threshold sends one patch to another leaf, which moves a few votes.

@@ -3,10 +3,11 @@ import numpy as np
 from tests.shared.ops import case
 from xpcv.backend.host.edges.forest_files import link_trees
 from xpcv.edges._canny import candidate_edges
-from xpcv.edges._forest_channels import DEPTH, feature_table, strongest_gradient
+from xpcv.edges._forest_channels import DEPTH, channels_of_luv, feature_table, mix_luv, strongest_gradient
 from xpcv.edges._forest_trees import descend, paint_masks
 from xpcv.edges._hysteresis import link_edges
-from xpcv.edges._learned import keep_crests
+from xpcv.edges._learned import keep_crests, scale_colors
+from xpcv.edges._patch_classifier import maps_at_scale, score_patches
 from xpcv.edges._thin import MIN_TILT, TIE
 from xpcv.filters._taps import gaussian_taps
 
@@ -74,3 +75,41 @@ def painting(make):
         colors,
         make.each(2, 0, 1),
     )
+
+
+@case(scale_colors, examples=6)
+def scaled(make):
+    stack = make.values((*make.shape(), make.each(1, 3, 4)), make.each("u1", "f4"), holes=True)
+    return stack, *make.values((2, len(stack))), 0.5, 1.25
+
+
+def color_planes(make, planes, step=1):
+    count, height, width = make.shape()
+    return make.values((count, planes, step * height, step * width)) / 255
+
+
+@case(mix_luv, examples=4)
+def luv(make):
+    return color_planes(make, 3) ** 4, ((0.4, 0.35, 0.2), (0.2, 0.7, 0.1), (0.02, 0.1, 0.9))
+
+
+def within_a_level(got, expected):
+    assert got.dtype == expected.dtype and np.abs(got.astype(int) - expected).max() <= 1
+
+
+@case(channels_of_luv, compare=within_a_level, examples=4)
+def channels(make):
+    scales = tuple((gaussian_taps(sigma), gaussian_taps(sigma, 1)) for sigma in (0.7, 1.0))
+    blurs = tuple((taps, tuple(999 * tap for tap in taps)) for taps in ((1.0,), gaussian_taps(1.0)))
+    return color_planes(make, 3, 2), (gaussian_taps(1.0), 0.3, 0.02), scales, (3.0, 7.0, 5.0), 4, blurs
+
+
+@case(maps_at_scale, examples=4)
+def maps(make):
+    planes = color_planes(make, 11) - 0.5
+    return planes[:, :4], planes[:, 4:8], planes[:, 8:]
+
+
+@case(score_patches, examples=4)
+def scores(make):
+    return color_planes(make, 5), make.values((5, 3)), ((0, 0), (-6, 2), (1, -3))

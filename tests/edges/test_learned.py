@@ -1,4 +1,5 @@
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -110,3 +111,11 @@ def test_bad_training_data_is_named():
     ]:
         with pytest.raises(ValueError, match=message):
             small_forest().fit(IMAGES, labels)
+
+
+def test_a_forest_waits_once_after_its_upload_since_other_streams_may_read_it(xp):
+    model = edges.StructuredForest.load(FORMAT_1 / "StructuredForest.npz")
+    with mock.patch("xpcv.edges._structured_forest.synchronize") as wait:
+        for _ in range(2):
+            xp.run(model.predict, IMAGES[0][:20, :20], multiscale=False)
+    assert wait.call_count == 1

@@ -1,11 +1,20 @@
 import numpy as np
 
 from tests.shared.contracts import entry
+from xpcv.backend.arrays import is_cupy, like
+from xpcv.backend.constants import cached_on_device
 
 MATRIX = np.array([[0.9, 0.21, 3.3], [-0.1, 1.1, -2.1], [0.001, 0.0003, 1]])
 XY = np.random.default_rng(0).uniform(-3, 60, (9, 20, 2)).astype(np.float32)
 # A sum that ends at a half may round either way.
 ROUNDING = {"mismatch": 0.002}
+
+
+@cached_on_device
+def map_beside(image):
+    """A video loop uploads its map once."""
+    return like(XY, image)
+
 
 entry("transform.warp", lambda f, image: f(image, MATRIX), whole_batch=True, budget=(9, 0), **ROUNDING)
 entry(
@@ -15,7 +24,13 @@ entry(
     budget=(9, 0),
     **ROUNDING,
 )
-entry("transform.remap", lambda f, image: f(image, XY.tolist()), whole_batch=True, budget=(9, 0), **ROUNDING)
+entry(
+    "transform.remap",
+    lambda f, image: f(image, map_beside(image) if is_cupy(image) else XY.tolist()),
+    whole_batch=True,
+    budget=(9, 0),
+    **ROUNDING,
+)
 entry("transform.resize", lambda f, image: f(image, (19, 91)), whole_batch=True, budget=(6, 0), **ROUNDING)
 entry(
     "transform.pyramid",

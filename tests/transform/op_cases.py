@@ -17,7 +17,12 @@ def same_but_for_rounding(got, expected):
 
 def arguments(make):
     dtype, channels, order = make.each(
-        (np.uint8, 3, 1), (np.float32, 1, 1), (np.uint8, 1, 1), (np.float32, 2, 3), (np.uint8, 4, 0)
+        (np.uint8, 3, 1),
+        (np.float32, 1, 1),
+        (np.uint8, 1, 1),
+        (np.float32, 2, 3),
+        (np.uint8, 4, 0),
+        (np.float32, 5, 1),
     )
     stack = make.values((*make.shape(1 if make.example > 6 else 15), channels), dtype, holes=True)
     border = make.choice("constant", "constant", "mirror", "wrap", "nearest", "symmetric")
@@ -26,13 +31,26 @@ def arguments(make):
         [0.2, 0.2, 5],
         [0.002, 0.002, 0],
     ]
-    return stack, matrices, make.shape(8)[1:], order, border, make.values((len(stack), channels), dtype)
+    return (
+        stack,
+        matrices,
+        make.shape(8)[1:],
+        order,
+        border,
+        make.values((make.choice(1, len(stack)), channels), dtype),
+        sampling.LIMITS,
+    )
 
 
-case(sampling.sample_projected, compare=same_but_for_rounding)(arguments)
+@case(sampling.sample_projected, compare=same_but_for_rounding, examples=18)
+def projected(make):
+    stack, matrices, *rest = arguments(make)
+    if make.example >= 12:
+        matrices *= make.choice(1.6, 4), make.choice(1, 3), 1
+    return stack, matrices, make.example % 5 > 0, *rest
 
 
-@case(sampling.sample_at, compare=same_but_for_rounding)
+@case(sampling.sample_positions, compare=same_but_for_rounding)
 def positions(make):
     stack, matrices, shape, *how = arguments(make)
     xy = np.stack(sampling.project_grid(matrices, shape), axis=-1).astype(np.float32)
@@ -45,7 +63,7 @@ def tables(make):
     stack = make.values((*make.shape(), make.choice(1, 1, 3, 5)), make.each(np.uint8, np.float32), holes=True)
 
     def table(size, wanted):
-        shape = wanted, make.choice(1, 2, 5)
+        shape = wanted, make.choice(1, 2, 5, 19)
         weights = make.rng.normal(1 / shape[1], 0.1, shape).astype(np.float32)
         places = make.rng.integers(make.each(6, 12, size), size=shape) + np.arange(wanted)[:, None] // 4
         return np.minimum(places, size - 1).astype(np.int32), weights

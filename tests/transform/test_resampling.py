@@ -119,3 +119,34 @@ def test_rectify_recovers_a_page_and_its_proportions(xp):
     )
     with pytest.raises(ValueError, match="convex"):
         transform.rectify(page, [(0, 0), (10, 0), (3, 3), (0, 10)])
+
+
+@pytest.mark.parametrize("order", [1, 3])
+def test_a_warp_that_shrinks_does_not_alias(xp, order):
+    chequer = (np.indices((64, 96)).sum(axis=0) % 2).astype(np.float32)
+    quarter = xp.run(transform.warp, chequer, np.diag([0.25, 0.25, 1]), shape=(16, 24), order=order)
+    np.testing.assert_allclose(quarter, 0.5, atol=0.025)
+    for matrix in (np.diag([1, 0.5, 1]), np.array([[0.2, 0.1, 0], [-0.1, 0.2, 9], [0.004, 0, 1]])):
+        warped = xp.run(transform.warp, chequer, matrix, order=order, fill=np.nan)
+        inner = warped[ndimage.binary_erosion(np.isfinite(warped))]
+        assert inner.size > 100 and np.abs(inner - 0.5).max() < 0.05
+
+
+def test_a_warp_shrinks_by_a_whole_factor_as_resize_does(xp):
+    image, matrix = photo().astype(np.float32), np.array([[0.25, 0, -0.375], [0, 0.25, -0.375]])
+    warped, resized = xp.run(transform.warp, image, matrix, shape=(32, 32)), transform.resize(image, (32, 32))
+    np.testing.assert_allclose(warped[1:-1, 1:-1], resized[1:-1, 1:-1], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "matrix", [np.zeros((3, 3)), [[0.1, 0.3, 5], [0.7, 2.1, 1], [0, 0, 1]], np.full((3, 3), np.nan)]
+)
+def test_a_singular_matrix_is_refused_or_shows_it(xp, matrix):
+    image, matrix = np.ones((9, 40), np.uint8), np.array(matrix)
+    with pytest.raises(ValueError, match="invertible"):
+        xp.run(transform.warp, image, matrix, shape="fit")
+    with pytest.raises(ValueError, match="invertible"):
+        xp.run(transform.warp, image, matrix.tolist())
+    if xp.name not in ("numpy", "portable"):
+        assert (xp.run(transform.warp, image, matrix, fill=7, border="mirror") == 7).all()
+        assert not xp.run(transform.coverage, (9, 40), matrix).any()

@@ -3,7 +3,7 @@
 import math
 
 from xpcv._typing import Array, DType
-from xpcv.backend.arrays import dtype_name, namespace
+from xpcv.backend.arrays import dtype_name, is_cupy, namespace
 from xpcv.backend.dispatch import op
 
 # What the kernels for filters and warps take and give.
@@ -56,7 +56,7 @@ def cast(x: Array, dtype: DType) -> Array:
         return x
     if is_float(dtype):
         return namespace(x).astype(x, dtype)
-    return (round_into if math.prod(x.shape) >= _WORTH_A_KERNEL else round_into.body)(x, dtype)
+    return (round_into if is_cupy(x) or math.prod(x.shape) >= _WORTH_A_KERNEL else round_into.body)(x, dtype)
 
 
 @op("dtypes")

@@ -1,5 +1,6 @@
 """The absolute range of values, for the few jobs that need one: colour spaces, drawing and files."""
 
+from collections.abc import Callable
 from typing import Any
 
 from xpcv._typing import Array
@@ -15,18 +16,30 @@ def checked_range(value_range: Any) -> tuple[float, float]:
     return low, number(value_range[1], "the top of value_range", above=low)
 
 
-def finite_extremes(x: Array, axis: Any = None) -> tuple[Array, Array]:
+def _reduce(extreme: Callable[..., Array], x: Array, axis: tuple[int, ...] | None) -> Array:
+    """Reduce the last of several axes first on a device: CuPy gives each result of a reduction one block."""
+    if axis is None or is_host(x):
+        return extreme(x, axis=axis)
+    longest = max(axis, key=lambda each: (x.shape[each] > 4, each))  # channels are too few to help
+    return extreme(extreme(x, axis=longest, keepdims=True), axis=axis)
+
+
+def finite_extremes(x: Array, axis: tuple[int, ...] | None = None) -> tuple[Array, Array]:
     """The least and greatest finite values as floats; the least is the greater if there are none."""
     xp = namespace(x)
     if not is_float(x.dtype):
         x = xp.astype(x, xp.uint8) if x.dtype == xp.bool else x
-        return xp.astype(xp.min(x, axis=axis), xp.float64), xp.astype(xp.max(x, axis=axis), xp.float64)
+        return xp.astype(_reduce(xp.min, x, axis), xp.float64), xp.astype(
+            _reduce(xp.max, x, axis), xp.float64
+        )
     if is_host(x):  # where looking costs no wait, and NaN is rare
-        least, greatest = xp.min(x, axis=axis), xp.max(x, axis=axis)
-        if xp.all(xp.isfinite(least) & xp.isfinite(greatest)):
-            return least, greatest
+        minimum, maximum = xp.min(x, axis=axis), xp.max(x, axis=axis)
+        if xp.all(xp.isfinite(minimum) & xp.isfinite(maximum)):
+            return minimum, maximum
     finite, largest = xp.isfinite(x), float(xp.finfo(x.dtype).max)
-    return xp.min(xp.where(finite, x, largest), axis=axis), xp.max(xp.where(finite, x, -largest), axis=axis)
+    return _reduce(xp.min, xp.where(finite, x, largest), axis), _reduce(
+        xp.max, xp.where(finite, x, -largest), axis
+    )
 
 
 def absolute_range(image: Array, value_range: Any) -> tuple[float, float]:

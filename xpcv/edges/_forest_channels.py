@@ -18,7 +18,7 @@ _GRID = (2, 5, 8, 10, 13)
 _XYZ_FROM_RGB = ((0.4125, 0.3576, 0.1804), (0.2127, 0.7152, 0.0722), (0.0193, 0.1192, 0.9503))
 
 
-def triangle(radius: int) -> Taps:
+def _triangle(radius: int) -> Taps:
     return tuple((radius + 1 - abs(i)) / (radius + 1) ** 2 for i in range(-radius, radius + 1))
 
 
@@ -34,11 +34,12 @@ def feature_table() -> tuple[int, ...]:
     return tuple(itertools.chain.from_iterable(singles + pairs))
 
 
-def rough_luv(colors: Array) -> Array:
+@op("forest_channels")
+def mix_luv(colors: Array, matrix: tuple[Taps, ...]) -> Array:
     """(B, 3, H, W) L*u*v* over 270, made positive. Skipping sRGB's curve keeps noise out of shadows."""
     xp = namespace(colors)
     red, green, blue = xp.unstack(colors, axis=1)
-    x, y, z = (row[0] * red + row[1] * green + row[2] * blue for row in _XYZ_FROM_RGB)
+    x, y, z = (row[0] * red + row[1] * green + row[2] * blue for row in matrix)
     lightness = xp.where(
         y > 0.008856, 1.16 / 2.7 * xp.exp(xp.log(y + 1e-9) / 3) - 0.16 / 2.7, 9.033 / 2.7 * y
     )
@@ -47,7 +48,11 @@ def rough_luv(colors: Array) -> Array:
     return xp.stack([lightness, u + 0.35, v + 0.55], axis=1)
 
 
-def halve(x: Array) -> Array:
+def rough_luv(colors: Array) -> Array:
+    return mix_luv(colors, _XYZ_FROM_RGB)
+
+
+def _block_means(x: Array) -> Array:
     """The means of 2×2 blocks in the last two axes, which are even."""
     rows = x[..., ::2, :] + x[..., 1::2, :]
     return (rows[..., ::2] + rows[..., 1::2]) * 0.25
@@ -72,57 +77,74 @@ def strongest_gradient(planes: Array) -> Array:
     return xp.stack([xp.sqrt(square), (x * x - y * y) * inverse, 2 * x * y * inverse], axis=1)
 
 
-def oriented_gradients(planes: Array) -> tuple[list[Array], Array]:
+def _oriented_gradients(
+    planes: Array, surround: Taps, gain: float, floor: float
+) -> tuple[list[Array], Array]:
     """The gradient relative to its surroundings, whole and in four orientations; and its raw magnitude."""
     xp = namespace(planes)
     raw, cos, sin = xp.unstack(strongest_gradient(planes), axis=1)
-    magnitude = 0.25 * raw / (filter_planes(raw, triangle(4), triangle(4)) + 0.01)
-    shares = []
+    magnitude = gain * raw / (filter_planes(raw, surround, surround) + floor)
+    oriented = []
     for part in (cos, sin):
         signed = magnitude * part * xp.abs(part)
-        shares.append(xp.maximum(signed, 0.0))
-        shares.append(shares[-1] - signed)
-    return [magnitude, *shares], raw
+        oriented.append(xp.maximum(signed, 0.0))
+        oriented.append(oriented[-1] - signed)
+    return [magnitude, *oriented], raw
 
 
-def context(luv: Array, texture: Array) -> list[Array]:
+def _context(luv: Array, texture: Array, scales: tuple[tuple[Taps, Taps], ...], gains: Taps) -> list[Array]:
     """The amount of texture, and the gradients of lightness, colour and texture at two coarse scales.
 
-    They reach beyond the patch, and tell an outline from an edge within a pattern.
+    They see beyond the patch, and tell an outline from an edge within a pattern.
     """
     xp = namespace(luv)
     stack, maps = xp.stack([*xp.unstack(luv, axis=1), texture], axis=3), [texture]
-    for sigma in (2.0, 5.0):
-        smooth, differ = gaussian_taps(sigma), tuple(sigma * tap for tap in gaussian_taps(sigma, 1))
-        x, y = (
-            filter_stack(stack, smooth, differ, xp.float32),
-            filter_stack(stack, differ, smooth, xp.float32),
-        )
+    for smooth, differ in scales:
+        x = filter_stack(stack, smooth, differ, xp.float32)
+        y = filter_stack(stack, differ, smooth, xp.float32)
         lightness, u, v, grain = xp.unstack(x * x + y * y, axis=3)
-        maps += [4 * xp.sqrt(lightness), 8 * xp.sqrt(u + v), 4 * xp.sqrt(grain)]
+        maps += [
+            gain * xp.sqrt(energy) for gain, energy in zip(gains, (lightness, u + v, grain), strict=True)
+        ]
     return maps
+
+
+@op("forest_channels")
+def channels_of_luv(
+    luv: Array,
+    normalization: tuple[Taps, float, float],
+    scales: tuple[tuple[Taps, Taps], ...],
+    gains: Taps,
+    margin: int,
+    blurs: tuple[tuple[Taps, Taps], ...],
+) -> Array:
+    """All kinds of feature at half size with a `margin`, filtered by each of two `blurs`, as uint16."""
+    xp, small = namespace(luv), _block_means(luv)
+    fine, magnitude = _oriented_gradients(luv, *normalization)
+    coarse, _ = _oriented_gradients(small, *normalization)
+    context = _context(small, xp.sqrt(_block_means(magnitude)), scales, gains)
+    planes = [*xp.unstack(small, axis=1), *map(_block_means, fine), *coarse, *context]
+    stack = extend(xp.stack(planes, axis=3), (margin, margin), (margin, margin), "symmetric")
+    channels = xp.zeros((*stack.shape[:3], DEPTH), dtype=xp.uint16, device=device(luv))
+    for first, taps in zip((0, KINDS), blurs, strict=True):
+        channels[..., first : first + KINDS] = filter_stack(stack, *taps, xp.uint16)
+    return channels
+
+
+# Gradients are divided by their mean under these taps: (taps, gain, floor of the divisor).
+_NORMALIZATION = _triangle(4), 0.25, 0.01
+_CONTEXT_SCALES = tuple(
+    (gaussian_taps(sigma), tuple(sigma * tap for tap in gaussian_taps(sigma, 1))) for sigma in (2.0, 5.0)
+)
+_CONTEXT_GAINS = 4.0, 8.0, 4.0
+_BLURS = tuple((taps, tuple(_LEVELS * tap for tap in taps)) for taps in (BINOMIAL, _triangle(4)))
 
 
 def feature_channels(colors: Array) -> Array:
     """(B, H/2 + 16, W/2 + 16, DEPTH) uint16 features of (B, 3, H, W) unit colours with even sides."""
-    xp = namespace(colors)
-    luv = rough_luv(colors)
-    small = halve(luv)
-    (fine, magnitude), (coarse, _) = oriented_gradients(luv), oriented_gradients(small)
-    planes = [
-        *xp.unstack(small, axis=1),
-        *map(halve, fine),
-        *coarse,
-        *context(small, xp.sqrt(halve(magnitude))),
-    ]
-    margins = (WINDOW // 2, WINDOW // 2)
-    stack = extend(xp.stack(planes, axis=3), margins, margins, "symmetric")
-    channels = xp.zeros((*stack.shape[:3], DEPTH), dtype=xp.uint16, device=device(colors))
-    for first, taps in ((0, BINOMIAL), (KINDS, triangle(4))):
-        channels[..., first : first + KINDS] = filter_stack(
-            stack, taps, tuple(_LEVELS * tap for tap in taps), xp.uint16
-        )
-    return channels
+    return channels_of_luv(
+        rough_luv(colors), _NORMALIZATION, _CONTEXT_SCALES, _CONTEXT_GAINS, WINDOW // 2, _BLURS
+    )
 
 
 def sharpening_colors(colors: Array) -> Array:

@@ -16,6 +16,18 @@ from xpcv.filters._separable import blur_planes, filter_planes
 from xpcv.filters._taps import BINOMIAL
 
 _HOLE_SIGMA = 8.0
+_MIN_SPAN = 1e-6  # of the dark level; less is rounding
+_CEILING = 1.25  # a saturated colour is brighter in its own channel than in luminance
+
+
+@op("learned")
+def scale_colors(stack: Array, low: Array, span: Array, min_span: float, ceiling: float) -> Array:
+    """One channel, or the first three, as (B, 3, H, W) float32 spans above `low`, clamped to 0–`ceiling`."""
+    xp, low, span = namespace(stack, low, span), low[:, None, None], span[:, None, None]
+    gain = xp.where(span > min_span * xp.abs(low), 1 / span, 0.0)
+    channels = xp.unstack(stack, axis=3)[:3]
+    scaled = [clamp((xp.astype(each, xp.float32) - low) * gain, 0.0, ceiling) for each in channels]
+    return xp.stack(scaled * (3 // len(scaled)), axis=1)
 
 
 def unit_colors(
@@ -29,12 +41,8 @@ def unit_colors(
     stack, xp = as_stack(image, channel_axis)[0], namespace(gray)
     count, height, width = gray.shape
     contrast = measure_contrast(gray)
-    low, span = contrast.low[:, None, None], contrast.span[:, None, None]
-    gain = xp.where(span > 1e-6 * xp.abs(low), 1 / span, 0.0)
-    channels = xp.unstack(stack, axis=3)[:3] if stack.shape[3] in (3, 4) else [gray] * 3
-    colors = xp.stack(
-        [clamp((xp.astype(each, xp.float32) - low) * gain, 0.0, 1.25) for each in channels], axis=1
-    )
+    source = stack if stack.shape[3] in (3, 4) else gray[..., None]
+    colors = scale_colors(source, contrast.low, contrast.span, _MIN_SPAN, _CEILING)
     known = None if valid is None and not is_float(stack.dtype) else xp.isfinite(gray)
     if known is None or xp.all(known):
         return colors, layout, None

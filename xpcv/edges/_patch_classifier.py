@@ -8,13 +8,14 @@ from xpcv._typing import Array, ChannelAxis, Progress
 from xpcv.backend.arrays import like, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import integer, number
+from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, generator, true_positions
 from xpcv.backend.progress import track
 from xpcv.edges._forest_channels import rough_luv
 from xpcv.edges._learned import thin_strength, training_pairs, unit_colors
 from xpcv.filters._separable import blur_planes, filter_planes
-from xpcv.filters._taps import gaussian_taps
+from xpcv.filters._taps import Taps, gaussian_taps
 from xpcv.learn._estimator import Estimator, beside
 from xpcv.learn._svm import SVM
 
@@ -24,33 +25,68 @@ _OFFSETS = tuple(itertools.product((-6, -2, 0, 2, 6), repeat=2))
 _MAPS = 5 * len(_SIGMAS)
 
 
-def _feature_maps(colors: Array) -> Array:
-    """(B, H + 12, W + 12, maps), mirrored at the border. No map changes sign with an edge's polarity.
+@op("patch_classifier")
+def maps_at_scale(x: Array, y: Array, blurred: Array) -> Array:
+    """The (B, 5, H, W) maps of one scale. None changes sign with an edge's polarity.
 
-    At each scale they are the gradients of lightness, of colour and of texture, the amount of texture, and
-    how much of the lightness gradient has one direction. Square roots keep strong edges from dominating.
+    `x` and `y` are the derivatives of L, u, v and texture; `blurred` holds the texture and the two parts of
+    the lightness gradient's doubled angle. The maps are the gradients of lightness, of colour and of texture,
+    the amount of texture, and how much of the gradient has one direction. Roots tame the strong edges.
     """
-    xp = namespace(colors)
-    lightness, u, v = xp.unstack(rough_luv(colors), axis=1)
-
-    def slope(plane: Array, sigma: float) -> tuple[Array, Array]:
-        smooth, differ = gaussian_taps(sigma), gaussian_taps(sigma, 1)
-        return filter_planes(plane, smooth, differ), filter_planes(plane, differ, smooth)
-
-    def energy(planes: tuple[Array, ...], sigma: float) -> Array:
-        return sum(part * part for plane in planes for part in slope(plane, sigma))
-
-    x, y = slope(lightness, _SIGMAS[0])
-    texture, maps = xp.sqrt(xp.sqrt(x * x + y * y)), []
-    for sigma in _SIGMAS:
-        maps += [xp.sqrt(xp.sqrt(energy(planes, sigma))) for planes in ((lightness,), (u, v), (texture,))]
-        even, odd = blur_planes(x * x - y * y, sigma), blur_planes(2 * x * y, sigma)
-        maps += [blur_planes(texture, sigma), xp.sqrt(xp.sqrt(xp.hypot(even, odd)))]
-    return extend(xp.stack(maps, axis=3), (_MARGIN, _MARGIN), (_MARGIN, _MARGIN))
+    xp = namespace(x, y, blurred)
+    lightness, u, v, grain = xp.unstack(x * x + y * y, axis=1)
+    texture, even, odd = xp.unstack(blurred, axis=1)
+    *gradients, coherence = (
+        xp.sqrt(xp.sqrt(each)) for each in (lightness, u + v, grain, xp.hypot(even, odd))
+    )
+    return xp.stack([*gradients, texture, coherence], axis=1)
 
 
-def _annotated_share(labels: Array) -> Array:
-    """The share of (K, H, W) segmentations that have a boundary at each pixel."""
+def _filter(planes: Array, taps_y: Taps, taps_x: Taps) -> Array:
+    xp = namespace(planes)
+    return xp.reshape(
+        filter_planes(xp.reshape(planes, (-1, *planes.shape[-2:])), taps_y, taps_x), planes.shape
+    )
+
+
+def _gradient(planes: Array, sigma: float) -> tuple[Array, Array]:
+    smooth, differ = gaussian_taps(sigma), gaussian_taps(sigma, 1)
+    return _filter(planes, smooth, differ), _filter(planes, differ, smooth)
+
+
+def _feature_maps(colors: Array) -> Array:
+    """The maps of all scales, as (B, maps, H, W)."""
+    xp, luv = namespace(colors), rough_luv(colors)
+    x, y = _gradient(luv[:, :1, ...], _SIGMAS[0])
+    xx, yy = x * x, y * y
+    texture = xp.sqrt(xp.sqrt(xx + yy))
+    appearance, structure = (
+        xp.concat([luv, texture], axis=1),
+        xp.concat([texture, xx - yy, 2 * x * y], axis=1),
+    )
+    maps = [
+        maps_at_scale(
+            *_gradient(appearance, sigma), _filter(structure, gaussian_taps(sigma), gaussian_taps(sigma))
+        )
+        for sigma in _SIGMAS
+    ]
+    return xp.concat(maps, axis=1)
+
+
+@op("patch_classifier")
+def score_patches(maps: Array, weights: Array, offsets: tuple[tuple[int, ...], ...]) -> Array:
+    """The sum of (B, M, H, W) mirrored maps at K (y, x) `offsets` from each pixel, times (M, K) `weights`."""
+    xp, (count, depth, height, width) = namespace(maps, weights), maps.shape
+    margin = max(abs(step) for offset in offsets for step in offset)
+    parts = xp.reshape(weights.T @ xp.reshape(maps, (count, depth, -1)), (count, -1, height, width))
+    scores = xp.zeros_like(maps[:, 0, ...])
+    for index, offset in enumerate(offsets):
+        scores += shifted(extend(parts[:, index, ...], (margin, margin), (margin, margin)), margin, *offset)
+    return scores
+
+
+def _annotated_fraction(labels: Array) -> Array:
+    """The fraction of (K, H, W) segmentations that have a boundary at each pixel."""
     xp = namespace(labels)
     padded = extend(labels, (1, 1), (1, 1), "nearest")
     outline = (shifted(padded, 1, 0, 1) != labels) | (shifted(padded, 1, 1, 0) != labels)
@@ -86,12 +122,13 @@ class PatchClassifier(Estimator):
         quota = -(-integer(self.patches, "patches", least=2) // (2 * len(pairs)))
         xp, samples, classes = namespace(*(image for image, _ in pairs)), [], []
         for image, labels in track(pairs, "Cutting patches", progress):
-            maps, share = _feature_maps(unit_colors(image, -1)[0]), _annotated_share(labels)
+            maps = xp.moveaxis(_feature_maps(unit_colors(image, -1)[0]), 1, 3)
+            maps, fraction = extend(maps, (_MARGIN, _MARGIN), (_MARGIN, _MARGIN)), _annotated_fraction(labels)
             width, pitch = labels.shape[2], maps.shape[2]
             offsets = like([(_MARGIN + y) * pitch + _MARGIN + x for y, x in _OFFSETS], image)
             # Annotators disagree by a few pixels, so pixels near a boundary are no example of its absence.
-            clear = filter_planes(share, (1.0,) * 7, (1.0,) * 7) == 0
-            drawn = like(rng.random(share.shape), image, xp.float32) < share
+            clear = filter_planes(fraction, (1.0,) * 7, (1.0,) * 7) == 0
+            drawn = like(rng.random(fraction.shape), image, xp.float32) < fraction
             for on_boundary, candidates in enumerate(map(true_positions, (clear, drawn))):
                 pixel = xp.take(candidates, like(rng.permutation(candidates.shape[0])[:quota], image))
                 patches = gather(
@@ -114,8 +151,5 @@ class PatchClassifier(Estimator):
         self._require_fit()
         colors, layout, known = unit_colors(image, channel_axis, mask)
         xp, maps = namespace(colors), _feature_maps(colors)
-        parts = maps @ beside(self.weights_, maps)
-        score = beside(self.bias_, maps) + sum(
-            shifted(parts, _MARGIN, y, x)[..., i] for i, (y, x) in enumerate(_OFFSETS)
-        )
+        score = beside(self.bias_, maps) + score_patches(maps, beside(self.weights_, maps), _OFFSETS)
         return layout.unbatch(thin_strength(0.5 + 0.5 * xp.tanh(0.5 * blur_planes(score, 1.0)), known))

@@ -9,6 +9,7 @@ from xpcv._typing import Array, ChannelAxis, PathLike, Progress
 from xpcv.backend.arrays import device, like, namespace, to_numpy
 from xpcv.backend.borders import extend
 from xpcv.backend.checks import integer
+from xpcv.backend.constants import synchronize
 from xpcv.backend.entry import public
 from xpcv.backend.host.edges.forest_files import check_tree, fingerprint, join_trees, link_trees
 from xpcv.backend.primitives import generator, on_host
@@ -22,10 +23,10 @@ from xpcv.filters._taps import BINOMIAL
 from xpcv.transform import resize
 
 _FORMAT_VERSION = 1
-_SHARPENING_REACH = 2
+_SHARPENING_RADIUS = 2
 _PATCHES_PER_PIXEL = (PATCH // 2) ** 2
 _GAIN = 1.25  # the blur leaves a line that every tree draws at 0.75
-_MOST_PIXELS_TO_ENLARGE = 2**20
+_MAX_PIXELS_TO_ENLARGE = 2**20
 _FEATURES = len(feature_table()) // 6
 
 
@@ -37,15 +38,15 @@ def _even(colors: Array) -> Array:
 
 
 def _strength(colors: Array, trees: Trees) -> Array:
-    """The share of the patches over each pixel that put a boundary there."""
+    """The fraction of the patches over each pixel that put a boundary there."""
     xp, (height, width) = namespace(colors), colors.shape[2:]
     colors, used = _even(colors), (trees.roots.shape[0] + 1) // 2
     leaves = descend(feature_channels(colors), feature_table(), trees.roots, trees.nodes, used)
-    votes = paint_masks(leaves, trees.masks, sharpening_colors(colors), _SHARPENING_REACH)
+    votes = paint_masks(leaves, trees.masks, sharpening_colors(colors), _SHARPENING_RADIUS)
     margin = PATCH // 2
-    share = xp.astype(votes[:, margin : margin + height, margin : margin + width], xp.float32)
+    fraction = xp.astype(votes[:, margin : margin + height, margin : margin + width], xp.float32)
     return filter_planes(
-        share, BINOMIAL, tuple(tap * _GAIN / (_PATCHES_PER_PIXEL * used) for tap in BINOMIAL)
+        fraction, BINOMIAL, tuple(tap * _GAIN / (_PATCHES_PER_PIXEL * used) for tap in BINOMIAL)
     )
 
 
@@ -82,10 +83,12 @@ class StructuredForest:
         self._placed: dict[Any, Trees] = {}
 
     def _options(self) -> dict[str, int]:
-        most = {"trees": 256, "patches": 10**8, "min_leaf": 10**8, "max_depth": 64}
-        return {name: integer(getattr(self, name), name, least=1, most=top) for name, top in most.items()}
+        maxima = {"trees": 256, "patches": 10**8, "min_leaf": 10**8, "max_depth": 64}
+        return {name: integer(getattr(self, name), name, least=1, most=top) for name, top in maxima.items()}
 
     def _adopt(self, stored: dict[str, Any]) -> Self:
+        for trees in self._placed.values():
+            synchronize(trees.roots)  # other streams may still read them
         self._placed = {"host": Trees(*link_trees(stored, _FEATURES))}
         self._stored = {
             name: stored[name] for name in ("sizes", "splits", "features", "thresholds", "drawn", "masks")
@@ -100,7 +103,7 @@ class StructuredForest:
             if rng.random() < 0.5:
                 colors, segmentations = xp.flip(colors, axis=3), xp.flip(segmentations, axis=2)
             channels.append(to_numpy(feature_channels(_even(colors))[0, ...]))
-            labels.append(segmentations)
+            labels.append(to_numpy(segmentations))
         options = self._options()
         limits = options["patches"], options["min_leaf"], options["max_depth"]
         return dict(
@@ -159,15 +162,19 @@ class StructuredForest:
         """Thinned boundary strength in 0–1, as `edges.boundaries` gives it."""
         self._require_fit()
         colors, layout, known = unit_colors(image, channel_axis, mask)
-        place = type(colors), str(device(colors))
-        if place not in self._placed:
-            self._placed[place] = Trees(*(like(array, colors) for array in self._placed["host"]))
-        large = colors.shape[2] * colors.shape[3] > _MOST_PIXELS_TO_ENLARGE
+        where = type(colors), str(device(colors))
+        if where not in self._placed:
+            uploaded = Trees(*(like(array, colors) for array in self._placed["host"]))
+            synchronize(colors)  # later calls may run on other streams
+            self._placed[where] = uploaded
+        large = colors.shape[2] * colors.shape[3] > _MAX_PIXELS_TO_ENLARGE
         scales = (1.0,) if not multiscale else (0.25, 0.5, 1.0) if large else (0.5, 1.0, 2.0)
-        strength = sum(_scaled_strength(colors, self._placed[place], scale) for scale in scales) / len(scales)
-        # Few trees agree even on a clear boundary, so their share is stretched over the range.
-        doubt = 1 - thin_strength(strength, known)
-        return layout.unbatch(1 - (doubt * doubt) * (doubt * doubt))
+        first, *others = (_scaled_strength(colors, self._placed[where], scale) for scale in scales)
+        strength = sum(others, first) / len(scales) if others else first
+        # Few trees agree even on a clear boundary, so their fraction is stretched over the range.
+        complement = 1 - thin_strength(strength, known)
+        complement *= complement
+        return layout.unbatch(1 - complement * complement)
 
     def save(self, path: PathLike) -> None:
         """Write the trained forest as an .npz file."""

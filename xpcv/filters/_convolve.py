@@ -4,9 +4,10 @@ import math
 from typing import Any
 
 from xpcv._typing import Array, ChannelAxis
-from xpcv.backend.arrays import as_array, device, is_host, like, namespace
+from xpcv.backend.arrays import as_array, device, dtype_name, is_host, like, namespace
 from xpcv.backend.borders import extend
 from xpcv.backend.checks import within_limit
+from xpcv.backend.constants import cached_on_device
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, measurement_dtype, working_dtype
 from xpcv.backend.entry import public
@@ -16,7 +17,8 @@ from xpcv.filters._integral import window_sums
 from xpcv.filters._separable import filter_stack
 from xpcv.filters._taps import Taps
 
-_MOST_DIRECT_TAPS = 900
+_MAX_DIRECT_TAPS = 900
+_MAX_KEPT_TAPS = 2**14
 
 
 @op("convolve")
@@ -69,6 +71,11 @@ def _as_kernel(kernel: Any) -> Array:
     return kernel
 
 
+@cached_on_device
+def _kept_kernel(reference: Array, packed: bytes, shape: tuple[int, ...], dtype: str) -> Array:
+    return namespace(reference).reshape(like(memoryview(packed).cast("d"), reference, dtype), shape)
+
+
 def _correlate(
     image: Any, kernel: Array, flip: bool, border: str, fill: Any, channel_axis: ChannelAxis
 ) -> Array:
@@ -83,8 +90,14 @@ def _correlate(
         return layout.restore(filter_stack(stack, *factors, dtype, border, fill))
     rows, columns = ((lead, side - 1 - lead) for lead, side in zip(before, kernel.shape, strict=True))
     padded = extend(cast(stack, working_dtype(stack)), rows, columns, border, fill)
-    method = correlate_valid if math.prod(kernel.shape) <= _MOST_DIRECT_TAPS else correlate_valid_by_fft
-    return layout.restore(method(padded, like(kernel, padded, padded.dtype)), dtype)
+    method = correlate_valid if math.prod(kernel.shape) <= _MAX_DIRECT_TAPS else correlate_valid_by_fft
+    if is_host(kernel) and not is_host(stack) and math.prod(kernel.shape) <= _MAX_KEPT_TAPS:
+        weights = _kept_kernel(
+            padded, kernel.astype("float64").tobytes(), kernel.shape, dtype_name(padded.dtype)
+        )
+    else:
+        weights = like(kernel, padded, padded.dtype)
+    return layout.restore(method(padded, weights), dtype)
 
 
 @public

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from xpcv._typing import Array, ChannelAxis
-from xpcv.backend.arrays import dtype_name, is_host, like, namespace
+from xpcv.backend.arrays import device, dtype_name, is_host, namespace
 from xpcv.backend.checks import integer
+from xpcv.backend.constants import table
+from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import working_dtype
 from xpcv.backend.images import Layout, as_stack
 from xpcv.color._contrast import measure_contrast
@@ -13,7 +15,7 @@ from xpcv.color._gray import gray_planes
 from xpcv.filters._separable import blur_planes
 from xpcv.transform._resize import resize_stack
 
-_LEAST_SIDE = 12
+_MIN_SIDE = 12
 _FAR = 1e3  # a value so many contrasts off the scale is no brightness
 _BLUR = 0.55  # central differences misjudge finer detail
 
@@ -48,31 +50,47 @@ def read_pair(a: Any, b: Any, channel_axis: ChannelAxis) -> tuple[Array, Array, 
     return both[:, :height, :], both[:, height:, :], layout
 
 
-def joint_levels(first: Array, second: Array) -> tuple[Array, Array]:
-    """The dark level and the contrast, never 0, of each pair of planes, as (B, 1, 1)."""
-    xp, one, other = namespace(first), measure_contrast(first), measure_contrast(second)
-    span = xp.maximum(one.span, other.span)
-    return one.low[:, None, None], xp.where(span > 0, span, 1.0)[:, None, None]
+def joint_span(first: Array, second: Array) -> Array:
+    """The greater contrast, never 0, of each pair of planes."""
+    return _greater_span((measure_contrast(first).span, measure_contrast(second).span))
 
 
-def _resize(planes: Array, shape: tuple[int, int]) -> Array:
+def _greater_span(spans: tuple[Array, Array]) -> Array:
+    xp = namespace(*spans)
+    span = xp.maximum(*spans)
+    return xp.where(span > 0, span, 1.0)
+
+
+@op("coarse_to_fine")
+def normalize_pair(first: Array, second: Array, low: Array, spans: tuple[Array, Array], far: float) -> Array:
+    """Both frames, as (2B, H, W), less `low` and over the greater span. Values beyond ±`far` become NaN."""
+    xp = namespace(first, second)
+    pair = xp.stack([first, second])
+    pair -= low[:, None, None]
+    pair /= _greater_span(spans)[:, None, None]
+    if not (is_host(pair) and -far < xp.min(pair) <= xp.max(pair) < far):
+        pair = xp.where(xp.abs(pair) < far, pair, xp.nan)
+    return xp.reshape(pair, (-1, *first.shape[1:]))
+
+
+def _resize(planes: Array, shape: tuple[int, ...]) -> Array:
     xp = namespace(planes)
     resized = resize_stack(xp.reshape(planes, (-1, *planes.shape[-2:], 1)), shape)
     return xp.reshape(resized, (*planes.shape[:-2], *shape))
 
 
-def _resize_flow(flow: Array, shape: tuple[int, int]) -> Array:
+def resize_flow(flow: Array, shape: tuple[int, ...]) -> Array:
     if flow.shape[2:] == shape:
         return flow
-    zoom = like([[[shape[1] / flow.shape[3]]], [[shape[0] / flow.shape[2]]]], flow, flow.dtype)
-    return _resize(flow * zoom, shape)
+    zoom = table((shape[1] / flow.shape[3], shape[0] / flow.shape[2]), "float32", flow)
+    return _resize(flow * zoom[:, None, None], shape)
 
 
 def _shapes(height: int, width: int, ratio: float, levels: int | None) -> list[tuple[int, int]]:
     shapes = [(height, width)]
     for level in range(1, 100 if levels is None else integer(levels, "levels", least=1, most=100)):
         shape = round(height * ratio**level), round(width * ratio**level)
-        if min(shape) < (_LEAST_SIDE if levels is None else 4):
+        if min(shape) < (_MIN_SIDE if levels is None else 4):
             break
         shapes.append(shape)
     return shapes
@@ -89,22 +107,22 @@ def coarse_to_fine(
 ) -> Array:
     """Run `refine(first, second, flow)` on each level of a pyramid that shrinks by `ratio`, smallest first.
 
-    It sees the frames slightly blurred, with a contrast of 1.
+    It sees the frames slightly blurred, with a contrast of 1, and the flow at the last level's size.
     """
     xp, (count, height, width) = namespace(first), first.shape
-    shapes, (low, span) = _shapes(height, width, ratio, levels), joint_levels(first, second)
-    pair = xp.stack([first, second])
-    pair -= low
-    pair /= span
-    if not (is_host(pair) and -_FAR < xp.min(pair) <= xp.max(pair) < _FAR):
-        pair = xp.where(xp.abs(pair) < _FAR, pair, xp.nan)
-    pyramid = [xp.reshape(pair, (2 * count, height, width))]
+    shapes, contrast = _shapes(height, width, ratio, levels), measure_contrast(first)
+    pyramid = [
+        normalize_pair(first, second, contrast.low, (contrast.span, measure_contrast(second).span), _FAR)
+    ]
     for shape in shapes[1:]:
         pyramid.append(_resize(pyramid[-1], shape))
-    flow = xp.stack([xp.zeros_like(pyramid[-1][:count, ...])] * 2, axis=1) if start is None else start
-    for shape in reversed(shapes):
+    if start is None:
+        flow = xp.zeros((count, 2, *shapes[-1]), dtype=xp.float32, device=device(first))
+    else:
+        flow = resize_flow(start, shapes[-1])
+    while pyramid:
         level = blur_planes(pyramid.pop(), _BLUR)
-        flow = refine(level[:count, ...], level[count:, ...], _resize_flow(flow, shape))
+        flow = refine(level[:count, ...], level[count:, ...], flow)
     return flow
 
 

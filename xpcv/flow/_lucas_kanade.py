@@ -9,7 +9,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.filters._separable import filter_planes
 from xpcv.filters._taps import Taps
-from xpcv.flow._coarse_to_fine import coarse_to_fine, read_pair, to_vectors
+from xpcv.flow._coarse_to_fine import coarse_to_fine, read_pair, resize_flow, to_vectors
 from xpcv.flow._constancy import Constancy, data_terms, pull_back, with_margin
 
 WINDOW = 15
@@ -18,8 +18,7 @@ _CONSTANCY = Constancy(brightness=1.0, gradient=1.0, softness=0.3, floor=0.01)
 _DAMPING = 0.01
 
 
-@op("lucas_kanade")
-def solve_windows(terms: Array, flow: Array, damping: float) -> Array:
+def _solve(terms: Array, flow: Array, damping: float) -> Array:
     """The flow that solves each pixel's `data_terms`, held to the old `flow` by `damping`."""
     xp = namespace(terms, flow)
     (a11, a12, a22, b1, b2), (u, v) = xp.unstack(terms, axis=1), xp.unstack(flow, axis=1)
@@ -36,7 +35,24 @@ def step_windows(
     """One iteration: warp, linearise, pool over windows by an odd number of even `taps`, and solve."""
     xp, terms = namespace(first), data_terms(first, pull_back(padded, flow), constancy, flow)
     pooled = filter_planes(xp.reshape(terms, (-1, *first.shape[1:])), taps, taps)
-    return solve_windows(xp.reshape(pooled, terms.shape), flow, damping)
+    return _solve(xp.reshape(pooled, terms.shape), flow, damping)
+
+
+@op("lucas_kanade")
+def refine_by_windows(
+    first: Array,
+    second: Array,
+    flow: Array,
+    constancy: Constancy,
+    taps: Taps,
+    damping: float,
+    iterations: int,
+) -> Array:
+    """One level: enlarge the flow to the frames' size, and repeat `step_windows`."""
+    padded, flow = with_margin(second), resize_flow(flow, first.shape[1:])
+    for _ in range(iterations):
+        flow = step_windows(first, padded, flow, constancy, taps, damping)
+    return flow
 
 
 def window_flow(
@@ -47,10 +63,7 @@ def window_flow(
     taps = tuple((half - abs(step)) / half**2 for step in range(1 - half, half))
 
     def refine(first: Array, second: Array, flow: Array) -> Array:
-        padded = with_margin(second)
-        for _ in range(iterations):
-            flow = step_windows(first, padded, flow, _CONSTANCY, taps, _DAMPING)
-        return flow
+        return refine_by_windows(first, second, flow, _CONSTANCY, taps, _DAMPING, iterations)
 
     return coarse_to_fine(first, second, refine, ratio=0.5, levels=levels)
 

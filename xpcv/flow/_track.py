@@ -13,7 +13,7 @@ from xpcv.backend.entry import public
 from xpcv.backend.images import Layout
 from xpcv.backend.primitives import chunks, gather
 from xpcv.backend.records import Rows
-from xpcv.flow._coarse_to_fine import joint_levels, read_pair
+from xpcv.flow._coarse_to_fine import joint_span, read_pair
 from xpcv.transform._resize import halve
 
 # The least root-mean-square gradient, in a window's weakest direction, as a share of the contrast.
@@ -189,7 +189,7 @@ def track(
 
     before, after = _pyramid(first, levels), _pyramid(second, levels)
     small = min(levels - 1, (min(height, width) // 512).bit_length())
-    floors = xp.take(_LEAST_TEXTURE * joint_levels(before[small], after[small])[1][:, 0, 0], owners)
+    floors = xp.take(_LEAST_TEXTURE * joint_span(before[small], after[small]), owners)
     ends, firm = _follow(before, after, owners, starts, floors, radius, iterations)
     returns, firm_back = _follow(after, before, owners, ends, floors, radius, iterations)
     xy = exact + xp.astype(ends - starts, xp.float64)

@@ -12,7 +12,7 @@ from xpcv.backend.entry import public
 from xpcv.backend.images import Layout
 from xpcv.filters._separable import filter_planes
 from xpcv.filters._taps import CENTRAL, IDENTITY
-from xpcv.flow._coarse_to_fine import coarse_to_fine, joint_levels, read_pair, to_vectors
+from xpcv.flow._coarse_to_fine import coarse_to_fine, joint_span, read_pair, resize_flow, to_vectors
 from xpcv.flow._constancy import Constancy, data_terms, median_of_flow, pull_back, with_margin
 from xpcv.flow._lucas_kanade import window_flow
 
@@ -58,6 +58,33 @@ def relax_flow(
         du = xp.where(turn, (1 - factor) * du + m11 * r1 + m12 * r2, du)
         dv = xp.where(turn, (1 - factor) * dv + m12 * r1 + m22 * r2, dv)
     return flow + xp.stack([du, dv], axis=1)
+
+
+@op("variational")
+def refine_by_relaxing(
+    first: Array,
+    second: Array,
+    flow: Array,
+    stiffness: Array,
+    constancy: Constancy,
+    relaxation: tuple[float, int, float],
+    iterations: int,
+) -> Array:
+    """One level: enlarge the flow to the frames' size, then warp, linearise and `relax_flow`, repeatedly."""
+    padded, flow = with_margin(second), resize_flow(flow, first.shape[1:])
+    for _ in range(iterations):
+        terms = data_terms(first, pull_back(padded, flow), constancy, None)
+        flow = relax_flow(terms, flow, stiffness, *relaxation)
+    return flow
+
+
+@op("variational")
+def edge_stiffness(planes: Array, smoothness: float, edge: float) -> Array:
+    """`smoothness`, halved where the gradient is `edge`. Gradients above 1, or unknown, count as 1."""
+    xp = namespace(planes)
+    x, y = filter_planes(planes, IDENTITY, CENTRAL), filter_planes(planes, CENTRAL, IDENTITY)
+    gradient = xp.sqrt(x * x + y * y)
+    return smoothness / (1 + xp.where(gradient < 1, gradient, 1.0) / edge)
 
 
 def _as_start(start: Any, first: Array, second: Array, layout: Layout) -> Array | None:
@@ -106,14 +133,13 @@ def horn_schunck(
     alpha = None if alpha is None else number(alpha, "alpha", above=0)
     first, second, layout = read_pair(a, b, channel_axis)
     xp, start = namespace(first), _as_start(start, first, second, layout)
-    share = _ALPHA if alpha is None else clamp(alpha / joint_levels(first, second)[1], 1e-4, 1e4)
+    relative = _ALPHA if alpha is None else clamp(alpha / joint_span(first, second)[:, None, None], 1e-4, 1e4)
 
     def refine(first: Array, second: Array, flow: Array) -> Array:
-        padded, stiffness = with_margin(second), share**2 * xp.ones_like(first)
-        for _ in range(iterations):
-            terms = data_terms(first, pull_back(padded, flow), Constancy(), None)
-            flow = relax_flow(terms, flow, stiffness, 0.0, 16, _OVER_RELAXATION)
-        return median_of_flow(flow)
+        stiffness, relaxation = relative**2 * xp.ones_like(first), (0.0, 16, _OVER_RELAXATION)
+        return median_of_flow(
+            refine_by_relaxing(first, second, flow, stiffness, Constancy(), relaxation, iterations)
+        )
 
     levels = 1 if levels is None and start is not None else levels
     return to_vectors(
@@ -148,18 +174,14 @@ def robust(
         integer(iterations, "iterations", least=1),
     )
     first, second, layout = read_pair(a, b, channel_axis)
-    xp = namespace(first)
 
     def refine(first: Array, second: Array, flow: Array) -> Array:
-        x, y = filter_planes(first, IDENTITY, CENTRAL), filter_planes(first, CENTRAL, IDENTITY)
-        slope = xp.sqrt(x * x + y * y)
-        padded, stiffness = (
-            with_margin(second),
-            smoothness / (1 + xp.where(slope < 1, slope, 1.0) / _EDGE),
+        stiffness, relaxation = (
+            edge_stiffness(first, smoothness, _EDGE),
+            (_FLOW_SOFTNESS, 8, _OVER_RELAXATION),
         )
-        for _ in range(iterations):
-            terms = data_terms(first, pull_back(padded, flow), _ROBUST_CONSTANCY, None)
-            flow = relax_flow(terms, flow, stiffness, _FLOW_SOFTNESS, 8, _OVER_RELAXATION)
-        return median_of_flow(flow)
+        return median_of_flow(
+            refine_by_relaxing(first, second, flow, stiffness, _ROBUST_CONSTANCY, relaxation, iterations)
+        )
 
     return to_vectors(coarse_to_fine(first, second, refine, ratio=0.7, levels=levels), layout)

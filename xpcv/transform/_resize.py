@@ -1,20 +1,21 @@
 """Resizing and pyramids: one separable resampler, with different tables of weights."""
 
-import functools
 import math
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from xpcv._typing import Array, ChannelAxis
-from xpcv.backend.arrays import host_namespace, like, namespace
+from xpcv.backend.arrays import dtype_name, host_namespace, like, namespace
 from xpcv.backend.borders import border_index
 from xpcv.backend.checks import choice, image_shape, integer
+from xpcv.backend.constants import cached_on_device
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, clamp, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
 from xpcv.transform._sampling import ORDERS, cubic_weight, sampled_form
 
-_LEAST_PYRAMID_SIDE = 16
+_MIN_PYRAMID_SIDE = 16
 
 # For each pixel along an axis of the result, the (N, K) int32 pixels it draws on, and their weights.
 Table: TypeAlias = tuple[Array, Array]
@@ -34,14 +35,13 @@ def resample(stack: Array, rows: Table, columns: Table) -> Array:
     return cast(_weigh_axis(_weigh_axis(stack, rows, 1), columns, 2), stack.dtype)
 
 
-@functools.lru_cache(maxsize=32)
 def _resizing_table(size: int, wanted: int, order: int) -> Table:
     """The interpolating kernel, widened by as much as the axis shrinks, and cut off at the image's ends."""
     xp, step = host_namespace, size / wanted
     stretch = max(step, 1.0)
-    reach = stretch * (order + 1) / 2
+    radius = stretch * (order + 1) / 2
     centers = (xp.arange(wanted, dtype=xp.float64)[:, None] + 0.5) * step - 0.5
-    indices = xp.maximum(xp.floor(centers - reach) + 1, 0) + xp.arange(min(size, math.ceil(2 * reach)))
+    indices = xp.maximum(xp.floor(centers - radius) + 1, 0) + xp.arange(min(size, math.ceil(2 * radius)))
     distance = xp.abs(indices - centers) / stretch
     weights = cubic_weight(distance) if order == 3 else xp.maximum(1 - distance, 0.0)
     used = (indices < size) & (xp.abs(weights) > 1e-9)
@@ -52,7 +52,6 @@ def _resizing_table(size: int, wanted: int, order: int) -> Table:
     return xp.astype(indices, xp.int32), weights / xp.sum(weights, axis=1, keepdims=True)
 
 
-@functools.lru_cache(maxsize=32)
 def _halving_table(size: int) -> Table:
     xp = host_namespace
     indices = border_index(xp.arange(0, size, 2)[:, None] + xp.arange(-2, 3), size, "mirror")
@@ -60,29 +59,36 @@ def _halving_table(size: int) -> Table:
     return xp.astype(indices, xp.int32), weights
 
 
-def _resample(stack: Array, *tables: Table) -> Array:
-    work = working_dtype(stack)
-    return resample(
-        stack, *((like(indices, stack), like(weights, stack, work)) for indices, weights in tables)
-    )
+@cached_on_device
+def _placed_table(reference: Array, make: Callable[..., Table], work: str, *sizes: int) -> Table:
+    indices, weights = make(*sizes)
+    return like(indices, reference), like(weights, reference, work)
 
 
-def resize_stack(stack: Array, shape: tuple[int, int], order: int = 1) -> Array:
+@cached_on_device
+def _nearest_pixels(reference: Array, size: int, wanted: int) -> Array:
+    return like((2 * host_namespace.arange(wanted) + 1) * size // (2 * wanted), reference)
+
+
+def resize_stack(stack: Array, shape: tuple[int, ...], order: int = 1) -> Array:
     """`resize` for a (B, H, W, C) stack, which must be uint8, uint16 or float unless `order` is 0."""
-    xp, (height, width) = namespace(stack), stack.shape[1:3]
+    xp, work = namespace(stack), dtype_name(working_dtype(stack))
     if order:
-        return _resample(
-            stack, _resizing_table(height, shape[0], order), _resizing_table(width, shape[1], order)
+        rows, columns = (
+            _placed_table(stack, _resizing_table, work, *sizes, order)
+            for sizes in zip(stack.shape[1:3], shape, strict=True)
         )
-    for axis, size, wanted in ((1, height, shape[0]), (2, width, shape[1])):
-        nearest = (2 * host_namespace.arange(wanted) + 1) * size // (2 * wanted)
-        stack = xp.take(stack, like(nearest, stack), axis=axis)
+        return resample(stack, rows, columns)
+    for axis in (1, 2):
+        stack = xp.take(stack, _nearest_pixels(stack, stack.shape[axis], shape[axis - 1]), axis=axis)
     return stack
 
 
 def halve(stack: Array) -> Array:
     """The next level of a pyramid of (B, H, W, C) stacks. Its pixel (x, y) lies at (2x, 2y) of this one."""
-    return _resample(stack, _halving_table(stack.shape[1]), _halving_table(stack.shape[2]))
+    work = dtype_name(working_dtype(stack))
+    rows, columns = (_placed_table(stack, _halving_table, work, size) for size in stack.shape[1:3])
+    return resample(stack, rows, columns)
 
 
 @public
@@ -121,7 +127,7 @@ def pyramid(
     stack, layout = as_stack(image, channel_axis)
     xp, dtype = namespace(stack), layout.picture_dtype(dtype, stack)
     if levels is None:
-        levels = max(1, ((min(stack.shape[1:3]) - 1) // (_LEAST_PYRAMID_SIDE - 1)).bit_length())
+        levels = max(1, ((min(stack.shape[1:3]) - 1) // (_MIN_PYRAMID_SIDE - 1)).bit_length())
     found = [layout.restore(xp.asarray(stack, copy=True), dtype)]
     level = cast(stack, xp.float64 if dtype == xp.float64 else working_dtype(stack))
     for _ in range(integer(levels, "levels", least=1, most=32) - 1):

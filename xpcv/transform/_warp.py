@@ -1,9 +1,9 @@
 """Warps by a transform or by a map of positions."""
 
 import math
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
-from xpcv._typing import Array, ChannelAxis
+from xpcv._typing import Array, ChannelAxis, Shape
 from xpcv.backend.arrays import as_array, device, is_array, is_host, like, namespace, to_numpy
 from xpcv.backend.checks import image_shape, number
 from xpcv.backend.dtypes import cast, measurement_dtype
@@ -11,8 +11,19 @@ from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
 from xpcv.backend.primitives import cache_chunks
 from xpcv.geometry import Rigid, Transform, Translation, to_homogeneous
-from xpcv.geometry._matrices import affine_matrix, invert
-from xpcv.transform._sampling import is_inside, prepare, project_grid, sample_at, sample_projected
+from xpcv.geometry._matrices import affine_matrix
+from xpcv.transform._sampling import (
+    LIMITS,
+    inverse_or_nan,
+    is_inside,
+    prepare,
+    project_grid,
+    sample_at,
+    sample_projected,
+)
+
+# The shape of a result: given, just large enough, or that of the image.
+Canvas: TypeAlias = Shape | Literal["fit"] | None
 
 
 def _matrices(transform: Any) -> Array:
@@ -28,9 +39,9 @@ def _matrices(transform: Any) -> Array:
 
 
 def _backward(matrices: Array) -> Array:
-    """The (B, 3, 3) inverses. Those on a device go unchecked, since that would make the host wait."""
+    """The (B, 3, 3) inverses. On a device a singular matrix gives NaN, since raising would need a sync."""
     xp = namespace(matrices)
-    inverses = invert(xp.reshape(matrices, (-1, 3, 3)))
+    inverses = inverse_or_nan(xp.reshape(matrices, (-1, 3, 3)))
     if is_host(inverses) and not xp.all(xp.isfinite(inverses)):
         raise ValueError("transform must be finite and invertible")
     return inverses
@@ -39,7 +50,7 @@ def _backward(matrices: Array) -> Array:
 def _canvas(source_shape: tuple[int, ...], matrices: Array) -> tuple[Translation, tuple[int, int]]:
     right, bottom = source_shape[1] - 0.5, source_shape[0] - 0.5
     corners = to_homogeneous([(-0.5, -0.5), (right, -0.5), (right, bottom), (-0.5, bottom)])
-    xp, moved = namespace(corners), corners @ to_numpy(matrices).mT
+    xp, moved = namespace(corners), corners @ matrices.mT
     if not xp.all(moved[..., 2] * moved[..., :1, 2] > 0):
         raise ValueError("transform sends part of the image to infinity, so no canvas holds it; pass a shape")
     points = xp.reshape(moved[..., :2] / moved[..., 2:], (-1, 2))
@@ -49,14 +60,24 @@ def _canvas(source_shape: tuple[int, ...], matrices: Array) -> tuple[Translation
     return Translation.from_parts(translation=shift), image_shape((height, width), "the fitted canvas")
 
 
-def _placed(source_shape: tuple[int, ...], matrices: Array, shape: Any) -> tuple[Array, tuple[int, int]]:
-    """The matrices from the result's pixels to the source's, and the result's shape."""
-    if isinstance(shape, str):
-        if shape != "fit":
-            raise ValueError(f"shape must be (height, width) or 'fit', got {shape!r}")
-        shift, fitted = _canvas(source_shape, matrices)
-        return _backward(like(shift.matrix, matrices) @ matrices), fitted
-    return _backward(matrices), (source_shape[0], source_shape[1]) if shape is None else image_shape(shape)
+def _on_canvas(
+    source_shape: tuple[int, ...], matrices: Array, shape: Canvas
+) -> tuple[Array, tuple[int, int]]:
+    """The matrices from the source's pixels to the result's, and the result's shape."""
+    if not isinstance(shape, str):
+        return matrices, (source_shape[0], source_shape[1]) if shape is None else image_shape(shape)
+    if shape != "fit":
+        raise ValueError(f"shape must be (height, width) or 'fit', got {shape!r}")
+    matrices = _fetched(matrices)
+    shift, fitted = _canvas(source_shape, matrices)
+    return shift.matrix @ matrices, fitted
+
+
+def _fetched(matrices: Array) -> Array:
+    """Matrices on the host, where a singular one is refused."""
+    matrices = to_numpy(matrices)
+    _backward(matrices)
+    return matrices
 
 
 @public
@@ -69,7 +90,7 @@ def fit_canvas(source_shape: Any, transform: Any) -> tuple[Transform, tuple[int,
     ([0.5, 0.5], (20, 40))
     """
     matrices = _matrices(transform)
-    shift, shape = _canvas(image_shape(source_shape, "source_shape"), matrices)
+    shift, shape = _canvas(image_shape(source_shape, "source_shape"), _fetched(matrices))
     return Translation(like(shift.matrix, matrices)), shape
 
 
@@ -99,9 +120,15 @@ def warp(
     matrices, dtype = _matrices(transform), layout.picture_dtype(dtype, stack)
     if matrices.shape[:-2] not in ((), layout.batch):
         raise ValueError(f"transform must be one, or one per image {layout.batch}; got {matrices.shape[:-2]}")
-    backward, shape = _placed(stack.shape[1:3], matrices, shape)
+    matrices, size = _on_canvas(stack.shape[1:3], matrices, shape)
     stack, border, fill = prepare(stack, order, border, fill, dtype)
-    return layout.restore(sample_projected(stack, like(backward, stack), shape, order, border, fill), dtype)
+    if inverted := is_host(matrices) or is_host(stack):
+        matrices = _backward(to_numpy(matrices))
+    else:
+        matrices = like(namespace(matrices).reshape(matrices, (-1, 3, 3)), stack)
+    return layout.restore(
+        sample_projected(stack, matrices, inverted, size, order, border, fill, LIMITS), dtype
+    )
 
 
 @public
@@ -112,7 +139,8 @@ def coverage(source_shape: Any, transform: Any, *, shape: Any = None) -> Array:
     [[False, True, True]]
     """
     source_shape, matrices = image_shape(source_shape, "source_shape"), _matrices(transform)
-    backward, shape = _placed(source_shape, matrices, shape)
+    forward, shape = _on_canvas(source_shape, matrices, shape)
+    backward = like(_backward(forward), matrices)
     xp, count = namespace(backward), backward.shape[0]
     inside = xp.empty((count, *shape), dtype=xp.bool, device=device(backward))
     for rows in cache_chunks(shape[0], count * shape[1], backward):
@@ -142,14 +170,14 @@ def rotate(
     """
     height, width = as_stack(image, channel_axis)[0].shape[1:3]
     rows, columns = (height, width) if shape is None or isinstance(shape, str) else image_shape(shape)
-    turn = Rigid.from_parts(
+    rotation = Rigid.from_parts(
         angle=number(angle, "angle"),
         center=((width - 1) / 2, (height - 1) / 2),
         translation=((columns - width) / 2, (rows - height) / 2),
     )
     return warp(
         image,
-        turn,
+        rotation,
         shape=shape,
         order=order,
         border=border,

@@ -8,17 +8,18 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.borders import BORDERS
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.gathers import drop_every_fourth, gather
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import NEAREST, border_index
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.dtypes import PIXEL_TYPES
 from xpcv.backend.threads import run_bands
 
 _CONSTANT = 4
-_SNAP, _FAR = 1e-7, 2.0**30
 _EXACT, _INSIDE, _OUTSIDE = range(3)
 _RUN = 64  # pixels located in float32 from one float64 anchor
 _STRIP = 2048  # pixels of a row taken at once
@@ -53,7 +54,16 @@ def _note_block(x: Any, y: Any, origin: Any, shape: Any, order: int, places: Any
 
 @kernel
 def _locate_nearest(
-    m: Any, xy: Any, given: int, y: int, first: int, count: int, shape: Any, places: Any, kinds: Any
+    m: Any,
+    xy: Any,
+    given: int,
+    y: int,
+    first: int,
+    count: int,
+    shape: Any,
+    snap: float,
+    places: Any,
+    kinds: Any,
 ) -> None:
     """In float64, since a rounding error would pick another pixel."""
     _, height, width, channels = shape
@@ -65,7 +75,7 @@ def _locate_nearest(
             x = simd.convert(simd.load(_STEPS, 0, 8), np.float64) + (first + at)
             scale = 1 / (x * m[6] + (m[7] * y + m[8]))
             u, v = (x * m[0] + (m[1] * y + m[2])) * scale, (x * m[3] + (m[4] * y + m[5])) * scale
-        u, v = simd.floor(u + (0.5 + _SNAP)), simd.floor(v + (0.5 + _SNAP))
+        u, v = simd.floor(u + (0.5 + snap)), simd.floor(v + (0.5 + snap))
         inside = simd.bits((u >= 0) & (u < width) & (v >= 0) & (v < height))
         kinds[at >> 3] = _INSIDE if inside == 255 else _EXACT if inside else _OUTSIDE
         if inside == 255:
@@ -190,6 +200,14 @@ def _blend_blocks(
 
 
 @helper
+def _has_value(x: float, y: float, shape: tuple[int, ...], border: int, limits: tuple[float, ...]) -> bool:
+    snap, far = limits[0], limits[1]
+    if border == _CONSTANT:
+        return 0 <= x + (0.5 + snap) < shape[2] and 0 <= y + (0.5 + snap) < shape[1]
+    return abs(x) < far and abs(y) < far
+
+
+@helper
 def _sample_pixel(
     source: Any,
     base: int,
@@ -198,21 +216,19 @@ def _sample_pixel(
     y: float,
     order: int,
     border: int,
+    limits: tuple[float, ...],
     top: float,
     out: Any,
     to: int,
 ) -> bool:
     """Write one pixel, or return False where it takes the fill."""
     _, height, width, channels = shape
-    if border == _CONSTANT:
-        border = NEAREST
-        if not (0 <= x + (0.5 + _SNAP) < width and 0 <= y + (0.5 + _SNAP) < height):
-            return False
-    elif not (abs(x) < _FAR and abs(y) < _FAR):
+    if not _has_value(x, y, shape, border, limits):
         return False
-    lead = _SNAP if order else 0.5 + _SNAP
+    snap, border = limits[0], NEAREST if border == _CONSTANT else border
+    lead = snap if order else 0.5 + snap
     left, upper = np.floor(x + lead), np.floor(y + lead)
-    x, y = x - left if x - left >= _SNAP else 0.0, y - upper if y - upper >= _SNAP else 0.0
+    x, y = x - left if x - left >= snap else 0.0, y - upper if y - upper >= snap else 0.0
     for channel in range(channels):
         total = 0.0
         for down in range(order + 1):
@@ -236,6 +252,7 @@ def _sample_rows(
     order: int,
     border: int,
     fill: Any,
+    limits: tuple[float, ...],
     top: float,
     out: Any,
     start: int,
@@ -256,7 +273,7 @@ def _sample_rows(
             count = min(_STRIP, columns - first)
             given, to = 2 * (row * columns + first) % max(len(xy), 1), (row * columns + first) * channels
             if vectors and order == 0:
-                _locate_nearest(m, xy, given, y, first, count, shape, places, kinds)
+                _locate_nearest(m, xy, given, y, first, count, shape, limits[0], places, kinds)
             elif vectors and len(xy):
                 _locate_given(xy, given, count, shape, order, places, parts, kinds)
             elif vectors:
@@ -283,30 +300,182 @@ def _sample_rows(
                         u = (m[0] * (first + i) + (m[1] * y + m[2])) / w
                         v = (m[3] * (first + i) + (m[4] * y + m[5])) / w
                     if not _sample_pixel(
-                        source, base, shape, u, v, order, border, top, out, to + i * channels
+                        source, base, shape, u, v, order, border, limits, top, out, to + i * channels
                     ):
                         for channel in range(channels):
                             out[to + i * channels + channel] = fill[8 * image * channels + channel]
                 at = end
 
 
-def _sample(stack: Any, matrices: Any, xy: Any, size: Any, order: int, border: str, fill: Any) -> Any:
-    if stack.dtype not in PIXEL_TYPES:
-        return NotImplemented
+@helper
+def _max_step(m: NDArray, left: int, right: int, top: int, bottom: int) -> float:
+    """A bound on how many source pixels one pixel of a rectangle spans, from its corners."""
+    stretch, min_w, max_w = 0.0, np.inf, -np.inf
+    for x, y in ((left, top), (right, top), (left, bottom), (right, bottom)):
+        u, v, w = m[0] * x + m[1] * y + m[2], m[3] * x + m[4] * y + m[5], m[6] * x + m[7] * y + m[8]
+        min_w, max_w = min(min_w, w), max(max_w, w)
+        for axis in range(2):
+            du, dv = m[axis] * w - u * m[6 + axis], m[3 + axis] * w - v * m[6 + axis]
+            stretch = max(stretch, du * du + dv * dv)
+    return math.sqrt(stretch) / max(min_w, -max_w, 0.0) ** 2
+
+
+@kernel
+def _may_shrink(matrices: NDArray, size: tuple[int, ...], lead: float) -> bool:
+    step = 0.0
+    for image in range(len(matrices)):
+        step = max(step, _max_step(matrices[image], 0, size[1], 0, size[0]))
+    return step + lead >= 2
+
+
+@helper
+def _tent_inside(
+    source: NDArray,
+    base: int,
+    shape: tuple[int, ...],
+    center: tuple[float, float],
+    steps: tuple[float, ...],
+    across: int,
+    down: int,
+) -> Vector:
+    """The weighted sum, for four channels, of a tent that lies well inside the source."""
+    channels, span = shape[3], shape[2] * shape[3]
+    total = simd.splat(0.0, 4)
+    for j in range(1 - down, down):
+        x, y = center[0] + j * steps[2] - across * steps[0], center[1] + j * steps[3] - across * steps[1]
+        along = simd.splat(0.0, 4)
+        for i in range(1 - across, across):
+            x, y = x + steps[0], y + steps[1]
+            at = base + int(y) * span + int(x) * channels
+            a = simd.convert(simd.load(source, at, 4), np.float64)
+            b = simd.convert(simd.load(source, at + channels, 4), np.float64)
+            c = simd.convert(simd.load(source, at + span, 4), np.float64)
+            d = simd.convert(simd.load(source, at + span + channels, 4), np.float64)
+            upper, lower = a + (b - a) * (x - np.floor(x)), c + (d - c) * (x - np.floor(x))
+            along += (upper + (lower - upper) * (y - np.floor(y))) * (across - abs(i))
+        total += along * (down - abs(j))
+    return total
+
+
+@kernel
+def _average_rows(
+    source: NDArray,
+    shape: tuple[int, ...],
+    matrices: NDArray,
+    size: tuple[int, ...],
+    border: int,
+    limits: tuple[float, ...],
+    top: float,
+    out: NDArray,
+    start: int,
+    stop: int,
+) -> None:
+    """Overwrite the pixels that span several of the source's with their means under a tent."""
+    _, height, width, channels = shape
+    lead, max_inside, max_outside = limits[3], limits[4], limits[5]
+    totals, sample = np.empty(channels + 4), np.empty(channels)
+    for row in range(start, stop):
+        image, y = row // size[0], row % size[0]
+        base, m = image * height * width * channels, matrices[image % len(matrices)]
+        for first in range(0, size[1], _RUN):
+            if _max_step(m, first, first + _RUN, y, y) + lead < 2:
+                continue
+            for x in range(first, min(first + _RUN, size[1])):
+                scale = 1 / (m[6] * x + (m[7] * y + m[8]))
+                u, v = (m[0] * x + (m[1] * y + m[2])) * scale, (m[3] * x + (m[4] * y + m[5])) * scale
+                if not _has_value(u, v, shape, border, limits):
+                    continue
+                u_x, v_x = (m[0] - u * m[6]) * scale, (m[3] - v * m[6]) * scale
+                u_y, v_y = (m[1] - u * m[7]) * scale, (m[4] - v * m[7]) * scale
+                cap = max_inside if _has_value(u, v, shape, _CONSTANT, limits) else max_outside
+                across = int(min(max(math.sqrt(u_x * u_x + v_x * v_x) + lead, 1.0), cap))
+                down = int(min(max(math.sqrt(u_y * u_y + v_y * v_y) + lead, 1.0), cap))
+                if across * down == 1:
+                    continue
+                steps = u_x / across, v_x / across, u_y / down, v_y / down
+                radius_u, radius_v = abs(u_x) + abs(u_y), abs(v_x) + abs(v_y)
+                weights = float(across * down) ** 2
+                # Loads of four channels may pass a pixel's end, so the last rows are left out.
+                done = radius_u < u < width - 2 - radius_u and radius_v < v < height - 3 - radius_v
+                for channel in range(0, channels if done else 0, 4):
+                    total = _tent_inside(source, base + channel, shape, (u, v), steps, across, down)
+                    simd.store(totals, channel, total)
+                    done = done and simd.bits(total != total) == 0  # NaN must not pass a weight of zero
+                if not done:
+                    weights = 0.0
+                    for channel in range(channels):
+                        totals[channel] = 0
+                    for j in range(1 - down, down):
+                        for i in range(1 - across, across):
+                            at_u, at_v = u + i * steps[0] + j * steps[2], v + i * steps[1] + j * steps[3]
+                            if _sample_pixel(
+                                source, base, shape, at_u, at_v, 1, border, limits, 0.0, sample, 0
+                            ):
+                                weight = (across - abs(i)) * (down - abs(j))
+                                weights += weight
+                                for channel in range(channels):
+                                    totals[channel] += weight * sample[channel]
+                for channel in range(channels):
+                    mean = totals[channel] / weights
+                    out[(row * size[1] + x) * channels + channel] = np.rint(mean) if top else mean
+
+
+def _sample(
+    stack: NDArray,
+    matrices: NDArray,
+    xy: NDArray,
+    size: tuple[int, ...],
+    order: int,
+    border: str,
+    fill: NDArray,
+    limits: tuple[float, ...],
+) -> NDArray:
     out = np.empty((len(stack), *size, stack.shape[3]), stack.dtype)
-    where = frozen(matrices.reshape(-1, 9)), flat(xy), tuple(size)
+    source, backward, size = (flat(stack), stack.shape), frozen(matrices.reshape(-1, 9)), tuple(size)
+    code, limits, rows = BORDERS.index(border), tuple(map(float, limits)), len(out) * size[0]
+    fills = flat(fill[:, None].repeat(8 * len(stack) // len(fill), 1))
     top = 0.0 if stack.dtype.kind == "f" else 256.0**stack.itemsize - 1
-    how = order, BORDERS.index(border), flat(fill[:, None].repeat(8, 1)), top
     cost = out[0, 0].size * (order + 1) ** 2
     run_bands(
-        _sample_rows, len(out) * size[0], flat(stack), stack.shape, *where, *how, out.reshape(-1), cost=cost
+        _sample_rows,
+        rows,
+        *source,
+        backward,
+        flat(xy),
+        size,
+        order,
+        code,
+        fills,
+        limits,
+        top,
+        out.reshape(-1),
+        cost=cost,
     )
+    if order and not xy.size and _may_shrink(backward, size, limits[3]):
+        run_bands(
+            _average_rows, rows, *source, backward, size, code, limits, top, out.reshape(-1), cost=8 * cost
+        )
     return out
 
 
-def sample_at(stack: Any, xy: Any, order: int, border: str, fill: Any) -> Any:
-    return _sample(stack, np.zeros(9), xy, xy.shape[1:3], order, border, fill)
+def sample_positions(
+    stack: NDArray, xy: NDArray, order: int, border: str, fill: NDArray, limits: tuple[float, ...]
+) -> NDArray:
+    if stack.dtype not in PIXEL_TYPES:
+        return NotImplemented
+    return _sample(stack, np.zeros(9), xy, xy.shape[1:3], order, border, fill, limits)
 
 
-def sample_projected(stack: Any, matrices: Any, shape: Any, order: int, border: str, fill: Any) -> Any:
-    return _sample(stack, matrices, np.empty(0, np.float32), shape, order, border, fill)
+def sample_projected(
+    stack: NDArray,
+    matrices: NDArray,
+    inverted: bool,
+    shape: tuple[int, int],
+    order: int,
+    border: str,
+    fill: NDArray,
+    limits: tuple[float, ...],
+) -> NDArray:
+    if stack.dtype not in PIXEL_TYPES or not inverted:
+        return NotImplemented
+    return _sample(stack, matrices, np.empty(0, np.float32), shape, order, border, fill, limits)

@@ -17,3 +17,17 @@ __global__ void crest_pixels(const float* __restrict__ strength, const float* __
   const bool keep = on_ridge(own, across, tie, min_tilt, [&](int right, int down) { return strength[place(right, down)]; });
   out[place(0, 0)] = keep ? fminf(fmaxf(own, 0.f), 1.f) : 0.f;
 }
+
+template <class T>
+__global__ void scale_pixels(const T* __restrict__ stack, const float* __restrict__ lows, const float* __restrict__ spans, float* out,
+                             i64 total, int pixels, int channels, float min_span, float ceiling) {
+  const i64 index = thread_index();
+  if (index >= total) return;
+  const i64 image = index / pixels;
+  const float low = lows[image], gain = spans[image] > min_span * fabsf(low) ? 1 / spans[image] : 0;
+#pragma unroll
+  for (int k = 0; k < 3; k++) {
+    const float value = ((float)stack[index * channels + (channels > 1 ? k : 0)] - low) * gain;
+    out[index + (2 * image + k) * pixels] = value < 0 ? 0 : value > ceiling ? ceiling : value;  // NaN stays
+  }
+}

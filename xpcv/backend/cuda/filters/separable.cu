@@ -24,26 +24,27 @@ __global__ void __launch_bounds__(THREADS) correlate_tiles(const In* __restrict_
   }
 }
 
-// Pairs opposite taps as the op does, so that a flat image has exactly no derivative.
-template <class F> __device__ inline F weigh_pair(F near_tap, F far_tap, F near, F far) {
-  if (near_tap == far_tap) return near_tap * (near + far);
-  if (near_tap == -far_tap) return near_tap * (near - far);
-  return near_tap * near + far_tap * far;
+// Any taps on the values `at(k)`. Opposite taps are paired as in the op, so that a flat image has exactly no derivative.
+template <class F, class At> __device__ inline F weigh_any(const F* __restrict__ taps, int count, At at) {
+  F sum = count % 2 ? taps[count / 2] * at(count / 2) : 0;
+  for (int k = 0; k < count / 2; k++) {
+    const F near_tap = taps[k], far_tap = taps[count - 1 - k], near = at(k), far = at(count - 1 - k);
+    sum += near_tap == -far_tap ? near_tap * (near - far) : near_tap * near + far_tap * far;
+  }
+  return sum;
 }
 
-// One pass with any taps, along an axis of `size` whose neighbours lie `step` apart. The repeated reads hit the L1 cache.
+// A thread for each element, which reads its whole window: a small one, or one along a single axis. The
+// repeated reads hit the L1 cache.
 template <class In, class Out, class F>
-__global__ void correlate_axis(const In* __restrict__ stack, Out* out, i64 total, int size, i64 step, const F* __restrict__ taps,
-                               int count, int border) {
+__global__ void correlate_windows(const In* __restrict__ stack, Out* out, i64 total, int height, int width, int channels,
+                                  const F* __restrict__ taps_y, int count_y, const F* __restrict__ taps_x, int count_x, int border) {
   const i64 index = thread_index();
   if (index >= total) return;
-  const int position = index / step % size, first = position - count / 2;
-  const In* line = stack + (index - position * step);
-  const auto sum_over = [&](auto at) {
-    F sum = count % 2 ? taps[count / 2] * at(count / 2) : 0;
-    for (int k = 0; k < count / 2; k++) sum += weigh_pair(taps[k], taps[count - 1 - k], at(k), at(count - 1 - k));
-    return sum;
-  };
-  put(out + index, first >= 0 && first + count <= size ? sum_over([&](int k) { return (F)line[(first + k) * step]; })
-                                                       : sum_over([&](int k) { return (F)line[border_index(first + k, size, border) * step]; }));
+  const i64 span = (i64)width * channels, row = index / span;
+  const int x = (index - row * span) / channels, y = row % height;
+  put(out + index, weigh_any(taps_x, count_x, [&](int i) {
+    const In* column = stack + index + (i64)(border_index(x + i - count_x / 2, width, border) - x) * channels - y * span;
+    return weigh_any(taps_y, count_y, [&](int j) { return (F)column[border_index(y + j - count_y / 2, height, border) * span]; });
+  }));
 }

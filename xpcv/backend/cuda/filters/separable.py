@@ -14,6 +14,8 @@ _THREADS, _TILE_ROWS = 256, 16
 _RADII = (2, 4, 8, 12, 16, 24, 32, 48)
 # A thread's registers hold a margin of this many bytes on either side of its outputs.
 _MAX_MARGIN_BYTES = 192
+# Taps that fit no tile take two passes if their window is larger than this.
+_MAX_WINDOW = 36
 
 
 @functools.lru_cache(maxsize=256)
@@ -59,22 +61,20 @@ def correlate_into(
             CHANNELS=channels,
         )
         return out
-    between, total = empty(stack.shape, work, stack), math.prod(stack.shape)
-    for source, target, size, step, taps in (
-        (stack, between, height, width * channels, taps_y),
-        (between, out, width, channels, taps_x),
-    ):
-        weights = table(taps, work, stack)
-        launch_each(
-            "filters.separable.correlate_axis",
-            total,
-            source,
-            target,
-            total,
-            size,
-            step,
-            weights,
-            len(taps),
-            code,
+    if len(taps_y) * len(taps_x) > _MAX_WINDOW:
+        stack, taps_y = (
+            _correlate_windows(empty(stack.shape, work, stack), stack, taps_y, (1.0,), work, code),
+            (1.0,),
         )
+    return _correlate_windows(out, stack, taps_y, taps_x, work, code)
+
+
+def _correlate_windows(
+    out: Array, stack: Array, taps_y: tuple[float, ...], taps_x: tuple[float, ...], work: str, border: int
+) -> Array:
+    total = math.prod(stack.shape)
+    taps = table(taps_y, work, stack), len(taps_y), table(taps_x, work, stack), len(taps_x)
+    launch_each(
+        "filters.separable.correlate_windows", total, stack, out, total, *stack.shape[1:], *taps, border
+    )
     return out

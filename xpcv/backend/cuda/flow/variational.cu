@@ -57,3 +57,13 @@ __global__ void __launch_bounds__(576) relax_tiles(const float* __restrict__ ter
     out[p.at(2) + p.plane] = dv[9 + i / 32][9 + i % 32] + (last ? flow[p.at(2) + p.plane] : 0);
   }
 }
+
+__global__ void weaken_pixels(const float* __restrict__ planes, float* out, int height, int width, float smoothness, float edge) {
+  const Pixel p = find_pixel(height, width);
+  if (!p.inside) return;
+  const auto at = [&](int right, int down) {
+    return planes[p.image * p.plane + border_index(p.y + down, height, MIRROR) * width + border_index(p.x + right, width, MIRROR)];
+  };
+  const float x = 0.5f * (at(1, 0) - at(-1, 0)), y = 0.5f * (at(0, 1) - at(0, -1));
+  out[p.at(1)] = smoothness / (1 + fminf(sqrtf(x * x + y * y) + 0 * at(0, 0), 1) / edge);  // fminf takes NaN for 1
+}
