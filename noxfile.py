@@ -116,7 +116,7 @@ def torch(session):
 
 @nox.session
 def docs(session):
-    """Build the manual in site/, running the gallery."""
+    """Build the manual in site/."""
     python(session, "docs/build.py", **CHECKED)
 
 

@@ -37,19 +37,22 @@ def machine():
     )
 
 
-def run_contest(name, options, cores):
-    prepare, target, yardstick = registry.CONTESTS[name]
-    contest = prepare()
-    counts = [1] if options.busy else sorted({1, cores})
-    row = {"target": target, "yardstick": yardstick}
+def run_benchmark(name, options, cores):
+    prepare, target, baseline = registry.BENCHMARKS[name]
+    benchmark = prepare()
+    counts = [1] if options.busy else [cores] if options.gpu else sorted({1, cores})
+    row = {"target": target, "baseline": baseline}
     row["cpu"] = {
-        str(count): timing.on_cpu(contest, count, options.seconds, options.busy) for count in counts
+        str(count): timing.on_cpu(benchmark, count, options.seconds, options.busy) for count in counts
     }
     if options.portable:
-        row["portable"] = timing.portable_on_cpu(contest)
-        row["portable_job"] = f" ({contest.smaller[0]})" if contest.smaller else ""
+        row["portable"] = timing.portable_on_cpu(benchmark)
+        row["portable_job"] = f" ({benchmark.smaller[0]})" if benchmark.smaller else ""
     if "cupy" in xpcv.backend.available():
-        row["gpu"] = timing.on_gpu(contest, options.seconds)
+        row["gpu"] = timing.on_gpu(benchmark, options.seconds)
+        if benchmark.batch > 1:
+            batched = timing.on_gpu(benchmark, options.seconds, benchmark.batch)
+            row["gpu"] |= {f"{who}, in a batch of {benchmark.batch}": ms for who, ms in batched.items()}
     return row
 
 
@@ -68,13 +71,16 @@ def main():
     parser.add_argument(
         "--busy", action="store_true", help="on a loaded machine: one thread, by processor time"
     )
+    parser.add_argument(
+        "--gpu", action="store_true", help="on a GPU's machine: time the CPU on all cores only"
+    )
     parser.add_argument("--publish", action="store_true", help="put the results in docs/performance.md")
     options = parser.parse_args()
     registry.load()
 
     results, cores = {"machine": machine(), "speed": {}, "scores": {}}, xpcv.backend.get_threads()
     work = {
-        "speed": (registry.CONTESTS, lambda name: run_contest(name, options, cores)),
+        "speed": (registry.BENCHMARKS, lambda name: run_benchmark(name, options, cores)),
         "scores": (
             registry.SCORERS,
             lambda name: [dataclasses.asdict(s) | {"met": s.met} for s in registry.SCORERS[name]()],

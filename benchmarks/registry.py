@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-CONTESTS = {}
+BENCHMARKS = {}
 SCORERS = {}
 
 
@@ -19,12 +19,12 @@ class Unavailable(Exception):
 
 
 @dataclasses.dataclass
-class Contest:
+class Benchmark:
     """One job, done by `ours(*inputs)` on each back end and by each of `peers()` on the host.
 
     `agree(our result on the host, a peer's result)` asserts that both did the job. A `gpu_peers` function
     takes the inputs as CuPy arrays. Where the job would take minutes with the kernels off, `smaller` has a
-    few words on a smaller one, and its inputs.
+    few words on a smaller one, and its inputs. A GPU is also timed on a `batch` of that many images.
     """
 
     inputs: tuple
@@ -33,6 +33,7 @@ class Contest:
     agree: Callable
     gpu_peers: dict[str, Callable] = dataclasses.field(default_factory=dict)
     smaller: tuple[str, tuple] | None = None
+    batch: int = 1
 
 
 @dataclasses.dataclass
@@ -50,15 +51,15 @@ class Score:
         return bool(self.value >= self.target if self.higher else self.value <= self.target)
 
 
-def contest(name, *, target, yardstick=False):
-    """Register a function that returns a Contest. `target` is the least peer's time over ours.
+def benchmark(name, *, target, baseline=False):
+    """Register a function that returns a Benchmark. `target` is the least peer's time over ours.
 
-    A `yardstick` peer does a different job, or is so slow that it would flatter us, so
+    A `baseline` peer does a different job, or is so slow that it would flatter us, so
     the row stays out of the mean.
     """
 
     def register(function):
-        CONTESTS[name] = function, target, yardstick
+        BENCHMARKS[name] = function, target, baseline
         return function
 
     return register

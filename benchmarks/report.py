@@ -20,7 +20,7 @@ def table(header, rows):
     return "\n".join("| " + " | ".join(row) + " |" for row in [header, ["---"] * len(header), *rows])
 
 
-def speed_table(speed):
+def speed_table(speed, targets):
     counts = sorted({threads for row in speed.values() for threads in row["cpu"]}, key=int)
     rows = []
     for name, row in speed.items():
@@ -34,16 +34,25 @@ def speed_table(speed):
             rounded(single[peer]) if peer else "",
         ]
         cells += [f"{each:.2f}" for each in ratios]
-        cells.append(f"{row['target']:g}" + (", **short**" if min(ratios) < row["target"] else ""))
+        cells += [f"{row['target']:g}" + (", **short**" if min(ratios) < row["target"] else "")] * targets
         rows.append(
             [*cells, rounded(row["portable"]) + row.get("portable_job", "") if "portable" in row else ""]
         )
     by_threads = [f"Ratio, {count} thread{'s' * (count != '1')}" for count in counts]
     text = table(
-        ["Work", "xpcv, ms", "Fastest peer", "Peer, ms", *by_threads, "Target", "No kernels, ms"], rows
+        [
+            "Work",
+            "xpcv, ms",
+            "Fastest peer",
+            "Peer, ms",
+            *by_threads,
+            *["Target"] * targets,
+            "No kernels, ms",
+        ],
+        rows,
     )
     compared = [
-        row["cpu"] for row in speed.values() if not row["yardstick"] and best_peer(row["cpu"][counts[0]])
+        row["cpu"] for row in speed.values() if not row["baseline"] and best_peer(row["cpu"][counts[0]])
     ]
     if compared:
         means = [statistics.geometric_mean(ratio(row[n]) for row in compared if n in row) for n in counts]
@@ -51,10 +60,11 @@ def speed_table(speed):
     return text
 
 
-def markdown(results):
+def markdown(results, targets=True):
+    """The targets are for contributors, so the manual leaves them out."""
     parts = [f"Measured on {results['machine']}."]
     if results["speed"]:
-        parts += ["### Speed on the CPU", speed_table(results["speed"])]
+        parts += ["### Speed on the CPU", speed_table(results["speed"], targets)]
     on_gpu = [
         [name, who, rounded(ms)]
         for name, row in results["speed"].items()
@@ -66,14 +76,17 @@ def markdown(results):
         [
             s["name"],
             f"{s['value']:.4g}",
-            f"{'≥' if s['higher'] else '≤'} {s['target']:g}" + ", **short**" * (not s["met"]),
+            *[f"{'≥' if s['higher'] else '≤'} {s['target']:g}" + ", **short**" * (not s["met"])] * targets,
             s["note"],
         ]
         for scores in results["scores"].values()
         for s in scores
     ]
     if rows:
-        parts += ["### Accuracy, memory and start-up", table(["Measure", "xpcv", "Target", "Note"], rows)]
+        parts += [
+            "### Accuracy, memory and start-up",
+            table(["Measure", "xpcv", *["Target"] * targets, "Note"], rows),
+        ]
     return "\n\n".join(parts) + "\n"
 
 
@@ -116,6 +129,6 @@ def publish(results, docs):
     after = rest[rest.index("\n## ") :]
     chart(results["speed"], docs / "images" / "speed.png")
     page.write_text(
-        f"{before}## Results\n\n![Speed ratios](images/speed.png)\n\n{markdown(results)}{after}",
+        f"{before}## Results\n\n![Speed ratios](images/speed.png)\n\n{markdown(results, targets=False)}{after}",
         encoding="utf-8",
     )

@@ -1,4 +1,4 @@
-"""Running a contest: warm, interleaved, and by the median."""
+"""Running a benchmark: warm, interleaved, and by the median."""
 
 import contextlib
 import itertools
@@ -6,7 +6,7 @@ import statistics
 import time
 
 import xpcv
-from xpcv.backend.arrays import map_arrays
+from xpcv.backend.arrays import arrays_in, map_arrays
 
 _L2_BYTES = 200e6  # inputs are rotated until they are several times a GPU's cache
 
@@ -74,38 +74,55 @@ def without_kernels(function):
     return run
 
 
-def on_cpu(contest, threads, seconds, busy):
+def on_cpu(benchmark, threads, seconds, busy):
     """Milliseconds for "xpcv" and each peer."""
     with limited_to(threads):
-        ours, theirs = contest.ours(*contest.inputs), installed(contest.peers)
+        ours, theirs = benchmark.ours(*benchmark.inputs), installed(benchmark.peers)
         for result in theirs.values():
-            contest.agree(ours, result)
+            benchmark.agree(ours, result)
         runs = {
-            "xpcv": lambda: contest.ours(*contest.inputs),
-            **{name: contest.peers[name] for name in theirs},
+            "xpcv": lambda: benchmark.ours(*benchmark.inputs),
+            **{name: benchmark.peers[name] for name in theirs},
         }
         return interleaved(runs, host_clock(time.process_time if busy else time.perf_counter), seconds)
 
 
-def portable_on_cpu(contest):
-    inputs = contest.smaller[1] if contest.smaller else contest.inputs
-    return 1e3 * host_clock(time.process_time)(lambda: without_kernels(contest.ours)(*inputs))
+def portable_on_cpu(benchmark):
+    inputs = benchmark.smaller[1] if benchmark.smaller else benchmark.inputs
+    return 1e3 * host_clock(time.process_time)(lambda: without_kernels(benchmark.ours)(*inputs))
 
 
-def on_gpu(contest, seconds):
-    """Milliseconds with the data on the device: with kernels, without, for each GPU peer and for a copy."""
-    sizes = []
-    map_arrays(lambda array: sizes.append(array.nbytes), contest.inputs)
-    copies = [
-        map_arrays(lambda array: xpcv.backend.asarray(array, "cupy"), contest.inputs)
-        for _ in range(min(64, 1 + int(_L2_BYTES // max(1, sum(sizes)))))
-    ]
-    functions = {"xpcv": contest.ours, "xpcv, no kernels": without_kernels(contest.ours)}
-    for function, result in itertools.product(functions.values(), installed(contest.peers).values()):
-        contest.agree(xpcv.backend.to_numpy(function(*copies[0])), result)
-    functions.update({name: contest.gpu_peers[name] for name in installed(contest.gpu_peers, *copies[0])})
-    functions["copy of the input"] = lambda *inputs: map_arrays(lambda array: array.copy(), inputs)
-    rotation = itertools.cycle(copies)
-    return interleaved(
-        {name: lambda f=f: f(*next(rotation)) for name, f in functions.items()}, gpu_clock, seconds
-    )
+def on_gpu(benchmark, seconds, batch=1):
+    """Milliseconds per image, with the data on the device: with kernels, without, for each GPU peer, and
+    for a copy. The host's part is the time until our call returns.
+    """
+    import cupy
+
+    inputs = xpcv.backend.asarray({"inputs": benchmark.inputs}, "cupy")["inputs"]
+    functions = {"xpcv": benchmark.ours, "xpcv, no kernels": without_kernels(benchmark.ours)}
+    if benchmark.smaller:
+        del functions["xpcv, no kernels"]
+    if batch == 1:
+        for function, result in itertools.product(functions.values(), installed(benchmark.peers).values()):
+            benchmark.agree(xpcv.backend.to_numpy(function(*inputs)), result)
+    else:
+        inputs = map_arrays(lambda array: cupy.stack([array] * batch), inputs)
+
+    def copy(*inputs):
+        return map_arrays(lambda array: array.copy(), inputs)
+
+    size = sum(array.nbytes for array in arrays_in(inputs))
+    rotation = itertools.cycle([copy(*inputs) for _ in range(min(64, 1 + int(_L2_BYTES // max(1, size))))])
+    functions |= {name: benchmark.gpu_peers[name] for name in installed(benchmark.gpu_peers, *inputs)}
+    functions["copy of the input"] = copy
+    runs = {name: lambda f=f: f(*next(rotation)) for name, f in functions.items()}
+    for run in runs.values():
+        run()
+
+    def until_it_returns(run):
+        cupy.cuda.Device().synchronize()
+        return host_clock(time.perf_counter)(run)
+
+    times = interleaved(runs, gpu_clock, seconds)
+    times |= interleaved({"xpcv, on the host": runs["xpcv"]}, until_it_returns, seconds / 4)
+    return {name: milliseconds / batch for name, milliseconds in times.items()}

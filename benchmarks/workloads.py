@@ -70,7 +70,7 @@ def mirrored(image, pixels):
     return np.pad(image, ((0, height), (0, width), *channels), "symmetric")[:height, :width].copy()
 
 
-def picture(pixels):
+def image(pixels):
     return mirrored(photo(step=1), pixels)
 
 
@@ -107,7 +107,7 @@ def _(kind, pixels):
 def _(undistort, pixels):
     height, width = shape_of(pixels)
     lens = [[width, 0, width / 2], [0, width, height / 2], [0, 0, 1]]
-    return xpcv.camera.Camera(lens, distortion=boards.DISTORTION), picture(pixels)
+    return xpcv.camera.Camera(lens, distortion=boards.DISTORTION), image(pixels)
 
 
 @workload("camera.calibrate")
@@ -165,8 +165,8 @@ def _(suppress, pixels):
 def _(function, pixels):
     kind, folder = function.__name__.partition("_")[2], tempfile.TemporaryDirectory()
     write, name, make = {
-        "": (xpcv.io.write, "a.png", picture),
-        "flow": (xpcv.io.write_flow, "a.flo", lambda pixels: picture(pixels)[..., :2].astype(np.float32)),
+        "": (xpcv.io.write, "a.png", image),
+        "flow": (xpcv.io.write_flow, "a.flo", lambda pixels: image(pixels)[..., :2].astype(np.float32)),
         "points": (xpcv.io.write_points, "a.csv", lambda pixels: solid(pixels // 50)),
     }[kind]
     write(f"{folder.name}/{name}", content := make(pixels))
@@ -175,7 +175,7 @@ def _(function, pixels):
 
 @workload("io.read_frames", "io.write_frames")
 def _(function, pixels):
-    folder, frames = tempfile.TemporaryDirectory(), [picture(230_400)] * max(1, pixels // 230_400)
+    folder, frames = tempfile.TemporaryDirectory(), [image(230_400)] * max(1, pixels // 230_400)
     xpcv.io.write_frames(f"{folder.name}/a.mp4", frames)
     if function is xpcv.io.write_frames:
         return lambda: function(f"{folder.name}/a.mp4", frames)
@@ -196,7 +196,7 @@ def _(score, pixels):
 @workload("metrics.boundaries", "draw.boundary_errors")
 def _(judge, pixels):
     """The tolerance stays at three pixels, and not at a share of the diagonal."""
-    edges = xpcv.edges.canny(picture(pixels))
+    edges = xpcv.edges.canny(image(pixels))
     truths, tolerance = np.roll(edges, 1, axis=0)[None], 3 / math.hypot(*edges.shape)
     if judge is xpcv.draw.boundary_errors:
         return functools.partial(judge, edges, truths, tolerance=tolerance)
@@ -205,22 +205,22 @@ def _(judge, pixels):
 
 @workload("draw.points")
 def _(draw, pixels):
-    return functools.partial(draw, picture(pixels), places(pixels, pixels // 1000), width=2)
+    return functools.partial(draw, image(pixels), places(pixels, pixels // 1000), width=2)
 
 
 @workload("draw.segments")
 def _(draw, pixels):
-    return functools.partial(draw, picture(pixels), boxes(pixels).reshape(-1, 2, 2), width=2)
+    return functools.partial(draw, image(pixels), boxes(pixels).reshape(-1, 2, 2), width=2)
 
 
 @workload("draw.boxes")
 def _(draw, pixels):
-    return functools.partial(draw, picture(pixels), boxes(pixels), width=2)
+    return functools.partial(draw, image(pixels), boxes(pixels), width=2)
 
 
 @workload("draw.hog")
 def _(draw, pixels):
-    return (xpcv.features.hog(picture(pixels // 4)),)
+    return (xpcv.features.hog(image(pixels // 4)),)
 
 
 @workload("fit.ransac")
@@ -275,28 +275,28 @@ def _(stabilize, pixels):
 @workload("retarget.carve")
 def _(carve, pixels):
     """Ten seams, whatever the width."""
-    return picture(pixels), (shape_of(pixels)[0], shape_of(pixels)[1] - 10)
+    return image(pixels), (shape_of(pixels)[0], shape_of(pixels)[1] - 10)
 
 
 @workload("retarget.remove_object")
 def _(remove, pixels):
-    return picture(pixels), np.pad(np.ones((9, 9), bool), [(9, side - 18) for side in shape_of(pixels)])
+    return image(pixels), np.pad(np.ones((9, 9), bool), [(9, side - 18) for side in shape_of(pixels)])
 
 
 @workload("retarget.carve_video")
 def _(carve, pixels):
-    frames = [np.roll(picture(pixels), shift, axis=1) for shift in range(2)]
+    frames = [np.roll(image(pixels), shift, axis=1) for shift in range(2)]
     return frames, (shape_of(pixels)[0], shape_of(pixels)[1] - 10)
 
 
 @workload("retarget.crop", "transform.resize")
 def _(function, pixels):
-    return picture(pixels), shape_of(pixels // 4)
+    return image(pixels), shape_of(pixels // 4)
 
 
 @workload("transform.warp")
 def _(warp, pixels):
-    return picture(pixels), [[0.95, 0.08, 20], [-0.05, 1.02, 30], [0.04 / shape_of(pixels)[1], 0, 1]]
+    return image(pixels), [[0.95, 0.08, 20], [-0.05, 1.02, 30], [0.04 / shape_of(pixels)[1], 0, 1]]
 
 
 @workload("transform.coverage")
@@ -306,13 +306,13 @@ def _(coverage, pixels):
 
 @workload("transform.remap")
 def _(remap, pixels):
-    return picture(pixels), np.stack(np.indices(shape_of(pixels), np.float32)[::-1], axis=2) * 0.9
+    return image(pixels), np.stack(np.indices(shape_of(pixels), np.float32)[::-1], axis=2) * 0.9
 
 
 @workload("transform.rectify")
 def _(rectify, pixels):
     corners = np.array([(0.1, 0.1), (0.9, 0.15), (0.95, 0.9), (0.05, 0.85)])
-    return picture(pixels), corners * shape_of(pixels)[::-1]
+    return image(pixels), corners * shape_of(pixels)[::-1]
 
 
 @workload("features.match")

@@ -1,21 +1,40 @@
-"""Build the manual's site in `site/`: its pages, the gallery freshly run, the support table and the
-reference.
+"""Build the manual's site in `site/`: its pages, a gallery, the support table and the reference.
+
+`python docs/build.py --pictures [PAGE ...]` runs the pages' programs instead, and keeps their pictures.
 """
 
+import contextlib
 import inspect
 import json
-import os
 import re
-import runpy
 import shutil
 import subprocess
 import sys
+import tempfile
 from functools import cached_property
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 SOURCE = ROOT / "build" / "docs"
-sys.path[:0] = [str(ROOT), str(ROOT / "docs" / "gallery")]
+sys.path.insert(0, str(ROOT))
+
+
+def host_steps():
+    """Every step that visits the host, by topic, from the source. No typical call need reach it."""
+    rows = []
+    for folder in sorted(
+        path for path in (ROOT / "xpcv").iterdir() if path.is_dir() and path.name != "backend"
+    ):
+        text = "\n".join(path.read_text(encoding="utf-8") for path in sorted(folder.glob("*.py")))
+        always = re.findall(r'on_host\(\s*"[\w.]+\.(\w+)"', text) + re.findall(
+            r"@host_step\s+def _?(\w+)", text
+        )
+        small = re.findall(r"(?:@host_step_if_small\s+def _?|host_step_if_small\()(\w+)", text)
+        if always or small:
+            rows.append(
+                f"| `{folder.name}` | {', '.join(dict.fromkeys(always))} | {', '.join(dict.fromkeys(small))} |"
+            )
+    return "| Topic | Always | For small input |\n|---|---|---|\n" + "\n".join(rows) + "\n"
 
 
 def support_table():
@@ -32,30 +51,46 @@ def support_table():
         ops = [OPS[op] for kind, op in dict.fromkeys(events) if kind == "op"]
         cells = [[op.name for op in ops if op.kernel(target)] for target in ("cpu", "cuda")]
         cells.append([step for kind, step in dict.fromkeys(events) if kind == "host"])
-        rows.append(f"| `{name}` | " + " | ".join(", ".join(cell) for cell in cells) + " |")
+        rows.append(f"| `{name}` | " + " | ".join([*map(", ".join, cells), *map(str, entry.budget)]) + " |")
     LISTENERS.pop()
     return (
-        "# Support\n\nThe kernels behind a typical call of each function. The rest of its work is array-API "
-        "code, on your device, except for the steps in the last column. "
-        "No CUDA kernel has run on a real GPU yet.\n\n"
-        "| Function | CPU kernels | CUDA kernels | On the host |\n|---|---|---|---|\n"
+        "# Support\n\nThe kernels behind a typical call of each function on a small input, and the most "
+        "launches and syncs that it takes on CuPy. The rest of its work is array-API code on your device, "
+        "except for the host steps and for bookkeeping on what a sync has fetched.\n\n"
+        "| Function | CPU kernels | CUDA kernels | Host steps | Launches | Syncs |\n|---|---|---|---|---|---|\n"
         + "\n".join(rows)
-        + "\n"
+        + f"\n\n## Every host step\n\n{host_steps()}"
     )
 
 
-def gallery():
-    """Run each script, and show it under the pictures that it made."""
-    os.environ["XPCV_GALLERY"] = str(fresh := SOURCE / "gallery")
-    fresh.mkdir()
-    sections = ["# Gallery\n\nEach topic's page credits the photos."]
-    for script in sorted(
-        set((ROOT / "docs" / "gallery").glob("*.py")) - {ROOT / "docs" / "gallery" / "pictures.py"}
-    ):
-        before = set(fresh.iterdir())
-        title = runpy.run_path(str(script), run_name="__main__")["__doc__"].splitlines()[0].rstrip(".")
-        pictures = [f"![{title}](gallery/{path.name})" for path in sorted(set(fresh.iterdir()) - before)]
-        sections += [f"## {title}", *pictures, f"```python\n{script.read_text(encoding='utf-8')}```"]
+def programs(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def run_page(page, folder):
+    """Run a page's programs in turn, as one script, in `folder`."""
+    with contextlib.chdir(folder):
+        exec(compile("\n".join(programs(page)), str(page), "exec"), {"__name__": "__main__"})
+
+
+def redraw(pages):
+    """Replace the pictures of the pages by those that their programs make."""
+    for page in pages or [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        with tempfile.TemporaryDirectory() as folder:
+            run_page(Path(page).resolve(), folder)
+            for link in re.findall(r"images/([\w.-]+)\)", Path(page).read_text(encoding="utf-8")):
+                if Path(folder, link).exists():
+                    shutil.copy(Path(folder, link), ROOT / "docs" / "images")
+
+
+def gallery(manual):
+    """Each page's pictures, which lead to the program that made them."""
+    sections = ["# Gallery\n\nEach page has the program behind its pictures, and credits the photos."]
+    for title, page in manual:
+        if pictures := re.findall(
+            r"```\n\n(!\[.*?\))", (SOURCE / page).read_text(encoding="utf-8"), re.DOTALL
+        ):
+            sections += [f"## [{title}]({page})", *pictures]
     return "\n\n".join(sections) + "\n"
 
 
@@ -101,13 +136,13 @@ def main():
     shutil.rmtree(SOURCE, ignore_errors=True)
     shutil.copytree(ROOT / "docs", SOURCE, ignore=shutil.ignore_patterns("*.py", "gallery", "__pycache__"))
     readme = (ROOT / "README.md").read_text(encoding="utf-8").replace("](docs/", "](")
-    pages = {"index.md": readme, "gallery.md": gallery(), "support.md": support_table()}
+    manual = re.findall(r"^\| \[([^]]+)\]\(([\w-]+\.md)\)", readme, re.MULTILINE)
+    pages = {"index.md": readme, "gallery.md": gallery(manual), "support.md": support_table()}
     topics = [topic for topic in dir(xpcv) if topic not in ("FitError", "cli")]
     pages |= {f"xpcv.{topic}.md": reference(getattr(xpcv, topic)) for topic in topics}
     for name, text in pages.items():
         (SOURCE / name).write_text(text, encoding="utf-8")
 
-    manual = re.findall(r"^\| \[([^]]+)\]\(([\w-]+\.md)\)", readme, re.MULTILINE)
     navigation = [{"Home": "index.md"}, *({title: page} for title, page in manual), {"Gallery": "gallery.md"}]
     navigation += [
         {"Support": "support.md"},
@@ -126,4 +161,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    redraw(sys.argv[2:]) if sys.argv[1:2] == ["--pictures"] else main()

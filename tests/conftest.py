@@ -55,6 +55,8 @@ def xp(request):
     name = request.config.getoption("backend")
     if name.startswith("cupy") and "cupy" not in xpcv.backend.available():
         pytest.skip("no GPU answers through CuPy")
+    if name.startswith("cupy") and os.environ.get("XPCV_TEST_NO_POOL"):  # for compute-sanitizer
+        importlib.import_module("cupy").cuda.set_allocator(None)
     with Backend(name).active() as backend:
         yield backend
 

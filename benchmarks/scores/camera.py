@@ -36,7 +36,7 @@ def calibration():
     )
 
 
-def share_wrong(scene):
+def fraction_wrong(scene):
     left, right, truth = (
         xpcv.io.read(data("stereo", scene, f"{name}.png")) for name in ("left", "right", "disp_x16")
     )
@@ -49,5 +49,5 @@ def disparity():
     note = "Occluded pixels too; the mean of four scenes. "
     note += "Data: Scharstein, Szeliski, Pal and Hirschmüller; University of Tsukuba."
     yield Score(
-        "Disparity, % off by over 2 px", float(np.mean([*map(share_wrong, LEVELS)])), 5.1, False, note
+        "Disparity, % off by over 2 px", float(np.mean([*map(fraction_wrong, LEVELS)])), 5.1, False, note
     )

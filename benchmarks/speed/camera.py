@@ -7,10 +7,10 @@ import numpy as np
 import skimage.data
 
 import xpcv
-from benchmarks.registry import Contest, contest
+from benchmarks.registry import Benchmark, benchmark
 
 
-def stereo_contest(levels, mode):
+def stereo_benchmark(levels, mode):
     """The motorcycle pair, tiled to 1920×1080 at the size at which its disparities fill the levels."""
     pair = []
     for image in skimage.data.stereo_motorcycle()[:2]:
@@ -25,13 +25,13 @@ def stereo_contest(levels, mode):
         assert both.mean() > 0.6 and (np.abs(ours.values - theirs / 16)[both] < 2).mean() > 0.93
 
     ours = functools.partial(xpcv.camera.disparity, max_disparity=levels - 1)
-    return Contest(tuple(pair), ours, {"OpenCV SGBM": lambda: matcher.compute(*pair)}, agree)
+    return Benchmark(tuple(pair), ours, {"OpenCV SGBM": lambda: matcher.compute(*pair)}, agree)
 
 
 for levels in (64, 128):
-    contest(f"Disparity, {levels} levels", target=2)(
-        functools.partial(stereo_contest, levels, cv2.STEREO_SGBM_MODE_HH)
+    benchmark(f"Disparity, {levels} levels", target=2)(
+        functools.partial(stereo_benchmark, levels, cv2.STEREO_SGBM_MODE_HH)
     )
-contest("Disparity, 128 levels, against three paths", target=1, yardstick=True)(
-    functools.partial(stereo_contest, 128, cv2.STEREO_SGBM_MODE_SGBM_3WAY)
+benchmark("Disparity, 128 levels, against three paths", target=1, baseline=True)(
+    functools.partial(stereo_benchmark, 128, cv2.STEREO_SGBM_MODE_SGBM_3WAY)
 )

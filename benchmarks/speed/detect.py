@@ -3,8 +3,8 @@
 import cv2
 
 import xpcv
-from benchmarks.registry import Contest, contest
-from benchmarks.scores.pedestrians import part, trained
+from benchmarks.registry import Benchmark, benchmark
+from benchmarks.scores.detect import part, trained
 
 
 def against_opencv(kind):
@@ -17,14 +17,14 @@ def against_opencv(kind):
         assert sum(len(windows) for windows, _ in theirs) >= 5
 
     peers = {"OpenCV HOG": lambda: [peer.detectMultiScale(image) for image in images]}
-    return Contest((images,), lambda images: [detector.predict(image) for image in images], peers, agree)
+    return Benchmark((images,), lambda images: [detector.predict(image) for image in images], peers, agree)
 
 
-@contest("Pedestrians, HOG detector, ten photos", target=1)
+@benchmark("Pedestrians, HOG detector, ten photos", target=1)
 def hog_detector():
     return against_opencv("HogDetector")
 
 
-@contest("Pedestrians, parts detector, ten photos", target=0.33, yardstick=True)
+@benchmark("Pedestrians, parts detector, ten photos", target=0.33, baseline=True)
 def parts_detector():
     return against_opencv("PartsDetector")

@@ -1,10 +1,12 @@
-"""The structured forest and the boundary benchmark."""
+"""Canny and the structured forest."""
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 import xpcv
-from benchmarks.registry import Contest, contest, data
+from benchmarks import gpu_peers
+from benchmarks.registry import Benchmark, benchmark, data, gray_photo
 
 
 def annotated_photo():
@@ -12,33 +14,33 @@ def annotated_photo():
     return xpcv.io.read(data("bsds500", "images", "val", "101087.jpg")), truths
 
 
-@contest("Structured forest, 481×321, one scale", target=0.5, yardstick=True)
+@benchmark("Structured forest, 481×321, one scale", target=0.5, baseline=True)
 def forest():
     image, truths = annotated_photo()
 
     def agree(ours, theirs):
         assert xpcv.metrics.boundaries([ours], [truths], thresholds=9).ods > 0.7 and len(theirs[0]) > 100
 
-    peers = {"OpenCV's SIFT, as a yardstick": lambda: cv2.SIFT_create().detectAndCompute(image, None)}
-    return Contest((image,), lambda image: xpcv.edges.boundaries(image, multiscale=False), peers, agree)
+    peers = {"OpenCV's SIFT, as a baseline": lambda: cv2.SIFT_create().detectAndCompute(image, None)}
+    return Benchmark((image,), lambda image: xpcv.edges.boundaries(image, multiscale=False), peers, agree)
 
 
-@contest("Boundary evaluation, 9 thresholds", target=30, yardstick=True)
-def evaluation():
-    """Both take time in proportion to the thresholds, and the peer would need minutes for 99."""
-    image, truths = annotated_photo()
-    strength = xpcv.edges.boundaries(image).astype(float)
+def opencv_canny(gray, low, high):
+    """OpenCV's thresholds are on the raw Sobel response, which is 8 times the gradient."""
+    return cv2.Canny(cv2.GaussianBlur(gray, (9, 9), 1), 8 * low, 8 * high, L2gradient=True)
 
-    def py_edge_eval():
-        from pyEdgeEval.common.binary_label import evaluate_boundaries_threshold_multiple_gts as evaluate
 
-        return evaluate(np.arange(1, 10) / 10, strength, list(truths), max_dist=0.0075, apply_thinning=True)
-
+@benchmark("Canny, σ 1, uint8", target=1.1)
+def canny():
     def agree(ours, theirs):
-        np.testing.assert_allclose(ours.recall, theirs[0] / theirs[1], atol=0.01)
-        np.testing.assert_allclose(ours.precision[:4], (theirs[2] / np.maximum(theirs[3], 1))[:4], atol=0.02)
+        assert abs(ours.sum() / (theirs > 0).sum() - 1) < 0.05
+        assert ndimage.binary_dilation(theirs, np.ones((3, 3)))[ours].mean() > 0.97
 
-    def ours(strength, truths):
-        return xpcv.metrics.boundaries([strength], [truths], thresholds=9)
-
-    return Contest((strength, truths), ours, {"pyEdgeEval": py_edge_eval}, agree)
+    return Benchmark(
+        (gray_photo(),),
+        lambda image: xpcv.edges.canny(image, low=4, high=10),
+        {"OpenCV": lambda: opencv_canny(gray_photo(), 4, 10)},
+        agree,
+        gpu_peers.CANNY,
+        batch=32,
+    )

@@ -7,30 +7,35 @@ import numpy as np
 from scipy import spatial
 
 import xpcv
-from benchmarks.registry import Contest, contest, gray_photo, photo
-from benchmarks.scores.features import corner_error
+from benchmarks import gpu_peers
+from benchmarks.registry import Benchmark, benchmark, gray_photo, photo
 
 
-@contest("Harris response", target=3)
+@benchmark("Harris response", target=3)
 def harris():
     def agree(ours, theirs):
         assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.9
 
     image = gray_photo().astype(np.float32)
     # OpenCV's window is a box, and that of 3 pixels is its quickest and the nearest to σ = 1.
-    return Contest(
-        (image,), xpcv.features.harris, {"OpenCV": lambda: cv2.cornerHarris(image, 3, 3, 0.04)}, agree
+    return Benchmark(
+        (image,),
+        xpcv.features.harris,
+        {"OpenCV": lambda: cv2.cornerHarris(image, 3, 3, 0.04)},
+        agree,
+        gpu_peers.HARRIS,
+        batch=32,
     )
 
 
-@contest("SIFT, detect and describe", target=1.5)
+@benchmark("SIFT, detect and describe", target=1.5)
 def sift():
     def agree(ours, theirs):
         xy = np.array([point.pt for point in theirs[0]]) - 0.25  # OpenCV's known bias
         assert len(ours) >= len(xy) and (spatial.KDTree(ours.xy).query(xy)[0] < 1).mean() > 0.85
 
     peers = {"OpenCV": lambda: cv2.SIFT_create().detectAndCompute(gray_photo(), None)}
-    return Contest((gray_photo(),), xpcv.features.sift, peers, agree)
+    return Benchmark((gray_photo(),), xpcv.features.sift, peers, agree)
 
 
 @functools.cache
@@ -45,7 +50,7 @@ def opencv_matches(a, b):
     return np.array([(m.queryIdx, m.trainIdx) for m, rival in pairs if m.distance < 0.8 * rival.distance])
 
 
-@contest("Match 5,000 × 5,000 descriptors", target=3)
+@benchmark("Match 5,000 × 5,000 descriptors", target=3)
 def match():
     def agree(ours, theirs):
         """Ours are OpenCV's that are also mutual."""
@@ -53,39 +58,20 @@ def match():
         assert len(common) >= len(ours) - 2 and len(common) > 0.9 * len(theirs)
 
     a, b = (xpcv.features.sift(image, count=5000).descriptors for image in (gray_photo(), second_view()[0]))
-    return Contest((a, b), xpcv.features.match, {"OpenCV": lambda: opencv_matches(a, b)}, agree)
+    return Benchmark((a, b), xpcv.features.match, {"OpenCV": lambda: opencv_matches(a, b)}, agree)
 
 
-@contest("Two photos to a homography", target=1.5)
-def two_photos():
-    images, truth = (gray_photo(), second_view()[0]), second_view()[1]
-
-    def opencv():
-        (a, descriptors_a), (b, descriptors_b) = (cv2.SIFT_create().detectAndCompute(x, None) for x in images)
-        pairs = opencv_matches(descriptors_a, descriptors_b)
-        source, destination = cv2.KeyPoint_convert(a)[pairs[:, 0]], cv2.KeyPoint_convert(b)[pairs[:, 1]]
-        return cv2.findHomography(source, destination, cv2.USAC_MAGSAC, 3)[0]
-
-    def agree(ours, theirs):
-        errors = [
-            corner_error(xpcv.geometry.Homography(x), truth, (1080, 1920)) for x in (ours.model, theirs)
-        ]
-        assert errors[0] <= errors[1] < 1
-
-    return Contest(images, xpcv.register.align, {"OpenCV": opencv}, agree)
-
-
-@contest("HOG, RGB uint8", target=1)
+@benchmark("HOG, RGB uint8", target=1)
 def hog():
     def agree(ours, theirs):
         theirs = theirs.reshape(239, 134, 2, 2, 9).transpose(1, 0, 3, 2, 4).reshape(ours.shape)
         assert np.median((ours * theirs).sum(2)) > 0.95
 
     descriptor = cv2.HOGDescriptor((1920, 1080), (16, 16), (8, 8), (8, 8), 9)
-    return Contest((photo(),), xpcv.features.hog, {"OpenCV": lambda: descriptor.compute(photo())}, agree)
+    return Benchmark((photo(),), xpcv.features.hog, {"OpenCV": lambda: descriptor.compute(photo())}, agree)
 
 
-@contest("Template matching, 64×64", target=1)
+@benchmark("Template matching, 64×64", target=1)
 def template():
     def agree(ours, theirs):
         assert np.quantile(np.abs(ours - theirs), 0.99) < 1e-3 and ours.argmax() == theirs.argmax()
@@ -93,4 +79,4 @@ def template():
     image = gray_photo()
     patch = image[100:164, 250:314].copy()
     peers = {"OpenCV": lambda: cv2.matchTemplate(image, patch, cv2.TM_CCOEFF_NORMED)}
-    return Contest((image, patch), xpcv.features.match_template, peers, agree)
+    return Benchmark((image, patch), xpcv.features.match_template, peers, agree)

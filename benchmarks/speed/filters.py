@@ -1,4 +1,4 @@
-"""The median, and colour conversion."""
+"""The Gaussian and the median."""
 
 import functools
 
@@ -6,29 +6,30 @@ import cv2
 import numpy as np
 
 import xpcv
-from benchmarks.registry import Contest, contest, photo
+from benchmarks import gpu_peers
+from benchmarks.registry import Benchmark, benchmark, gray_photo, photo
 
 
-def median_contest(size):
+def median_benchmark(size):
     """With the nearest pixel as the border, which is all that OpenCV offers."""
     ours = functools.partial(xpcv.filters.median, size=size, border="nearest")
-    return Contest(
+    return Benchmark(
         (photo(),), ours, {"OpenCV": lambda: cv2.medianBlur(photo(), size)}, np.testing.assert_array_equal
     )
 
 
 for size in (3, 5):
-    contest(f"Median, {size}×{size}, RGB uint8", target=1)(functools.partial(median_contest, size))
+    benchmark(f"Median, {size}×{size}, RGB uint8", target=1)(functools.partial(median_benchmark, size))
 
 
-@contest("RGB to Lab, float32", target=1)
-def lab():
-    image = photo() / np.float32(255)
-    return Contest(
+@benchmark("Gaussian, σ 2, float32", target=1.3)
+def gaussian():
+    image = gray_photo().astype(np.float32)
+    return Benchmark(
         (image,),
-        lambda image: xpcv.color.convert(image, "rgb", "lab"),
-        {"OpenCV": lambda: cv2.cvtColor(image, cv2.COLOR_RGB2Lab)},
-        lambda ours, theirs: np.testing.assert_allclose(
-            ours, theirs, atol=0.6
-        ),  # OpenCV interpolates a table
+        lambda image: xpcv.filters.gaussian(image, 2),
+        {"OpenCV": lambda: cv2.GaussianBlur(image, (17, 17), 2)},
+        lambda ours, theirs: np.testing.assert_allclose(ours, theirs, atol=1e-3),
+        gpu_peers.GAUSSIAN,
+        batch=32,
     )

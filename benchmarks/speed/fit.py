@@ -6,12 +6,12 @@ import time
 
 from benchmarks import correspondences, scans
 from benchmarks.correspondences import SETS, THRESHOLDS, distances, scenes
-from benchmarks.registry import Contest, contest
+from benchmarks.registry import Benchmark, benchmark
 from benchmarks.timing import host_clock, installed, interleaved, limited_to
 from xpcv.geometry import Fundamental, Homography
 
 
-def scene_contest(model, matches):
+def scene_benchmark(model, matches):
     def agree(ours, theirs):
         """Ours explains about as many matches. How near either is to the truth is scored elsewhere."""
         counts = [(distances(model, matrix, matches) < THRESHOLDS[model]).sum() for matrix in (ours, theirs)]
@@ -19,7 +19,7 @@ def scene_contest(model, matches):
 
     peers = {"OpenCV MAGSAC": correspondences.magsac, "PoseLib": correspondences.poselib}
     peers = {name: functools.partial(run, model, *matches) for name, run in peers.items()}
-    return Contest(matches, functools.partial(correspondences.ours, model), peers, agree)
+    return Benchmark(matches, functools.partial(correspondences.ours, model), peers, agree)
 
 
 def median_scene(model):
@@ -32,23 +32,23 @@ def median_scene(model):
         ours = times.pop("xpcv")
         return min(times.values()) / ours
 
-    contests = [scene_contest(model, scene[0]) for name in SETS[model] for scene in scenes(name).values()]
+    benchmarks = [scene_benchmark(model, scene[0]) for name in SETS[model] for scene in scenes(name).values()]
     with limited_to(1):
-        ratios = [ratio(each) for each in contests]
-    return contests[ratios.index(statistics.median_low(ratios))]
+        ratios = [ratio(each) for each in benchmarks]
+    return benchmarks[ratios.index(statistics.median_low(ratios))]
 
 
-@contest("RANSAC homography, median scene", target=1.3)
+@benchmark("RANSAC homography, median scene", target=1.3)
 def homography():
     return median_scene(Homography)
 
 
-@contest("RANSAC fundamental matrix, median scene", target=1.3)
+@benchmark("RANSAC fundamental matrix, median scene", target=1.3)
 def fundamental():
     return median_scene(Fundamental)
 
 
-@contest("ICP, four pairs of bunny scans", target=1)
+@benchmark("ICP, four pairs of bunny scans", target=1)
 def icp():
     clouds = [scans.pair(index)[:2] for index in range(4)]
     starts = [scans.near_starts(index)[0] for index in range(4)]
@@ -60,4 +60,4 @@ def icp():
         assert all(max(scans.errors(*each)) < 1 for matrices in results for each in enumerate(matrices))
 
     peers = {"small_gicp": functools.partial(align_all, scans.small_gicp, clouds)}
-    return Contest((clouds,), functools.partial(align_all, scans.ours), peers, agree)
+    return Benchmark((clouds,), functools.partial(align_all, scans.ours), peers, agree)

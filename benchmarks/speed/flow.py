@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 
 import xpcv
-from benchmarks.registry import Contest, contest, gray_photo
+from benchmarks.registry import Benchmark, benchmark, gray_photo
 from benchmarks.scores.flow import read_scene
 
 
-@contest("Track 2,000 points, there and back", target=2)
+@benchmark("Track 2,000 points, there and back", target=2)
 def tracking():
     a, motion = gray_photo(), cv2.getRotationMatrix2D((700, 900), 0.7, 1.005)
     b = cv2.warpAffine(a, motion, a.shape[::-1], flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
@@ -28,7 +28,7 @@ def tracking():
             len(ours) == 2000 and ours.found.mean() > theirs[1].mean() - 0.01 and errors[0] < 1.1 * errors[1]
         )
 
-    return Contest((a, b, points), xpcv.flow.track, {"OpenCV": opencv}, agree)
+    return Benchmark((a, b, points), xpcv.flow.track, {"OpenCV": opencv}, agree)
 
 
 def dense(ours, name, peer):
@@ -38,10 +38,10 @@ def dense(ours, name, peer):
     def agree(ours, theirs):
         assert xpcv.metrics.endpoint_error(ours, truth) <= xpcv.metrics.endpoint_error(theirs, truth)
 
-    return Contest((a, b), ours, {name: lambda: peer(a, b)}, agree)
+    return Benchmark((a, b), ours, {name: lambda: peer(a, b)}, agree)
 
 
-@contest("Dense Lucas-Kanade, 640×480", target=1.5)
+@benchmark("Dense Lucas-Kanade, 640×480", target=1.5)
 def lucas_kanade():
     def farneback(a, b):
         return cv2.calcOpticalFlowFarneback(a, b, None, 0.5, 5, 15, 3, 5, 1.2, 0)
@@ -49,13 +49,13 @@ def lucas_kanade():
     return dense(xpcv.flow.lucas_kanade, "OpenCV Farneback", farneback)
 
 
-@contest("Dense Lucas-Kanade beside DIS", target=1, yardstick=True)
+@benchmark("Dense Lucas-Kanade beside DIS", target=1, baseline=True)
 def beside_dis():
     dis = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     return dense(xpcv.flow.lucas_kanade, "OpenCV DIS, medium", lambda a, b: dis.calc(a, b, None))
 
 
-@contest("Robust flow, 640×480", target=1.5)
+@benchmark("Robust flow, 640×480", target=1.5)
 def robust():
     deep = cv2.optflow.createOptFlow_DeepFlow()
     return dense(xpcv.flow.robust, "OpenCV DeepFlow", lambda a, b: deep.calc(a, b, None))

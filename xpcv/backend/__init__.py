@@ -1,6 +1,6 @@
 """Array libraries, devices, threads and the switch for kernels.
 
-The submodules are the toolkit that algorithms are written with; docs/adding-an-op.md is their guide.
+The submodules are the toolkit that algorithms are written with; docs/architecture.md is their guide.
 """
 
 from xpcv.backend.arrays import asarray, available, to_numpy

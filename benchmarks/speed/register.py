@@ -1,0 +1,27 @@
+"""From two photos to a homography."""
+
+import cv2
+
+import xpcv
+from benchmarks.registry import Benchmark, benchmark, gray_photo
+from benchmarks.scores.register import corner_error
+from benchmarks.speed.features import opencv_matches, second_view
+
+
+@benchmark("Two photos to a homography", target=1.5)
+def two_photos():
+    images, truth = (gray_photo(), second_view()[0]), second_view()[1]
+
+    def opencv():
+        (a, descriptors_a), (b, descriptors_b) = (cv2.SIFT_create().detectAndCompute(x, None) for x in images)
+        pairs = opencv_matches(descriptors_a, descriptors_b)
+        source, destination = cv2.KeyPoint_convert(a)[pairs[:, 0]], cv2.KeyPoint_convert(b)[pairs[:, 1]]
+        return cv2.findHomography(source, destination, cv2.USAC_MAGSAC, 3)[0]
+
+    def agree(ours, theirs):
+        errors = [
+            corner_error(xpcv.geometry.Homography(x), truth, (1080, 1920)) for x in (ours.model, theirs)
+        ]
+        assert errors[0] <= errors[1] < 1
+
+    return Benchmark(images, xpcv.register.align, {"OpenCV": opencv}, agree)
