@@ -29,21 +29,22 @@ def geometric(name, call, *inputs, **tolerances):
 
 exempt("a result", "camera.Calibration", "camera.Disparity", "camera.RectifiedPair", "camera.VanishingPoints")
 exempt("takes numbers", "camera.chessboard_points")
-geometric("Camera", use_camera, LENS, SOLID)
-geometric("dlt", lambda f, *view: f(*view), SOLID, PIXELS[0])
+geometric("Camera", use_camera, LENS, SOLID, budget=(82, 2))
+geometric("dlt", lambda f, *view: f(*view), SOLID, PIXELS[0], budget=(9, 3))
 geometric(
     "calibrate",
     lambda f, *views: f(*views, (240, 320)).cameras,
     BOARD,
     np.stack([v.project(BOARD) for v in VIEWS]),
+    budget=(20, 1),
 )
-geometric("triangulate", lambda f, pixels: f(VIEWS, pixels), PIXELS)
-geometric("rectify_pair", lambda f, *pair: f(*pair, (240, 320)), VIEWS[0].P, VIEWS[1].P)
-geometric("depth", lambda f, values: f(values, 100, 2), PIXELS[0], whole_batch=True, budget=(0, 0))
-geometric("point_cloud", lambda f, depth: f(depth, VIEWS[0]), SOLID)
-geometric("vanishing_points", lambda f, segments: f(segments), FAN)
-geometric("vanishing_line", lambda f, *points: f(*points), SOLID[0], SOLID[1])
-entry("camera.find_chessboard", lambda f, image: f(image, (4, 3)), board, unitless=True, budget=(127, 11))
+geometric("triangulate", lambda f, pixels: f(VIEWS, pixels), PIXELS, budget=(176, 4))
+geometric("rectify_pair", lambda f, *pair: f(*pair, (240, 320)), VIEWS[0].P, VIEWS[1].P, budget=(19, 1))
+geometric("depth", lambda f, values: f(values, 100, 2), PIXELS[0], whole_batch=True, budget=(4, 0))
+geometric("point_cloud", lambda f, depth: f(depth, VIEWS[0]), SOLID, budget=(22, 1))
+geometric("vanishing_points", lambda f, segments: f(segments), FAN, budget=(2, 1))
+geometric("vanishing_line", lambda f, *points: f(*points), SOLID[0], SOLID[1], budget=(1, 2))
+entry("camera.find_chessboard", lambda f, image: f(image, (4, 3)), board, unitless=True, budget=(59, 9))
 entry(
     "camera.disparity",
     inputs=lambda: (photo()[20:32, 30:70], photo()[20:32, 33:73]),

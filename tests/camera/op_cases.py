@@ -2,7 +2,7 @@ import numpy as np
 
 from tests.shared.ops import case
 from xpcv.camera import _disparity as stereo
-from xpcv.camera._lens import distorted_grid
+from xpcv.camera._lens import distorted_grid, invert_lens
 
 
 @case(stereo.census, examples=6)
@@ -80,3 +80,11 @@ def lenses(make):
     backward = np.linalg.inv(inner) + make.rng.normal(0, 1e-3, (3, 3))
     coefficients = make.rng.normal(0, [0.4, 0.05, 0.01, 0.01, 0.01])
     return backward, coefficients, inner, make.shape(8)[1:], np.dtype("f4")
+
+
+@case(invert_lens, examples=6)
+def pixels(make):
+    inner, points = np.array([[60, 0.5, 30], [0, 62, 20], [0, 0, 1]]), make.rng.uniform(-20, 80, (300, 2))
+    points[7] = np.nan
+    coefficients = make.each(1, 1, 0) * make.rng.normal(0, [0.4, 0.05, 0.01, 0.01, 0.01])
+    return points, inner, coefficients, 30, 0.25, 1e-9

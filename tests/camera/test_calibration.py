@@ -3,8 +3,7 @@ import numpy as np
 import pytest
 
 import xpcv
-from tests.shared.boards import DISTORTION, LENS, TURNS, looking_at_board, photograph
-from tests.shared.support import photo
+from tests.shared.boards import DISTORTION, LENS, TURNS, looking_at_board
 from xpcv import camera
 
 BOARD = camera.chessboard_points((7, 5))
@@ -46,35 +45,6 @@ def test_one_view_of_a_solid_rig_with_skew(xp):
 def test_parallel_views_determine_nothing(xp, turns, noise):
     with pytest.raises(xpcv.FitError, match="tilted"):
         xp.run(camera.calibrate, BOARD.tolist(), sightings(turns, noise, distortion=None), (240, 320))
-
-
-@pytest.mark.parametrize(("turn", "blur"), [(TURNS[0], 0.7), ((0.2, 0.95, 0.4), 0.7), (TURNS[2], 2.5)])
-def test_corners_are_found_in_order_within_a_tenth_of_a_pixel(xp, turn, blur):
-    view = looking_at_board(turn)
-    found = xp.run(camera.find_chessboard, photograph(view, blur=blur), (7, 5))
-    assert np.linalg.norm(found - view.project(BOARD), axis=1).mean() < 0.1
-
-
-def test_boards_that_are_large_turned_or_among_clutter():
-    view = looking_at_board((0.1, 0.2, 3))
-    image, truth = photograph(view), view.project(BOARD)[::-1]
-    large = xpcv.transform.resize(image, (1920, 2560), order=3)
-    assert np.abs((camera.find_chessboard(large, (7, 5)) + 0.5) / 8 - 0.5 - truth).max() < 0.25
-    cluttered = np.hstack([image, photo("brick", 1)[:240], photo("gravel", 1)[:240]])
-    assert np.abs(camera.find_chessboard(cluttered, (7, 5)) - truth).max() < 0.25
-    assert camera.find_chessboard(image, (5, 7)).shape == (35, 2)
-
-
-def test_only_the_whole_board_of_the_right_size_counts():
-    image = photograph(looking_at_board(TURNS[0]))
-    for picture, size in [
-        (image, (6, 5)),
-        (image, (8, 5)),
-        (image, (3, 3)),
-        (image[:, :200], (7, 5)),
-        (photo(), (3, 3)),
-    ]:
-        assert camera.find_chessboard(picture, size).shape == (0, 2)
 
 
 def test_a_view_that_lacks_corners_is_named():

@@ -12,25 +12,23 @@ entry(
     lambda f, points: f(Line, points),
     lambda: (noisy_line(),),
     images=False,
-    budget=(76, 4),
+    budget=(33, 3),
 )
-entry(
-    "fit.robust", lambda f, points: f(Line, points), lambda: (noisy_line(),), images=False, budget=(103, 26)
-)
+entry("fit.robust", lambda f, points: f(Line, points), lambda: (noisy_line(),), images=False, budget=(7, 2))
 entry(
     "fit.ransac",
     lambda f, *data: f(Homography, *data),
     lambda: matches(outliers=30),
     images=False,
     whole_batch=True,
-    budget=(59, 4),
+    budget=(6, 2),
 )
 entry(
     "fit.ransac_many",
     lambda f, points: f(Line, points, count=1),
     lambda: (noisy_line(),),
     images=False,
-    budget=(180, 21),
+    budget=(13, 4),
 )
 
 
@@ -44,25 +42,25 @@ def clouds():
 
 
 exempt("a result", "fit.Minimum")
-entry("fit.icp", inputs=clouds, images=False, budget=(146, 21))
+entry("fit.icp", inputs=clouds, images=False, budget=(7, 3))
 entry(
     "fit.grid_search",
     lambda f, x: f(bowl, x).parameters,
     lambda: (np.array([[0.0, 5], [0, 5]]),),
     images=False,
-    budget=(97, 69),
+    budget=(73, 13),
 )
 entry(
     "fit.line_search",
     lambda f, x: f(bowl, x, [(0, 5)] * 2).parameters,
     lambda: (np.zeros(2),),
     images=False,
-    budget=(117, 73),
+    budget=(109, 19),
 )
 entry(
     "fit.gradient_descent",
     lambda f, x: f(bowl, x).parameters,
     lambda: (np.zeros(2),),
     images=False,
-    budget=(29, 12),
+    budget=(25, 5),
 )

@@ -2,35 +2,53 @@ import numpy as np
 
 from tests.shared import scenes
 from tests.shared.ops import case
+from tests.shared.support import assert_same
 from xpcv import geometry
-from xpcv.fit import _degeneracy as degeneracy
-from xpcv.fit import _icp_loop as alignment
+from xpcv.fit import _icp_loop as icp_loop
 from xpcv.fit import _normals as normals
-from xpcv.fit import _ransac_loop as hypotheses
-from xpcv.fit import _significance as support
-from xpcv.fit._problem import normalize_rows, pose_problem
-from xpcv.fit._projective import ParallaxEstimator
+from xpcv.fit import _ransac_loop as loop
+from xpcv.fit import _significance as significance
+from xpcv.fit._estimator import LOCAL_OPTIMIZATION
+from xpcv.fit._fundamental import ParallaxEstimator, tally_parallax
+from xpcv.fit._normalization import normalize_points
+from xpcv.fit._problem import pose_problem
 from xpcv.geometry import _kdtree as kdtree
 
+TURN = geometry.Rigid.from_parts(angle=0.4, translation=(9, -30))
+# Half the examples are of the two kinds that have CPU kernels.
+EXAMPLES = 26
 
-def posed(make, kinds=2):
-    """Rows, their estimator and some hypotheses, of the first `kinds` of these in turn."""
-    count, seed = make.choice(17, 33, 70, 300), make.example
-    model, *data = make.each(
-        *[
-            (geometry.Homography, *scenes.matches(count=count, outliers=count // 4, seed=seed)),
-            (geometry.Fundamental, *scenes.two_views(count, outliers=count // 8, seed=seed)),
-            (geometry.Line, scenes.noisy_line(4 * count)),
-            (geometry.Plane, make.values((count, 3))),
-            (geometry.Circle, make.values((count, 2))),
-            (geometry.Rigid, *scenes.matches(scenes.MOTION, count, outliers=5)),
-        ][:kinds]
-    )
-    estimator, points, _ = pose_problem(model, data)
+
+def shape_or_affine(which, count, rng):
+    x, y = rng.uniform(0, 50, (2, count))
+    if which < 2:
+        return geometry.Line, [scenes.noisy_line(4 * count)], ("perpendicular", "vertical")[which]
+    if which < 4:
+        plane = scenes.spoil(rng, np.c_[x, y, 0.3 * x - y], 0.1, 5)
+        return geometry.Plane, [plane], ("perpendicular", "vertical")[which - 2]
+    if which == 4:
+        return geometry.Circle, [scenes.spoil(rng, 30 * np.c_[np.cos(x), np.sin(x)], 0.1, 5)]
+    kind = (geometry.Translation, geometry.Rigid, geometry.Similarity, geometry.Affine)[which % 4]
+    truth = TURN if which < 9 else scenes.MOTION
+    if kind is geometry.Translation:
+        truth = kind.from_parts(translation=truth.translation)
+    return kind, scenes.matches(truth, count, outliers=5)
+
+
+def posed(make, count=None):
+    """Rows, their estimator and some hypotheses, best first, for every kind of model in turn."""
+    count, seed = count or make.choice(17, 33, 70, 300), make.example
+    if seed % 2:
+        given = shape_or_affine(seed // 2, count, make.rng)
+    elif seed % 4:
+        given = geometry.Fundamental, scenes.two_views(count, outliers=count // 8, seed=seed)
+    else:
+        given = geometry.Homography, scenes.matches(count=count, outliers=count // 4, seed=seed)
+    estimator, points, _ = pose_problem(*given)
     with np.errstate(all="ignore"):
-        models = hypotheses.propose_models.body(points, estimator, seed, 0, 40, estimator.sample_size)
-        gains = hypotheses.score_models.body(points, estimator, models, 0.02)[:, 0]
-    return points, estimator, models[np.argsort(-gains)]
+        models = loop.propose_models.body(points, estimator, seed, 0, 40, estimator.sample_size)
+        scores = loop.score_models.body(points, estimator, models, 0.02)[:, 0]
+    return points, estimator, models[np.argsort(-scores)]
 
 
 def same_models(got, expected):
@@ -46,87 +64,104 @@ def same_scores(got, expected):
     np.testing.assert_allclose(got[:, 1], expected[:, 1], atol=1)
 
 
-@case(hypotheses.propose_models, compare=same_models, examples=6)
+@case(loop.propose_models, compare=same_models, examples=EXAMPLES)
 def samples(make):
     points, estimator, _ = posed(make)
-    return (
-        points,
-        estimator,
-        int(make.rng.integers(2**32)),
-        make.choice(0, 999, 2**32 - 99),
-        70,
-        estimator.sample_size,
-    )
+    key, first = int(make.rng.integers(2**32)), make.choice(0, 999, 2**32 - 99)
+    return points, estimator, key, first, 70, estimator.sample_size
 
 
-@case(hypotheses.score_models, compare=same_scores, examples=12)
+@case(loop.score_models, compare=same_scores, examples=EXAMPLES)
 def scores(make):
-    return *posed(make, 6), make.choice(0.01, 0.1)
+    return *posed(make, 1100 if make.example < 2 else None), make.choice(0.01, 0.1)
 
 
-@case(hypotheses.refine_models, compare=same_models, examples=6)
+@case(loop.refine_models, compare=same_models, examples=EXAMPLES)
 def refits(make):
-    points, estimator, models = posed(make)
+    points, estimator, models = posed(make, 10_500 if make.example in (0, 9) else None)
     return points, estimator, models[[0, 1, 39]], (0.08, 0.02, 0.02), make.choice(0.0, 4.0)
 
 
-@case(support.refit_with_support, examples=6)
+def same_support(got, expected):
+    assert_same(got[0], expected[0])
+    same_models(got[1][None, :-8], expected[1][None, :-8])
+    np.testing.assert_allclose(got[1][-8:], expected[1][-8:], rtol=1e-6)
+
+
+@case(significance.refit_with_support, compare=same_support, examples=EXAMPLES)
 def supports(make):
     points, estimator, models = posed(make)
-    how = make.choice(0.01, 0.3), make.choice(1, 3), 4.0, 2
-    return np.concatenate([points, points[:5]]), estimator, models[:1], *how
-
-
-@case(normalize_rows)
-def rows(make):
-    sides = make.each(1, 2)
-    points = make.values((make.choice(1, 3, 70, 300), sides * make.choice(2, 3)), np.float64)
-    points[make.rng.random(len(points)) < make.choice(0, 0.95)] = 7
-    return points, sides, make.choice(True, False)
+    options = significance.refit_options(estimator.iterative, make.choice(0.0, 4.0), estimator.sides)
+    points = np.concatenate([points, points[:5]])
+    return points, estimator, models[:1], make.choice(0.01, 0.3), options, np.array([7.0, 8])
 
 
 def same_winner(got, expected):
     same_models(got[0], expected[0])
-    np.testing.assert_allclose(got[1:], expected[1:], atol=0.01)
+    np.testing.assert_allclose(got[1], expected[1], atol=0.01 if got[1].ndim else 0, rtol=1e-5)
 
 
-@case(hypotheses.search, compare=same_winner, examples=6)
-def searches(make):
+@case(significance.follow_noise, compare=same_winner, examples=12)
+def noises(make):
     points, estimator, models = posed(make)
-    effort = hypotheses.Effort()
+    return points, estimator, models[:1], 0.04, significance.noise_options(estimator)
+
+
+@case(normalize_points)
+def rows(make):
+    count, size = 10_500 if make.example == 9 else make.choice(1, 3, 70, 300), make.choice(2, 3)
+    first, second = make.values((2, count, size), np.float64)
+    first[make.rng.random(count) < make.choice(0, 0.95)] = 7
+    return first, make.each(None, second), make.choice(True, False), count // 64 + 1, 0.1, 2.0
+
+
+@case(loop.run_round, compare=same_winner, examples=EXAMPLES)
+def rounds(make):
+    (points, estimator, models), optimization = posed(make), LOCAL_OPTIMIZATION
     if make.example == 4:
-        estimator, effort = ParallaxEstimator(models[:1]), hypotheses.Effort(1.0, 1, ())
-    return (
-        points,
-        estimator,
-        0.01,
-        hypotheses.Plan(12345, 0.999, make.choice(30, 200), effort=effort, rounds=(8, 3, 50)),
-    )
+        estimator, optimization = (
+            ParallaxEstimator(models[:1]),
+            optimization._replace(candidates=1, shrinking=()),
+        )
+    return points, estimator, 12345, make.choice(0, 128), 50, estimator.sample_size, 0.01, optimization
 
 
-@case(degeneracy.distances_to, examples=4)
+@case(loop.distances_to, examples=4)
 def distances(make):
     points, estimator, models = posed(make)
     return points, estimator, models[:1]
 
 
-@case(degeneracy.tally_parallax, examples=4)
+@case(tally_parallax, examples=4)
 def parallaxes(make):
+    make.example *= 2
     points, _, models = posed(make)
-    return points, models[:1], make.rng.random(len(points)) / 3, 0.02
+    return points, models[:1], make.rng.random(len(points)) / 3, 0.04, 2.0, 2e-5, (2.0, 6.0)
 
 
-@case(alignment.step_onto_planes, examples=4)
+@case(icp_loop.step_onto_planes, examples=4)
 def matched(make):
     targets, normals = make.rng.normal(size=(90, 3)), make.rng.normal(0, (1, 1, 1, 0.1), (90, 4))
     count = make.each(90, 700)
     rows, owners = (make.rng.integers(90, size=size, dtype=np.int32) for size in (count, 90))
     moved = targets[rows] + make.rng.normal(0, 0.1, (count, 3))
-    ways = np.array(alignment._generators(make.example, 3))
-    return moved, rows, make.rng.random(count), targets, normals, owners, ways, "geman_mcclure", 0.5, 0.8
+    generators = icp_loop.flat_generators(moved, make.example, 3)
+    return (
+        moved,
+        rows,
+        make.rng.random(count),
+        targets,
+        normals,
+        owners,
+        generators,
+        "geman_mcclure",
+        (0.5, 0.25, 0.1),
+        0.8,
+        1e-10,
+    )
 
 
-@case(alignment.probe_motion, examples=3)
+@case(icp_loop.probe_motion, examples=3)
 def stepped(make):
     step = np.eye(4)
     step[:3] += make.rng.normal(0, 0.1, (3, 4))

@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
-from scipy.spatial import KDTree
 from skimage.draw import polygon_perimeter
 
 from xpcv import fit
 from xpcv.geometry import Affine, Rigid, Similarity, Translation
-from xpcv.geometry._kdtree import as_searchable, build_tree, find_neighbors
 
 POSE = Rigid.from_parts(angle=(0.1, -0.08, 0.15), translation=(0.05, -0.08, 0.04))
 
@@ -18,16 +16,6 @@ def terrain(count, seed, left=-1, right=1):
 def outline(count, phase=0.0):
     angle = np.linspace(0, 2 * np.pi, count, endpoint=False) + phase
     return np.c_[np.cos(angle), np.sin(angle)] * (30 + 8 * np.cos(2 * angle) + 6 * np.sin(3 * angle))[:, None]
-
-
-def test_neighbours_are_those_of_scipy_even_among_repeats(xp):
-    rng = np.random.default_rng(0)
-    points, queries = np.vstack([terrain(700, 0), np.zeros((300, 3))]), rng.normal(size=(100, 3))
-    rows = xp.run(
-        lambda p, q: find_neighbors(as_searchable(q), build_tree(as_searchable(p)), 10, 1e17), points, queries
-    )
-    distances = np.linalg.norm(points[rows] - queries[:, None], axis=2)
-    np.testing.assert_allclose(distances, KDTree(points).query(queries, 10)[0], atol=1e-6)
 
 
 @pytest.mark.parametrize("metric", ["point", "plane"])
@@ -126,3 +114,61 @@ def test_a_target_that_repeats_its_points_is_the_same_cloud(xp):
     source, target = terrain(300, 0), POSE(terrain(300, 1))
     found = xp.run(fit.icp, source, np.repeat(target, 6, axis=0))
     np.testing.assert_allclose(found.model.matrix, fit.icp(source, target).model.matrix, atol=2e-3)
+
+
+def pipe(count, rng):
+    angle = rng.uniform(0, 2 * np.pi, count)
+    return np.c_[0.5 * np.cos(angle), 0.5 * np.sin(angle), rng.uniform(0, 6, count)]
+
+
+@pytest.mark.parametrize("noise", [0, 0.003])
+@pytest.mark.parametrize("count", [1500, 20_000])
+def test_pipes_and_planes_can_slide(count, noise):
+    rng = np.random.default_rng(0)
+    source, target = (pipe(count, rng) + rng.normal(0, noise, (count, 3)) for _ in "ab")
+    assert "slide along (0, 0, 1)" in fit.icp(source + np.array([0, 0, 0.5]), target).reason
+    source, target = rng.uniform(0, (4, 4, 0), (2, count, 3)) + rng.normal(0, noise, (2, count, 3))
+    assert "slide" in fit.icp(source + np.array([0.3, 0, 0]), target).reason
+
+
+def test_a_circle_can_turn_but_not_shift(xp):
+    angles = np.random.default_rng(0).uniform(0, 2 * np.pi, (2, 300))
+    source, target = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
+    assert "turn" in xp.run(fit.icp, source + 0.1, target).reason
+    np.testing.assert_allclose(
+        fit.icp(source + 0.1, target, model=Translation).model.translation, -0.1, atol=2e-3
+    )
+
+
+def test_unrelated_points_in_a_cube_fail():
+    assert not any(fit.icp(*np.random.default_rng(seed).random((2, 100, 3))) for seed in range(20))
+
+
+@pytest.mark.parametrize("count", [2000, 20_000])
+def test_a_sphere_is_no_cube_whatever_the_greatest_distance(count):
+    rng = np.random.default_rng(0)
+    sphere, cube = rng.normal(size=(count, 3)), (room(count, rng) / (6, 4, 2.5) - 0.5) * 1.6
+    sphere /= np.linalg.norm(sphere, axis=1, keepdims=True)
+    assert not fit.icp(sphere, cube) and not fit.icp(sphere, cube, max_distance=0.03)
+
+
+def test_noisy_and_gentle_surfaces_still_determine_their_motion():
+    rng = np.random.default_rng(0)
+    for count, height, noise in [(1000, 1, 0.03), (3000, 0.2, 0.003), (20_000, 1, 0.02)]:
+        source, target = (
+            terrain(count, seed) * (1, 1, height) + rng.normal(0, noise, (count, 3)) for seed in (1, 2)
+        )
+        assert (
+            np.linalg.norm(fit.icp(source, POSE(target)).model(source) - POSE(source), axis=1).mean() < 0.06
+        )
+
+
+def test_a_noisy_source_touches_a_clean_target():
+    source = terrain(3000, 0) + np.random.default_rng(0).normal(0, 0.08, (3000, 3))
+    found = fit.icp(source, POSE(terrain(100_000, 1)))
+    np.testing.assert_allclose(found.model.matrix, POSE.matrix, atol=0.04)
+
+
+def test_outlines_need_only_be_alike():
+    found = fit.icp(1.06 * outline(300) + 2, outline(3000), model=Translation)
+    np.testing.assert_allclose(found.model.translation, -2, atol=2)

@@ -6,6 +6,10 @@ from tests.shared.scenes import MOTION, VIEW, matches, noisy_line, spoil, two_vi
 from tests.shared.support import assert_same
 from xpcv import fit
 from xpcv.backend.arrays import namespace
+from xpcv.fit._estimator import Estimator, SearchOptions, moments
+from xpcv.fit._normalization import normalize
+from xpcv.fit._problem import Problem
+from xpcv.fit._ransac import _run
 from xpcv.fit._ransac_loop import draw_samples, sampling_key
 from xpcv.geometry import Affine, Circle, Fundamental, Homography, Line, Plane, Rigid, Similarity, Translation
 
@@ -205,3 +209,38 @@ def test_sharp_models_a_little_apart_are_both_found():
 def test_a_small_ring_of_pixels_is_a_circle():
     ring = np.argwhere(np.abs(np.hypot(*np.mgrid[-9:10, -9:10]) - 5) < 0.5)
     assert fit.ransac(Circle, ring, threshold=1).model.radius == pytest.approx(np.hypot(*(ring - 9).T).mean())
+
+
+@pytest.mark.only("cupy")
+@pytest.mark.parametrize("model", [Homography, Similarity])
+def test_each_further_round_takes_four_launches_and_one_sync(xp, model):
+    from tests.hostcupy.workloads import warm_counts
+
+    def counts(outliers):
+        data = xp.put(matches(Similarity.from_parts(angle=0.3), 400, outliers=outliers))
+        found = warm_counts(lambda: fit.ransac(model, *data))
+        return np.array([found.launches, found.syncs])
+
+    launches, rounds = counts(270 if model is Homography else 350) - counts(100)
+    assert rounds >= 1 and launches == 4 * rounds
+
+
+def test_a_new_model_is_one_class(xp):
+    class Point(Estimator):
+        name, sample_size, min_points, codimension = "Point", 1, 1, 2
+
+        def solve(self, points, weights):
+            return moments(points, weights)[0]
+
+        def squared_residuals(self, models, points):
+            return namespace(points).sum((points - models[:, None, :]) ** 2, axis=2)
+
+        def build(self, model, normalizations):
+            return model * normalizations[0].unit + normalizations[0].center
+
+    def find(points):
+        return _run(Problem(Point(), *normalize(points)), 2, SearchOptions(1, 0.99, 100)).fit
+
+    rng = np.random.default_rng(0)
+    points = np.r_[rng.normal((30, 70), 0.3, (30, 2)), rng.uniform(0, 100, (70, 2))]
+    np.testing.assert_allclose(xp.run(find, points).model, (30, 70), atol=0.2)

@@ -19,20 +19,20 @@ def measure(kind, points, *parts):
 
 
 exempt("a base class", "geometry.Transform")
-entry("geometry.Translation", **use([[1, 0, 3], [0, 1, 4]]), budget=(39, 2))
-entry("geometry.Rigid", **use([[0.6, -0.8, 3], [0.8, 0.6, 4]]), budget=(39, 2))
-entry("geometry.Similarity", **use([[3, -4, 3], [4, 3, 4]]), budget=(39, 2))
-entry("geometry.Affine", **use([[1, 2, 3], [0, 1, 4]]), budget=(39, 2))
-entry("geometry.Homography", **use([[1, 2, 3], [0, 1, 4], [0.01, 0, 1]]), budget=(28, 2))
-entry("geometry.Line", measure, lambda: (POINTS, POINTS[0], np.array(2.0)), images=False, budget=(23, 6))
-entry("geometry.Plane", measure, lambda: (SPACE, SPACE[0], np.array(2.0)), images=False, budget=(23, 6))
-entry("geometry.Circle", measure, lambda: (POINTS, POINTS[0], np.array(2.0)), images=False, budget=(17, 6))
+entry("geometry.Translation", **use([[1, 0, 3], [0, 1, 4]]), budget=(31, 1))
+entry("geometry.Rigid", **use([[0.6, -0.8, 3], [0.8, 0.6, 4]]), budget=(31, 1))
+entry("geometry.Similarity", **use([[3, -4, 3], [4, 3, 4]]), budget=(31, 1))
+entry("geometry.Affine", **use([[1, 2, 3], [0, 1, 4]]), budget=(31, 1))
+entry("geometry.Homography", **use([[1, 2, 3], [0, 1, 4], [0.01, 0, 1]]), budget=(26, 1))
+entry("geometry.Line", measure, lambda: (POINTS, POINTS[0], np.array(2.0)), images=False, budget=(7, 4))
+entry("geometry.Plane", measure, lambda: (SPACE, SPACE[0], np.array(2.0)), images=False, budget=(7, 4))
+entry("geometry.Circle", measure, lambda: (POINTS, POINTS[0], np.array(2.0)), images=False, budget=(7, 4))
 entry(
     "geometry.Fundamental",
     lambda f, points, m: (f(m).distance(points, points), f(m).epipolar_lines(points), f(m).epipoles),
     lambda: (POINTS, np.array([[0.0, -1, 2], [2, 0, -3], [-2, 3, -3]])),
     images=False,
-    budget=(52, 3),
+    budget=(46, 3),
 )
 entry("geometry.to_homogeneous", inputs=lambda: (POINTS,), images=False, whole_batch=True, budget=(3, 0))
 entry("geometry.from_homogeneous", inputs=lambda: (SPACE,), images=False, whole_batch=True, budget=(1, 0))

@@ -16,7 +16,7 @@ entry(
     batches=False,
     unitless=True,
     tolerance=1e-3,
-    budget=(275, 33),
+    budget=(92, 11),
 )
 entry(
     "register.stitch",
@@ -24,7 +24,7 @@ entry(
     overlapping,
     batches=False,
     mismatch=0.02,
-    budget=(381, 44),
+    budget=(362, 14),
 )
 
 
@@ -35,5 +35,5 @@ entry(
     lambda: (np.stack([photo()[30:90, x : x + 70] for x in (20, 23, 21)]) / 255,),
     images=False,
     tolerance=0.01,
-    budget=(527, 18),
+    budget=(208, 13),
 )

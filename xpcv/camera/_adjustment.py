@@ -1,4 +1,4 @@
-"""Levenberg-Marquardt on one lens and many poses. Poses are eliminated, so cost is linear in them."""
+"""Bundle adjustment of one lens and many poses. Poses are eliminated, so time is linear in their number."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,8 @@ from xpcv._typing import Array
 from xpcv.backend.arrays import like, namespace
 from xpcv.camera import _lens as lens
 from xpcv.fit._estimator import finite
-from xpcv.geometry._matrices import cross_matrix, identity, matrix_of, rotation_3d
+from xpcv.fit._levenberg_marquardt import Step, damped, levenberg_marquardt
+from xpcv.geometry._matrices import cross_matrix, identity, matrix_of, rotation_3d, solve
 
 PARAMETERS = ("fx", "fy", "cx", "cy", "skew", *lens.COEFFICIENTS)
 
@@ -19,7 +20,7 @@ class Views(NamedTuple):
     weights: Array
 
 
-class State(NamedTuple):
+class CameraState(NamedTuple):
     """The values of `PARAMETERS`, and each view's rotation and translation."""
 
     inner: Array
@@ -27,25 +28,25 @@ class State(NamedTuple):
     shifts: Array
 
 
-def _image(views: Views, state: State) -> tuple[Array, ...]:
-    turned = views.points @ state.rotations.mT
-    seen = turned + state.shifts[:, None, :]
+def _image(views: Views, state: CameraState) -> tuple[Array, ...]:
+    rotated = views.points @ state.rotations.mT
+    seen = rotated + state.shifts[:, None, :]
     x, y = seen[..., 0] / seen[..., 2], seen[..., 1] / seen[..., 2]
-    return turned, seen[..., 2], x, y, *lens.distort(x, y, state.inner[5:])
+    return rotated, seen[..., 2], x, y, *lens.distort(x, y, state.inner[5:])
 
 
-def reprojection_errors(views: Views, state: State) -> Array:
+def reprojection_errors(views: Views, state: CameraState) -> Array:
     xp, (*_, u, v) = namespace(state.inner), _image(views, state)
     fx, fy, cx, cy, skew = xp.unstack(state.inner[:5])
     return views.weights * (xp.stack([fx * u + skew * v + cx, fy * v + cy], axis=-1) - views.pixels)
 
 
-def _normal_equations(views: Views, state: State, free: Array) -> Array:
-    """For each view, [J r]ᵀ [J r] over its turn, its shift, the free parameters and the residual."""
-    xp, (turned, depth, x, y, u, v) = namespace(state.inner), _image(views, state)
+def _normal_equations(views: Views, state: CameraState, free: Array) -> Array:
+    """For each view, [J r]ᵀ [J r] over its rotation, its shift, the free parameters and the residual."""
+    xp, (rotated, depth, x, y, u, v) = namespace(state.inner), _image(views, state)
     fx, fy, _, _, skew = xp.unstack(state.inner[:5])
     sensor, r2, zero, one = matrix_of([[fx, skew], [0 * fx, fy]]), x * x + y * y, 0 * x, 0 * x + 1
-    xx, xy, yy = lens.distortion_slopes(x, y, state.inner[5:])
+    xx, xy, yy = lens.distortion_jacobian(x, y, state.inner[5:])
     by_shift = (
         sensor @ matrix_of([[xx, xy, -xx * x - xy * y], [xy, yy, -xy * x - yy * y]]) / depth[..., None, None]
     )
@@ -57,43 +58,40 @@ def _normal_equations(views: Views, state: State, free: Array) -> Array:
         ]
     )
     by_inner = xp.take(xp.concat([by_sensor, by_lens], axis=-1), free, axis=-1)
-    slopes = views.weights[..., None] * xp.concat(
-        [-by_shift @ cross_matrix(turned), by_shift, by_inner], axis=-1
+    jacobian = views.weights[..., None] * xp.concat(
+        [-by_shift @ cross_matrix(rotated), by_shift, by_inner], axis=-1
     )
-    rows = xp.concat([slopes, reprojection_errors(views, state)[..., None]], axis=-1)
+    rows = xp.concat([jacobian, reprojection_errors(views, state)[..., None]], axis=-1)
     rows = xp.reshape(rows, (rows.shape[0], -1, rows.shape[-1]))
     return finite(rows.mT @ rows)
 
 
 def _eliminate_poses(normal: Array, damping: float) -> tuple[Array, Array]:
-    """The Schur complement, and how each pose answers to the other columns."""
-    xp = namespace(normal)
-    normal = normal + identity(normal.shape[-1], normal) * (damping * normal + 1e-30)
-    answers = xp.linalg.solve(normal[:, :6, :6], normal[:, :6, 6:])
-    return xp.sum(normal[:, 6:, 6:] - normal[:, 6:, :6] @ answers, axis=0), answers
+    """The Schur complement, and how each pose responds to the other columns."""
+    xp, normal = namespace(normal), damped(normal, damping)
+    responses = solve(normal[:, :6, :6], normal[:, :6, 6:])
+    return xp.sum(normal[:, 6:, 6:] - normal[:, 6:, :6] @ responses, axis=0), responses
 
 
-def adjust(views: Views, state: State, names: list[str]) -> tuple[State, Array]:
+def adjust(views: Views, state: CameraState, names: list[str]) -> tuple[CameraState, Array]:
     """The state with the least squared error, and the named parameters' covariance under unit noise."""
     xp, free = namespace(state.inner), like([PARAMETERS.index(name) for name in names], state.inner)
-    spread = xp.take(identity(len(PARAMETERS), state.inner), free, axis=0)
-    error, damping = float(xp.sum(reprojection_errors(views, state) ** 2)), 1e-3
-    normal = _normal_equations(views, state, free)
-    for _ in range(60):
-        reduced, answers = _eliminate_poses(normal, damping)
-        change = -xp.linalg.solve(reduced[:-1, :-1], reduced[:-1, -1:])
-        moves = -(answers[..., -1] + (answers[..., :-1] @ change)[..., 0])
-        trial = State(
-            state.inner + change[:, 0] @ spread,
-            rotation_3d(moves[:, :3]) @ state.rotations,
-            state.shifts + moves[:, 3:],
-        )
-        lower = float(xp.sum(reprojection_errors(views, trial) ** 2))
-        if lower < error:
-            state, error, gain, damping = trial, lower, error - lower, max(damping / 10, 1e-12)
-            normal = _normal_equations(views, state, free)
-            if gain < 1e-12 * error + 1e-22:
-                break
-        elif (damping := 10 * damping) > 1e6:
-            break
-    return state, xp.linalg.inv(_eliminate_poses(normal, 1e-13)[0][:-1, :-1])
+    to_inner = xp.take(identity(len(PARAMETERS), state.inner), free, axis=0)
+    normal = state.inner
+
+    def linearize(state: CameraState) -> tuple[float, Step[CameraState]]:
+        nonlocal normal
+        normal = _normal_equations(views, state, free)
+
+        def step(damping: float) -> tuple[CameraState, float]:
+            reduced, responses = _eliminate_poses(normal, damping)
+            change = -solve(reduced[:-1, :-1], reduced[:-1, -1:])
+            moves = -(responses[..., -1] + (responses[..., :-1] @ change)[..., 0])
+            rotations = rotation_3d(moves[:, :3]) @ state.rotations
+            trial = CameraState(state.inner + change[:, 0] @ to_inner, rotations, state.shifts + moves[:, 3:])
+            return trial, float(xp.sum(reprojection_errors(views, trial) ** 2))
+
+        return float(xp.sum(normal[:, -1, -1])), step
+
+    state, _ = levenberg_marquardt(linearize, state, max_iterations=60)
+    return state, solve(_eliminate_poses(normal, 1e-13)[0][:-1, :-1], identity(len(names), normal))

@@ -3,34 +3,49 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeAlias
 
 from xpcv import fit
-from xpcv._typing import Array
-from xpcv.backend.arrays import as_array, device, is_array, like, namespace, to_numpy
+from xpcv._typing import Array, ArrayLike, Shape
+from xpcv.backend.arrays import as_array, device, like, namespace
 from xpcv.backend.checks import FitError, as_points, choice, image_shape
 from xpcv.backend.entry import public
-from xpcv.backend.primitives import gather
-from xpcv.camera._adjustment import State, Views, adjust, reprojection_errors
+from xpcv.backend.primitives import gather, host_step
+from xpcv.camera._adjustment import CameraState, Views, adjust, reprojection_errors
 from xpcv.camera._dlt import as_view, projection_matrix
 from xpcv.camera._lens import COEFFICIENTS
 from xpcv.camera._pinhole import Camera
 from xpcv.geometry import Homography
 from xpcv.geometry._matrices import cross, determinant, invert, matrix_of, nearest_rotation, trusted
 
+PerView: TypeAlias = ArrayLike | Sequence[ArrayLike]
+
 # A target this much thinner than it is wide is flat.
 _FLAT = 0.02
-_LEAST_TILT = math.radians(4)
-# The focal length must be known to this share of itself, with corners no better than this many pixels.
-_MOST_DOUBT, _LEAST_NOISE = 0.08, 0.05
+_MIN_TILT = math.radians(4)
+# The focal length must be known to this fraction of itself, with corners no better than this many pixels.
+_MAX_UNCERTAINTY, _MIN_NOISE = 0.08, 0.05
 _ADVICE = "add views in which the target is tilted in different directions and fills more of the frame"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Calibration:
-    """The lens, and one of `cameras` for each view. `rms` and the views' `errors` are distances in pixels.
+    """A lens, and the poses of the views that it was found from.
 
-    `uncertainty` has the standard deviation of each parameter that was fitted, by name.
+    Attributes
+    ----------
+    K : array, shape (3, 3)
+        The focal lengths and principal point.
+    distortion : array, shape (5,)
+        (k1, k2, p1, p2, k3)
+    cameras : list of Camera
+        The lens in the pose of each view.
+    rms : float
+        The root mean square reprojection error, in pixels.
+    errors : array, shape (V,)
+        That of each view.
+    uncertainty : dict
+        The standard deviation of each parameter that was fitted, by name.
     """
 
     K: Array
@@ -41,12 +56,13 @@ class Calibration:
     uncertainty: dict[str, float]
 
     @property
+    @public
     def camera(self) -> Camera:
         """This lens at the origin."""
         return Camera(self.K, distortion=self.distortion)
 
 
-class _Sighting:
+class _TargetView:
     """One view, about the centre of its points, with the linear map from them to its pixels."""
 
     def __init__(self, points: Array, pixels: Array) -> None:
@@ -74,7 +90,7 @@ class _Sighting:
         return nearest_rotation(xp.stack([right, down, cross(right, down)], axis=1)) @ self.axes, shift
 
 
-def _sightings(points: list[Any], pixels: list[Any]) -> list[_Sighting]:
+def _target_views(points: list[ArrayLike], pixels: list[ArrayLike]) -> list[_TargetView]:
     """Errors name the view, counted from 0."""
     if empty := [
         index for index, each in enumerate(pixels) if as_points(each, f"view {index}").shape[0] == 0
@@ -83,23 +99,23 @@ def _sightings(points: list[Any], pixels: list[Any]) -> list[_Sighting]:
             f"pixels has no corners for view{'s' * (len(empty) > 1)} {', '.join(map(str, empty))}, "
             "counted from 0; leave out the photos in which no board was found"
         )
-    sightings = []
+    targets = []
     for index, view in enumerate(zip(points, pixels, strict=True)):
         try:
-            sightings.append(_Sighting(*as_view(*view)))
+            targets.append(_TargetView(*as_view(*view)))
         except ValueError as error:
             raise type(error)(f"view {index} cannot be used: {error}") from None
-    return sightings
+    return targets
 
 
-def _first_lens(sightings: list[_Sighting], height: int, width: int) -> Array:
+def _first_lens(targets: list[_TargetView], height: int, width: int) -> Array:
     """From a solid view if there is one; else the focal length that keeps the targets' axes square."""
-    for each in sightings:
+    for each in targets:
         if not each.is_flat:
             return Camera.from_matrix(each.matrix).K
     size, center, slope, offset = float(max(height, width)), ((width - 1) / 2, (height - 1) / 2), 0.0, 0.0
-    for each in sightings:
-        top, middle, (c, d, _) = to_numpy(each.matrix).tolist()
+    for each in targets:
+        top, middle, (c, d, _) = each.matrix.tolist()
         a, b = (
             complex(top[i] - center[0] * z, middle[i] - center[1] * z) / size for i, z in enumerate((c, d))
         )
@@ -110,21 +126,21 @@ def _first_lens(sightings: list[_Sighting], height: int, width: int) -> Array:
         ):
             slope, offset = slope + scale * deep * deep, offset - scale * deep * flat
     focal = size * (math.sqrt(offset / slope) if 0.01 * slope < offset < 1e4 * slope else 1.0)
-    return like([[focal, 0, center[0]], [0, focal, center[1]], [0, 0, 1]], sightings[0].points)
+    return like([[focal, 0, center[0]], [0, focal, center[1]], [0, 0, 1]], targets[0].points)
 
 
-def _padded(sightings: list[_Sighting]) -> Views:
-    xp = namespace(sightings[0].points)
-    slots = xp.arange(max(each.points.shape[0] for each in sightings), device=device(sightings[0].points))
-    rows = [slots % each.points.shape[0] for each in sightings]
+def _padded(targets: list[_TargetView]) -> Views:
+    xp = namespace(targets[0].points)
+    slots = xp.arange(max(each.points.shape[0] for each in targets), device=device(targets[0].points))
+    rows = [slots % each.points.shape[0] for each in targets]
     return Views(
-        xp.stack([gather(each.points, taken) for each, taken in zip(sightings, rows, strict=True)]),
-        xp.stack([gather(each.pixels, taken) for each, taken in zip(sightings, rows, strict=True)]),
+        xp.stack([gather(each.points, taken) for each, taken in zip(targets, rows, strict=True)]),
+        xp.stack([gather(each.pixels, taken) for each, taken in zip(targets, rows, strict=True)]),
         xp.stack([xp.astype(taken == slots, xp.float64)[:, None] for taken in rows]),
     )
 
 
-def _as_views(value: Any, name: str) -> list[Any]:
+def _as_views(value: PerView, name: str) -> list[ArrayLike]:
     """One array for each view. A lone (N, D) array is one view."""
     if (
         isinstance(value, Sequence)
@@ -133,33 +149,94 @@ def _as_views(value: Any, name: str) -> list[Any]:
     ):
         return list(value)
     array = as_array(value, name)
-    return list(namespace(array).unstack(array)) if array.ndim > 2 else [array if is_array(value) else value]
+    return list(namespace(array).unstack(array)) if array.ndim > 2 else [array]
 
 
-def _check_tilts(sightings: list[_Sighting], state: State) -> None:
+def _check_tilts(targets: list[_TargetView], state: CameraState) -> None:
     xp = namespace(state.inner)
-    if all(each.is_flat for each in sightings):
-        normals = (state.rotations @ xp.stack([each.axes[2, :, None] for each in sightings]))[..., 0]
-        if not float(xp.min(xp.abs(normals @ normals[0, :]))) < math.cos(_LEAST_TILT):
+    if all(each.is_flat for each in targets):
+        normals = (state.rotations @ xp.stack([each.axes[2, :, None] for each in targets]))[..., 0]
+        if not float(xp.min(xp.abs(normals @ normals[0, :]))) < math.cos(_MIN_TILT):
             raise FitError(f"parallel views of a flat target do not determine the focal length; {_ADVICE}")
+
+
+@host_step
+def _calibrate(
+    all_points: PerView, all_pixels: PerView, height: int, width: int, names: list[str]
+) -> Calibration:
+    """A few thousand corners and small systems, which a device would only wait for."""
+    points, pixels = _as_views(all_points, "points"), _as_views(all_pixels, "pixels")
+    points = points * len(pixels) if len(points) == 1 else points
+    if len(points) != len(pixels) or not pixels:
+        raise ValueError(f"points and pixels must list the same views, got {len(points)} and {len(pixels)}")
+    targets = _target_views(points, pixels)
+    views, inner = _padded(targets), _first_lens(targets, height, width)
+    xp, total = namespace(inner), sum(each.points.shape[0] for each in targets)
+    if (spare := 2 * total - 6 * len(targets) - len(names)) < 0:
+        raise FitError(f"{total} points in {len(targets)} views are too few for {len(names)} parameters")
+
+    (fx, skew_entry, cx), (_, fy, cy), _ = inner.tolist()
+    poses = (xp.stack(parts) for parts in zip(*(each.pose(inner) for each in targets), strict=True))
+    start = CameraState(like([fx, fy, cx, cy, skew_entry * ("skew" in names), *[0.0] * 5], inner), *poses)
+    state, covariance = adjust(views, start, names)
+    _check_tilts(targets, state)
+    squares = xp.sum(reprojection_errors(views, state) ** 2, axis=(1, 2))
+    noise = math.sqrt(float(xp.sum(squares)) / max(spare, 1))
+    deviations = xp.sqrt(xp.linalg.diagonal(covariance)).tolist()
+    fx, fy, cx, cy, skew_entry = xp.unstack(state.inner[:5])
+    if not all(
+        max(noise, _MIN_NOISE) * deviation < _MAX_UNCERTAINTY * min(float(fx), float(fy))
+        for deviation in deviations[:4]
+    ):
+        raise FitError(f"the views do not determine the lens; {_ADVICE}")
+
+    inner, coefficients = (
+        matrix_of([[fx, skew_entry, cx], [0 * fx, fy, cy], [0 * fx, 0 * fx, 0 * fx + 1]]),
+        state.inner[5:],
+    )
+    cameras = [
+        trusted(Camera, K=inner, R=rotation, t=shift - rotation @ each.center, distortion=coefficients)
+        for each, rotation, shift in zip(
+            targets, xp.unstack(state.rotations), xp.unstack(state.shifts), strict=True
+        )
+    ]
+    errors = xp.sqrt(squares / xp.sum(views.weights, axis=(1, 2)))
+    uncertainty = {name: noise * deviation for name, deviation in zip(names, deviations, strict=True)}
+    return Calibration(
+        inner, coefficients, cameras, math.sqrt(float(xp.sum(squares)) / total), errors, uncertainty
+    )
 
 
 @public
 def calibrate(
-    points: Any, pixels: Any, shape: Any, *, distortion: Sequence[str] = ("k1", "k2"), skew: bool = False
+    points: PerView,
+    pixels: PerView,
+    shape: Shape,
+    *,
+    distortion: Sequence[str] = ("k1", "k2"),
+    skew: bool = False,
 ) -> Calibration:
     """The lens and poses with the least reprojection error. Raises `FitError` if the views leave it open.
 
     Parameters
     ----------
-    points, pixels
-        One (N, 3) and one (N, 2) array for each view; one array of points may serve all. A flat target
-        needs views at different tilts, and a solid one a single view.
-    shape
+    points, pixels : arrays
+        One (N, 3) and one (N, 2) array for each view; one array of points may serve all. A flat target needs
+        views at different tilts, and a solid one a single view.
+    shape : (int, int)
         The images' (H, W).
-    distortion
+    distortion : sequence of str
         Which of "k1", "k2", "p1", "p2" and "k3" to fit. The others are 0.
+    skew : bool
+        Whether to fit the skew of the pixel grid too.
 
+    Returns
+    -------
+    calibration : Calibration
+        It is solved on the host, and lies on the device of the input.
+
+    Examples
+    --------
     >>> from xpcv.camera import chessboard_points
     >>> board, K = chessboard_points((5, 4)), [[500, 0, 320], [0, 500, 240], [0, 0, 1]]
     >>> turns = [(0.4, 0, 0), (0, 0.5, 0), (-0.3, -0.3, 1)]
@@ -167,58 +244,9 @@ def calibrate(
     >>> calibrate(board, views, (480, 640)).K[0].round(3).tolist()
     [500.0, 0.0, 320.0]
     """
-    points, pixels, (height, width) = (
-        _as_views(points, "points"),
-        _as_views(pixels, "pixels"),
-        image_shape(shape),
+    chosen = [distortion] if isinstance(distortion, str) else distortion
+    chosen = [choice(name, "distortion", COEFFICIENTS) for name in chosen]
+    names = (
+        ["fx", "fy", "cx", "cy"] + ["skew"] * bool(skew) + [name for name in COEFFICIENTS if name in chosen]
     )
-    points = points * len(pixels) if len(points) == 1 else points
-    if len(points) != len(pixels) or not pixels:
-        raise ValueError(f"points and pixels must list the same views, got {len(points)} and {len(pixels)}")
-    chosen = {
-        choice(name, "distortion", COEFFICIENTS)
-        for name in ([distortion] if isinstance(distortion, str) else distortion)
-    }
-    names = [
-        "fx",
-        "fy",
-        "cx",
-        "cy",
-        *["skew"] * bool(skew),
-        *(name for name in COEFFICIENTS if name in chosen),
-    ]
-    sightings = _sightings(points, pixels)
-    views, inner = _padded(sightings), _first_lens(sightings, height, width)
-    xp, total = namespace(inner), sum(each.points.shape[0] for each in sightings)
-    if (spare := 2 * total - 6 * len(sightings) - len(names)) < 0:
-        raise FitError(f"{total} points in {len(sightings)} views are too few for {len(names)} parameters")
-
-    (fx, slant, cx), (_, fy, cy), _ = to_numpy(inner).tolist()
-    poses = (xp.stack(parts) for parts in zip(*(each.pose(inner) for each in sightings), strict=True))
-    start = State(like([fx, fy, cx, cy, slant * bool(skew), *[0.0] * 5], inner), *poses)
-    state, covariance = adjust(views, start, names)
-    _check_tilts(sightings, state)
-    squares = xp.sum(reprojection_errors(views, state) ** 2, axis=(1, 2))
-    noise = math.sqrt(float(xp.sum(squares)) / max(spare, 1))
-    doubts = to_numpy(xp.sqrt(xp.linalg.diagonal(covariance))).tolist()
-    fx, fy, cx, cy, slant = xp.unstack(state.inner[:5])
-    if not all(
-        max(noise, _LEAST_NOISE) * doubt < _MOST_DOUBT * min(float(fx), float(fy)) for doubt in doubts[:4]
-    ):
-        raise FitError(f"the views do not determine the lens; {_ADVICE}")
-
-    inner, coefficients = (
-        matrix_of([[fx, slant, cx], [0 * fx, fy, cy], [0 * fx, 0 * fx, 0 * fx + 1]]),
-        state.inner[5:],
-    )
-    cameras = [
-        trusted(Camera, K=inner, R=rotation, t=shift - rotation @ each.center, distortion=coefficients)
-        for each, rotation, shift in zip(
-            sightings, xp.unstack(state.rotations), xp.unstack(state.shifts), strict=True
-        )
-    ]
-    errors = xp.sqrt(squares / xp.sum(views.weights, axis=(1, 2)))
-    uncertainty = {name: noise * doubt for name, doubt in zip(names, doubts, strict=True)}
-    return Calibration(
-        inner, coefficients, cameras, math.sqrt(float(xp.sum(squares)) / total), errors, uncertainty
-    )
+    return _calibrate(points, pixels, *image_shape(shape), names)

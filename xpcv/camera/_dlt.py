@@ -1,18 +1,17 @@
 """A camera from one view of known points."""
 
-from typing import Any
-
-from xpcv._typing import Array
+from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import is_array, like, namespace, to_numpy
 from xpcv.backend.checks import FitError, as_points
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import cache_chunks
 from xpcv.camera._pinhole import Camera
-from xpcv.fit._problem import framed
+from xpcv.fit._normalization import normalize
+from xpcv.fit._problem import on_host_if_few
 from xpcv.geometry._homogeneous import with_ones
 
 
-def as_view(points: Any, pixels: Any) -> tuple[Array, Array]:
+def as_view(points: ArrayLike, pixels: ArrayLike) -> tuple[Array, Array]:
     """(N, 3) points, which may come as (N, 2) on the plane z = 0, and their (N, 2) pixels, on one device."""
     listed = not is_array(points)
     points, pixels = as_points(points, "points", dimensions=(2, 3)), as_points(pixels, "pixels")
@@ -29,7 +28,7 @@ def projection_matrix(points: Array, pixels: Array) -> Array:
     xp = namespace(points)
     if points.shape[0] < 6:
         raise FitError(f"a camera needs at least 6 points, got {points.shape[0]}")
-    (space, (world,)), (image, (sensor,)) = framed(points, 1), framed(pixels, 1)
+    (space, (world,)), (image, (sensor,)) = normalize(points), normalize(pixels)
     space = with_ones(space)
     # Each part's equations shrink to 12 with the same sum of squares, without the loss of forming AᵀA.
     parts = []
@@ -39,8 +38,8 @@ def projection_matrix(points: Array, pixels: Array) -> Array:
         down = xp.concat([0 * own, own, -seen[:, 1:] * own], axis=1)
         parts.append(xp.linalg.qr(xp.concat([across, down]))[1])
     _, values, vectors = xp.linalg.svd(xp.concat(parts), full_matrices=False)
-    largest, *_, runner_up, least = to_numpy(values).tolist()
-    if runner_up < max(1e-7 * largest, 2 * least):
+    largest, *_, second_least, least = to_numpy(values).tolist()
+    if second_least < max(1e-7 * largest, 2 * least):
         raise FitError("the points determine no camera: they are coplanar, or do not match the pixels")
     return (
         like(sensor.matrix(inverse=True), space)
@@ -49,16 +48,35 @@ def projection_matrix(points: Array, pixels: Array) -> Array:
     )
 
 
+def _solve(points: Array, pixels: Array) -> Camera:
+    return Camera.from_matrix(projection_matrix(points, pixels))
+
+
 @public
-def dlt(points: Any, pixels: Any) -> Camera:
-    """The camera that sees (N, 3) points at (N, 2) pixels, by the normalised direct linear transform.
+def dlt(points: ArrayLike, pixels: ArrayLike) -> Camera:
+    """The camera that sees known points at given pixels, by the normalised direct linear transform.
 
     It needs six points that are not coplanar, and raises `FitError` otherwise. `calibrate` refines the
     result and adds distortion. (Hartley and Zisserman 2004, section 7.1.)
 
+    Parameters
+    ----------
+    points : array, shape (N, 3)
+        Points of the world.
+    pixels : array, shape (N, 2)
+        Where they appear.
+
+    Returns
+    -------
+    camera : Camera
+        Without distortion.
+
+    Examples
+    --------
     >>> cube = [(x, y, z) for x in (0, 1) for y in (0, 1) for z in (0, 1)]
     >>> camera = Camera([[500, 0, 320], [0, 500, 240], [0, 0, 1]], t=(1, 2, 5))
     >>> dlt(cube, camera.project(cube)).center.round(6).tolist()
     [-1.0, -2.0, -5.0]
     """
-    return Camera.from_matrix(projection_matrix(*as_view(points, pixels)))
+    points, pixels = as_view(points, pixels)
+    return on_host_if_few(_solve, points.shape[0])(points, pixels)

@@ -1,7 +1,5 @@
 """Brown's lens model (1966), on coordinates at unit depth. The coefficients are (k1, k2, p1, p2, k3)."""
 
-import math
-
 from xpcv._typing import Array, DType
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.dispatch import op
@@ -9,32 +7,34 @@ from xpcv.backend.primitives import cache_chunks
 from xpcv.transform._sampling import project_grid
 
 COEFFICIENTS = ("k1", "k2", "p1", "p2", "k3")
-_NEWTON_STEPS, _LONGEST_STEP = 30, 0.25
+# Newton's method starts from the centre with steps of limited length, so that it cannot leap over a fold.
+# It ends with a step this short.
+_NEWTON_STEPS, _MAX_STEP, _TOLERANCE = 30, 0.25, 1e-9
 
 
 def distort(x: Array, y: Array, coefficients: Array) -> tuple[Array, Array]:
     k1, k2, p1, p2, k3 = namespace(coefficients).unstack(coefficients)
     r2 = x * x + y * y
-    gain = 1 + r2 * (k1 + r2 * (k2 + r2 * k3)) + 2 * (p1 * y + p2 * x)
-    return x * gain + p2 * r2, y * gain + p1 * r2
+    factor = 1 + r2 * (k1 + r2 * (k2 + r2 * k3)) + 2 * (p1 * y + p2 * x)
+    return x * factor + p2 * r2, y * factor + p1 * r2
 
 
-def distortion_slopes(x: Array, y: Array, coefficients: Array) -> tuple[Array, Array, Array]:
+def distortion_jacobian(x: Array, y: Array, coefficients: Array) -> tuple[Array, Array, Array]:
     """The xx, xy and yy entries of the Jacobian of `distort`, which is symmetric."""
     k1, k2, p1, p2, k3 = namespace(coefficients).unstack(coefficients)
     r2 = x * x + y * y
-    gain = 1 + r2 * (k1 + r2 * (k2 + r2 * k3)) + 2 * (p1 * y + p2 * x)
+    factor = 1 + r2 * (k1 + r2 * (k2 + r2 * k3)) + 2 * (p1 * y + p2 * x)
     rise = 2 * (k1 + r2 * (2 * k2 + 3 * r2 * k3))
     return (
-        gain + x * (rise * x + 4 * p2),
+        factor + x * (rise * x + 4 * p2),
         rise * x * y + 2 * (p1 * x + p2 * y),
-        gain + y * (rise * y + 4 * p1),
+        factor + y * (rise * y + 4 * p1),
     )
 
 
 def is_unfolded(x: Array, y: Array, coefficients: Array) -> Array:
     """Far enough out, a polynomial turns back on itself, as no lens does."""
-    xx, xy, yy = distortion_slopes(x, y, coefficients)
+    xx, xy, yy = distortion_jacobian(x, y, coefficients)
     return (xx > 0) & (xx * yy > xy * xy)
 
 
@@ -59,27 +59,35 @@ def distorted_grid(
     return xy
 
 
-def undistort(u: Array, v: Array, coefficients: Array) -> tuple[Array, Array]:
-    """The inverse of `distort`; NaN where there is none."""
-    xp = namespace(u)
-    given = xp.reshape(xp.stack([u, v]), (2, math.prod(u.shape)))
-    found = xp.empty_like(given)
-    for part in cache_chunks(given.shape[1], 4, u):
-        found[0, part], found[1, part] = _newton(given[0, part], given[1, part], coefficients)
-    return xp.reshape(found[0, :], u.shape), xp.reshape(found[1, :], u.shape)
+@op("lens")
+def invert_lens(
+    pixels: Array, inner: Array, coefficients: Array, steps: int, max_step: float, tolerance: float
+) -> Array:
+    """The (N, 3) points at depth 1 that (N, 2) pixels show, by Newton's method; NaN where there is none."""
+    xp = namespace(pixels)
+    v = (pixels[:, 1] - inner[1, 2]) / inner[1, 1]
+    u = (pixels[:, 0] - inner[0, 2] - inner[0, 1] * v) / inner[0, 0]
+    points = xp.stack([u, v, xp.ones_like(u)], axis=1)
+    for part in cache_chunks(u.shape[0] if xp.any(coefficients != 0) else 0, 4, u):
+        x, y = 0 * u[part], 0 * v[part]
+        for step in range(steps):
+            distorted, (xx, xy, yy) = distort(x, y, coefficients), distortion_jacobian(x, y, coefficients)
+            du, dv, determinant = u[part] - distorted[0], v[part] - distorted[1], xx * yy - xy * xy
+            dx, dy = (yy * du - xy * dv) / determinant, (xx * dv - xy * du) / determinant
+            length, scale = xp.sqrt(dx * dx + dy * dy), 1 + x * x + y * y
+            fraction = xp.minimum(max_step * scale / length, 1.0)
+            x, y = x + fraction * dx, y + fraction * dy
+            if step % 3 == 2 and not xp.any(length > tolerance * scale):
+                break
+        found = (length <= tolerance * scale) & is_unfolded(x, y, coefficients)
+        points[part, 0], points[part, 1] = xp.where(found, x, xp.nan), xp.where(found, y, xp.nan)
+    return points
 
 
-def _newton(u: Array, v: Array, coefficients: Array) -> tuple[Array, Array]:
-    """It starts from the centre with steps of limited length, so that it cannot leap over a fold."""
-    xp, x, y = namespace(u), 0 * u, 0 * v
-    for step in range(_NEWTON_STEPS):
-        landed, (xx, xy, yy) = distort(x, y, coefficients), distortion_slopes(x, y, coefficients)
-        du, dv, determinant = u - landed[0], v - landed[1], xx * yy - xy * xy
-        dx, dy = (yy * du - xy * dv) / determinant, (xx * dv - xy * du) / determinant
-        length, reach = xp.sqrt(dx * dx + dy * dy), _LONGEST_STEP * (1 + x * x + y * y)
-        share = reach / xp.maximum(length, reach)
-        x, y = x + share * dx, y + share * dy
-        if step % 3 == 2 and not xp.any(length > 1e-9):
-            break
-    found = (length < 1e-7 * reach) & is_unfolded(x, y, coefficients)
-    return xp.where(found, x, xp.nan), xp.where(found, y, xp.nan)
+def from_pixels(pixels: Array, inner: Array, coefficients: Array) -> Array:
+    """`invert_lens` for (..., 2) pixels."""
+    xp = namespace(pixels)
+    points = invert_lens(
+        xp.reshape(pixels, (-1, 2)), inner, coefficients, _NEWTON_STEPS, _MAX_STEP, _TOLERANCE
+    )
+    return xp.reshape(points, (*pixels.shape[:-1], 3))

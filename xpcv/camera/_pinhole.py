@@ -1,34 +1,36 @@
 """The pinhole camera."""
 
 import dataclasses
-from typing import Any, Self
+from typing import Self, cast
 
-from xpcv._typing import Array, ChannelAxis, PathLike
-from xpcv.backend.arrays import as_array, is_host, like, namespace, to_numpy
+from xpcv._typing import Array, ArrayLike, ChannelAxis, PathLike, Shape
+from xpcv.backend.arrays import as_array, host_namespace, like, namespace, to_numpy
 from xpcv.backend.checks import image_shape
 from xpcv.backend.dtypes import measurement_dtype
 from xpcv.backend.entry import checks_fields, public
 from xpcv.backend.images import as_stack
 from xpcv.backend.storage import load_model, save_model
 from xpcv.camera import _lens as lens
-from xpcv.geometry import Homography, Rigid
+from xpcv.geometry import Homography, Rigid, Transform
 from xpcv.geometry._homogeneous import as_coordinates
 from xpcv.geometry._matrices import (
     affine_matrix,
     as_parameter,
     cross,
     determinant,
-    identity,
     invert,
     rotation_3d,
+    set_fields,
+    to_device_of,
     trusted,
 )
 from xpcv.transform import remap
 
 _FORMAT = 1
+_UNSET = cast(Array, None)  # `__post_init__` puts an array in its place
 
 
-def _vector(value: Any, name: str, *sizes: int) -> Array:
+def _vector(value: ArrayLike, name: str, *sizes: int) -> Array:
     """OpenCV's rows and columns are accepted too."""
     vector = as_parameter(value, name, *(shape for n in sizes for shape in ((n,), (1, n), (n, 1))))
     return namespace(vector).reshape(vector, (-1,))
@@ -36,54 +38,68 @@ def _vector(value: Any, name: str, *sizes: int) -> Array:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Camera:
-    """A world point X lies at R X + t before the camera, with x to the right, y down and z ahead.
+    """A pinhole camera. A world point X lies at R X + t before it, with x to the right, y down and z ahead.
 
-    `K` is the upper triangular matrix of focal lengths and principal point. `R` may be given as an axis
-    with the angle as its length. `distortion` is (k1, k2, p1, p2, k3), as in OpenCV; missing ones are 0.
+    Attributes
+    ----------
+    K : array, shape (3, 3)
+        The upper triangular matrix of focal lengths and principal point.
+    R : array, shape (3, 3)
+        The rotation, by default none. It may be given as an axis with the angle as its length.
+    t : array, shape (3,)
+        The translation, by default 0.
+    distortion : array, shape (5,)
+        (k1, k2, p1, p2, k3), as in OpenCV. Those that are not given are 0.
 
+    Examples
+    --------
     >>> Camera([[500, 0, 320], [0, 500, 240], [0, 0, 1]], t=(0, 0, 5)).project([[1, 0, 0]]).tolist()
     [[420.0, 240.0]]
     """
 
     K: Array
-    R: Array = None
-    t: Array = None
-    distortion: Array = dataclasses.field(default=None, kw_only=True)
+    R: Array = _UNSET
+    t: Array = _UNSET
+    distortion: Array = dataclasses.field(default=_UNSET, kw_only=True)
 
     @checks_fields
     def __post_init__(self) -> None:
         given = self.K, self.R, self.t, self.distortion
-        inner = to_numpy(as_parameter(self.K, "K", (3, 3)))
-        xp = namespace(inner)
-        if (
-            xp.any(xp.abs(xp.tril(inner, k=-1)) > 1e-9)
-            or abs(inner[2, 2] - 1) > 1e-9
-            or min(inner[0, 0], inner[1, 1]) <= 0
-        ):
+        inner, rotation, shift, coefficients = to_numpy(given)
+        xp, inner = host_namespace, as_parameter(inner, "K", (3, 3))
+        is_triangular = xp.max(xp.abs(xp.tril(inner, k=-1))) <= 1e-9 and xp.abs(inner[2, 2] - 1) <= 1e-9
+        if not is_triangular or inner[0, 0] <= 0 or inner[1, 1] <= 0:
             raise ValueError("K must be [[fx, skew, cx], [0, fy, cy], [0, 0, 1]] with fx and fy above 0")
-        rotation = identity(3, inner) if self.R is None else to_numpy(as_array(self.R, "R"))
+        rotation = xp.eye(3) if rotation is None else as_array(rotation, "R")
         rotation = (
             rotation_3d(_vector(rotation, "R", 3))
             if rotation.size == 3
             else as_parameter(rotation, "R", (3, 3))
         )
-        if determinant(rotation) < 0 or xp.max(xp.abs(rotation.mT @ rotation - identity(3, inner))) > 1e-3:
+        if determinant(rotation) < 0 or xp.max(xp.abs(rotation.mT @ rotation - xp.eye(3))) > 1e-3:
             raise ValueError("R must be a rotation, with no reflection")
-        shift = xp.zeros(3) if self.t is None else _vector(self.t, "t", 3)
+        shift = xp.zeros(3) if shift is None else _vector(shift, "t", 3)
         coefficients = (
-            xp.zeros(0)
-            if self.distortion is None
-            else to_numpy(_vector(self.distortion, "distortion", 5, 4, 2, 1))
+            xp.zeros(5) if coefficients is None else _vector(coefficients, "distortion", 5, 4, 2, 1)
         )
-        parts = inner, rotation, shift, xp.concat([coefficients, xp.zeros(5 - coefficients.shape[0])])
-        place = next((part for part in given if not is_host(part)), inner)
-        for field, part in zip(dataclasses.fields(self), parts, strict=True):
-            object.__setattr__(self, field.name, like(part, place))
+        coefficients = xp.concat([coefficients, xp.zeros(5 - coefficients.shape[0])])
+        set_fields(self, given, K=inner, R=rotation, t=shift, distortion=coefficients)
 
     @classmethod
     @public
-    def from_matrix(cls, P: Any) -> Self:
-        """The camera of a 3×4 projection matrix of any scale and sign, by RQ decomposition."""
+    def from_matrix(cls, P: ArrayLike) -> Self:
+        """Split a projection matrix, by RQ decomposition.
+
+        Parameters
+        ----------
+        P : array, shape (3, 4)
+            A projection matrix of any scale and sign.
+
+        Returns
+        -------
+        camera : Camera
+            Without distortion.
+        """
         matrix = as_parameter(P, "P", (3, 4))
         xp, rows = namespace(matrix), matrix[:, :3]
         volume = float(determinant(rows) / xp.prod(xp.linalg.vector_norm(rows, axis=1)))
@@ -95,7 +111,7 @@ class Camera:
         right = right / xp.linalg.vector_norm(right)
         rotation = xp.stack([right, cross(ahead, right), ahead])
         inner = xp.triu(matrix[:, :3] @ rotation.mT)
-        return cls(inner / inner[2, 2], rotation, invert(inner) @ matrix[:, 3])
+        return to_device_of((P,), cls(inner / inner[2, 2], rotation, invert(inner) @ matrix[:, 3]))
 
     @property
     @public
@@ -112,70 +128,131 @@ class Camera:
     @property
     @public
     def center(self) -> Array:
+        """Where the camera is in the world."""
         return -(invert(self.R) @ self.t)
 
-    def _from_pixels(self, pixels: Any) -> tuple[Array, Array]:
-        pixels = as_coordinates(pixels, (2,), "pixels")
-        inner = like(self.K, pixels)
-        y = (pixels[..., 1] - inner[1, 2]) / inner[1, 1]
-        return (pixels[..., 0] - inner[0, 2] - inner[0, 1] * y) / inner[0, 0], y
-
     @public
-    def project(self, points: Any) -> Array:
-        """The (..., 2) pixels of (..., 3) world points. Those that are not ahead of the camera give NaN."""
-        seen = self.pose(points)
+    def project(self, points: ArrayLike) -> Array:
+        """Find where points appear in the image.
+
+        Parameters
+        ----------
+        points : array, shape (..., 3)
+            Points of the world.
+
+        Returns
+        -------
+        pixels : array, shape (..., 2)
+            NaN for points that are not ahead of the camera.
+        """
+        points = as_coordinates(points, (3,))
+        seen = points @ like(self.R, points).mT + like(self.t, points)
         depth = namespace(seen).where(seen[..., 2] > 0, seen[..., 2], float("nan"))
         x, y = seen[..., 0] / depth, seen[..., 1] / depth
         return lens.to_pixels(*lens.distort(x, y, like(self.distortion, seen)), like(self.K, seen))
 
     @public
-    def normalize(self, pixels: Any) -> Array:
-        """The (..., 3) points at depth 1, in the camera's coordinates, that (..., 2) pixels show."""
-        x, y = self._from_pixels(pixels)
-        xp = namespace(x)
-        if xp.any(like(self.distortion, x) != 0):
-            x, y = lens.undistort(x, y, like(self.distortion, x))
-        return xp.stack([x, y, xp.ones_like(x)], axis=-1)
+    def normalize(self, pixels: ArrayLike) -> Array:
+        """Find the points at depth 1 that pixels show.
+
+        Parameters
+        ----------
+        pixels : array, shape (..., 2)
+            (x, y) in the image.
+
+        Returns
+        -------
+        points : array, shape (..., 3)
+            In the camera's coordinates.
+        """
+        pixels = as_coordinates(pixels, (2,), "pixels")
+        return lens.from_pixels(pixels, like(self.K, pixels), like(self.distortion, pixels))
 
     @public
-    def rays(self, pixels: Any) -> Array:
-        """The (..., 3) unit directions in the world, from `center`, that (..., 2) pixels look along."""
+    def rays(self, pixels: ArrayLike) -> Array:
+        """Find the directions that pixels look along.
+
+        Parameters
+        ----------
+        pixels : array, shape (..., 2)
+            (x, y) in the image.
+
+        Returns
+        -------
+        directions : array, shape (..., 3)
+            Unit vectors in the world, from `center`.
+        """
         seen = self.normalize(pixels)
         rays = seen @ invert(like(self.R, seen)).mT
         return rays / namespace(rays).linalg.vector_norm(rays, axis=-1, keepdims=True)
 
     @public
-    def undistort_points(self, pixels: Any) -> Array:
-        """Where pixels would lie without distortion; NaN where the lens model reaches no such pixel."""
+    def undistort_points(self, pixels: ArrayLike) -> Array:
+        """Find where pixels would lie without distortion.
+
+        Parameters
+        ----------
+        pixels : array, shape (..., 2)
+            (x, y) in the image.
+
+        Returns
+        -------
+        pixels : array, shape (..., 2)
+            NaN where the lens model reaches no such pixel.
+        """
         seen = self.normalize(pixels)
         return lens.to_pixels(seen[..., 0], seen[..., 1], like(self.K, seen))
 
     @public
     def undistort(
         self,
-        image: Any,
+        image: ArrayLike,
         *,
-        transform: Any = None,
-        shape: Any = None,
+        transform: Transform | ArrayLike | None = None,
+        shape: Shape | None = None,
         order: int = 1,
-        fill: Any = 0,
+        fill: ArrayLike = 0,
         channel_axis: ChannelAxis = "auto",
     ) -> Array:
         """The image as a lens without distortion, and with the same `K`, would have taken it.
 
-        `transform` then moves it as `transform.warp` would, into `shape`, in the same resampling.
+        Parameters
+        ----------
+        image : array, shape (..., H, W) or (..., H, W, C)
+            A photo by this camera.
+        transform : Transform or array of shape (3, 3), optional
+            Then moves it as `transform.warp` would, in the same resampling.
+        shape : (int, int), optional
+            The result's (H, W), by default the image's.
+        order : {0, 1, 3}
+            Nearest, bilinear or bicubic interpolation.
+        fill : float or one per channel
+            The value where the photo shows nothing.
+
+        Returns
+        -------
+        undistorted : array
+            With the image's dtype and channels.
         """
         stack = as_stack(image, channel_axis)[0]
         inner = like(self.K, stack)
-        forward = inner if transform is None else like(Homography(transform).matrix, stack) @ inner
-        shape = stack.shape[1:3] if shape is None else image_shape(shape)
+        forward = (
+            inner if transform is None else like(Homography(cast(Array, transform)).matrix, stack) @ inner
+        )
+        size = (stack.shape[1], stack.shape[2]) if shape is None else image_shape(shape)
         xy = lens.distorted_grid(
-            invert(forward), like(self.distortion, stack), inner, shape, measurement_dtype(stack)
+            invert(forward), like(self.distortion, stack), inner, size, measurement_dtype(stack)
         )
         return remap(image, xy, order=order, fill=fill, channel_axis=channel_axis)
 
     def save(self, path: PathLike) -> None:
-        """Write an .npz with the arrays K, R, t and distortion, which OpenCV takes as they are."""
+        """Write an .npz with the arrays K, R, t and distortion, which OpenCV takes as they are.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        """
         save_model(
             path,
             "camera",
@@ -185,11 +262,23 @@ class Camera:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
+        """Read a saved camera.
+
+        Parameters
+        ----------
+        path : str or path
+            A file that `save` wrote.
+
+        Returns
+        -------
+        camera : Camera
+            On the host.
+        """
         return load_model(
             path, "camera", _FORMAT, lambda f: cls(f["K"], f["R"], f["t"], distortion=f["distortion"])
         )
 
 
-def as_camera(camera: Any) -> Camera:
+def as_camera(camera: Camera | ArrayLike) -> Camera:
     """A camera, or its projection matrix."""
     return camera if isinstance(camera, Camera) else Camera.from_matrix(camera)

@@ -2,9 +2,9 @@
 
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from xpcv._typing import Array
+from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import as_array, device, host_namespace, like, namespace, to_numpy
 from xpcv.backend.checks import as_points
 from xpcv.backend.primitives import gather
@@ -12,10 +12,15 @@ from xpcv.fit._normals import fit_leaf_normals, fit_normals
 from xpcv.geometry._kdtree import as_searchable, build_tree, find_neighbors, match_points
 
 ANY_DISTANCE = 1e17
+_NEIGHBORS = {2: 5, 3: 10}  # that give a normal, by the points' dimensions
+_PROBES = 64  # the points whose neighbourhoods stand for the cloud's
+# A surface has so many points, at most this fraction of its local variance along the normal, and normals
+# that vary this much in every direction. The last rules out a single plane, on which steps could slide.
+_MIN_SURFACE_POINTS, _MAX_ROUGHNESS, _MIN_NORMAL_VARIANCE = 50, 0.08, 0.01
 _GOLDEN = round((math.sqrt(5) - 1) / 2 * 2**32)
 
 
-def as_cloud(cloud: Any, name: str) -> Array:
+def as_cloud(cloud: ArrayLike, name: str) -> Array:
     """(N, D) points, or those of the true pixels of a bool image in raster order."""
     cloud = as_array(getattr(cloud, "xy", cloud), name)
     xp = namespace(cloud)
@@ -36,7 +41,7 @@ def _spread_rows(total: int, count: int) -> Array:
 
 
 def thinned(points: Array, count: int) -> Array:
-    """At most `count` rows: one from each equal run, at a place that keeps no step with scan lines."""
+    """At most `count` rows: one from each equal run, at an offset that does not alias with scan lines."""
     if (total := points.shape[0]) <= count:
         return points
     return gather(points, like(_spread_rows(total, count), points))
@@ -45,18 +50,20 @@ def thinned(points: Array, count: int) -> Array:
 def without_repeats(points: Array) -> Array:
     """The distinct rows, in their order. Equal rows are neighbours along a slanted direction."""
     xp = namespace(points)
-    order = xp.argsort(sum(points[:, axis] * math.pi**axis for axis in range(points.shape[1])))
+    order = xp.argsort(xp.sum(points * like([1, math.pi, math.pi**2][: points.shape[1]], points), axis=1))
     ordered = gather(points, order)
     later = order[1:][xp.any(ordered[1:, :] != ordered[:-1, :], axis=1)]
     return gather(points, xp.sort(xp.concat([order[:1], later])))
 
 
-class Texture(NamedTuple):
+class CloudStatistics(NamedTuple):
     """The usual distance between neighbours, how far from flat they lie, and whether they form a surface."""
 
     spacing: float
     thickness: float
     is_surface: bool
+    # The distance to the very nearest neighbour, for the nearer third of the points.
+    gap: float
     has_repeats: bool
 
 
@@ -68,22 +75,29 @@ class Cloud:
 
     def _patches(self, points: Array) -> Array:
         total, size = self.points.shape
-        return find_neighbors(as_searchable(points), self.tree, min(total, 5 * size - 5), ANY_DISTANCE)
+        return find_neighbors(as_searchable(points), self.tree, min(total, _NEIGHBORS[size]), ANY_DISTANCE)
 
     @functools.cached_property
-    def texture(self) -> Texture:
-        xp, probes = namespace(self.points), thinned(self.points, 64)
+    def statistics(self) -> CloudStatistics:
+        xp, probes = namespace(self.points), thinned(self.points, _PROBES)
         rows = self._patches(probes)
         gaps = xp.sqrt(xp.sum((gather(self.points, rows) - probes[:, None, :]) ** 2, axis=2))
-        shapes = fit_normals(self.points, rows)
-        ordered = xp.sort(xp.stack([gaps[:, -1], shapes[:, -1], gaps[:, min(1, gaps.shape[1] - 1)]]), axis=1)
-        reaches, roughnesses, nearest = to_numpy(ordered).tolist()
-        reach, roughness = reaches[len(reaches) // 2], roughnesses[len(reaches) // 2]
-        # A surface whose normals never point some way, such as a single plane, could slide that way.
-        turning = float(xp.linalg.eigvalsh(shapes[:, :-1].mT @ shapes[:, :-1])[0]) / probes.shape[0]
-        is_surface = self.points.shape[0] >= 50 and roughness < 0.08 and turning > 0.01
-        return Texture(
-            reach / 2, reach * math.sqrt(max(roughness, 0)), is_surface, nearest[len(nearest) // 8] == 0
+        normals = fit_normals(self.points, rows)
+        ordered = xp.sort(xp.stack([gaps[:, -1], normals[:, -1], gaps[:, min(1, gaps.shape[1] - 1)]]), axis=1)
+        radii, roughnesses, nearest = to_numpy(ordered).tolist()
+        radius, roughness = radii[len(radii) // 2], roughnesses[len(radii) // 2]
+        normal_variance = float(xp.linalg.eigvalsh(normals[:, :-1].mT @ normals[:, :-1])[0]) / probes.shape[0]
+        is_surface = (
+            self.points.shape[0] >= _MIN_SURFACE_POINTS
+            and roughness < _MAX_ROUGHNESS
+            and normal_variance > _MIN_NORMAL_VARIANCE
+        )
+        return CloudStatistics(
+            radius / 2,
+            radius * math.sqrt(max(roughness, 0)),
+            is_surface,
+            nearest[len(nearest) // 3],
+            nearest[len(nearest) // 8] == 0,
         )
 
     @functools.cached_property
@@ -97,3 +111,9 @@ class Cloud:
 
     def match(self, points: Array, matrix: Array, limit: float = ANY_DISTANCE) -> tuple[Array, Array, Array]:
         return match_points(points, matrix, self.points, self.tree, limit)
+
+    def offsets(self, points: Array, rows: Array) -> tuple[Array, Array]:
+        """The normals at some rows, and how far along them the rows lie from as many points."""
+        patches, owners = self.normals
+        normals = gather(patches, gather(owners, rows))[:, :-1]
+        return normals, namespace(points).sum(normals * (gather(self.points, rows) - points), axis=1)

@@ -1,76 +1,103 @@
-"""What the fitting loops ask of a model. They know no geometry themselves."""
+"""What the fitting loops ask of a model. They know no geometry, so a new model is one `Estimator`."""
 
 import abc
 import math
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
 from xpcv._typing import Array
-from xpcv.backend.arrays import as_array, namespace
-from xpcv.backend.checks import integer
+from xpcv.backend.arrays import namespace, to_numpy
+from xpcv.backend.models import LocalOptimization, Tolerances
+from xpcv.fit._normalization import EXTENT, Normalization
+
+TOLERANCES = Tolerances(min_area=1e-9, min_variance=1e-12, penalty=100.0, ridge=1e-11)
+LOCAL_OPTIMIZATION = LocalOptimization(
+    leniency=2.0, candidates=3, shrinking=(6.0, 3.0, 1.5, 1.0), softness=4.0, resolution=1 / 64
+)
+# Points are too thin in a direction whose variance is below both this multiple of the noise's and this
+# fraction of the largest.
+_THIN_NOISE, _THIN_FRACTION = 3.0, 1e-3
 
 
-class Model(Protocol):
-    """Your own model: a class or object with these three members, written for whole batches.
+class SearchOptions(NamedTuple):
+    """How RANSAC searches. It need not be sure of finding a model with fewer than `min_inliers`."""
 
-    It may also have `build(parameters)`, which turns one row of parameters into `Fit.model`.
-
-    >>> import numpy, xpcv
-    >>> class Level:
-    ...     sample_size = 1
-    ...     def solve(self, values, weights):
-    ...         return (values * weights).sum(1, keepdims=True) / weights.sum(1, keepdims=True)
-    ...     def residuals(self, parameters, values):
-    ...         return values - parameters
-    >>> xpcv.fit.ransac(Level, numpy.array([5, 5, 90, 5, 5, -7, 5]), threshold=1).model.tolist()
-    [5.0]
-    """
-
-    sample_size: int
-    """The fewest rows of data that determine the model."""
-
-    def solve(self, *data: Array, weights: Array) -> Array:
-        """(B, P) least-squares parameters for (B, N, ...) data and (B, N) weights; NaN where degenerate."""
-
-    def residuals(self, parameters: Array, *data: Array) -> Array:
-        """The (B, N) distances of (N, ...) data from each of (B, P) models. The sign is ignored."""
+    key: int
+    confidence: float
+    max_iterations: int
+    min_inliers: float = 0
+    sample_size: int | None = None
+    optimization: LocalOptimization = LOCAL_OPTIMIZATION
 
 
-class Frame(NamedTuple):
-    """How one array of points was centred and scaled: by subtracting `center` and dividing by `unit`."""
+class Support(NamedTuple):
+    """A refitted (1, P) model, its (P,) copy on the host, and what the data say for it."""
 
-    center: list[float]
-    unit: float
+    model: Array
+    parameters: Array
+    inliers: Array
+    size: float
+    # The outliers just beyond the threshold.
+    nearby: float
+    # The sum of the inliers' squared residuals.
+    squares: float
+    # A threshold that would have done as well.
+    precision: float
+    # The inliers that are distinct in every image.
+    distinct: float
+    # The fraction of triangles of inlying matches that are lower than the precision.
+    slivers: float
 
-    def matrix(self, *, inverse: bool = False) -> list[list[float]]:
-        size, scale = len(self.center), self.unit if inverse else 1 / self.unit
-        shift = self.center if inverse else [-value * scale for value in self.center]
-        rows = [[scale * (i == j) for j in range(size)] + [shift[i]] for i in range(size)]
-        return [*rows, [0.0] * size + [1.0]]
+
+class Hypothesis(NamedTuple):
+    """A (1, P) model or None, its MSAC score and inlier count, and the iterations that it took."""
+
+    model: Array | None = None
+    score: float = 0.0
+    inliers: int = 0
+    iterations: int = 0
+    support: Support | None = None
+
+    def loses_to(self, score: float) -> bool:
+        return score > self.score + LOCAL_OPTIMIZATION.resolution
 
 
 class Estimator(abc.ABC):
     """A model as the loops see it: data are the rows of one (N, W) array, and models the rows of (M, P).
 
-    A model that the data do not determine is a row of NaN.
+    A model that the data do not determine is a row of NaN. Only the abstract methods are required.
     """
 
     name: str
     # The rows that determine a model, those that `solve` needs, and the models that one sample can give.
     sample_size: int
-    least_size: int
+    min_points: int
     solutions = 1
     # The most samples to draw for each iteration, if `solve_minimal` rejects many.
     draws = 1
+    # A row is this many points, of so many dimensions; and whether they must share one unit of length.
+    sides = 1
+    dimensions = 2
+    shared_unit = False
     # The dimensions of a residual, and those that the points must span.
     codimension = 1
     span = 0
-    # Whether source and destination must share one unit of length.
-    shared_unit = False
     # Whether `improve` only takes a step, and so must be repeated.
     iterative = False
-    # The names under which kernels know the residual and the solvers, if they do.
-    residual_kernel: str | None = None
-    solver_kernel: str | None = None
+    # In the final refit, a row has the weight 1 / (1 + softness r² / threshold²).
+    softness = 0.0
+    # The default threshold of matches between images. Without one, it follows the noise.
+    threshold_in_pixels: float | None = None
+    # The greatest fraction of the data's extent, in each dimension, that may lie within the rms of a robust
+    # fit. It is below what outliers alone give, which is less for models that can bend to them.
+    max_spread = math.inf
+    is_builtin = True
+
+    # For kernels: see `KernelModel`.
+    kind: int | None = None
+    variant = 0
+    parameters = 0
+    tolerances = TOLERANCES
+    plane: Array | None = None
 
     @abc.abstractmethod
     def solve(self, points: Array, weights: Array) -> Array:
@@ -81,8 +108,8 @@ class Estimator(abc.ABC):
         """(M, N)"""
 
     @abc.abstractmethod
-    def build(self, model: Array, frames: list[Frame]) -> Any:
-        """What the caller gets for one row, in the caller's coordinates."""
+    def build(self, model: Array, normalizations: list[Normalization]) -> object:
+        """What the caller gets for one row, in the caller's coordinates. A built-in model is on the host."""
 
     def solve_minimal(self, samples: Array) -> Array:
         """(M · solutions, P) models through (M, sample_size, W) samples."""
@@ -96,39 +123,44 @@ class Estimator(abc.ABC):
         """The valid models nearest to rows that a step has moved."""
         return models
 
+    def resolve_degeneracy(
+        self, points: Array, best: Hypothesis, threshold: float, options: SearchOptions
+    ) -> Hypothesis | str:
+        """The search's result, a better one if degenerate samples misled it, or the reason for none."""
+        return best
 
-class UserEstimator(Estimator):
-    def __init__(self, model: Any, shapes: list[tuple[int, ...]]) -> None:
-        self.model, self.shapes = model() if isinstance(model, type) else model, shapes
-        self.name = type(self.model).__name__
-        self.sample_size = self.least_size = integer(self.model.sample_size, "sample_size", least=1)
+    def is_degenerate(
+        self, points: Array, support: Support, threshold: float, options: SearchOptions
+    ) -> bool:
+        """Whether the inliers of RANSAC fit the model and still do not determine it."""
+        xp = namespace(points)
+        mean_square = support.squares / support.size
+        return self.span > 1 and self.is_too_thin(points, xp.astype(support.inliers, xp.float64), mean_square)
 
-    def _split(self, points: Array) -> list[Array]:
-        parts, start = [], 0
-        for shape in self.shapes:
-            columns = points[..., start : start + math.prod(shape)]
-            parts.append(namespace(points).reshape(columns, (*points.shape[:-1], *shape)))
-            start += math.prod(shape)
-        return parts
+    def find_simpler_model(self, points: Array, weights: Array, mean_square: float) -> str | None:
+        """The reason to refuse a least-squares fit, if a simpler model explains the points as well."""
+        return None
 
-    def solve(self, points: Array, weights: Array) -> Array:
-        xp, count = namespace(points), weights.shape[0]
-        data = self._split(xp.broadcast_to(points, (count, *points.shape[1:])))
-        models = as_array(self.model.solve(*data, weights=weights), f"the result of {self.name}.solve")
-        if models.ndim != 2 or models.shape[0] != count:
-            raise ValueError(f"{self.name}.solve must return shape ({count}, P), got {models.shape}")
-        return xp.astype(models, xp.float64)
+    def is_too_thin(self, points: Array, weights: Array, mean_square: float) -> bool:
+        """Whether, in a direction that the model needs, the points spread no more than their noise."""
+        if self.span < 2:
+            return False
+        covariance = to_numpy(moments(points[:, -self.dimensions :], weights)[1])
+        variances = namespace(covariance).linalg.eigvalsh(covariance).tolist()
+        thin = min(_THIN_NOISE * mean_square, _THIN_FRACTION * variances[-1])
+        return bool(variances[-self.span] < max(thin, TOLERANCES.min_variance * variances[-1]))
 
-    def squared_residuals(self, models: Array, points: Array) -> Array:
-        xp, shape = namespace(points), (models.shape[0], points.shape[0])
-        residuals = self.model.residuals(models, *self._split(points))
-        residuals = as_array(residuals, f"the result of {self.name}.residuals")
-        if residuals.shape != shape:
-            raise ValueError(f"{self.name}.residuals must return shape {shape}, got {residuals.shape}")
-        return xp.astype(residuals, xp.float64) ** 2
+    def fraction_within(self, distance: float) -> float:
+        """How much of the data's extent lies within a distance of a model that runs straight across it."""
+        return (3.0, math.pi, 4.2)[self.codimension - 1] * (distance / EXTENT) ** self.codimension
 
-    def build(self, model: Array, frames: list[Frame]) -> Any:
-        return self.model.build(model) if hasattr(self.model, "build") else model
+    def min_inlier_fraction(self, precision: float) -> float:
+        """What outliers alone can give a model that bends to them."""
+        return 0.0
+
+    @property
+    def noun(self) -> str:
+        return "matches" if self.sides == 2 else "points"
 
 
 def finite(values: Array) -> Array:
@@ -140,12 +172,13 @@ def finite(values: Array) -> Array:
 def moments(points: Array, weights: Array) -> tuple[Array, Array]:
     """The weighted (M, W) means and (M, W, W) covariances of (M or 1, N, W) points."""
     xp = namespace(points)
-    shares = (weights / xp.sum(weights, axis=-1, keepdims=True))[..., None]
-    mean = shares.mT @ points
+    fractions = (weights / xp.sum(weights, axis=-1, keepdims=True))[..., None]
+    mean = fractions.mT @ points
     offsets = points - mean
-    return mean[..., 0, :], finite((shares * offsets).mT @ offsets)
+    return mean[..., 0, :], finite((fractions * offsets).mT @ offsets)
 
 
 def spans(variances: Array, dimensions: int) -> Array:
     """Whether points with these ascending principal variances span `dimensions`, beyond rounding errors."""
-    return variances[..., -dimensions] > 1e-12 * variances[..., -1] + 1e-24
+    floor = TOLERANCES.min_variance
+    return variances[..., -dimensions] > floor * (variances[..., -1] + floor)

@@ -3,68 +3,83 @@
 import dataclasses
 import functools
 import math
-from typing import Any
+from typing import Literal, TypeAlias, cast
 
-from xpcv._typing import Array
-from xpcv.backend.arrays import is_array, like, namespace, to_numpy
+from xpcv._typing import Array, ArrayLike
+from xpcv.backend.arrays import is_array, like, map_arrays, namespace, to_numpy
 from xpcv.backend.checks import choice, integer, number
 from xpcv.backend.entry import public
-from xpcv.backend.primitives import gather
 from xpcv.fit._clouds import Cloud, as_cloud, thinned, without_repeats
-from xpcv.fit._estimator import Frame
-from xpcv.fit._icp_loop import Alignment
+from xpcv.fit._free_motion import find_free_motion
+from xpcv.fit._icp_loop import SCALE_FACTOR, IcpLoss, IcpRun, Stage
 from xpcv.fit._losses import LOSSES
-from xpcv.fit._problem import EXTENT, framed, is_transform, transform_estimator
+from xpcv.fit._normalization import EXTENT, Normalization, normalize
+from xpcv.fit._problem import is_transform, on_host_if_few, transform_estimator
 from xpcv.fit._result import Fit
 from xpcv.geometry import Rigid, Transform
-from xpcv.geometry._kdtree import find_covered
+from xpcv.geometry._kdtree import Tree, find_covered
 from xpcv.geometry._matrices import affine_matrix, determinant, identity, trusted
 
-# Large clouds are first aligned by this many source and target points.
-_COARSE_SOURCE, _COARSE_TARGET = 400, 4096
-_CAUTIOUS_STEPS = 20
-_TOUCHING = 0.6  # the typical distance, in spacings, up to which no other start is tried
-# A true fit leaves near points off the surface by under one of these shares. Noise gives half the thickness.
+Start: TypeAlias = Transform | ArrayLike | Literal["centroid"] | None
+
+# A target of more points than the last is first aligned by so many source and target points.
+_COARSE_SOURCE, _COARSE_TARGET, _MAX_SMALL_TARGET = 400, 4096, 6144
+# The fraction of the iterations that is kept for the fine stage.
+_FINE_FRACTION = 0.25
+# In typical distances, how far the points may have yet to go when a stage of a large or a small cloud ends.
+# The next step would be a tenth of that, and a large cloud's distances are small.
+_LARGE_TOLERANCE, _SMALL_TOLERANCE = 0.5, 0.02
+# Beyond this typical distance in spacings, other starts are tried, with at first so many steps onto points.
+# One wins if it cuts the distance to this fraction.
+_CLOSE, _CAUTIOUS_STEPS, _CLEARLY_BETTER = 0.6, 20, 0.7
+# Like outlines touch at this typical distance, and noisy clouds at so many thicknesses, up to the last.
+_OUTLINE_DISTANCE, _THICKNESSES, _MAX_NOISY_DISTANCE = 0.05 * EXTENT, 2.0, 0.1 * EXTENT
+# A true fit leaves points off the surface by under one of these fractions. Noise gives half a thickness.
 _OFF_SPACING, _OFF_EXTENT, _OFF_THICKNESS = 0.15, 0.003, 0.8
-_GAUGES = 1000  # points that measure the error in a large cloud
-# In typical distances; with Gaussian noise, about three deviations.
-_INLIER_REACH = 7.0
-# A stage ends with a step shorter than this share of the points' distance; the next would be a tenth of it.
-_COARSE_REST, _FINE_REST, _SMALL_REST = 0.5, 0.5, 0.02
+_MEASURED_POINTS = 1000  # of a large cloud
+# Inliers lie within so many typical distances, about three deviations of Gaussian noise, or so many spacings.
+_INLIER_DISTANCES, _INLIER_SPACINGS = 7.0, 2.0
 
 
 class _CloudFit(Fit):
-    """Finds its inliers when they are first read: that searches for every point, and the fit only
-    for a sample.
-    """
+    """Finds its inliers when they are first read: that searches for every point, and the fit for a sample."""
 
-    _search: tuple[Any, ...]
+    _source: Array
+    _pose: Array
+    _tree: Tree
+    _radius: float
 
     @functools.cached_property
     def inliers(self) -> Array:
-        return public(find_covered)(*self._search)
+        return _find_inliers(self._source, self._pose, self._tree, self._radius)
+
+
+@public
+def _find_inliers(source: Array, pose: Array, tree: Tree, radius: float) -> Array:
+    return find_covered(source, pose, tree, radius)
 
 
 @dataclasses.dataclass
-class _Task:
-    """What the caller asked for. The target and the `limit` are in `frame`, and the source is not."""
+class _Registration:
+    """What the caller asked for. The target and `max_distance` are normalised, and the source is not."""
 
     source: Array
     target: Cloud
-    frame: Frame
-    model: Any
-    loss: str
-    limit: float
-    samples: int
+    normalization: Normalization
+    model: type[Transform]
+    loss: IcpLoss
+    max_distance: float
 
     def sample(self, count: int) -> Array:
-        return (thinned(self.source, count) - like(self.frame.center, self.source)) / self.frame.unit
+        center, unit = self.normalization
+        return (thinned(self.source, count) - like(center, self.source)) / unit
 
-    def reverse(self, count: int) -> Cloud | None:
-        """Matching both ways keeps a model that can shrink from collapsing."""
-        return Cloud(self.sample(count)) if self.model.generality >= 2 else None
+    def stage(self, samples: int, target: Cloud, planar: bool) -> Stage:
+        count = self.source.shape[0] if target is self.target else _COARSE_TARGET
+        reverse = Cloud(self.sample(count)) if self.model.generality >= 2 else None
+        return Stage(self.sample(samples), target, reverse, planar)
 
-    def begin(self, start: Any) -> Alignment:
+    def begin(self, start: Start) -> IcpRun:
         xp, (count, size) = namespace(self.source), self.source.shape
         if start is None:
             pose = identity(size + 1, self.source)
@@ -76,155 +91,178 @@ class _Task:
             shift = xp.mean(clouds[1], axis=0) - growth * xp.mean(clouds[0], axis=0)
             pose = affine_matrix(growth * identity(size, shift), shift)
         else:
-            pose = like((start if type(start) is self.model else self.model(start)).matrix, self.source)
+            pose = like(
+                (start if type(start) is self.model else self.model(cast(Array, start))).matrix, self.source
+            )
             if pose.shape[0] != size + 1:
                 raise ValueError(f"start must be {size}-D like the points, got a {pose.shape} matrix")
-            pose = like(self.frame.matrix(), pose) @ pose @ like(self.frame.matrix(inverse=True), pose)
-        return Alignment(self.model, self.loss, self.limit, pose)
+            forward, backward = self.normalization.matrix(), self.normalization.matrix(inverse=True)
+            pose = like(forward, pose) @ pose @ like(backward, pose)
+        return IcpRun(self.model, self.loss, self.max_distance, pose)
 
-    def align(self, start: Any, metric: str | None, most: int) -> Alignment:
-        """If the clouds do not come to touch, try again with cautious first steps, and from the centroid."""
-        cloud, count, is_large = self.target, self.source.shape[0], self.target.dense
-        if is_large:
-            cloud = Cloud(thinned(cloud.points, _COARSE_TARGET), dense=True)
-        planar = metric == "plane" or (
-            metric is None and self.model.generality < 4 and cloud.texture.is_surface
-        )
-        points = self.sample(min(self.samples, _COARSE_SOURCE if is_large else count))
-        stage = points, cloud, self.reverse(_COARSE_TARGET if is_large else count)
-        budget, rest = (most - most // 4, _COARSE_REST) if is_large else (most, _SMALL_REST)
-        best = self.begin(start)
-        best.run(*stage, planar, budget, rest)
-        # Where the noise exceeds the spacing, the nearest of all points says less than that of fewer.
-        if is_noisy := is_large and cloud.texture.is_surface and not self.target.texture.is_surface:
-            self.target = cloud
-
-        def refined(coarse: Alignment) -> Alignment:
-            run = dataclasses.replace(coarse, scale=min(coarse.scale, 3 * coarse.typical))
-            fine = self.target, self.reverse(count)
-            run.run(points, *fine, planar, min(1, most - run.iterations), _FINE_REST)  # a cheap first step
-            final_rest = _SMALL_REST if is_noisy else _FINE_REST
-            run.run(self.sample(self.samples), *fine, planar, most - run.iterations, final_rest)
-            return run
-
-        # The full cloud's finer spacing tells a true fit from a near miss far better than the coarse one.
-        if is_large and not is_noisy and best.typical <= cloud.texture.spacing:
-            finished = refined(best)
-            if best.typical <= _TOUCHING * cloud.texture.spacing or self.touches(finished):
-                return finished
+    def restart(self, best: IcpRun, stage: Stage, start: Start, until: int, tolerance: float) -> IcpRun:
+        """While the clouds are not close, try cautious first steps, and by default the centroid."""
         for again in (start, "centroid") if start is None else (start,):
-            if not best.typical > _TOUCHING * cloud.texture.spacing:
+            if not best.typical > _CLOSE * stage.target.statistics.spacing:
                 break
             run = self.begin(again)
-            run.run(*stage, False, min(_CAUTIOUS_STEPS, budget // 2), rest)
-            run.run(*stage, planar, budget - run.iterations, rest)
-            best = run if run.typical < 0.7 * best.typical else best
-        return refined(best) if is_large else best
+            run.iterate(stage._replace(planar=False), min(_CAUTIOUS_STEPS, until // 2), tolerance)
+            run.iterate(stage, until, tolerance)
+            best = run if run.typical < _CLEARLY_BETTER * best.typical else best
+        return best
 
-    def touches(self, run: Alignment) -> bool:
-        """Whether the nearer points are as near as sampling and noise allow.
+    def align(self, start: Start, metric: str | None, max_iterations: int, samples: int) -> IcpRun:
+        is_large = self.target.dense
+        cloud = Cloud(thinned(self.target.points, _COARSE_TARGET), dense=True) if is_large else self.target
+        planar = metric == "plane" if metric else self.model.generality < 4 and cloud.statistics.is_surface
+        run = self.begin(start)
+        if not is_large:
+            stage = self.stage(samples, cloud, planar)
+            run.iterate(stage, max_iterations, _SMALL_TOLERANCE)
+            return self.restart(run, stage, start, max_iterations, _SMALL_TOLERANCE)
 
-        Outlines of like shapes need only be close, and a caller's own limit is taken as the definition.
-        """
-        allowed = max(self.target.texture.spacing, 0.05 * EXTENT * (self.source.shape[1] == 2), 1e-6)
-        if run.typical <= allowed or math.isfinite(self.limit):
-            return True
-        return run.typical <= min(2 * self.source_thickness(run), 0.1 * EXTENT)
+        coarse = self.stage(min(samples, _COARSE_SOURCE), cloud, planar)
+        until = max_iterations - int(_FINE_FRACTION * max_iterations)
+        run.iterate(coarse, until, _LARGE_TOLERANCE)
+        run = self.restart(run, coarse, start, until, _LARGE_TOLERANCE)
+        # Where the noise exceeds the spacing, the nearest of all points says less than that of fewer.
+        if is_noisy := cloud.statistics.is_surface and not self.target.statistics.is_surface:
+            self.target = cloud
+        fine = self.stage(samples, self.target, planar)
+        run.scale = min(run.scale, SCALE_FACTOR * run.typical)
+        cheap = fine._replace(source=coarse.source)  # the first step is long, and needs few points
+        run.iterate(cheap, min(run.iterations + 1, max_iterations), _LARGE_TOLERANCE)
+        run.iterate(fine, max_iterations, _SMALL_TOLERANCE if is_noisy else _LARGE_TOLERANCE)
+        return run
 
-    def source_thickness(self, run: Alignment) -> float:
+    def source_thickness(self, run: IcpRun) -> float:
         count, size = self.source.shape
         growth = abs(float(determinant(run.matrix[:-1, :-1]))) ** (1 / size)
-        return growth * Cloud(self.sample(count)).texture.thickness
+        return growth * Cloud(self.sample(count)).statistics.thickness
 
-    def only_crosses(self, run: Alignment, moved: Array, rows: Array, distances: Array) -> bool:
+    def touches(self, run: IcpRun) -> bool:
+        """Whether the nearer points are as near as sampling and noise allow, or as the caller does."""
+        allowed = max(self.target.statistics.spacing, _OUTLINE_DISTANCE * (self.source.shape[1] == 2), 1e-6)
+        if run.typical <= allowed or math.isfinite(self.max_distance):
+            return True
+        return run.typical <= min(_THICKNESSES * self.source_thickness(run), _MAX_NOISY_DISTANCE)
+
+    def only_crosses(self, run: IcpRun, moved: Array, rows: Array, distances: Array) -> bool:
         """Whether points that are near the target's lie off its surface by more than noise explains.
 
-        In sparse clouds, surfaces that merely cross have many points within a spacing of each other.
+        Surfaces that merely cross have points near each other too. Those that are only alike are excused
+        if they typically come within the caller's `max_distance`.
         """
-        xp, texture = namespace(moved), self.target.texture
-        if moved.shape[1] == 2 or not texture.is_surface or math.isfinite(self.limit):
+        xp, (spacing, thickness, is_surface, *_) = namespace(moved), self.target.statistics
+        if moved.shape[1] == 2 or not is_surface or run.typical < self.max_distance < math.inf:
             return False
-        normals, owners = self.target.normals
-        gaps = gather(normals, gather(owners, rows))[:, :3] * (gather(self.target.points, rows) - moved)
-        near = distances < texture.spacing
-        misses = xp.sort(xp.where(near, xp.abs(xp.sum(gaps, axis=1)), math.inf), stable=False)
-        if (count := int(xp.count_nonzero(near))) == 0:
-            return False
-        miss = float(misses[count // 2])
-        allowed = max(
-            _OFF_SPACING * texture.spacing, _OFF_EXTENT * EXTENT, _OFF_THICKNESS * texture.thickness
+        offsets = to_numpy(
+            xp.abs(self.target.offsets(moved, rows)[1])[distances < min(spacing, self.max_distance)]
         )
-        return miss > allowed and miss > _OFF_THICKNESS * self.source_thickness(run)
+        if offsets.shape[0] == 0:
+            return False
+        offset = float(namespace(offsets).sort(offsets, stable=False)[offsets.shape[0] // 2])
+        allowed = max(
+            _OFF_SPACING * min(spacing, self.max_distance), _OFF_EXTENT * EXTENT, _OFF_THICKNESS * thickness
+        )
+        return offset > allowed and offset > _OFF_THICKNESS * self.source_thickness(run)
 
-    def conclude(self, run: Alignment) -> Fit:
-        xp, spacing = namespace(self.source), self.target.texture.spacing
+    def conclude(self, run: IcpRun) -> Fit:
+        xp, source, target = namespace(self.source), self.source, self.target
         if math.isnan(run.typical):
             reason = (
-                "the closest points determine no transform: too few are in reach, or they can slide or turn"
+                "the closest points determine no transform: too few are in range, or they can slide or turn"
             )
-            return Fit.failed(reason, self.source, run.iterations)
-        reach = min(self.limit, max(_INLIER_REACH * run.typical, 2 * spacing))
-        gauges = self.sample(_GAUGES if self.target.dense else self.source.shape[0])
-        moved, rows, distances = self.target.match(gauges, run.matrix, reach)
-        near = xp.astype(distances < reach, xp.float64)
-        estimator = transform_estimator(self.model, self.source.shape[1])
-        count, total = to_numpy(xp.stack([near, distances**2]) @ near).tolist()
+            return Fit.failed(reason, source, run.iterations)
+        radius = max(_INLIER_DISTANCES * run.typical, _INLIER_SPACINGS * target.statistics.spacing)
+        radius = min(radius, self.max_distance)
+        measured = self.sample(_MEASURED_POINTS if target.dense else source.shape[0])
+        moved, rows, distances = target.match(measured, run.matrix, radius)
+        near = distances < radius
+        weights = xp.astype(near, xp.float64)
+        count, squares = to_numpy(xp.stack([weights, distances**2]) @ weights).tolist()
+        estimator = transform_estimator(self.model, source.shape[1])
         if (
             count < estimator.sample_size
             or not self.touches(run)
             or self.only_crosses(run, moved, rows, distances)
         ):
-            return Fit.failed(
-                "the clouds do not come to touch; try a nearer start", self.source, run.iterations
-            )
-        source, pose = xp.asarray(self.source, copy=True), run.matrix @ like(self.frame.matrix(), near)
+            return Fit.failed("the clouds do not come to touch; try a nearer start", source, run.iterations)
+        if motion := find_free_motion(measured, target, run, moved, rows, near):
+            reason = f"the clouds determine no transform: they can {motion} and still fit as well"
+            return Fit.failed(reason, source, run.iterations)
+
+        model = estimator.build(to_numpy(run.matrix).reshape(-1), [self.normalization] * 2)
         return trusted(
             _CloudFit,
-            _model=estimator.build(xp.reshape(run.matrix, (-1,)), [self.frame, self.frame]),
-            rms=self.frame.unit * math.sqrt(total / count),
+            _model=map_arrays(lambda array: like(array, source), model),
+            rms=self.normalization.unit * math.sqrt(squares / count),
             iterations=run.iterations,
-            _search=(source, pose, self.target.tree, reach),
+            _source=xp.asarray(source, copy=True),
+            _pose=run.matrix @ like(self.normalization.matrix(), source),
+            _tree=target.tree,
+            _radius=radius,
         )
 
 
-def _searchable(target: Array) -> Cloud:
-    return Cloud(target, dense=target.shape[0] > 1.5 * _COARSE_TARGET)
+def _searchable(target: Array) -> tuple[Cloud, Normalization]:
+    xp, (target, (normalization,)) = namespace(target), normalize(target)
+    if not max(-float(xp.min(target)), float(xp.max(target))) < 1e15:
+        raise ValueError("target must not hold a point 1e15 times as far away as the cloud is wide")
+    cloud = Cloud(target, dense=target.shape[0] > _MAX_SMALL_TARGET)
+    if cloud.statistics.has_repeats:  # as in a mesh that lists its vertices once for each face
+        target = without_repeats(target)
+        cloud = Cloud(target, dense=target.shape[0] > _MAX_SMALL_TARGET)
+    return cloud, normalization
 
 
 @public
 def icp(
-    source: Any,
-    target: Any,
+    source: ArrayLike,
+    target: ArrayLike,
     *,
     model: type[Transform] = Rigid,
-    start: Any = None,
-    metric: str | None = None,
-    loss: str = "geman_mcclure",
+    start: Start = None,
+    metric: Literal["point", "plane"] | None = None,
+    loss: IcpLoss = "geman_mcclure",
     max_distance: float | None = None,
     max_iterations: int = 100,
     samples: int | None = 2000,
 ) -> Fit:
     """The transform that lays `source` on `target`, with no matches given. They may overlap only in part.
 
-    Each is (N, 2) or (N, 3) points, or a bool edge image. The method is local, and fails if the
-    clouds do not come to touch. The inliers are the source's points that end on the target; in a
-    large cloud, `rms` is that of a sample.
+    The method is local. It fails if the clouds do not come to touch, or if they fit as well after sliding or
+    turning, as two pipes do.
 
     Parameters
     ----------
-    start
-        A transform, or "centroid" to match centres and, if the model can, sizes. By default the identity,
-        and if that leaves them apart, the centroid.
-    metric
-        "point" or "plane": the distance to the nearest point, or to its tangent. By default "plane" if
-        the target is a curved surface or outline.
-    loss
+    source, target : array, shape (N, 2) or (N, 3), or bool array, shape (H, W)
+        Points, or edge images.
+    model : class
+        A transform class of `xpcv.geometry`.
+    start : Transform or "centroid", optional
+        "centroid" matches centres and, if the model can, sizes. By default the identity, and if that leaves
+        the clouds apart, the centroid.
+    metric : {"point", "plane"}, optional
+        The distance to the nearest point, or to its tangent. By default "plane" if the target is a curved
+        surface or outline.
+    loss : str
         One of those of `robust`, "sparse" for a p-norm with p = 0.4, or "squared".
-    max_distance
+    max_distance : float, optional
         Points farther than this from the target are ignored. Give it to align shapes that are only alike.
-    samples
+    max_iterations : int
+        The most steps from one start.
+    samples : int or None
         The most source points that steer the fit, or None for all.
 
+    Returns
+    -------
+    fit : Fit
+        Its inliers are the source's points that end on the target. In a large cloud, `rms` is that of a
+        sample.
+
+    Examples
+    --------
     >>> import numpy
     >>> points = numpy.random.default_rng(0).random((50, 2))
     >>> icp(points, points + (0.03, -0.02)).model.translation.round(6).tolist()
@@ -235,24 +273,23 @@ def icp(
     listed = not is_array(target)
     source, target = as_cloud(source, "source"), as_cloud(target, "target")
     target = like(target, source) if listed else target
-    xp, size = namespace(source, target), source.shape[1]
+    namespace(source, target)
+    size = source.shape[1]
     if target.shape[1] != size or (model.generality == 4 and size == 3):
         raise ValueError(f"a {model.__name__} cannot map {size}-D points to {target.shape[1]}-D ones")
     choice(loss, "loss", (*LOSSES, "sparse", "squared"))
     if metric is not None:
         choice(metric, "metric", ("point", "plane") if model.generality < 4 else ("point",))
-    most = integer(max_iterations, "max_iterations", least=1)
+    max_iterations = integer(max_iterations, "max_iterations", least=1)
     samples = source.shape[0] if samples is None else integer(samples, "samples", least=10)
-    limit = math.inf if max_distance is None else number(max_distance, "max_distance", above=0)
+    max_distance = math.inf if max_distance is None else number(max_distance, "max_distance", above=0)
     needed, fewest = transform_estimator(model, size).sample_size, min(source.shape[0], target.shape[0])
     if fewest < needed:
         return Fit.failed(f"too few points: {model.__name__} needs {needed}, got {fewest}", source)
 
-    target, (frame,) = framed(target, 1)
-    if not max(-float(xp.min(target)), float(xp.max(target))) < 1e15:
-        raise ValueError("target must not hold a point 1e15 times as far away as the cloud is wide")
-    cloud = _searchable(target)
-    if cloud.texture.has_repeats:  # as in a mesh that lists its vertices once for each face
-        cloud = _searchable(without_repeats(target))
-    task = _Task(source, cloud, frame, model, loss, limit / frame.unit, samples)
-    return task.conclude(task.align(start, metric, most))
+    def register(source: Array, target: Array, start: Start) -> Fit:
+        cloud, normalization = _searchable(target)
+        task = _Registration(source, cloud, normalization, model, loss, max_distance / normalization.unit)
+        return task.conclude(task.align(start, metric, max_iterations, samples))
+
+    return on_host_if_few(register, max(source.shape[0], target.shape[0]))(source, target, start)

@@ -1,10 +1,12 @@
 """Robust losses, as functions of the squared residual over the squared scale."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from xpcv._typing import Array
 from xpcv.backend.arrays import namespace
+
+LossName: TypeAlias = Literal["geman_mcclure", "huber", "tukey", "cauchy"]
 
 
 class Loss(NamedTuple):

@@ -26,7 +26,7 @@ def _normals_of(patches: Array) -> Array:
 
 @op("normals")
 def fit_normals(points: Array, rows: Array) -> Array:
-    """For (Q, K) rows of (N, D) points: the unit normal, and then the share of their variance along it."""
+    """For (Q, K) rows of (N, D) points: the unit normal, and then the fraction of their variance along it."""
     return _normals_of(gather(points, rows))
 
 

@@ -1,133 +1,119 @@
 """RANSAC (Fischler and Bolles 1981), for any model."""
 
 import dataclasses
+import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from xpcv._typing import Array
-from xpcv.backend.arrays import device, namespace
+from xpcv._typing import Array, ArrayLike, Rng
+from xpcv.backend.arrays import device, is_host, namespace
 from xpcv.backend.checks import integer, number
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, scatter, true_positions
 from xpcv.fit._clouds import thinned
-from xpcv.fit._degeneracy import FLAT_SCENE, is_too_thin, look_past_plane, rests_on_a_line
-from xpcv.fit._losses import MEDIAN_LENGTH
-from xpcv.fit._problem import EXTENT, Problem, pose_problem
-from xpcv.fit._ransac_loop import Best, Plan, as_confidence, refine_models, sampling_key, search
+from xpcv.fit._estimator import SearchOptions
+from xpcv.fit._normalization import EXTENT
+from xpcv.fit._problem import ModelLike, Problem, Residual, pose_problem
+from xpcv.fit._ransac_loop import as_confidence, sampling_key, search
 from xpcv.fit._result import Fit
-from xpcv.fit._significance import Support, beats_chance, settle
+from xpcv.fit._significance import beats_chance, find_support, follow_noise, noise_options
 
-# Default thresholds for matches between images, by the kind of residual.
-_PIXELS = {"transfer": 3.0, "sampson": 1.0}
 # The search looks at this many rows, which show any model that sampling could find. Refits take all.
-_MOST_SEARCHED = 20_000
+_MAX_SEARCHED = 20_000
+# A default threshold in pixels assumes that the matches are at least this many pixels wide.
+_MIN_PIXELS = 100
+# A threshold that follows the noise starts here, and then here: among dense outliers, only a narrow band
+# tells a sharp shape from chance.
+_FIRST_THRESHOLDS = (0.02 * EXTENT, 0.004 * EXTENT)
+# The tails of a model's noise reach this many thresholds, or this many times its rms if that is less.
+_TAIL_THRESHOLDS, _TAIL_DEVIATIONS = 2.0, 8.0
 
 
-def _first_threshold(problem: Problem, threshold: float | None) -> float:
-    if threshold is not None:
-        return max(number(threshold, "threshold", above=0) / problem.unit, 1e-100)
-    if not problem.frames:
-        raise ValueError("a model of your own needs threshold=, the largest residual of an inlier")
-    pixels = _PIXELS.get(problem.estimator.residual_kernel or "")
-    return 0.02 * EXTENT if pixels is None else min(pixels / problem.unit, 0.01 * pixels * EXTENT)
-
-
-def _threshold_from_noise(problem: Problem, model: Array, threshold: float) -> tuple[Array, float]:
-    """Three deviations of the noise, which is measured by the median residual of the points near a model."""
-    xp, estimator = namespace(model), problem.estimator
-    for _ in range(8):
-        errors = xp.sort(estimator.squared_residuals(model, problem.points)[0, :], stable=False)
-        near = int(xp.count_nonzero(errors < (1.5 * threshold) ** 2))
-        if near < 5 * estimator.sample_size:
-            break
-        noise = math.sqrt(float(errors[near // 2])) / MEDIAN_LENGTH[estimator.codimension]
-        threshold = min(max((2.7 + 0.3 * estimator.codimension) * noise, 1e-6), 0.08 * EXTENT)
-        model = refine_models(problem.points, estimator, model, (threshold,), 0.0)
-    return model, threshold
-
-
-def _is_degenerate(problem: Problem, support: Support, threshold: float, plan: Plan) -> bool:
-    estimator, xp = problem.estimator, namespace(problem.points)
-    if estimator.span == 2 and problem.points.shape[1] == 4:
-        return estimator.codimension == 2 and rests_on_a_line(problem, support, threshold, plan)
-    return is_too_thin(problem, xp.astype(support.inliers, xp.float64), support.total / support.size)
-
-
-class _Finding(NamedTuple):
-    """A fit, and if it stands, its (1, P) model and threshold in the problem's frames."""
+class _Outcome(NamedTuple):
+    """A fit and, if it stands, its normalised (1, P) model and threshold."""
 
     fit: Fit
-    model: Array = None
+    model: Array | None = None
     threshold: float = 0.0
 
 
-def _find_within(problem: Problem, threshold: float, adapts: bool, plan: Plan) -> _Finding:
-    estimator, total = problem.estimator, problem.points.shape[0]
+def _run_at(problem: Problem, threshold: float, follows_noise: bool, options: SearchOptions) -> _Outcome:
+    estimator, points, total = problem.estimator, problem.points, problem.points.shape[0]
     # One more than a sample, since any sample fits.
-    needed = max(estimator.sample_size + 1, plan.size or 0, int(plan.least))
+    needed = max(estimator.sample_size + 1, options.sample_size or 0, int(options.min_inliers))
     if total < needed:
-        return _Finding(problem.too_few(needed, total))
-    sampled, hunt = problem, plan
-    if total > _MOST_SEARCHED:
-        sampled = problem._replace(points=thinned(problem.points, _MOST_SEARCHED))
-        hunt = plan._replace(least=plan.least * _MOST_SEARCHED / total)
-    best = Best(*search(sampled.points, estimator, threshold, hunt))
-    if estimator.residual_kernel == "sampson":
-        if (beyond := look_past_plane(sampled, best, threshold, hunt)) is None:
-            return _Finding(problem.failure(FLAT_SCENE, best.iterations))
-        best = beyond
-    if (model := best.model) is None:
-        return _Finding(problem.degenerate(best.iterations))
-    if adapts:
-        model, threshold = _threshold_from_noise(sampled, model, threshold)
-    model, support = settle(problem, model, threshold)
-    if (too_few := support.size < max(plan.least, 1)) or not beats_chance(problem, support, threshold):
-        found = f"the best {estimator.name} fits {support.size:.0f} of {total} {problem.noun}"
-        reason = (
-            f"too few inliers: {found}, and {needed} are needed"
-            if too_few
-            else f"{found}, which is no better than chance"
-        )
-        return _Finding(problem.failure(reason, best.iterations))
-    if _is_degenerate(problem, support, threshold, plan):
-        return _Finding(problem.degenerate(best.iterations))
-    fit = problem.success(model[0, :], support.inliers, support.total / support.size, best.iterations)
-    return _Finding(fit, model, threshold)
+        return _Outcome(problem.too_few(needed, total))
+
+    searched, search_options, refit = thinned(points, _MAX_SEARCHED), options, None
+    if searched is not points:
+        search_options = options._replace(min_inliers=options.min_inliers * _MAX_SEARCHED / total)
+    elif not is_host(points) and estimator.kind is not None and not follows_noise:
+        refit = functools.partial(find_support, points, estimator, threshold)  # cheaper than a later sync
+    best = search(searched, estimator, threshold, search_options, refit)
+    iterations = best.iterations
+    resolved = estimator.resolve_degeneracy(searched, best, threshold, search_options)
+    if isinstance(resolved, str):
+        return _Outcome(problem.failure(resolved, iterations))
+    if (model := resolved.model) is None:
+        return _Outcome(problem.degenerate(iterations))
+
+    if follows_noise:
+        model, measured = follow_noise(searched, estimator, model, threshold, noise_options(estimator))
+        threshold = float(measured)
+    support = resolved.support or find_support(points, estimator, threshold, model)[0]
+    too_few = support.size < max(options.min_inliers, 1)
+    if too_few or not beats_chance(estimator, support, threshold):
+        found = f"the best {estimator.name} fits {support.size:.0f} of {total} {estimator.noun}"
+        if too_few:
+            return _Outcome(problem.failure(f"too few inliers: {found}, and {needed} are needed", iterations))
+        return _Outcome(problem.failure(f"{found}, which is no better than chance", iterations))
+    if estimator.is_degenerate(points, support, threshold, options):
+        return _Outcome(problem.degenerate(iterations))
+    fit = problem.success(support.parameters, support.inliers, support.squares / support.size, iterations)
+    return _Outcome(fit, support.model, threshold)
 
 
-def _find(problem: Problem, given: float | None, plan: Plan) -> _Finding:
-    threshold = _first_threshold(problem, given)
-    adapts = given is None and problem.estimator.residual_kernel not in _PIXELS
-    found = _find_within(problem, threshold, adapts, plan)
-    # In dense clutter, only a narrow band tells a sharp shape from chance.
-    if adapts and not found.fit and (finer := _find_within(problem, threshold / 5, adapts, plan)).fit:
-        return finer
-    return found
+def _run(problem: Problem, threshold: float | None, options: SearchOptions) -> _Outcome:
+    if threshold is not None:
+        threshold = max(number(threshold, "threshold", above=0) / problem.unit, 1e-100)
+        return _run_at(problem, threshold, False, options)
+    if not problem.estimator.is_builtin:
+        raise ValueError("a model of your own needs threshold=, the largest residual of an inlier")
+    if pixels := problem.estimator.threshold_in_pixels:
+        return _run_at(problem, pixels * min(1 / problem.unit, EXTENT / _MIN_PIXELS), False, options)
+    wide, narrow = _FIRST_THRESHOLDS
+    first = _run_at(problem, wide, True, options)
+    return second if not first.fit and (second := _run_at(problem, narrow, True, options)).fit else first
 
 
-def _plan(problem: Problem, confidence: Any, most: Any, least: Any, size: Any, rng: Any) -> Plan:
-    return Plan(
-        sampling_key(rng),
-        as_confidence(confidence),
-        integer(most, "max_iterations", least=1, most=10**9),
-        0 if least is None else integer(least, "min_inliers"),
-        None
-        if size is None
-        else integer(size, "sample_size", least=problem.estimator.sample_size, most=1000),
+def _options(
+    problem: Problem,
+    confidence: float,
+    max_iterations: int,
+    min_inliers: int | None,
+    sample_size: int | None,
+    rng: Rng,
+) -> SearchOptions:
+    if sample_size is not None:
+        sample_size = integer(sample_size, "sample_size", least=problem.estimator.sample_size, most=1000)
+    max_iterations = integer(max_iterations, "max_iterations", least=1, most=10**9)
+    min_inliers = 0 if min_inliers is None else integer(min_inliers, "min_inliers")
+    return SearchOptions(
+        sampling_key(rng), as_confidence(confidence), max_iterations, min_inliers, sample_size
     )
 
 
 @public
 def ransac(
-    model: Any,
-    *data: Any,
+    model: ModelLike,
+    *data: ArrayLike,
     threshold: float | None = None,
     confidence: float = 0.999,
     max_iterations: int = 10000,
     min_inliers: int | None = None,
     sample_size: int | None = None,
-    residual: str = "perpendicular",
-    rng: Any = 0,
+    residual: Residual = "perpendicular",
+    rng: Rng = 0,
 ) -> Fit:
     """The model that the most points or matches agree with, refitted to them.
 
@@ -136,43 +122,87 @@ def ransac(
 
     Parameters
     ----------
-    threshold
+    model : class or Model
+        A class of `xpcv.geometry`, or your own `Model`.
+    data : arrays
+        (N, D) points for a shape; the source's and the destination's for a transform or `Fundamental`.
+    threshold : float, optional
         An inlier's greatest distance: to the shape, from its match after the transform, or Sampson's. By
         default 3 pixels for 2-D transforms and 1 for `Fundamental`; otherwise measured from the noise.
-    confidence
+    confidence : float
         Sampling stops once a better model would have been found with this probability.
-    min_inliers
-        The fit fails with fewer.
-    sample_size
+    max_iterations : int
+        The most samples to solve.
+    min_inliers : int, optional
+        A fit fails with fewer.
+    sample_size : int, optional
         The rows in a sample; by default the fewest that determine the model.
+    residual : {"perpendicular", "vertical"}
+        For a `Line` or `Plane`: the distance to it, or that along the last axis, as in ordinary regression.
 
+    Returns
+    -------
+    fit : Fit
+        False, with a `reason`, if it failed.
+
+    Examples
+    --------
     >>> from xpcv.geometry import Line
     >>> found = ransac(Line, [(0, 1), (1, 3), (2, 5), (3, 0), (4, 9), (5, 11)], threshold=0.1)
     >>> round(float(found.model.slope), 6), found.inliers.tolist()
     (2.0, [True, True, True, False, True, True])
     """
     problem = pose_problem(model, data, residual)
-    plan = _plan(problem, confidence, max_iterations, min_inliers, sample_size, rng)
-    return _find(problem, threshold, plan).fit
+    options = _options(problem, confidence, max_iterations, min_inliers, sample_size, rng)
+    return _run(problem, threshold, options).fit
 
 
 @public
 def ransac_many(
-    model: Any,
-    *data: Any,
+    model: ModelLike,
+    *data: ArrayLike,
     count: int | None = None,
     threshold: float | None = None,
     confidence: float = 0.999,
     max_iterations: int = 10000,
     min_inliers: int | None = None,
     sample_size: int | None = None,
-    residual: str = "perpendicular",
-    rng: Any = 0,
+    residual: Residual = "perpendicular",
+    rng: Rng = 0,
 ) -> list[Fit]:
     """Up to `count` models, each by `ransac` among the rows that the earlier ones left, until one fails.
 
     A model whose inliers are mostly the tails of earlier ones' noise is left out.
 
+    Parameters
+    ----------
+    model : class or Model
+        A class of `xpcv.geometry`, or your own `Model`.
+    data : arrays
+        (N, D) points for a shape; the source's and the destination's for a transform or `Fundamental`.
+    count : int, optional
+        The most models to find.
+    threshold : float, optional
+        An inlier's greatest distance: to the shape, from its match after the transform, or Sampson's. By
+        default 3 pixels for 2-D transforms and 1 for `Fundamental`; otherwise measured from the noise.
+    confidence : float
+        Sampling stops once a better model would have been found with this probability.
+    max_iterations : int
+        The most samples to solve.
+    min_inliers : int, optional
+        A fit fails with fewer.
+    sample_size : int, optional
+        The rows in a sample; by default the fewest that determine the model.
+    residual : {"perpendicular", "vertical"}
+        For a `Line` or `Plane`: the distance to it, or that along the last axis, as in ordinary regression.
+
+    Returns
+    -------
+    fits : list of Fit
+        The fits that succeeded, in the order found. No row is an inlier of two.
+
+    Examples
+    --------
     >>> from xpcv.geometry import Line
     >>> corner = [(x, 0) for x in range(9)] + [(0, y) for y in range(1, 7)]
     >>> [int(found.inliers.sum()) for found in ransac_many(Line, corner, threshold=0.1)]
@@ -180,19 +210,20 @@ def ransac_many(
     """
     problem = pose_problem(model, data, residual)
     xp, points = namespace(problem.points), problem.points
-    plan = _plan(problem, confidence, max_iterations, min_inliers, sample_size, rng)
-    most = math.inf if count is None else integer(count, "count")
+    options = _options(problem, confidence, max_iterations, min_inliers, sample_size, rng)
+    max_count = math.inf if count is None else integer(count, "count")
     rows = xp.arange(points.shape[0], device=device(points))
-    fits: list[Fit] = []
     in_tails = xp.zeros(points.shape[0], dtype=xp.bool, device=device(points))
-    while len(fits) < most:
-        found, parameters, reach = _find(problem._replace(points=gather(points, rows)), threshold, plan)
-        if not found:
+    fits: list[Fit] = []
+    while len(fits) < max_count:
+        found, parameters, radius = _run(problem._replace(points=gather(points, rows)), threshold, options)
+        if parameters is None:
             break
         inliers = scatter(xp.zeros_like(in_tails), rows, found.inliers, "set")
-        if 2 * xp.count_nonzero(inliers & in_tails) <= xp.count_nonzero(inliers):
+        if not fits or 2 * xp.count_nonzero(inliers & in_tails) <= xp.count_nonzero(inliers):
             fits.append(dataclasses.replace(found, inliers=inliers))
-        reach = min(2 * reach, 8 * found.rms / problem.unit)
-        in_tails |= problem.estimator.squared_residuals(parameters, points)[0, :] < reach**2
-        rows = gather(rows, true_positions(~found.inliers))
+        if len(fits) < max_count:
+            radius = min(_TAIL_THRESHOLDS * radius, _TAIL_DEVIATIONS * found.rms / problem.unit)
+            in_tails |= problem.estimator.squared_residuals(parameters, points)[0, :] < radius**2
+            rows = gather(rows, true_positions(~found.inliers))
     return fits

@@ -2,34 +2,42 @@
 
 import functools
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
 
-from xpcv._typing import Array
+from xpcv._typing import Array, Rng
 from xpcv.backend.arrays import device, namespace, to_numpy
 from xpcv.backend.checks import integer, number
 from xpcv.backend.dispatch import op
+from xpcv.backend.models import LocalOptimization
 from xpcv.backend.primitives import chunks, gather, generator
-from xpcv.fit._estimator import Estimator
+from xpcv.fit._estimator import Estimator, Hypothesis, SearchOptions, Support
 
 _WORD = 2**32 - 1
-
-
-class Effort(NamedTuple):
-    """What becomes of a round's hypotheses. All lengths are multiples of the threshold.
-
-    They are ranked under a lenient threshold, since a model through a few noisy points is rough. The best
-    are refitted under shrinking ones.
-    """
-
-    leniency: float = 2.0
-    candidates: int = 3
-    shrinking: tuple[float, ...] = (6.0, 3.0, 1.5, 1.0)
-    softness: float = 4.0
+# The samples in the first round, how many times larger each next one is, and the most in any.
+_FIRST_ROUND, _GROWTH, _MAX_ROUND = 128, 8, 2**15
+# Within this fraction of `max_iterations`, another round is not worth its fixed cost.
+_NEARLY_DONE = 0.95
 
 
 def ransac_iterations(sample_size: int, outlier_fraction: float, *, confidence: float = 0.99) -> int:
     """How many samples hold, with probability `confidence`, one that has no outlier.
 
+    Parameters
+    ----------
+    sample_size : int
+        The rows in a sample.
+    outlier_fraction : float
+        The fraction of the rows that are outliers.
+    confidence : float
+        The probability wanted, below 1.
+
+    Returns
+    -------
+    iterations : int
+        The number of samples.
+
+    Examples
+    --------
     >>> ransac_iterations(4, 0.5)
     72
     """
@@ -42,14 +50,14 @@ def ransac_iterations(sample_size: int, outlier_fraction: float, *, confidence: 
     return math.ceil(count)
 
 
-def as_confidence(value: Any) -> float:
+def as_confidence(value: float) -> float:
     if number(value, "confidence", above=0) >= 1:
         raise ValueError(f"confidence must be below 1, got {value}")
     return float(value)
 
 
-def _samples_needed(size: int, share: float, confidence: float) -> float:
-    clean = share**size
+def _samples_needed(size: int, inlier_fraction: float, confidence: float) -> float:
+    clean = inlier_fraction**size
     return math.inf if clean == 0 else 1.0 if clean >= 1 else math.log1p(-confidence) / math.log1p(-clean)
 
 
@@ -58,7 +66,7 @@ def _key_of_seed(seed: int) -> int:
     return int(generator(seed).integers(_WORD))
 
 
-def sampling_key(rng: Any) -> int:
+def sampling_key(rng: Rng) -> int:
     """The 32 bits from which all samples follow."""
     return _key_of_seed(rng) if type(rng) is int else int(generator(rng).integers(_WORD))
 
@@ -72,9 +80,9 @@ def _scramble(word: Array) -> Array:
 
 def draw_samples(points: Array, key: int, first: int, count: int, size: int) -> Array:
     """Samples `first` onward, as (count, size) distinct row numbers (Floyd's algorithm)."""
-    xp, place = namespace(points), device(points)
-    stream = _scramble(xp.arange(first, first + count, dtype=xp.int64, device=place)[:, None] ^ key)
-    slots = xp.arange(size, dtype=xp.int64, device=place)
+    xp, where = namespace(points), device(points)
+    stream = _scramble(xp.arange(first, first + count, dtype=xp.int64, device=where)[:, None] ^ key)
+    slots = xp.arange(size, dtype=xp.int64, device=where)
     spare = points.shape[0] - size
     rows = (_scramble((stream + slots * 0x9E3779B9) & _WORD) * (slots + (spare + 1))) >> 32
     for slot in range(1, size):
@@ -94,13 +102,12 @@ def propose_models(points: Array, estimator: Estimator, key: int, first: int, co
 
 @op("ransac_loop")
 def score_models(points: Array, estimator: Estimator, models: Array, threshold: float) -> Array:
-    """(M, 2): each model's gain, which is Σ max(0, 1 - r² / threshold²) (Torr and Zisserman 2000), and its
-    number of inliers."""
+    """(M, 2): the MSAC score, Σ max(0, 1 - r² / threshold²) (Torr and Zisserman 2000), and the inliers."""
     xp, scores = namespace(points), []
     for part in chunks(models.shape[0], points.shape[0], 2**19):
-        gains = 1 - estimator.squared_residuals(models[part, :], points) / threshold**2
-        count = xp.astype(xp.count_nonzero(gains > 0, axis=1), xp.float64)
-        scores.append(xp.stack([xp.sum(xp.where(gains > 0, gains, 0.0), axis=1), count], axis=1))
+        terms = 1 - estimator.squared_residuals(models[part, :], points) / threshold**2
+        count = xp.astype(xp.count_nonzero(terms > 0, axis=1), xp.float64)
+        scores.append(xp.stack([xp.sum(xp.where(terms > 0, terms, 0.0), axis=1), count], axis=1))
     return xp.concat(scores)
 
 
@@ -123,25 +130,33 @@ def refine_models(
     return models
 
 
-def _leaders(gains: Array, count: int) -> Array:
-    """The rows with the most gain. Those that only rounding errors part are ties, won by the earlier."""
-    xp = namespace(gains)
-    return xp.argsort(-xp.round(64 * gains))[: min(count, gains.shape[0])]
+@op("ransac_loop")
+def distances_to(points: Array, estimator: Estimator, model: Array) -> Array:
+    """The (N,) residuals of a (1, P) model."""
+    return namespace(points).sqrt(estimator.squared_residuals(model, points)[0, :])
+
+
+def _best_rows(scores: Array, count: int, resolution: float) -> Array:
+    """Ties are won by the earlier."""
+    xp = namespace(scores)
+    return xp.argsort(-xp.round(scores[:, 0] / resolution))[: min(count, scores.shape[0])]
 
 
 def optimize_locally(
-    points: Array, estimator: Estimator, models: Array, threshold: float, effort: Effort
-) -> Array:
-    """The best of some models and of their refits (Lebeda, Matas and Chum 2012), followed by its scores."""
+    points: Array, estimator: Estimator, models: Array, threshold: float, optimization: LocalOptimization
+) -> tuple[Array, Array]:
+    """The best of some models and of their refits (Lebeda, Matas and Chum 2012), and its two scores."""
     xp = namespace(points)
-    if effort.shrinking:
-        thresholds = tuple(factor * threshold for factor in effort.shrinking)
-        models = xp.concat([refine_models(points, estimator, models, thresholds, effort.softness), models])
+    if thresholds := tuple(factor * threshold for factor in optimization.shrinking):
+        refits = refine_models(points, estimator, models, thresholds, optimization.softness)
+        models = xp.concat([refits, models])
     scores = score_models(points, estimator, models, threshold)
-    return xp.take(xp.concat([models, scores], axis=1), _leaders(scores[:, 0], 1), axis=0)
+    best = _best_rows(scores, 1, optimization.resolution)
+    return xp.take(models, best, axis=0), xp.take(scores, best, axis=0)[0, :]
 
 
-def _run_round(
+@op("ransac_loop")
+def run_round(
     points: Array,
     estimator: Estimator,
     key: int,
@@ -149,62 +164,44 @@ def _run_round(
     count: int,
     size: int,
     threshold: float,
-    effort: Effort,
-) -> Array:
-    """One row: the best model from some samples, its two scores, and how many samples gave a model."""
+    optimization: LocalOptimization,
+) -> tuple[Array, Array]:
+    """The best (1, P) model from some samples; and its score, its inliers, and the samples that gave any."""
     xp = namespace(points)
     models = propose_models(points, estimator, key, first, count, size)
-    solved = xp.count_nonzero(xp.any(xp.reshape(xp.isfinite(models[:, 0]), (count, -1)), axis=1))
-    gains = score_models(points, estimator, models, effort.leniency * threshold)[:, 0]
-    best = optimize_locally(
-        points, estimator, xp.take(models, _leaders(gains, effort.candidates), axis=0), threshold, effort
-    )
-    return xp.concat([best, xp.reshape(xp.astype(xp.asarray(solved), xp.float64), (1, 1))], axis=1)
+    solved = xp.any(xp.reshape(xp.isfinite(models[:, 0]), (count, -1)), axis=1)
+    scores = score_models(points, estimator, models, optimization.leniency * threshold)
+    models = xp.take(models, _best_rows(scores, optimization.candidates, optimization.resolution), axis=0)
+    model, scores = optimize_locally(points, estimator, models, threshold, optimization)
+    return model, xp.concat([scores, xp.sum(xp.astype(solved, xp.float64), keepdims=True)])
 
 
-class Best(NamedTuple):
-    """A (1, P) model, or None, with its gain and number of inliers, and the hypotheses it took to find."""
+def search(
+    points: Array,
+    estimator: Estimator,
+    threshold: float,
+    options: SearchOptions,
+    refit: Callable[[Array, Array], tuple[Support, list[float]]] | None = None,
+) -> Hypothesis:
+    """Sample in growing rounds until a better model is unlikely, with one sync for each round.
 
-    model: Array | None = None
-    gain: float = 0.0
-    inliers: int = 0
-    iterations: int = 0
-
-    def against(self, model: Array, gain: float, inliers: float) -> "Best":
-        return Best(model, gain, round(inliers), self.iterations) if gain > self.gain + 1 / 64 else self
-
-
-class Plan(NamedTuple):
-    """How to search. It need not be sure of finding a model that has fewer than `least` inliers."""
-
-    key: int
-    confidence: float
-    most: int
-    least: float = 0
-    size: int | None = None
-    effort: Effort = Effort()
-    # The samples in the first round, how many times larger each next one is, and the most in any.
-    rounds: tuple[int, int, int] = (128, 8, 2**15)
-
-
-@op("ransac_loop")
-def search(points: Array, estimator: Estimator, threshold: float, plan: Plan) -> tuple[Any, ...]:
-    """Sample in growing rounds until a better model is unlikely. Returns the fields of a `Best`.
-
-    The host waits once for each round. Where the model rejects samples unsolved, those do not count
-    as iterations.
+    Samples that the estimator rejects unsolved do not count as iterations. `refit(model, scores)` finds the
+    support of each round's winner and fetches it with the scores, which saves a sync after the last round.
     """
-    best, size, batch, drawn = Best(), plan.size or estimator.sample_size, plan.rounds[0], 0
-    while True:
-        share = max(best.inliers, plan.least) / points.shape[0]
-        needed = min(
-            max(_samples_needed(size, share, plan.confidence), plan.rounds[0]), estimator.draws * plan.most
+    key, confidence, max_iterations, min_inliers, size, optimization = options
+    best, size = Hypothesis(), size or estimator.sample_size
+    drawn, iterations, batch = 0, 0, _FIRST_ROUND
+    while iterations <= _NEARLY_DONE * max_iterations:
+        needed = _samples_needed(size, max(best.inliers, min_inliers) / points.shape[0], confidence)
+        needed = min(max(needed, _FIRST_ROUND), estimator.draws * max_iterations)
+        if (count := min(batch, math.ceil(needed) - drawn, max_iterations - iterations)) <= 0:
+            break
+        model, scores = run_round(points, estimator, key, drawn, count, size, threshold, optimization)
+        support, (score, inliers, solved) = (
+            refit(model, scores) if refit else (None, to_numpy(scores).tolist())
         )
-        count = min(batch, math.ceil(needed) - drawn, plan.most - best.iterations)
-        if count <= 0 or 20 * best.iterations > 19 * plan.most:
-            return tuple(best)
-        found = _run_round(points, estimator, plan.key, drawn, count, size, threshold, plan.effort)
-        gain, inliers, solved = to_numpy(found)[0, -3:].tolist()
-        solved = count if estimator.draws == 1 else round(solved)
-        best = Best(*best.against(found[:, :-3], gain, inliers)[:3], best.iterations + solved)
-        drawn, batch = drawn + count, min(plan.rounds[1] * batch, plan.rounds[2])
+        if best.loses_to(score):
+            best = Hypothesis(model, score, round(inliers), 0, support)
+        iterations += count if estimator.draws == 1 else round(solved)
+        drawn, batch = drawn + count, min(_GROWTH * batch, _MAX_ROUND)
+    return Hypothesis(best.model, best.score, best.inliers, iterations, best.support)

@@ -2,21 +2,36 @@
 
 import dataclasses
 import math
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 from xpcv._typing import Array
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import FitError
+from xpcv.backend.entry import public
+
+# The class that was asked for, or whatever a user's model builds.
+FittedModel: TypeAlias = Any
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Fit:
     """A model and its support. A failed fit is false, has a `reason`, and raises `FitError` for `model`.
 
-    `inliers` has one bool for each point or match, and `rms` is their root mean square distance.
+    Attributes
+    ----------
+    model : object
+        The fitted shape or transform, or the parameters of your own model.
+    inliers : bool array, shape (N,)
+        Which points or matches support it.
+    rms : float
+        The inliers' root mean square distance.
+    iterations : int
+        The samples or steps that it took.
+    reason : str or None
+        Why it failed.
     """
 
-    _model: Any
+    _model: FittedModel
     inliers: Array
     rms: float
     iterations: int
@@ -24,13 +39,28 @@ class Fit:
 
     @classmethod
     def failed(cls, reason: str, points: Array, iterations: int = 0) -> Self:
-        """A failure to fit the rows of `points`."""
+        """Make a failed fit.
+
+        Parameters
+        ----------
+        reason : str
+            Why it failed.
+        points : array, shape (N, ...)
+            The rows that were to be fitted.
+        iterations : int
+            The samples or steps that were tried.
+
+        Returns
+        -------
+        fit : Fit
+            With no inliers.
+        """
         xp = namespace(points)
         nothing = xp.zeros(points.shape[0], dtype=xp.bool, device=device(points))
         return cls(None, nothing, math.nan, iterations, reason)
 
     @property
-    def model(self) -> Any:
+    def model(self) -> FittedModel:
         if self.reason is not None:
             raise FitError(self.reason)
         return self._model
@@ -38,6 +68,7 @@ class Fit:
     def __bool__(self) -> bool:
         return self.reason is None
 
+    @public
     def __repr__(self) -> str:
         if not self:
             return f"Fit(failed: {self.reason})"

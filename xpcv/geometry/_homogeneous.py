@@ -1,14 +1,12 @@
 """Homogeneous coordinates."""
 
-from typing import Any
-
-from xpcv._typing import Array
+from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import as_array, namespace
 from xpcv.backend.dtypes import cast
 from xpcv.backend.entry import public
 
 
-def as_coordinates(points: Any, sizes: tuple[int, ...], name: str = "points") -> Array:
+def as_coordinates(points: ArrayLike, sizes: tuple[int, ...], name: str = "points") -> Array:
     """(..., D) float64 coordinates, or those of keypoints. NaN passes, so nothing waits for the device."""
     points = as_array(getattr(points, "xy", points), name)
     xp = namespace(points)
@@ -26,9 +24,21 @@ def with_ones(points: Array) -> Array:
 
 
 @public
-def to_homogeneous(points: Any) -> Array:
-    """(..., D) points as (..., D + 1), ending in 1.
+def to_homogeneous(points: ArrayLike) -> Array:
+    """Append a coordinate of 1.
 
+    Parameters
+    ----------
+    points : array, shape (..., D)
+        Points in 2-D or 3-D.
+
+    Returns
+    -------
+    points : array, shape (..., D + 1)
+        The same, ending in 1.
+
+    Examples
+    --------
     >>> to_homogeneous([[3, 4]]).tolist()
     [[3.0, 4.0, 1.0]]
     """
@@ -36,9 +46,21 @@ def to_homogeneous(points: Any) -> Array:
 
 
 @public
-def from_homogeneous(points: Any) -> Array:
-    """(..., D + 1) points as (..., D). Those at infinity are not finite.
+def from_homogeneous(points: ArrayLike) -> Array:
+    """Divide by the last coordinate, and drop it.
 
+    Parameters
+    ----------
+    points : array, shape (..., D + 1)
+        Homogeneous points in 2-D or 3-D.
+
+    Returns
+    -------
+    points : array, shape (..., D)
+        Those at infinity are not finite.
+
+    Examples
+    --------
     >>> from_homogeneous([[6, 8, 2]]).tolist()
     [[3.0, 4.0]]
     """

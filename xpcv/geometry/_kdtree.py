@@ -32,11 +32,11 @@ def _corners(groups: Array) -> tuple[Array, Array]:
 @op("kdtree")
 def build_tree(points: Array) -> Tree:
     """Halve the slots again and again along the widest axis (Friedman, Bentley and Finkel 1977)."""
-    xp, place, count = namespace(points), device(points), points.shape[0]
+    xp, where, count = namespace(points), device(points), points.shape[0]
     depth = ((count - 1) // LEAF).bit_length()
     slots = LEAF << depth
-    padded = xp.concat([points, xp.full((slots - count, 3), _NOWHERE, dtype=xp.float32, device=place)])
-    rows, lows, highs = xp.arange(slots, device=place), [], []
+    padded = xp.concat([points, xp.full((slots - count, 3), _NOWHERE, dtype=xp.float32, device=where)])
+    rows, lows, highs = xp.arange(slots, device=where), [], []
     for level in range(depth + 1):
         groups = xp.reshape(gather(padded, rows), (2**level, -1, 3))
         low, high = _corners(groups)
@@ -45,7 +45,7 @@ def build_tree(points: Array) -> Tree:
         if level < depth:
             axis = xp.argmax(high - low, axis=1)[:, None]
             keys = xp.where(axis == 0, groups[..., 0], xp.where(axis == 1, groups[..., 1], groups[..., 2]))
-            first = xp.arange(0, slots, slots >> level, device=place)[:, None]
+            first = xp.arange(0, slots, slots >> level, device=where)[:, None]
             rows = xp.take(rows, xp.reshape(xp.argsort(keys, axis=1) + first, (-1,)))
     low, high = (xp.concat([each[0], *each]) for each in (lows, highs))
     low, high = (xp.concat([each, xp.zeros_like(each[:, :1])], axis=1) for each in (low, high))
@@ -54,8 +54,8 @@ def build_tree(points: Array) -> Tree:
 
 def _search(queries: Array, tree: Tree, count: int, limit: float) -> Array:
     """A greedy descent bounds each distance; then all nodes within the bound are opened, level by level."""
-    xp, place, (leaves, rows, low, high) = namespace(queries), device(queries), tree
-    total, depth, sides = queries.shape[0], leaves.shape[0].bit_length() - 1, xp.arange(2, device=place)
+    xp, where, (leaves, rows, low, high) = namespace(queries), device(queries), tree
+    total, depth, sides = queries.shape[0], leaves.shape[0].bit_length() - 1, xp.arange(2, device=where)
 
     def to_children(points: Array, nodes: Array) -> Array:
         children, points = 2 * nodes[:, None] + sides, points[:, None, :]
@@ -65,7 +65,7 @@ def _search(queries: Array, tree: Tree, count: int, limit: float) -> Array:
     def to_slots(points: Array, nodes: Array) -> Array:
         return xp.sum((gather(leaves, nodes - leaves.shape[0]) - points[..., None]) ** 2, axis=1)
 
-    nodes = root = xp.ones(total, dtype=xp.int64, device=place)
+    nodes = root = xp.ones(total, dtype=xp.int64, device=where)
     for _ in range(depth):
         nodes = 2 * nodes + xp.argmin(to_children(queries, nodes), axis=1)
     # The last leaf may hold too few points, and then the one before it gives the bound.
@@ -75,7 +75,7 @@ def _search(queries: Array, tree: Tree, count: int, limit: float) -> Array:
     bound = xp.min(xp.stack([xp.sort(each, axis=1)[:, count - 1] for each in near]), axis=0)
     bound = xp.minimum(bound, limit**2)
 
-    owners, nodes, greedy = xp.arange(total, device=place), root, nodes
+    owners, nodes, greedy = xp.arange(total, device=where), root, nodes
     for level in range(depth):
         gaps = to_children(gather(queries, owners), nodes)
         # Nodes exactly at the bound stay shut, or repeated points would open them all.
@@ -91,9 +91,9 @@ def _search(queries: Array, tree: Tree, count: int, limit: float) -> Array:
     kept = xp.take(kept, xp.argsort(xp.take(xp.reshape(distances, (-1,)), kept)))
     kept = xp.take(kept, xp.argsort(xp.take(owners, kept // LEAF)))
     found = xp.take(rows, (xp.take(nodes, kept // LEAF) - leaves.shape[0]) * LEAF + kept % LEAF)
-    starts = xp.searchsorted(xp.take(owners, kept // LEAF), xp.arange(total + 1, device=place))
-    slots = starts[:-1, None] + xp.arange(count, device=place)
-    none = xp.full(1, -1, dtype=xp.int32, device=place)
+    starts = xp.searchsorted(xp.take(owners, kept // LEAF), xp.arange(total + 1, device=where))
+    slots = starts[:-1, None] + xp.arange(count, device=where)
+    none = xp.full(1, -1, dtype=xp.int32, device=where)
     return gather(xp.concat([found, none]), xp.where(slots < starts[1:, None], slots, found.shape[0]))
 
 

@@ -1,14 +1,25 @@
-"""Small matrices, in batches (..., N, N). Nothing here raises or waits for the device."""
+"""Small matrices, in batches (..., N, N). The arithmetic neither raises nor waits for the device."""
 
-from typing import Any, TypeVar
+import functools
+from collections.abc import Iterable
+from typing import TypeVar, cast
 
-from xpcv._typing import Array
-from xpcv.backend.arrays import as_array, device, namespace
+from xpcv._typing import Array, ArrayLike
+from xpcv.backend.arrays import (
+    as_array,
+    device,
+    host_namespace,
+    is_host,
+    like,
+    map_arrays,
+    namespace,
+    to_numpy,
+)
 
 T = TypeVar("T")
 
 
-def trusted(kind: type[T], **fields: Any) -> T:
+def trusted(kind: type[T], **fields: object) -> T:
     """A frozen record made without its checks, which would wait for the device."""
     record = object.__new__(kind)
     for name, value in fields.items():
@@ -16,16 +27,28 @@ def trusted(kind: type[T], **fields: Any) -> T:
     return record
 
 
-def as_parameter(value: Any, name: str, *shapes: tuple[int, ...]) -> Array:
-    """A finite float64 copy of a small array that has one of `shapes`."""
+def as_parameter(value: ArrayLike, name: str, *shapes: tuple[int, ...]) -> Array:
+    """A finite float64 copy, on the host, of a small array that has one of `shapes`."""
     array = as_array(value, name)
-    xp = namespace(array)
     if array.shape not in shapes:
         raise ValueError(f"{name} must have shape {' or '.join(map(str, shapes))}, got {array.shape}")
-    array = xp.astype(array, xp.float64, copy=True)
-    if not xp.all(xp.isfinite(array)):
+    array = host_namespace.astype(to_numpy(array), host_namespace.float64, copy=True)
+    if not host_namespace.isfinite(array).all():
         raise ValueError(f"{name} must be finite, but holds NaN or infinity")
     return array
+
+
+def to_device_of(given: Iterable[object], value: T) -> T:
+    """The host arrays in `value` on the device of the first of `given` that is on one, if any is."""
+    for each in given:
+        if not is_host(each):
+            return map_arrays(functools.partial(like, reference=cast(Array, each)), value)
+    return value
+
+
+def set_fields(record: object, given: Iterable[object], **fields: Array) -> None:
+    """Store a frozen record's checked host arrays, on the device that they were `given` on."""
+    vars(record).update(to_device_of(given, fields))
 
 
 def identity(size: int, reference: Array) -> Array:
@@ -99,8 +122,12 @@ def rotation_3d(vector: Array) -> Array:
     """Rodrigues' formula, for an axis whose length is the angle."""
     xp = namespace(vector)
     angle = xp.maximum(xp.sqrt(xp.sum(vector * vector, axis=-1)), 1e-30)[..., None, None]
-    turn = cross_matrix(vector) / angle
-    return identity(3, vector) + xp.sin(angle) * turn + 2 * xp.sin(angle / 2) ** 2 * (turn @ turn)
+    axis_matrix = cross_matrix(vector) / angle
+    return (
+        identity(3, vector)
+        + xp.sin(angle) * axis_matrix
+        + 2 * xp.sin(angle / 2) ** 2 * (axis_matrix @ axis_matrix)
+    )
 
 
 def rotation_vector(r: Array) -> Array:
@@ -139,3 +166,33 @@ def fix_sign(vectors: Array) -> Array:
     size = xp.abs(vectors) * (1 - 1e-6 * xp.astype(position, xp.float64))
     leading = xp.where(position == xp.argmax(size, axis=-1, keepdims=True), vectors, 0.0)
     return xp.where(xp.sum(leading, axis=-1, keepdims=True) < 0, -vectors, vectors)
+
+
+def generators(generality: int, size: int) -> Array:
+    """The small changes that keep a transform of its kind, shifts first, as matrices on the host."""
+    units, axes = host_namespace.eye((size + 1) ** 2).reshape((size + 1,) * 4), range(size)
+    shifts = [units[axis, size] for axis in axes]
+    rotations = [units[j, i] - units[i, j] for i in axes for j in range(i + 1, size)]
+    scaling = [sum(units[axis, axis] for axis in axes)]
+    linear = [units[i, j] for i in axes for j in axes]
+    perspective = [units[size, axis] for axis in axes]
+    return host_namespace.stack(
+        shifts + ([], rotations, rotations + scaling, linear, linear + perspective)[generality]
+    )
+
+
+def cayley(change: Array) -> Array:
+    """The transform for a sum of `generators`. Unlike the identity plus that, it keeps a rotation exact."""
+    unit = identity(change.shape[-1], change)
+    return solve(unit - change / 2, unit + change / 2)
+
+
+def solve(matrices: Array, targets: Array) -> Array:
+    """`linalg.solve`, but a singular system gives NaN on every back end. NumPy raises, and CuPy does not."""
+    xp = namespace(matrices)
+    try:
+        return xp.linalg.solve(matrices, targets)
+    except ValueError as error:
+        if type(error).__name__ != "LinAlgError":
+            raise
+        return xp.full_like(targets, xp.nan)

@@ -1,10 +1,10 @@
 """The hierarchy of transforms, from translations to homographies (Hartley and Zisserman 2004, ch. 2)."""
 
 import dataclasses
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
-from xpcv._typing import Array
-from xpcv.backend.arrays import as_array, is_array, is_host, like, namespace, to_numpy
+from xpcv._typing import Array, ArrayLike, DType
+from xpcv.backend.arrays import as_array, is_host, like, namespace, to_numpy
 from xpcv.backend.entry import checks_fields, public
 from xpcv.backend.primitives import cache_chunks
 from xpcv.geometry._homogeneous import as_coordinates
@@ -19,6 +19,8 @@ from xpcv.geometry._matrices import (
     rotation_2d,
     rotation_3d,
     rotation_vector,
+    set_fields,
+    to_device_of,
     trusted,
 )
 
@@ -28,10 +30,17 @@ _TOLERANCE = 1e-3
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Transform:
-    """The base of all transforms. `matrix` is homogeneous, 3×3 or 4×4; its last row may be left out.
+    """The base of all transforms.
 
     `T(points)` maps (..., D) points on their own device, and `A @ B` does B first.
 
+    Attributes
+    ----------
+    matrix : array, shape (3, 3) or (4, 4)
+        Homogeneous, from source to destination. Its last row may be left out.
+
+    Examples
+    --------
     >>> T = Rigid.from_parts(angle=3.141592653589793 / 2, translation=(10, 0))
     >>> T([[1, 0]]).round(6).tolist(), type(T.inverse @ Translation.from_parts(translation=(1, 2))).__name__
     ([[10.0, 1.0]], 'Rigid')
@@ -44,11 +53,12 @@ class Transform:
     @checks_fields
     def __post_init__(self) -> None:
         shapes = [(3, 3), (2, 3)] + ([(4, 4), (3, 4)] if self.generality < 4 else [])
-        matrix = as_parameter(getattr(self.matrix, "matrix", self.matrix), "matrix", *shapes)
+        given = getattr(self.matrix, "matrix", self.matrix)
+        matrix = as_parameter(given, "matrix", *shapes)
         if matrix.shape[0] < matrix.shape[1]:
             matrix = affine_matrix(matrix[:, :-1], matrix[:, -1])
-        self._check(to_numpy(matrix))
-        object.__setattr__(self, "matrix", matrix)
+        self._check(matrix)
+        set_fields(self, (given,), matrix=matrix)
 
     def _check(self, matrix: Array) -> None:
         xp, size = namespace(matrix), matrix.shape[0] - 1
@@ -72,6 +82,7 @@ class Transform:
 
     @property
     def dimensions(self) -> int:
+        """2 or 3."""
         return int(self.matrix.shape[0] - 1)
 
     @property
@@ -83,13 +94,14 @@ class Transform:
     @property
     @public
     def inverse(self) -> Self:
+        """The transform that undoes this one."""
         if self.generality == 4:
             return trusted(type(self), matrix=unit_corner(invert(self.matrix)))
         linear = invert(self.matrix[:-1, :-1])
         return trusted(type(self), matrix=affine_matrix(linear, -(linear @ self.matrix[:-1, -1])))
 
     @public
-    def __call__(self, points: Any) -> Array:
+    def __call__(self, points: ArrayLike) -> Array:
         points = as_coordinates(points, (self.dimensions,))
         xp, matrix = namespace(points), like(self.matrix, points)
         rows = xp.reshape(points, (-1, self.dimensions))
@@ -104,11 +116,11 @@ class Transform:
             raise TypeError(f"@ needs two transforms, got {type(other).__name__}; T(points) maps points")
         if other.dimensions != self.dimensions:
             raise ValueError(f"a {self.dimensions}-D transform cannot follow a {other.dimensions}-D one")
-        place = other.matrix if is_host(self.matrix) else self.matrix
+        reference = other.matrix if is_host(self.matrix) else self.matrix
         kind = type(max(self, other, key=lambda each: each.generality))
-        return trusted(kind, matrix=unit_corner(like(self.matrix, place) @ like(other.matrix, place)))
+        return trusted(kind, matrix=unit_corner(like(self.matrix, reference) @ like(other.matrix, reference)))
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+    def __array__(self, dtype: DType | None = None, copy: bool | None = None) -> Array:
         return to_numpy(self.matrix).astype(dtype or "float64")
 
 
@@ -118,27 +130,31 @@ def unit_corner(matrix: Array) -> Array:
     return matrix / xp.where(corner * corner > 1e-200, corner, 1.0)
 
 
-def _assemble(angle: Any, scale: Any, shear: Any, translation: Any, center: Any) -> Array:
-    """The matrix that scales, shears and turns about `center`, in that order, and then translates."""
+def _assemble(
+    angle: ArrayLike | None,
+    scale: ArrayLike | None,
+    shear: ArrayLike | None,
+    translation: ArrayLike | None,
+    center: ArrayLike | None,
+) -> Array:
+    """The matrix that scales, shears and rotates about `center`, in that order, and then translates."""
     parts = {"angle": angle, "scale": scale, "shear": shear, "translation": translation, "center": center}
-    given = {name: as_array(to_numpy(part), name) for name, part in parts.items() if part is not None}
+    given = {name: as_array(part, name) for name, part in parts.items() if part is not None}
     size = 3 if any(part.shape == (3,) for part in given.values()) else 2
-    turns = () if size == 2 else (3,)
+    angles = () if size == 2 else (3,)
 
     def part(name: str, default: float, shape: tuple[int, ...], *others: tuple[int, ...]) -> Array:
         if name in given:
             return as_parameter(given[name], name, shape, *others)
         return as_array([default] * shape[0] if shape else default, name)
 
-    rotation = (rotation_2d if size == 2 else rotation_3d)(part("angle", 0.0, turns))
-    sheared, slant = identity(size, rotation), namespace(rotation).reshape(part("shear", 0.0, turns), (-1,))
+    rotation = (rotation_2d if size == 2 else rotation_3d)(part("angle", 0.0, angles))
+    sheared, slant = identity(size, rotation), namespace(rotation).reshape(part("shear", 0.0, angles), (-1,))
     for index, (row, column) in enumerate([(0, 1), (0, 2), (1, 2)][: slant.shape[0]]):
         sheared[row, column] = slant[index]
     linear, pivot = rotation @ (sheared * part("scale", 1.0, (), (size,))), part("center", 0.0, (size,))
     matrix = affine_matrix(linear, pivot - linear @ pivot + part("translation", 0.0, (size,)))
-    return like(
-        matrix, next((each for each in parts.values() if is_array(each) and not is_host(each)), matrix)
-    )
+    return to_device_of(parts.values(), matrix)
 
 
 def _angle_of(rotation: Array) -> Array:
@@ -148,25 +164,70 @@ def _angle_of(rotation: Array) -> Array:
 
 
 class Translation(Transform):
-    """A shift, in 2-D or 3-D."""
+    """A shift, in 2-D or 3-D.
+
+    Attributes
+    ----------
+    matrix : array, shape (3, 3) or (4, 4)
+        Homogeneous, from source to destination. Its last row may be left out.
+    """
 
     generality = 0
 
     @classmethod
     @public
-    def from_parts(cls, *, translation: Any = None) -> Self:
+    def from_parts(cls, *, translation: ArrayLike | None = None) -> Self:
+        """Make a shift.
+
+        Parameters
+        ----------
+        translation : array, shape (2,) or (3,), optional
+            The shift, which comes last.
+
+        Returns
+        -------
+        transform : Translation
+            In 3-D if any part is.
+        """
         return cls(_assemble(None, None, None, translation, None))
 
 
 class Rigid(Transform):
-    """A rotation and a shift. In 3-D, `angle` is the axis of rotation with the angle as its length."""
+    """A rotation and a shift. In 3-D, `angle` is the axis of rotation with the angle as its length.
+
+    Attributes
+    ----------
+    matrix : array, shape (3, 3) or (4, 4)
+        Homogeneous, from source to destination. Its last row may be left out.
+    """
 
     generality = 1
 
     @classmethod
     @public
-    def from_parts(cls, *, angle: Any = None, translation: Any = None, center: Any = None) -> Self:
-        """Turn about `center`, and then translate."""
+    def from_parts(
+        cls,
+        *,
+        angle: ArrayLike | None = None,
+        translation: ArrayLike | None = None,
+        center: ArrayLike | None = None,
+    ) -> Self:
+        """Rotate about a centre, and then shift.
+
+        Parameters
+        ----------
+        angle : float, or array of shape (3,), optional
+            Radians from +x toward +y. In 3-D, the axis of rotation with the angle as its length.
+        translation : array, shape (2,) or (3,), optional
+            The shift, which comes last.
+        center : array, shape (2,) or (3,), optional
+            The point that stays in place until the shift. By default the origin.
+
+        Returns
+        -------
+        transform : Rigid
+            In 3-D if any part is.
+        """
         return cls(_assemble(angle, None, None, translation, center))
 
     @property
@@ -181,16 +242,44 @@ class Rigid(Transform):
 
 
 class Similarity(Transform):
-    """A rotation, one scale and a shift, in 2-D or 3-D."""
+    """A rotation, one scale and a shift, in 2-D or 3-D.
+
+    Attributes
+    ----------
+    matrix : array, shape (3, 3) or (4, 4)
+        Homogeneous, from source to destination. Its last row may be left out.
+    """
 
     generality = 2
 
     @classmethod
     @public
     def from_parts(
-        cls, *, angle: Any = None, scale: Any = None, translation: Any = None, center: Any = None
+        cls,
+        *,
+        angle: ArrayLike | None = None,
+        scale: ArrayLike | None = None,
+        translation: ArrayLike | None = None,
+        center: ArrayLike | None = None,
     ) -> Self:
-        """Scale and turn about `center`, and then translate."""
+        """Scale and rotate about a centre, and then shift.
+
+        Parameters
+        ----------
+        angle : float, or array of shape (3,), optional
+            Radians from +x toward +y. In 3-D, the axis of rotation with the angle as its length.
+        scale : float, optional
+            By default 1.
+        translation : array, shape (2,) or (3,), optional
+            The shift, which comes last.
+        center : array, shape (2,) or (3,), optional
+            The point that stays in place until the shift. By default the origin.
+
+        Returns
+        -------
+        transform : Similarity
+            In 3-D if any part is.
+        """
         return cls(_assemble(angle, scale, None, translation, center))
 
     @property
@@ -214,6 +303,11 @@ class Affine(Transform):
 
     `scale` has one entry per axis, the last being negative for a reflection. `shear` adds that multiple of
     y to x; in 3-D it is three multiples: y to x, z to x and z to y.
+
+    Attributes
+    ----------
+    matrix : array, shape (3, 3) or (4, 4)
+        Homogeneous, from source to destination. Its last row may be left out.
     """
 
     generality = 3
@@ -223,13 +317,32 @@ class Affine(Transform):
     def from_parts(
         cls,
         *,
-        angle: Any = None,
-        scale: Any = None,
-        shear: Any = None,
-        translation: Any = None,
-        center: Any = None,
+        angle: ArrayLike | None = None,
+        scale: ArrayLike | None = None,
+        shear: ArrayLike | None = None,
+        translation: ArrayLike | None = None,
+        center: ArrayLike | None = None,
     ) -> Self:
-        """Scale, shear and turn about `center`, in that order, and then translate."""
+        """Scale, shear and rotate about a centre, in that order, and then shift.
+
+        Parameters
+        ----------
+        angle : float, or array of shape (3,), optional
+            Radians from +x toward +y. In 3-D, the axis of rotation with the angle as its length.
+        scale : float or one per axis, optional
+            By default 1.
+        shear : float, or array of shape (3,), optional
+            The multiple of y added to x. In 3-D: of y to x, z to x and z to y.
+        translation : array, shape (2,) or (3,), optional
+            The shift, which comes last.
+        center : array, shape (2,) or (3,), optional
+            The point that stays in place until the shift. By default the origin.
+
+        Returns
+        -------
+        transform : Affine
+            In 3-D if any part is.
+        """
         return cls(_assemble(angle, scale, shear, translation, center))
 
     @property
@@ -260,18 +373,43 @@ class Affine(Transform):
 
 
 class Homography(Transform):
-    """A projective map of the plane, as between two photos of a flat scene or from one spot."""
+    """A projective map of the plane, as between two photos of a flat scene or from one spot.
+
+    Attributes
+    ----------
+    matrix : array, shape (3, 3)
+        Homogeneous, from source to destination. Its last row may be left out.
+    """
 
     @classmethod
     @public
     def from_parts(
         cls,
         *,
-        angle: Any = None,
-        scale: Any = None,
-        shear: Any = None,
-        translation: Any = None,
-        center: Any = None,
+        angle: ArrayLike | None = None,
+        scale: ArrayLike | None = None,
+        shear: ArrayLike | None = None,
+        translation: ArrayLike | None = None,
+        center: ArrayLike | None = None,
     ) -> Self:
-        """An affine map, as by `Affine.from_parts`."""
+        """Make an affine map, as `Affine.from_parts` does.
+
+        Parameters
+        ----------
+        angle : float, or array of shape (3,), optional
+            Radians from +x toward +y. In 3-D, the axis of rotation with the angle as its length.
+        scale : float or one per axis, optional
+            By default 1.
+        shear : float, or array of shape (3,), optional
+            The multiple of y added to x. In 3-D: of y to x, z to x and z to y.
+        translation : array, shape (2,) or (3,), optional
+            The shift, which comes last.
+        center : array, shape (2,) or (3,), optional
+            The point that stays in place until the shift. By default the origin.
+
+        Returns
+        -------
+        transform : Homography
+            In 2-D.
+        """
         return cls(_assemble(angle, scale, shear, translation, center))

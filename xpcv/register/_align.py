@@ -2,35 +2,55 @@
 
 import dataclasses
 import functools
+import itertools
 import math
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple, cast
 
 from xpcv import features, fit
-from xpcv._typing import Array, ChannelAxis
-from xpcv.backend.arrays import namespace
+from xpcv._typing import Array, ArrayLike, ChannelAxis, Rng
+from xpcv.backend.arrays import dtype_name, is_host, namespace
 from xpcv.backend.datasets import one_image
 from xpcv.backend.entry import public
-from xpcv.backend.primitives import gather, true_positions
+from xpcv.backend.primitives import chunks, gather, true_positions
 from xpcv.features import Keypoints
 from xpcv.geometry import Homography, Transform
 from xpcv.register._patch_matching import match_patches
+from xpcv.register._verification import MIN_SUPPORT, MatchedKeypoints, Verification, is_overlay, verify
 
 KEYPOINTS = 8000  # more add little accuracy, and matching takes their square
-_MOST_UPSAMPLED_PIXELS = 4_000_000  # larger photos have keypoints enough
-_LEAST_WITNESSES, _LEAST_PATCHES = 8, 16
-_LEAST_SHARE = 0.15  # of the matches in the overlap
-_TURN_TOLERANCE, _SCALE_TOLERANCE = math.radians(30), 1.7
+_MAX_UPSAMPLED_PIXELS = 4_000_000  # larger photos have keypoints enough
+_MAX_BATCHED_PIXELS = 2**23  # of the images whose pyramids a device holds at once
+_MIN_PATCHES = 16
+# Patches can slip by a period of a pattern, so this fraction of the keypoints must still agree with them.
+_MIN_AGREEMENT = 2 / 3
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Alignment(fit.Fit):
-    """A `Fit` between images, with the (N, 2) matches `source` and `destination` that `inliers` refers to."""
+    """A `Fit` between two images.
 
-    source: Array = None
-    destination: Array = None
+    Attributes
+    ----------
+    model : Transform
+        From the moving image to the fixed one.
+    source, destination : array, shape (N, 2)
+        The final matches, in the moving and the fixed image.
+    inliers : bool array, shape (N,)
+        Which of them support the transform.
+    rms : float
+        Their root mean square distance, in pixels.
+    iterations : int
+        The samples that RANSAC took.
+    reason : str or None
+        Why it failed.
+    """
+
+    source: Array = dataclasses.field(kw_only=True)
+    destination: Array = dataclasses.field(kw_only=True)
 
 
-def checked_model(model: Any) -> type[Transform]:
+def checked_model(model: object) -> type[Transform]:
     if not isinstance(model, type) or not issubclass(model, Transform):
         raise TypeError(f"model must be a transform class of xpcv.geometry, such as Affine; got {model!r}")
     return model
@@ -43,119 +63,97 @@ class View(NamedTuple):
     keypoints: Keypoints
 
 
-def describe(image: Array, count: int | None) -> View:
-    upsample = image.shape[0] * image.shape[1] <= _MOST_UPSAMPLED_PIXELS
-    return View(image, features.sift(image, count=count, root=True, upsample=upsample, channel_axis=-1))
+def describe(images: list[Array], count: int | None) -> Iterator[View]:
+    """On a device, neighbouring images of one kind go as one batch, which takes the launches of one."""
+    xp = namespace(*images)
+    for (shape, _), group in itertools.groupby(images, lambda image: (image.shape, dtype_name(image.dtype))):
+        alike, pixels = list(group), shape[0] * shape[1]
+        for part in chunks(len(alike), pixels, 1 if is_host(images[0]) else _MAX_BATCHED_PIXELS):
+            batch = xp.stack(alike[part]) if len(alike[part]) > 1 else alike[part.start][None, ...]
+            upsample = pixels <= _MAX_UPSAMPLED_PIXELS
+            found = features.sift(batch, count=count, root=True, upsample=upsample, channel_axis=-1)
+            yield from map(View, alike[part], cast(list[Keypoints], found))
 
 
-def _places(keypoints: Keypoints, rows: Array) -> Keypoints:
-    undescribed = dataclasses.replace(keypoints, descriptors=keypoints.descriptors[:, :0])
-    return Keypoints(*(gather(getattr(undescribed, f.name), rows) for f in dataclasses.fields(Keypoints)))
-
-
-def _frames_agree(transform: Transform, a: Keypoints, b: Keypoints) -> Array:
-    """Whether the transform also carries each keypoint's scale and direction to its match's."""
-    xp, origin = namespace(a.xy), transform(a.xy)
-    cos, sin = (xp.astype(each, xp.float64) for each in (xp.cos(a.angle), xp.sin(a.angle)))
-    along = transform(a.xy + xp.stack([cos, sin], axis=1)) - origin
-    across = transform(a.xy + xp.stack([-sin, cos], axis=1)) - origin
-    area = along[:, 0] * across[:, 1] - along[:, 1] * across[:, 0]
-    # A gradient stays normal to its edge, so it follows the edge's direction rather than its own.
-    turn = xp.atan2(-across[:, 0], across[:, 1]) - xp.astype(b.angle, xp.float64)
-    zoom = xp.sqrt(area) * xp.astype(a.scale / b.scale, xp.float64)
-    return (xp.cos(turn) > math.cos(_TURN_TOLERANCE)) & (xp.abs(xp.log(zoom)) < math.log(_SCALE_TOLERANCE))
-
-
-def _doubt(found: fit.Fit, a: Keypoints, b: Keypoints, shape: tuple[int, ...]) -> str | None:
-    """Why a fit should not be believed, if there is a reason (after Brown and Lowe, 2007)."""
-    if not found:
-        few = len(a) <= _LEAST_WITNESSES
-        return f"only {len(a)} keypoints match" if few else f"{len(a)} keypoints match, but fix no transform"
-    xp = namespace(a.xy)
-    x, y = xp.unstack(found.model(a.xy), axis=1)
-    in_overlap = int(xp.count_nonzero((x >= 0) & (x < shape[1]) & (y >= 0) & (y < shape[0])))
-    # A place with several directions is one witness.
-    cell = xp.astype(a.xy[:, 1] / 2, xp.int64) * 2**31 + xp.astype(a.xy[:, 0] / 2, xp.int64)
-    witnesses = xp.unique_values(cell[found.inliers & _frames_agree(found.model, a, b)]).shape[0]
-    needed = _LEAST_WITNESSES + _LEAST_SHARE * in_overlap
-    if witnesses < needed:
-        return (
-            f"only {witnesses} matching keypoints agree on one transform, and {math.ceil(needed)} are needed"
-        )
-    return None
+def _match(moving: Keypoints, fixed: Keypoints) -> MatchedKeypoints:
+    pairs = features.match(moving, fixed).pairs
+    (source, scale, angle), (destination, other_scale, other_angle) = (
+        [gather(column, pairs[:, side]) for column in (each.xy, each.scale, each.angle)]
+        for side, each in enumerate((moving, fixed))
+    )
+    return MatchedKeypoints(source, destination, other_scale / scale, angle, other_angle)
 
 
 def _lack_of_detail(moving: View, fixed: View) -> str | None:
     for name, view in (("first", moving), ("second", fixed)):
-        if (count := len(view.keypoints)) < 3 * _LEAST_WITNESSES:
+        if (count := len(view.keypoints)) < 3 * MIN_SUPPORT:
             return f"the {name} image is too plain, blurred or small to align: it has {count} keypoints"
     return None
 
 
-def _is_overlay(a: Array, b: Array, view: View, threshold: float) -> bool:
-    """Whether (N, 2) matches only show a date stamp or logo, on a picture that has other detail.
+def align_views(
+    moving: View, fixed: View, model: type[Transform], threshold: float | None, rng: Rng
+) -> Alignment:
+    xp, shape = namespace(moving.image), (fixed.image.shape[0], fixed.image.shape[1])
+    # Lenses and parallax err by a fraction of the image, whatever its resolution.
+    pixels = max(3.0, max(shape) / 640) if threshold is None else threshold
+    ransac = functools.partial(fit.ransac, model, threshold=pixels, rng=rng)
 
-    Such marks stay in place, and take a few narrow rows near the top or bottom, but not their whole width.
-    """
-    xp, (height, width) = namespace(a), view.image.shape[:2]
+    def fit_keypoints(matches: MatchedKeypoints) -> tuple[fit.Fit, Verification | str]:
+        """The fit, with its verification or the reason not to believe it."""
+        found, count = ransac(matches.source, matches.destination), matches.source.shape[0]
+        if not found:
+            few = count <= MIN_SUPPORT
+            return (
+                found,
+                f"only {count} keypoints match" if few else f"{count} keypoints match, but fix no transform",
+            )
+        checked = verify(matches, found.model.matrix, shape, pixels)
+        if checked.supporting < checked.needed:
+            agreeing = f"only {checked.supporting:.0f} matching keypoints agree on one transform"
+            return found, f"{agreeing}, and {math.ceil(checked.needed)} are needed"
+        return found, checked
 
-    def in_margins(xy: Array) -> Array:
-        return xp.abs(xy[:, 1] / height - 0.5) > 0.3
-
-    def reach(values: Array, size: int) -> float:
-        return float(xp.unique_values(xp.astype(values * (32 / size), xp.int64)).shape[0] / 32)
-
-    marks = (xp.linalg.vector_norm(a - b, axis=1) < threshold) & in_margins(b)
-    if int(xp.count_nonzero(marks)) < 0.8 * b.shape[0]:
-        return False
-    detail = int(xp.count_nonzero(~in_margins(view.keypoints.xy)))
-    return (
-        detail > _LEAST_WITNESSES
-        and reach(b[marks][:, 1], height) < 0.2
-        and reach(b[marks][:, 0], width) < 0.85
-    )
-
-
-def align_views(moving: View, fixed: View, model: Any, threshold: float | None, rng: Any) -> Alignment:
-    xp, shape = namespace(moving.image), fixed.image.shape
-    pairs = features.match(moving.keypoints, fixed.keypoints).pairs
-    a, b = _places(moving.keypoints, pairs[:, 0]), _places(fixed.keypoints, pairs[:, 1])
-    if threshold is None:  # lenses and parallax err by a share of the image, whatever its resolution
-        threshold = max(3.0, max(shape[:2]) / 640)
-    refit = functools.partial(fit.ransac, model, threshold=threshold, rng=rng)
-    found = refit(a.xy, b.xy)
-    reason = _doubt(found, a, b, shape)
-    if reason is None and _is_overlay(a.xy[found.inliers], b.xy[found.inliers], fixed, threshold):
-        moved = true_positions(xp.linalg.vector_norm(a.xy - b.xy, axis=1) > threshold)
-        a, b = _places(a, moved), _places(b, moved)
-        if _doubt(found := refit(a.xy, b.xy), a, b, shape):
-            reason = "only a small part that stays in place matches, such as a date stamp or a logo"
-    if reason is not None:
+    matches = _match(moving.keypoints, fixed.keypoints)
+    found, checked = fit_keypoints(matches)
+    if not isinstance(checked, str) and is_overlay(
+        checked, found.inliers, matches, fixed.keypoints.xy, shape, pixels
+    ):
+        moved = true_positions(xp.linalg.vector_norm(matches.source - matches.destination, axis=1) > pixels)
+        matches = MatchedKeypoints(*(gather(column, moved) for column in matches))
+        found, checked = fit_keypoints(matches)
+        if isinstance(checked, str):
+            checked = "only a small part that stays in place matches, such as a date stamp or a logo"
+    if isinstance(checked, str):
         too_simple = f", or differ by more than a {model.__name__} allows" * (model is not Homography)
-        unrelated = f"the images do not seem to show the same scene{too_simple}: {reason}"
-        reason = _lack_of_detail(moving, fixed) or unrelated
-        failure = fit.Fit.failed(reason, a.xy, found.iterations)
-        return Alignment(**vars(failure), source=a.xy, destination=b.xy)
-
-    zoom = math.exp(xp.mean(xp.log(b.scale / a.scale)[found.inliers]))
-    source, destination = match_patches(moving.image, fixed.image, found.model, zoom)
-    if refined := refit(source, destination, min_inliers=_LEAST_PATCHES):
-        # Patches can slip by a period of a pattern, so the keypoints must still agree.
-        agreeing = xp.linalg.vector_norm(refined.model(a.xy) - b.xy, axis=1) < threshold
-        if 3 * xp.count_nonzero(agreeing) >= 2 * xp.count_nonzero(found.inliers):
+        reason = (
+            _lack_of_detail(moving, fixed)
+            or f"the images do not seem to show the same scene{too_simple}: {checked}"
+        )
+        found = fit.Fit.failed(reason, matches.source, found.iterations)
+    else:
+        source, destination = match_patches(
+            moving.image, fixed.image, checked.matrix, math.exp(checked.log_zoom)
+        )
+        refined = ransac(source, destination, min_inliers=_MIN_PATCHES)
+        if (
+            refined
+            and verify(matches, refined.model.matrix, shape, pixels).inliers
+            >= _MIN_AGREEMENT * checked.inliers
+        ):
             return Alignment(**vars(refined), source=source, destination=destination)
-    return Alignment(**vars(found), source=a.xy, destination=b.xy)
+    return Alignment(**vars(found), source=matches.source, destination=matches.destination)
 
 
 @public
 def align(
-    moving: Any,
-    fixed: Any,
+    moving: ArrayLike,
+    fixed: ArrayLike,
     *,
-    model: Any = Homography,
+    model: type[Transform] = Homography,
     count: int | None = KEYPOINTS,
     threshold: float | None = None,
-    rng: Any = 0,
+    rng: Rng = 0,
     channel_axis: ChannelAxis = "auto",
 ) -> Alignment:
     """The transform that maps `moving` onto `fixed`, as a `Fit`.
@@ -166,13 +164,22 @@ def align(
 
     Parameters
     ----------
-    model
+    moving, fixed : array, shape (H, W) or (H, W, C)
+        The images, of any two sizes.
+    model : class
         `Translation`, `Rigid`, `Similarity`, `Affine` or `Homography`.
-    count
+    count : int or None
         The most keypoints to use from each image.
-    threshold
+    threshold : float, optional
         An inlier's greatest error in `fixed`. By default 3 pixels, and more beyond a side of 1920.
 
+    Returns
+    -------
+    fit : Alignment
+        False, with a `reason`, if it failed.
+
+    Examples
+    --------
     >>> import numpy, xpcv
     >>> scene = xpcv.filters.gaussian(numpy.random.default_rng(0).random((90, 90)), 2)
     >>> align(scene[9:, 4:], scene, model=xpcv.geometry.Translation).model.translation.round().tolist()
@@ -180,5 +187,5 @@ def align(
     """
     model = checked_model(model)
     moving, fixed = one_image(moving, channel_axis, "moving"), one_image(fixed, channel_axis, "fixed")
-    namespace(moving, fixed)
-    return align_views(describe(moving, count), describe(fixed, count), model, threshold, rng)
+    first, second = describe([moving, fixed], count)
+    return align_views(first, second, model, threshold, rng)

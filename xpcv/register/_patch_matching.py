@@ -9,65 +9,96 @@ import math
 from xpcv import features
 from xpcv._typing import Array
 from xpcv.backend.arrays import device, like, namespace
+from xpcv.backend.dispatch import op
+from xpcv.backend.primitives import gather, scatter, true_positions
 from xpcv.color._gray import gray_planes
 from xpcv.filters._separable import blur_planes
-from xpcv.geometry import Transform
-from xpcv.transform import remap
+from xpcv.geometry._matrices import apply_matrix, invert
+from xpcv.transform._sampling import sample_planes
 
 _PATCHES, _RADIUS, _STEPS = 1000, 7, 5
-_LEAST_CORRELATION = 0.8
+_CANDIDATES = 8 * _PATCHES  # corners, of which few may lie in the overlap
+_MIN_CORRELATION = 0.8
 _BLUR = 0.7
 
 
-def _sample(plane: Array, xy: Array) -> Array:
+def _patches(plane: Array, xy: Array) -> Array:
     """(N, S²) patches of mean 0 and length 1."""
-    xp, patches = namespace(plane), remap(plane, xy, border="nearest")
+    xp, patches = namespace(plane), sample_planes(plane[None, ...], xy[None, ...])[0, ...]
     patches = patches - xp.mean(patches, axis=1, keepdims=True)
     return patches / xp.sqrt(xp.sum(patches * patches, axis=1, keepdims=True))
 
 
-def _has_room(xy: Array, image: Array, margin: float) -> Array:
-    xp = namespace(xy)
-    return xp.all((xy >= margin) & (xy <= like(image.shape[1::-1], xy, xp.float64) - 1 - margin), axis=1)
+@op("patch_matching")
+def track_patches(
+    source: Array,
+    target: Array,
+    corners: Array,
+    wanted: Array,
+    backward: Array,
+    spacing: float,
+    radius: int,
+    steps: int,
+    min_correlation: float,
+) -> Array:
+    """Move the `wanted` of (N, 2) corners of a target plane to where it looks like the warped source plane.
+
+    `backward` maps the target to the source, and a patch's samples are `spacing` apart. The other corners,
+    and those whose patches do not come to correlate, give NaN.
+    """
+    xp, rows, side = namespace(source), true_positions(wanted), 2 * radius + 1
+    moved, xy = xp.full_like(corners, xp.nan), gather(corners, rows)
+    if rows.shape[0] == 0:
+        return moved
+    index = xp.arange(side * side, device=device(source))
+    grid = spacing * xp.astype(xp.stack([index % side, index // side], axis=1) - radius, xp.float64)
+    template = _patches(source, apply_matrix(backward, xy[:, None, :] + grid))
+    square = xp.reshape(template, (-1, side, side))
+    gx = (square[:, 1:-1, 2:] - square[:, 1:-1, :-2]) / (2 * spacing)
+    gy = (square[:, 2:, 1:-1] - square[:, :-2, 1:-1]) / (2 * spacing)
+    xx, mixed, yy = (xp.sum(product, axis=(1, 2)) for product in (gx * gx, gx * gy, gy * gy))
+    for _ in range(steps):
+        error = _patches(target, xy[:, None, :] + grid) - template
+        inner = xp.reshape(error, square.shape)[:, 1:-1, 1:-1]
+        ex, ey = xp.sum(gx * inner, axis=(1, 2)), xp.sum(gy * inner, axis=(1, 2))
+        step = xp.stack([yy * ex - mixed * ey, xx * ey - mixed * ex], axis=1)
+        xy = xy - xp.astype(step / (xx * yy - mixed * mixed)[:, None], xp.float64)
+    alike = (1 - xp.sum(error * error, axis=1) / 2 > min_correlation) & xp.all(xp.isfinite(xy), axis=1)
+    return scatter(moved, rows, xp.where(alike[:, None], xy, xp.nan), "set")
 
 
-def match_patches(moving: Array, fixed: Array, transform: Transform, zoom: float) -> tuple[Array, Array]:
+def _is_inside(xy: Array, image: Array, margin: float) -> Array:
+    xp, (height, width) = namespace(xy), image.shape[:2]
+    inside = (xy >= margin) & (xy <= like([width - 1 - margin, height - 1 - margin], xy))
+    return xp.all(inside, axis=1)
+
+
+def match_patches(moving: Array, fixed: Array, matrix: Array, zoom: float) -> tuple[Array, Array]:
     """(N, 2) points of two (H, W, C) images that show the same, by Lucas and Kanade's method at corners.
 
-    `zoom` is about how much `transform` enlarges. Patches are taken at the coarser image's resolution.
+    `zoom` is about how much the host `matrix` enlarges. Patches are taken at the coarser image's resolution.
     """
-    xp, step = namespace(moving), max(zoom, 1.0)
+    xp, spacing = namespace(moving), max(zoom, 1.0)
     source_plane, target_plane = (gray_planes(image, -1, centered=True)[0] for image in (moving, fixed))
-    spacing = min(max(math.sqrt(fixed.shape[0] * fixed.shape[1]) / 120, 2.0), 16.0)  # for patches all over it
+    distance = min(max(math.sqrt(fixed.shape[0] * fixed.shape[1]) / 120, 2.0), 16.0)  # for patches all over
     corners = features.corners(
         target_plane[0, ...],
         method="shi_tomasi",
-        sigma=1.5 * step,
-        min_distance=round(spacing * step),
-        count=8 * _PATCHES,
+        sigma=1.5 * spacing,
+        min_distance=round(distance * spacing),
+        count=_CANDIDATES,
+    ).xy
+    backward = like(invert(matrix), corners)
+    source = apply_matrix(backward, corners)
+    inside = _is_inside(source, moving, _RADIUS * spacing / zoom) & _is_inside(
+        corners, fixed, _RADIUS * spacing
     )
-    source = transform.inverse(corners.xy)
-    inside = _has_room(source, moving, _RADIUS * step / zoom) & _has_room(corners.xy, fixed, _RADIUS * step)
-    source, target = source[inside], corners.xy[inside]
-    if (count := min(_PATCHES, source.shape[0])) == 0:
-        return source, target
-    source, target = source[:count, :], target[:count, :]
+    wanted = inside & (xp.cumulative_sum(xp.astype(inside, xp.int64)) <= _PATCHES)
 
-    side = 2 * _RADIUS + 1
-    index = xp.arange(side * side, device=device(source))
-    grid = step * xp.astype(xp.stack([index % side, index // side], axis=1) - _RADIUS, xp.float64)
-    source_plane = blur_planes(source_plane, _BLUR * step / zoom)[0, ...]
-    target_plane = blur_planes(target_plane, _BLUR * step)[0, ...]
-    wanted = _sample(source_plane, transform.inverse(target[:, None, :] + grid))
-    square = xp.reshape(wanted, (count, side, side))
-    slopes = square[:, 1:-1, 2:] - square[:, 1:-1, :-2], square[:, 2:, 1:-1] - square[:, :-2, 1:-1]
-    gx, gy = (slope / (2 * step) for slope in slopes)
-    xx, xy, yy = (xp.sum(product, axis=(1, 2)) for product in (gx * gx, gx * gy, gy * gy))
-    for _ in range(_STEPS):
-        error = _sample(target_plane, target[:, None, :] + grid) - wanted
-        inner = xp.reshape(error, (count, side, side))[:, 1:-1, 1:-1]
-        pull_x, pull_y = xp.sum(gx * inner, axis=(1, 2)), xp.sum(gy * inner, axis=(1, 2))
-        move = xp.stack([yy * pull_x - xy * pull_y, xx * pull_y - xy * pull_x], axis=1)
-        target = target - xp.astype(move / (xx * yy - xy * xy)[:, None], xp.float64)
-    alike = (1 - xp.sum(error * error, axis=1) / 2 > _LEAST_CORRELATION) & xp.all(xp.isfinite(target), axis=1)
-    return source[alike], target[alike]
+    planes = (
+        blur_planes(source_plane, _BLUR * spacing / zoom)[0, ...],
+        blur_planes(target_plane, _BLUR * spacing)[0, ...],
+    )
+    target = track_patches(*planes, corners, wanted, backward, spacing, _RADIUS, _STEPS, _MIN_CORRELATION)
+    found = true_positions(xp.isfinite(target[:, 0]))
+    return gather(source, found), gather(target, found)

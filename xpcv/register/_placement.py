@@ -1,26 +1,38 @@
 """Where each photo of a panorama lies. The matches between photos are few, and are solved for on the host."""
 
 import itertools
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
 
 from xpcv import features
-from xpcv._typing import Array, Progress
+from xpcv._typing import Array, Progress, Rng
 from xpcv.backend.arrays import host_namespace, to_numpy
 from xpcv.backend.checks import FitError
 from xpcv.backend.progress import track
 from xpcv.features import Keypoints
+from xpcv.fit._levenberg_marquardt import Step, damped, levenberg_marquardt
 from xpcv.geometry import Transform, to_homogeneous
+from xpcv.geometry._matrices import cayley, generators, invert, solve
 from xpcv.register._align import View, align_views
 
 xp = host_namespace
+# For each photo, its matrix to one of them.
+Placement: TypeAlias = dict[int, Array]
 
-_NEIGHBOURS = 6  # tried for each photo (Brown and Lowe, 2007)
+_NEIGHBORS = 6  # tried for each photo (Brown and Lowe, 2007)
 _SCREENING_KEYPOINTS = 1000
-_ADJUSTMENT_STEPS = 8
+# Stretches within this factor are alike, and offsets within this fraction of a photo's size are ties.
+_LIKE_STRETCH, _TIED_OFFSET = 1.05, 0.02
 
 
 class NoOverlap(FitError):
-    """Some images do not join the rest. `photos` lists their indices."""
+    """Some images do not join the rest.
+
+    Attributes
+    ----------
+    photos : list of int
+        Their indices.
+    """
 
     def __init__(self, photos: list[int]) -> None:
         super().__init__(photos)
@@ -42,15 +54,15 @@ class Link(NamedTuple):
 
 def _likely_pairs(keypoints: list[Keypoints]) -> list[tuple[int, int]]:
     pairs = list(itertools.combinations(range(len(keypoints)), 2))
-    if len(keypoints) <= _NEIGHBOURS + 1:
+    if len(keypoints) <= _NEIGHBORS + 1:
         return pairs
     few = [each[:_SCREENING_KEYPOINTS] for each in keypoints]
     pairs.sort(key=lambda pair: -len(features.match(few[pair[0]], few[pair[1]])))
-    best = ([pair for pair in pairs if photo in pair][:_NEIGHBOURS] for photo in range(len(keypoints)))
+    best = ([pair for pair in pairs if photo in pair][:_NEIGHBORS] for photo in range(len(keypoints)))
     return sorted(set(itertools.chain(*best)))
 
 
-def find_links(views: list[View], model: Any, rng: Any, progress: Progress) -> list[Link]:
+def find_links(views: list[View], model: type[Transform], rng: Rng, progress: Progress) -> list[Link]:
     links = []
     for first, second in track(_likely_pairs([view.keypoints for view in views]), "Matching", progress):
         found = to_numpy(align_views(views[first], views[second], model, None, rng))
@@ -60,7 +72,7 @@ def find_links(views: list[View], model: Any, rng: Any, progress: Progress) -> l
     return links
 
 
-def _chain_from(root: int, links: list[Link]) -> dict[int, Array]:
+def _chain_from(root: int, links: list[Link]) -> Placement:
     """For each photo that the strongest links lead to, its matrix to `root`."""
     placed = {root: xp.eye(3)}
     while crossing := [link for link in links if (link.first in placed) != (link.second in placed)]:
@@ -72,16 +84,16 @@ def _chain_from(root: int, links: list[Link]) -> dict[int, Array]:
     return placed
 
 
-def _largest_group(links: list[Link], count: int) -> dict[int, Array]:
-    groups: list[dict[int, Array]] = []
+def _largest_group(links: list[Link], count: int) -> Placement:
+    groups: list[Placement] = []
     for photo in range(count):
         if not any(photo in group for group in groups):
             groups.append(_chain_from(photo, links))
     return max(groups, key=len)
 
 
-def _middle(placed: dict[int, Array], shapes: list[tuple[int, ...]]) -> int:
-    """The photo whose plane foreshortens the others least, and of several alike the most central."""
+def _middle(placed: Placement, shapes: list[tuple[int, ...]]) -> int:
+    """The photo whose plane foreshortens the others least; of several alike, the most central or first."""
     sizes = xp.asarray([(shapes[photo][1], shapes[photo][0], 1) for photo in placed])
     corners = xp.asarray([[0, 1, 1, 0], [0, 0, 1, 1], [1, 1, 1, 1]]) * sizes[:, :, None]
     corners = xp.stack(list(placed.values())) @ corners
@@ -94,50 +106,55 @@ def _middle(placed: dict[int, Array], shapes: list[tuple[int, ...]]) -> int:
         offsets.append(
             xp.linalg.vector_norm(xp.mean(seen[:, :2] / seen[:, 2:], axis=(0, 2)) / size[:2] - 0.5)
         )
-    return list(placed)[
-        xp.argmin(xp.where(xp.asarray(stretches) <= 1.05 * min(stretches), xp.asarray(offsets), xp.inf))
-    ]
+    alike = xp.asarray(stretches) <= _LIKE_STRETCH * min(stretches)
+    candidates = {photo: offset for photo, offset, kept in zip(placed, offsets, alike, strict=True) if kept}
+    return min(
+        photo for photo, offset in candidates.items() if offset <= min(candidates.values()) + _TIED_OFFSET
+    )
 
 
-def _generators(model: type[Transform]) -> Array:
-    """(P, 3, 3) small changes that keep a transform within its model."""
-    units = xp.reshape(xp.eye(9), (9, 3, 3))
-    turn, zoom = units[3] - units[1], units[0] + units[4]
-    changes = [units[2], units[5], turn, zoom, units[1] + units[3], units[0] - units[4], units[6], units[7]]
-    return xp.stack(changes[: (2, 3, 4, 6, 8)[model.generality]])
-
-
-def _adjust(matrices: dict[int, Array], links: list[Link], model: Any, size: float) -> dict[int, Array]:
-    """Gauss-Newton on all the links' transfer errors, so that loops close. The first photo stays."""
+def _adjust(start: Placement, links: list[Link], model: type[Transform], size: float) -> Placement:
+    """Minimise all the links' transfer errors, so that loops close. The first photo stays."""
     scaling = xp.asarray([size, size, 1.0])
-    changes = _generators(model) * scaling[:, None] / scaling
-    count = changes.shape[0]
-    slots = {photo: slice(index * count, (index + 1) * count) for index, photo in enumerate(matrices)}
-    for _ in range(_ADJUSTMENT_STEPS):
-        normal, pull = xp.zeros((count * len(slots),) * 2), xp.zeros(count * len(slots))
-        for link in links:
-            between = xp.linalg.solve(matrices[link.second], matrices[link.first])
-            source = to_homogeneous(link.source).T
+    changes = generators(model.generality, 2) * scaling[:, None] / scaling
+    count, sources = changes.shape[0], [to_homogeneous(link.source).T for link in links]
+    slots = {photo: slice(index * count, (index + 1) * count) for index, photo in enumerate(start)}
+
+    def transfer(matrices: Placement) -> Iterator[tuple[Array, Array, Array]]:
+        """For each link: its matrix, its (3, N) moved points, and their residuals."""
+        for link, source in zip(links, sources, strict=True):
+            between = invert(matrices[link.second]) @ matrices[link.first]
             moved = between @ source
-            error = xp.reshape(moved[:2] / moved[2] - link.destination.T, (-1,))
-            rows = {}
-            for photo, rate in ((link.first, between @ changes @ source), (link.second, -changes @ moved)):
-                rows[photo] = xp.reshape(
-                    (rate[:, :2] - moved[:2] / moved[2] * rate[:, 2:]) / moved[2], (count, -1)
-                )
-            for photo, other in itertools.product(rows, rows):
-                normal[slots[photo], slots[other]] += rows[photo] @ rows[other].T
-            for photo in rows:
-                pull[slots[photo]] -= rows[photo] @ error
-        step = xp.concat([xp.zeros(count), xp.linalg.solve(normal[count:, count:], pull[count:])])
-        for photo, slot in slots.items():
-            # Cayley's form of the step keeps a rotation a rotation.
-            half = xp.tensordot(step[slot], changes, axes=1) / 2
-            matrices[photo] = matrices[photo] @ xp.linalg.solve(xp.eye(3) - half, xp.eye(3) + half)
-    return matrices
+            yield between, moved, xp.reshape(moved[:2] / moved[2] - link.destination.T, (-1,))
+
+    def linearize(matrices: Placement) -> tuple[float, Step[Placement]]:
+        normal, gradient, cost = xp.zeros((count * len(slots),) * 2), xp.zeros(count * len(slots)), 0.0
+        for link, source, (between, moved, residuals) in zip(links, sources, transfer(matrices), strict=True):
+            rates = {link.first: between @ changes @ source, link.second: -changes @ moved}
+            jacobians = {
+                photo: xp.reshape((rate[:, :2] - moved[:2] / moved[2] * rate[:, 2:]) / moved[2], (count, -1))
+                for photo, rate in rates.items()
+            }
+            for photo, jacobian in jacobians.items():
+                gradient[slots[photo]] += jacobian @ residuals
+                for other in jacobians:
+                    normal[slots[photo], slots[other]] += jacobian @ jacobians[other].T
+            cost += float(residuals @ residuals)
+
+        def step(damping: float) -> tuple[Placement, float]:
+            amounts = -solve(damped(normal[count:, count:], damping), gradient[count:])
+            moves = cayley(
+                xp.tensordot(xp.reshape(xp.concat([xp.zeros(count), amounts]), (-1, count)), changes, axes=1)
+            )
+            trial = {photo: matrices[photo] @ move for photo, move in zip(slots, moves, strict=True)}
+            return trial, sum(float(residuals @ residuals) for *_, residuals in transfer(trial))
+
+        return cost, step
+
+    return levenberg_marquardt(linearize, start, damping=1e-9, tolerance=1e-9)[0]
 
 
-def place_photos(links: list[Link], shapes: list[tuple[int, ...]], model: Any) -> dict[int, Array]:
+def place_photos(links: list[Link], shapes: list[tuple[int, ...]], model: type[Transform]) -> Placement:
     """Each photo's matrix to the middle one, which comes first. Every later photo overlaps an earlier one."""
     group = _largest_group(links, len(shapes))
     if apart := [photo for photo in range(len(shapes)) if photo not in group]:

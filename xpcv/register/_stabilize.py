@@ -7,10 +7,10 @@ import cmath
 import collections
 import itertools
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from xpcv._typing import Array
+from xpcv._typing import Array, ArrayLike, Border
 from xpcv.backend.arrays import like, namespace, to_numpy
 from xpcv.backend.borders import BORDERS
 from xpcv.backend.checks import choice, number
@@ -25,9 +25,9 @@ from xpcv.geometry import Similarity
 from xpcv.transform import warp
 from xpcv.transform._resize import halve
 
-_LONGEST_SIDE = 960  # larger frames are tracked at a half or a quarter of their size
+_MAX_SIDE = 960  # larger frames are tracked at a half or a quarter of their size
 _CORNERS = 400
-_LEAST_POINTS = 6
+_MIN_POINTS = 6
 
 
 class _Pose(NamedTuple):
@@ -37,7 +37,7 @@ class _Pose(NamedTuple):
     b: complex
 
 
-class _View(NamedTuple):
+class _TrackedPlane(NamedTuple):
     """What it takes to track from a frame: its grey plane, `step` times smaller, and its corners."""
 
     gray: Array
@@ -45,7 +45,7 @@ class _View(NamedTuple):
     step: int
 
 
-class _Frame(NamedTuple):
+class _PosedFrame(NamedTuple):
     stack: Array
     layout: Layout
     pose: _Pose
@@ -53,30 +53,32 @@ class _Frame(NamedTuple):
 
 
 @public
-def _view(stack: Array) -> _View:
+def _prepare(stack: Array) -> _TrackedPlane:
     small, step = gray_planes(stack, -1)[0][..., None], 1
-    while max(small.shape[1:3]) > _LONGEST_SIDE and min(small.shape[1:3]) > 128:
+    while max(small.shape[1:3]) > _MAX_SIDE and min(small.shape[1:3]) > 128:
         small, step = halve(small), 2 * step
     gray = small[0, :, :, 0]
     # Spacing them keeps one busy, moving object from outvoting the scene.
     spacing = max(2, round(math.sqrt(math.prod(gray.shape) / _CORNERS) / 5))
-    return _View(gray, corners(gray, count=_CORNERS, method="shi_tomasi", min_distance=spacing).xy, step)
+    return _TrackedPlane(
+        gray, corners(gray, count=_CORNERS, method="shi_tomasi", min_distance=spacing).xy, step
+    )
 
 
 @public
-def _follow(source: _View, pose: _Pose, target: _View, center: complex) -> _Pose | None:
+def _follow(source: _TrackedPlane, pose: _Pose, target: _TrackedPlane, center: complex) -> _Pose | None:
     """The pose of `target`, from that of `source`, or None if too few points agree on one."""
-    if min(source.points.shape[0], target.points.shape[0]) < _LEAST_POINTS:
+    if min(source.points.shape[0], target.points.shape[0]) < _MIN_POINTS:
         return None
     xp, tracks = namespace(source.gray), track(source.gray, target.gray, source.points)
     found, middle = xp.nonzero(tracks.found)[0], like([center.real, center.imag], source.gray)
-    if found.shape[0] < max(_LEAST_POINTS, source.points.shape[0] / 10):
+    if found.shape[0] < max(_MIN_POINTS, source.points.shape[0] / 10):
         return None
     ends = (
         xp.take(xp.astype(each, xp.float64), found, axis=0) * source.step - middle
         for each in (source.points, tracks.xy)
     )
-    fit = ransac(Similarity, *ends, threshold=0.75 * source.step, min_inliers=_LEAST_POINTS)
+    fit = ransac(Similarity, *ends, threshold=0.75 * source.step, min_inliers=_MIN_POINTS)
     if not fit:
         return None
     matrix = to_numpy(fit.model.matrix)
@@ -84,13 +86,13 @@ def _follow(source: _View, pose: _Pose, target: _View, center: complex) -> _Pose
     return _Pose(a * pose.a, a * pose.b + b)
 
 
-def _with_poses(frames: Iterator[tuple[Array, Layout]]) -> Iterator[_Frame]:
+def _with_poses(frames: Iterator[tuple[Array, Layout]]) -> Iterator[_PosedFrame]:
     """A frame is tracked from the last good one, over any bad ones, or after a cut from the one before it."""
     pose, good, previous = _Pose(1, 0), None, None
     for stack, layout in frames:
-        view, center = _view(stack), complex(stack.shape[2] - 1, stack.shape[1] - 1) / 2
+        view, center = _prepare(stack), complex(stack.shape[2] - 1, stack.shape[1] - 1) / 2
         if good is None:
-            found = pose if view.points.shape[0] >= _LEAST_POINTS else None
+            found = pose if view.points.shape[0] >= _MIN_POINTS else None
         else:
             found = _follow(good, pose, view, center)
             if found is None and previous is not None and previous is not good:
@@ -98,7 +100,7 @@ def _with_poses(frames: Iterator[tuple[Array, Layout]]) -> Iterator[_Frame]:
         if found is not None:
             pose, good = found, view
         previous = view
-        yield _Frame(stack, layout, pose, found is not None)
+        yield _PosedFrame(stack, layout, pose, found is not None)
 
 
 def _correction(own: _Pose, nearby: list[tuple[int, _Pose]], sigma: float) -> _Pose:
@@ -111,21 +113,32 @@ def _correction(own: _Pose, nearby: list[tuple[int, _Pose]], sigma: float) -> _P
         sum(w * offset**power for w, (offset, _) in zip(weights, nearby, strict=True)) for power in range(3)
     )
     second += 1e-6 * total  # a lone frame determines no slope
-    turn = shift = 0j
+    log_rotation = shift = 0j
     for weight, (offset, pose) in zip(weights, nearby, strict=True):
-        share, a = weight * (second - first * offset) / (total * second - first * first), pose.a / own.a
-        turn, shift = turn + share * cmath.log(a), shift + share * (pose.b - a * own.b)
-    return _Pose(cmath.exp(turn), shift)
+        fraction, a = weight * (second - first * offset) / (total * second - first * first), pose.a / own.a
+        log_rotation, shift = log_rotation + fraction * cmath.log(a), shift + fraction * (pose.b - a * own.b)
+    return _Pose(cmath.exp(log_rotation), shift)
 
 
 class Stabilized:
-    """An iterator of steadied frames. `bridged` lists those read so far that could not be tracked."""
+    """An iterator of stabilized frames.
+
+    Attributes
+    ----------
+    bridged : list of int
+        The frames read so far that could not be tracked.
+    """
 
     def __init__(
-        self, frames: Iterator[tuple[Array, Layout]], sigma: float, zoom: float, border: str, fill: Any
+        self,
+        frames: Iterator[tuple[Array, Layout]],
+        sigma: float,
+        zoom: float,
+        border: Border,
+        fill: ArrayLike,
     ) -> None:
         self.bridged: list[int] = []
-        self._frames = self._steady(frames, sigma, zoom, border, fill)
+        self._frames = self._stabilize(frames, sigma, zoom, border, fill)
 
     def __iter__(self) -> "Stabilized":
         return self
@@ -133,12 +146,17 @@ class Stabilized:
     def __next__(self) -> Array:
         return next(self._frames)
 
-    def _steady(
-        self, frames: Iterator[tuple[Array, Layout]], sigma: float, zoom: float, border: str, fill: Any
+    def _stabilize(
+        self,
+        frames: Iterator[tuple[Array, Layout]],
+        sigma: float,
+        zoom: float,
+        border: Border,
+        fill: ArrayLike,
     ) -> Iterator[Array]:
-        reach, source = math.ceil(2.5 * sigma), _with_poses(frames)
-        ahead = collections.deque(itertools.islice(source, reach + 1))
-        behind: collections.deque[_Pose | None] = collections.deque(maxlen=reach)
+        radius, source = math.ceil(2.5 * sigma), _with_poses(frames)
+        ahead = collections.deque(itertools.islice(source, radius + 1))
+        behind: collections.deque[_Pose | None] = collections.deque(maxlen=radius)
         for index in itertools.count():
             if not ahead:
                 return
@@ -157,9 +175,14 @@ class Stabilized:
 
 @public
 def stabilize(
-    frames: Any, *, sigma: float = 12.0, zoom: float = 1.0, border: str = "mirror", fill: Any = 0
+    frames: ArrayLike | Iterable[ArrayLike],
+    *,
+    sigma: float = 12.0,
+    zoom: float = 1.0,
+    border: Border = "mirror",
+    fill: ArrayLike = 0,
 ) -> Stabilized:
-    """Take the shake out of a clip and keep its pans. `frames` is (T, H, W[, C]), or any iterable of images.
+    """Take the shake out of a clip and keep its pans.
 
     Corners are tracked from frame to frame, RANSAC fits the camera's shift, roll and zoom to them, and each
     frame is warped onto a smoothed path. Frames come lazily, and only 2.5 `sigma` of them are held.
@@ -168,16 +191,26 @@ def stabilize(
 
     Parameters
     ----------
-    sigma
+    frames : array, shape (T, H, W) or (T, H, W, C), or an iterable of images
+        The clip.
+    sigma : float
         The smoothing, in frames.
-    zoom, border, fill
-        A steadied frame does not quite fill the picture. The rim is made up by `border`, or cut off by a
-        `zoom` above 1.
+    zoom : float
+        A stabilized frame does not quite fill the image. A zoom above 1 cuts off the part that `border`
+        makes up.
 
+    Returns
+    -------
+    frames : Stabilized
+        An iterator of frames, each of the input's shape and dtype.
+
+    Examples
+    --------
     >>> import skimage.data
     >>> photo = skimage.data.camera()
-    >>> steady = stabilize([photo[100:200, x : x + 100] for x in (200, 203, 199)] + [0 * photo[:100, :100]])
-    >>> len(list(steady)), steady.bridged
+    >>> clip = [photo[100:200, x : x + 100] for x in (200, 203, 199)] + [0 * photo[:100, :100]]
+    >>> stabilized = stabilize(clip)
+    >>> len(list(stabilized)), stabilized.bridged
     (4, [3])
     """
     sigma, zoom = number(sigma, "sigma", above=0, most=1000), number(zoom, "zoom", least=0.1, most=10)

@@ -2,10 +2,10 @@
 
 import dataclasses
 import math
-from typing import Any
+from collections.abc import Sequence
 
-from xpcv._typing import Array, ChannelAxis, Progress
-from xpcv.backend.arrays import device, host_namespace, like, namespace, to_numpy
+from xpcv._typing import Array, ArrayLike, ChannelAxis, Progress, Rng
+from xpcv.backend.arrays import device, host_namespace, namespace, to_numpy
 from xpcv.backend.checks import FitError, image_shape
 from xpcv.backend.datasets import as_images, one_image
 from xpcv.backend.dtypes import cast, working_dtype
@@ -13,29 +13,43 @@ from xpcv.backend.entry import public
 from xpcv.backend.progress import track
 from xpcv.color._gray import has_alpha
 from xpcv.geometry import Homography, Transform, Translation, to_homogeneous
+from xpcv.geometry._matrices import to_device_of
 from xpcv.geometry._transforms import unit_corner
 from xpcv.register._align import KEYPOINTS, checked_model, describe
 from xpcv.register._blending import blend_levels, exposure_gains, join, present
 from xpcv.register._placement import find_links, place_photos
 from xpcv.transform import warp
 
-_MOST_STRETCH = 12  # the canvas's area over that of all the photos
+_MAX_STRETCH = 12  # the canvas's area over that of all the photos
 _PREVIEW_PIXELS = 2**16
-_TOO_WIDE = "the photos span too wide a view for one flat picture; stitch fewer, within about 120°"
+_TOO_WIDE = "the photos span too wide a view for one flat image; stitch fewer, within about 120°"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Panorama:
-    """The `image`, channels last and 0 outside the bool `mask`, and each photo's `transforms` and `gains`."""
+    """Photos joined into one image.
+
+    Attributes
+    ----------
+    image : array, shape (H, W) or (H, W, C)
+        In the photos' dtype, and 0 where none shows.
+    mask : bool array, shape (H, W)
+        Where a photo shows.
+    transforms : list of Transform
+        From each photo to the image.
+    gains : array, shape (N, C)
+        What each photo's channels were multiplied by.
+    """
 
     image: Array
     mask: Array
     transforms: list[Transform]
     gains: Array
 
+    @public
     def cropped(self) -> "Panorama":
-        """Without the ragged rim: the emptiest side is trimmed until all four are full."""
-        mask = to_numpy(self.mask)
+        """Without the ragged border: the emptiest side is trimmed until all four are full."""
+        mask: Array = to_numpy(self.mask)
         left, top, (bottom, right) = 0, 0, mask.shape
         while left < right and top < bottom:
             inner = mask[top:bottom, left:right]
@@ -77,7 +91,7 @@ def _project(photo: Array, matrix: Array, shape: tuple[int, int], channels: int,
     return xp.broadcast_to(warped, (*shape, channels))
 
 
-def _as_photos(images: Any, channel_axis: ChannelAxis) -> tuple[list[Array], int]:
+def _as_photos(images: ArrayLike | Sequence[ArrayLike], channel_axis: ChannelAxis) -> tuple[list[Array], int]:
     """The photos as (H, W, C), and the panorama's channels."""
     photos = [
         one_image(image, channel_axis, f"images[{index}]") for index, image in enumerate(as_images(images))
@@ -95,15 +109,15 @@ def _as_photos(images: Any, channel_axis: ChannelAxis) -> tuple[list[Array], int
 
 @public
 def stitch(
-    images: Any,
+    images: ArrayLike | Sequence[ArrayLike],
     *,
-    model: Any = Homography,
+    model: type[Transform] = Homography,
     exposure: bool = True,
-    rng: Any = 0,
+    rng: Rng = 0,
     progress: Progress = False,
     channel_axis: ChannelAxis = "auto",
 ) -> Panorama:
-    """One flat picture, in the plane of the middle photo, from overlapping photos in any order.
+    """One flat image, in the plane of the middle photo, from overlapping photos in any order.
 
     All the overlaps are adjusted together, exposure is evened out, and each join follows the seam along which
     the photos differ least and is blended band by band (Brown and Lowe, 2007). A photo that overlaps no
@@ -111,11 +125,20 @@ def stitch(
 
     Parameters
     ----------
-    model
-        `Homography` suits a turning camera or a flat scene; `Affine` or less suits scans and microscopes.
-    exposure
+    images : sequence of arrays, each (H, W) or (H, W, C)
+        The photos, of one dtype and any sizes.
+    model : class
+        `Homography` suits a rotating camera or a flat scene; `Affine` or less suits scans and microscopes.
+    exposure : bool
         False keeps each photo's own values.
 
+    Returns
+    -------
+    panorama : Panorama
+        The image, and where each photo lies in it.
+
+    Examples
+    --------
     >>> import numpy, xpcv
     >>> scene = xpcv.filters.gaussian(numpy.random.default_rng(0).random((80, 150)), 2)
     >>> stitch([scene[:, 50:], scene[:, :110]], model=xpcv.geometry.Translation).image.shape
@@ -123,14 +146,17 @@ def stitch(
     """
     model, (photos, channels) = checked_model(model), _as_photos(images, channel_axis)
     xp, shapes = namespace(photos[0]), [photo.shape for photo in photos]
-    views = [describe(photo, KEYPOINTS) for photo in track(photos, "Keypoints", progress)]
+    views = [
+        view
+        for _, view in zip(track(photos, "Keypoints", progress), describe(photos, KEYPOINTS), strict=True)
+    ]
     placed = place_photos(find_links(views, model, rng, progress), shapes, model)
 
     lefts, tops, rights, bottoms = zip(
         *(_bounds(placed[i], shape) for i, shape in enumerate(shapes)), strict=True
     )
     height, width = max(bottoms) - min(tops), max(rights) - min(lefts)
-    if height * width > _MOST_STRETCH * sum(shape[0] * shape[1] for shape in shapes):
+    if height * width > _MAX_STRETCH * sum(shape[0] * shape[1] for shape in shapes):
         raise FitError(_TOO_WIDE)
     image_shape((height, width), "the panorama")
     matrices = [unit_corner(_moved(placed[i], min(lefts), min(tops))) for i in range(len(photos))]
@@ -148,9 +174,13 @@ def stitch(
     for order, index in enumerate(track(list(placed), "Blending", progress)):
         levels = blend_levels(shapes[index])
         left, top, right, bottom = _bounds(matrices[index], shapes[index])
-        reach = 3 * 2**levels  # of the widest band
-        left, top = max(left - reach, 0), max(top - reach, 0)
-        window = slice(top, min(bottom + reach, height)), slice(left, min(right + reach, width)), slice(None)
+        radius = 3 * 2**levels  # of the widest band
+        left, top = max(left - radius, 0), max(top - radius, 0)
+        window = (
+            slice(top, min(bottom + radius, height)),
+            slice(left, min(right + radius, width)),
+            slice(None),
+        )
         old = canvas[window]
         new = gains[index, :] * _project(
             photos[index], _moved(matrices[index], left, top), old.shape[:2], channels, 3
@@ -161,4 +191,4 @@ def stitch(
     image = cast(xp.where(mask[..., None], canvas, 0.0), photos[0].dtype)
     if channels == 1:
         image = image[..., 0]
-    return Panorama(image, mask, [model(like(matrix, canvas)) for matrix in matrices], gains)
+    return Panorama(image, mask, to_device_of((canvas,), [model(matrix) for matrix in matrices]), gains)

@@ -1,17 +1,21 @@
 """Kernels for the normals of 3-D point clouds."""
 
 import math
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.threads import run_bands
 
+Floats: TypeAlias = NDArray[np.float64]
+Symmetric: TypeAlias = tuple[float, float, float, float, float, float]
+
 
 @helper
-def _squared(m: Any) -> Any:
+def _squared(m: Symmetric) -> Symmetric:
     """Of a symmetric matrix given as xx, yy, zz, xy, xz, yz."""
     a, b, c, d, e, f = m
     return (
@@ -25,7 +29,7 @@ def _squared(m: Any) -> Any:
 
 
 @helper
-def _store_normal(out: Any, row: int, scatter: Any) -> None:
+def _store_normal(out: Floats, row: int, scatter: Symmetric) -> None:
     xx, yy, zz, xy, xz, yz = scatter
     scale = 1 / (xx + yy + zz + 1e-200)
     a, b, c = xx * scale + 1e-9, yy * scale + 1e-9, zz * scale + 1e-9
@@ -42,21 +46,23 @@ def _store_normal(out: Any, row: int, scatter: Any) -> None:
 
 
 @kernel
-def _patch_normals(points: Any, rows: Any, out: Any, start: int, stop: int) -> None:
+def _patch_normals(points: Floats, rows: NDArray[np.int32], out: Floats, start: int, stop: int) -> None:
     for query in range(start, stop):
         x = y = z = xx = yy = zz = xy = xz = yz = 0.0
-        origin, share = rows[query, 0], 1 / rows.shape[1]
+        origin, fraction = rows[query, 0], 1 / rows.shape[1]
         for i in range(rows.shape[1]):
             row = rows[query, i]
             u, v = points[row, 0] - points[origin, 0], points[row, 1] - points[origin, 1]
             w = points[row, 2] - points[origin, 2]
             x, y, z, xx, yy, zz = x + u, y + v, z + w, xx + u * u, yy + v * v, zz + w * w
             xy, xz, yz = xy + u * v, xz + u * w, yz + v * w
-        squares = xx - x * x * share, yy - y * y * share, zz - z * z * share
-        _store_normal(out, query, (*squares, xy - x * y * share, xz - x * z * share, yz - y * z * share))
+        squares = xx - x * x * fraction, yy - y * y * fraction, zz - z * z * fraction
+        _store_normal(
+            out, query, (*squares, xy - x * y * fraction, xz - x * z * fraction, yz - y * z * fraction)
+        )
 
 
-def fit_normals(points: Any, rows: Any) -> Any:
+def fit_normals(points: Floats, rows: NDArray[np.int32]) -> Floats:
     if points.shape[1] != 3:
         return NotImplemented
     out = np.empty((len(rows), 4))
@@ -65,13 +71,20 @@ def fit_normals(points: Any, rows: Any) -> Any:
 
 
 @helper
-def _centered(leaves: Any, at: int) -> Any:
+def _centered(leaves: NDArray[np.float32], at: int) -> simd.Vector:
     values = simd.convert(simd.load(leaves, at, 16), np.float64)
     return values - simd.total(values) / 16
 
 
 @kernel
-def _leaf_normals(leaves: Any, rows: Any, out: Any, owners: Any, start: int, stop: int) -> None:
+def _leaf_normals(
+    leaves: NDArray[np.float32],
+    rows: NDArray[np.int32],
+    out: Floats,
+    owners: NDArray[np.int32],
+    start: int,
+    stop: int,
+) -> None:
     for leaf in range(start, stop):
         x, y, z = (
             _centered(leaves, 48 * leaf),
@@ -84,7 +97,9 @@ def _leaf_normals(leaves: Any, rows: Any, out: Any, owners: Any, start: int, sto
             owners[np.uint32(rows[np.uint64(slot)])] = leaf
 
 
-def fit_leaf_normals(leaves: Any, rows: Any, size: int) -> Any:
+def fit_leaf_normals(
+    leaves: NDArray[np.float32], rows: NDArray[np.int32], size: int
+) -> tuple[Floats, NDArray[np.int32]]:
     if size != 3:
         return NotImplemented
     out, owners = np.empty((len(rows) // 16, 4)), np.empty(len(rows), np.int32)

@@ -1,13 +1,18 @@
 """Drawing RANSAC's samples of matches, and solving them."""
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import helper, kernel
-from xpcv.backend.cpu.fit.two_views import four_point, plane_and_two_points, seven_point
+from xpcv.backend.cpu.common.simd import Vector
+from xpcv.backend.cpu.fit.two_views import Floats, four_point, plane_and_two_points, seven_point
+from xpcv.backend.models import (
+    FUNDAMENTAL,
+    HOMOGRAPHY,
+)
 
 _WORD = 2**32 - 1
 _BATCH = 64
@@ -15,14 +20,14 @@ _LANE_NUMBERS = np.arange(8, dtype=np.uint32)
 
 
 @helper
-def scramble(word: Any) -> Any:
+def scramble(word: int | Vector) -> int | Vector:
     word = ((word ^ (word >> 15)) * 0x2C1B3C6D) & _WORD
     word = ((word ^ (word >> 12)) * 0x297A2D39) & _WORD
     return word ^ (word >> 15)
 
 
 @helper
-def _draw_batch(drawn: Any, key: int, first: int, size: int, spare: int) -> None:
+def _draw_batch(drawn: NDArray[np.uint32], key: int, first: int, size: int, spare: int) -> None:
     """Row `slot` of `drawn` gets that member of each sample."""
     for at in range(0, _BATCH, 8):
         stream = scramble((simd.load(_LANE_NUMBERS, 0, 8) + (first + at)) ^ key)
@@ -35,7 +40,7 @@ def _draw_batch(drawn: Any, key: int, first: int, size: int, spare: int) -> None
 
 
 @helper
-def _keeps_orientation(points: Any, drawn: Any, sample: int) -> bool:
+def _keeps_orientation(points: Floats, drawn: NDArray[np.uint32], sample: int) -> bool:
     """The test that most samples of four fail, without a branch. Lanes are x and y in either image."""
     corner = simd.load(points, 4 * drawn[0, sample], 4)
     p, q = (
@@ -45,36 +50,40 @@ def _keeps_orientation(points: Any, drawn: Any, sample: int) -> bool:
     r = simd.load(points, 4 * drawn[3, sample], 4) - corner
     a, b, c = p[0] * q[1] - p[1] * q[0], p[0] * r[1] - p[1] * r[0], q[0] * r[1] - q[1] * r[0]
     d, e, f = p[2] * q[3] - p[3] * q[2], p[2] * r[3] - p[3] * r[2], q[2] * r[3] - q[3] * r[2]
-    turn = a * d
-    return bool((b * e * turn > 0) & (c * f * turn > 0) & ((a - b + c) * (d - e + f) * turn > 0))
+    orientation = a * d
+    return bool(
+        (b * e * orientation > 0) & (c * f * orientation > 0) & ((a - b + c) * (d - e + f) * orientation > 0)
+    )
 
 
 @kernel
-def solve_samples(points: Any, plane: Any, key: int, first: int, size: int, count: int) -> Any:
+def solve_samples(
+    points: Floats, kind: int, plane: Floats, min_area: float, key: int, first: int, size: int, count: int
+) -> tuple[Floats, NDArray[np.int64]]:
     """The models that the samples give, and each one's place among all that they might have given.
 
-    `size` says which solver: 4 for a homography, 7 for a fundamental matrix, 2 for one given a `plane`.
+    `plane` is empty, or the homography that fundamental matrices must agree with.
     """
-    each, found = 3 if size == 7 else 1, 0
+    each, found = 3 if kind == FUNDAMENTAL and len(plane) == 0 else 1, 0
     out, slots = np.empty((each * count, 9)), np.empty(each * count, np.int64)
-    drawn, hopeful = np.empty((size, _BATCH), np.uint32), np.empty(_BATCH, np.int64)
+    drawn, oriented = np.empty((size, _BATCH), np.uint32), np.empty(_BATCH, np.int64)
     values, models, rows = points.reshape(-1), out.reshape(-1), np.empty(size, np.int64)
     for batch in range(0, count, _BATCH):
         _draw_batch(drawn, key, first + batch, size, len(points) - size)
         kept = 0
         for sample in range(min(_BATCH, count - batch)):
-            hopeful[np.uint64(kept)] = sample
-            kept += size != 4 or _keeps_orientation(values, drawn, sample)
+            oriented[np.uint64(kept)] = sample
+            kept += kind != HOMOGRAPHY or _keeps_orientation(values, drawn, sample)
         for i in range(kept):
-            sample, start = hopeful[i], found
+            sample, start = oriented[i], found
             for slot in range(size):
                 rows[slot] = drawn[slot, sample]
             for root in range(each):
                 out[start + root, 0] = np.nan
-            if size == 4:
-                four_point(values, rows, models, 9 * start)
-            elif size == 7:
-                seven_point(values, rows, models, 9 * start)
+            if kind == HOMOGRAPHY:
+                four_point(values, rows, min_area, models, 9 * start)
+            elif len(plane) == 0:
+                seven_point(values, rows, min_area, models, 9 * start)
             else:
                 plane_and_two_points(values, rows, plane, models, 9 * start)
             for root in range(each):

@@ -1,60 +1,66 @@
-"""Helpers that solve and refine homographies and fundamental matrices. Matrices are tuples of three rows."""
+"""Solve and refine homographies and fundamental matrices. Matrices are tuples of three rows."""
 
 import math
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import helper
+from xpcv.backend.cpu.common.simd import Vector
 
-_LEAST_AREA = 1e-9
+Floats: TypeAlias = NDArray[np.float64]
+# One number, or one for each of several matches.
+Number: TypeAlias = float | Vector
+Triple: TypeAlias = tuple[Number, Number, Number]
+Matrix: TypeAlias = tuple[Triple, Triple, Triple]
 
 
 @helper
-def _cross(a: Any, b: Any) -> Any:
+def _cross(a: Triple, b: Triple) -> Triple:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
 @helper
-def _dot(a: Any, b: Any) -> Any:
+def _dot(a: Triple, b: Triple) -> Number:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
 @helper
-def _times(a: Any, factor: Any) -> Any:
+def _times(a: Triple, factor: Number) -> Triple:
     return a[0] * factor, a[1] * factor, a[2] * factor
 
 
 @helper
-def _apply(m: Any, v: Any) -> Any:
+def _apply(m: Matrix, v: Triple) -> Triple:
     return _dot(m[0], v), _dot(m[1], v), _dot(m[2], v)
 
 
 @helper
-def _transposed(m: Any) -> Any:
+def _transposed(m: Matrix) -> Matrix:
     return (m[0][0], m[1][0], m[2][0]), (m[0][1], m[1][1], m[2][1]), (m[0][2], m[1][2], m[2][2])
 
 
 @helper
-def _product(a: Any, b: Any) -> Any:
+def _product(a: Matrix, b: Matrix) -> Matrix:
     columns = _transposed(b)
     return _apply(columns, a[0]), _apply(columns, a[1]), _apply(columns, a[2])
 
 
 @helper
-def _cofactors(m: Any) -> Any:
+def _cofactors(m: Matrix) -> Matrix:
     return _cross(m[1], m[2]), _cross(m[2], m[0]), _cross(m[0], m[1])
 
 
 @helper
-def _rows_of(models: Any, at: int) -> Any:
+def _rows_of(models: Floats, at: int) -> Matrix:
     m = models
     return (m[at], m[at + 1], m[at + 2]), (m[at + 3], m[at + 4], m[at + 5]), (m[at + 6], m[at + 7], m[at + 8])
 
 
 @helper
-def _store_unit(out: Any, at: int, m: Any) -> None:
+def _store_unit(out: Floats, at: int, m: Matrix) -> None:
     scale = 1 / math.sqrt(_dot(m[0], m[0]) + _dot(m[1], m[1]) + _dot(m[2], m[2]))
     out[at], out[at + 1], out[at + 2] = _times(m[0], scale)
     out[at + 3], out[at + 4], out[at + 5] = _times(m[1], scale)
@@ -62,38 +68,44 @@ def _store_unit(out: Any, at: int, m: Any) -> None:
 
 
 @helper
-def _point(points: Any, row: int, side: int) -> Any:
+def _point(points: Floats, row: int, side: int) -> Triple:
     at = np.uint64(4 * row + side)
     return points[at], points[at + np.uint64(1)], 1.0
 
 
 @helper
-def _basis(points: Any, rows: Any, side: int) -> Any:
+def _basis(
+    points: Floats, rows: NDArray[np.int64], side: int, min_area: float
+) -> tuple[Matrix, Matrix, Triple, Number, bool]:
     corners = _point(points, rows[0], side), _point(points, rows[1], side), _point(points, rows[2], side)
     inverse = _cofactors(corners)
     areas, whole = _apply(inverse, _point(points, rows[3], side)), _dot(inverse[0], corners[0])
-    sound = min(min(abs(areas[0]), abs(areas[1])), min(abs(areas[2]), abs(whole))) > _LEAST_AREA
+    sound = min(min(abs(areas[0]), abs(areas[1])), min(abs(areas[2]), abs(whole))) > min_area
     return corners, inverse, areas, whole, sound
 
 
 @helper
-def _scaled_rows(m: Any, factors: Any) -> Any:
+def _scaled_rows(m: Matrix, factors: Triple) -> Matrix:
     return _times(m[0], factors[0]), _times(m[1], factors[1]), _times(m[2], factors[2])
 
 
 @helper
-def _reciprocals(a: Any) -> Any:
+def _reciprocals(a: Triple) -> Triple:
     """Up to a common factor."""
     return a[1] * a[2], a[0] * a[2], a[0] * a[1]
 
 
 @helper
-def four_point(points: Any, rows: Any, out: Any, at: int) -> None:
-    _, inverse, before, first, sound = _basis(points, rows, 0)
-    corners, _, after, second, also_sound = _basis(points, rows, 2)
-    turn = first * second
+def four_point(points: Floats, rows: NDArray[np.int64], min_area: float, out: Floats, at: int) -> None:
+    _, inverse, before, first, sound = _basis(points, rows, 0, min_area)
+    corners, _, after, second, also_sound = _basis(points, rows, 2, min_area)
+    orientation = first * second
     agree = (
-        min(before[0] * after[0] * turn, min(before[1] * after[1] * turn, before[2] * after[2] * turn)) > 0
+        min(
+            before[0] * after[0] * orientation,
+            min(before[1] * after[1] * orientation, before[2] * after[2] * orientation),
+        )
+        > 0
     )
     if sound & also_sound & agree:
         growth = after[0] / before[0], after[1] / before[1], after[2] / before[2]
@@ -101,7 +113,7 @@ def four_point(points: Any, rows: Any, out: Any, at: int) -> None:
 
 
 @helper
-def _equation(points: Any, row: int, left: Any, right: Any) -> Any:
+def _equation(points: Floats, row: int, left: Matrix, right: Matrix) -> tuple[Triple, Number, Number]:
     q, p = _apply(left, _point(points, row, 2)), _apply(right, _point(points, row, 0))
     last = q[2] * p[1]
     return (
@@ -112,9 +124,9 @@ def _equation(points: Any, row: int, left: Any, right: Any) -> Any:
 
 
 @helper
-def seven_point(points: Any, rows: Any, out: Any, at: int) -> None:
-    _, right, before, _, sound = _basis(points, rows, 0)
-    _, left, after, _, also_sound = _basis(points, rows, 2)
+def seven_point(points: Floats, rows: NDArray[np.int64], min_area: float, out: Floats, at: int) -> None:
+    _, right, before, _, sound = _basis(points, rows, 0, min_area)
+    _, left, after, _, also_sound = _basis(points, rows, 2, min_area)
     if not (sound and also_sound):
         return
     left, right = _scaled_rows(left, _reciprocals(after)), _scaled_rows(right, _reciprocals(before))
@@ -149,7 +161,9 @@ def seven_point(points: Any, rows: Any, out: Any, at: int) -> None:
 
 
 @helper
-def plane_and_two_points(points: Any, rows: Any, plane: Any, out: Any, at: int) -> None:
+def plane_and_two_points(
+    points: Floats, rows: NDArray[np.int64], plane: Floats, out: Floats, at: int
+) -> None:
     m = _rows_of(plane, 0)
     first = _cross(_apply(m, _point(points, rows[0], 0)), _point(points, rows[0], 2))
     epipole = _cross(first, _cross(_apply(m, _point(points, rows[1], 0)), _point(points, rows[1], 2)))
@@ -158,19 +172,19 @@ def plane_and_two_points(points: Any, rows: Any, plane: Any, out: Any, at: int) 
 
 
 @helper
-def _add(sums: Any, slot: int, value: Any) -> None:
+def _add(sums: Floats, slot: int, value: Number) -> None:
     simd.store(sums, 4 * slot, simd.load(sums, 4 * slot, 4) + value)
 
 
 @helper
-def _add_three(sums: Any, slot: int, values: Any, factor: Any) -> None:
+def _add_three(sums: Floats, slot: int, values: Triple, factor: Number) -> None:
     _add(sums, slot, values[0] * factor)
     _add(sums, slot + 1, values[1] * factor)
     _add(sums, slot + 2, values[2] * factor)
 
 
 @helper
-def _add_block(sums: Any, slot: int, values: Any, factors: Any) -> None:
+def _add_block(sums: Floats, slot: int, values: Triple, factors: Triple) -> None:
     """An outer product, as a 3×3 block of the 10×9 sums."""
     _add_three(sums, slot, values, factors[0])
     _add_three(sums, slot + 9, values, factors[1])
@@ -178,7 +192,7 @@ def _add_block(sums: Any, slot: int, values: Any, factors: Any) -> None:
 
 
 @helper
-def _add_triangle(sums: Any, slot: int, values: Any, factors: Any) -> None:
+def _add_triangle(sums: Floats, slot: int, values: Triple, factors: Triple) -> None:
     """The lower half of a symmetric `_add_block`."""
     _add(sums, slot, values[0] * factors[0])
     _add(sums, slot + 9, values[0] * factors[1])
@@ -188,7 +202,7 @@ def _add_triangle(sums: Any, slot: int, values: Any, factors: Any) -> None:
 
 @helper
 def gather_equations(
-    columns: Any, model: Any, epipolar: bool, threshold: float, softness: float, sums: Any
+    columns: Floats, model: Floats, epipolar: bool, threshold: float, softness: float, sums: Floats
 ) -> int:
     """Add the lower blocks of the normal matrix, and the gradient as a tenth row, four lanes to an entry.
 
@@ -247,7 +261,9 @@ def gather_equations(
 
 
 @helper
-def take_step(model: Any, epipolar: bool, sums: Any, normal: Any, trial: Any) -> float:
+def take_step(
+    model: Floats, epipolar: bool, sums: Floats, penalty: float, ridge: float, normal: Floats, trial: Floats
+) -> float:
     """Move the model by the Gauss-Newton step, if that is finite, and return the step's squared length."""
     for i in range(90):
         normal[i] = simd.total(simd.load(sums, 4 * i, 4))
@@ -259,9 +275,9 @@ def take_step(model: Any, epipolar: bool, sums: Any, normal: Any, trial: Any) ->
                     normal[54 + 9 * i + j],
                     normal[57 + 9 * i + j],
                 )
-    stiffness = 1e-30
+    trace = 1e-30
     for i in range(9):
-        stiffness += normal[10 * i]
+        trace += normal[10 * i]
     if epipolar:
         _store_unit(trial, 0, _cofactors(_rows_of(model, 0)))
     # Cholesky's factorisation, row by row. The tenth row comes out forward-substituted.
@@ -269,8 +285,8 @@ def take_step(model: Any, epipolar: bool, sums: Any, normal: Any, trial: Any) ->
         for j in range(min(i + 1, 9)):
             value = normal[9 * i + j]
             if i < 9:
-                springs = model[i] * model[j] + (trial[i] * trial[j] if epipolar else 0.0)
-                value += stiffness * (100 * springs + 1e-11 * (i == j))
+                constraints = model[i] * model[j] + (trial[i] * trial[j] if epipolar else 0.0)
+                value += trace * (penalty * constraints + ridge * (i == j))
             for k in range(j):
                 value -= normal[np.uint64(9 * i + k)] * normal[np.uint64(9 * j + k)]
             normal[9 * i + j] = 1 / math.sqrt(value) if i == j else value * normal[10 * j]

@@ -1,9 +1,10 @@
 """Kernels for k-d trees."""
 
 import math
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
@@ -12,9 +13,12 @@ from xpcv.backend.threads import get_threads, run_bands
 _LEAF, _NOWHERE = 16, 1e18
 _LANE_NUMBERS, _AXES, _SHUT = np.arange(8, dtype=np.int32), np.arange(32, dtype=np.int32) % 4, 2**31 - 1
 
+Floats: TypeAlias = NDArray[np.float64]
+Tree: TypeAlias = tuple[NDArray[np.float32], NDArray[np.int32], NDArray[np.float32], NDArray[np.float32]]
+
 
 @helper
-def _partition(cells: Any, low: int, high: int, axis: int, pivot: Any) -> int:
+def _partition(cells: NDArray[np.float32], low: int, high: int, axis: int, pivot: float) -> int:
     """Move the rows below `pivot` to the front, without branches, and return where the others start."""
     front = low
     for row in range(low, high):
@@ -26,29 +30,41 @@ def _partition(cells: Any, low: int, high: int, axis: int, pivot: Any) -> int:
 
 
 @helper
-def _of_three(a: Any, b: Any, c: Any, share: float, margin: float) -> Any:
+def _of_three(a: float, b: float, c: float, fraction: float, margin: float) -> float:
     """The least or greatest if the wanted row is within `margin` of that end, and else the median."""
     low, high = min(a, b), max(a, b)
-    return min(low, c) if share < margin else max(high, c) if share > 1 - margin else max(low, min(high, c))
+    return (
+        min(low, c)
+        if fraction < margin
+        else max(high, c)
+        if fraction > 1 - margin
+        else max(low, min(high, c))
+    )
 
 
 @helper
-def _sample_pivot(cells: Any, low: int, high: int, row: int, axis: int, state: int, share: float) -> Any:
+def _sample_pivot(
+    cells: NDArray[np.float32], low: int, high: int, row: int, axis: int, state: int, fraction: float
+) -> float:
     a, b = cells[4 * (low + (state * (high - low) >> 31)) + axis], cells[4 * row + axis]
-    return _of_three(a, b, cells[4 * (low + ((state & 65535) * (high - low) >> 16)) + axis], share, 0.2)
+    return _of_three(a, b, cells[4 * (low + ((state & 65535) * (high - low) >> 16)) + axis], fraction, 0.2)
 
 
 @helper
-def _select(cells: Any, low: int, high: int, middle: int, axis: int) -> None:
+def _select(cells: NDArray[np.float32], low: int, high: int, middle: int, axis: int) -> None:
     """Quickselect. Pivots come from a fixed pseudo-random sequence, so that sorted input is no worse."""
     state = low + 1
     while low < middle < high:
-        state, share = (state * 1103515245 + 12345) & 2**31 - 1, (middle - low) / (high - low)
-        pivot = _sample_pivot(cells, low, high, middle, axis, state, share)
+        state, fraction = (state * 1103515245 + 12345) & 2**31 - 1, (middle - low) / (high - low)
+        pivot = _sample_pivot(cells, low, high, middle, axis, state, fraction)
         if high - low > 96:  # a better pivot repays its cost
-            a = _sample_pivot(cells, low, high, (3 * low + high) >> 2, axis, state * 48271 & 2**31 - 1, share)
-            b = _sample_pivot(cells, low, high, (low + 3 * high) >> 2, axis, state * 16807 & 2**31 - 1, share)
-            pivot = _of_three(a, b, pivot, share, 0.06)
+            a = _sample_pivot(
+                cells, low, high, (3 * low + high) >> 2, axis, state * 48271 & 2**31 - 1, fraction
+            )
+            b = _sample_pivot(
+                cells, low, high, (low + 3 * high) >> 2, axis, state * 16807 & 2**31 - 1, fraction
+            )
+            pivot = _of_three(a, b, pivot, fraction, 0.06)
         split = _partition(cells, low, high, axis, pivot)
         if split == low:  # the pivot is the least: set aside all that equal it
             split = _partition(cells, low, high, axis, np.nextafter(pivot, np.float32(np.inf)))
@@ -60,7 +76,15 @@ def _select(cells: Any, low: int, high: int, middle: int, axis: int) -> None:
 
 
 @kernel
-def _split_nodes(cells: Any, low: Any, high: Any, level: int, last: int, start: int, stop: int) -> None:
+def _split_nodes(
+    cells: NDArray[np.float32],
+    low: NDArray[np.float32],
+    high: NDArray[np.float32],
+    level: int,
+    last: int,
+    start: int,
+    stop: int,
+) -> None:
     """Bound and split nodes start..stop of a level, and their descendants before level `last`."""
     count, slots = len(cells) // 4, len(low) // 8 * _LEAF
     for below in range(last - level):
@@ -80,7 +104,7 @@ def _split_nodes(cells: Any, low: Any, high: Any, level: int, last: int, start: 
 
 
 @kernel
-def _fill_cells(points: Any, cells: Any) -> None:
+def _fill_cells(points: NDArray[np.float32], cells: NDArray[np.float32]) -> None:
     """A row's number travels as its fourth float, offset so that it is never a slow subnormal."""
     numbers = cells.view(np.int32)
     for row in range(len(points)):
@@ -90,7 +114,7 @@ def _fill_cells(points: Any, cells: Any) -> None:
 
 
 @kernel
-def _fill_leaves(cells: Any, leaves: Any, rows: Any) -> None:
+def _fill_leaves(cells: NDArray[np.float32], leaves: NDArray[np.float32], rows: NDArray[np.int32]) -> None:
     numbers = cells.view(np.int32)
     for slot in range(len(rows)):
         used, first = 4 * slot < len(cells), 3 * slot - 2 * (slot & _LEAF - 1)
@@ -99,7 +123,7 @@ def _fill_leaves(cells: Any, leaves: Any, rows: Any) -> None:
         rows[slot] = numbers[np.uint64(4 * slot + 3)] - 2**23 if used else -1
 
 
-def build_tree(points: Any) -> Any:
+def build_tree(points: NDArray[np.float32]) -> Tree:
     count, depth = len(points), ((len(points) - 1) // _LEAF).bit_length()
     if count >= 2**30:
         return NotImplemented
@@ -110,7 +134,7 @@ def build_tree(points: Any) -> Any:
     top = min(depth, threads.bit_length() + 1) if threads > 1 else 0
     for level in range(top + 1):
         size, last = len(rows) >> level, level + 1 if level < top else depth + 1
-        used = -(-count // size)  # only the nodes that hold points are work to share
+        used = -(-count // size)  # only the nodes that hold points are work to fraction
         run_bands(_split_nodes, used, *arrays, level, last, cost=size * 3 * (last - level))
         _split_nodes(*arrays, level, last, used, 1 << level)
     _fill_leaves(cells, leaves.reshape(-1), rows)
@@ -119,7 +143,9 @@ def build_tree(points: Any) -> Any:
 
 
 @helper
-def _to_slots(leaves: Any, slot: int, queries: Any, query: int) -> Any:
+def _to_slots(
+    leaves: NDArray[np.float32], slot: int, queries: NDArray[np.float32], query: int
+) -> simd.Vector:
     x = simd.load(leaves, 3 * slot, 16) - queries[query, 0]
     y = simd.load(leaves, 3 * slot + 16, 16) - queries[query, 1]
     z = simd.load(leaves, 3 * slot + 32, 16) - queries[query, 2]
@@ -127,14 +153,16 @@ def _to_slots(leaves: Any, slot: int, queries: Any, query: int) -> Any:
 
 
 @helper
-def _spread_point(queries: Any, query: int) -> Any:
+def _spread_point(queries: NDArray[np.float32], query: int) -> simd.Vector:
     """x, y, z and a spare lane, eight times."""
     axes, point = simd.load(_AXES, 0, 32), simd.splat(queries[query, 0], 32)
     return simd.where(axes == 2, queries[query, 2], simd.where(axes == 1, queries[query, 1], point))
 
 
 @helper
-def _to_boxes(low: Any, high: Any, first: int, point: Any, lanes: Any) -> Any:
+def _to_boxes(
+    low: NDArray[np.float32], high: NDArray[np.float32], first: int, point: simd.Vector, lanes: simd.Vector
+) -> simd.Vector:
     """The squared distances to eight nodes as integers, which order as the floats do, and end in the lane."""
     apart = simd.maximum(simd.load(low, 4 * first, 32) - point, point - simd.load(high, 4 * first, 32))
     apart = simd.maximum(apart, 0)
@@ -145,14 +173,14 @@ def _to_boxes(low: Any, high: Any, first: int, point: Any, lanes: Any) -> Any:
 
 @kernel
 def _search_rows(
-    queries: Any,
-    leaves: Any,
-    rows: Any,
-    low: Any,
-    high: Any,
+    queries: NDArray[np.float32],
+    leaves: NDArray[np.float32],
+    rows: NDArray[np.int32],
+    low: NDArray[np.float32],
+    high: NDArray[np.float32],
     limit: float,
     eager: bool,
-    out: Any,
+    out: NDArray[np.int32],
     start: int,
     stop: int,
 ) -> None:
@@ -160,13 +188,13 @@ def _search_rows(
 
     An `eager` search takes any point within the limit, and looks first where it last found one.
     """
-    count, first_leaf, lucky = out.shape[1], len(rows) // _LEAF, 0
+    count, first_leaf, last_hit = out.shape[1], len(rows) // _LEAF, 0
     waiting, best = np.empty(128, np.int32), np.empty(count, np.float32)
     bounds, lanes, top = best.view(np.int32), simd.load(_LANE_NUMBERS, 0, 8), first_leaf
     while top > 8:
         top >>= 3
     for query in range(start, stop):
-        if eager and simd.bits(_to_slots(leaves, lucky, queries, query) < limit * limit):
+        if eager and simd.bits(_to_slots(leaves, last_hit, queries, query) < limit * limit):
             out[query, 0] = 0
             continue
         point = _spread_point(queries, query)
@@ -197,13 +225,13 @@ def _search_rows(
                 out[query, 0] = row if least < best[0] else out[query, 0]
                 best[0] = least if least < best[0] else best[0]
                 if eager and out[query, 0] >= 0:
-                    lucky = slot
+                    last_hit = slot
                     break
                 continue
-            hopeful = simd.bits(distances < best[count - 1])
-            while hopeful:
-                lane, at = simd.lowest_bit(hopeful), count - 1
-                distance, hopeful = distances[lane], hopeful & hopeful - 1
+            nearer = simd.bits(distances < best[count - 1])
+            while nearer:
+                lane, at = simd.lowest_bit(nearer), count - 1
+                distance, nearer = distances[lane], nearer & nearer - 1
                 if distance < best[at]:
                     while at and best[at - 1] > distance:
                         best[at], out[query, at] = best[at - 1], out[query, at - 1]
@@ -211,21 +239,21 @@ def _search_rows(
                     best[at], out[query, at] = distance, rows[slot + lane]
 
 
-def _flat_tree(tree: Any) -> Any:
+def _flat_tree(tree: Tree) -> list[NDArray[np.generic]]:
     leaves, rows, *boxes = tree
     if len(leaves) < 4:  # nodes are read in eights
         boxes = [np.resize(each, 32) for each in boxes]
-    return map(flat, (leaves, rows, *boxes))
+    return [flat(each) for each in (leaves, rows, *boxes)]
 
 
-def find_neighbors(queries: Any, tree: Any, count: int, limit: float) -> Any:
+def find_neighbors(queries: NDArray[np.float32], tree: Tree, count: int, limit: float) -> NDArray[np.int32]:
     out, queries = np.empty((len(queries), count), np.int32), np.array(queries, order="C")
     run_bands(_search_rows, len(out), queries, *_flat_tree(tree), limit, False, out, cost=100 * count)
     return out
 
 
 @helper
-def _move(points: Any, row: int, m: Any, axis: int) -> Any:
+def _move(points: Floats, row: int, m: Floats, axis: int) -> float:
     x, y = points[row, 0], points[row, 1]
     if points.shape[1] == 3:
         return m[axis, 0] * x + m[axis, 1] * y + m[axis, 2] * points[row, 2] + m[axis, 3]
@@ -234,18 +262,18 @@ def _move(points: Any, row: int, m: Any, axis: int) -> Any:
 
 @kernel
 def _match_rows(
-    points: Any,
-    matrix: Any,
-    leaves: Any,
-    rows: Any,
-    low: Any,
-    high: Any,
+    points: Floats,
+    matrix: Floats,
+    leaves: NDArray[np.float32],
+    rows: NDArray[np.int32],
+    low: NDArray[np.float32],
+    high: NDArray[np.float32],
     limit: float,
     eager: bool,
-    targets: Any,
-    moved: Any,
-    found: Any,
-    distances: Any,
+    targets: Floats,
+    moved: Floats,
+    found: NDArray[np.int32],
+    distances: Floats,
     start: int,
     stop: int,
 ) -> None:
@@ -262,7 +290,9 @@ def _match_rows(
         distances[row], found[row, 0] = math.sqrt(total) if found[row, 0] >= 0 else limit, match
 
 
-def _match(points: Any, matrix: Any, targets: Any, tree: Any, limit: float, eager: bool) -> Any:
+def _match(
+    points: Floats, matrix: Floats, targets: Floats, tree: Tree, limit: float, eager: bool
+) -> tuple[Floats, NDArray[np.int32], Floats]:
     count, search = len(points), (*_flat_tree(tree), limit, eager)
     moved, found, distances = np.empty(points.shape), np.empty((count, 1), np.int32), np.empty(count)
     results = moved, found, distances
@@ -272,9 +302,11 @@ def _match(points: Any, matrix: Any, targets: Any, tree: Any, limit: float, eage
     return moved, found[:, 0], distances
 
 
-def match_points(points: Any, matrix: Any, targets: Any, tree: Any, limit: float) -> Any:
+def match_points(
+    points: Floats, matrix: Floats, targets: Floats, tree: Tree, limit: float
+) -> tuple[Floats, NDArray[np.int32], Floats]:
     return _match(points, matrix, targets, tree, limit, False)
 
 
-def find_covered(points: Any, matrix: Any, tree: Any, limit: float) -> Any:
+def find_covered(points: Floats, matrix: Floats, tree: Tree, limit: float) -> NDArray[np.bool]:
     return _match(points, matrix, points, tree, limit, True)[1] >= 0

@@ -1,5 +1,17 @@
 #include "common/common.cuh"
 
+// A distorted point, and the Jacobian there.
+template <class F> struct Distorted {
+  F u, v, xx, xy, yy;
+  __device__ Distorted(F x, F y, const F* coefficients) {
+    const F k1 = coefficients[0], k2 = coefficients[1], p1 = coefficients[2], p2 = coefficients[3], k3 = coefficients[4], r2 = x * x + y * y;
+    const F factor = 1 + r2 * (k1 + r2 * (k2 + r2 * k3)) + 2 * (p1 * y + p2 * x), rise = 2 * (k1 + r2 * (2 * k2 + 3 * r2 * k3));
+    u = x * factor + p2 * r2, v = y * factor + p1 * r2;
+    xx = factor + x * (rise * x + 4 * p2), xy = rise * x * y + 2 * (p1 * x + p2 * y), yy = factor + y * (rise * y + 4 * p1);
+  }
+  __device__ bool is_unfolded() const { return xx > 0 && xx * yy > xy * xy; }
+};
+
 // Blocks are 32 x 8. The matrices and coefficients are rounded to F once for each block.
 template <class F>
 __global__ void distort_pixels(const double* __restrict__ backward, const double* __restrict__ coefficients,
@@ -10,13 +22,31 @@ __global__ void distort_pixels(const double* __restrict__ backward, const double
   const Tile tile = find_tile(height, width, 8, 32);
   const int column = tile.x + threadIdx.x, row = tile.y + threadIdx.y;
   if (column >= width || row >= height) return;
-  const F k1 = m[9], k2 = m[10], p1 = m[11], p2 = m[12], k3 = m[13], *k = m + 14, scale = 1 / (m[6] * column + m[7] * row + m[8]);
-  const F x = (m[0] * column + m[1] * row + m[2]) * scale, y = (m[3] * column + m[4] * row + m[5]) * scale, r2 = x * x + y * y;
-  F gain = 1 + r2 * (k1 + r2 * (k2 + r2 * k3)) + 2 * (p1 * y + p2 * x);
-  const F rise = 2 * (k1 + r2 * (2 * k2 + 3 * r2 * k3)), xy = rise * x * y + 2 * (p1 * x + p2 * y);
-  const F xx = gain + x * (rise * x + 4 * p2), yy = gain + y * (rise * y + 4 * p1);
-  if (!(xx > 0 && xx * yy > xy * xy)) gain = not_a_number();
-  const F u = x * gain + p2 * r2, v = y * gain + p1 * r2;
+  const F *k = m + 14, scale = 1 / (m[6] * column + m[7] * row + m[8]);
+  const Distorted<F> d((m[0] * column + m[1] * row + m[2]) * scale, (m[3] * column + m[4] * row + m[5]) * scale, m + 9);
+  const F v = d.is_unfolded() ? d.v : (F)not_a_number();
   F* pixel = out + 2 * ((i64)row * width + column);
-  pixel[0] = k[0] * u + k[1] * v + k[2], pixel[1] = k[4] * v + k[5];
+  pixel[0] = k[0] * d.u + k[1] * v + k[2], pixel[1] = k[4] * v + k[5];
+}
+
+__global__ void invert_pixels(const double* __restrict__ pixels, i64 count, const double* __restrict__ inner, const double* __restrict__ coefficients,
+                              int steps, double max_step, double tolerance, double* out) {
+  const i64 row = thread_index();
+  if (row >= count) return;
+  const double v = (pixels[2 * row + 1] - inner[5]) / inner[4], u = (pixels[2 * row] - inner[2] - inner[1] * v) / inner[0];
+  bool found = true;
+  for (int i = 0; i < 5; i++) found &= coefficients[i] == 0;
+  double x = found ? u : 0, y = found ? v : 0;
+  for (int step = found ? steps : 0; step < steps; step++) {
+    const Distorted<double> d(x, y, coefficients);
+    const double du = u - d.u, dv = v - d.v, inverse = 1 / (d.xx * d.yy - d.xy * d.xy);
+    const double dx = (d.yy * du - d.xy * dv) * inverse, dy = (d.xx * dv - d.xy * du) * inverse;
+    const double length = sqrt(dx * dx + dy * dy), scale = 1 + x * x + y * y, fraction = fmin(max_step * scale / length, 1.0);
+    x += fraction * dx, y += fraction * dy;
+    if (!(length > tolerance * scale)) {
+      found = d.is_unfolded();
+      break;
+    }
+  }
+  out[3 * row] = found ? x : not_a_number(), out[3 * row + 1] = found ? y : not_a_number(), out[3 * row + 2] = 1;
 }

@@ -17,8 +17,8 @@ template <class At> __device__ inline void store_normal(At at, int count, double
     x += u, y += v, z += w;
     s = {s.xx + u * u, s.yy + v * v, s.zz + w * w, s.xy + u * v, s.xz + u * w, s.yz + v * w};
   }
-  const double share = 1.0 / count;
-  s = {s.xx - x * x * share, s.yy - y * y * share, s.zz - z * z * share, s.xy - x * y * share, s.xz - x * z * share, s.yz - y * z * share};
+  const double fraction = 1.0 / count;
+  s = {s.xx - x * x * fraction, s.yy - y * y * fraction, s.zz - z * z * fraction, s.xy - x * y * fraction, s.xz - x * z * fraction, s.yz - y * z * fraction};
   const double scale = 1 / (s.xx + s.yy + s.zz + 1e-200), lift = 1e-9;
   s = {s.xx * scale + lift, s.yy * scale + lift, s.zz * scale + lift, s.xy * scale, s.xz * scale, s.yz * scale};
 

@@ -1,7 +1,5 @@
 """Launchers for the normals of 3-D point clouds."""
 
-from typing import Any
-
 from xpcv._typing import Array
 from xpcv.backend.cuda.common.launcher import BLOCK, blocks, empty, launch
 
@@ -15,7 +13,7 @@ def fit_normals(points: Array, rows: Array) -> Array:
     return out
 
 
-def fit_leaf_normals(leaves: Array, rows: Array, size: int) -> Any:
+def fit_leaf_normals(leaves: Array, rows: Array, size: int) -> tuple[Array, Array]:
     if size != 3:
         return NotImplemented
     total, count = rows.shape[0], leaves.shape[2]

@@ -1,58 +1,116 @@
-#include "fit/two_views.cuh"
+#include "fit/refits.cuh"
 
-// Enters a point's cell in an open-addressed table that starts as zeros, and says whether it is new.
-__device__ inline bool enter_cell(u64* table, i64 size, const double* point, double cell) {
-  u64 key = 1;
-  for (int axis = 0; axis < 2; axis++) key = key << 20 | ((i64)fmin(fmax(floor(point[axis] / cell + 0.37), -1e15), 1e15) & 0xfffff);
-  for (i64 at = scramble((u32)(key ^ key >> 17)) % size;; at = (at + 1) % size) {
-    const u64 found = atomicCAS(table + at, 0ull, key);
-    if (found == 0 || found == key) return found == 0;
+// Lists the rows of the inliers in order.
+__device__ inline void list_inliers(const bool* inliers, int total, int* rows) {
+  __shared__ int counts[WARPS];
+  for (int first = 0, listed = 0; first < total; first += THREADS) {
+    const int row = first + threadIdx.x;
+    const bool fits = row < total && inliers[row];
+    const u32 lanes = __ballot_sync(ALL_LANES, fits);
+    if (threadIdx.x % 32 == 0) counts[threadIdx.x / 32] = __popc(lanes);
+    __syncthreads();
+    for (int warp = 0; warp < WARPS; listed += counts[warp++])
+      if (fits && warp == threadIdx.x / 32) rows[listed + __popc(lanes & ((1u << threadIdx.x % 32) - 1))] = row;
+    __syncthreads();
   }
 }
 
-// One block of 256 threads, each with a run of the matches. `rows` gets the inliers' numbers, in order.
-__global__ void describe_matches(const double* __restrict__ points, i64 total, int kind, const double* __restrict__ model,
-                                 const double* __restrict__ before, double threshold, bool* inliers, i64* rows, u64* tables, double* out) {
-  __shared__ double parts[256][5], sums[5];
-  __shared__ int tallies[3];
-  const i64 first = total * threadIdx.x / 256, last = total * (threadIdx.x + 1) / 256;
+// One block. `rows` has room for every row, and `tables` for twice as many on each side.
+template <int KIND>
+__global__ void __launch_bounds__(THREADS) refit_and_measure(const double* __restrict__ points, int total, Values<int, 4> shape, Values<double, 4> tolerances,
+                                                             const double* __restrict__ start, double threshold, int steps, int max_passes, double softness,
+                                                             double surroundings, double precision_factor, double min_precision, double cell_size,
+                                                             double cell_shift, int triangles, const double* __restrict__ extra, int extras,
+                                                             int* rows, u64* tables, bool* inliers, double* out) {
+  constexpr int SIDES = sides_of(KIND);
+  __shared__ Workspace w;
+  __shared__ double before[MAX_PARAMETERS];
+  const Estimator e(shape, tolerances);
   const double limit = threshold * threshold;
-  double own[5] = {};
-  for (i64 row = first; row < last; row++) {
-    const double error = squared_residual(kind, model, points + 4 * row, 4);
-    const bool fits = inliers[row] = error < limit;
-    own[1] += fits != (squared_residual(kind, before, points + 4 * row, 4) < limit), own[2] += !fits && error < 64 * limit;
-    if (fits) own[0]++, own[3] += error, own[4] = fmax(own[4], error);
-  }
-  for (int i = 0; i < 5; i++) parts[threadIdx.x][i] = own[i];
-  if (threadIdx.x < 3) tallies[threadIdx.x] = 0;
-  __syncthreads();
-  if (threadIdx.x < 5) {
-    double sum = 0;
-    for (int thread = 0; thread < 256; thread++) {
-      const double part = parts[thread][threadIdx.x];
-      parts[thread][threadIdx.x] = sum;
-      sum = threadIdx.x == 4 ? fmax(sum, part) : sum + part;
+  copy_model(start, w.model, e);
+  for (int pass = 0; pass < max_passes; pass++) {
+#pragma unroll 1
+    for (int step = 0; step < steps; step++) {
+      copy_model(w.model, before, e);
+      refit<KIND>(points, total, e, threshold, softness, w);
     }
-    out[threadIdx.x] = sums[threadIdx.x] = sum;
-  }
-  __syncthreads();
-  const double precision = fmin(3 * sqrt(sums[4]) + 1e-6 * threshold, threshold);
-  for (i64 row = first, at = parts[threadIdx.x][0]; row < last; row++)
-    if (inliers[row]) {
-      rows[at++] = row;
-      for (int side = 0; side < 2; side++)
-        if (enter_cell(tables + side * 2 * total, 2 * total, points + 4 * row + 2 * side, precision)) atomicAdd(tallies + side, 1);
+    const Model<KIND, double> model(w.model, e.size), earlier(before, e.size);
+    bool changed = false;
+    for (int row = threadIdx.x; row < total; row += THREADS) {
+      const Row<double> p = load_row<KIND>(points, row, e.size);
+      changed |= (model.squared_residual(p) < limit) != (earlier.squared_residual(p) < limit);
     }
-  __syncthreads();
-  if (threadIdx.x < 16) {
-    const i64 count = sums[0];
-    const double *a = points + 4 * rows[threadIdx.x * count / 48], *b = points + 4 * rows[(threadIdx.x + 16) * count / 48],
-                 *c = points + 4 * rows[(threadIdx.x + 32) * count / 48];
-    const double x = b[2] - a[2], y = b[3] - a[3], u = c[2] - a[2], v = c[3] - a[3];
-    const double longest = fmax(fmax(x * x + y * y, u * u + v * v), (x - u) * (x - u) + (y - v) * (y - v));
-    if ((x * v - y * u) * (x * v - y * u) <= precision * precision * longest) atomicAdd(tallies + 2, 1);
+    if (!reduce_block(changed, w)) break;
   }
-  __syncthreads();
-  if (threadIdx.x == 0) out[5] = min(tallies[0], tallies[1]), out[6] = tallies[2];
+
+  const Model<KIND, double> model(w.model, e.size);
+  double count = 0, nearby = 0, squares = 0, largest = 0;
+  for (int row = threadIdx.x; row < total; row += THREADS) {
+    const double error = model.squared_residual(load_row<KIND>(points, row, e.size));
+    if ((inliers[row] = error < limit)) count++, squares += error, largest = fmax(largest, error);
+    else nearby += error < surroundings * surroundings * limit;
+  }
+  for (int at = threadIdx.x; at < 2 * SIDES * total; at += THREADS) tables[at] = 0;
+  count = reduce_block(count, w), nearby = reduce_block(nearby, w), squares = reduce_block(squares, w);
+  const double precision = fmin(precision_factor * sqrt(reduce_block<true>(largest, w)) + min_precision * threshold, threshold);
+
+  double distinct = count, slivers = 0;
+  for (int side = 0; side < SIDES; side++) {
+    int cells = 0;
+    for (int row = threadIdx.x; row < total; row += THREADS)
+      if (inliers[row]) cells += enter_cell(tables + side * 2 * total, 2 * total, points + (SIDES * row + side) * e.size, e.size, cell_size * precision, cell_shift);
+    distinct = fmin(distinct, reduce_block(cells, w));
+  }
+  if (SIDES == 2 && e.size == 2) {
+    list_inliers(inliers, total, rows);
+    for (int i = threadIdx.x; i < triangles; i += THREADS) {
+      const auto corner = [&](int which) { return points + 2 + (count ? 4 * rows[(i + which * triangles) * (int)count / (3 * triangles)] : 0); };
+      const double *a = corner(0), *b = corner(1), *c = corner(2), x = b[0] - a[0], y = b[1] - a[1], u = c[0] - a[0], v = c[1] - a[1];
+      const double longest = fmax(fmax(x * x + y * y, u * u + v * v), (x - u) * (x - u) + (y - v) * (y - v));
+      slivers += (x * v - y * u) * (x * v - y * u) <= precision * precision * longest;
+    }
+    slivers = reduce_block(slivers, w) / triangles;
+  }
+  copy_model(w.model, out, e);
+  out += e.parameters;
+  if (threadIdx.x == 0) out[0] = count, out[1] = nearby, out[2] = squares, out[3] = precision, out[4] = distinct, out[5] = slivers;
+  if (threadIdx.x < extras) out[6 + threadIdx.x] = extra[threadIdx.x];
+}
+
+// One block. The median is selected among floats, a byte at a time; their bits order as they do.
+template <int KIND>
+__global__ void __launch_bounds__(THREADS) follow_median(const double* __restrict__ points, int total, Values<int, 4> shape, Values<double, 4> tolerances,
+                                                         const double* __restrict__ start, double threshold, int steps, double radius, int min_points,
+                                                         double factor, double min_threshold, double max_threshold, u32* errors, double* out, double* out_threshold) {
+  __shared__ Workspace w;
+  __shared__ int histogram[THREADS];
+  const Estimator e(shape, tolerances);
+  copy_model(start, w.model, e);
+#pragma unroll 1
+  for (int step = 0; step < steps; step++) {
+    const Model<KIND, double> model(w.model, e.size);
+    int near = 0;
+    for (int row = threadIdx.x; row < total; row += THREADS) {
+      const double error = model.squared_residual(load_row<KIND>(points, row, e.size));
+      errors[row] = __float_as_uint((float)error), near += error < radius * radius * threshold * threshold;
+    }
+    near = reduce_block(near, w);
+    if (near < min_points) break;
+    u32 median = 0;
+    for (int shift = 24, rank = near / 2; shift >= 0; shift -= 8) {
+      histogram[threadIdx.x] = 0;
+      __syncthreads();
+      for (int row = threadIdx.x; row < total; row += THREADS)
+        if ((u64)(errors[row] ^ median) >> (shift + 8) == 0) atomicAdd(histogram + (errors[row] >> shift & 255), 1);
+      __syncthreads();
+      u32 digit = 0;
+      while (rank >= histogram[digit]) rank -= histogram[digit++];
+      median |= digit << shift;
+      __syncthreads();
+    }
+    threshold = fmin(fmax(factor * sqrt((double)__uint_as_float(median)), min_threshold), max_threshold);
+    refit<KIND>(points, total, e, threshold, 0, w);
+  }
+  copy_model(w.model, out, e);
+  if (threadIdx.x == 0) *out_threshold = threshold;
 }

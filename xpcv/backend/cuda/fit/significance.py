@@ -1,36 +1,33 @@
-"""The launcher of the step after RANSAC's search."""
-
-from typing import Any
+"""Launchers of the steps after RANSAC's search. Each is one block, so many points are left to the bodies."""
 
 from xpcv._typing import Array
-from xpcv.backend.cuda.common.launcher import empty, launch, zeros
-from xpcv.backend.cuda.fit.ransac_loop import refine_models
+from xpcv.backend.cuda.common.launcher import empty, launch
+from xpcv.backend.cuda.fit.ransac_loop import MAX_POINTS_PER_BLOCK, THREADS, problem
+from xpcv.backend.models import KernelModel, NoiseOptions, RefitOptions
 
 
 def refit_with_support(
-    points: Array, estimator: Any, model: Array, threshold: float, steps: int, softness: float, sides: int
-) -> Any:
-    if estimator.solver_kernel is None:
+    points: Array, estimator: KernelModel, model: Array, threshold: float, options: RefitOptions, extra: Array
+) -> tuple[Array, Array]:
+    total, extras = points.shape[0], extra.shape[0]
+    if estimator.kind is None or total > MAX_POINTS_PER_BLOCK:
         return NotImplemented
-    before = (
-        refine_models(points, estimator, model, (threshold,) * (steps - 1), softness) if steps > 1 else model
-    )
-    model, total = refine_models(points, estimator, before, (threshold,), softness), points.shape[0]
-    inliers, out = empty(total, "bool", points), empty(7, "float64", points)
-    room = zeros(total, "int64", points), zeros(4 * total, "uint64", points)
-    kind = int(estimator.residual_kernel == "sampson")
+    scratch = empty(total, "int32", points), empty(4 * total, "uint64", points)
+    results = empty(total, "bool", points), empty(estimator.parameters + 6 + extras, "float64", points)
+    arguments = *problem(points, estimator), model, threshold, *options, extra if extras else None, extras
     launch(
-        "fit.significance.describe_matches",
-        1,
-        256,
-        points,
-        total,
-        kind,
-        model,
-        before,
-        threshold,
-        inliers,
-        *room,
-        out,
+        "fit.significance.refit_and_measure", 1, THREADS, *arguments, *scratch, *results, KIND=estimator.kind
     )
-    return model, inliers, out
+    return results
+
+
+def follow_noise(
+    points: Array, estimator: KernelModel, model: Array, threshold: float, options: NoiseOptions
+) -> tuple[Array, Array]:
+    if estimator.kind is None or points.shape[0] > MAX_POINTS_PER_BLOCK:
+        return NotImplemented
+    errors = empty(points.shape[0], "uint32", points)
+    results = empty(model.shape, "float64", points), empty((), "float64", points)
+    arguments = *problem(points, estimator), model, threshold, *options, errors, *results
+    launch("fit.significance.follow_median", 1, THREADS, *arguments, KIND=estimator.kind)
+    return results

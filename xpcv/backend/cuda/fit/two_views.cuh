@@ -1,75 +1,28 @@
-// Solvers and residuals of homographies and fundamental matrices. Matches are rows of (x, y, x', y').
-#include "common/common.cuh"
+// Minimal solvers of homographies and fundamental matrices. Matches are rows of (x, y, x', y').
+#include "fit/matrices.cuh"
 
-constexpr double LEAST_AREA = 1e-9;
-enum Residual { TRANSFER, SAMPSON, FLAT, CIRCLE, TRANSFER_3D };
-
-struct Vector { double x, y, z; };
-struct Matrix { Vector a, b, c; };
-
-__device__ inline Vector operator*(Vector v, double f) { return {v.x * f, v.y * f, v.z * f}; }
-__device__ inline double dot(Vector u, Vector v) { return u.x * v.x + u.y * v.y + u.z * v.z; }
-__device__ inline Vector cross(Vector u, Vector v) { return {u.y * v.z - u.z * v.y, u.z * v.x - u.x * v.z, u.x * v.y - u.y * v.x}; }
-__device__ inline Vector operator*(Matrix m, Vector v) { return {dot(m.a, v), dot(m.b, v), dot(m.c, v)}; }
-__device__ inline Matrix transposed(Matrix m) { return {{m.a.x, m.b.x, m.c.x}, {m.a.y, m.b.y, m.c.y}, {m.a.z, m.b.z, m.c.z}}; }
-__device__ inline Matrix operator*(Matrix m, Matrix n) { return n = transposed(n), Matrix{n * m.a, n * m.b, n * m.c}; }
-__device__ inline Matrix cofactors(Matrix m) { return {cross(m.b, m.c), cross(m.c, m.a), cross(m.a, m.b)}; }
-__device__ inline Matrix scaled_rows(Matrix m, Vector f) { return {m.a * f.x, m.b * f.y, m.c * f.z}; }
-__device__ inline Matrix load_matrix(const double* m) { return {{m[0], m[1], m[2]}, {m[3], m[4], m[5]}, {m[6], m[7], m[8]}}; }
 __device__ inline Vector load_point(const double* points, i64 row, int side) { return {points[4 * row + side], points[4 * row + side + 1], 1}; }
-
-__device__ inline void store_unit(double* out, Matrix m) {
-  const double scale = 1 / sqrt(dot(m.a, m.a) + dot(m.b, m.b) + dot(m.c, m.c));
-  const double entries[9] = {m.a.x, m.a.y, m.a.z, m.b.x, m.b.y, m.b.z, m.c.x, m.c.y, m.c.z};
-  for (int i = 0; i < 9; i++) out[i] = entries[i] * scale;
-}
-
-__device__ inline u32 scramble(u32 word) {
-  word = (word ^ word >> 15) * 0x2C1B3C6Du;
-  word = (word ^ word >> 12) * 0x297A2D39u;
-  return word ^ word >> 15;
-}
-
-template <class F> __device__ inline F squared_residual(int kind, const F* m, const F* p, int width) {
-  if (kind == TRANSFER || kind == SAMPSON) {
-    const F a = p[0] * m[0] + p[1] * m[1] + m[2], b = p[0] * m[3] + p[1] * m[4] + m[5], c = p[0] * m[6] + p[1] * m[7] + m[8];
-    if (kind == TRANSFER) return ((a - p[2] * c) * (a - p[2] * c) + (b - p[3] * c) * (b - p[3] * c)) / (c * c);
-    const F error = p[2] * a + p[3] * b + c, d = p[2] * m[0] + p[3] * m[3] + m[6], e = p[2] * m[1] + p[3] * m[4] + m[7];
-    return error * error / (a * a + b * b + d * d + e * e);
-  }
-  if (kind == TRANSFER_3D) {
-    F sum = 0;
-    for (int i = 0; i < 3; i++) {
-      const F error = p[0] * m[4 * i] + p[1] * m[4 * i + 1] + p[2] * m[4 * i + 2] + m[4 * i + 3] - p[3 + i];
-      sum += error * error;
-    }
-    return sum;
-  }
-  const F error = kind == CIRCLE ? sqrt((p[0] - m[0]) * (p[0] - m[0]) + (p[1] - m[1]) * (p[1] - m[1])) - m[2]
-                                 : p[0] * m[0] + p[1] * m[1] + (width == 2 ? -m[2] : p[2] * m[2] - m[3]);
-  return error * error;
-}
 
 struct Basis { Matrix corners, inverse; Vector areas; double whole; bool sound; };
 
-__device__ inline Basis find_basis(const double* points, const i64* rows, int side) {
+__device__ inline Basis find_basis(const double* points, const i64* rows, int side, double min_area) {
   Basis b;
   b.corners = {load_point(points, rows[0], side), load_point(points, rows[1], side), load_point(points, rows[2], side)};
   b.inverse = cofactors(b.corners);
   b.areas = b.inverse * load_point(points, rows[3], side), b.whole = dot(b.inverse.a, b.corners.a);
-  b.sound = fmin(fmin(fabs(b.areas.x), fabs(b.areas.y)), fmin(fabs(b.areas.z), fabs(b.whole))) > LEAST_AREA;
+  b.sound = fmin(fmin(fabs(b.areas.x), fabs(b.areas.y)), fmin(fabs(b.areas.z), fabs(b.whole))) > min_area;
   return b;
 }
 
-__device__ inline void four_point(const double* points, const i64* rows, double* out) {
-  const Basis p = find_basis(points, rows, 0), q = find_basis(points, rows, 2);
+__device__ inline void four_point(const double* points, const i64* rows, double min_area, double* out) {
+  const Basis p = find_basis(points, rows, 0, min_area), q = find_basis(points, rows, 2, min_area);
   const Vector growth = {q.areas.x / p.areas.x, q.areas.y / p.areas.y, q.areas.z / p.areas.z}, signs = growth * (p.whole * q.whole);
   if (p.sound && q.sound && signs.x > 0 && signs.y > 0 && signs.z > 0)
     store_unit(out, transposed(q.corners) * scaled_rows(p.inverse, growth));
 }
 
-__device__ inline void seven_point(const double* points, const i64* rows, double* out) {
-  const Basis first = find_basis(points, rows, 0), second = find_basis(points, rows, 2);
+__device__ inline void seven_point(const double* points, const i64* rows, double min_area, double* out) {
+  const Basis first = find_basis(points, rows, 0, min_area), second = find_basis(points, rows, 2, min_area);
   if (!first.sound || !second.sound) return;
   const Matrix left = scaled_rows(second.inverse, {1 / second.areas.x, 1 / second.areas.y, 1 / second.areas.z});
   const Matrix right = scaled_rows(first.inverse, {1 / first.areas.x, 1 / first.areas.y, 1 / first.areas.z});
@@ -100,4 +53,11 @@ __device__ inline void seven_point(const double* points, const i64* rows, double
     }
     if (sides == 7 || sides == -7) store_unit(out + 9 * root, m);
   }
+}
+
+__device__ inline void plane_and_two_points(const double* points, const i64* rows, const double* plane, double* out) {
+  const Matrix m = load_matrix(plane), columns = transposed(m);
+  const Vector first = cross(m * load_point(points, rows[0], 0), load_point(points, rows[0], 2));
+  const Vector epipole = cross(first, cross(m * load_point(points, rows[1], 0), load_point(points, rows[1], 2)));
+  store_unit(out, transposed({cross(epipole, columns.a), cross(epipole, columns.b), cross(epipole, columns.c)}));
 }

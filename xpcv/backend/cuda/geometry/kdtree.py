@@ -1,12 +1,12 @@
 """The launcher of the tree search. Building a tree is sorting, which CuPy does well."""
 
-from typing import Any
-
 from xpcv._typing import Array
 from xpcv.backend.cuda.common.launcher import blocks, empty, launch
 
 
-def find_neighbors(queries: Array, tree: Any, count: int, limit: float) -> Array:
+def find_neighbors(
+    queries: Array, tree: tuple[Array, Array, Array, Array], count: int, limit: float
+) -> Array:
     total = queries.shape[0]
     out = empty((total, count), "int32", queries)
     launch(

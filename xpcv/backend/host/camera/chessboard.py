@@ -1,24 +1,24 @@
 """Growing a chessboard's lattice from one corner to the next."""
 
 from collections import deque
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 _STEPS = ((1, 0), (-1, 0), (0, 1), (0, -1))
-# A corner may miss its predicted place by this share of the distance between corners.
+# A corner may miss its predicted position by this fraction of the distance between corners.
 _SLACK = 0.3
 
 
 class _Corners:
     """Points as complex numbers. Along a board's edges, neighbours have opposite `phases`."""
 
-    def __init__(self, points: np.ndarray, phases: np.ndarray) -> None:
+    def __init__(self, points: NDArray[np.float64], phases: NDArray[np.float64]) -> None:
         self.tree, self.z, self.phases = KDTree(points), points @ [1, 1j], phases @ [1, 1j]
 
-    def opposites(self, row: int, place: complex, count: int) -> list[int]:
-        near = self.tree.query((place.real, place.imag), range(1, min(count, len(self.z)) + 1))[1]
+    def opposites(self, row: int, position: complex, count: int) -> list[int]:
+        near = self.tree.query((position.real, position.imag), range(1, min(count, len(self.z)) + 1))[1]
         return [int(other) for other in near if (self.phases[other] * self.phases[row].conjugate()).real < 0]
 
     def first_square(self, seed: int) -> dict[tuple[int, int], int]:
@@ -47,28 +47,28 @@ class _Corners:
                 known.append(((i - di, j - dj), (i, j)))
                 steps = [self.z[cells[b]] - self.z[cells[a]] for a, b in known if a in cells and b in cells]
                 for step in steps[:1]:
-                    place = self.z[cells[i, j]] + step
-                    for found in self.opposites(cells[i, j], place, 2)[:1]:
-                        if found not in used and abs(self.z[found] - place) < _SLACK * abs(step):
+                    position = self.z[cells[i, j]] + step
+                    for found in self.opposites(cells[i, j], position, 2)[:1]:
+                        if found not in used and abs(self.z[found] - position) < _SLACK * abs(step):
                             cells[i + di, j + dj] = found
                             used.add(found)
                             waiting.extend([(i + di, j + dj), (i, j)])
         return cells
 
 
-def _only_block(cells: dict[tuple[int, int], int], across: int, down: int) -> np.ndarray | None:
+def _only_block(cells: dict[tuple[int, int], int], across: int, down: int) -> NDArray[np.int64] | None:
     """The rows of the one full block of this size, unless the lattice goes on well beyond it."""
     if not across * down <= len(cells) < across * down + across + down:
         return None
-    places = np.array(list(cells))
-    places -= places.min(axis=0)
-    grid = np.full(places.max(axis=0) + 1, -1)
-    grid[tuple(places.T)] = list(cells.values())
+    positions = np.array(list(cells))
+    positions -= positions.min(axis=0)
+    grid = np.full(positions.max(axis=0) + 1, -1)
+    grid[tuple(positions.T)] = list(cells.values())
     blocks = [
         block
-        for turned in (grid, grid.T)[: 1 + (across != down)]
-        if turned.shape[0] >= down and turned.shape[1] >= across
-        for block in np.lib.stride_tricks.sliding_window_view(turned, (down, across)).reshape(
+        for oriented in (grid, grid.T)[: 1 + (across != down)]
+        if oriented.shape[0] >= down and oriented.shape[1] >= across
+        for block in np.lib.stride_tricks.sliding_window_view(oriented, (down, across)).reshape(
             -1, down, across
         )
         if (block >= 0).all()
@@ -76,7 +76,9 @@ def _only_block(cells: dict[tuple[int, int], int], across: int, down: int) -> np
     return blocks[0] if len(blocks) == 1 else None
 
 
-def find_lattice(points: np.ndarray, phases: np.ndarray, across: int, down: int) -> Any:
+def find_lattice(
+    points: NDArray[np.float64], phases: NDArray[np.float64], across: int, down: int
+) -> NDArray[np.int64]:
     """The rows of the (N, 2) points that form a board, or none. Rows run rightward, and follow clockwise."""
     corners, tries = _Corners(points, phases), np.zeros(len(points), int)
     for seed in range(len(points)):

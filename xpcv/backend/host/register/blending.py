@@ -1,11 +1,14 @@
 """The minimum cut of a grid of pixels."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csgraph
 
 
-def cheapest_seam(cost: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+def cheapest_seam(
+    cost: NDArray[np.float32], old: NDArray[np.bool], new: NDArray[np.bool]
+) -> NDArray[np.bool]:
     """Which pixels go to the `new` side, if parting two neighbours costs the sum of their positive `cost`.
 
     `old` and `new` are (H, W) bools. A pixel in both is free to choose, and one in just one is bound to it.
@@ -18,9 +21,9 @@ def cheapest_seam(cost: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndar
     units = np.ceil(cost * (1000 / cost.max())).astype(np.int32)
     a, b = np.append(node[:, :-1], node[:-1]), np.append(node[:, 1:], node[1:])
     capacity = np.append(units[:, :-1] + units[:, 1:], units[:-1] + units[1:])
-    real = (np.minimum(a, b) > nowhere) & (np.minimum(a, b) < count)
+    valid = (np.minimum(a, b) > nowhere) & (np.minimum(a, b) < count)
     graph = sparse.csr_array(
-        (capacity[real], (a[real].astype(np.int32), b[real].astype(np.int32))), (count + 2,) * 2
+        (capacity[valid], (a[valid].astype(np.int32), b[valid].astype(np.int32))), (count + 2,) * 2
     )
     graph = graph + graph.T
     spare = graph - csgraph.maximum_flow(graph, source, sink).flow

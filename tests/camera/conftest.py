@@ -1,0 +1,1 @@
+from tests.fit.conftest import stay_on_the_device  # noqa: F401

@@ -1,0 +1,107 @@
+import itertools
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import xpcv
+from tests.register.scenes import CORNERS, view_of
+from tests.shared.support import photo
+from xpcv import register
+from xpcv.geometry import Homography, Rigid, Translation
+from xpcv.register._placement import Link, place_photos
+
+
+def test_stitching_restores_a_scene_from_shuffled_unevenly_exposed_parts(xp):
+    scene = photo()[:96].astype(np.float32)
+    lefts, gains = (48, 0, 24), (1.25, 0.8, 1.0)
+    parts = [np.float32(gain) * scene[:, left : left + 80] for left, gain in zip(lefts, gains, strict=True)]
+    panorama = xp.run(register.stitch, parts, model=Translation)
+    assert panorama.mask.all() and panorama.image.dtype == np.float32
+    np.testing.assert_allclose(
+        [each.translation for each in panorama.transforms], [(x, 0) for x in lefts], atol=0.1
+    )
+    assert np.abs(panorama.image - scene).mean() < 0.5
+
+
+def test_a_grid_of_views_closes_its_loops():
+    scene = ndimage.gaussian_filter(photo("gravel", 2), 0.7)  # so that interpolating loses little
+    rng = np.random.default_rng(0)
+    truths = [
+        Homography(
+            np.array([[1, 0, x], [0, 1, y], [0, 0, 1]])
+            + rng.normal(0, [[0.02, 0.02, 1]] * 2 + [[1e-4, 1e-4, 0]])
+        )
+        for x, y in itertools.product((10, 65, 120), repeat=2)
+    ]
+    panorama = register.stitch([view_of(scene, truth, (120, 120)) for truth in truths])
+    to_scene = truths[4] @ panorama.transforms[4].inverse
+    for truth, placed in zip(truths, panorama.transforms, strict=True):
+        np.testing.assert_allclose(
+            (to_scene @ placed)(CORNERS), truth(CORNERS), atol=0.045
+        )  # chained, they err by 0.07
+    assert np.abs(panorama.image - view_of(scene, to_scene, panorama.mask.shape))[panorama.mask].mean() < 1.5
+    cropped = panorama.cropped()
+    assert cropped.mask.all() and cropped.mask.size > 0.8 * panorama.mask.size
+
+
+def test_the_seam_avoids_what_moved_and_hides_shading():
+    scene = photo("astronaut", 2)[..., 1].astype(float)
+    left, right = scene[:, :180].copy(), scene[:, 76:].copy()
+    left[100:140, 110:146] = 255 - left[100:140, 110:146]
+    stitched = register.stitch([left, right], model=Translation, exposure=False).image[100:140, 110:146]
+    assert min(np.abs(stitched - each[100:140, 110:146]).mean() for each in (left, scene)) < 3
+    offset = register.stitch([scene[:, :180], right + 30], model=Translation, exposure=False).image - scene
+    profile = np.median(offset, axis=0)
+    assert profile[0] < 1 and profile[-1] > 29 and np.abs(np.diff(profile)).max() < 2
+
+
+def test_transparent_pixels_are_left_out():
+    scene = photo("astronaut", 2)
+    covered = np.dstack([scene[:, :180], np.full((256, 180), 255, np.uint8)])
+    covered[:40, :40] = covered[100:140, 100:140] = 0
+    panorama = register.stitch([covered, scene[:, 76:]], model=Translation)
+    assert not panorama.mask[:38, :38].any() and panorama.mask[44:].all()
+    assert np.abs(panorama.image - scene.astype(int))[44:].mean() < 1
+    covered[:40, :40] = covered[100:140, 100:140] = (255, 0, 255, 0)
+    repainted = register.stitch([covered, scene[:, 76:]], model=Translation)
+    np.testing.assert_array_equal(repainted.image, panorama.image)
+
+
+def sweep(degrees):
+    """Views 53° wide and 30° apart, from a camera that turns within a textured cylinder."""
+    wall = ndimage.gaussian_filter(np.random.default_rng(0).random((200, 880)), 2, mode="wrap")
+    y, x = (np.mgrid[:100, :140] - np.array([49.5, 69.5])[:, None, None]) / 140
+    rows, turns = 100 + 140 * y / np.hypot(x, 1), np.arctan(x) / (2 * np.pi)
+    return [
+        ndimage.map_coordinates(wall, [rows, 880 * (turns + turn / 360)], mode="grid-wrap")
+        for turn in range(0, degrees + 1, 30)
+    ]
+
+
+def test_a_sweep_is_stitched_until_it_is_too_wide_for_a_plane():
+    assert register.stitch(sweep(60)).image.shape[1] == pytest.approx(
+        280 * np.tan(np.radians(56.6)), rel=0.02
+    )
+    for degrees in (120, 180, 330):
+        with pytest.raises(xpcv.FitError, match="too wide"):
+            register.stitch(sweep(degrees))
+
+
+def test_a_stranger_is_named():
+    with pytest.raises(xpcv.FitError, match=r"at \[1\]"):
+        register.stitch([photo()[:, :90], photo("coffee"), photo()[:, 30:]])
+
+
+def test_the_middle_photo_is_so_by_position_however_many_crowd_one_side():
+    lens, yaws = np.array([[400, 0, 200], [0, 400, 150], [0, 0, 1]]), np.radians([0, 2, 4, 6, 35, 65])
+    turns = [Rigid.from_parts(angle=(0, yaw, 0)).rotation for yaw in yaws]
+    steps = [lens @ after.T @ before @ np.linalg.inv(lens) for before, after in itertools.pairwise(turns)]
+    links = [Link(i, i + 1, step, *np.zeros((2, 9, 2))) for i, step in enumerate(steps)]
+    assert next(iter(place_photos(links, [(300, 400)] * 6, Homography))) == 4
+
+
+@pytest.mark.parametrize("error", [-1e-3, -1e-12, 0, 1e-12, 1e-3])
+def test_of_two_photos_alike_the_first_is_the_reference_whatever_the_rounding(error):
+    link = Link(0, 1, np.array([[1 + error, 0, 150], [0, 1, 9], [0, 0, 1]]), *np.zeros((2, 9, 2)))
+    assert next(iter(place_photos([link], [(300, 400)] * 2, Homography))) == 0

@@ -1,0 +1,81 @@
+"""From disparity to depth, and from depth to points."""
+
+from xpcv._typing import Array, ArrayLike
+from xpcv.backend.arrays import as_array, device, namespace
+from xpcv.backend.checks import number
+from xpcv.backend.dtypes import cast, measurement_dtype, working_dtype
+from xpcv.backend.entry import public
+from xpcv.backend.images import as_mask, as_planes
+from xpcv.backend.primitives import cache_chunks, true_positions
+from xpcv.camera._disparity import Disparity
+from xpcv.camera._pinhole import Camera, as_camera
+
+
+@public
+def depth(disparity: Disparity | ArrayLike, focal: float, baseline: float) -> Array:
+    """Find depth as focal · baseline / disparity.
+
+    Parameters
+    ----------
+    disparity : array or Disparity
+        In pixels.
+    focal : float
+        The rectified cameras' focal length, in pixels.
+    baseline : float
+        The distance between them.
+
+    Returns
+    -------
+    depth : array
+        In the baseline's units: infinite for a disparity of 0, and NaN below that.
+
+    Examples
+    --------
+    >>> depth([10.0, 0.0], 500, 0.1).tolist()
+    [5.0, inf]
+    """
+    values = as_array(disparity.values if isinstance(disparity, Disparity) else disparity, "disparity")
+    xp, values = namespace(values), cast(values, measurement_dtype(values))
+    product = number(focal, "focal", above=0) * number(baseline, "baseline", above=0)
+    return xp.where(values >= 0, product / xp.abs(values), xp.nan)
+
+
+@public
+def point_cloud(depth: ArrayLike, camera: Camera | ArrayLike, *, mask: ArrayLike | None = None) -> Array:
+    """Turn a map of depths into points.
+
+    Parameters
+    ----------
+    depth : array, shape (H, W)
+        Distances along the camera's axis. Those that are not finite and positive are left out.
+    camera : Camera, or array of shape (3, 4)
+        The camera, or its projection matrix.
+    mask : bool array, shape (H, W), optional
+        The pixels to use.
+
+    Returns
+    -------
+    points : array, shape (N, 3)
+        In the world's coordinates, in raster order.
+
+    Examples
+    --------
+    >>> point_cloud([[0, 4]], Camera([[2, 0, 0], [0, 2, 0], [0, 0, 1]])).tolist()
+    [[2.0, 0.0, 4.0]]
+    """
+    depth, camera = as_array(depth, "depth"), as_camera(camera)
+    if depth.ndim != 2:
+        raise ValueError(f"depth must have shape (H, W), got {depth.shape}")
+    xp, depth = namespace(depth), cast(depth, working_dtype(depth))
+    known = xp.isfinite(depth) & (depth > 0)
+    if mask is not None:
+        known = known & as_mask(mask, *as_planes(depth, "depth"))[0, ...]
+    pixels, depths, width = true_positions(known), xp.reshape(depth, (-1,)), depth.shape[1]
+    points, to_world = (
+        xp.empty((pixels.shape[0], 3), dtype=xp.float64, device=device(depth)),
+        camera.pose.inverse,
+    )
+    for part in cache_chunks(pixels.shape[0], 1, depth):
+        seen = camera.normalize(xp.stack([pixels[part] % width, pixels[part] // width], axis=1))
+        points[part, :] = to_world(seen * xp.take(depths, pixels[part])[:, None])
+    return points

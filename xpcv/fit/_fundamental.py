@@ -1,0 +1,264 @@
+"""Fitting fundamental matrices, and telling when a plane has misled the fit."""
+
+import math
+
+from xpcv._typing import Array
+from xpcv.backend.arrays import like, namespace, to_numpy
+from xpcv.backend.dispatch import op
+from xpcv.backend.models import FUNDAMENTAL
+from xpcv.fit._estimator import (
+    LOCAL_OPTIMIZATION,
+    Estimator,
+    Hypothesis,
+    SearchOptions,
+    Support,
+    finite,
+)
+from xpcv.fit._homography import HomographyEstimator
+from xpcv.fit._normalization import Normalization
+from xpcv.fit._projective import (
+    as_matrix,
+    denormalize_columns,
+    gauss_newton_step,
+    has_one_sign,
+    null_vector,
+    projective_basis,
+    unit_rows,
+)
+from xpcv.fit._ransac_loop import distances_to, optimize_locally, search
+from xpcv.fit._significance import is_significant
+from xpcv.geometry import Fundamental
+from xpcv.geometry._homogeneous import with_ones
+from xpcv.geometry._matrices import (
+    adjugate,
+    cross,
+    cross_matrix,
+    invert,
+    matrix_of,
+    trusted,
+)
+from xpcv.geometry._shapes import sampson_distance
+
+_FLAT_SCENE = (
+    "the scene is flat, or the camera only turned: one homography explains the matches, "
+    "so they determine no fundamental matrix"
+)
+# A plane that holds this fraction of the inliers, and so many, may have misled the search.
+_DOMINANT, _MIN_ON_PLANE = 0.6, 6
+# In thresholds: how near a plane its matches are, and how near its epipolar line a match off the plane is.
+_PLANE_THRESHOLD, _PARALLAX_THRESHOLD = 3.0, 1.5
+# The greatest chance of fitting that a match off the plane has.
+_LUCKY_DIRECTION = 0.32
+_PLANE_ITERATIONS = 32
+_PLANE_OPTIMIZATION = LOCAL_OPTIMIZATION._replace(candidates=1, shrinking=(2.0, 1.0, 1.0))
+_NO_OPTIMIZATION = LOCAL_OPTIMIZATION._replace(leniency=1.0, candidates=1, shrinking=())
+# The noise is measured within this many thresholds, and a match fits within this many deviations.
+_NOISE_RADIUS, _DEVIATIONS = 2.0, 2.0
+# In tolerances. Many matches with a little parallax are evidence of depth, and so are a few with much.
+_PARALLAXES = (2.0, 6.0)
+
+
+@op("fundamental")
+def tally_parallax(
+    points: Array,
+    model: Array,
+    parallax: Array,
+    radius: float,
+    deviations: float,
+    min_tolerance: float,
+    levels: tuple[float, float],
+) -> Array:
+    """Of the matches beyond each level of parallax: those that fit, all, and those that would by chance.
+
+    An epipolar line passes the plane's prediction, so the chance of fitting is that of a direction.
+    """
+    xp = namespace(points)
+    lines = with_ones(points[:, :2]) @ xp.reshape(model, (3, 3)).mT
+    residuals = xp.abs(xp.sum(lines * with_ones(points[:, 2:]), axis=1)) / xp.hypot(lines[:, 0], lines[:, 1])
+    near = residuals < radius
+    noise = xp.sqrt(xp.sum(xp.where(near, residuals**2, 0.0)) / xp.sum(xp.astype(near, xp.float64)))
+    tolerance = deviations * noise + min_tolerance
+    chance = finite(xp.asin(xp.minimum(tolerance / parallax, 1.0)) * (2 / math.pi))
+    beyond = xp.astype(parallax > like(levels, points)[:, None] * tolerance, xp.float64)
+    fits = xp.astype(residuals < tolerance, xp.float64)
+    return beyond @ xp.stack([fits, xp.ones_like(fits), chance], axis=1)
+
+
+def _shows_depth(points: Array, model: Array, parallax: Array, threshold: float) -> bool:
+    radius, min_tolerance = _NOISE_RADIUS * threshold, 1e-3 * threshold
+    tallies = to_numpy(
+        tally_parallax(points, model, parallax, radius, _DEVIATIONS, min_tolerance, _PARALLAXES)
+    )
+    return any(
+        is_significant(fits, total, 2, lucky / max(total, 1)) for fits, total, lucky in tallies.tolist()
+    )
+
+
+def _outer(left: Array, right: Array) -> Array:
+    products = left[..., :, None] * right[..., None, :]
+    return namespace(left).reshape(products, (*products.shape[:-2], 9))
+
+
+def _cubic_roots(c0: Array, c1: Array, c2: Array, c3: Array) -> Array:
+    """The (M, 3) real roots of c0 + c1 t + c2 t² + c3 t³, padded with NaN."""
+    xp, b, c, d = namespace(c0), c2 / (3 * c3), c1 / c3, c0 / c3
+    p, q = b * b - c / 3, b * (c / 2 - b * b) - d / 2
+    excess = q * q - p**3
+    angle = xp.acos(q / xp.sqrt(p**3)) / 3
+    roots = [2 * xp.sqrt(p) * xp.cos(angle + turn * 2 * math.pi / 3) for turn in range(3)]
+    cube = xp.copysign((xp.abs(q) + xp.sqrt(excess)) ** (1 / 3), q)
+    roots[0] = xp.where(excess > 0, cube + p / cube, roots[0])
+    return xp.stack(roots, axis=1) - b[:, None]
+
+
+def _cofactors(models: Array) -> Array:
+    xp = namespace(models)
+    return xp.reshape(adjugate(xp.reshape(models, (-1, 3, 3))).mT, (-1, 9))
+
+
+class FundamentalEstimator(Estimator):
+    """The seven-point and normalised eight-point solvers, and Gauss-Newton steps on the Sampson distance."""
+
+    name, kind, parameters = "Fundamental", FUNDAMENTAL, 9
+    sample_size, min_points, solutions = 7, 8, 3
+    sides, span = 2, 2
+    iterative = shared_unit = True
+    softness = HomographyEstimator.softness
+    threshold_in_pixels = 1.0
+    max_spread = 0.1
+
+    def solve_minimal(self, samples: Array) -> Array:
+        xp = namespace(samples)
+        first, second = with_ones(samples[..., :2]), with_ones(samples[..., 2:])
+        left, right = (
+            basis[1] / basis[2][:, :3, None] for basis in (projective_basis(second), projective_basis(first))
+        )
+        # In those bases the diagonal is zero, and the other six entries sum to zero.
+        products = _outer(second[:, 4:, :] @ left.mT, first[:, 4:, :] @ right.mT)
+        rows = xp.stack([products[..., entry] - products[..., 7] for entry in (1, 2, 3, 5, 6)], axis=-1)
+        solved = -(invert(rows[..., :3]) @ rows[..., 3:])
+        # With d = 1 and e = t, each other entry is linear in t: (value at 0, slope). The determinant is
+        # a d e + b c f.
+        a, b, c = ((solved[:, i, 0], solved[:, i, 1]) for i in range(3))
+        f = (-(a[0] + b[0] + c[0] + 1), -(a[1] + b[1] + c[1] + 1))
+        t = _cubic_roots(
+            b[0] * c[0] * f[0],
+            a[0] + b[1] * c[0] * f[0] + b[0] * (c[1] * f[0] + c[0] * f[1]),
+            a[1] + b[0] * c[1] * f[1] + b[1] * (c[1] * f[0] + c[0] * f[1]),
+            b[1] * c[1] * f[1],
+        )
+        a, b, c, f = (value[:, None] + slope[:, None] * t for value, slope in (a, b, c, f))
+        matrices = left.mT[:, None, ...] @ matrix_of([[0 * t, a, b], [c, 0 * t, 0 * t + 1], [t, f, 0 * t]])
+        matrices = matrices @ right[:, None, ...]
+        # Points before both cameras lie on one side of the epipole (Chum, Werner and Matas 2004).
+        epipole = cross(matrices[..., 0] + 0.7 * matrices[..., 1], matrices[..., 2] + 0.3 * matrices[..., 1])
+        sides = cross(epipole[..., None, :], second[:, None, ...]) * (first[:, None, ...] @ matrices.mT)
+        return xp.where(
+            xp.reshape(has_one_sign(xp.sum(sides, axis=-1)), (-1, 1)), unit_rows(matrices), xp.nan
+        )
+
+    def solve(self, points: Array, weights: Array) -> Array:
+        xp = namespace(points)
+        models = null_vector(_outer(with_ones(points[..., 2:]), with_ones(points[..., :2])), weights)
+        u, values, vt = xp.linalg.svd(xp.reshape(finite(models), (-1, 3, 3)))
+        return unit_rows((u[..., :2] * values[:, None, :2]) @ vt[:, :2, :])
+
+    def improve(self, models: Array, points: Array, weights: Array) -> Array:
+        xp, first, second = namespace(points), with_ones(points[:, :2]), with_ones(points[:, 2:])
+        matrices, in_plane = xp.reshape(models, (-1, 3, 3)), like([1.0, 1.0, 0.0], points)
+        in_second, in_first = first @ matrices.mT, (second @ matrices) * in_plane
+        scale = xp.sum((in_second * in_plane) ** 2 + in_first**2, axis=-1, keepdims=True) ** -0.5
+        errors = xp.sum(second * in_second, axis=-1, keepdims=True) * scale
+        pull = errors * scale
+        jacobian = scale * (
+            _outer(second - pull * in_second * in_plane, first) - _outer(second, pull * in_first)
+        )
+        models = gauss_newton_step(
+            models, jacobian, errors[..., 0], weights, models, unit_rows(_cofactors(models))
+        )
+        return self.restore(models)
+
+    def restore(self, models: Array) -> Array:
+        xp = namespace(models)
+        for _ in range(3):  # Newton's method, back to rank two
+            slope = _cofactors(models)
+            volume = xp.sum(slope[:, :3] * models[:, :3], axis=1, keepdims=True)
+            models = models - slope * (volume / xp.sum(slope * slope, axis=1, keepdims=True))
+        return unit_rows(models)
+
+    def squared_residuals(self, models: Array, points: Array) -> Array:
+        matrices = namespace(points).reshape(models, (-1, 3, 3))
+        return sampson_distance(matrices, points[:, :2], points[:, 2:]) ** 2
+
+    def build(self, model: Array, normalizations: list[Normalization]) -> Fundamental:
+        rows = denormalize_columns(denormalize_columns(model.tolist(), normalizations[0]), normalizations[1])
+        scale = math.copysign(1 / math.hypot(*rows), max(rows, key=abs) if abs(rows[8]) < 1e-9 else rows[8])
+        return trusted(Fundamental, matrix=as_matrix(rows, scale))
+
+    def find_simpler_model(self, points: Array, weights: Array, mean_square: float) -> str | None:
+        xp, plane = namespace(weights), HomographyEstimator()
+        errors = plane.squared_residuals(plane.solve(points[None, ...], weights[None, :]), points)[0, :]
+        transfer = float(xp.sum(xp.where(weights > 0, weights * errors, 0.0)) / xp.sum(weights))
+        count = int(xp.count_nonzero(weights))
+        spare = max(count - self.sample_size, 1)
+        # With noise alone, the squared transfer distance is four times the squared Sampson distance.
+        expected = 4 * mean_square * count / spare
+        margin = 1.5 + 6 / math.sqrt(spare)
+        return _FLAT_SCENE if transfer < 1e-12 + min(margin * expected, 1e-3) else None
+
+    def is_degenerate(
+        self, points: Array, support: Support, threshold: float, options: SearchOptions
+    ) -> bool:
+        """Collinear matches lie on a plane, which `resolve_degeneracy` has ruled out."""
+        return False
+
+    def resolve_degeneracy(
+        self, points: Array, best: Hypothesis, threshold: float, options: SearchOptions
+    ) -> Hypothesis | str:
+        """Search again off the dominant plane, if there is one (Chum, Werner and Matas 2005).
+
+        Five matches on a plane and any two others give a matrix that the whole plane supports.
+        """
+        inliers = points if best.model is None else points[distances_to(points, self, best.model) < threshold]
+        if inliers.shape[0] < self.sample_size:
+            return best
+        homography, plane_threshold = HomographyEstimator(), _PLANE_THRESHOLD * threshold
+        brief = SearchOptions(
+            options.key, options.confidence, _PLANE_ITERATIONS, 0, None, _PLANE_OPTIMIZATION
+        )
+        plane = search(inliers, homography, plane_threshold, brief)
+        if plane.model is None or plane.inliers < max(_DOMINANT * inliers.shape[0], _MIN_ON_PLANE):
+            return best
+
+        parallax = distances_to(points, homography, plane.model)
+        others, off_plane = points[parallax > plane_threshold], best.inliers - plane.inliers
+        if 2 * off_plane > others.shape[0] and is_significant(
+            off_plane, others.shape[0], 2, _LUCKY_DIRECTION
+        ):
+            return best
+        if others.shape[0] > 2:
+            options = options._replace(min_inliers=off_plane, sample_size=None, optimization=_NO_OPTIMIZATION)
+            found = search(others, ParallaxEstimator(plane.model), _PARALLAX_THRESHOLD * threshold, options)
+            if found.model is not None:
+                model, scores = optimize_locally(points, self, found.model, threshold, LOCAL_OPTIMIZATION)
+                score, count = to_numpy(scores).tolist()
+                best = (
+                    Hypothesis(model, score, round(count), best.iterations) if best.loses_to(score) else best
+                )
+        if best.model is None or not _shows_depth(points, best.model, parallax, threshold):
+            return _FLAT_SCENE
+        return best
+
+
+class ParallaxEstimator(FundamentalEstimator):
+    """Given a plane's homography, two matches off the plane fix the epipole (Chum, Werner and Matas 2005)."""
+
+    sample_size, solutions = 2, 1
+    plane: Array
+
+    def __init__(self, homography: Array) -> None:
+        self.plane = namespace(homography).reshape(homography, (3, 3))
+
+    def solve_minimal(self, samples: Array) -> Array:
+        lines = cross(with_ones(samples[..., :2]) @ self.plane.mT, with_ones(samples[..., 2:]))
+        return unit_rows(cross_matrix(cross(lines[:, 0, :], lines[:, 1, :])) @ self.plane)
