@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.edges.test_learned import IMAGES, LABELS
+from tests.edges.test_structured_forest import IMAGES, LABELS
 from xpcv import io
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 
 from tests.shared.ops import case
-from xpcv.color._contrast import Gains, Limits, block_statistics, summarize_rows
+from xpcv.color._contrast import ContrastOptions, Gains, block_statistics, summarize_rows
 from xpcv.color._convert import Route, convert_pixels, steps_between
 from xpcv.color._gray import mix_channels
 from xpcv.color._histogram import count_bins
@@ -39,7 +39,7 @@ def summary(make):
     planes[1:2] *= make.choice(1, np.nan)
     return (
         block_statistics.body(planes, 3e38),
-        Limits(make.choice(0, 2, 5)),
+        ContrastOptions(make.choice(0, 2, 5)),
         Gains(0.1, make.choice(0, 9), 0.05),
     )
 

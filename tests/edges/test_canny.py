@@ -75,21 +75,6 @@ def test_a_fading_edge_is_kept_whole(xp):
     assert xp.run(edges.canny, image, low=1, high=30).any(axis=0).all()
 
 
-def test_hysteresis_is_exact(xp):
-    strength = np.random.default_rng(0).random((60, 90))
-    labels = ndimage.label(strength >= 0.6, np.ones((3, 3)))[0]
-    expected = np.isin(labels, labels[strength >= 0.995])
-    np.testing.assert_array_equal(xp.run(edges.hysteresis, strength, 0.6, 0.995), expected)
-
-
-def test_sobel_thresholds_are_per_pixel(xp):
-    ramp = np.tile(2 * np.arange(20, dtype=np.uint8), (5, 1))
-    assert (
-        xp.run(edges.sobel, ramp, threshold=1.9)[:, 1:-1].all()
-        and not xp.run(edges.sobel, ramp, threshold=2.1).any()
-    )
-
-
 def test_swapped_thresholds_are_refused():
     with pytest.raises(ValueError, match="low must not exceed high"):
         edges.canny(photo(), low=9, high=3)

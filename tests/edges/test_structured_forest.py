@@ -98,7 +98,7 @@ def test_bundled_forest_outlines_a_disc_and_ignores_flat_and_missing_parts(xp):
     assert xp.run(edges.boundaries, np.full((20, 20), 7.0), multiscale=False).max() < 0.02
 
 
-def test_bundled_forest_follows_the_picture():
+def test_bundled_forest_follows_the_image():
     first, *others = (edges.boundaries(image) > 0.2 for image in in_four_units(photo()))
     assert first.sum() > 300 and min(share_within_a_pixel(other, first) for other in others) > 0.995
 

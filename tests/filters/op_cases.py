@@ -2,8 +2,8 @@ import numpy as np
 
 from tests.shared.ops import case
 from xpcv.backend.borders import INDEX_BORDERS
+from xpcv.filters._box import window_means
 from xpcv.filters._convolve import correlate_valid
-from xpcv.filters._gaussian import window_means
 from xpcv.filters._median import window_medians
 from xpcv.filters._separable import correlate_separable
 from xpcv.filters._taps import gaussian_taps

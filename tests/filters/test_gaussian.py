@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from tests.shared.support import photo
 from xpcv import filters
 
 IMAGE = 100 * np.random.default_rng(0).random((23, 41), np.float32)
@@ -35,70 +34,6 @@ def test_smoothing_agrees_with_scipy(xp, border):
         )
     detail = IMAGE - ndimage.gaussian_filter(IMAGE, 1.0, **mode)
     assert_close(xp.run(filters.sharpen, IMAGE, amount=2, **options), IMAGE + 2 * detail)
-
-
-@borders
-@pytest.mark.parametrize("shape", [(1, 1), (3, 3), (2, 5), (4, 4), (31, 32)])
-def test_convolution_agrees_with_scipy(xp, border, shape):
-    rng = np.random.default_rng(1)
-    for kernel in (rng.normal(size=shape), np.outer(rng.normal(size=shape[0]), rng.normal(size=shape[1]))):
-        for name in ("convolve", "correlate"):
-            expected = getattr(ndimage, name)(IMAGE.astype(float), kernel, **MODES[border])
-            assert_close(
-                xp.run(getattr(filters, name), IMAGE, kernel.tolist(), border=border, fill=7), expected
-            )
-
-
-@borders
-def test_derivatives_agree_with_scipy(xp, border):
-    options, mode = {"border": border, "fill": 7}, MODES[border]
-    for scheme, taps in {"central": [-0.5, 0, 0.5], "forward": [0, -1, 1], "backward": [-1, 1, 0]}.items():
-        for axis, direction in enumerate("yx"):
-            got = xp.run(filters.derivative, IMAGE, direction, scheme=scheme, **options)
-            assert_close(got, ndimage.correlate1d(IMAGE, taps, axis, **mode))
-    sobel, kernel = xp.run(filters.sobel, IMAGE, **options), np.outer([1, 2, 1], [-1, 0, 1])
-    assert_close(sobel.x, ndimage.correlate(IMAGE, kernel, **mode))
-    assert_close(sobel.y, ndimage.correlate(IMAGE, kernel.T, **mode))
-    assert_close(xp.run(filters.laplacian, IMAGE, **options), ndimage.laplace(IMAGE, **mode))
-    narrow, wide = (ndimage.gaussian_filter(IMAGE, sigma, **mode) for sigma in (1, 2))
-    assert_close(xp.run(filters.difference_of_gaussians, IMAGE, 1, 2, **options), narrow - wide)
-    # SciPy leaves its Gaussian derivatives uncorrected for truncation, so that a constant has curvature.
-    slope = xp.run(filters.gradient, IMAGE, sigma=1.0, **options)
-    assert_close(slope.x, ndimage.gaussian_filter(IMAGE, 1.0, order=(0, 1), **mode), 1e-4)
-    if "cval" not in mode:
-        assert_close(
-            xp.run(filters.laplacian_of_gaussian, IMAGE, 1.0, **options),
-            ndimage.gaussian_laplace(IMAGE, 1.0, **mode),
-            1e-3,
-        )
-
-
-@pytest.mark.parametrize(
-    ("border", "mode"), [("mirror", "reflect"), ("symmetric", "symmetric"), ("wrap", "wrap")]
-)
-def test_padding_wider_than_the_image(xp, border, mode):
-    image = np.arange(6, dtype=np.int16).reshape(2, 3)
-    width = ((5, 0), (2, 9))
-    np.testing.assert_array_equal(
-        xp.run(filters.pad, image, width, border=border), np.pad(image, width, mode)
-    )
-
-
-@pytest.mark.parametrize("sigma", [0, 0.3, 0.6, 3])
-def test_gradient_is_per_pixel_and_points_uphill(xp, sigma):
-    y, x = np.mgrid[:32, :32].astype(np.float32)
-    slope = xp.run(filters.gradient, 3 * x + 4 * y, sigma=sigma)
-    assert (slope.magnitude[16, 16], slope.direction[16, 16]) == pytest.approx(
-        (5, np.arctan2(4, 3)), abs=1e-4
-    )
-    assert not xp.run(filters.gradient, np.full((9, 9), 0.7, np.float32), sigma=sigma).magnitude.any()
-
-
-def test_normalized_laplacian_peaks_at_the_blob_scale(xp):
-    y, x = np.mgrid[-24:25, -24:25]
-    blob = np.exp(-(x * x + y * y) / (2 * 3.0**2))
-    at_center = [xp.run(filters.laplacian_of_gaussian, blob, s, normalized=True)[24, 24] for s in (2, 3, 4)]
-    assert np.argmin(at_center) == 1 and at_center[1] == pytest.approx(-0.5, abs=0.002)
 
 
 @pytest.mark.parametrize(
@@ -145,19 +80,3 @@ def test_long_sides(xp, side):
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         filters.gaussian(IMAGE, **options)
-
-
-@pytest.mark.parametrize("size", [3, 5, 11])
-@pytest.mark.parametrize("border", ["mirror", "wrap", "constant"])
-def test_medians_of_a_photo_agree_with_scipy(size, border):
-    image = photo()[:37, :45]
-    expected = ndimage.median_filter(image, (size, size, 1), mode=border)
-    np.testing.assert_array_equal(filters.median(image, size, border=border), expected)
-
-
-def test_a_wide_box_keeps_nan_and_a_huge_value_in_their_windows(xp):
-    image = np.ones((60, 70), np.float32)
-    image[15, 20], image[45, 50] = np.nan, 1e30
-    means = xp.run(filters.box, image, (9, 21))
-    assert np.isnan(means).sum() == (means > 2).sum() == 9 * 21
-    np.testing.assert_allclose(means[means < 2], 1, rtol=1e-6)

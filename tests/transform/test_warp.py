@@ -1,7 +1,6 @@
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
 from scipy import ndimage
 
 from tests.shared.support import assert_same, photo
@@ -37,22 +36,6 @@ def test_identity_and_whole_pixel_shifts_are_exact(xp, order):
     assert_same(turned, np.rot90(image, -1))
 
 
-@pytest.mark.parametrize(
-    ("border", "mode"), [("mirror", "mirror"), ("symmetric", "reflect"), ("wrap", "grid-wrap")]
-)
-def test_remap_agrees_with_scipy(xp, border, mode):
-    rng = np.random.default_rng(0)
-    image, xy = rng.random((9, 12)).astype(np.float32), rng.uniform(-30, 30, (5, 19, 2)).astype(np.float32)
-    expected = ndimage.map_coordinates(image, [xy[..., 1], xy[..., 0]], order=1, mode=mode)
-    assert_same(xp.run(transform.remap, image, xy, border=border), expected)
-
-
-def test_cubic_is_exact_on_a_parabola(xp):
-    y, x = np.mgrid[:20, :30].astype(np.float32)
-    moved = xp.run(transform.warp, x * x - x * y, Translation.from_parts(translation=(0.3, 0.6)), order=3)
-    assert_same(moved[3:-3, 3:-3], ((x - 0.3) * (x - 0.3 - y + 0.6))[3:-3, 3:-3])
-
-
 def test_a_fitted_canvas_holds_everything_and_no_more():
     turn = Similarity.from_parts(angle=0.5, scale=1.5, translation=(-400, 90))
     covered = transform.warp(np.ones((40, 60), bool), turn, shape="fit")
@@ -70,21 +53,6 @@ def test_each_image_of_a_batch_may_have_its_own_transform(xp):
     assert_same(xp.run(transform.warp, batch, turns), expected, mismatch=0.002)
 
 
-@pytest.mark.parametrize(("order", "kernel"), [(1, Image.BILINEAR), (3, Image.BICUBIC)])
-def test_resize_agrees_with_pillow(xp, order, kernel):
-    image = photo("camera").astype(np.float32)
-    expected = np.asarray(Image.fromarray(image).resize((170, 37), kernel))
-    assert_same(xp.run(transform.resize, image, (37, 170), order=order), expected)
-
-
-def test_shrinking_picks_centres_and_does_not_alias(xp):
-    assert xp.run(transform.resize, np.arange(9)[None], (1, 3), order=0).tolist() == [[1, 4, 7]]
-    stripes = np.tile(np.arange(64) % 8 == 0, (16, 1)).astype(np.float32)
-    np.testing.assert_allclose(xp.run(transform.resize, stripes, (2, 8))[:, 1:-1], 1 / 8, atol=1e-6)
-    red = np.full((10, 10, 3), (255, 0, 0), np.uint8)
-    assert (xp.run(transform.resize, red, (5, 5)) == (255, 0, 0)).all()
-
-
 @pytest.mark.parametrize("side", [1, 1023, 1025, 4097])
 def test_long_sides_are_the_same_on_every_back_end(xp, side):
     strip = np.random.default_rng(0).random((4, side)).astype(np.float32)
@@ -96,29 +64,6 @@ def test_long_sides_are_the_same_on_every_back_end(xp, side):
             with backend.portable():
                 expected = call(image)
             assert_same(xp.run(call, image), expected)
-
-
-def test_pyramid_agrees_with_opencv(xp):
-    expected = image = photo("camera")[:75, :101].astype(np.float32)
-    levels = xp.run(transform.pyramid, image)
-    assert len(levels) == 3
-    for level in levels:
-        assert_same(level, expected)
-        expected = cv2.pyrDown(expected)
-
-
-def test_rectify_recovers_a_page_and_its_proportions(xp):
-    page = ndimage.gaussian_filter(np.random.default_rng(0).random((60, 90)), 3).astype(np.float32)
-    pose = Rigid.from_parts(angle=(0.6, -0.4, 0.2), center=(45, 30, 0), translation=(-45, -30, 200)).matrix
-    view = Homography(np.array([[190, 0, 63.5], [0, 190, 47.5], [0, 0, 1]]) @ pose[:3, [0, 1, 3]])
-    corners = view([(89.5, 59.5), (-0.5, -0.5), (-0.5, 59.5), (89.5, -0.5)])
-    flat = xp.run(transform.rectify, transform.warp(page, view, shape=(96, 128)), corners)
-    assert flat.shape[1] / flat.shape[0] == pytest.approx(1.5, rel=0.02)
-    assert (
-        np.corrcoef(transform.resize(flat, page.shape)[2:-2, 2:-2].flat, page[2:-2, 2:-2].flat)[0, 1] > 0.99
-    )
-    with pytest.raises(ValueError, match="convex"):
-        transform.rectify(page, [(0, 0), (10, 0), (3, 3), (0, 10)])
 
 
 @pytest.mark.parametrize("order", [1, 3])

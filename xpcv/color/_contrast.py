@@ -33,7 +33,7 @@ class Gains(NamedTuple):
     high: float = 0.0
 
 
-class Limits(NamedTuple):
+class ContrastOptions(NamedTuple):
     """How `summarize_rows` tells an image from its noise and its hot pixels."""
 
     # Clumps of hot pixels are taken to lie in at most this many rows of blocks,
@@ -55,6 +55,7 @@ WHOLE_OFFSET: contextvars.ContextVar[Array | None] = contextvars.ContextVar("off
 
 _LARGEST = 3.0e38
 _NO_GAINS = Gains()
+_OPTIONS = ContrastOptions()
 
 
 @op("contrast")
@@ -84,26 +85,26 @@ def block_statistics(planes: Array, largest: float) -> Array:
 
 
 @op("contrast")
-def summarize_rows(rows: Array, limits: Limits, gains: Gains) -> Array:
-    """The fields of `Contrast`, as (7, B), from `block_statistics` of more than `limits.clump_rows` rows."""
+def summarize_rows(rows: Array, options: ContrastOptions, gains: Gains) -> Array:
+    """The fields of `Contrast`, as (7, B), from `block_statistics` of more than `options.clump_rows` rows."""
     xp = namespace(rows)
     dark, minimum = xp.unstack(xp.min(rows[:2, ...], axis=2))
     bright, maximum = xp.unstack(xp.max(rows[2:4, ...], axis=2))
     roughness, blocks = xp.unstack(xp.sum(rows[4:, ...], axis=2, dtype=xp.float64))
     minimum, maximum = (xp.where(blocks > 0, each, 0.0) for each in (minimum, maximum))
-    noise = xp.astype(roughness / (xp.maximum(blocks, 1.0) * limits.unit_roughness), xp.float32)
+    noise = xp.astype(roughness / (xp.maximum(blocks, 1.0) * options.unit_roughness), xp.float32)
 
-    rest_dark = -kth_greatest(-rows[0, ...], limits.clump_rows)
-    rest_bright = kth_greatest(rows[2, ...], limits.clump_rows)
-    has_signal = rest_bright - rest_dark > limits.min_signal * noise
-    margin = limits.clump_spans * (rest_bright - rest_dark)
+    rest_dark = -kth_greatest(-rows[0, ...], options.clump_rows)
+    rest_bright = kth_greatest(rows[2, ...], options.clump_rows)
+    has_signal = rest_bright - rest_dark > options.min_signal * noise
+    margin = options.clump_spans * (rest_bright - rest_dark)
     dark = xp.where(has_signal & (dark < rest_dark - margin), rest_dark, dark)
     bright = xp.where(has_signal & (bright > rest_bright + margin), rest_bright, bright)
 
     # If only thin lines or lone pixels differ from the background, they are the image.
     low, high = xp.where(dark < bright, dark, minimum), xp.where(dark < bright, bright, maximum)
     span = high - low
-    threshold = xp.maximum(gains.span * span, gains.noise * xp.minimum(noise, span / limits.noise_span))
+    threshold = xp.maximum(gains.span * span, gains.noise * xp.minimum(noise, span / options.noise_span))
     threshold = xp.maximum(threshold, gains.high * xp.abs(high))
     return xp.stack([low, high, span, noise, minimum, maximum, threshold])
 
@@ -116,7 +117,7 @@ def measure_contrast(planes: Array, gains: Gains = _NO_GAINS) -> Contrast:
     """The contrast of (B, H, W) float32 planes, blind to NaN and to hot pixels. Two launches, and no sync."""
     if (rows := WHOLE_ROWS.get()) is None:
         rows = block_rows(planes)
-    limits = Limits()
-    limits = Limits(min(limits.clump_rows, rows.shape[2] // 8))  # in a small image, a clump is no speck
-    summary = summarize_rows(rows, limits, gains)
+    # In a small image, so many rows would be no speck.
+    options = ContrastOptions(min(_OPTIONS.clump_rows, rows.shape[2] // 8))
+    summary = summarize_rows(rows, options, gains)
     return Contrast(*(summary[field, :] for field in range(len(Contrast._fields))))

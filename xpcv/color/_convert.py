@@ -3,9 +3,14 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
-from xpcv._typing import Array, ChannelAxis
+from xpcv._typing import (
+    Array,
+    ArrayLike,
+    ChannelAxis,
+    ValueRange,
+)
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import choice
 from xpcv.backend.dispatch import op
@@ -16,8 +21,9 @@ from xpcv.backend.primitives import cache_chunks
 from xpcv.color._ranges import absolute_range, checked_range, to_unit
 
 Triple: TypeAlias = tuple[Array, ...]
+Matrix: TypeAlias = tuple[tuple[float, ...], ...]
 
-_XYZ_FROM_RGB = (
+_XYZ_FROM_RGB: Matrix = (
     (0.4124564, 0.3575761, 0.1804375),
     (0.2126729, 0.7151522, 0.0721750),
     (0.0193339, 0.1191920, 0.9503041),
@@ -29,7 +35,7 @@ _WHITE_U, _WHITE_V = (
 _KNEE = 6 / 29  # where CIE lightness turns from a line into a cube root
 
 
-def _inverse(m: Triple) -> Triple:
+def _inverse(m: Matrix) -> Matrix:
     cofactors = [
         [m[(r + 1) % 3][(c + 1) % 3] * m[(r + 2) % 3][(c + 2) % 3]
          - m[(r + 1) % 3][(c + 2) % 3] * m[(r + 2) % 3][(c + 1) % 3] for r in range(3)]
@@ -42,7 +48,7 @@ def _inverse(m: Triple) -> Triple:
 _RGB_FROM_XYZ = _inverse(_XYZ_FROM_RGB)
 
 
-def _apply(matrix: Triple, color: Triple) -> Triple:
+def _apply(matrix: Matrix, color: Triple) -> Triple:
     return tuple(row[0] * color[0] + row[1] * color[1] + row[2] * color[2] for row in matrix)
 
 
@@ -113,8 +119,8 @@ def _rgb_to_hsv(rgb: Triple) -> Triple:
 def _hsv_to_rgb(hsv: Triple) -> Triple:
     hue, saturation, value = hsv
     xp = namespace(hue)
-    turns = (hue + offset - xp.floor(hue + offset) for offset in (1.0, 2 / 3, 1 / 3))
-    return tuple(value * (1 - saturation * clamp(2 - xp.abs(6 * turn - 3), 0.0, 1.0)) for turn in turns)
+    hues = (hue + offset - xp.floor(hue + offset) for offset in (1.0, 2 / 3, 1 / 3))
+    return tuple(value * (1 - saturation * clamp(2 - xp.abs(6 * each - 3), 0.0, 1.0)) for each in hues)
 
 
 # The spaces form a tree: hsv - rgb - xyz - (lab, luv).
@@ -170,19 +176,35 @@ def from_hsv(hue: Array, saturation: Array, value: Array) -> Array:
 
 @public
 def convert(
-    image: Any, source: str, target: str, *, value_range: Any = None, channel_axis: ChannelAxis = "auto"
+    image: ArrayLike,
+    source: Literal["rgb", "hsv", "xyz", "lab", "luv"],
+    target: Literal["rgb", "hsv", "xyz", "lab", "luv"],
+    *,
+    value_range: ValueRange = None,
+    channel_axis: ChannelAxis = "auto",
 ) -> Array:
-    """Convert among "rgb", "hsv", "xyz", "lab" and "luv". The result is float.
+    """Convert an image from one colour space to another.
 
-    Hue is in turns, 0–1, and L in 0–100. Colours that sRGB cannot show are clipped to it. Grey counts as
-    RGB with equal channels, and alpha comes along, in 0–1 outside RGB.
+    Hue is in turns, 0–1, and L in 0–100. Colours that sRGB cannot show are clipped to it. Grey counts as RGB
+    with equal channels, and alpha comes along, in 0–1 outside RGB.
 
     Parameters
     ----------
-    value_range
-        Black and white of the RGB side, input or output. By default an integer image spans its dtype
-        and floats span 0–1.
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    source, target : {"rgb", "hsv", "xyz", "lab", "luv"}
+        The space of the image, and that of the result.
+    value_range : (float, float), optional
+        Black and white of the RGB side, input or output. By default an integer image spans its dtype and
+        floats span 0–1.
 
+    Returns
+    -------
+    converted : array, shape (..., H, W, 3 or 4)
+        float32, or float64 for float64.
+
+    Examples
+    --------
     >>> import numpy
     >>> convert(numpy.array([[[200, 100, 50]]], "uint8"), "rgb", "lab").round().tolist()
     [[[54.0, 36.0, 45.0]]]

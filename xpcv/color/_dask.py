@@ -4,11 +4,11 @@ import contextlib
 import dataclasses
 import functools
 from collections.abc import Iterator
-from typing import Any
+from typing import TypeAlias
 
 import dask
 
-from xpcv._typing import Array
+from xpcv._typing import Array, Tree
 from xpcv.backend.arrays import dtype_name, namespace
 from xpcv.backend.checks import pair
 from xpcv.backend.images import as_stack
@@ -19,11 +19,14 @@ from xpcv.color import _contrast as contrast
 from xpcv.color._gray import gray_planes, luminance, sparse_grid, typical_value
 from xpcv.color._ranges import finite_extremes
 
+# The offset and the `block_rows` of the whole image, where a function needs them.
+WholeStatistics: TypeAlias = tuple[Array | None, Array | None]
+
 _NARROW = ("bool", "uint8", "int8", "uint16", "int16", "float16", "float32")
 
 
 @contextlib.contextmanager
-def as_whole(statistics: tuple[Array | None, Array | None]) -> Iterator[None]:
+def as_whole(statistics: WholeStatistics) -> Iterator[None]:
     """Make what runs on a tile use the offset and contrast of the whole image."""
     offset, level = contrast.WHOLE_OFFSET.set(statistics[0]), contrast.WHOLE_ROWS.set(statistics[1])
     try:
@@ -65,7 +68,7 @@ def _merge_blocks(tiles: list[list[Array]]) -> Array:
     return xp.concat([xp.min(rows[:, :2], axis=0), xp.max(rows[:, 2:4], axis=0), xp.sum(rows[:, 4:], axis=0)])
 
 
-def whole_statistics(call: Call, *, with_contrast: bool = True, centered: bool = True) -> Any:
+def whole_statistics(call: Call, *, with_contrast: bool = True, centered: bool = True) -> Tree:
     """What `as_whole` takes: delayed, or at once if no pass over the image is needed."""
     offset = blocks = None
     shape = call.image.shape[:2]
@@ -85,20 +88,20 @@ def _widest(parts: list[tuple[float, float]]) -> tuple[float, float]:
     return min(low for low, _ in parts), max(high for _, high in parts)
 
 
-def whole_extremes(call: Call) -> Any:
+def whole_extremes(call: Call) -> Tree:
     """The delayed least and greatest finite values."""
     return reduce(Tiles(call, 0).map(_extremes, next(iter(call.pictures))), _widest)
 
 
 def _tile_histogram(tile: Tile, extremes: tuple[float, float] | None, patch: tuple[int, ...] | None) -> Array:
-    changes: dict[str, Any] = {} if patch is None else {"per": patch}
+    changes: dict[str, tuple[float, ...]] = {} if patch is None else {"per": patch}
     if extremes is not None:
         low, high = extremes
         changes["value_range"] = (low, high) if low < high else (low, low + 1) if low == high else (0, 1)
     return tile.run(**changes)
 
 
-def histogram(call: Call) -> Any:
+def histogram(call: Call) -> Tree:
     example, per, (height, width) = call.probe(size=PROBE_SIZE), call.options["per"], call.image.shape[:2]
     known = call.options["value_range"] is not None or dtype_name(call.image.dtype) == "uint8"
     extremes, named = None if known else whole_extremes(call), isinstance(per, str)

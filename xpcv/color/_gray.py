@@ -1,8 +1,6 @@
 """From any image to the grey planes that detectors work on."""
 
-from typing import Any
-
-from xpcv._typing import Array, ChannelAxis, DType
+from xpcv._typing import Array, ArrayLike, ChannelAxis, DType
 from xpcv.backend.arrays import dtype_name, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, is_float, working_dtype
@@ -49,9 +47,9 @@ def has_alpha(stack: Array) -> bool:
 
 
 def gray_planes(
-    image: Any,
+    image: ArrayLike,
     channel_axis: ChannelAxis = "auto",
-    mask: Any = None,
+    mask: ArrayLike | None = None,
     *,
     name: str = "image",
     centered: bool = False,
@@ -96,11 +94,23 @@ def typical_value(samples: Array) -> Array:
 
 
 @public
-def to_gray(image: Any, *, dtype: Any = None, channel_axis: ChannelAxis = "auto") -> Array:
-    """BT.601 luminance, (..., H, W), in the image's dtype unless `dtype` says otherwise.
+def to_gray(image: ArrayLike, *, dtype: DType | None = None, channel_axis: ChannelAxis = "auto") -> Array:
+    """Convert an image to grey, by its BT.601 luminance.
 
     Alpha is dropped, and an image of five or more bands gives their mean.
 
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+
+    Returns
+    -------
+    gray : array, shape (..., H, W)
+        In the dtype of `image`, unless `dtype` is given.
+
+    Examples
+    --------
     >>> import numpy
     >>> to_gray(numpy.array([[[255, 0, 0], [0, 255, 0]]], "uint8")).tolist()
     [[76, 150]]

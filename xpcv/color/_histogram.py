@@ -1,8 +1,14 @@
 """Histograms of whole images, rows, columns and patches."""
 
-from typing import Any
+from typing import Literal
 
-from xpcv._typing import Array, ChannelAxis
+from xpcv._typing import (
+    Array,
+    ArrayLike,
+    ChannelAxis,
+    Shape,
+    ValueRange,
+)
 from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.checks import choice, integer, pair, within_limit
 from xpcv.backend.dispatch import op
@@ -16,12 +22,12 @@ from xpcv.color._ranges import checked_range, finite_extremes
 @op("histogram")
 def count_bins(stack: Array, ranges: Array | None, bins: int, patch: tuple[int, int]) -> Array:
     """(B, down, across, C, bins) counts within (B, 2) float64 `ranges`. With none, each level has a bin."""
-    xp, place, (count, height, width, channels) = namespace(stack, ranges), device(stack), stack.shape
+    xp, on_device, (count, height, width, channels) = namespace(stack, ranges), device(stack), stack.shape
     down, across = -(-height // patch[0]), -(-width // patch[1])
     total = count * down * across * channels * bins
     low, high = (0.0, float(bins)) if ranges is None else xp.unstack(ranges[..., None, None, None], axis=1)
-    image, y, x, channel = (xp.arange(size, device=place) for size in stack.shape)
-    counts = xp.zeros(total + 1, dtype=xp.int64, device=place)  # the last takes what is left out
+    image, y, x, channel = (xp.arange(size, device=on_device) for size in stack.shape)
+    counts = xp.zeros(total + 1, dtype=xp.int64, device=on_device)  # the last takes what is left out
     for rows in cache_chunks(height, count * width * channels, stack):
         values = xp.astype(stack[:, rows, ...], xp.float64)
         inside = (values >= low) & (values <= high)
@@ -33,7 +39,7 @@ def count_bins(stack: Array, ranges: Array | None, bins: int, patch: tuple[int, 
     return xp.reshape(counts[:total], (count, down, across, channels, bins))
 
 
-def _bin_ranges(stack: Array, bins: int, value_range: Any) -> Array | None:
+def _bin_ranges(stack: Array, bins: int, value_range: ValueRange) -> Array | None:
     xp = namespace(stack)
     if value_range is None and stack.dtype != xp.uint8:
         low, high = (xp.astype(end, xp.float64) for end in finite_extremes(stack, (1, 2, 3)))
@@ -46,28 +52,38 @@ def _bin_ranges(stack: Array, bins: int, value_range: Any) -> Array | None:
 
 @public
 def histogram(
-    image: Any,
+    image: ArrayLike,
     *,
     bins: int = 256,
-    value_range: Any = None,
-    per: Any = "image",
+    value_range: ValueRange = None,
+    per: Literal["image", "row", "column"] | Shape = "image",
     channel_axis: ChannelAxis = "auto",
 ) -> Array:
-    """Count pixels in equal bins, channel by channel. NaN and values out of range are left out.
+    """Count pixels in equal bins, channel by channel.
+
+    NaN and values out of range are left out.
 
     Parameters
     ----------
-    value_range
-        The outer edges of the bins, both included. The default is 0–256 for uint8, so that 256 bins count
-        one level each, and otherwise each image's own least and greatest value.
-    per
-        "image", "row", "column", or the (height, width) of patches. Patches at the far sides may be partial.
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    bins : int
+        The number of bins.
+    value_range : (float, float), optional
+        The outer edges of the bins, both included. The default is 0–256 for uint8, so that 256 bins count one
+        level each, and otherwise each image's own least and greatest value.
+    per : {"image", "row", "column"} or (int, int)
+        What gets a histogram of its own. A pair is the height and width of patches; those at the far sides
+        may be partial.
 
     Returns
     -------
-    int64 counts. The axes are the batch; the rows, the columns, or the patch rows and columns; the
-    channels, if there are any; and the bins.
+    counts : int64 array
+        The axes are the batch; the rows, the columns, or the patch rows and columns; the channels, if there
+        are any; and the bins.
 
+    Examples
+    --------
     >>> import numpy
     >>> histogram(numpy.array([[0, 10, 200], [0, 0, 0]], "uint8"), bins=2, per="row").tolist()
     [[2, 1], [3, 0]]

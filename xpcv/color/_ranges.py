@@ -1,15 +1,14 @@
 """The absolute range of values, for the few jobs that need one: colour spaces, drawing and files."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
-from xpcv._typing import Array
+from xpcv._typing import Array, DType, ValueRange
 from xpcv.backend.arrays import dtype_name, is_host, namespace
 from xpcv.backend.checks import number
 from xpcv.backend.dtypes import cast, integer_limits, is_float, working_dtype
 
 
-def checked_range(value_range: Any) -> tuple[float, float]:
+def checked_range(value_range: Sequence[float]) -> tuple[float, float]:
     if not hasattr(value_range, "__len__") or len(value_range) != 2:
         raise ValueError(f"value_range must be (low, high), got {value_range!r}")
     low = number(value_range[0], "value_range")
@@ -42,18 +41,18 @@ def finite_extremes(x: Array, axis: tuple[int, ...] | None = None) -> tuple[Arra
     )
 
 
-def absolute_range(image: Array, value_range: Any) -> tuple[float, float]:
+def absolute_range(image: Array, value_range: ValueRange) -> tuple[float, float]:
     """The values of black and white: given, by integer dtype, or 0–1 for floats that plausibly are."""
     if value_range is not None:
         return checked_range(value_range)
     if not is_float(image.dtype) and (top := integer_limits(image.dtype)[1]) < 2**16:
         return 0.0, float(top)
     # Wide integers come from Python lists and arithmetic; nobody means 2**63 as white.
-    white, most = (1.0, 2.0) if is_float(image.dtype) else (255.0, 255.0)
-    if namespace(image).max(image) <= most:
+    white, limit = (1.0, 2.0) if is_float(image.dtype) else (255.0, 255.0)
+    if namespace(image).max(image) <= limit:
         return 0.0, white
     greatest = float(finite_extremes(image)[1])  # NaN and infinity say nothing of the range
-    if greatest > most:
+    if greatest > limit:
         raise ValueError(
             f"image is {dtype_name(image.dtype)} with values up to {greatest:g}, beyond the range 0 to "
             f"{white:g}; pass value_range=(black, white), such as value_range=(0, 255)"
@@ -61,21 +60,21 @@ def absolute_range(image: Array, value_range: Any) -> tuple[float, float]:
     return 0.0, white
 
 
-def to_unit(image: Array, value_range: Any = None) -> Array:
+def to_unit(image: Array, value_range: ValueRange = None) -> Array:
     """Floats in which black is 0 and white is 1."""
     black, white = absolute_range(image, value_range)
     return (namespace(image).astype(image, working_dtype(image)) - black) / (white - black)
 
 
-def to_depth(image: Array, dtype: Any, value_range: Any = None) -> Array:
-    """The picture over the whole range of an integer `dtype`."""
+def to_depth(image: Array, dtype: DType, value_range: ValueRange = None) -> Array:
+    """The image over the whole range of an integer `dtype`."""
     if image.dtype == dtype and value_range is None:
         return image
     return cast(to_unit(image, value_range) * integer_limits(dtype)[1], dtype)
 
 
-def picture_to_depth(image: Array, dtype: Any, value_range: Any = None) -> Array:
-    """`to_depth` for a channels-last picture. `value_range` is that of its colours, and not of its alpha."""
+def picture_to_depth(image: Array, dtype: DType, value_range: ValueRange = None) -> Array:
+    """`to_depth` for a channels-last image. `value_range` is that of its colours, and not of its alpha."""
     pixels = to_depth(image, dtype, value_range)
     if value_range is not None and image.ndim > 2 and image.shape[-1] in (2, 4):
         greatest = float(finite_extremes(image[..., -1])[1])
@@ -85,7 +84,7 @@ def picture_to_depth(image: Array, dtype: Any, value_range: Any = None) -> Array
     return pixels
 
 
-def to_opaque_bytes(stack: Array, value_range: Any = None) -> Array:
+def to_opaque_bytes(stack: Array, value_range: ValueRange = None) -> Array:
     """Grey or RGB uint8, from channels-last pixels. Transparency shows white."""
     xp = namespace(stack)
     pixels = picture_to_depth(stack, xp.uint8, value_range)

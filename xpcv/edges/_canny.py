@@ -1,8 +1,7 @@
-"""Edges from the gradient: Sobel's and Canny's detectors, and their automatic thresholds."""
+"""Canny's edge detector, and its default thresholds."""
 
 import functools
 import math
-from typing import Any
 
 from xpcv._typing import Array, ArrayLike, ChannelAxis
 from xpcv.backend.arrays import namespace
@@ -17,7 +16,6 @@ from xpcv.edges._hysteresis import (
     check_order,
     double_threshold,
     link_edges,
-    per_plane,
 )
 from xpcv.edges._thin import MIN_TILT, TIE, on_ridge
 from xpcv.filters._derivatives import sobel_taps
@@ -32,7 +30,7 @@ _NOISE_DEVIATIONS = 6.5
 _ROUNDING = 2e-6
 
 
-def _magnitude(x: Array, y: Array) -> Array:
+def gradient_magnitude(x: Array, y: Array) -> Array:
     return namespace(x).sqrt(x * x + y * y)
 
 
@@ -42,7 +40,7 @@ def candidate_edges(
 ) -> Array:
     """Canny up to hysteresis: blur float32 planes by symmetric `taps`, differentiate, thin and threshold."""
     x, y = sobel_pair(filter_planes(planes, taps, taps))
-    magnitude = _magnitude(x, y)
+    magnitude = gradient_magnitude(x, y)
     return double_threshold(magnitude, on_ridge(magnitude, x, y, tie, min_tilt), low, high)
 
 
@@ -54,7 +52,7 @@ def _gains(sigma: float) -> Gains:
     return Gains(_STEP_FRACTION * peak_on_step, _NOISE_DEVIATIONS * deviation_on_noise, _ROUNDING)
 
 
-def _default_high(planes: Array, sigma: float) -> Array:
+def default_high(planes: Array, sigma: float) -> Array:
     return measure_contrast(planes, _gains(sigma)).threshold
 
 
@@ -63,9 +61,7 @@ def _thresholds(
 ) -> tuple[Threshold, Threshold]:
     if low is None:
         level, units = (
-            (1.0, _default_high(planes, sigma))
-            if high is None
-            else as_threshold(high, planes, layout, "high")
+            (1.0, default_high(planes, sigma)) if high is None else as_threshold(high, planes, layout, "high")
         )
         return (LOW_PER_HIGH * level, units), (level, units)
     level, units = as_threshold(low, planes, layout, "low")
@@ -78,19 +74,33 @@ def _thresholds(
 
 @public
 def auto_thresholds(
-    image: Any, *, sigma: float = 1.0, mask: Any = None, channel_axis: ChannelAxis = "auto"
+    image: ArrayLike, *, sigma: float = 1.0, mask: ArrayLike | None = None, channel_axis: ChannelAxis = "auto"
 ) -> tuple[Array, Array]:
-    """Canny's default (low, high), in the image's units per pixel, with one value for each image.
+    """Compute the default thresholds of `canny`.
 
-    `high` is the gradient of a sharp step of an eighth of the picture's contrast, raised in a noisy picture
-    to what noise rarely reaches. `low` is 0.4 of it.
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    sigma : float
+        The standard deviation of the Gaussian, in pixels.
 
+    Returns
+    -------
+    low : float32 array, shape (...)
+        0.4 of `high`.
+    high : float32 array, shape (...)
+        The gradient of a sharp step of an eighth of the image's contrast, in its units per pixel. In a noisy
+        image it is raised to what noise rarely reaches.
+
+    Examples
+    --------
     >>> import numpy
     >>> [round(float(t), 1) for t in auto_thresholds(numpy.tri(32) * 100)]
     [1.6, 4.0]
     """
     planes, layout, _ = gray_planes(image, channel_axis, mask, centered=True)
-    high = layout.unbatch(_default_high(planes, checked_sigma(sigma)))
+    high = layout.unbatch(default_high(planes, checked_sigma(sigma)))
     return namespace(high).asarray(LOW_PER_HIGH * high), high
 
 
@@ -111,26 +121,37 @@ def canny_candidates(
 
 @public
 def canny(
-    image: Any,
+    image: ArrayLike,
     *,
     sigma: float = 1.0,
-    low: Any = None,
-    high: Any = None,
-    mask: Any = None,
+    low: ArrayLike | None = None,
+    high: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
 ) -> Array:
-    """Edges one pixel wide, as a bool image (Canny, 1986).
+    """Find edges one pixel wide (Canny, 1986).
 
     This is `filters.gradient(scheme="sobel")` of the luminance, then `thin`, then `hysteresis`.
 
     Parameters
     ----------
-    low, high
-        Gradient magnitudes in the image's units per pixel: numbers, or one for each image. With neither
-        they are `auto_thresholds`; with one, `low` is 0.4 of `high`.
-    mask
-        True where the image counts. The rest, like transparent pixels, makes no edge and affects none.
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    sigma : float
+        The standard deviation of the Gaussian, in pixels.
+    low, high : float or array of shape (...), optional
+        Gradient magnitudes in the image's units per pixel. With neither they are `auto_thresholds`; with one,
+        `low` is 0.4 of `high`.
+    mask : bool array, shape (H, W) or (..., H, W), optional
+        The pixels to use. The rest, like transparent pixels, make no edge and affect none.
 
+    Returns
+    -------
+    edges : bool array, shape (..., H, W)
+        True on the edges.
+
+    Examples
+    --------
     >>> import numpy
     >>> step = numpy.repeat([[0, 0, 0, 9, 9, 9]], 2, axis=0)
     >>> canny(step).astype(int).tolist()
@@ -138,24 +159,3 @@ def canny(
     """
     candidates, layout = canny_candidates(image, checked_sigma(sigma), low, high, mask, channel_axis)
     return layout.unbatch(link_edges(candidates))
-
-
-@public
-def sobel(
-    image: Any, *, threshold: Any = None, mask: Any = None, channel_axis: ChannelAxis = "auto"
-) -> Array:
-    """True where the Sobel gradient of the luminance exceeds `threshold`, in the image's units per pixel.
-
-    The default follows the picture's contrast and noise, as `auto_thresholds` does. Edges are not thinned.
-
-    >>> import numpy
-    >>> sobel(numpy.array([[0, 0, 0, 9, 9, 9]]), threshold=4).astype(int).tolist()
-    [[0, 0, 1, 1, 0, 0]]
-    """
-    planes, layout, _ = gray_planes(image, channel_axis, mask, centered=True)
-    if threshold is None:
-        level: Threshold = 1.0, _default_high(planes, 0.0)
-    else:
-        level = as_threshold(threshold, planes, layout, "threshold")
-    magnitude = _magnitude(*sobel_pair(planes))
-    return layout.unbatch((magnitude > per_plane(level)) & namespace(planes).isfinite(magnitude))

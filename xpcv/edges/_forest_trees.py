@@ -32,16 +32,16 @@ def descend(channels: Array, features: tuple[int, ...], roots: Array, nodes: Arr
 
     Neighbouring windows take different trees, in a chequerboard.
     """
-    xp, place = namespace(channels, nodes), device(channels)
+    xp, on_device = namespace(channels, nodes), device(channels)
     count, height, width, depth = channels.shape
     rows, columns = height - WINDOW + 1, width - WINDOW + 1
     y, x, c = xp.unstack(xp.reshape(like(features, channels, xp.int64), (-1, 2, 3)), axis=2)
     first, second = xp.unstack((y * width + x) * depth + c, axis=1)
     values, (tests, children) = xp.reshape(channels, (-1,)), xp.unstack(xp.astype(nodes, xp.int64), axis=1)
     tests, children = xp.asarray(tests, copy=True), xp.asarray(children, copy=True)
-    masks = xp.empty(count * rows * columns * used, dtype=xp.int32, device=place)
+    masks = xp.empty(count * rows * columns * used, dtype=xp.int32, device=on_device)
     for part in chunks(masks.shape[0], 4):
-        walker = xp.arange(part.start, part.stop, device=place)
+        walker = xp.arange(part.start, part.stop, device=on_device)
         window = walker // used
         row, column = window // columns % rows, window % columns
         corner = ((window // (rows * columns) * height + row) * width + column) * depth
@@ -65,13 +65,13 @@ def descend(channels: Array, features: tuple[int, ...], roots: Array, nodes: Arr
 _NEIGHBORS = ((0, 1), (1, 0), (0, -1), (-1, 0))
 
 
-def _sharpen(labels: Array, colors: Array, reach: int) -> Array:
-    """Give each pixel of (N, 16, 16) labels the segment, within `reach` steps, of closest mean colour."""
+def _sharpen(labels: Array, colors: Array, radius: int) -> Array:
+    """Give each pixel of (N, 16, 16) labels the segment, within `radius` steps, of closest mean colour."""
     xp = namespace(labels)
     best = xp.full(labels.shape, 2**20, dtype=xp.int32, device=device(labels))
     for segment in range(SEGMENTS):
         inside = near = labels == segment
-        for _ in range(reach):
+        for _ in range(radius):
             padded = extend(near, (1, 1), (1, 1), "nearest")
             for step in _NEIGHBORS:
                 near = near | shifted(padded, 1, *step)
@@ -87,19 +87,19 @@ def _sharpen(labels: Array, colors: Array, reach: int) -> Array:
 
 
 @op("forest_trees")
-def paint_masks(leaves: Array, masks: Array, colors: Array, reach: int) -> Array:
+def paint_masks(leaves: Array, masks: Array, colors: Array, radius: int) -> Array:
     """The int32 count of sharpened masks with a boundary at each pixel of (B, 3, H, W) uint8 `colors`.
 
     The masks of `leaves[b, i, j]` cover the patch whose corner is at row 2i and column 2j.
     """
-    xp, place = namespace(leaves, masks, colors), device(leaves)
+    xp, on_device = namespace(leaves, masks, colors), device(leaves)
     count, rows, columns, used = leaves.shape
     _, _, height, width = colors.shape
-    votes = xp.zeros(count * height * width, dtype=xp.int32, device=place)
-    steps = xp.arange(PATCH, device=place)
+    votes = xp.zeros(count * height * width, dtype=xp.int32, device=on_device)
+    steps = xp.arange(PATCH, device=on_device)
     patch, planes = (
         steps[:, None] * width + steps,
-        xp.arange(3, device=place)[:, None, None] * (height * width),
+        xp.arange(3, device=on_device)[:, None, None] * (height * width),
     )
     busy = true_positions(leaves > 0)
     for part in chunks(busy.shape[0], PATCH * PATCH, 2**17):
@@ -110,7 +110,7 @@ def paint_masks(leaves: Array, masks: Array, colors: Array, reach: int) -> Array
         under = gather(
             xp.reshape(colors, (-1,)), (image * (3 * height * width) + corner + patch)[:, None, ...] + planes
         )
-        labels = _sharpen(bits[:, 0, ...] + 2 * bits[:, 1, ...], xp.astype(under, xp.int32), reach)
+        labels = _sharpen(bits[:, 0, ...] + 2 * bits[:, 1, ...], xp.astype(under, xp.int32), radius)
         padded, edge = extend(labels, (1, 1), (1, 1), "nearest"), xp.zeros_like(labels, dtype=xp.bool)
         for step in _NEIGHBORS:
             edge |= shifted(padded, 1, *step) != labels

@@ -1,6 +1,6 @@
 """Hysteresis: weak edges count where they are connected to a strong one."""
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import as_array, device, is_host, namespace
@@ -49,26 +49,40 @@ def as_threshold(value: ArrayLike, planes: Array, layout: Layout, name: str) -> 
     """A caller's number, or one for each image in the float type that holds the planes."""
     given = as_array(value, name)
     if is_host(given) and not _all_at_most(0, given):
-        raise ValueError(f"{name} must be at least 0, got {value}")
+        raise ValueError(f"{name} must be at least 0, got {given}")
     if is_host(given) and given.ndim == 0:
         return float(given), None
     return 1.0, cast(per_image(given, planes, layout, name), working_dtype(planes))
 
 
-def check_order(low: Any, high: Any) -> None:
+def check_order(low: ArrayLike, high: ArrayLike) -> None:
     if is_host(low) and is_host(high) and not _all_at_most(low, high):
-        raise ValueError(f"low must not exceed high, got {low} and {high}")
+        raise ValueError(f"low must not exceed high, got {low!s} and {high!s}")
 
 
-def _all_at_most(small: Any, large: Any) -> bool:
+def _all_at_most(small: ArrayLike, large: ArrayLike) -> bool:
     small, large = as_array(small, "low"), as_array(large, "high")
     return bool(namespace(small).all(small <= large))
 
 
 @public
-def hysteresis(strength: Any, low: Any, high: Any) -> Array:
-    """True where `strength` is positive, at least `low`, and 8-connected so to a pixel of at least `high`.
+def hysteresis(strength: ArrayLike, low: ArrayLike, high: ArrayLike) -> Array:
+    """Keep strong edges, and the weak ones that are 8-connected to them.
 
+    Parameters
+    ----------
+    strength : array, shape (..., H, W)
+        Edge strength. Only positive pixels can be edges.
+    low, high : float or array of shape (...)
+        The least strength of a weak edge, and of a strong one.
+
+    Returns
+    -------
+    edges : bool array, shape (..., H, W)
+        True on the edges.
+
+    Examples
+    --------
     >>> import numpy
     >>> hysteresis(numpy.array([[2, 0, 2, 2, 9]]), 1, 5).tolist()
     [[False, False, True, True, True]]

@@ -1,8 +1,8 @@
 """What the learned detectors share: their input, their training data and their thinning."""
 
-from typing import Any
+from collections.abc import Sequence
 
-from xpcv._typing import Array, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis
 from xpcv.backend.arrays import as_array, like, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.datasets import as_images, as_list, one_image
@@ -31,7 +31,7 @@ def scale_colors(stack: Array, low: Array, span: Array, min_span: float, ceiling
 
 
 def unit_colors(
-    image: Any, channel_axis: ChannelAxis = "auto", mask: Any = None
+    image: ArrayLike, channel_axis: ChannelAxis = "auto", mask: ArrayLike | None = None
 ) -> tuple[Array, Layout, Array | None]:
     """An image as (B, 3, H, W) float32 RGB whose contrast spans 0–1, its layout, and its known pixels.
 
@@ -79,7 +79,9 @@ def thin_strength(strength: Array, known: Array | None) -> Array:
     return xp.where(filter_planes(xp.astype(~known, xp.uint8), BINOMIAL, BINOMIAL) == 0, crests, 0.0)
 
 
-def training_pairs(images: Any, segmentations: Any) -> list[tuple[Array, Array]]:
+def training_pairs(
+    images: Sequence[ArrayLike] | Array, segmentations: Sequence[ArrayLike] | Array
+) -> list[tuple[Array, Array]]:
     """Each image as it came, with its (K, H, W) int32 segmentations on the same device."""
     images, pairs = as_images(images), []
     for index, given in enumerate(

@@ -2,9 +2,10 @@
 
 import dataclasses
 import itertools
-from typing import Any, ClassVar, Self
+from collections.abc import Sequence
+from typing import ClassVar, Self
 
-from xpcv._typing import Array, ChannelAxis, Progress
+from xpcv._typing import Array, ArrayLike, ChannelAxis, Progress, Rng
 from xpcv.backend.arrays import like, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import integer, number
@@ -97,13 +98,20 @@ def _annotated_fraction(labels: Array) -> Array:
 class PatchClassifier(Estimator):
     """A boundary detector that scores the 13×13 patch around every pixel with a linear `learn.SVM`.
 
-    It learns from `patches` samples of gradient, colour and texture features, at most half of them on
-    boundaries. `C` is the SVM's cost, for features of unit spread.
+    Parameters
+    ----------
+    patches : int
+        How many samples of gradient, colour and texture features it learns from, at most half of them on
+        boundaries.
+    C : float
+        The SVM's cost, for features of unit standard deviation.
+    rng : int or numpy.random.Generator
+        The seed or source of random numbers.
     """
 
     patches: int = 200_000
     C: float = 1e-3
-    rng: Any = 0
+    rng: Rng = 0
 
     STATE: ClassVar[dict[str, str]] = {"weights_": "MO", "bias_": "1"}
 
@@ -112,8 +120,27 @@ class PatchClassifier(Estimator):
             raise ValueError(f"it is damaged: weights_ has shape {self.weights_.shape}")
 
     @public
-    def fit(self, images: Any, segmentations: Any, *, progress: Progress = False) -> Self:
-        """Learn from images and their segmentations: (H, W) labels, or (K, H, W) for K annotations."""
+    def fit(
+        self,
+        images: Sequence[ArrayLike] | Array,
+        segmentations: Sequence[ArrayLike] | Array,
+        *,
+        progress: Progress = False,
+    ) -> Self:
+        """Train the classifier.
+
+        Parameters
+        ----------
+        images : list of arrays
+            The training images, of any sizes.
+        segmentations : list of arrays
+            For each image, (H, W) labels, or (K, H, W) for K annotations.
+
+        Returns
+        -------
+        self : PatchClassifier
+            The trained classifier.
+        """
         pairs, rng, cost = (
             training_pairs(images, segmentations),
             generator(self.rng),
@@ -146,8 +173,21 @@ class PatchClassifier(Estimator):
         return self
 
     @public
-    def predict(self, image: Any, *, mask: Any = None, channel_axis: ChannelAxis = "auto") -> Array:
-        """Thinned float32 boundary strength in 0–1, which is a half on the classifier's own threshold."""
+    def predict(
+        self, image: ArrayLike, *, mask: ArrayLike | None = None, channel_axis: ChannelAxis = "auto"
+    ) -> Array:
+        """Find boundaries.
+
+        Parameters
+        ----------
+        image : array, shape (..., H, W) or (..., H, W, C)
+            The image, or a batch of them.
+
+        Returns
+        -------
+        strength : float32 array, shape (..., H, W)
+            Thinned boundary strength, from 0 to 1. The classifier's own threshold is at a half.
+        """
         self._require_fit()
         colors, layout, known = unit_colors(image, channel_axis, mask)
         xp, maps = namespace(colors), _feature_maps(colors)

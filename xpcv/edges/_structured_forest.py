@@ -2,10 +2,20 @@
 
 import dataclasses
 import functools
+import operator
+from collections.abc import Hashable, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from xpcv._typing import Array, ChannelAxis, PathLike, Progress
+from xpcv._typing import (
+    Array,
+    ArrayLike,
+    ChannelAxis,
+    PathLike,
+    Progress,
+    Rng,
+    Tree,
+)
 from xpcv.backend.arrays import device, like, namespace, to_numpy
 from xpcv.backend.borders import extend
 from xpcv.backend.checks import integer
@@ -64,29 +74,31 @@ class StructuredForest:
 
     Parameters
     ----------
-    trees
+    trees : int
         How many to grow. Each patch is put to half of them.
-    patches
+    patches : int
         The most that each tree learns from, half of them with a boundary.
-    min_leaf, max_depth
-        The least patches in a leaf, and the most tests on the way to it.
+    min_leaf, max_depth : int
+        The fewest patches in a leaf, and the most tests on the way to it.
+    rng : int or numpy.random.Generator
+        The seed or source of random numbers.
     """
 
     trees: int = 12
     patches: int = 1_000_000
     min_leaf: int = 8
     max_depth: int = 64
-    rng: Any = 0
+    rng: Rng = 0
 
     def __post_init__(self) -> None:
-        self._stored: dict[str, Any] | None = None
-        self._placed: dict[Any, Trees] = {}
+        self._stored: dict[str, Tree] | None = None
+        self._placed: dict[Hashable, Trees] = {}
 
     def _options(self) -> dict[str, int]:
         maxima = {"trees": 256, "patches": 10**8, "min_leaf": 10**8, "max_depth": 64}
         return {name: integer(getattr(self, name), name, least=1, most=top) for name, top in maxima.items()}
 
-    def _adopt(self, stored: dict[str, Any]) -> Self:
+    def _adopt(self, stored: dict[str, Tree]) -> Self:
         for trees in self._placed.values():
             synchronize(trees.roots)  # other streams may still read them
         self._placed = {"host": Trees(*link_trees(stored, _FEATURES))}
@@ -95,7 +107,7 @@ class StructuredForest:
         }
         return self
 
-    def _grow(self, pairs: list[tuple[Array, Array]], seed: int) -> dict[str, Any]:
+    def _grow(self, pairs: list[tuple[Array, Array]], seed: int) -> dict[str, Tree]:
         """One tree, from its own quarter of the features and its own choice of mirrored images."""
         rng, channels, labels = generator(seed), [], []
         for image, segmentations in pairs:
@@ -121,16 +133,28 @@ class StructuredForest:
     @public
     def fit(
         self,
-        images: Any,
-        segmentations: Any,
+        images: Sequence[ArrayLike] | Array,
+        segmentations: Sequence[ArrayLike] | Array,
         *,
         progress: Progress = False,
         checkpoint: PathLike | None = None,
     ) -> Self:
-        """Learn from a list of images and their segmentations: (H, W) labels, or (K, H, W) for K annotations.
+        """Grow the trees, on the host.
 
-        Trees are grown on the host. Each is saved in the folder `checkpoint`, if there is one, so that the
-        same call goes on from there after an interruption.
+        Parameters
+        ----------
+        images : list of arrays
+            The training images, of any sizes.
+        segmentations : list of arrays
+            For each image, (H, W) labels, or (K, H, W) for K annotations.
+        checkpoint : str or path, optional
+            A folder in which each finished tree is saved, so that the same call resumes after an
+            interruption.
+
+        Returns
+        -------
+        self : StructuredForest
+            The trained forest.
         """
         pairs, options = training_pairs(images, segmentations), self._options()
         seeds = generator(self.rng).integers(2**62, size=options.pop("trees")).tolist()
@@ -150,16 +174,35 @@ class StructuredForest:
                 save_model(saved, "tree", _FORMAT_VERSION, grown[-1])
         return self._adopt(join_trees(grown))
 
-    def _require_fit(self) -> dict[str, Any]:
+    def _require_fit(self) -> dict[str, Tree]:
         if self._stored is None:
             raise ValueError("this StructuredForest is not trained; call fit, or load a saved one")
         return self._stored
 
     @public
     def predict(
-        self, image: Any, *, multiscale: bool = True, mask: Any = None, channel_axis: ChannelAxis = "auto"
+        self,
+        image: ArrayLike,
+        *,
+        multiscale: bool = True,
+        mask: ArrayLike | None = None,
+        channel_axis: ChannelAxis = "auto",
     ) -> Array:
-        """Thinned boundary strength in 0–1, as `edges.boundaries` gives it."""
+        """Find boundaries, as `edges.boundaries` does with the bundled forest.
+
+        Parameters
+        ----------
+        image : array, shape (..., H, W) or (..., H, W, C)
+            The image, or a batch of them.
+        multiscale : bool
+            Average the image at half, full and twice its size, or at a quarter, half and full size above a
+            megapixel. Without it the call is about five times quicker and a little less accurate.
+
+        Returns
+        -------
+        strength : float32 array, shape (..., H, W)
+            Thinned boundary strength, from 0 to 1.
+        """
         self._require_fit()
         colors, layout, known = unit_colors(image, channel_axis, mask)
         where = type(colors), str(device(colors))
@@ -169,25 +212,46 @@ class StructuredForest:
             self._placed[where] = uploaded
         large = colors.shape[2] * colors.shape[3] > _MAX_PIXELS_TO_ENLARGE
         scales = (1.0,) if not multiscale else (0.25, 0.5, 1.0) if large else (0.5, 1.0, 2.0)
-        first, *others = (_scaled_strength(colors, self._placed[where], scale) for scale in scales)
-        strength = sum(others, first) / len(scales) if others else first
+        strength = functools.reduce(
+            operator.add, (_scaled_strength(colors, self._placed[where], scale) for scale in scales)
+        )
+        if multiscale:
+            strength /= len(scales)
         # Few trees agree even on a clear boundary, so their fraction is stretched over the range.
         complement = 1 - thin_strength(strength, known)
         complement *= complement
         return layout.unbatch(1 - complement * complement)
 
     def save(self, path: PathLike) -> None:
-        """Write the trained forest as an .npz file."""
+        """Write the trained forest to a file.
+
+        Parameters
+        ----------
+        path : str or path
+            The .npz file.
+        """
         save_model(path, "StructuredForest", _FORMAT_VERSION, self._options() | self._require_fit())
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read a forest that `save` wrote."""
+        """Read a forest that `save` wrote.
 
-        def build(fields: dict[str, Any]) -> Any:
-            return cls(**{name: fields[name] for name in cls()._options()})._adopt(fields)
+        Parameters
+        ----------
+        path : str or path
+            The .npz file.
 
-        return load_model(path, "StructuredForest", _FORMAT_VERSION, build)
+        Returns
+        -------
+        forest : StructuredForest
+            The trained forest.
+        """
+
+        return load_model(path, "StructuredForest", _FORMAT_VERSION, cls._from_fields)
+
+    @classmethod
+    def _from_fields(cls, fields: dict[str, Tree]) -> Self:
+        return cls(**{name: fields[name] for name in cls()._options()})._adopt(fields)
 
 
 @functools.cache
@@ -197,13 +261,29 @@ def bundled_forest() -> StructuredForest:
 
 @public
 def boundaries(
-    image: Any, *, multiscale: bool = True, mask: Any = None, channel_axis: ChannelAxis = "auto"
+    image: ArrayLike,
+    *,
+    multiscale: bool = True,
+    mask: ArrayLike | None = None,
+    channel_axis: ChannelAxis = "auto",
 ) -> Array:
-    """The boundaries of objects, as thinned float32 strength in 0–1, from the bundled `StructuredForest`.
+    """Find the boundaries of objects with the bundled `StructuredForest`.
 
-    `multiscale` averages the image at half, full and twice its size, or at a quarter, half and full size
-    above a megapixel. Without it the call is about five times quicker and a little less accurate.
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    multiscale : bool
+        Average the image at half, full and twice its size, or at a quarter, half and full size above a
+        megapixel. Without it the call is about five times quicker and a little less accurate.
 
+    Returns
+    -------
+    strength : float32 array, shape (..., H, W)
+        Thinned boundary strength, from 0 to 1.
+
+    Examples
+    --------
     >>> import numpy
     >>> step = numpy.repeat([numpy.arange(64) >= 32], 64, axis=0)
     >>> int(boundaries(step)[32].argmax()) in (31, 32)

@@ -1,8 +1,6 @@
 """Thinning by non-maximum suppression."""
 
-from typing import Any
-
-from xpcv._typing import Array
+from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.dtypes import cast, measurement_dtype
@@ -38,9 +36,23 @@ def on_ridge(
 
 
 @public
-def thin(strength: Any, direction: Any) -> Array:
-    """Keep `strength` where it peaks along `direction`, the angle across the edge, and 0 elsewhere.
+def thin(strength: ArrayLike, direction: ArrayLike) -> Array:
+    """Thin edges by non-maximum suppression.
 
+    Parameters
+    ----------
+    strength : array, shape (..., H, W)
+        Edge strength, such as a gradient's magnitude.
+    direction : array, shape (..., H, W)
+        The angle across the edge, in radians from +x toward +y.
+
+    Returns
+    -------
+    thinned : float array, shape (..., H, W)
+        `strength` where it peaks along `direction`, and 0 elsewhere.
+
+    Examples
+    --------
     >>> import numpy
     >>> thin(numpy.array([[1.0, 3, 3, 1]]), numpy.zeros((1, 4))).tolist()
     [[0.0, 3.0, 0.0, 0.0]]

@@ -4,19 +4,19 @@
 value `fill`) or "mean" (of the image).
 """
 
+from xpcv.filters._box import box
 from xpcv.filters._convolve import convolve, correlate
 from xpcv.filters._derivatives import (
     Gradient,
     derivative,
-    difference_of_gaussians,
     gradient,
-    laplacian,
-    laplacian_of_gaussian,
     sobel,
 )
-from xpcv.filters._gaussian import box, gaussian, sharpen
+from xpcv.filters._gaussian import gaussian
+from xpcv.filters._laplacian import difference_of_gaussians, laplacian, laplacian_of_gaussian
 from xpcv.filters._median import median
 from xpcv.filters._pad import pad
+from xpcv.filters._sharpen import sharpen
 
 __all__ = [
     "Gradient",

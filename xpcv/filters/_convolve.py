@@ -1,9 +1,8 @@
 """Correlation and convolution with any kernel: separable, direct or by FFT, whichever is quickest."""
 
 import math
-from typing import Any
 
-from xpcv._typing import Array, ChannelAxis
+from xpcv._typing import Array, ArrayLike, Border, ChannelAxis
 from xpcv.backend.arrays import as_array, device, dtype_name, is_host, like, namespace
 from xpcv.backend.borders import extend
 from xpcv.backend.checks import within_limit
@@ -63,7 +62,7 @@ def _factors(kernel: Array) -> tuple[Taps, Taps] | None:
     return tuple(map(float, column)), tuple(map(float, row))
 
 
-def _as_kernel(kernel: Any) -> Array:
+def _as_kernel(kernel: ArrayLike) -> Array:
     kernel = as_array(kernel, "kernel")
     if kernel.ndim != 2 or 0 in kernel.shape:
         raise ValueError(f"kernel must have two axes and not be empty, got shape {kernel.shape}")
@@ -77,7 +76,7 @@ def _kept_kernel(reference: Array, packed: bytes, shape: tuple[int, ...], dtype:
 
 
 def _correlate(
-    image: Any, kernel: Array, flip: bool, border: str, fill: Any, channel_axis: ChannelAxis
+    image: ArrayLike, kernel: Array, flip: bool, border: str, fill: ArrayLike, channel_axis: ChannelAxis
 ) -> Array:
     stack, layout = as_stack(image, channel_axis)
     dtype = measurement_dtype(stack)
@@ -102,12 +101,29 @@ def _correlate(
 
 @public
 def correlate(
-    image: Any, kernel: Any, *, border: str = "mirror", fill: Any = 0, channel_axis: ChannelAxis = "auto"
+    image: ArrayLike,
+    kernel: ArrayLike,
+    *,
+    border: Border = "mirror",
+    fill: ArrayLike = 0,
+    channel_axis: ChannelAxis = "auto",
 ) -> Array:
-    """Weigh each pixel's surroundings by a 2-D `kernel`, whose element `shape // 2` lies on the pixel.
+    """Correlate an image with a 2-D kernel.
 
-    The result has the image's size, in float32, or float64 for float64.
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    kernel : array, shape (h, w)
+        The weights. Element `shape // 2` lies on the pixel.
 
+    Returns
+    -------
+    filtered : array
+        Same shape as `image`: float32, or float64 for float64.
+
+    Examples
+    --------
     >>> import numpy
     >>> correlate(numpy.array([[0, 0, 1, 0, 0]]), [[1, 2, 4]]).tolist()
     [[0.0, 4.0, 2.0, 1.0, 0.0]]
@@ -117,10 +133,29 @@ def correlate(
 
 @public
 def convolve(
-    image: Any, kernel: Any, *, border: str = "mirror", fill: Any = 0, channel_axis: ChannelAxis = "auto"
+    image: ArrayLike,
+    kernel: ArrayLike,
+    *,
+    border: Border = "mirror",
+    fill: ArrayLike = 0,
+    channel_axis: ChannelAxis = "auto",
 ) -> Array:
-    """`correlate` with the kernel flipped, so that a single bright pixel turns into the kernel.
+    """Convolve an image with a 2-D kernel, so that a single bright pixel turns into the kernel.
 
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    kernel : array, shape (h, w)
+        The weights. Element `shape // 2` lies on the pixel.
+
+    Returns
+    -------
+    filtered : array
+        Same shape as `image`: float32, or float64 for float64.
+
+    Examples
+    --------
     >>> import numpy
     >>> convolve(numpy.array([[0, 0, 1, 0, 0]]), [[1, 2, 4]]).tolist()
     [[0.0, 1.0, 2.0, 4.0, 0.0]]

@@ -1,10 +1,9 @@
 """How the filters are tiled: each needs a halo of its window's radius."""
 
-from typing import Any
-
 import dask.array as da
 import numpy as np
 
+from xpcv._typing import Pair, Tree
 from xpcv.backend.arrays import as_array
 from xpcv.backend.checks import pair
 from xpcv.backend.dtypes import cast
@@ -13,17 +12,17 @@ from xpcv.backend.tiling.local import channel_means, local, padded
 from xpcv.filters._taps import gaussian_radius
 
 
-def gaussian_halo(sigma: Any, extra: int = 0) -> tuple[int, int]:
+def gaussian_halo(sigma: Pair[float], extra: int = 0) -> tuple[int, int]:
     down, across = (gaussian_radius(each) + extra for each in pair(sigma, "sigma"))
     return down, across
 
 
-def window_halo(size: Any) -> tuple[int, int]:
+def window_halo(size: Pair[int]) -> tuple[int, int]:
     down, across = (int(side) // 2 for side in pair(size, "size"))
     return down, across
 
 
-def pad(call: Call) -> Any:
+def pad(call: Call) -> Tree:
     call.probe(size=(1, 1))
     image, options = call.image, call.options
     widths = [pair(side, "width") for side in pair(options["width"], "width")]

@@ -1,8 +1,6 @@
 """The median filter."""
 
-from typing import Any
-
-from xpcv._typing import Array, ChannelAxis
+from xpcv._typing import Array, ArrayLike, Border, ChannelAxis, Pair
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.borders import INDEX_BORDERS, extend, margins
 from xpcv.backend.dispatch import op
@@ -19,15 +17,15 @@ _LARGEST_WINDOW = 128 * 128
 def window_medians(stack: Array, window: tuple[int, int], border: str) -> Array:
     """The value of rank `size // 2` in each pixel's window, or NaN if it holds one, for a border of index."""
     stack = extend(stack, margins(window[0]), margins(window[1]), border)
-    xp, place = namespace(stack), device(stack)
+    xp, on_device = namespace(stack), device(stack)
     count, height, width, channels = stack.shape
     rows, span = height - window[0] + 1, (width - window[1] + 1) * channels
-    down, across = (xp.arange(side, device=place) for side in window)
+    down, across = (xp.arange(side, device=on_device) for side in window)
     offsets = xp.reshape((down[:, None] * width + across) * channels, (-1,))
     values, size = xp.reshape(stack, (-1,)), offsets.shape[0]
-    result = xp.empty(count * rows * span, dtype=stack.dtype, device=place)
+    result = xp.empty(count * rows * span, dtype=stack.dtype, device=on_device)
     for part in chunks(result.shape[0], size):
-        output = xp.arange(part.start, part.stop, device=place)
+        output = xp.arange(part.start, part.stop, device=on_device)
         row = output // span
         corner = (row // rows * height + row % rows) * (width * channels) + output % span
         ordered = xp.sort(gather(values, corner[:, None] + offsets), axis=1)
@@ -38,12 +36,31 @@ def window_medians(stack: Array, window: tuple[int, int], border: str) -> Array:
 
 @public
 def median(
-    image: Any, size: Any, *, border: str = "mirror", fill: Any = 0, channel_axis: ChannelAxis = "auto"
+    image: ArrayLike,
+    size: Pair[int],
+    *,
+    border: Border = "mirror",
+    fill: ArrayLike = 0,
+    channel_axis: ChannelAxis = "auto",
 ) -> Array:
-    """The median over a window of `size`, one number or (height, width), of at most 16,384 pixels.
+    """Replace each pixel with the median of a window.
 
     A window of an even number of pixels gives the upper of its two middle values.
 
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    size : int or (int, int)
+        The side of the window, or its height and width. It may cover at most 16,384 pixels.
+
+    Returns
+    -------
+    filtered : array
+        Same shape and dtype as `image`.
+
+    Examples
+    --------
     >>> import numpy
     >>> median(numpy.array([[1, 1, 99, 1, 5, 5]], "uint8"), 3).tolist()
     [[1, 1, 1, 5, 5, 5]]

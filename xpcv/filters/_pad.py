@@ -1,8 +1,6 @@
 """Padding."""
 
-from typing import Any
-
-from xpcv._typing import Array, ChannelAxis
+from xpcv._typing import Array, ArrayLike, Border, ChannelAxis, Pair
 from xpcv.backend.borders import INDEX_BORDERS, extend
 from xpcv.backend.checks import integer, pair, within_limit
 from xpcv.backend.entry import public
@@ -11,10 +9,29 @@ from xpcv.backend.images import as_stack
 
 @public
 def pad(
-    image: Any, width: Any, *, border: str = "mirror", fill: Any = 0, channel_axis: ChannelAxis = "auto"
+    image: ArrayLike,
+    width: Pair[Pair[int]],
+    *,
+    border: Border = "mirror",
+    fill: ArrayLike = 0,
+    channel_axis: ChannelAxis = "auto",
 ) -> Array:
-    """Extend an image by `width`: a number, (rows, columns), or ((top, bottom), (left, right)).
+    """Extend an image beyond its border.
 
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    width : int, (int, int) or ((int, int), (int, int))
+        The pixels to add: on all sides, as (rows, columns), or as ((top, bottom), (left, right)).
+
+    Returns
+    -------
+    padded : array
+        In the dtype of `image`.
+
+    Examples
+    --------
     >>> import numpy
     >>> pad(numpy.array([[1, 2, 3]]), (0, 2)).tolist()
     [[3, 2, 1, 2, 3, 2, 1]]

@@ -1,9 +1,8 @@
 """The separable filter that blurs, derivatives and pyramids all share."""
 
 from collections.abc import Callable
-from typing import Any
 
-from xpcv._typing import Array, DType
+from xpcv._typing import Array, ArrayLike, DType
 from xpcv.backend.arrays import dtype_name, namespace
 from xpcv.backend.borders import BORDERS, INDEX_BORDERS, extend, margins
 from xpcv.backend.checks import choice
@@ -14,8 +13,8 @@ from xpcv.filters._taps import BINOMIAL, CENTRAL, Taps, gaussian_taps
 
 def _correlate_axis(x: Array, taps: Taps, axis: int, border: str) -> Array:
     size, last = x.shape[axis], len(taps) - 1
-    reach = margins(len(taps))
-    padded = extend(x, reach, (0, 0), border) if axis == 1 else extend(x, (0, 0), reach, border)
+    margin = margins(len(taps))
+    padded = extend(x, margin, (0, 0), border) if axis == 1 else extend(x, (0, 0), margin, border)
 
     def at(offset: int) -> Array:
         return (
@@ -23,7 +22,7 @@ def _correlate_axis(x: Array, taps: Taps, axis: int, border: str) -> Array:
         )
 
     # Opposite taps are paired, which halves the products and gives a flat image exactly no derivative.
-    total = taps[last // 2] * at(last // 2) if last % 2 == 0 else 0.0
+    total = taps[last // 2] * at(last // 2) if last % 2 == 0 else namespace(x).zeros_like(x)
     for i in range(len(taps) // 2):
         if taps[i] == taps[last - i]:
             total += taps[i] * (at(i) + at(last - i))
@@ -51,7 +50,7 @@ def in_any_type(
     window: tuple[int, int],
     dtype: DType,
     border: str,
-    fill: Any,
+    fill: ArrayLike,
 ) -> Array:
     """`run(stack, border, dtype)`, which takes what `correlate_separable` does, for any dtypes and border."""
     work = working_dtype(stack)
@@ -69,7 +68,7 @@ def in_any_type(
 
 
 def filter_stack(
-    stack: Array, taps_y: Taps, taps_x: Taps, dtype: DType, border: str = "mirror", fill: Any = 0
+    stack: Array, taps_y: Taps, taps_x: Taps, dtype: DType, border: str = "mirror", fill: ArrayLike = 0
 ) -> Array:
     """`correlate_separable` for any dtypes and any border."""
 

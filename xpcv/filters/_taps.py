@@ -2,8 +2,9 @@
 
 import functools
 import math
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
+from xpcv._typing import Pair
 from xpcv.backend.checks import integer, number, pair, within_limit
 
 Taps: TypeAlias = tuple[float, ...]
@@ -14,13 +15,13 @@ SECOND: Taps = (1.0, -2.0, 1.0)
 BINOMIAL: Taps = (0.25, 0.5, 0.25)
 
 
-def checked_sigma(sigma: Any, name: str = "sigma") -> float:
+def checked_sigma(sigma: float, name: str = "sigma") -> float:
     value = number(sigma, name, least=0)
     within_limit("XPCV_MAX_WINDOW", 8 * value, f"the window of {name}={value:g}")
     return value
 
 
-def checked_window(size: Any, name: str = "size") -> tuple[int, int]:
+def checked_window(size: Pair[int], name: str = "size") -> tuple[int, int]:
     height, width = (integer(side, name, least=1) for side in pair(size, name))
     within_limit("XPCV_MAX_WINDOW", max(height, width), name)
     return height, width

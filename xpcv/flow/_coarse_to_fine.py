@@ -1,9 +1,8 @@
 """Reading a pair of frames, and estimating flow from coarse to fine. Inside, flow is (B, 2, H, W)."""
 
 from collections.abc import Callable
-from typing import Any
 
-from xpcv._typing import Array, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis
 from xpcv.backend.arrays import device, dtype_name, is_host, namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.constants import table
@@ -31,7 +30,7 @@ def _check_units(first: Array, second: Array) -> None:
         )
 
 
-def read_pair(a: Any, b: Any, channel_axis: ChannelAxis) -> tuple[Array, Array, Layout]:
+def read_pair(a: ArrayLike, b: ArrayLike, channel_axis: ChannelAxis) -> tuple[Array, Array, Layout]:
     """Both frames as (B, H, W) float32 luminance, NaN where transparent."""
     (first, layout), (second, other) = as_stack(a, channel_axis, "a"), as_stack(b, channel_axis, "b")
     xp, height = namespace(first, second), first.shape[1]

@@ -1,6 +1,8 @@
 """The data term that all dense methods share: a point looks the same in both frames."""
 
 import itertools
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 from xpcv._typing import Array
@@ -43,7 +45,8 @@ def pull_back(padded: Array, flow: Array) -> Array:
     left, top = (xp.astype(xp.where(inside, each, 0.0), xp.int64) + _MARGIN for each in (left, top))
     pitch, values = padded.shape[2], xp.reshape(padded, (-1,))
     corner = (xp.arange(count, device=device(flow))[:, None, None] * padded.shape[1] + top) * pitch + left
-    weights, total = {step: cubic_weight(flow - whole - step) for step in range(-1, 3)}, 0.0
+    weights = {step: cubic_weight(flow - whole - step) for step in range(-1, 3)}
+    total = xp.zeros_like(left, dtype=xp.float32)
     for down, right in itertools.product(weights, repeat=2):
         total += (
             weights[down][:, 1, ...]
@@ -82,7 +85,7 @@ def data_terms(first: Array, warped: Array, constancy: Constancy, flow: Array | 
         of_brightness = constancy.brightness / xp.sqrt(squares[0] + constancy.softness**2)
         weights = [of_brightness * scales[0], of_gradient * scales[1], of_gradient * scales[2]]
     a11, a12, a22, b1, b2 = (
-        sign * sum(weight * row[i] * row[j] for weight, row in zip(weights, rows, strict=False))
+        sign * reduce(add, (weight * row[i] * row[j] for weight, row in zip(weights, rows, strict=False)))
         for sign, i, j in ((1, 0, 0), (1, 0, 1), (1, 1, 1), (-1, 0, 2), (-1, 1, 2))
     )
     if flow is not None:

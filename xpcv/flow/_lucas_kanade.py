@@ -1,8 +1,6 @@
 """Dense Lucas-Kanade flow."""
 
-from typing import Any
-
-from xpcv._typing import Array, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis
 from xpcv.backend.arrays import namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.dispatch import op
@@ -70,20 +68,37 @@ def window_flow(
 
 @public
 def lucas_kanade(
-    a: Any,
-    b: Any,
+    a: ArrayLike,
+    b: ArrayLike,
     *,
     window: int = WINDOW,
     levels: int | None = None,
     iterations: int = ITERATIONS,
     channel_axis: ChannelAxis = "auto",
 ) -> Array:
-    """Dense flow that takes all pixels in a `window` to move alike (Lucas and Kanade 1981).
+    """Estimate dense flow, taking all pixels in a window to move alike (Lucas and Kanade 1981).
 
-    Each of `levels` halvings, by default as many as fit, warps `b` back and solves again `iterations` times.
-    Pixels keep their gradient as well as their brightness, and count less toward the window's rim and where
-    they disagree. A window with too little texture keeps the motion of the coarser level.
+    Pixels keep their gradient as well as their brightness, and count less toward the window's border and
+    where they disagree. A window with too little texture keeps the motion of the coarser level.
 
+    Parameters
+    ----------
+    a, b : array, shape (..., H, W) or (..., H, W, C)
+        The first and the second frame, in the same units. Their luminance is used.
+    window : int
+        The side of the window, in pixels.
+    levels : int, optional
+        The number of pyramid levels. By default as many as fit.
+    iterations : int
+        How often each level warps `b` back and solves again.
+
+    Returns
+    -------
+    flow : float32 array, shape (..., H, W, 2)
+        The motion (u, v) of each pixel of `a`.
+
+    Examples
+    --------
     >>> import skimage.data
     >>> photo = skimage.data.camera()[100:200, 200:300]
     >>> lucas_kanade(photo[:-1, 3:], photo[1:, :-3])[50, 50].round().tolist()

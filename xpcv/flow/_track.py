@@ -2,10 +2,16 @@
 
 import dataclasses
 import itertools
-from typing import Any
+from collections.abc import Sequence
+from typing import Protocol, TypeAlias
 
-from xpcv._typing import Array, ChannelAxis
-from xpcv.backend.arrays import device, like, namespace
+from xpcv._typing import (
+    Array,
+    ArrayLike,
+    ChannelAxis,
+    PerImage,
+)
+from xpcv.backend.arrays import as_array, device, like, namespace
 from xpcv.backend.checks import as_points, integer, number
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
@@ -16,13 +22,29 @@ from xpcv.backend.records import Rows
 from xpcv.flow._coarse_to_fine import joint_span, read_pair
 from xpcv.transform._resize import halve
 
-# The least root-mean-square gradient, in a window's weakest direction, as a share of the contrast.
-_LEAST_TEXTURE = 1e-3
+# The least root-mean-square gradient, in a window's weakest direction, as a fraction of the contrast.
+_MIN_TEXTURE = 1e-3
+
+
+class _HasPositions(Protocol):
+    @property
+    def xy(self) -> Array: ...
+
+
+Points: TypeAlias = ArrayLike | _HasPositions | Sequence[ArrayLike | _HasPositions]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Tracks(Rows):
-    """(N, 2) float64 `xy` in the second frame, and (N,) `found`. A lost point's `xy` is only a guess."""
+    """Where points went.
+
+    Attributes
+    ----------
+    xy : float64 array, shape (N, 2)
+        Positions in the second frame. That of a lost point is only a guess.
+    found : bool array, shape (N,)
+        Whether each point was followed.
+    """
 
     xy: Array
     found: Array
@@ -123,16 +145,19 @@ def _follow(
     return places, firm
 
 
-def _point_sets(points: Any, layout: Layout, first: Array) -> list[Array]:
+def _point_sets(points: Points, layout: Layout, first: Array) -> list[Array]:
     """One (N, 2) float64 array for each image, from one for all or from one each."""
-    nested = (
+    if (
         isinstance(points, list)
         and points
         and (hasattr(points[0], "xy") or getattr(points[0], "ndim", 0) == 2)
-    )
-    if not nested and getattr(points, "ndim", 0) != 3:
+    ):
+        sets = points
+    elif getattr(points, "ndim", 0) == 3:
+        stacked = as_array(points, "points")
+        sets = namespace(stacked).unstack(stacked)
+    else:
         return [like(as_points(points, "points"), first)] * first.shape[0]
-    sets = points if nested else namespace(points).unstack(points)
     if (len(sets),) != layout.batch:
         raise ValueError(
             f"points must be (N, 2), or that for each image of the batch {layout.batch}; got {len(sets)} sets"
@@ -142,23 +167,43 @@ def _point_sets(points: Any, layout: Layout, first: Array) -> list[Array]:
 
 @public
 def track(
-    a: Any,
-    b: Any,
-    points: Any,
+    a: ArrayLike,
+    b: ArrayLike,
+    points: Points,
     *,
     window: int = 21,
     levels: int | None = None,
     iterations: int = 20,
     threshold: float = 0.5,
     channel_axis: ChannelAxis = "auto",
-) -> Any:
-    """Find (N, 2) points of `a` again in `b`, by pyramidal Lucas-Kanade (Bouguet 2000), as `Tracks`.
+) -> PerImage[Tracks]:
+    """Follow points from one frame to the next, by pyramidal Lucas-Kanade (Bouguet 2000).
 
-    A point is lost if it lies outside either frame, if its window is flat or shows only an edge, or if
-    tracking it back misses its start by more than `threshold` pixels. The default `levels`, 4 and more for
-    frames larger than HD, follow about 60 pixels. A batch takes one set of points or one each, and gives
-    a list.
+    A point is lost if it lies outside either frame, or if its window is flat or shows only an edge.
 
+    Parameters
+    ----------
+    a, b : array, shape (..., H, W) or (..., H, W, C)
+        The first and the second frame, in the same units. Their luminance is used.
+    points : array of shape (N, 2), or keypoints
+        Positions (x, y) in `a`. A batch takes one set, or one for each pair.
+    window : int
+        The side of the window, in pixels.
+    levels : int, optional
+        The number of pyramid levels. The default, 4 and more for frames larger than HD, follows about 60
+        pixels.
+    iterations : int
+        The most steps on each level.
+    threshold : float
+        A point is also lost if tracking it back misses its start by more than this many pixels.
+
+    Returns
+    -------
+    tracks : Tracks
+        A row for each point. A batch gives a list.
+
+    Examples
+    --------
     >>> import skimage.data
     >>> photo = skimage.data.camera()[100:200, 200:300]
     >>> tracks = track(photo[:-1, 3:], photo[1:, :-3], [(50, 50), (95, 40)])
@@ -189,7 +234,7 @@ def track(
 
     before, after = _pyramid(first, levels), _pyramid(second, levels)
     small = min(levels - 1, (min(height, width) // 512).bit_length())
-    floors = xp.take(_LEAST_TEXTURE * joint_span(before[small], after[small]), owners)
+    floors = xp.take(_MIN_TEXTURE * joint_span(before[small], after[small]), owners)
     ends, firm = _follow(before, after, owners, starts, floors, radius, iterations)
     returns, firm_back = _follow(after, before, owners, ends, floors, radius, iterations)
     xy = exact + xp.astype(ends - starts, xp.float64)

@@ -1,17 +1,17 @@
 """How thresholds, morphology and labelling are tiled. Labels are joined across the tiles' borders."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from xpcv._typing import Array
+from xpcv._typing import Array, Tree
 from xpcv.backend.arrays import like, to_numpy
 from xpcv.backend.tiling.calls import PROBE_SIZE, Call
 from xpcv.backend.tiling.local import local
 from xpcv.backend.tiling.tiles import Tile, Tiles, collect, reduce
 from xpcv.color._contrast import Contrast, measure_contrast
-from xpcv.color._dask import as_whole, local_as_whole, whole_statistics
+from xpcv.color._dask import WholeStatistics, as_whole, local_as_whole, whole_statistics
 from xpcv.color._gray import gray_planes
 from xpcv.filters._dask import window_halo
 from xpcv.regions._label import as_regions, connected_components, join_sets
@@ -29,22 +29,22 @@ class TileLabels(NamedTuple):
     pixels: list[np.ndarray] | None = None
 
 
-def _planes_and_contrast(tile: Tile, statistics: Any) -> tuple[Array, Contrast]:
+def _planes_and_contrast(tile: Tile, statistics: WholeStatistics) -> tuple[Array, Contrast]:
     given = tile.arguments
     with as_whole(statistics):
         planes = gray_planes(given["image"], given["channel_axis"], given["mask"], centered=True)[0]
         return planes, measure_contrast(planes)
 
 
-def _tile_totals(tile: Tile, statistics: Any) -> Array:
+def _tile_totals(tile: Tile, statistics: WholeStatistics) -> Array:
     return otsu_totals(*_planes_and_contrast(tile, statistics))
 
 
-def _tile_mask(tile: Tile, statistics: Any, totals: Array) -> Array:
+def _tile_mask(tile: Tile, statistics: WholeStatistics, totals: Array) -> Array:
     return above_otsu(*_planes_and_contrast(tile, statistics), totals)[0, ...]
 
 
-def _otsu(call: Call) -> Any:
+def _otsu(call: Call) -> Tree:
     example, statistics, tiles = call.probe(size=PROBE_SIZE), whole_statistics(call), Tiles(call, 0)
     totals = reduce(tiles.map(_tile_totals, statistics), sum)
     return tiles.assemble(tiles.map(_tile_mask, statistics, totals), example)
@@ -69,7 +69,7 @@ def _summarise_labels(tile: Tile, width: int) -> TileLabels:
     )
 
 
-def _number(rows: list[list[TileLabels]], connectivity: int) -> dict[Any, np.ndarray]:
+def _number(rows: list[list[TileLabels]], connectivity: int) -> dict[tuple[int, ...], np.ndarray]:
     firsts, begins = least_of_component(rows, connectivity)
     distinct, numbers = np.unique(firsts, return_inverse=True)
     if len(distinct) > 2**31:
@@ -77,12 +77,12 @@ def _number(rows: list[list[TileLabels]], connectivity: int) -> dict[Any, np.nda
     return tables_by_tile(numbers.astype(np.int32), begins)
 
 
-def _renumber(tile: Tile, tables: dict[Any, np.ndarray]) -> Array:
+def _renumber(tile: Tile, tables: dict[tuple[int, ...], np.ndarray]) -> Array:
     labels = _tile_labels(tile)
     return like(tables[tile.place], labels)[labels]
 
 
-def label(call: Call) -> Any:
+def label(call: Call) -> Tree:
     tiles, example = Tiles(call, 0), call.probe(size=PROBE_SIZE)
     tables = collect(tiles.map(_summarise_labels, tiles.shape[1]), _number, call.options["connectivity"])
     return tiles.assemble(tiles.map(_renumber, tables), example)
@@ -126,11 +126,11 @@ def least_of_component(rows: list[list[TileLabels]], connectivity: int) -> tuple
     return values[root], begins
 
 
-def tables_by_tile(values: np.ndarray, begins: np.ndarray) -> dict[Any, np.ndarray]:
+def tables_by_tile(values: np.ndarray, begins: np.ndarray) -> dict[tuple[int, ...], np.ndarray]:
     return dict(zip(np.ndindex(begins.shape), np.split(values, begins.ravel()[1:]), strict=True))
 
 
-def threshold(call: Call) -> Any:
+def threshold(call: Call) -> Tree:
     if call.options["method"] == "otsu":
         return _otsu(call)
     return local_as_whole(lambda options: window_halo(options["window"]), centered=False)(call)

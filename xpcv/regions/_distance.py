@@ -1,8 +1,6 @@
 """The exact Euclidean distance transform."""
 
-from typing import Any
-
-from xpcv._typing import Array
+from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
@@ -27,9 +25,21 @@ def distance_to_false(planes: Array) -> Array:
 
 
 @public
-def distance(mask: Any) -> Array:
-    """Each pixel's exact distance to the nearest false pixel, as float32; infinity if there is none.
+def distance(mask: ArrayLike) -> Array:
+    """Compute the exact Euclidean distance transform.
 
+    Parameters
+    ----------
+    mask : array, shape (..., H, W)
+        True where it is neither zero nor NaN.
+
+    Returns
+    -------
+    distance : float32 array, shape (..., H, W)
+        To the nearest false pixel, or infinity if there is none.
+
+    Examples
+    --------
     >>> import numpy
     >>> distance(numpy.array([[0, 1, 1, 1, 0, 1]])).tolist()
     [[0.0, 1.0, 2.0, 1.0, 0.0, 1.0]]

@@ -1,17 +1,14 @@
 """Connected components: the one labelling that hysteresis, regions and superpixels share."""
 
-import math
-from typing import Any
-
 from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import device, dtype_name, namespace
 from xpcv.backend.borders import extend, shifted
-from xpcv.backend.checks import choice, number
+from xpcv.backend.checks import choice
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import is_float
 from xpcv.backend.entry import public
 from xpcv.backend.images import Layout, as_binary, as_planes
-from xpcv.backend.primitives import gather, scatter, sum_by_index, true_positions
+from xpcv.backend.primitives import gather, scatter, true_positions
 
 
 def join_sets(size: int, first: Array, second: Array) -> Array:
@@ -77,11 +74,23 @@ def as_regions(mask: ArrayLike) -> tuple[Array, Layout]:
 
 
 @public
-def label(mask: Any, *, connectivity: int = 8) -> Array:
-    """Number the connected regions of a mask from 1, in raster order. The background is 0.
+def label(mask: ArrayLike, *, connectivity: int = 8) -> Array:
+    """Number the connected regions of a mask from 1, in raster order.
 
-    `connectivity` is 8, or 4 to leave regions that only touch at a corner apart. The result is int32.
+    Parameters
+    ----------
+    mask : array, shape (..., H, W)
+        Zero and NaN are background. Unequal integers never join; non-zero floats all count as true.
+    connectivity : {4, 8}
+        With 4, pixels that touch only at a corner are not neighbours.
 
+    Returns
+    -------
+    labels : int32 array, shape (..., H, W)
+        The background is 0.
+
+    Examples
+    --------
     >>> import numpy
     >>> label(numpy.array([[1, 0, 0, 1], [0, 1, 0, 1]], bool)).tolist()
     [[1, 0, 0, 2], [0, 1, 0, 2]]
@@ -90,7 +99,7 @@ def label(mask: Any, *, connectivity: int = 8) -> Array:
     return layout.unbatch(connected_components(planes, choice(connectivity, "connectivity", (4, 8))))
 
 
-def as_labels(labels: Any, name: str) -> tuple[Array, Layout]:
+def as_labels(labels: ArrayLike, name: str) -> tuple[Array, Layout]:
     """A caller's labels as (B, H, W) integers. A bool mask gives its connected regions."""
     planes, layout = as_planes(labels, name)
     if is_float(planes.dtype):
@@ -98,39 +107,9 @@ def as_labels(labels: Any, name: str) -> tuple[Array, Layout]:
     return connected_components(planes, 8) if planes.dtype == namespace(planes).bool else planes, layout
 
 
-def _slots(labels: Array) -> tuple[Array, int]:
+def batch_labels(labels: Array) -> tuple[Array, int]:
     """Component labels made distinct across the batch, and a bound on them that needs no sync."""
     xp, (count, height, width) = namespace(labels), labels.shape
     room = height * width // 2 + 2
     firsts = room * xp.arange(count, device=device(labels))
     return labels + firsts[:, None, None], count * room
-
-
-@public
-def fill_holes(mask: Any) -> Array:
-    """Fill every part of the background from which no path of side-by-side pixels reaches the border.
-
-    >>> import numpy
-    >>> fill_holes(numpy.array([[1, 1, 1, 0], [1, 0, 1, 0], [1, 1, 1, 0]]))[1].tolist()
-    [True, True, True, False]
-    """
-    planes, layout = as_binary(mask, "mask")
-    xp = namespace(planes)
-    slots, size = _slots(connected_components(~planes, 4))
-    rim = xp.concat([slots[:, 0, :], slots[:, -1, :], slots[:, :, 0], slots[:, :, -1]], axis=None)
-    enclosed = scatter(xp.ones(size, dtype=xp.bool, device=device(planes)), rim, False, "set")
-    return layout.unbatch(planes | gather(enclosed, slots))
-
-
-@public
-def remove_small(mask: Any, area: float, *, connectivity: int = 8) -> Array:
-    """The mask without its regions of fewer than `area` pixels.
-
-    >>> import numpy
-    >>> remove_small(numpy.array([[1, 0, 1, 1]]), 2).tolist()
-    [[False, False, True, True]]
-    """
-    planes, layout = as_binary(mask, "mask")
-    xp, least = namespace(planes), math.ceil(number(area, "area", least=0, most=2**31))
-    slots, size = _slots(connected_components(planes, choice(connectivity, "connectivity", (4, 8))))
-    return layout.unbatch(planes & gather(sum_by_index(xp.reshape(slots, (-1,)), size) >= least, slots))

@@ -1,9 +1,14 @@
 """The table of measurements."""
 
 import math
-from typing import Any, Literal
+from typing import Literal
 
-from xpcv._typing import Array, ChannelAxis
+from xpcv._typing import (
+    Array,
+    ArrayLike,
+    ChannelAxis,
+    PerImage,
+)
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import number
@@ -159,26 +164,38 @@ def _region_table(sums: Array, shape: tuple[int, ...], unit: float) -> dict[str,
 
 @public
 def measure(
-    labels: Any, image: Any = None, *, pixel_size: float = 1.0, channel_axis: ChannelAxis = "auto"
-) -> Any:
-    """Measure each region but 0. The result is a dict of columns, which `pandas.DataFrame` takes as it is.
+    labels: ArrayLike,
+    image: ArrayLike | None = None,
+    *,
+    pixel_size: float = 1.0,
+    channel_axis: ChannelAxis = "auto",
+) -> PerImage[dict[str, Array]]:
+    """Measure each labelled region.
 
-    `labels` may be a bool mask, which is labelled first. `pixel_size` is the side of a pixel, in whose
-    unit everything but the box is then given. A batch gives a list.
+    Parameters
+    ----------
+    labels : integer or bool array, shape (..., H, W)
+        0 is background. A bool mask is labelled first.
+    image : array, shape (..., H, W) or (..., H, W, C), optional
+        The image whose values are measured. NaN pixels are left out.
+    pixel_size : float
+        The side of a pixel, in whose unit everything but the box is given.
 
     Returns
     -------
-    label, area, x, y
-        The centroid is (x, y).
-    x0, y0, x1, y1, touches_border
-        `image[y0:y1, x0:x1]` is the crop.
-    perimeter, diameter, circularity
-        The outline's length, holes included; that of a disc of equal area; 4π area / perimeter², up to 1.
-    angle, major_axis, minor_axis, eccentricity
-        Of the ellipse with equal moments. The angle is in (−π/2, π/2], from +x toward +y.
-    mean, std, min, max, mean_0, mean_1, ...
-        With an `image`: of its luminance, and of each channel if it has several. NaN pixels are left out.
+    table : dict of arrays
+        Columns with a row for each region, which `pandas.DataFrame` takes as they are. A batch gives a list.
+        - `label`, `area`, and the centroid `x`, `y`.
+        - `x0`, `y0`, `x1`, `y1`, such that `image[y0:y1, x0:x1]` is the crop, and `touches_border`.
+        - `perimeter`, holes included; the `diameter` of a disc of equal area; `circularity`, which is 4π area
+          / perimeter², up to 1.
+        - `angle`, `major_axis`, `minor_axis` and `eccentricity` of the ellipse with equal moments. The angle
+          is in (−π/2, π/2], from +x toward +y.
+        - With an `image`: the `mean`, `std`, `min` and `max` of its luminance, and `mean_0`, `mean_1`, ... if
+          it has several channels.
 
+    Examples
+    --------
     >>> import numpy
     >>> table = measure(numpy.array([[1, 1, 0, 7]]), numpy.array([[10, 20, 0, 5]]))
     >>> table["label"].tolist(), table["area"].tolist(), table["mean"].tolist()

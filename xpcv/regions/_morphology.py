@@ -1,9 +1,8 @@
-"""Morphology by a disc, the pixels with x² + y² ≤ radius², on masks and on grey or colour pictures."""
+"""Morphology by a disc, the pixels with x² + y² ≤ radius², on masks and on grey or colour images."""
 
 import math
-from typing import Any
 
-from xpcv._typing import Array, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis
 from xpcv.backend.arrays import namespace
 from xpcv.backend.borders import extend
 from xpcv.backend.checks import number
@@ -20,10 +19,10 @@ def extreme_in_disc(stack: Array, growth: tuple[int, ...], greatest: bool) -> Ar
     pair of rows, as in Horner's rule, costs O(radius) a pixel.
     """
     xp, (_, height, width, _) = namespace(stack), stack.shape
-    pick, reach = xp.maximum if greatest else xp.minimum, len(growth) - 1
-    tall, result = extend(stack, (reach, reach), (0, 0), "nearest"), stack
+    pick, extent = xp.maximum if greatest else xp.minimum, len(growth) - 1
+    tall, result = extend(stack, (extent, extent), (0, 0), "nearest"), stack
     for row, steps in enumerate(growth):
-        above, below = (tall[:, top : top + height, ...] for top in (reach - row, reach + row))
+        above, below = (tall[:, top : top + height, ...] for top in (extent - row, extent + row))
         result = pick(result, pick(above, below))
         wide = extend(result, (0, 0), (steps, steps), "nearest")
         for left in range(2 * steps + 1 if steps else 0):
@@ -31,14 +30,14 @@ def extreme_in_disc(stack: Array, growth: tuple[int, ...], greatest: bool) -> Ar
     return result
 
 
-def _apply(image: Any, radius: float, channel_axis: ChannelAxis, *dilations: bool) -> Array:
+def _apply(image: ArrayLike, radius: float, channel_axis: ChannelAxis, *dilations: bool) -> Array:
     stack, layout = as_stack(image, channel_axis)
     xp, (_, height, width, _) = namespace(stack), stack.shape
     radius = min(number(radius, "radius", least=0), height + width)
-    reaches = [
+    half_widths = [
         min(width - 1, math.isqrt(int(radius**2) - y * y)) for y in range(min(height, int(radius) + 1))
     ]
-    growth = tuple(inner - outer for inner, outer in zip(reaches, [*reaches[1:], 0], strict=True))
+    growth = tuple(inner - outer for inner, outer in zip(half_widths, [*half_widths[1:], 0], strict=True))
     stack = xp.astype(stack, xp.uint8) if stack.dtype == xp.bool else stack
     for greatest in dilations:
         stack = extreme_in_disc(stack, growth, greatest)
@@ -46,9 +45,23 @@ def _apply(image: Any, radius: float, channel_axis: ChannelAxis, *dilations: boo
 
 
 @public
-def erode(image: Any, radius: float, *, channel_axis: ChannelAxis = "auto") -> Array:
-    """The least value within `radius` of each pixel, which shrinks what is bright. The border erodes nothing.
+def erode(image: ArrayLike, radius: float, *, channel_axis: ChannelAxis = "auto") -> Array:
+    """Take the minimum over a disc, which shrinks what is bright. The border erodes nothing.
 
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    radius : float
+        The disc is the pixels with x² + y² ≤ radius².
+
+    Returns
+    -------
+    result : array
+        Same shape and dtype as `image`.
+
+    Examples
+    --------
     >>> import numpy
     >>> erode(numpy.array([[5, 5, 5, 0, 5]]), 1).tolist()
     [[5, 5, 0, 0, 0]]
@@ -57,9 +70,23 @@ def erode(image: Any, radius: float, *, channel_axis: ChannelAxis = "auto") -> A
 
 
 @public
-def dilate(image: Any, radius: float, *, channel_axis: ChannelAxis = "auto") -> Array:
-    """The greatest value within `radius` of each pixel, which grows what is bright.
+def dilate(image: ArrayLike, radius: float, *, channel_axis: ChannelAxis = "auto") -> Array:
+    """Take the maximum over a disc, which grows what is bright.
 
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    radius : float
+        The disc is the pixels with x² + y² ≤ radius².
+
+    Returns
+    -------
+    result : array
+        Same shape and dtype as `image`.
+
+    Examples
+    --------
     >>> import numpy
     >>> dilate(numpy.array([[0, 0, 0, 5, 0]]), 1).tolist()
     [[0, 0, 5, 5, 5]]
@@ -68,11 +95,25 @@ def dilate(image: Any, radius: float, *, channel_axis: ChannelAxis = "auto") -> 
 
 
 @public
-def opening(image: Any, radius: float, *, channel_axis: ChannelAxis = "auto") -> Array:
-    """Erode and then dilate: remove the bright things that the disc does not fit into.
+def opening(image: ArrayLike, radius: float, *, channel_axis: ChannelAxis = "auto") -> Array:
+    """Erode and then dilate, which removes the bright things that the disc does not fit into.
 
     `image - opening(image, radius)` is those things alone, on an even background.
 
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    radius : float
+        The disc is the pixels with x² + y² ≤ radius².
+
+    Returns
+    -------
+    result : array
+        Same shape and dtype as `image`.
+
+    Examples
+    --------
     >>> import numpy
     >>> opening(numpy.array([[0, 5, 0, 5, 5, 5, 0]]), 1).tolist()
     [[0, 0, 0, 5, 5, 5, 0]]
@@ -81,9 +122,23 @@ def opening(image: Any, radius: float, *, channel_axis: ChannelAxis = "auto") ->
 
 
 @public
-def closing(image: Any, radius: float, *, channel_axis: ChannelAxis = "auto") -> Array:
-    """Dilate and then erode: fill the dark gaps that the disc does not fit into.
+def closing(image: ArrayLike, radius: float, *, channel_axis: ChannelAxis = "auto") -> Array:
+    """Dilate and then erode, which fills the dark gaps that the disc does not fit into.
 
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    radius : float
+        The disc is the pixels with x² + y² ≤ radius².
+
+    Returns
+    -------
+    result : array
+        Same shape and dtype as `image`.
+
+    Examples
+    --------
     >>> import numpy
     >>> closing(numpy.array([[5, 0, 5, 0, 0, 0, 5]]), 1).tolist()
     [[5, 5, 5, 0, 0, 0, 5]]

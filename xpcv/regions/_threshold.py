@@ -1,8 +1,13 @@
 """Global and local thresholds."""
 
-from typing import Any
+from typing import Literal
 
-from xpcv._typing import Array, ChannelAxis
+from xpcv._typing import (
+    Array,
+    ArrayLike,
+    ChannelAxis,
+    Pair,
+)
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import choice, number
 from xpcv.backend.dispatch import op
@@ -11,7 +16,7 @@ from xpcv.backend.entry import public
 from xpcv.backend.primitives import sum_by_index
 from xpcv.color._contrast import Contrast, measure_contrast
 from xpcv.color._gray import gray_planes
-from xpcv.filters._gaussian import box_stack
+from xpcv.filters._box import box_stack
 from xpcv.filters._taps import checked_window
 
 # Bins only order the pixels. Class means come from places 2**_SHIFT times finer, so few levels give the exact
@@ -85,20 +90,36 @@ def sauvola_mask(planes: Array, low: Array, high: Array, window: tuple[int, int]
 
 @public
 def threshold(
-    image: Any,
+    image: ArrayLike,
     *,
-    method: str = "otsu",
-    window: Any = 25,
+    method: Literal["otsu", "sauvola"] = "otsu",
+    window: Pair[int] = 25,
     k: float = 0.2,
-    mask: Any = None,
+    mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
 ) -> Array:
-    """A (..., H, W) mask that is true where the image is bright. Missing pixels are false.
+    """Separate the bright parts of an image from the dark.
 
-    "otsu" takes the one level that best separates two classes (Otsu 1979). "sauvola" suits print under
-    uneven light: the level is m (1 + k (s / R − 1)), for the mean m and deviation s in a `window` round the
-    pixel, where R is half the picture's white (Sauvola and Pietikäinen 2000).
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    method : {"otsu", "sauvola"}
+        "otsu" takes the one level that best separates two classes (Otsu 1979). "sauvola" suits print under
+        uneven light: the level is m (1 + k (s / R − 1)), for the local mean m and standard deviation s, where
+        R is half the image's white (Sauvola and Pietikäinen 2000).
+    window : int or (int, int)
+        The side of Sauvola's window, or its height and width.
+    k : float
+        Sauvola's k. More makes fewer pixels dark.
 
+    Returns
+    -------
+    bright : bool array, shape (..., H, W)
+        Missing pixels are false.
+
+    Examples
+    --------
     >>> import numpy
     >>> threshold(numpy.array([[10, 12, 90, 11, 95]])).tolist()
     [[False, False, True, False, True]]

@@ -1,9 +1,8 @@
 """Seeing a photographed rectangle from the front."""
 
 import math
-from typing import Any
 
-from xpcv._typing import Array, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis, DType
 from xpcv.backend.arrays import namespace, to_numpy
 from xpcv.backend.checks import as_points, number
 from xpcv.backend.entry import public
@@ -53,19 +52,35 @@ def _true_aspect(square: Array, height: int, width: int) -> float:
 
 @public
 def rectify(
-    image: Any,
-    corners: Any,
+    image: ArrayLike,
+    corners: ArrayLike,
     *,
     aspect: float | None = None,
     order: int = 1,
-    dtype: Any = None,
+    dtype: DType | None = None,
     channel_axis: ChannelAxis = "auto",
 ) -> Array:
-    """The rectangle with four `corners`, in any order, as if photographed squarely.
+    """Show a photographed rectangle as if from the front.
 
-    `aspect` is its width over its height. By default that is worked out from the perspective, which
-    needs an uncropped photo. The result is about as sharp as the rectangle's nearest side.
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    corners : array, shape (4, 2)
+        The rectangle's corners as (x, y), in any order.
+    aspect : float, optional
+        Its width over its height. By default that is worked out from the perspective, which needs an
+        uncropped photo.
+    order : {0, 1, 3}
+        Nearest pixel, linear, or Keys' cubic interpolation.
 
+    Returns
+    -------
+    rectified : array
+        The rectangle, about as sharp as its nearest side.
+
+    Examples
+    --------
     >>> import numpy
     >>> rectify(numpy.zeros((50, 50)), [(40, 30), (10, 10), (10, 30), (40, 10)]).shape
     (20, 30)

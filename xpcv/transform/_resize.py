@@ -1,13 +1,15 @@
-"""Resizing and pyramids: one separable resampler, with different tables of weights."""
+"""Resizing and halving: one separable resampler, with different tables of weights."""
 
+import functools
 import math
+import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from xpcv._typing import Array, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis, DType, Shape
 from xpcv.backend.arrays import dtype_name, host_namespace, like, namespace
 from xpcv.backend.borders import border_index
-from xpcv.backend.checks import choice, image_shape, integer
+from xpcv.backend.checks import choice, image_shape
 from xpcv.backend.constants import cached_on_device
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, clamp, working_dtype
@@ -15,18 +17,18 @@ from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
 from xpcv.transform._sampling import ORDERS, cubic_weight, sampled_form
 
-_MIN_PYRAMID_SIDE = 16
-
 # For each pixel along an axis of the result, the (N, K) int32 pixels it draws on, and their weights.
 Table: TypeAlias = tuple[Array, Array]
 
 
 def _weigh_axis(values: Array, table: Table, axis: int) -> Array:
-    xp, total, (indices, weights) = namespace(values), 0.0, table
-    for tap in range(indices.shape[1]):
+    xp, (indices, weights) = namespace(values), table
+
+    def term(tap: int) -> Array:
         weight = xp.reshape(weights[:, tap], (-1, 1, 1) if axis == 1 else (-1, 1))
-        total = total + weight * cast(xp.take(values, indices[:, tap], axis=axis), weight.dtype)
-    return total
+        return weight * cast(xp.take(values, indices[:, tap], axis=axis), weight.dtype)
+
+    return functools.reduce(operator.add, map(term, range(indices.shape[1])))
 
 
 @op("resize")
@@ -93,13 +95,32 @@ def halve(stack: Array) -> Array:
 
 @public
 def resize(
-    image: Any, shape: Any, *, order: int = 1, dtype: Any = None, channel_axis: ChannelAxis = "auto"
+    image: ArrayLike,
+    shape: Shape,
+    *,
+    order: int = 1,
+    dtype: DType | None = None,
+    channel_axis: ChannelAxis = "auto",
 ) -> Array:
-    """Stretch to `shape`, (H, W), so that the outer edges of the two images coincide.
+    """Resize an image, so that the outer edges of the two images coincide.
 
-    Orders 1 and 3 average when they shrink, so fine detail does not alias. Order 0 only picks pixels,
-    which suits labels.
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    shape : (int, int)
+        The height and width of the result.
+    order : {0, 1, 3}
+        Nearest pixel, linear, or Keys' cubic interpolation. Orders 1 and 3 average when they shrink, so fine
+        detail does not alias. Order 0 suits labels.
 
+    Returns
+    -------
+    resized : array
+        In the dtype of `image`, unless `dtype` is given.
+
+    Examples
+    --------
     >>> import numpy
     >>> resize(numpy.arange(9)[None], (1, 3), order=0).tolist()
     [[1, 4, 7]]
@@ -109,28 +130,3 @@ def resize(
     if choice(order, "order", ORDERS):
         stack = sampled_form(stack, order, dtype)
     return layout.restore(resize_stack(stack, shape, order), dtype)
-
-
-@public
-def pyramid(
-    image: Any, *, levels: int | None = None, dtype: Any = None, channel_axis: ChannelAxis = "auto"
-) -> list[Array]:
-    """A Gaussian pyramid (Burt and Adelson 1983): the image, and then `levels` - 1 halvings of it.
-
-    Pixel (x, y) of a level lies at (2x, 2y) of the one before, and odd sides round up. By default the
-    levels end before a side falls below 16.
-
-    >>> import numpy
-    >>> [level.shape for level in pyramid(numpy.zeros((65, 100)))]
-    [(65, 100), (33, 50), (17, 25)]
-    """
-    stack, layout = as_stack(image, channel_axis)
-    xp, dtype = namespace(stack), layout.picture_dtype(dtype, stack)
-    if levels is None:
-        levels = max(1, ((min(stack.shape[1:3]) - 1) // (_MIN_PYRAMID_SIDE - 1)).bit_length())
-    found = [layout.restore(xp.asarray(stack, copy=True), dtype)]
-    level = cast(stack, xp.float64 if dtype == xp.float64 else working_dtype(stack))
-    for _ in range(integer(levels, "levels", least=1, most=32) - 1):
-        level = halve(level)
-        found.append(layout.restore(level, dtype))
-    return found

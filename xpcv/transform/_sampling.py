@@ -1,9 +1,9 @@
 """Reading an image between its pixels."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from xpcv._typing import Array, DType
+from xpcv._typing import Array, ArrayLike, DType
 from xpcv.backend.arrays import device, dtype_name, like, namespace
 from xpcv.backend.borders import BORDERS, INDEX_BORDERS, border_fill, border_index
 from xpcv.backend.checks import choice
@@ -15,7 +15,7 @@ from xpcv.geometry._matrices import invert
 ORDERS = (0, 1, 3)
 
 
-class Limits(NamedTuple):
+class SamplingLimits(NamedTuple):
     """The tolerances of sampling, in the order in which kernels take them."""
 
     # A position within this of a pixel's centre or edge is on it, so that rounding errors decide nothing.
@@ -31,7 +31,7 @@ class Limits(NamedTuple):
     max_outside: int = 4
 
 
-LIMITS = Limits()
+LIMITS = SamplingLimits()
 
 
 def cubic_weight(distance: Array) -> Array:
@@ -63,13 +63,15 @@ def _taps(
     return [(border_index(first + step, size, border), weight) for step, weight in weights.items()]
 
 
-def _has_value(x: Array, y: Array, shape: tuple[int, ...], border: str, limits: Limits) -> Array:
+def _has_value(x: Array, y: Array, shape: tuple[int, ...], border: str, limits: SamplingLimits) -> Array:
     if border == "constant":
         return is_inside(x, y, shape, limits.snap)
     return (namespace(x).abs(x) < limits.far) & (namespace(y).abs(y) < limits.far)
 
 
-def _blend(stack: Array, x: Array, y: Array, order: int, border: str, limits: Limits) -> tuple[Array, Array]:
+def _blend(
+    stack: Array, x: Array, y: Array, order: int, border: str, limits: SamplingLimits
+) -> tuple[Array, Array]:
     """The unrounded values at (B or 1, H, W) positions, and which positions have one."""
     xp = namespace(stack, x, y)
     count, height, width, channels = stack.shape
@@ -105,7 +107,7 @@ def _in_bands(
     return out
 
 
-def _tent_means(image: Array, pixels: Array, border: str, limits: Limits) -> Array:
+def _tent_means(image: Array, pixels: Array, border: str, limits: SamplingLimits) -> Array:
     """For (8, N) pixels of a (1, H, W, C) image, the (N, C) means of bilinear samples under a tent.
 
     A pixel is its position, the derivatives of that along x and along y, and its samples on each side.
@@ -133,7 +135,7 @@ def _blend_projected(
     shape: tuple[int, int],
     order: int,
     border: str,
-    limits: Limits,
+    limits: SamplingLimits,
 ) -> tuple[Array, Array]:
     xp, (u, v) = namespace(stack), project_grid(matrices, shape, rows)
     values, known = _blend(stack, u, v, order, border, limits)
@@ -183,7 +185,9 @@ def project_grid(matrices: Array, shape: tuple[int, int], band: slice = slice(No
 
 
 @op("sampling")
-def sample_positions(stack: Array, xy: Array, order: int, border: str, fill: Array, limits: Limits) -> Array:
+def sample_positions(
+    stack: Array, xy: Array, order: int, border: str, fill: Array, limits: SamplingLimits
+) -> Array:
     """A stack's values, in its dtype, at (B or 1, H, W, 2) float positions.
 
     `border` is a border of index or "constant". The (B or 1, C) `fill`, in the stack's dtype, stands where a
@@ -211,7 +215,7 @@ def sample_projected(
     order: int,
     border: str,
     fill: Array,
-    limits: Limits,
+    limits: SamplingLimits,
 ) -> Array:
     """Warp by (B or 1, 3, 3) float64 matrices, which may be on the host, and may come `inverted` already.
 
@@ -237,7 +241,7 @@ def sampled_form(stack: Array, order: int, dtype: DType) -> Array:
     return cast(stack, xp.float64 if dtype == xp.float64 else working_dtype(stack))
 
 
-def prepare(stack: Array, order: int, border: str, fill: Any, dtype: DType) -> tuple[Array, str, Array]:
+def prepare(stack: Array, order: int, border: str, fill: ArrayLike, dtype: DType) -> tuple[Array, str, Array]:
     """A caller's stack, border and fill as the sampling ops take them."""
     choice(order, "order", ORDERS)
     choice(border, "border", BORDERS)

@@ -1,12 +1,20 @@
-"""Warps by a transform or by a map of positions."""
+"""Warps by a transform, and rotation."""
 
 import math
-from typing import Any, Literal, TypeAlias
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
 
-from xpcv._typing import Array, ChannelAxis, Shape
-from xpcv.backend.arrays import as_array, device, is_array, is_host, like, namespace, to_numpy
+from xpcv._typing import (
+    Array,
+    ArrayLike,
+    Border,
+    ChannelAxis,
+    DType,
+    Shape,
+)
+from xpcv.backend.arrays import as_array, device, is_host, like, namespace, to_numpy
 from xpcv.backend.checks import image_shape, number
-from xpcv.backend.dtypes import cast, measurement_dtype
+from xpcv.backend.dtypes import cast
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
 from xpcv.backend.primitives import cache_chunks
@@ -18,15 +26,15 @@ from xpcv.transform._sampling import (
     is_inside,
     prepare,
     project_grid,
-    sample_at,
     sample_projected,
 )
 
 # The shape of a result: given, just large enough, or that of the image.
 Canvas: TypeAlias = Shape | Literal["fit"] | None
+TransformLike: TypeAlias = Transform | Sequence[Transform] | ArrayLike
 
 
-def _matrices(transform: Any) -> Array:
+def _matrices(transform: TransformLike) -> Array:
     """A caller's transform, matrix, or several of either, as (..., 3, 3) float64 where they lie."""
     if isinstance(transform, list | tuple) and transform and isinstance(transform[0], Transform):
         first = _matrices(transform[0])
@@ -81,9 +89,25 @@ def _fetched(matrices: Array) -> Array:
 
 
 @public
-def fit_canvas(source_shape: Any, transform: Any) -> tuple[Transform, tuple[int, int]]:
-    """What `shape="fit"` means: the shift that follows `transform`, and the shape of the canvas.
+def fit_canvas(source_shape: Shape, transform: TransformLike) -> tuple[Transform, tuple[int, int]]:
+    """Compute what `shape="fit"` means for a transform.
 
+    Parameters
+    ----------
+    source_shape : (int, int)
+        The height and width of the image that is warped.
+    transform : Transform or array, shape (3, 3) or (2, 3)
+        From the source to the result. A batch takes one, or one for each image.
+
+    Returns
+    -------
+    shift : Translation
+        The shift that follows `transform`.
+    shape : (int, int)
+        The height and width of the canvas.
+
+    Examples
+    --------
     >>> from xpcv.geometry import Similarity
     >>> shift, shape = fit_canvas((10, 20), Similarity.from_parts(scale=2))
     >>> shift.translation.tolist(), shape
@@ -96,22 +120,41 @@ def fit_canvas(source_shape: Any, transform: Any) -> tuple[Transform, tuple[int,
 
 @public
 def warp(
-    image: Any,
-    transform: Any,
+    image: ArrayLike,
+    transform: TransformLike,
     *,
-    shape: Any = None,
+    shape: Canvas = None,
     order: int = 1,
-    border: str = "constant",
-    fill: Any = 0,
-    dtype: Any = None,
+    border: Border = "constant",
+    fill: ArrayLike = 0,
+    dtype: DType | None = None,
     channel_axis: ChannelAxis = "auto",
 ) -> Array:
-    """Move an image by a transform or its matrix. A batch takes one, or one for each image.
+    """Move an image by a transform.
 
-    `shape` is the result's (H, W): by default the image's, and with "fit" just large enough for all of it.
-    `fill` stands exactly where `coverage` is false, so it never tints the rim. A warp does not blur: to
-    shrink by much, `resize` first.
+    `fill` stands exactly where `coverage` is false, so it never tints the border. Where orders 1 and 3 shrink
+    the image to under two thirds, they average as `resize` does, over up to 64 source pixels either way. A
+    singular matrix is refused, unless it is on a GPU: then every pixel is `fill`.
 
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    transform : Transform or array, shape (3, 3) or (2, 3)
+        From the source to the result. A batch takes one, or one for each image.
+    shape : (int, int) or "fit", optional
+        The height and width of the result: by default the source's, and with "fit" just large enough for all
+        of it.
+    order : {0, 1, 3}
+        Nearest pixel, linear, or Keys' cubic interpolation.
+
+    Returns
+    -------
+    warped : array
+        In the dtype of `image`, unless `dtype` is given.
+
+    Examples
+    --------
     >>> import numpy
     >>> warp(numpy.array([[10, 20, 30]], "uint8"), Translation.from_parts(translation=(1, 0))).tolist()
     [[0, 10, 20]]
@@ -121,20 +164,37 @@ def warp(
     if matrices.shape[:-2] not in ((), layout.batch):
         raise ValueError(f"transform must be one, or one per image {layout.batch}; got {matrices.shape[:-2]}")
     matrices, size = _on_canvas(stack.shape[1:3], matrices, shape)
-    stack, border, fill = prepare(stack, order, border, fill, dtype)
+    stack, edge, fills = prepare(stack, order, border, fill, dtype)
     if inverted := is_host(matrices) or is_host(stack):
         matrices = _backward(to_numpy(matrices))
     else:
         matrices = like(namespace(matrices).reshape(matrices, (-1, 3, 3)), stack)
     return layout.restore(
-        sample_projected(stack, matrices, inverted, size, order, border, fill, LIMITS), dtype
+        sample_projected(stack, matrices, inverted, size, order, edge, fills, LIMITS), dtype
     )
 
 
 @public
-def coverage(source_shape: Any, transform: Any, *, shape: Any = None) -> Array:
-    """The pixels that `warp` takes from an image of `source_shape`, as bools on the transform's device.
+def coverage(source_shape: Shape, transform: TransformLike, *, shape: Canvas = None) -> Array:
+    """Find the pixels that `warp` takes from the source, and does not fill.
 
+    Parameters
+    ----------
+    source_shape : (int, int)
+        The height and width of the image that is warped.
+    transform : Transform or array, shape (3, 3) or (2, 3)
+        From the source to the result. A batch takes one, or one for each image.
+    shape : (int, int) or "fit", optional
+        The height and width of the result: by default the source's, and with "fit" just large enough for all
+        of it.
+
+    Returns
+    -------
+    covered : bool array, shape (..., H, W)
+        On the device of `transform`. All false for a singular matrix on a GPU.
+
+    Examples
+    --------
     >>> coverage((1, 3), Translation.from_parts(translation=(1, 0))).tolist()
     [[False, True, True]]
     """
@@ -150,20 +210,37 @@ def coverage(source_shape: Any, transform: Any, *, shape: Any = None) -> Array:
 
 @public
 def rotate(
-    image: Any,
+    image: ArrayLike,
     angle: float,
     *,
-    shape: Any = None,
+    shape: Canvas = None,
     order: int = 1,
-    border: str = "constant",
-    fill: Any = 0,
-    dtype: Any = None,
+    border: Border = "constant",
+    fill: ArrayLike = 0,
+    dtype: DType | None = None,
     channel_axis: ChannelAxis = "auto",
 ) -> Array:
-    """Turn about the centre by `angle` radians from +x toward +y, which is clockwise on a screen.
+    """Rotate an image about its centre, which stays the centre whatever the `shape`.
 
-    The centre stays the centre whatever the `shape`. The options are those of `warp`.
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    angle : float
+        In radians from +x toward +y, which is clockwise on a screen.
+    shape : (int, int) or "fit", optional
+        The height and width of the result: by default the source's, and with "fit" just large enough for all
+        of it.
+    order : {0, 1, 3}
+        Nearest pixel, linear, or Keys' cubic interpolation.
 
+    Returns
+    -------
+    rotated : array
+        In the dtype of `image`, unless `dtype` is given.
+
+    Examples
+    --------
     >>> import numpy
     >>> rotate(numpy.array([[1, 2, 3]]), numpy.pi / 2, shape="fit").tolist()
     [[1], [2], [3]]
@@ -185,32 +262,3 @@ def rotate(
         dtype=dtype,
         channel_axis=channel_axis,
     )
-
-
-@public
-def remap(
-    image: Any,
-    xy: Any,
-    *,
-    order: int = 1,
-    border: str = "constant",
-    fill: Any = 0,
-    dtype: Any = None,
-    channel_axis: ChannelAxis = "auto",
-) -> Array:
-    """The image's values at (H, W, 2) source positions. A batch takes one map, or one for each image.
-
-    A position that is not finite gives `fill`.
-
-    >>> import numpy
-    >>> remap(numpy.array([[10.0, 20.0]]), [[(0.25, 0), (5, 0)]]).tolist()
-    [[12.5, 0.0]]
-    """
-    stack, layout = as_stack(image, channel_axis)
-    xy = as_array(xy, "xy") if is_array(xy) else like(as_array(xy, "xy"), stack)
-    xp, dtype = namespace(stack, xy), layout.picture_dtype(dtype, stack)
-    if xy.ndim < 3 or xy.shape[-1] != 2 or xy.shape[:-3] not in ((), layout.batch) or 0 in xy.shape:
-        raise ValueError(f"xy must have shape (H, W, 2), or that for each image; got {xy.shape}")
-    xy = xp.reshape(cast(xy, measurement_dtype(xy)), (-1, *xy.shape[-3:]))
-    stack, border, fill = prepare(stack, order, border, fill, dtype)
-    return layout.restore(sample_at(stack, xy, order, border, fill), dtype)

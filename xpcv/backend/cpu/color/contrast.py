@@ -61,8 +61,8 @@ def _keep_greatest(best: NDArray, value: float) -> None:
 
 
 @kernel
-def _summarize(rows: NDArray, clump_rows: int, limits: NDArray, gains: NDArray, out: NDArray) -> None:
-    clump_spans, min_signal, unit_roughness, noise_span = limits[1], limits[2], limits[3], limits[4]
+def _summarize(rows: NDArray, clump_rows: int, options: NDArray, gains: NDArray, out: NDArray) -> None:
+    clump_spans, min_signal, unit_roughness, noise_span = options[1], options[2], options[3], options[4]
     darkest, brightest = np.empty(clump_rows + 1, np.float32), np.empty(clump_rows + 1, np.float32)
     for image in range(rows.shape[1]):
         for i in range(clump_rows + 1):
@@ -89,7 +89,7 @@ def _summarize(rows: NDArray, clump_rows: int, limits: NDArray, gains: NDArray, 
             out[field, image] = value
 
 
-def summarize_rows(rows: NDArray, limits: tuple[float, ...], gains: tuple[float, ...]) -> NDArray:
+def summarize_rows(rows: NDArray, options: tuple[float, ...], gains: tuple[float, ...]) -> NDArray:
     out = np.empty((7, rows.shape[1]), np.float32)
-    _summarize(frozen(rows), limits[0], np.array(limits, float), np.array(gains, float), out)
+    _summarize(frozen(rows), options[0], np.array(options, float), np.array(gains, float), out)
     return out

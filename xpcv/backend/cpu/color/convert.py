@@ -1,11 +1,11 @@
 """The kernel for colour spaces. A strip of pixels is parted into planes, and takes each step in the cache."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, helper, kernel
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
 
 _STRIP = 512
@@ -14,7 +14,7 @@ _KNEE = 6 / 29
 
 
 @helper
-def _power(x: Any, exponent: float) -> Any:
+def _power(x: Vector, exponent: float) -> Vector:
     """Of a positive vector, by series for the logarithm and the exponential. Infinity gives NaN."""
     bits = simd.reinterpret(x, np.int32)
     octave = (bits - 0x3F3504F3) >> 23  # leaves a mantissa from √½ to √2
@@ -31,17 +31,17 @@ def _power(x: Any, exponent: float) -> Any:
 
 
 @helper
-def _unit(x: Any) -> Any:
+def _unit(x: Vector) -> Vector:
     return simd.minimum(1, simd.maximum(0, x))
 
 
 @helper
-def _ratio(a: Any, b: Any) -> Any:
+def _ratio(a: Vector, b: Vector) -> Vector:
     return simd.where(b == 0, 0, a / b)
 
 
 @helper
-def _times(m: Any, at: int, a: Any, b: Any, c: Any) -> Any:
+def _times(m: NDArray, at: int, a: Vector, b: Vector, c: Vector) -> tuple[Vector, ...]:
     return (
         a * m[at] + b * m[at + 1] + c * m[at + 2],
         a * m[at + 3] + b * m[at + 4] + c * m[at + 5],
@@ -50,7 +50,7 @@ def _times(m: Any, at: int, a: Any, b: Any, c: Any) -> Any:
 
 
 @helper
-def _cube_root(x: Any) -> Any:
+def _cube_root(x: Vector) -> Vector:
     """By Newton's steps toward its reciprocal, from a third of the exponent."""
     third = simd.convert(simd.convert(simd.reinterpret(x, np.int32), np.float32) * (1 / 3), np.int32)
     root = simd.reinterpret(0x54A21D2A - third, np.float32)
@@ -60,23 +60,23 @@ def _cube_root(x: Any) -> Any:
 
 
 @helper
-def _compress(t: Any) -> Any:
+def _compress(t: Vector) -> Vector:
     return simd.where(t > _KNEE**3, _cube_root(t) - 4 / 29, t * (1 / (3 * _KNEE**2)))
 
 
 @helper
-def _expand(f: Any) -> Any:
+def _expand(f: Vector) -> Vector:
     root = f + 4 / 29
     return simd.where(root > _KNEE, root * root * root, f * (3 * _KNEE**2))
 
 
 @helper
-def _from_hue(turn: Any, saturation: Any, value: Any) -> Any:
+def _from_hue(turn: Vector, saturation: Vector, value: Vector) -> Vector:
     return value * (1 - saturation * _unit(2 - abs((turn - simd.floor(turn)) * 6 - 3)))
 
 
 @helper
-def _to_hsv(red: Any, green: Any, blue: Any) -> Any:
+def _to_hsv(red: Vector, green: Vector, blue: Vector) -> tuple[Vector, ...]:
     value = simd.maximum(simd.maximum(red, green), blue) + (red + green + blue) * 0  # keeps NaN
     chroma = value - simd.minimum(simd.minimum(red, green), blue)
     others = simd.where(value == green, blue - red + chroma * 2, red - green + chroma * 4)
@@ -85,7 +85,7 @@ def _to_hsv(red: Any, green: Any, blue: Any) -> Any:
 
 
 @helper
-def _mix(step: int, k: Any, a: Any, b: Any, c: Any) -> Any:
+def _mix(step: int, k: NDArray, a: Vector, b: Vector, c: Vector) -> tuple[Vector, ...]:
     """What a step does across the channels. `k` holds the route's constants."""
     if step == _FROM_HSV:
         return _from_hue(a + 1, b, c), _from_hue(a + 2 / 3, b, c), _from_hue(a + 1 / 3, b, c)
@@ -108,7 +108,7 @@ def _mix(step: int, k: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @kernel
-def _take_step(planes: Any, step: int, k: Any) -> None:
+def _take_step(planes: NDArray, step: int, k: NDArray) -> None:
     for at in range(0, 3 * _STRIP if step == _FROM_RGB else 0, 32):
         x = simd.load(planes, at, 32)
         simd.store(
@@ -129,7 +129,14 @@ def _take_step(planes: Any, step: int, k: Any) -> None:
 
 @kernel
 def _convert_strips(
-    source: Any, channels: int, steps: Any, ranges: Any, constants: Any, out: Any, start: int, stop: int
+    source: NDArray,
+    channels: int,
+    steps: NDArray,
+    ranges: NDArray,
+    constants: NDArray,
+    out: NDArray,
+    start: int,
+    stop: int,
 ) -> None:
     planes, made = np.zeros(4 * _STRIP, np.float32), 4 - channels % 2
     low, span, black, scale = ranges[0], ranges[1], ranges[2], ranges[3]
@@ -160,14 +167,23 @@ def _convert_strips(
                 out[np.uint64(made * (first + i) + plane)] = value * scale + black
 
 
-def convert_pixels(pixels: Any, route: Any) -> Any:
+def convert_pixels(
+    pixels: NDArray, route: tuple[tuple[int, ...], tuple[float, ...], tuple[float, ...], tuple[float, ...]]
+) -> NDArray:
     if pixels.dtype not in (np.uint8, np.uint16, np.float32):
         return NotImplemented
-    (count, channels), (low, high), (black, white) = pixels.shape, route.given, route.wanted
+    count, channels = pixels.shape
+    steps, (low, high), (black, white), constants = route
     out = np.empty((count, 4 - channels % 2), np.float32)
     ranges = np.array([low, high - low, black, white - black], np.float32)
-    how = np.array(route.steps, np.int64), ranges, np.array(route.constants, np.float32)
+    options = np.array(steps, np.int64), ranges, np.array(constants, np.float32)
     run_bands(
-        _convert_strips, -(-count // _STRIP), flat(pixels), channels, *how, out.reshape(-1), cost=4 * _STRIP
+        _convert_strips,
+        -(-count // _STRIP),
+        flat(pixels),
+        channels,
+        *options,
+        out.reshape(-1),
+        cost=4 * _STRIP,
     )
     return out

@@ -1,21 +1,27 @@
-"""Kernels for histograms. Each band counts into a table of its own."""
-
-from typing import Any
+"""The kernel for histograms. Each band counts into a table of its own."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, frozen, kernel
 from xpcv.backend.cpu.common.rows import copy_row, round_up
 from xpcv.backend.threads import run_bands
 
-_MOST_BINS_FOR_BANDS = 2**18
+_MAX_BINS_FOR_BANDS = 2**18
 
 
 @kernel
 def _count_rows(
-    source: Any, ranges: Any, bins: int, rows: Any, columns: Any, total: int, start: int, stop: int
-) -> Any:
+    source: NDArray,
+    ranges: NDArray,
+    bins: int,
+    rows: NDArray,
+    columns: NDArray,
+    total: int,
+    start: int,
+    stop: int,
+) -> NDArray:
     """A pixel's bins begin at its entry in `rows` plus that in `columns`."""
     counts, span = np.zeros(total, np.int64), len(columns)
     line, levels = np.zeros(round_up(span)), np.empty(round_up(span), np.int32)
@@ -36,13 +42,19 @@ def _count_rows(
     return counts
 
 
-def count_bins(stack: Any, ranges: Any, bins: int, patch: tuple[int, int]) -> Any:
+def count_bins(stack: NDArray, ranges: NDArray | None, bins: int, patch: tuple[int, int]) -> NDArray:
     count, height, width, channels = stack.shape
     down, across = -(-height // patch[0]), -(-width // patch[1])
     total, cell = count * down * across * channels * bins, channels * bins
     rows = (np.arange(count)[:, None] * down + np.arange(height) // patch[0]) * (across * cell)
     columns = np.arange(width)[:, None] // patch[1] * cell + np.arange(channels) * bins
-    how = frozen(np.empty((0, 2)) if ranges is None else ranges), bins, rows.ravel(), columns.ravel(), total
-    cost = columns.size * (total <= _MOST_BINS_FOR_BANDS)
-    first, *others = run_bands(_count_rows, rows.size, flat(stack), *how, cost=cost)
+    options = (
+        frozen(np.empty((0, 2)) if ranges is None else ranges),
+        bins,
+        rows.ravel(),
+        columns.ravel(),
+        total,
+    )
+    cost = columns.size * (total <= _MAX_BINS_FOR_BANDS)
+    first, *others = run_bands(_count_rows, rows.size, flat(stack), *options, cost=cost)
     return sum(others, first).reshape(count, down, across, channels, bins)

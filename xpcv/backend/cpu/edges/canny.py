@@ -1,7 +1,5 @@
 """The kernel for Canny's detector, up to hysteresis."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,7 +22,7 @@ from xpcv.backend.threads import run_bands
 
 @helper
 def _differentiate(
-    buffer: Any, above: int, middle: int, below: int, gradient: int, pitch: int, span: int
+    buffer: NDArray, above: int, middle: int, below: int, gradient: int, pitch: int, span: int
 ) -> None:
     """Sobel's filter on three blurred rows, into rows of magnitude, x and y that start a pixel later."""
     for x in range(0, span, 8):
@@ -41,14 +39,14 @@ def _differentiate(
 
 @kernel
 def _threshold_rows(
-    source: Any,
-    shape: Any,
-    taps: Any,
-    low: Any,
-    high: Any,
+    source: NDArray,
+    shape: tuple[int, ...],
+    taps: NDArray,
+    low: NDArray,
+    high: NDArray,
     tie: float,
     min_tilt: float,
-    out: Any,
+    out: NDArray,
     start: int,
     stop: int,
 ) -> None:

@@ -1,8 +1,7 @@
-"""Kernels for `edges._forest_channels`."""
-
-from typing import Any
+"""The kernel for the forest's colour gradient."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, kernel
@@ -19,7 +18,7 @@ from xpcv.backend.threads import run_bands
 
 
 @kernel
-def _gradient_rows(source: Any, shape: Any, out: Any, start: int, stop: int) -> None:
+def _gradient_rows(source: NDArray, shape: tuple[int, ...], out: NDArray, start: int, stop: int) -> None:
     _, _, height, width = shape
     pitch, plane = round_up(width + 2), height * width
     lines = np.zeros(9 * pitch, np.float32)
@@ -54,7 +53,7 @@ def _gradient_rows(source: Any, shape: Any, out: Any, start: int, stop: int) -> 
             store_part(out, at + 2 * plane, dx * dy * 2 * inverse, width - x)
 
 
-def strongest_gradient(planes: Any) -> Any:
+def strongest_gradient(planes: NDArray) -> NDArray:
     count, _, height, width = planes.shape
     out = np.empty(planes.shape, np.float32)
     run_bands(_gradient_rows, count * height, flat(planes), planes.shape, out.reshape(-1), cost=4 * width)

@@ -1,8 +1,7 @@
 """Kernels for running a structured forest."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.gathers import slide
@@ -10,6 +9,7 @@ from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import (
     copy_row,
 )
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
 
 SIDE, AREA = 16, 256
@@ -20,7 +20,15 @@ _PITCH = _TILE + SIDE - 1
 
 
 @helper
-def _walk(values: Any, offsets: Any, nodes: Any, walkers: Any, going: int, tests: Any, done: Any) -> None:
+def _walk(
+    values: NDArray,
+    offsets: NDArray,
+    nodes: NDArray,
+    walkers: NDArray,
+    going: int,
+    tests: NDArray,
+    done: NDArray,
+) -> None:
     """Take walkers to their leaves. Each is a word: corner in `values` << 42 | window << 32 | node.
 
     All take one step in turn, without branches, so that their cache misses overlap.
@@ -44,7 +52,14 @@ def _walk(values: Any, offsets: Any, nodes: Any, walkers: Any, going: int, tests
 
 @kernel
 def _descend_tiles(
-    channels: Any, shape: Any, offsets: Any, roots: Any, nodes: Any, out: Any, start: int, stop: int
+    channels: NDArray,
+    shape: tuple[int, ...],
+    offsets: NDArray,
+    roots: NDArray,
+    nodes: NDArray,
+    out: NDArray,
+    start: int,
+    stop: int,
 ) -> None:
     """A tile's channels stay in the cache for all the trees, and its windows share much of their paths."""
     _, height, width, depth = shape
@@ -70,37 +85,38 @@ def _descend_tiles(
                 out[image, top + below, left + beside, slot] = ~nodes[np.uint32(done[i]), 1]
 
 
-_offsets: dict[int, Any] = {}
+_offsets: dict[int, tuple[tuple[int, ...], NDArray]] = {}
 
 
-def descend(channels: Any, features: tuple[int, ...], roots: Any, nodes: Any, used: int) -> Any:
+def descend(
+    channels: NDArray, features: tuple[int, ...], roots: NDArray, nodes: NDArray, used: int
+) -> NDArray:
     count, height, width, depth = channels.shape
-    known, offsets = _offsets.get(depth, (None, None))
-    if known is not features:  # hashing so long a table is slow
+    if depth not in _offsets or _offsets[depth][0] is not features:  # hashing so long a table is slow
         offsets = frozen(np.reshape(features, (-1, 2, 3)) @ [_PITCH * depth, depth, 1], np.uint16)
         _offsets[depth] = features, offsets
     out = np.empty((count, height - SIDE + 1, width - SIDE + 1, used), np.int32)
     tiles = count * -(-out.shape[1] // _TILE) * -(-out.shape[2] // _TILE)
-    arguments = flat(channels), channels.shape, offsets, frozen(roots), frozen(nodes), out
+    arguments = flat(channels), channels.shape, _offsets[depth][1], frozen(roots), frozen(nodes), out
     run_bands(_descend_tiles, tiles, *arguments, cost=100 * _TILE**2)
     return out
 
 
 @helper
-def _row_mask(words: Any, at: int, lanes: Any) -> Any:
+def _row_mask(words: NDArray, at: int, lanes: Vector) -> Vector:
     return (lanes & words[np.uint64(at)]) != 0
 
 
 @helper
-def _grown(inside: Any, reach: int) -> Any:
-    """A segment, given as a word for each row, with the pixels within `reach` steps of it."""
-    for _ in range(reach):
+def _grown(inside: Vector, radius: int) -> Vector:
+    """A segment, given as a word for each row, with the pixels within `radius` steps of it."""
+    for _ in range(radius):
         inside |= inside << 1 | inside >> 1 | slide(inside, 1) | slide(inside, -1)
     return inside
 
 
 @helper
-def _color_sums(inside: Any, patch: Any, words: Any, lanes: Any) -> Any:
+def _color_sums(inside: Vector, patch: NDArray, words: NDArray, lanes: Vector) -> tuple[np.int64, ...]:
     """The red, green and blue totals of a segment, and its size. Its words are left at _INSIDE."""
     simd.store(words, _INSIDE, inside)
     red = green = blue = lanes ^ lanes
@@ -114,13 +130,13 @@ def _color_sums(inside: Any, patch: Any, words: Any, lanes: Any) -> Any:
 
 
 @helper
-def _mean(sums: Any) -> Any:
-    size = np.uint32(max(sums[3], 1))
+def _mean(sums: tuple[np.int64, ...]) -> tuple[np.uint32, ...]:
+    size = np.uint32(max(int(sums[3]), 1))
     return np.uint32(sums[0]) // size, np.uint32(sums[1]) // size, np.uint32(sums[2]) // size
 
 
 @helper
-def _distances(patch: Any, row: int, mean: Any) -> Any:
+def _distances(patch: NDArray, row: int, mean: tuple[np.uint32, ...]) -> Vector:
     """Of two rows of pixels from a colour."""
     red = simd.convert(simd.load(patch, SIDE * row, 32), np.int16) - mean[0]
     green = simd.convert(simd.load(patch, AREA + SIDE * row, 32), np.int16) - mean[1]
@@ -132,12 +148,14 @@ def _distances(patch: Any, row: int, mean: Any) -> Any:
 
 
 @helper
-def _store_bits(words: Any, at: int, two_rows: Any) -> None:
+def _store_bits(words: NDArray, at: int, two_rows: Vector) -> None:
     simd.store(words, at, simd.reinterpret(simd.splat(np.uint32(simd.bits(two_rows)), 1), np.uint16))
 
 
 @helper
-def _sharpen_pair(inside: Any, reach: int, patch: Any, totals: Any, words: Any, lanes: Any) -> Any:
+def _sharpen_pair(
+    inside: Vector, radius: int, patch: NDArray, totals: tuple[np.int64, ...], words: NDArray, lanes: Vector
+) -> Vector:
     """Sharpen a segment against the rest of the patch, which is all that most masks need."""
     own = _color_sums(inside, patch, words, lanes)
     mean, other = (
@@ -148,12 +166,14 @@ def _sharpen_pair(inside: Any, reach: int, patch: Any, totals: Any, words: Any, 
         here, there = _distances(patch, row, mean), _distances(patch, row, other)
         _store_bits(words, _LOW + row, here < there)
         _store_bits(words, _HIGH + row, here > there)
-    joins = _grown(inside, reach) & simd.load(words, _LOW, SIDE)
-    return (inside | joins) & ~(_grown(~inside, reach) & simd.load(words, _HIGH, SIDE))
+    joins = _grown(inside, radius) & simd.load(words, _LOW, SIDE)
+    return (inside | joins) & ~(_grown(~inside, radius) & simd.load(words, _HIGH, SIDE))
 
 
 @helper
-def _sharpen_all(low: Any, high: Any, reach: int, patch: Any, words: Any, lanes: Any, ranks: Any) -> Any:
+def _sharpen_all(
+    low: Vector, high: Vector, radius: int, patch: NDArray, words: NDArray, lanes: Vector, ranks: NDArray
+) -> tuple[Vector, Vector]:
     """Sharpen up to four segments, which two bit planes number."""
     for row in range(SIDE):
         simd.store(ranks, SIDE * row, simd.splat(np.int16(32767), SIDE))
@@ -162,7 +182,7 @@ def _sharpen_all(low: Any, high: Any, reach: int, patch: Any, words: Any, lanes:
         if simd.bits(inside != 0) == 0:
             continue
         mean = _mean(_color_sums(inside, patch, words, lanes))
-        simd.store(words, _LOW, _grown(inside, reach))
+        simd.store(words, _LOW, _grown(inside, radius))
         for row in range(0, SIDE, 2):
             simd.store(ranks, AREA + SIDE * row, _distances(patch, row, mean) << 3 | segment)
         for row in range(SIDE):
@@ -176,15 +196,22 @@ def _sharpen_all(low: Any, high: Any, reach: int, patch: Any, words: Any, lanes:
 
 
 @helper
-def _outline(plane: Any) -> Any:
+def _outline(plane: Vector) -> Vector:
     """The pixels of a bit plane that differ from one of their four neighbours."""
     return _grown(plane, 1) & _grown(~plane, 1)
 
 
 @kernel
 def _paint_rows(
-    leaves: Any, masks: Any, colors: Any, height: int, width: int, reach: int, start: int, stop: int
-) -> Any:
+    leaves: NDArray,
+    masks: NDArray,
+    colors: NDArray,
+    height: int,
+    width: int,
+    radius: int,
+    start: int,
+    stop: int,
+) -> tuple[int, NDArray]:
     """The votes of some rows of one image's patches, from the first patch's top row. A vector is one row."""
     votes = np.zeros((2 * (stop - start) + SIDE - 2) * width, np.uint16)
     patch, ranks = np.empty(3 * AREA, np.uint16), np.empty(2 * AREA, np.int16)
@@ -216,10 +243,10 @@ def _paint_rows(
                     continue
                 low, high = simd.load(masks, mask, SIDE), simd.load(masks, mask + SIDE, SIDE)
                 if simd.bits(high != 0):
-                    low, high = _sharpen_all(low, high, reach, patch, words, lanes, ranks)
+                    low, high = _sharpen_all(low, high, radius, patch, words, lanes, ranks)
                     outline = _outline(low) | _outline(high)
                 else:
-                    outline = _outline(_sharpen_pair(low, reach, patch, totals, words, lanes))
+                    outline = _outline(_sharpen_pair(low, radius, patch, totals, words, lanes))
                 simd.store(words, end, outline)
                 end += SIDE
             for at in range(_OUTLINES, end, SIDE):
@@ -230,11 +257,11 @@ def _paint_rows(
     return start, votes
 
 
-def paint_masks(leaves: Any, masks: Any, colors: Any, reach: int) -> Any:
+def paint_masks(leaves: NDArray, masks: NDArray, colors: NDArray, radius: int) -> NDArray:
     count, _, height, width = colors.shape
     out = np.zeros((count, height * width), np.int32)
     for image in range(count):
-        arguments = frozen(leaves[image]), flat(masks), flat(colors[image]), height, width, reach
+        arguments = frozen(leaves[image]), flat(masks), flat(colors[image]), height, width, radius
         for start, votes in run_bands(_paint_rows, leaves.shape[1], *arguments, cost=200 * width):
             out[image, 2 * start * width :][: len(votes)] += votes
     return out.reshape(count, height, width)

@@ -1,8 +1,7 @@
-"""Kernels for `edges._hysteresis`."""
-
-from typing import Any
+"""The kernel for hysteresis, which floods bit planes."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, helper, kernel
@@ -12,7 +11,7 @@ WEAK, STRONG = 1, 2
 
 
 @kernel
-def _pack_rows(candidates: Any, width: int, weak: Any, strong: Any, start: int, stop: int) -> int:
+def _pack_rows(candidates: NDArray, width: int, weak: NDArray, strong: NDArray, start: int, stop: int) -> int:
     """One bit for each pixel of an image, below a blank row. Returns how many are weak."""
     count = 0
     for y in range(start, stop):
@@ -34,7 +33,7 @@ def _pack_rows(candidates: Any, width: int, weak: Any, strong: Any, start: int, 
 
 
 @helper
-def _claim(weak: Any, strong: Any, word: Any, touched: Any, queue: Any, tail: int) -> int:
+def _claim(weak: NDArray, strong: NDArray, word: int, touched: np.uint64, queue: NDArray, tail: int) -> int:
     """Make the `touched` weak pixels of a word strong, and queue it if there were any."""
     at = np.uint64(word)
     gained = weak[at] & touched
@@ -45,7 +44,7 @@ def _claim(weak: Any, strong: Any, word: Any, touched: Any, queue: Any, tail: in
 
 
 @kernel
-def _flood(weak: Any, strong: Any, pitch: int, queue: Any) -> None:
+def _flood(weak: NDArray, strong: NDArray, pitch: int, queue: NDArray) -> None:
     """Spread `strong` through `weak` by words. A queue, unlike a stack, lets the steps overlap."""
     one, last = np.uint64(1), np.uint64(63)
     head = tail = 0
@@ -70,7 +69,7 @@ def _flood(weak: Any, strong: Any, pitch: int, queue: Any) -> None:
                 tail = _claim(weak, strong, other + 1, pixels >> last, queue, tail)
 
 
-def link_edges(candidates: Any) -> Any:
+def link_edges(candidates: NDArray) -> NDArray:
     _, height, width = candidates.shape
     pitch, linked = -(-width // 64) + 2, []
     for image in candidates:

@@ -1,8 +1,7 @@
-"""Kernels for `edges._learned`."""
-
-from typing import Any
+"""The kernel that thins learned boundaries."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, kernel
@@ -21,7 +20,14 @@ from xpcv.backend.threads import run_bands
 
 @kernel
 def _crest_rows(
-    strength: Any, smooth: Any, shape: Any, tie: float, min_tilt: float, out: Any, start: int, stop: int
+    strength: NDArray,
+    smooth: NDArray,
+    shape: tuple[int, ...],
+    tie: float,
+    min_tilt: float,
+    out: NDArray,
+    start: int,
+    stop: int,
 ) -> None:
     _, height, width = shape
     pitch = round_up(width + 2)
@@ -44,7 +50,7 @@ def _crest_rows(
             store_part(out, row * width + x, simd.where(keep, value, 0), width - x)
 
 
-def keep_crests(strength: Any, smooth: Any, tie: float, min_tilt: float) -> Any:
+def keep_crests(strength: NDArray, smooth: NDArray, tie: float, min_tilt: float) -> NDArray:
     count, height, width = strength.shape
     out = np.empty(strength.shape, np.float32)
     arguments = flat(strength), flat(smooth), strength.shape, tie, min_tilt, out.reshape(-1)

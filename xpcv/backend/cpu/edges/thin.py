@@ -1,16 +1,17 @@
 """Non-maximum suppression, for the kernels that thin edges."""
 
-from typing import Any
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import helper
 from xpcv.backend.cpu.common.rows import LANES
+from xpcv.backend.cpu.common.simd import Vector
 
 
 @helper
 def on_ridge(
-    buffer: Any, above: int, middle: int, below: int, dx: Any, dy: Any, tie: float, min_tilt: float
-) -> Any:
+    buffer: NDArray, above: int, middle: int, below: int, dx: Vector, dy: Vector, tie: float, min_tilt: float
+) -> Vector:
     """Which of the magnitudes at `middle` peak along (`dx`, `dy`)."""
     run, rise = abs(dx), abs(dy)
     steep, rising = rise > run, (dx > 0) ^ (dy > 0)

@@ -1,9 +1,9 @@
-"""Kernels for `filters._gaussian`."""
-
-from typing import Any
+"""The kernel for the box filter."""
 
 import numpy as np
+from numpy.typing import NDArray
 
+from xpcv._typing import DType
 from xpcv.backend.borders import INDEX_BORDERS
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, helper, kernel
@@ -18,7 +18,7 @@ from xpcv.backend.threads import run_bands
 
 
 @helper
-def _add_lines(target: Any, to: int, a: Any, at: int, b: Any, other: int, count: int) -> None:
+def _add_lines(target: NDArray, to: int, a: NDArray, at: int, b: NDArray, other: int, count: int) -> None:
     """Whole vectors, in rising order; `b` may be of a narrower type."""
     for x in range(0, count, LANES):
         values = simd.convert(simd.load(b, other + x, LANES), target.dtype)
@@ -26,7 +26,7 @@ def _add_lines(target: Any, to: int, a: Any, at: int, b: Any, other: int, count:
 
 
 @helper
-def _add_row(lines: Any, to: int, at: int, source: Any, row: int, span: int) -> None:
+def _add_row(lines: NDArray, to: int, at: int, source: NDArray, row: int, span: int) -> None:
     whole = span // LANES * LANES
     _add_lines(lines, to, lines, at, source, row, whole)
     for x in range(whole, span):
@@ -35,7 +35,14 @@ def _add_row(lines: Any, to: int, at: int, source: Any, row: int, span: int) -> 
 
 @kernel
 def _mean_rows(
-    source: Any, shape: Any, window: Any, border: int, one: Any, out: Any, start: int, stop: int
+    source: NDArray,
+    shape: tuple[int, ...],
+    window: tuple[int, ...],
+    border: int,
+    one: NDArray,
+    out: NDArray,
+    start: int,
+    stop: int,
 ) -> None:
     """Nothing is subtracted, so NaN and huge values stay in their windows. Down, a window is the end of one
     block of rows and the start of the next (van Herk 1992); across, it is sums of 1, 2, 4... pixels."""
@@ -75,18 +82,18 @@ def _mean_rows(
                 store_rounded(out, (first + top + i) * span + x, value * (1 / (rows * columns)), span - x)
 
 
-def window_means(stack: Any, window: tuple[int, int], border: str, dtype: Any) -> Any:
+def window_means(stack: NDArray, window: tuple[int, int], border: str, dtype: DType) -> NDArray:
     count, height, width, channels = stack.shape
     if sum(window) < 12 or window[0] > height:
         return NotImplemented
     out = np.empty(stack.shape, dtype)
     exact = stack.itemsize == 1 and out.itemsize < 8 and window[0] * window[1] <= 2**16  # in float32
-    how = (
+    options = (
         window,
         INDEX_BORDERS.index(border),
         np.ones(1, np.float32 if exact else np.float64),
         out.reshape(-1),
     )
     blocks = count * -(-height // window[0])
-    run_bands(_mean_rows, blocks, flat(stack), stack.shape, *how, cost=window[0] * width * channels)
+    run_bands(_mean_rows, blocks, flat(stack), stack.shape, *options, cost=window[0] * width * channels)
     return out

@@ -1,8 +1,7 @@
-"""Kernels for `filters._convolve`."""
-
-from typing import Any
+"""The kernel for direct 2-D correlation."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, frozen, kernel
@@ -15,7 +14,9 @@ from xpcv.backend.threads import run_bands
 
 
 @kernel
-def _correlate_rows(source: Any, shape: Any, weights: Any, out: Any, start: int, stop: int) -> None:
+def _correlate_rows(
+    source: NDArray, shape: tuple[int, ...], weights: NDArray, out: NDArray, start: int, stop: int
+) -> None:
     """A row's last vectors overlap those before them. If rows are shorter than that, `source` has slack."""
     _, height, width, channels = shape
     rows, span = height - weights.shape[0] + 1, (width - weights.shape[1] + 1) * channels
@@ -33,17 +34,15 @@ def _correlate_rows(source: Any, shape: Any, weights: Any, out: Any, start: int,
             store_part(out, row * span + x + LANES, far, span - x - LANES)
 
 
-def correlate_valid(stack: Any, weights: Any) -> Any:
+def correlate_valid(stack: NDArray, kernel: NDArray) -> NDArray:
     count, height, width, channels = stack.shape
-    out = np.empty(
-        (count, height - weights.shape[0] + 1, width - weights.shape[1] + 1, channels), stack.dtype
-    )
+    out = np.empty((count, height - kernel.shape[0] + 1, width - kernel.shape[1] + 1, channels), stack.dtype)
     span = out[0, 0].size
     arguments = (
         with_slack(stack) if span < 2 * LANES else flat(stack),
         stack.shape,
-        frozen(weights),
+        frozen(kernel),
         out.reshape(-1),
     )
-    run_bands(_correlate_rows, count * out.shape[1], *arguments, cost=span * (1 + weights.size / 16))
+    run_bands(_correlate_rows, count * out.shape[1], *arguments, cost=span * (1 + kernel.size / 16))
     return out

@@ -2,36 +2,39 @@
 network from a table for the rest."""
 
 import functools
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend import borders
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import LANES, border_index, store_part, to_cache_line, with_slack
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.cpu.common.sorting import load_sorted, merge
 from xpcv.backend.threads import run_bands
 
-_MOST_NETWORK_INPUTS, _LEAST_COUNTED_INPUTS = 2601, 64
+_MAX_NETWORK_INPUTS, _MIN_COUNTED_INPUTS = 2601, 64
 _BLOCK, _STRIP = 16, 512
 # From `256 - value` on, this has a 1 for each level that `value` does not exceed.
 _RISE = (np.arange(512) >= 256).astype(np.int8)
 
 
 @helper
-def _middle(a: Any, b: Any, c: Any) -> Any:
+def _middle(a: Vector, b: Vector, c: Vector) -> Vector:
     return simd.maximum(simd.minimum(a, b), simd.minimum(simd.maximum(a, b), c))
 
 
 @helper
-def _middle_of_nine(a: Any, b: Any, c: Any) -> Any:
+def _middle_of_nine(a: tuple[Vector, ...], b: tuple[Vector, ...], c: tuple[Vector, ...]) -> Vector:
     low, high = simd.maximum(simd.maximum(a[0], b[0]), c[0]), simd.minimum(simd.minimum(a[2], b[2]), c[2])
     return _middle(low, _middle(a[1], b[1], c[1]), high)
 
 
 @kernel
-def _median_3x3(source: Any, shape: Any, border: int, out: Any, start: int, stop: int) -> None:
+def _median_3x3(
+    source: NDArray, shape: tuple[int, ...], border: int, out: NDArray, start: int, stop: int
+) -> None:
     """Blocks of four rows. This and `_median_5x5` leave out the columns whose windows cross a side."""
     _, height, width, channels = shape
     pitch, span, lanes = width * channels, (width - 2) * channels, 32 // source.itemsize
@@ -55,7 +58,9 @@ def _median_3x3(source: Any, shape: Any, border: int, out: Any, start: int, stop
 
 
 @kernel
-def _median_5x5(source: Any, shape: Any, border: int, out: Any, start: int, stop: int) -> None:
+def _median_5x5(
+    source: NDArray, shape: tuple[int, ...], border: int, out: NDArray, start: int, stop: int
+) -> None:
     """Walks down blocks two rows at a time, so that windows share sorted and merged rows (Adams 2021)."""
     _, height, width, channels = shape
     pitch, span, lanes = width * channels, (width - 4) * channels, 32 // source.itemsize
@@ -91,8 +96,8 @@ def _median_5x5(source: Any, shape: Any, border: int, out: Any, start: int, stop
                 above, later, upper = later, fifth, lower
 
 
-def _small_median(stack: Any, side: int, border: str) -> Any:
-    def inner_columns(values: Any) -> Any:
+def _small_median(stack: NDArray, side: int, border: str) -> NDArray:
+    def inner_columns(values: NDArray) -> NDArray:
         (count, height, *_), out = values.shape, np.empty(values.shape, values.dtype)
         run, rows = (_median_3x3, 4) if side == 3 else (_median_5x5, _BLOCK)
         items = count * -(-height // rows)
@@ -101,23 +106,28 @@ def _small_median(stack: Any, side: int, border: str) -> Any:
         return out
 
     # The sides are filtered apart, end to end in one narrow image, which spares padding the whole.
-    reach, width = side // 2, stack.shape[2]
-    ends = np.arange(-reach, max(2 * reach, -(-16 // stack[0, 0, 0].nbytes)))
+    extent, width = side // 2, stack.shape[2]
+    ends = np.arange(-extent, max(2 * extent, -(-16 // stack[0, 0, 0].nbytes)))
     sides = inner_columns(
         stack.take(borders.border_index(np.r_[ends, width - 1 - ends[::-1]], width, border), axis=2)
     )
     out = inner_columns(stack)
-    out[:, :, :reach], out[:, :, -reach:] = sides[:, :, reach : 2 * reach], sides[:, :, -2 * reach : -reach]
+    out[:, :, :extent], out[:, :, -extent:] = (
+        sides[:, :, extent : 2 * extent],
+        sides[:, :, -2 * extent : -extent],
+    )
     return out
 
 
 @helper
-def _below(value: Any, level: int) -> Any:
+def _below(value: int, level: int) -> Vector:
     return simd.load(_RISE, 256 - value + level, 64)
 
 
 @kernel
-def _median_by_counts(source: Any, shape: Any, window: Any, out: Any, start: int, stop: int) -> None:
+def _median_by_counts(
+    source: NDArray, shape: tuple[int, ...], window: tuple[int, ...], out: NDArray, start: int, stop: int
+) -> None:
     """Each column counts its values up to every level, in time that the window does not affect (Perreault and
     Hébert 2007). The median is the number of levels whose count is within the rank."""
     _, height, width, channels = shape
@@ -125,14 +135,14 @@ def _median_by_counts(source: Any, shape: Any, window: Any, out: Any, start: int
     counts, total = np.zeros((_STRIP + window[1]) * 256, np.int8), np.zeros(256, np.int16)
     for strip in range(-(-columns // _STRIP) * channels):
         left, channel = strip // channels * _STRIP, strip % channels
-        reach = min(_STRIP, columns - left) + window[1] - 1
+        extent = min(_STRIP, columns - left) + window[1] - 1
         for row in range(start, stop):
             at = ((row + row // rows * (window[0] - 1)) * width + left) * channels + channel
             fresh = row == start or row % rows == 0
             if fresh:
                 counts[:] = 0
             for y in range(0 if fresh else window[0] - 1, window[0]):
-                for x in range(reach):
+                for x in range(extent):
                     entering = source[np.uint64(at + (y * width + x) * channels)]
                     leaving = 256 if fresh else source[np.uint64(at + (x - width) * channels)]
                     for level in range(0, 256, 64):
@@ -143,7 +153,7 @@ def _median_by_counts(source: Any, shape: Any, window: Any, out: Any, start: int
                             simd.load(counts, 256 * x + 256 + level, 64) + change,
                         )
             total[:] = 0
-            for x in range(1, reach + 1):
+            for x in range(1, extent + 1):
                 gone, within = 256 * max(x - window[1], 0), simd.splat(np.int16(0), 16)
                 for level in range(0, 256, 16):
                     step = simd.load(counts, 256 * x + level, 16) - simd.load(counts, gone + level, 16)
@@ -174,7 +184,15 @@ def _median_network(size: int) -> np.ndarray:
 
 
 @kernel
-def _median_rows(source: Any, shape: Any, window: Any, network: Any, out: Any, start: int, stop: int) -> None:
+def _median_rows(
+    source: NDArray,
+    shape: tuple[int, ...],
+    window: tuple[int, ...],
+    network: NDArray,
+    out: NDArray,
+    start: int,
+    stop: int,
+) -> None:
     _, height, width, channels = shape
     rows, span = height - window[0] + 1, (width - window[1] + 1) * channels
     size, wide = window[0] * window[1], 2 * LANES
@@ -202,15 +220,15 @@ def _median_rows(source: Any, shape: Any, window: Any, network: Any, out: Any, s
                 )
 
 
-def window_medians(stack: Any, window: tuple[int, int], border: str) -> Any:
+def window_medians(stack: NDArray, window: tuple[int, int], border: str) -> NDArray:
     size, span = window[0] * window[1], stack[0, 0].size
     small = window in ((3, 3), (5, 5)) and stack[0, 0, 4:].nbytes >= 32
     if small and not (stack.dtype.kind == "f" and np.isnan(stack.min())):
         return _small_median(stack, window[0], border)
-    counted = stack.dtype == np.uint8 and size >= _LEAST_COUNTED_INPUTS and window[0] < 128
-    if size > _MOST_NETWORK_INPUTS and not counted:
+    counted = stack.dtype == np.uint8 and size >= _MIN_COUNTED_INPUTS and window[0] < 128
+    if size > _MAX_NETWORK_INPUTS and not counted:
         return NotImplemented
-    padded = borders.extend(stack, borders.margins(window[0]), borders.margins(window[1]), border)
+    padded = np.asarray(borders.extend(stack, borders.margins(window[0]), borders.margins(window[1]), border))
     out, rows = np.empty(stack.shape, stack.dtype), len(stack) * stack.shape[1]
     if counted:
         run_bands(

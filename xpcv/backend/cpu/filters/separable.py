@@ -1,10 +1,11 @@
-"""Kernels for linear filters."""
+"""The kernel for separable filters."""
 
 import functools
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from xpcv._typing import DType
 from xpcv.backend.borders import INDEX_BORDERS
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import frozen, helper, kernel
@@ -21,11 +22,14 @@ from xpcv.backend.cpu.common.rows import (
     to_cache_line,
     weigh,
 )
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
 
 
 @helper
-def filter_two_down(lines: Any, at: int, pitch: int, source: Any, span: int, offsets: Any, taps: Any) -> None:
+def filter_two_down(
+    lines: NDArray, at: int, pitch: int, source: NDArray, span: int, offsets: NDArray, taps: NDArray
+) -> None:
     """`filter_down` for two rows and an odd number of even taps. Each load serves both, which halves the
     traffic from the cache."""
     half, kind = len(taps) >> 1, taps.dtype
@@ -48,7 +52,7 @@ def filter_two_down(lines: Any, at: int, pitch: int, source: Any, span: int, off
 
 
 @helper
-def store_rounded(out: Any, at: int, value: Any, count: int) -> None:
+def store_rounded(out: NDArray, at: int, value: Vector, count: int) -> None:
     if out.itemsize <= 2:
         value = simd.rint(simd.minimum(simd.maximum(value, 0), 256**out.itemsize - 1))
     store_part(out, at, value, count)
@@ -56,14 +60,14 @@ def store_rounded(out: Any, at: int, value: Any, count: int) -> None:
 
 @kernel
 def _separable_rows(
-    source: Any,
-    shape: Any,
-    taps_y: Any,
+    source: NDArray,
+    shape: tuple[int, ...],
+    taps_y: NDArray,
     parity_y: int,
-    taps_x: Any,
+    taps_x: NDArray,
     parity_x: int,
     border: int,
-    out: Any,
+    out: NDArray,
     start: int,
     stop: int,
 ) -> None:
@@ -96,11 +100,13 @@ def _separable_rows(
 
 
 @functools.lru_cache(maxsize=256)
-def prepared_taps(taps: tuple[float, ...], dtype: Any) -> tuple[np.ndarray, int]:
+def prepared_taps(taps: tuple[float, ...], dtype: DType) -> tuple[np.ndarray, int]:
     return frozen(np.array(taps, dtype)), parity_of(taps)
 
 
-def correlate_separable(stack: Any, taps_y: Any, taps_x: Any, border: str, dtype: Any) -> Any:
+def correlate_separable(
+    stack: NDArray, taps_y: tuple[float, ...], taps_x: tuple[float, ...], border: str, dtype: DType
+) -> NDArray:
     count, height, width, channels = stack.shape
     out = np.empty(stack.shape, dtype)
     work = np.float64 if stack.itemsize == 8 or out.itemsize == 8 else np.float32

@@ -1,46 +1,48 @@
 """Kernels for dense flow. A row's last vector overlaps the one before it, so rows must hold at least one."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
 
 _RAMP = np.arange(8, dtype=np.float32)
 
 
 @helper
-def _at(array: Any, index: int) -> Any:
+def load8(array: NDArray, index: int) -> Vector:
     return simd.load(array, index, 8)
 
 
 @helper
-def _cubic_weights(t: Any) -> Any:
+def _cubic_weights(t: Vector) -> tuple[Vector, ...]:
     s = 1 - t
     return t * s * s * -0.5, (t * 1.5 - 2.5) * t * t + 1, (s * 1.5 - 2.5) * s * s + 1, s * t * t * -0.5
 
 
 @helper
-def _along(source: Any, at: int, w: Any) -> Any:
+def _along(source: NDArray, at: int, w: tuple[Vector, ...]) -> Vector:
     return (
-        _at(source, at - 1) * w[0]
-        + _at(source, at) * w[1]
-        + _at(source, at + 1) * w[2]
-        + _at(source, at + 2) * w[3]
+        load8(source, at - 1) * w[0]
+        + load8(source, at) * w[1]
+        + load8(source, at + 1) * w[2]
+        + load8(source, at + 2) * w[3]
     )
 
 
 @helper
-def _pull_row(padded: Any, us: Any, vs: Any, y: int, height: int, width: int, out: Any) -> None:
+def pull_row(
+    padded: NDArray, us: NDArray, vs: NDArray, y: int, height: int, width: int, out: NDArray
+) -> None:
     """Flow is smooth, so the lanes share one or two whole offsets, and each is read with plain loads."""
     pitch = width + 6
     for first in range(0, width, 8):
         x = min(first, width - 8)
-        u, v = _at(us, x), _at(vs, x)
+        u, v = load8(us, x), load8(vs, x)
         right, down = simd.floor(u), simd.floor(v)
-        left, top = right + _at(_RAMP, 0) + x, down + y
+        left, top = right + load8(_RAMP, 0) + x, down + y
         inside = (left >= -1) & (left < width) & (top >= -1) & (top < height)
         across, upright = _cubic_weights(u - right), _cubic_weights(v - down)
         offsets = simd.convert(simd.where(inside, down, 0), np.int32) * pitch + simd.convert(
@@ -61,21 +63,21 @@ def _pull_row(padded: Any, us: Any, vs: Any, y: int, height: int, width: int, ou
 
 
 @kernel
-def _pull_rows(padded: Any, flow: Any, out: Any, start: int, stop: int) -> None:
+def _pull_rows(padded: NDArray, flow: NDArray, out: NDArray, start: int, stop: int) -> None:
     _, height, width = out.shape
     for row in range(start, stop):
         image, y = divmod(row, height)
-        _pull_row(padded[image], flow[image, 0, y], flow[image, 1, y], y, height, width, out[image, y])
+        pull_row(padded[image], flow[image, 0, y], flow[image, 1, y], y, height, width, out[image, y])
 
 
-def _in_reach(padded: Any) -> bool:
-    """Of float32 positions and int32 offsets."""
+def fits_32_bits(padded: NDArray) -> bool:
+    """Whether float32 positions and int32 offsets are exact."""
     return bool(max(padded.shape[1:]) < 2**23 and padded[0].size < 2**31)
 
 
-def pull_back(padded: Any, flow: Any) -> Any:
+def pull_back(padded: NDArray, flow: NDArray) -> NDArray:
     count, _, height, width = flow.shape
-    if width < 8 or not _in_reach(padded):
+    if width < 8 or not fits_32_bits(padded):
         return NotImplemented
     out = np.empty((count, height, width), np.float32)
     run_bands(_pull_rows, count * height, frozen(padded), frozen(flow), out, cost=4 * width)
@@ -83,18 +85,26 @@ def pull_back(padded: Any, flow: Any) -> Any:
 
 
 @helper
-def _mean(first: Any, warped: Any, at: int) -> Any:
-    return (_at(first, at) + _at(warped, at)) * 0.5
+def _mean(first: NDArray, warped: NDArray, at: int) -> Vector:
+    return (load8(first, at) + load8(warped, at)) * 0.5
 
 
 @helper
-def _change(first: Any, warped: Any, at: int) -> Any:
-    return _at(warped, at) - _at(first, at)
+def _change(first: NDArray, warped: NDArray, at: int) -> Vector:
+    return load8(warped, at) - load8(first, at)
 
 
 @helper
-def _term_row(
-    first: Any, warped: Any, us: Any, vs: Any, width: int, inner: bool, constancy: Any, out: Any, plane: int
+def term_row(
+    first: NDArray,
+    warped: NDArray,
+    us: NDArray,
+    vs: NDArray,
+    width: int,
+    inner: bool,
+    constancy: tuple[float, ...],
+    out: NDArray,
+    plane: int,
 ) -> None:
     """`first` and `warped` begin at the row above. The five terms go `plane` apart."""
     brightness, gradient, softness, floor = constancy
@@ -130,7 +140,7 @@ def _term_row(
             a12 += (wx * xx + wy * yy) * xy
             b1, b2 = b1 - wx * xx * xt - wy * xy * yt, b2 - wx * xy * xt - wy * yy * yt
         if len(us):
-            u, v = _at(us, at - width), _at(vs, at - width)
+            u, v = load8(us, at - width), load8(vs, at - width)
             b1, b2 = b1 + a11 * u + a12 * v, b2 + a12 * u + a22 * v
         known, to = abs(xx + xy + yy) < np.inf, at - width
         simd.store(out, to, simd.where(known, a11, 0))
@@ -142,7 +152,14 @@ def _term_row(
 
 @kernel
 def _term_rows(
-    first: Any, warped: Any, flow: Any, shape: Any, constancy: Any, out: Any, start: int, stop: int
+    first: NDArray,
+    warped: NDArray,
+    flow: NDArray,
+    shape: tuple[int, ...],
+    constancy: tuple[float, ...],
+    out: NDArray,
+    start: int,
+    stop: int,
 ) -> None:
     _, height, width = shape
     plane = height * width
@@ -150,10 +167,12 @@ def _term_rows(
         (image, y), above = divmod(row, height), max(row - 1, 0) * width
         us, vs = flow[row * width + image * plane :], flow[row * width + (image + 1) * plane :]
         terms = out[row * width + 4 * image * plane :]
-        _term_row(first[above:], warped[above:], us, vs, width, 0 < y < height - 1, constancy, terms, plane)
+        term_row(first[above:], warped[above:], us, vs, width, 0 < y < height - 1, constancy, terms, plane)
 
 
-def data_terms(first: Any, warped: Any, constancy: Any, flow: Any) -> Any:
+def data_terms(
+    first: NDArray, warped: NDArray, constancy: tuple[float, ...], flow: NDArray | None
+) -> NDArray:
     count, height, width = first.shape
     if width < 10:
         return NotImplemented

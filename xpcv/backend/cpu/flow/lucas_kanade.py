@@ -1,8 +1,7 @@
-"""Kernels for `flow._lucas_kanade`."""
-
-from typing import Any
+"""The kernel for an iteration of dense Lucas-Kanade flow."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import frozen, helper, kernel
@@ -16,18 +15,21 @@ from xpcv.backend.cpu.common.rows import (
     weigh,
 )
 from xpcv.backend.cpu.filters.separable import filter_two_down, prepared_taps
-from xpcv.backend.cpu.flow.constancy import _at, _in_reach, _pull_row, _term_row
+from xpcv.backend.cpu.flow.constancy import fits_32_bits, load8, pull_row, term_row
 from xpcv.backend.threads import run_bands
 
 
 @helper
-def _solve_row(terms: Any, pitch: int, flow: Any, y: int, damping: float, out: Any) -> None:
+def _solve_row(terms: NDArray, pitch: int, flow: NDArray, y: int, damping: float, out: NDArray) -> None:
     _, height, width = flow.shape
     for first in range(0, width, 8):
         x = min(first, width - 8)
-        a11, a12, a22 = _at(terms, x), _at(terms, x + pitch), _at(terms, x + 2 * pitch)
-        u, v = _at(flow, y * width + x), _at(flow, (height + y) * width + x)
-        r1, r2 = _at(terms, x + 3 * pitch) - a11 * u - a12 * v, _at(terms, x + 4 * pitch) - a12 * u - a22 * v
+        a11, a12, a22 = load8(terms, x), load8(terms, x + pitch), load8(terms, x + 2 * pitch)
+        u, v = load8(flow, y * width + x), load8(flow, (height + y) * width + x)
+        r1, r2 = (
+            load8(terms, x + 3 * pitch) - a11 * u - a12 * v,
+            load8(terms, x + 4 * pitch) - a12 * u - a22 * v,
+        )
         scale = 1 / (simd.maximum(a11 * a22 - a12 * a12, 0) + (a11 + a22 + damping) * damping)
         simd.store(out, y * width + x, u + ((a22 + damping) * r1 - a12 * r2) * scale)
         simd.store(out, (height + y) * width + x, v + ((a11 + damping) * r2 - a12 * r1) * scale)
@@ -35,20 +37,20 @@ def _solve_row(terms: Any, pitch: int, flow: Any, y: int, damping: float, out: A
 
 @kernel
 def _step_pairs(
-    first: Any,
-    padded: Any,
-    flow: Any,
-    constancy: Any,
-    taps: Any,
+    first: NDArray,
+    padded: NDArray,
+    flow: NDArray,
+    constancy: tuple[float, ...],
+    taps: NDArray,
     damping: float,
-    out: Any,
+    out: NDArray,
     start: int,
     stop: int,
 ) -> None:
     """Pairs of rows. The terms that they pool lie in a ring, a row's five side by side with their margins."""
     _, _, height, width = flow.shape
-    reach, pairs, depth = len(taps) // 2, (height + 1) // 2, min(len(taps) + 1, height)
-    margin = (reach + 7) // 8 * 8
+    radius, pairs, depth = len(taps) // 2, (height + 1) // 2, min(len(taps) + 1, height)
+    margin = (radius + 7) // 8 * 8
     pitch = (width + 2 * margin + 15) // 16 * 16
     size = 5 * pitch
     room = np.zeros((depth + 3) * size + 2 * LANES, np.float32)
@@ -58,46 +60,49 @@ def _step_pairs(
         np.zeros(size + LANES, np.float32),
         np.zeros(3 * width, np.float32),
     )
-    down, across = np.empty(len(taps) + 1, np.int64), np.arange(len(taps)) + margin - reach
+    down, across = np.empty(len(taps) + 1, np.int64), np.arange(len(taps)) + margin - radius
     row = known = 0
     for pair in range(start, stop):
         image, y = pair // pairs, pair % pairs * 2
         us, vs = flow[image, 0], flow[image, 1]
         if pair == start or y == 0:
-            known = max(y - reach, 0)
+            known = max(y - radius, 0)
             row = known - 2
-        while row < min(y + reach + 2, height):
+        while row < min(y + radius + 2, height):
             copy_row(warped, 0, warped, width, 2 * width)
             if 0 <= row + 1 < height:
-                _pull_row(
-                    padded[image], us[row + 1], vs[row + 1], row + 1, height, width, warped[2 * width :]
-                )
+                pull_row(padded[image], us[row + 1], vs[row + 1], row + 1, height, width, warped[2 * width :])
             if row >= known:
                 near, terms = first[image, max(row - 1, 0) * width :], room[row % depth * size + margin :]
-                _term_row(
-                    near, warped, us[row], vs[row], width, 0 < row < height - 1, constancy, terms, pitch
-                )
+                term_row(near, warped, us[row], vs[row], width, 0 < row < height - 1, constancy, terms, pitch)
             row += 1
         for i in range(len(down)):
-            down[i] = border_index(y + i - reach, height, MIRROR) % depth * size
+            down[i] = border_index(y + i - radius, height, MIRROR) % depth * size
         filter_two_down(lines, 0, size, room, size, down, taps)
         for second in range(min(2, height - y)):
             for term in range(5):
                 at = second * size + term * pitch
-                extend_line(lines, at + margin, width, 1, reach, MIRROR)
+                extend_line(lines, at + margin, width, 1, radius, MIRROR)
                 for x in range(0, width, LANES):
                     simd.store(pooled, term * pitch + x, weigh(lines, across, at + x, taps, 1))
             _solve_row(pooled, pitch, flow[image], y + second, damping, out[image])
 
 
-def step_windows(first: Any, padded: Any, flow: Any, constancy: Any, taps: Any, damping: float) -> Any:
+def step_windows(
+    first: NDArray,
+    padded: NDArray,
+    flow: NDArray,
+    constancy: tuple[float, ...],
+    taps: tuple[float, ...],
+    damping: float,
+) -> NDArray:
     count, height, width = first.shape
-    if width < 10 or not _in_reach(padded):
+    if width < 10 or not fits_32_bits(padded):
         return NotImplemented
     out, inputs = (
         np.empty(flow.shape, np.float32),
         (frozen(first).reshape(count, -1), frozen(padded), frozen(flow)),
     )
-    how = tuple(map(float, constancy)), prepared_taps(taps, np.float32)[0], damping
-    run_bands(_step_pairs, count * -(-height // 2), *inputs, *how, out, cost=40 * width)
+    options = tuple(map(float, constancy)), prepared_taps(taps, np.float32)[0], damping
+    run_bands(_step_pairs, count * -(-height // 2), *inputs, *options, out, cost=40 * width)
     return out

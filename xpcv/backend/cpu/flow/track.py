@@ -1,12 +1,12 @@
 """The kernel of the point tracker."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import to_cache_line
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
 
 _RAMP = np.arange(8, dtype=np.float32)
@@ -14,7 +14,14 @@ _RAMP = np.arange(8, dtype=np.float32)
 
 @helper
 def _copy_block(
-    planes: Any, shape: Any, image: int, left: int, top: int, rows: int, columns: int, out: Any
+    planes: NDArray,
+    shape: tuple[int, ...],
+    image: int,
+    left: int,
+    top: int,
+    rows: int,
+    columns: int,
+    out: NDArray,
 ) -> None:
     """Pixels from (left, top), with NaN outside the image. `columns` is a multiple of 8."""
     _, height, width = shape
@@ -31,24 +38,24 @@ def _copy_block(
 
 
 @helper
-def _across(source: Any, at: int, part: Any) -> Any:
+def _across(source: NDArray, at: int, part: float) -> Vector:
     left = simd.load(source, at, 8)
     return left + (simd.load(source, at + 1, 8) - left) * part
 
 
 @helper
 def _take_template(
-    source: Any,
+    source: NDArray,
     at: int,
     pitch: int,
-    x: Any,
-    y: Any,
+    x: float,
+    y: float,
     side: int,
-    unit: Any,
-    patch: Any,
-    template: Any,
+    unit: float,
+    patch: NDArray,
+    template: NDArray,
     base: int,
-) -> Any:
+) -> tuple[float, ...]:
     """Fill the template, in columns of 8, with its values and gradients, and return the gradients' moments.
 
     Gradients are 0 beyond the window and where pixels are missing.
@@ -79,8 +86,16 @@ def _take_template(
 
 @helper
 def _compare(
-    source: Any, at: int, pitch: int, x: Any, y: Any, side: int, template: Any, base: int, careful: bool
-) -> Any:
+    source: NDArray,
+    at: int,
+    pitch: int,
+    x: float,
+    y: float,
+    side: int,
+    template: NDArray,
+    base: int,
+    careful: bool,
+) -> tuple[float, ...]:
     """The gradients' moments if `careful`, which skips missing pixels, and their products with the change."""
     xx = xy = yy = xt = yt = simd.splat(np.float32(0), 8)
     for column in range(0, side, 8):
@@ -103,17 +118,17 @@ def _compare(
 
 @kernel
 def _refine_points(
-    first: Any,
-    second: Any,
-    shape: Any,
-    owners: Any,
-    points: Any,
-    floors: Any,
+    first: NDArray,
+    second: NDArray,
+    shape: tuple[int, ...],
+    owners: NDArray,
+    points: NDArray,
+    floors: NDArray,
     radius: int,
     iterations: int,
     tolerance: float,
-    places: Any,
-    firm: Any,
+    places: NDArray,
+    firm: NDArray,
     start: int,
     stop: int,
 ) -> None:
@@ -175,16 +190,16 @@ def _refine_points(
 
 
 def refine_tracks(
-    first: Any,
-    second: Any,
-    owners: Any,
-    points: Any,
-    guesses: Any,
-    floors: Any,
+    first: NDArray,
+    second: NDArray,
+    owners: NDArray,
+    points: NDArray,
+    guesses: NDArray,
+    floors: NDArray,
     radius: int,
     iterations: int,
     tolerance: float,
-) -> Any:
+) -> tuple[NDArray, NDArray]:
     places, firm = np.array(guesses, order="C"), np.zeros(len(points), bool)
     inputs = flat(first), flat(second), first.shape, frozen(owners), frozen(points), frozen(floors)
     run_bands(

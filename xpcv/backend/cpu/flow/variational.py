@@ -1,12 +1,13 @@
 """The kernel that relaxes variational flow."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, helper, kernel
 from xpcv.backend.cpu.common.rows import copy_row, to_cache_line
+from xpcv.backend.cpu.common.simd import Vector
+from xpcv.backend.cpu.flow.constancy import load8
 from xpcv.backend.threads import run_bands
 
 # The planes of a row in the ring. Each holds the even columns, and then the odd.
@@ -14,33 +15,28 @@ _M11, _M12, _M22, _B1, _B2, _RIGHT, _DOWN, _DU, _DV, _PLANES = range(10)
 
 
 @helper
-def _at(array: Any, index: int) -> Any:
-    return simd.load(array, index, 8)
-
-
-@helper
-def _tie(lines: Any, own: int, other: int, pitch: int, softness: float) -> Any:
+def _tie(lines: NDArray, own: int, other: int, pitch: int, softness: float) -> tuple[Vector, ...]:
     """`lines` holds u, v and the stiffness, `pitch` apart. Returns the tie, and its pull on u and on v."""
-    du, dv = _at(lines, other) - _at(lines, own), _at(lines, other + pitch) - _at(lines, own + pitch)
-    tie = simd.minimum(_at(lines, own + 2 * pitch), _at(lines, other + 2 * pitch))
+    du, dv = load8(lines, other) - load8(lines, own), load8(lines, other + pitch) - load8(lines, own + pitch)
+    tie = simd.minimum(load8(lines, own + 2 * pitch), load8(lines, other + 2 * pitch))
     if softness:
         tie /= simd.sqrt(du * du + dv * dv + softness * softness)
     return tie, tie * du, tie * dv
 
 
 @helper
-def _split(ring: Any, at: int, half: int, values: Any) -> None:
+def _split(ring: NDArray, at: int, half: int, values: Vector) -> None:
     simd.store(ring, at, simd.strided(values, 0, 2))
     simd.store(ring, at + half, simd.strided(values, 1, 2))
 
 
 @helper
 def _enter_row(
-    ring: Any,
+    ring: NDArray,
     to: int,
     half: int,
-    lines: Any,
-    rows: Any,
+    lines: NDArray,
+    rows: tuple[int, ...],
     pitch: int,
     width: int,
     softness: float,
@@ -58,7 +54,7 @@ def _enter_row(
             _tie(lines, own + x, above + x, pitch, softness),
         )
         total, at = right[0] + down[0] + left[0] + up[0], 9 * pitch + x
-        a11, a12, a22 = _at(lines, at), _at(lines, at + pitch), _at(lines, at + 2 * pitch)
+        a11, a12, a22 = load8(lines, at), load8(lines, at + pitch), load8(lines, at + 2 * pitch)
         scale = factor / simd.maximum(
             simd.maximum(a11 * a22 - a12 * a12, 0) + total * (a11 + a22 + total), 1e-30
         )
@@ -70,13 +66,13 @@ def _enter_row(
             ring,
             slot + 2 * half * _B1,
             half,
-            _at(lines, at + 3 * pitch) + right[1] + down[1] + left[1] + up[1],
+            load8(lines, at + 3 * pitch) + right[1] + down[1] + left[1] + up[1],
         )
         _split(
             ring,
             slot + 2 * half * _B2,
             half,
-            _at(lines, at + 4 * pitch) + right[2] + down[2] + left[2] + up[2],
+            load8(lines, at + 4 * pitch) + right[2] + down[2] + left[2] + up[2],
         )
         _split(ring, slot + 2 * half * _RIGHT, half, right[0])
         _split(ring, slot + 2 * half * _DOWN, half, down[0])
@@ -85,45 +81,45 @@ def _enter_row(
 
 
 @helper
-def _relax_row(ring: Any, rows: Any, half: int, odd: int, count: int, keep: float) -> None:
+def _relax_row(ring: NDArray, rows: tuple[int, ...], half: int, odd: int, count: int, keep: float) -> None:
     """Update the even or the odd columns of the middle one of three `rows`."""
     above, own, below = rows[0] + odd * half, rows[1] + odd * half, rows[2] + odd * half
     before, pitch = rows[1] if odd else rows[1] + half - 1, 2 * half
     for x in range(0, count, 8):
-        left, right = _at(ring, before + _RIGHT * pitch + x), _at(ring, own + _RIGHT * pitch + x)
-        up, down = _at(ring, above + _DOWN * pitch + x), _at(ring, own + _DOWN * pitch + x)
+        left, right = load8(ring, before + _RIGHT * pitch + x), load8(ring, own + _RIGHT * pitch + x)
+        up, down = load8(ring, above + _DOWN * pitch + x), load8(ring, own + _DOWN * pitch + x)
         u, v = _DU * pitch + x, _DV * pitch + x
         r1 = (
-            _at(ring, own + _B1 * pitch + x)
-            + left * _at(ring, before + u)
-            + right * _at(ring, before + u + 1)
+            load8(ring, own + _B1 * pitch + x)
+            + left * load8(ring, before + u)
+            + right * load8(ring, before + u + 1)
         )
-        r1 += up * _at(ring, above + u) + down * _at(ring, below + u)
+        r1 += up * load8(ring, above + u) + down * load8(ring, below + u)
         r2 = (
-            _at(ring, own + _B2 * pitch + x)
-            + left * _at(ring, before + v)
-            + right * _at(ring, before + v + 1)
+            load8(ring, own + _B2 * pitch + x)
+            + left * load8(ring, before + v)
+            + right * load8(ring, before + v + 1)
         )
-        r2 += up * _at(ring, above + v) + down * _at(ring, below + v)
-        m12 = _at(ring, own + _M12 * pitch + x)
+        r2 += up * load8(ring, above + v) + down * load8(ring, below + v)
+        m12 = load8(ring, own + _M12 * pitch + x)
         simd.store(
-            ring, own + u, _at(ring, own + u) * keep + _at(ring, own + _M11 * pitch + x) * r1 + m12 * r2
+            ring, own + u, load8(ring, own + u) * keep + load8(ring, own + _M11 * pitch + x) * r1 + m12 * r2
         )
         simd.store(
-            ring, own + v, _at(ring, own + v) * keep + m12 * r1 + _at(ring, own + _M22 * pitch + x) * r2
+            ring, own + v, load8(ring, own + v) * keep + m12 * r1 + load8(ring, own + _M22 * pitch + x) * r2
         )
 
 
 @kernel
 def _relax_rows(
-    terms: Any,
-    flow: Any,
-    stiffness: Any,
-    shape: Any,
+    terms: NDArray,
+    flow: NDArray,
+    stiffness: NDArray,
+    shape: tuple[int, ...],
     softness: float,
     turns: int,
     factor: float,
-    out: Any,
+    out: NDArray,
     start: int,
     stop: int,
 ) -> None:
@@ -181,7 +177,9 @@ def _relax_rows(
                     out[to + width - 1] = flow[to + width - 1] + ring[at + width // 2]
 
 
-def relax_flow(terms: Any, flow: Any, stiffness: Any, softness: float, sweeps: int, factor: float) -> Any:
+def relax_flow(
+    terms: NDArray, flow: NDArray, stiffness: NDArray, softness: float, sweeps: int, factor: float
+) -> NDArray:
     out, (count, height, width) = np.empty(flow.shape, np.float32), stiffness.shape
     arguments = (
         flat(terms),

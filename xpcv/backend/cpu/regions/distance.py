@@ -1,15 +1,14 @@
-"""Kernels for `regions._distance`."""
-
-from typing import Any
+"""The kernel for the distance transform."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common.jit import flat, kernel
 from xpcv.backend.threads import run_bands
 
 
 @kernel
-def _down_columns(source: Any, height: int, width: int, out: Any, start: int, stop: int) -> None:
+def _down_columns(source: NDArray, height: int, width: int, out: NDArray, start: int, stop: int) -> None:
     """The distance within each column, for whole images. `height` or more means that there is none."""
     for image in range(start, stop):
         top = image * height
@@ -24,7 +23,7 @@ def _down_columns(source: Any, height: int, width: int, out: Any, start: int, st
 
 
 @kernel
-def _along_rows(down: Any, height: int, out: Any, start: int, stop: int) -> None:
+def _along_rows(down: NDArray, height: int, out: NDArray, start: int, stop: int) -> None:
     """The lower envelope of one parabola for each column (Felzenszwalb and Huttenlocher 2012)."""
     width = down.shape[1]
     columns, lifts, begins = np.empty(width), np.empty(width), np.empty(width + 1)
@@ -56,7 +55,7 @@ def _along_rows(down: Any, height: int, out: Any, start: int, stop: int) -> None
             out[row, x] = np.sqrt(np.float32(gap * gap + rise * rise))
 
 
-def distance_to_false(planes: Any) -> Any:
+def distance_to_false(planes: NDArray) -> NDArray:
     count, height, width = planes.shape
     down, out = (np.empty((count * height, width), dtype) for dtype in (np.uint32, np.float32))
     run_bands(_down_columns, count, flat(planes), height, width, down, cost=height * width)

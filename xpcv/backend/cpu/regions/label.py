@@ -1,8 +1,7 @@
 """Kernels for connected components, which join the runs of each row to those of the row above."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, helper, kernel
@@ -11,7 +10,7 @@ from xpcv.backend.threads import run_bands
 
 
 @helper
-def find_root(parent: Any, item: int) -> int:
+def find_root(parent: NDArray, item: int) -> int:
     while parent[np.uint64(item)] != item:
         parent[np.uint64(item)] = parent[np.uint64(parent[np.uint64(item)])]
         item = parent[np.uint64(item)]
@@ -19,7 +18,7 @@ def find_root(parent: Any, item: int) -> int:
 
 
 @helper
-def _join_rows(runs: Any, parent: Any, first_run: Any, row: int, slack: int) -> None:
+def _join_rows(runs: NDArray, parent: NDArray, first_run: NDArray, row: int, slack: int) -> None:
     """`runs` holds the start, end and value of each run. A `slack` of 1 lets corners touch."""
     above, end = first_run[row - 1], first_run[row]
     for run in range(end, first_run[row + 1]):
@@ -37,7 +36,14 @@ def _join_rows(runs: Any, parent: Any, first_run: Any, row: int, slack: int) -> 
 
 @kernel
 def _scan_rows(
-    source: Any, shape: Any, slack: int, first_run: Any, runs: Any, parent: Any, start: int, stop: int
+    source: NDArray,
+    shape: tuple[int, ...],
+    slack: int,
+    first_run: NDArray,
+    runs: NDArray,
+    parent: NDArray,
+    start: int,
+    stop: int,
 ) -> int:
     """With no room for `runs`, count each row's into `first_run`. Otherwise list and join them."""
     _, height, width = shape
@@ -68,7 +74,9 @@ def _scan_rows(
 
 
 @kernel
-def _number_runs(height: int, slack: int, seams: Any, first_run: Any, runs: Any, parent: Any) -> None:
+def _number_runs(
+    height: int, slack: int, seams: NDArray, first_run: NDArray, runs: NDArray, parent: NDArray
+) -> None:
     """Join the bands, and put each run's label in place of its value."""
     for row in seams:
         if row % height:
@@ -82,7 +90,7 @@ def _number_runs(height: int, slack: int, seams: Any, first_run: Any, runs: Any,
 
 
 @kernel
-def _paint_rows(first_run: Any, runs: Any, width: int, out: Any, start: int, stop: int) -> None:
+def _paint_rows(first_run: NDArray, runs: NDArray, width: int, out: NDArray, start: int, stop: int) -> None:
     line = np.empty(width + 16, np.int32)
     nothing = simd.splat(np.int32(0), 16)
     for row in range(start, stop):
@@ -95,7 +103,7 @@ def _paint_rows(first_run: Any, runs: Any, width: int, out: Any, start: int, sto
         copy_row(out, row * width, line, 0, width)
 
 
-def connected_components(values: Any, connectivity: int) -> Any:
+def connected_components(values: NDArray, connectivity: int) -> NDArray:
     count, height, width = values.shape
     rows, slack = count * height, int(connectivity == 8)
     kind = np.promote_types(values.dtype, np.int32)

@@ -1,8 +1,7 @@
-"""Kernels for `regions._threshold`."""
-
-from typing import Any
+"""The kernel for the histogram of Otsu's threshold."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import frozen, kernel
@@ -11,7 +10,7 @@ from xpcv.backend.threads import run_bands
 
 
 @kernel
-def _total_rows(planes: Any, frames: Any, bins: int, shift: int, start: int, stop: int) -> Any:
+def _total_rows(planes: NDArray, frames: NDArray, bins: int, shift: int, start: int, stop: int) -> NDArray:
     width, highest = planes.shape[1], (bins << shift) - 1
     totals = np.zeros((len(frames), bins, 2), np.int64)
     line, places = np.zeros(round_up(width), np.float32), np.empty(round_up(width), np.int32)
@@ -30,7 +29,10 @@ def _total_rows(planes: Any, frames: Any, bins: int, shift: int, start: int, sto
     return totals
 
 
-def level_totals(planes: Any, low: Any, span: Any, per_span: float, bins: int, shift: int) -> Any:
+def level_totals(
+    planes: NDArray, low: NDArray, span: NDArray, per_span: float, bins: int, shift: int
+) -> NDArray:
     frames = np.stack([low, span, per_span * 2**shift / np.maximum(span, 1e-30)], axis=1)
     rows = frozen(planes).reshape(-1, planes.shape[2])
-    return sum(run_bands(_total_rows, len(rows), rows, frozen(frames), bins, shift, cost=rows.shape[1]))
+    first, *others = run_bands(_total_rows, len(rows), rows, frozen(frames), bins, shift, cost=rows.shape[1])
+    return sum(others, first)

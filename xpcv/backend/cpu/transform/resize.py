@@ -1,8 +1,7 @@
 """The kernel for resizing and pyramids."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.gathers import gather, shuffle
@@ -13,7 +12,7 @@ from xpcv.backend.threads import run_bands
 
 
 @kernel
-def _lay_out(columns: Any, across: Any, channels: int) -> Any:
+def _lay_out(columns: NDArray, across: NDArray, channels: int) -> tuple[NDArray, NDArray, NDArray, int]:
     """For each eight elements of a row of the result and each tap: the least place that they read, how far
     beyond that each does, and the weights. Also the farthest of all."""
     wanted, taps = columns.shape
@@ -35,7 +34,9 @@ def _lay_out(columns: Any, across: Any, channels: int) -> Any:
 
 
 @helper
-def _weigh_across(line: Any, layout: Any, taps: int, done: Any) -> None:
+def _weigh_across(
+    line: NDArray, layout: tuple[NDArray, NDArray, NDArray, int], taps: int, done: NDArray
+) -> None:
     """Unless the row shrinks by more than half, one or two loads hold all that eight elements need."""
     bases, offsets, weights, farthest = layout
     for block in range(len(bases) // taps):
@@ -55,14 +56,14 @@ def _weigh_across(line: Any, layout: Any, taps: int, done: Any) -> None:
 
 @kernel
 def _resample_rows(
-    source: Any,
-    shape: Any,
-    rows: Any,
-    down: Any,
-    columns: Any,
-    across: Any,
-    layout: Any,
-    out: Any,
+    source: NDArray,
+    shape: tuple[int, ...],
+    rows: NDArray,
+    down: NDArray,
+    columns: NDArray,
+    across: NDArray,
+    layout: tuple[NDArray, NDArray, NDArray, int],
+    out: NDArray,
     start: int,
     stop: int,
 ) -> None:
@@ -91,13 +92,13 @@ def _resample_rows(
             store_rounded(out[row], x, simd.load(done, x, LANES), wanted - x)
 
 
-def resample(stack: Any, rows: Any, columns: Any) -> Any:
+def resample(stack: NDArray, rows: tuple[NDArray, NDArray], columns: tuple[NDArray, NDArray]) -> NDArray:
     count, _, width, channels = stack.shape
     if width * channels >= 2**31:
         return NotImplemented
     (height, _), (wanted, taps) = rows[0].shape, columns[0].shape
     out, tables = np.empty((count, height, wanted, channels), stack.dtype), [*map(frozen, (*rows, *columns))]
-    how = *tables, _lay_out(*tables[2:], channels), out.reshape(count * height, -1)
+    options = *tables, _lay_out(*tables[2:], channels), out.reshape(count * height, -1)
     cost = (width + wanted * taps / 2) * channels
-    run_bands(_resample_rows, count * height, rows_with_slack(stack), stack.shape, *how, cost=cost)
+    run_bands(_resample_rows, count * height, rows_with_slack(stack), stack.shape, *options, cost=cost)
     return out

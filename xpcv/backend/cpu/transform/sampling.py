@@ -5,7 +5,7 @@ float32 vectors; all others go pixel by pixel in float64.
 """
 
 import math
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,9 +26,11 @@ _STRIP = 2048  # pixels of a row taken at once
 _AHEAD = 3  # rows of the source asked for before they are needed
 _STEPS = np.arange(8, dtype=np.float32)
 
+Number = TypeVar("Number", float, Vector)
+
 
 @helper
-def _weight(part: Any, tap: int, order: int) -> Any:
+def _weight(part: Number, tap: int, order: int) -> Number:
     """Of a scalar or a vector, for orders 1 and 3."""
     if order == 1:
         return part if tap else 1 - part
@@ -37,7 +39,16 @@ def _weight(part: Any, tap: int, order: int) -> Any:
 
 
 @helper
-def _note_block(x: Any, y: Any, origin: Any, shape: Any, order: int, places: Any, parts: Any, at: int) -> int:
+def _note_block(
+    x: Vector,
+    y: Vector,
+    origin: tuple[int, ...],
+    shape: tuple[int, ...],
+    order: int,
+    places: NDArray,
+    parts: NDArray,
+    at: int,
+) -> int:
     """Record eight positions, given as offsets within int32 from a whole pixel, and say where they lie."""
     _, height, width, channels = shape
     left, top, margin = simd.floor(x), simd.floor(y), order >> 1
@@ -54,16 +65,16 @@ def _note_block(x: Any, y: Any, origin: Any, shape: Any, order: int, places: Any
 
 @kernel
 def _locate_nearest(
-    m: Any,
-    xy: Any,
+    m: NDArray,
+    xy: NDArray,
     given: int,
     y: int,
     first: int,
     count: int,
-    shape: Any,
+    shape: tuple[int, ...],
     snap: float,
-    places: Any,
-    kinds: Any,
+    places: NDArray,
+    kinds: NDArray,
 ) -> None:
     """In float64, since a rounding error would pick another pixel."""
     _, height, width, channels = shape
@@ -84,7 +95,15 @@ def _locate_nearest(
 
 @kernel
 def _locate_projected(
-    m: Any, y: int, first: int, count: int, shape: Any, order: int, places: Any, parts: Any, kinds: Any
+    m: NDArray,
+    y: int,
+    first: int,
+    count: int,
+    shape: tuple[int, ...],
+    order: int,
+    places: NDArray,
+    parts: NDArray,
+    kinds: NDArray,
 ) -> None:
     for run in range(0, count, _RUN):
         middle = first + run + _RUN // 2
@@ -104,7 +123,14 @@ def _locate_projected(
 
 @kernel
 def _locate_given(
-    xy: Any, first: int, count: int, shape: Any, order: int, places: Any, parts: Any, kinds: Any
+    xy: NDArray,
+    first: int,
+    count: int,
+    shape: tuple[int, ...],
+    order: int,
+    places: NDArray,
+    parts: NDArray,
+    kinds: NDArray,
 ) -> None:
     for at in range(0, count - 7, 8):
         pairs, kinds[at >> 3] = simd.load(xy, first + 2 * at, 16), _EXACT
@@ -114,7 +140,9 @@ def _locate_given(
 
 
 @helper
-def _blend_bytes(source: Any, base: int, span: int, channels: int, places: Any, parts: Any, at: int) -> Any:
+def _blend_bytes(
+    source: NDArray, base: int, span: int, channels: int, places: NDArray, parts: NDArray, at: int
+) -> Vector:
     """Eight pixels of up to four bytes each, as words. One load holds a pixel and its right neighbour."""
     x, y = simd.load(parts, at, 8), simd.load(parts, _STRIP + at, 8)
     upper = gather(source, base, places, at, 8, np.uint64)
@@ -132,7 +160,7 @@ def _blend_bytes(source: Any, base: int, span: int, channels: int, places: Any, 
 
 
 @helper
-def _blend_gray(source: Any, base: int, span: int, places: Any, parts: Any, at: int) -> Any:
+def _blend_gray(source: NDArray, base: int, span: int, places: NDArray, parts: NDArray, at: int) -> Vector:
     x, y = simd.load(parts, at, 8), simd.load(parts, _STRIP + at, 8)
     upper = simd.reinterpret(gather(source, base, places, at, 8, np.uint64), np.float32)
     lower = simd.reinterpret(gather(source, base + span, places, at, 8, np.uint64), np.float32)
@@ -143,16 +171,16 @@ def _blend_gray(source: Any, base: int, span: int, places: Any, parts: Any, at: 
 
 @kernel
 def _blend_blocks(
-    source: Any,
+    source: NDArray,
     base: int,
-    shape: Any,
+    shape: tuple[int, ...],
     order: int,
     top: float,
-    places: Any,
-    parts: Any,
+    places: NDArray,
+    parts: NDArray,
     first: int,
     last: int,
-    out: Any,
+    out: NDArray,
     to: int,
 ) -> int:
     """Write a strip's pixels first..last, and return where it stopped: early, at a block that meets NaN,
@@ -209,16 +237,16 @@ def _has_value(x: float, y: float, shape: tuple[int, ...], border: int, limits: 
 
 @helper
 def _sample_pixel(
-    source: Any,
+    source: NDArray,
     base: int,
-    shape: Any,
+    shape: tuple[int, ...],
     x: float,
     y: float,
     order: int,
     border: int,
     limits: tuple[float, ...],
     top: float,
-    out: Any,
+    out: NDArray,
     to: int,
 ) -> bool:
     """Write one pixel, or return False where it takes the fill."""
@@ -244,17 +272,17 @@ def _sample_pixel(
 
 @kernel
 def _sample_rows(
-    source: Any,
-    shape: Any,
-    matrices: Any,
-    xy: Any,
-    size: Any,
+    source: NDArray,
+    shape: tuple[int, ...],
+    matrices: NDArray,
+    xy: NDArray,
+    size: tuple[int, ...],
     order: int,
     border: int,
-    fill: Any,
+    fill: NDArray,
     limits: tuple[float, ...],
     top: float,
-    out: Any,
+    out: NDArray,
     start: int,
     stop: int,
 ) -> None:
@@ -269,7 +297,7 @@ def _sample_rows(
         image, y = row // rows, row % rows
         base, m = image * height * width * channels, matrices[image % len(matrices)]
         for first in range(0, columns, _STRIP):
-            at: Any = np.int64(0)
+            at = int(np.int64(0))  # a literal would compile the callees twice
             count = min(_STRIP, columns - first)
             given, to = 2 * (row * columns + first) % max(len(xy), 1), (row * columns + first) * channels
             if vectors and order == 0:

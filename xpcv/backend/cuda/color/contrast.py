@@ -12,8 +12,8 @@ def block_statistics(planes: Array, largest: float) -> Array:
     return out
 
 
-def summarize_rows(rows: Array, limits: tuple[float, ...], gains: tuple[float, ...]) -> Array:
+def summarize_rows(rows: Array, options: tuple[float, ...], gains: tuple[float, ...]) -> Array:
     _, count, length = rows.shape
     out = empty((7, count), "float32", rows)
-    launch("color.contrast.merge_rows", count, (32, 6), rows, out, length, *limits, gains)
+    launch("color.contrast.merge_rows", count, (32, 6), rows, out, length, *options, gains)
     return out

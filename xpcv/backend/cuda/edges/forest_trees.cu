@@ -30,7 +30,7 @@ __device__ inline u32 word_below(u32 word) { return __shfl_down_sync(ALL_LANES, 
 
 // One warp for each patch: a lane has half a row, and keeps its colours and votes in registers across the trees.
 __global__ void paint_patches(const int* __restrict__ leaves, const u16* __restrict__ masks, const u8* __restrict__ colors,
-                              int* votes, i64 total, int rows, int columns, int used, int height, int width, int reach) {
+                              int* votes, i64 total, int rows, int columns, int used, int height, int width, int radius) {
   const i64 window = thread_index() / 32;
   if (window >= total) return;
   int any = 0;
@@ -58,7 +58,7 @@ __global__ void paint_patches(const int* __restrict__ leaves, const u16* __restr
       const u32 inside = (segment & 1 ? low : ~low) & (segment & 2 ? high : ~high) & 0xffff;
       if (!__any_sync(ALL_LANES, inside)) continue;
       u32 near = inside;
-      for (int step = 0; step < reach; step++) near = (near | near << 1 | near >> 1 | word_above(near) | word_below(near)) & 0xffff;
+      for (int step = 0; step < radius; step++) near = (near | near << 1 | near >> 1 | word_above(near) | word_below(near)) & 0xffff;
       u64 sums = 0;  // three colours and a count, in 16 bits each
 #pragma unroll
       for (int i = 0; i < 8; i++)

@@ -26,9 +26,9 @@ def descend(channels: Array, features: tuple[int, ...], roots: Array, nodes: Arr
     return out
 
 
-def paint_masks(leaves: Array, masks: Array, colors: Array, reach: int) -> Array:
+def paint_masks(leaves: Array, masks: Array, colors: Array, radius: int) -> Array:
     count, _, height, width = colors.shape
     votes, total = zeros((count, height, width), "int32", leaves), math.prod(leaves.shape[:3])
     sizes = total, *leaves.shape[1:], height, width
-    launch_each("edges.forest_trees.paint_patches", 32 * total, leaves, masks, colors, votes, *sizes, reach)
+    launch_each("edges.forest_trees.paint_patches", 32 * total, leaves, masks, colors, votes, *sizes, radius)
     return votes

@@ -1,4 +1,4 @@
-"""Launchers for `edges._learned`."""
+"""Launchers for the input and the thinning of the learned detectors."""
 
 from xpcv._typing import Array
 from xpcv.backend.cuda.common.launcher import blocks, empty, launch, launch_each

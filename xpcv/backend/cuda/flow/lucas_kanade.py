@@ -2,7 +2,7 @@
 
 from xpcv._typing import Array
 from xpcv.backend.arrays import namespace
-from xpcv.backend.cuda.common.launcher import blocks, empty, launch
+from xpcv.backend.cuda.common.launcher import Argument, blocks, empty, launch
 from xpcv.backend.cuda.filters.separable import correlate_separable
 from xpcv.backend.cuda.flow.constancy import linearize
 
@@ -23,7 +23,16 @@ def refine_by_windows(
         out = empty((count, 2, height, width), "float32", first)
         if radius <= _MAX_RADIUS:
             tiles = count * blocks(height, 16) * blocks(width, 32)
-            arguments = first, second, flow, out, *flow.shape[2:], height, width, constancy
+            arguments: tuple[Argument, ...] = (
+                first,
+                second,
+                flow,
+                out,
+                *flow.shape[2:],
+                height,
+                width,
+                constancy,
+            )
             launch("flow.lucas_kanade.step_tiles", tiles, 256, *arguments, taps[radius:], radius, damping)
         else:
             terms, flow = linearize(first, second, flow, constancy, whole=True)

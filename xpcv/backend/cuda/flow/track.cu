@@ -19,7 +19,7 @@ struct Window {
   }
 };
 
-// A block is one warp and follows one point. The template, with a rim of one pixel, is in shared memory.
+// A block is one warp and follows one point. The template, with a border of one pixel, is in shared memory.
 __global__ void refine_points(const float* __restrict__ first, const float* __restrict__ second, const i64* __restrict__ owners,
                               const float* __restrict__ points, const float* __restrict__ guesses, const float* __restrict__ floors,
                               float* places, bool* firm, int height, int width, int radius, int iterations, float tolerance) {

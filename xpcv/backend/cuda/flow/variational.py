@@ -14,10 +14,10 @@ def relax_flow(
     tiles = count * blocks(height, 32) * blocks(width, 32)
     for left in range(sweeps, 0, -_SWEEPS_A_LAUNCH):
         out, now = empty(flow.shape, "float32", flow), min(left, _SWEEPS_A_LAUNCH)
-        how = height, width, softness, now, factor, now == left
-        launch("flow.variational.relax_tiles", tiles, (24, 24), terms, flow, stiffness, steps, out, *how)
+        options = height, width, softness, now, factor, now == left
+        launch("flow.variational.relax_tiles", tiles, (24, 24), terms, flow, stiffness, steps, out, *options)
         steps = out
-    return steps
+    return flow if steps is None else steps
 
 
 def refine_by_relaxing(

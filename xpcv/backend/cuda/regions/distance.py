@@ -1,4 +1,4 @@
-"""Launchers for `regions._distance`."""
+"""The launcher for the distance transform."""
 
 from xpcv._typing import Array
 from xpcv.backend.cuda.common.launcher import blocks, empty, launch

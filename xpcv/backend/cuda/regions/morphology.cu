@@ -4,7 +4,7 @@ template <class T> __device__ inline T pick(T a, T b, bool greatest) {
   return a != a || (greatest ? a > b : a < b) ? a : b;
 }
 
-// A block makes `span` of the `width` elements of one row, in two shared lines that reach `margin` further on both sides.
+// A block makes `span` of the `width` elements of one row, in two shared lines that radius `margin` further on both sides.
 template <class T>
 __global__ void disc_extremes(const T* __restrict__ planes, T* out, int height, int width, int channels, const int* __restrict__ growth,
                               int rows, int span, int margin, bool greatest) {

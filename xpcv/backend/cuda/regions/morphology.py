@@ -1,4 +1,4 @@
-"""Launchers for erosion, dilation and the distance transform."""
+"""The launcher for erosion and dilation."""
 
 import numpy as np
 

@@ -3,7 +3,7 @@
 from xpcv._typing import Array
 from xpcv.backend.arrays import dtype_name, is_host, like
 from xpcv.backend.borders import BORDERS
-from xpcv.backend.cuda.common.launcher import BLOCK, blocks, empty, launch
+from xpcv.backend.cuda.common.launcher import BLOCK, Argument, blocks, empty, launch
 from xpcv.backend.dtypes import PIXEL_TYPES
 
 _MAX_GRID_Y = 65535
@@ -27,7 +27,7 @@ def sample_positions(
     out, total = empty((count, *xy.shape[1:3], stack.shape[3]), stack.dtype, stack), count * per_image
     channels, groups = _channel_groups(stack.shape[3])
     source = *stack.shape[1:], BORDERS.index(border), fill, fill.shape[0] == 1
-    arguments = stack, xy, out, total, per_image, xy.shape[0] == 1, *source, *limits[:2]
+    arguments: tuple[Argument, ...] = stack, xy, out, total, per_image, xy.shape[0] == 1, *source, *limits[:2]
     launch(
         "transform.sampling.sample_positions",
         (blocks(total, BLOCK), groups),
@@ -58,7 +58,7 @@ def sample_projected(
     out = empty((stack.shape[0], *shape, stack.shape[3]), stack.dtype, stack)
     channels, groups = _channel_groups(stack.shape[3])
     source = *stack.shape[1:], BORDERS.index(border), fill, fill.shape[0] == 1
-    arguments = stack, *given, one_matrix, inverted, out, *shape, *source, *limits
+    arguments: tuple[Argument, ...] = stack, *given, one_matrix, inverted, out, *shape, *source, *limits
     grid = stack.shape[0] * blocks(shape[0], 64) * blocks(shape[1], 32), groups
     launch("transform.sampling.sample_patches", grid, (32, 4), *arguments, ORDER=order, CHANNELS=channels)
     return out

@@ -1,15 +1,15 @@
 """The stored form of a forest, which holds no pointer that a damaged file could aim elsewhere.
 
 Each tree lists its nodes level by level. `sizes` counts each tree's nodes and `splits` marks those with a
-test,
-whose `features` and `thresholds` follow in order. `drawn` marks the leaves that have one of the `masks`.
+test, whose `features` and `thresholds` follow in order. `drawn` marks the leaves with one of the `masks`.
 """
 
 import hashlib
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from xpcv._typing import Tree
 from xpcv.backend.arrays import map_arrays
 
 _TYPES = {
@@ -20,21 +20,21 @@ _TYPES = {
     "drawn": bool,
     "masks": np.uint16,
 }
-_MOST_LEVELS = 65
+_MAX_LEVELS = 65
 
 
-def fingerprint(data: Any, options: dict[str, int]) -> str:
+def fingerprint(data: Tree, options: dict[str, int]) -> str:
     """A short name for a training job, so that a checkpoint is never used for another."""
     digest = hashlib.sha256(repr(options).encode())
     map_arrays(lambda array: digest.update(repr(array.shape).encode() + array.tobytes()), data)
     return digest.hexdigest()[:12]
 
 
-def join_trees(trees: list[dict[str, Any]]) -> dict[str, Any]:
+def join_trees(trees: list[dict[str, NDArray]]) -> dict[str, NDArray]:
     return {name: np.concatenate([tree[name] for tree in trees]) for name in _TYPES}
 
 
-def check_tree(stored: dict[str, Any], feature_count: int) -> dict[str, Any]:
+def check_tree(stored: dict[str, NDArray], feature_count: int) -> dict[str, NDArray]:
     """Return one tree or several, or raise ValueError unless every path ends at a leaf within them."""
     for name, dtype in _TYPES.items():
         if stored[name].dtype != dtype or stored[name].shape[1:] != ((2, 16) if name == "masks" else ()):
@@ -50,14 +50,14 @@ def check_tree(stored: dict[str, Any], feature_count: int) -> dict[str, Any]:
         raise ValueError("it is damaged: its arrays do not fit one another")
     for tree in np.split(splits, np.cumsum(sizes)[:-1]):
         start, stop = 0, 1
-        for _ in range(_MOST_LEVELS):
+        for _ in range(_MAX_LEVELS):
             start, stop = stop, stop + 2 * int(tree[start:stop].sum())
         if not start == stop == len(tree):
             raise ValueError("it is damaged: its nodes do not form trees")
     return stored
 
 
-def link_trees(stored: dict[str, Any], feature_count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def link_trees(stored: dict[str, NDArray], feature_count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The roots, nodes and masks that detection runs on."""
     check_tree(stored, feature_count)
     sizes, splits, features, thresholds, drawn, masks = (stored[name] for name in _TYPES)

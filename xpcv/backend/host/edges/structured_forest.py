@@ -5,9 +5,8 @@ of pairs. At each node the first principal component of those bits splits the pa
 the test that separates the classes best, by Gini impurity, becomes the node's.
 """
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.host.common.loops import kernel
 from xpcv.backend.threads import run_bands
@@ -20,7 +19,15 @@ _BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.float32)
 
 
 @kernel
-def _cut_patches(labels: Any, draws: Any, quota: int, pairs: Any, places: Any, masks: Any, bits: Any) -> int:
+def _cut_patches(
+    labels: NDArray,
+    draws: NDArray,
+    quota: int,
+    pairs: NDArray,
+    places: NDArray,
+    masks: NDArray,
+    bits: NDArray,
+) -> int:
     """Take patches at `draws` (annotation, row, column): `quota` with a boundary, and as many without."""
     taken, size = np.zeros(2, np.int64), 0
     seen, patch = np.empty(4, np.int32), np.empty(_SIDE * _SIDE, np.uint8)
@@ -51,7 +58,7 @@ def _cut_patches(labels: Any, draws: Any, quota: int, pairs: Any, places: Any, m
 
 
 @kernel(reassociate=True)
-def _two_classes(bits: Any, members: Any, first: int, unpacked: Any) -> Any:
+def _two_classes(bits: NDArray, members: NDArray, first: int, unpacked: NDArray) -> NDArray:
     """Which side of the mean each member lies on, along the principal axis of some of its bytes."""
     size, count = 8 * _NODE_BYTES, min(len(members), _PCA_SAMPLES)
     points, mean = np.empty((count, size), np.float32), np.zeros(size, np.float32)
@@ -90,7 +97,14 @@ def _two_classes(bits: Any, members: Any, first: int, unpacked: Any) -> Any:
 
 @kernel
 def _measure(
-    values: Any, corners: Any, pitches: Any, members: Any, tests: Any, out: Any, start: int, stop: int
+    values: NDArray,
+    corners: NDArray,
+    pitches: NDArray,
+    members: NDArray,
+    tests: NDArray,
+    out: NDArray,
+    start: int,
+    stop: int,
 ) -> None:
     """`tests` holds, in rows, the row and the offset within it of a value and of the one to subtract."""
     for i in range(start, stop):
@@ -101,7 +115,7 @@ def _measure(
 
 
 @kernel
-def _best_test(measured: Any, classes: Any, min_leaf: int) -> Any:
+def _best_test(measured: NDArray, classes: NDArray, min_leaf: int) -> tuple[int | np.intp, int]:
     """The column and threshold with the least Gini impurity, or column -1 if none lowers it."""
     size, columns = measured.shape
     tried = min(size, _TRIED_THRESHOLDS)
@@ -129,7 +143,7 @@ def _best_test(measured: Any, classes: Any, min_leaf: int) -> Any:
 
 
 @kernel(reassociate=True)
-def _medoid(bits: Any, members: Any, unpacked: Any) -> int:
+def _medoid(bits: NDArray, members: NDArray, unpacked: NDArray) -> int:
     """The member whose bits lie closest to their mean."""
     members = members[:: len(members) // 1024 + 1]
     pull = np.full(8 * _PAIR_BYTES, len(members) / 2, np.float32)

@@ -1,14 +1,13 @@
 """Steps that visit the pixels of one image in order of a value."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.host.common.loops import helper, kernel
 
 
 @helper
-def _find(parent: Any, item: int) -> int:
+def _find(parent: NDArray, item: int) -> int:
     while parent[item] != item:
         parent[item] = parent[parent[item]]
         item = parent[item]
@@ -23,7 +22,9 @@ def _neighbor_steps(width: int, connectivity: int) -> np.ndarray:
 
 
 @kernel
-def _flood(levels: Any, labels: Any, steps: Any, heads: Any, tails: Any, following: Any) -> None:
+def _flood(
+    levels: NDArray, labels: NDArray, steps: NDArray, heads: NDArray, tails: NDArray, following: NDArray
+) -> None:
     """Each level has a queue, linked through `following`. Pixels of level -1 are out of bounds."""
     for pixel in range(len(labels)):
         if labels[pixel]:
@@ -69,7 +70,15 @@ def flood(height: np.ndarray, markers: np.ndarray, mask: np.ndarray, connectivit
 
 
 @kernel
-def _drain(height: Any, order: Any, steps: Any, ratio: float, drop: float, parent: Any, peaks: Any) -> None:
+def _drain(
+    height: NDArray,
+    order: NDArray,
+    steps: NDArray,
+    ratio: float,
+    drop: float,
+    parent: NDArray,
+    peaks: NDArray,
+) -> None:
     """Lower the water. Where two islands meet, the lesser peak stays only if well above the pass."""
     for pixel in order:
         parent[pixel], peaks[pixel] = pixel, True

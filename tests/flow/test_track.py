@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from tests.flow.test_coarse_to_fine import texture
+from xpcv import flow
+
+
+def moved(image, u, v):
+    return ndimage.shift(image, (v, u), mode="mirror")
+
+
+@pytest.mark.parametrize("white", [255, 1, 0.001])
+def test_points_are_tracked_to_a_fraction_of_a_pixel_up_to_the_border(xp, white):
+    whole = texture((120, 140)) * white / 255
+    points = np.vstack([np.random.default_rng(0).uniform((0, 6), (108, 99), (20, 2)), [(0, 99), (1, 5)]])
+    tracks = xp.run(flow.track, whole[10:110, 10:130], moved(whole, 9.3, -4.6)[10:110, 10:130], points)
+    assert tracks.found.all()
+    np.testing.assert_allclose(tracks.xy, points + np.array([9.3, -4.6]), atol=0.1)
+
+
+def test_points_are_lost_when_they_leave_are_covered_or_have_nothing_to_hold(xp):
+    a = texture((100, 160))
+    a[:45, 100:] = 90
+    a[:45, 140:] = 200
+    b = moved(a, -4, 0)
+    b[55:, 50:100] = texture((45, 50), 1)
+    points = {
+        "good": (30, 25),
+        "leaves": (2, 30),
+        "covered": (78, 80),
+        "flat": (120, 15),
+        "edge": (140, 15),
+        "outside": (1e12, 5),
+    }
+    tracks = xp.run(flow.track, a, b, np.array(list(points.values())))
+    assert tracks.found.tolist() == [name == "good" for name in points] and np.isfinite(tracks.xy).all()
+    assert len(xp.run(flow.track, a, b, np.empty((0, 2)))) == 0
+
+
+def test_a_batch_takes_points_for_each_pair(xp):
+    a = np.stack([texture((40, 50)), texture((40, 50), 1)])
+    one, two = xp.run(
+        flow.track, a, np.roll(a, 2, axis=2), [np.array([(20, 20)]), np.array([(15, 18), (30, 22)])]
+    )
+    np.testing.assert_allclose(np.vstack([one.xy, two.xy]), [(22, 20), (17, 18), (32, 22)], atol=0.02)

@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+import skimage
+
+from tests.regions.test_morphology import discs
+from tests.shared.support import photo
+from xpcv import regions
+
+
+@pytest.mark.parametrize("name", ["camera", "coins", "page"])
+def test_otsu_agrees_with_scikit_image(xp, name):
+    image = photo(name)
+    np.testing.assert_array_equal(
+        xp.run(regions.threshold, image), image > skimage.filters.threshold_otsu(image)
+    )
+
+
+def test_otsu_ignores_hot_and_missing_pixels_and_finds_nothing_in_a_blank(xp):
+    truth = discs((40, 50), (20, 20, 6))
+    image = 100 + 20 * truth + np.random.default_rng(0).normal(size=truth.shape)
+    image[3, 3], image[30, 30], truth[3, 3] = 1e9, np.nan, True
+    np.testing.assert_array_equal(xp.run(regions.threshold, image), truth)
+    assert not xp.run(regions.threshold, np.full((9, 9), 7)).any()
+
+
+def test_sauvola_agrees_with_scikit_image(xp):
+    page = skimage.data.page()[:64, :128].copy()
+    page[:2, :2] = 255
+    expected = page > skimage.filters.threshold_sauvola(page, 25)
+    assert (xp.run(regions.threshold, page, method="sauvola") != expected).mean() < 0.001

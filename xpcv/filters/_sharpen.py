@@ -1,0 +1,52 @@
+"""Unsharp masking."""
+
+from xpcv._typing import Array, ArrayLike, Border, ChannelAxis, DType
+from xpcv.backend.checks import number
+from xpcv.backend.dtypes import cast, working_dtype
+from xpcv.backend.entry import public
+from xpcv.backend.images import as_stack
+from xpcv.filters._separable import filter_stack
+from xpcv.filters._taps import checked_sigma, gaussian_taps
+
+
+@public
+def sharpen(
+    image: ArrayLike,
+    *,
+    sigma: float = 1.0,
+    amount: float = 1.0,
+    border: Border = "mirror",
+    fill: ArrayLike = 0,
+    dtype: DType | None = None,
+    channel_axis: ChannelAxis = "auto",
+) -> Array:
+    """Sharpen an image by unsharp masking.
+
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    sigma : float
+        The standard deviation of the Gaussian, in pixels.
+    amount : float
+        How many times the detail that the Gaussian removes is added.
+
+    Returns
+    -------
+    sharpened : array
+        Same shape as `image`, and same dtype unless `dtype` is given.
+
+    Examples
+    --------
+    >>> import numpy
+    >>> sharpen(numpy.array([[50, 50, 50, 100, 100, 100]], "uint8")).tolist()
+    [[50, 47, 35, 115, 103, 100]]
+    """
+    stack, layout = as_stack(image, channel_axis)
+    taps, amount = gaussian_taps(checked_sigma(sigma)), number(amount, "amount")
+    work = working_dtype(stack)
+    values, result = cast(stack, work), filter_stack(stack, taps, taps, work, border, fill)
+    result -= values
+    result *= -amount
+    result += values
+    return layout.restore(result, layout.picture_dtype(dtype, stack))

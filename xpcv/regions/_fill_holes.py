@@ -1,0 +1,36 @@
+"""Filling the holes in a mask."""
+
+from xpcv._typing import Array, ArrayLike
+from xpcv.backend.arrays import device, namespace
+from xpcv.backend.entry import public
+from xpcv.backend.images import as_binary
+from xpcv.backend.primitives import gather, scatter
+from xpcv.regions._label import batch_labels, connected_components
+
+
+@public
+def fill_holes(mask: ArrayLike) -> Array:
+    """Fill every part of the background from which no 4-connected path reaches the border.
+
+    Parameters
+    ----------
+    mask : array, shape (..., H, W)
+        True where it is neither zero nor NaN.
+
+    Returns
+    -------
+    filled : bool array, shape (..., H, W)
+        The mask with its holes.
+
+    Examples
+    --------
+    >>> import numpy
+    >>> fill_holes(numpy.array([[1, 1, 1, 0], [1, 0, 1, 0], [1, 1, 1, 0]]))[1].tolist()
+    [True, True, True, False]
+    """
+    planes, layout = as_binary(mask, "mask")
+    xp = namespace(planes)
+    slots, size = batch_labels(connected_components(~planes, 4))
+    border_pixels = xp.concat([slots[:, 0, :], slots[:, -1, :], slots[:, :, 0], slots[:, :, -1]], axis=None)
+    enclosed = scatter(xp.ones(size, dtype=xp.bool, device=device(planes)), border_pixels, False, "set")
+    return layout.unbatch(planes | gather(enclosed, slots))
