@@ -1,6 +1,7 @@
 import numpy as np
 
-from tests.flow.test_coarse_to_fine import FAST, moved, texture
+from tests.flow.test_coarse_to_fine import FAST, texture
+from tests.flow.test_track import moved
 from xpcv import flow, metrics
 
 

@@ -61,7 +61,7 @@ def scatter(
     elif how != "add" and is_cupy(target) and target.dtype == np.float64:
         # CuPy would compare them as float32.
         keys = _ordered_bits(view.view(np.int64))
-        scatter(keys, indices, _ordered_bits(values.view(np.int64)), how)
+        scatter(keys, indices, _ordered_bits(library.asarray(values).view(np.int64)), how)
         view[...] = _ordered_bits(keys).view(np.float64)
     else:
         {"add": library.add, "min": library.minimum, "max": library.maximum}[how].at(view, indices, values)

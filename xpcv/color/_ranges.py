@@ -15,15 +15,15 @@ def checked_range(value_range: Sequence[float]) -> tuple[float, float]:
     return low, number(value_range[1], "the top of value_range", above=low)
 
 
-def _reduce(extreme: Callable[..., Array], x: Array, axis: tuple[int, ...] | None) -> Array:
+def _reduce(extreme: Callable[..., Array], x: Array, axis: int | tuple[int, ...] | None) -> Array:
     """Reduce the last of several axes first on a device: CuPy gives each result of a reduction one block."""
-    if axis is None or is_host(x):
+    if not isinstance(axis, tuple) or is_host(x):
         return extreme(x, axis=axis)
     longest = max(axis, key=lambda each: (x.shape[each] > 4, each))  # channels are too few to help
     return extreme(extreme(x, axis=longest, keepdims=True), axis=axis)
 
 
-def finite_extremes(x: Array, axis: tuple[int, ...] | None = None) -> tuple[Array, Array]:
+def finite_extremes(x: Array, axis: int | tuple[int, ...] | None = None) -> tuple[Array, Array]:
     """The least and greatest finite values as floats; the least is the greater if there are none."""
     xp = namespace(x)
     if not is_float(x.dtype):

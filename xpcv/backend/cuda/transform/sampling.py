@@ -26,7 +26,7 @@ def sample_positions(
     count, per_image = stack.shape[0], xy.shape[1] * xy.shape[2]
     out, total = empty((count, *xy.shape[1:3], stack.shape[3]), stack.dtype, stack), count * per_image
     channels, groups = _channel_groups(stack.shape[3])
-    source = *stack.shape[1:], BORDERS.index(border), fill, fill.shape[0] == 1
+    source: tuple[Argument, ...] = *stack.shape[1:], BORDERS.index(border), fill, fill.shape[0] == 1
     arguments: tuple[Argument, ...] = stack, xy, out, total, per_image, xy.shape[0] == 1, *source, *limits[:2]
     launch(
         "transform.sampling.sample_positions",
@@ -57,7 +57,7 @@ def sample_projected(
     )
     out = empty((stack.shape[0], *shape, stack.shape[3]), stack.dtype, stack)
     channels, groups = _channel_groups(stack.shape[3])
-    source = *stack.shape[1:], BORDERS.index(border), fill, fill.shape[0] == 1
+    source: tuple[Argument, ...] = *stack.shape[1:], BORDERS.index(border), fill, fill.shape[0] == 1
     arguments: tuple[Argument, ...] = stack, *given, one_matrix, inverted, out, *shape, *source, *limits
     grid = stack.shape[0] * blocks(shape[0], 64) * blocks(shape[1], 32), groups
     launch("transform.sampling.sample_patches", grid, (32, 4), *arguments, ORDER=order, CHANNELS=channels)
