@@ -5,18 +5,18 @@ import numpy as np
 
 from tests.shared.contracts import color_photo, entry, gray_photo
 
-entry("edges.canny", unitless=True, whole_batch=True, budget=(34, 0), mismatch=0.0002)
-entry("edges.sobel", unitless=True, whole_batch=True, budget=(35, 0), mismatch=0.0002)
-entry("edges.auto_thresholds", whole_batch=True, budget=(27, 0))
+entry("edges.canny", unitless=True, whole_batch=True, budget=(7, 0), mismatch=0.0002)
+entry("edges.sobel", unitless=True, whole_batch=True, budget=(13, 0), mismatch=0.0002)
+entry("edges.auto_thresholds", whole_batch=True, budget=(4, 0))
 entry(
     "edges.thin",
     inputs=lambda: (*gray_photo(), gray_photo()[0] * np.float32(0.02)),
     whole_batch=True,
-    budget=(43, 0),
+    budget=(38, 0),
     mismatch=0.0002,
 )
 entry(
-    "edges.hysteresis", lambda f, strength: f(strength, 60, 100), gray_photo, whole_batch=True, budget=(19, 0)
+    "edges.hysteresis", lambda f, strength: f(strength, 60, 100), gray_photo, whole_batch=True, budget=(13, 0)
 )
 
 
@@ -30,7 +30,7 @@ entry(
     "edges.boundaries",
     lambda f, image: f(image, multiscale=False),
     whole_batch=True,
-    budget=(41, 0),
+    budget=(32, 0),
     tolerance=0.03,
     mismatch=0.005,
 )
@@ -40,7 +40,7 @@ entry(
     lambda: (color_photo()[0][:24, :30],),
     tolerance=0.03,
     mismatch=0.005,
-    budget=(110, 0),
+    budget=(84, 0),
 )
 entry(
     "edges.PatchClassifier",
@@ -48,5 +48,5 @@ entry(
     unitless=True,
     tolerance=1e-4,
     mismatch=0.002,
-    budget=(61, 0),
+    budget=(51, 0),
 )

@@ -7,15 +7,15 @@ def frames():
 
 
 exempt("a result", "flow.Tracks")
-entry("flow.lucas_kanade", inputs=frames, unitless=True, whole_batch=True, budget=(21, 0), tolerance=1e-3)
-for name in ("horn_schunck", "robust"):
+entry("flow.lucas_kanade", inputs=frames, unitless=True, whole_batch=True, budget=(19, 0), tolerance=1e-3)
+for name, launches in (("horn_schunck", 29), ("robust", 30)):
     entry(
         f"flow.{name}",
         lambda f, a, b: f(a, b, iterations=1),
         frames,
         unitless=True,
         whole_batch=True,
-        budget=(0, 0),
+        budget=(launches, 0),
         tolerance=1e-3,
     )
 entry(
@@ -24,6 +24,6 @@ entry(
     frames,
     unitless=True,
     whole_batch=True,
-    budget=(89, 0),
+    budget=(51, 0),
     tolerance=1e-3,
 )

@@ -5,20 +5,20 @@ def dark_regions():
     return (gray_photo()[0] < 100,)
 
 
-entry("regions.label", inputs=dark_regions, whole_batch=True, budget=(9, 0))
-for name in ("distance", "fill_holes"):
-    entry(f"regions.{name}", inputs=dark_regions, whole_batch=True, budget=(0, 0))
-for name in ("erode", "dilate", "opening", "closing"):
-    entry(f"regions.{name}", lambda f, image: f(image, 2.5), whole_batch=True, budget=(0, 0))
-entry("regions.remove_small", lambda f, mask: f(mask, 9), dark_regions, whole_batch=True, budget=(18, 0))
+entry("regions.label", inputs=dark_regions, whole_batch=True, budget=(5, 0))
+for name, launches in (("distance", 3), ("fill_holes", 20)):
+    entry(f"regions.{name}", inputs=dark_regions, whole_batch=True, budget=(launches, 0))
+for name, launches in (("erode", 1), ("dilate", 1), ("opening", 2), ("closing", 2)):
+    entry(f"regions.{name}", lambda f, image: f(image, 2.5), whole_batch=True, budget=(launches, 0))
+entry("regions.remove_small", lambda f, mask: f(mask, 9), dark_regions, whole_batch=True, budget=(14, 0))
 entry(
     "regions.threshold",
     lambda f, image: (f(image), f(image, method="sauvola")),
     unitless=True,
     whole_batch=True,
-    budget=(21, 0),
+    budget=(16, 0),
     mismatch=0.001,
 )
-entry("regions.split_touching", inputs=dark_regions, budget=(33, 8))
-entry("regions.watershed", inputs=lambda: (*gray_photo(), gray_photo()[0] < 30), budget=(12, 3))
-entry("regions.measure", inputs=lambda: (gray_photo()[0] // 64, *color_photo()), budget=(56, 9))
+entry("regions.split_touching", inputs=dark_regions, budget=(29, 4))
+entry("regions.watershed", inputs=lambda: (*gray_photo(), gray_photo()[0] < 30), budget=(10, 1))
+entry("regions.measure", inputs=lambda: (gray_photo()[0] // 64, *color_photo()), budget=(41, 3))

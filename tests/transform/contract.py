@@ -16,34 +16,34 @@ def map_beside(image):
     return like(XY, image)
 
 
-entry("transform.warp", lambda f, image: f(image, MATRIX), whole_batch=True, budget=(9, 0), **ROUNDING)
+entry("transform.warp", lambda f, image: f(image, MATRIX), whole_batch=True, budget=(1, 0), **ROUNDING)
 entry(
     "transform.rotate",
     lambda f, image: f(image, 0.3, shape="fit"),
     whole_batch=True,
-    budget=(9, 0),
+    budget=(1, 0),
     **ROUNDING,
 )
 entry(
     "transform.remap",
     lambda f, image: f(image, map_beside(image) if is_cupy(image) else XY.tolist()),
     whole_batch=True,
-    budget=(9, 0),
+    budget=(1, 0),
     **ROUNDING,
 )
-entry("transform.resize", lambda f, image: f(image, (19, 91)), whole_batch=True, budget=(6, 0), **ROUNDING)
+entry("transform.resize", lambda f, image: f(image, (19, 91)), whole_batch=True, budget=(1, 0), **ROUNDING)
 entry(
     "transform.pyramid",
     lambda f, image: tuple(f(image, levels=3)),
     whole_batch=True,
-    budget=(26, 0),
+    budget=(6, 0),
     **ROUNDING,
 )
 entry(
     "transform.rectify",
     lambda f, image: f(image, [(5, 3), (60, 8), (66, 41), (2, 44)]),
     **ROUNDING,
-    budget=(9, 0),
+    budget=(1, 0),
 )
 entry(
     "transform.coverage",
@@ -51,12 +51,12 @@ entry(
     lambda: (MATRIX,),
     images=False,
     whole_batch=True,
-    budget=(36, 0),
+    budget=(33, 0),
 )
 entry(
     "transform.fit_canvas",
     lambda f, matrix: f((30, 40), matrix),
     lambda: (MATRIX,),
     images=False,
-    budget=(4, 3),
+    budget=(2, 2),
 )

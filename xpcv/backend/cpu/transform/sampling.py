@@ -33,8 +33,8 @@ Number = TypeVar("Number", float, Vector)
 def _weight(part: Number, tap: int, order: int) -> Number:
     """Of a scalar or a vector, for orders 1 and 3."""
     if order == 1:
-        return part if tap else 1 - part
-    t = 1 - part if tap >= 2 else part
+        return part if tap else -part + 1
+    t = -part + 1 if tap >= 2 else part
     return ((t * -0.5 + 1) * t - 0.5) * t if tap == 0 or tap == 3 else (t * 1.5 - 2.5) * t * t + 1
 
 

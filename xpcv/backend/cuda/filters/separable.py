@@ -19,7 +19,7 @@ _MAX_WINDOW = 36
 
 
 @functools.lru_cache(maxsize=256)
-def half_filter(taps: tuple[float, ...]) -> tuple[tuple[float, ...], int, float] | None:
+def _half_filter(taps: tuple[float, ...]) -> tuple[tuple[float, ...], int, float] | None:
     """The fields of a `Filter` of common/tiles.cuh, or None if the taps have no symmetry."""
     radius = len(taps) // 2
     for sign in (1.0, -1.0):
@@ -28,7 +28,7 @@ def half_filter(taps: tuple[float, ...]) -> tuple[tuple[float, ...], int, float]
     return None
 
 
-def radius_bucket(radius: int) -> int:
+def _radius_bucket(radius: int) -> int:
     return next((bucket for bucket in _RADII if radius <= bucket), radius)
 
 
@@ -45,8 +45,8 @@ def correlate_into(
     count, height, width, channels = stack.shape
     is_double = "float64" in (dtype_name(stack.dtype), dtype_name(out.dtype))
     work, code = "float64" if is_double else "float32", INDEX_BORDERS.index(border)
-    down, across = half_filter(taps_y), half_filter(taps_x)
-    radius = radius_bucket(max(len(taps_y), len(taps_x)) // 2)
+    down, across = _half_filter(taps_y), _half_filter(taps_x)
+    radius = _radius_bucket(max(len(taps_y), len(taps_x)) // 2)
     margin = 4 * blocks(radius * channels, 4)
     if down and across and margin * (8 if is_double else 4) <= _MAX_MARGIN_BYTES and width * channels < 2**30:
         tiles = count * blocks(height, _TILE_ROWS) * blocks(width * channels, _THREADS - 2 * margin)
