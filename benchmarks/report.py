@@ -127,8 +127,9 @@ def publish(results, docs):
     page = docs / "performance.md"
     before, _, rest = page.read_text(encoding="utf-8").partition("## Results\n")
     after = rest[rest.index("\n## ") :]
+    tables = markdown(results, targets=False)
     chart(results["speed"], docs / "images" / "speed.png")
     page.write_text(
-        f"{before}## Results\n\n![Speed ratios](images/speed.png)\n\n{markdown(results, targets=False)}{after}",
+        f"{before}## Results\n\n![Speed ratios](images/speed.png)\n\n{tables}{after}",
         encoding="utf-8",
     )

@@ -31,9 +31,8 @@ def host_steps():
         )
         small = re.findall(r"(?:@host_step_if_small\s+def _?|host_step_if_small\()(\w+)", text)
         if always or small:
-            rows.append(
-                f"| `{folder.name}` | {', '.join(dict.fromkeys(always))} | {', '.join(dict.fromkeys(small))} |"
-            )
+            cells = (", ".join(dict.fromkeys(names)) for names in (always, small))
+            rows.append(" | ".join([f"| `{folder.name}`", *cells]) + " |")
     return "| Topic | Always | For small input |\n|---|---|---|\n" + "\n".join(rows) + "\n"
 
 
@@ -57,7 +56,8 @@ def support_table():
         "# Support\n\nThe kernels behind a typical call of each function on a small input, and the most "
         "launches and syncs that it takes on CuPy. The rest of its work is array-API code on your device, "
         "except for the host steps and for bookkeeping on what a sync has fetched.\n\n"
-        "| Function | CPU kernels | CUDA kernels | Host steps | Launches | Syncs |\n|---|---|---|---|---|---|\n"
+        "| Function | CPU kernels | CUDA kernels | Host steps | Launches | Syncs |\n"
+        "|---|---|---|---|---|---|\n"
         + "\n".join(rows)
         + f"\n\n## Every host step\n\n{host_steps()}"
     )

@@ -1,5 +1,6 @@
 """SIFT descriptors on a regular grid."""
 
+from xpcv.backend.arrays import host_namespace, like
 from xpcv._typing import ArrayLike, ChannelAxis, PerImage
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import integer
@@ -20,6 +21,20 @@ from xpcv.filters._separable import blur_planes
 
 _FAINT_PATCH = 0.03  # of the contrast: descriptors shorter than this are not stretched to unit length
 _BLUR = 0.7  # of the spacing of the samples, against aliasing
+
+
+def _grid(
+    reference: Array, shape: tuple[int, ...], grid: tuple[int, int], step: int, spacing: float
+) -> tuple[Array, Array, Array]:
+    """The centred points of every image, and their frames and planes for `describe_patches`."""
+    xp, (images, height, width), (rows, columns) = host_namespace, shape, grid
+    xy, frames = xp.empty((images, rows, columns, 2)), xp.zeros((images * rows * columns, 4), dtype=xp.float32)
+    xy[..., 0] = step * xp.arange(columns) + (width - 1 - (columns - 1) * step) / 2
+    xy[..., 1] = step * xp.arange(rows)[:, None] + (height - 1 - (rows - 1) * step) / 2
+    xy = xp.reshape(xy, (-1, 2))
+    frames[:, :2], frames[:, 2] = xy, spacing
+    planes = xp.asarray([(image * height * width, height, width) for image in range(images)])
+    return like(xy, reference), like(frames, reference), like(xp.repeat(planes, rows * columns, axis=0), reference)
 
 
 @public
@@ -56,20 +71,15 @@ def dense_sift(
     xp = namespace(scene.planes)
     images, height, width = scene.planes.shape
     rows, columns = (max(0, (side - size) // step + 1) for side in (height, width))
-    index = xp.arange(images * rows * columns, device=device(scene.planes))
-    owner, within = index // max(1, rows * columns), index % max(1, rows * columns)
-    x = xp.astype(within % max(1, columns) * step, xp.float64) + (width - 1 - (columns - 1) * step) / 2
-    y = xp.astype(within // max(1, columns) * step, xp.float64) + (height - 1 - (rows - 1) * step) / 2
-
-    spacing, nothing = size / 16, xp.zeros_like(x)
-    frames = xp.astype(xp.stack([x, y, nothing + spacing, nothing], axis=1), xp.float32)
-    planes = xp.stack([owner * (height * width), 0 * owner + height, 0 * owner + width], axis=1)
+    spacing = size / 16
+    xy, frames, planes = _grid(scene.planes, scene.planes.shape, (rows, columns), step, spacing)
     pixels = xp.reshape(blur_planes(scene.planes, _BLUR * spacing), (-1,))
     descriptors, length = describe_patches(pixels, planes, frames, DESCRIPTOR_WEIGHTS, DESCRIPTOR_CLIP)
-    faint = xp.maximum(xp.take(scene.contrast.threshold, owner), 1e-30)
-    descriptors = (root_sift(descriptors) if root else descriptors) * xp.minimum(length / faint, 1.0)[:, None]
+    faint = xp.maximum(scene.contrast.threshold, 1e-30)[:, None]
+    gain = xp.reshape(xp.minimum(xp.reshape(length, (images, rows * columns)) / faint, 1.0), (-1, 1))
+    descriptors = (root_sift(descriptors) if root else descriptors) * gain
 
-    angle = xp.zeros_like(length)
-    fields = xp.stack([x, y], axis=1), angle + spacing / DESCRIPTOR_STEP, angle, length, descriptors
+    scale = xp.full_like(length, spacing / DESCRIPTOR_STEP)
+    fields = xy, scale, xp.zeros_like(length), length, descriptors
     points = Keypoints(*(xp.reshape(each, (images, rows * columns, *each.shape[1:])) for each in fields))
     return scene.layout.ragged(split_rows(points, [rows * columns] * images))

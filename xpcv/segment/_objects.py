@@ -1,147 +1,160 @@
 """Separate things on a plain background, ready to be counted and measured."""
 
 import math
+from typing import Literal, TypeAlias
 
+from xpcv import regions
 from xpcv._typing import Array, ArrayLike, ChannelAxis
-from xpcv.backend.arrays import device, namespace
+from xpcv.backend.arrays import like, namespace, to_numpy
 from xpcv.backend.checks import choice, number
 from xpcv.backend.entry import public
-from xpcv.backend.primitives import gather, sum_by_index
+from xpcv.backend.primitives import gather, host_step, scatter, sum_by_index
 from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import gray_planes
 from xpcv.filters import gradient, median
 from xpcv.filters._separable import blur_known
-from xpcv.regions import (
-    dilate,
-    distance,
-    fill_holes,
-    label,
-    opening,
-    remove_small,
-    split_touching,
-    threshold,
-    watershed,
-)
+from xpcv.segment._scene import Survey, survey
 from xpcv.transform import resize
 
+Polarity: TypeAlias = Literal["auto", "bright", "dark"]
 
-def _mean(values: Array, where: Array) -> Array:
-    xp = namespace(values)
-    return xp.sum(xp.where(where, values, 0.0), dtype=xp.float64) / max(1, int(xp.count_nonzero(where)))
+_SURVEY_SIDE = 512  # a larger image is surveyed on a grid of its pixels
+_OUTSIDE, _INSIDE = 1, 2
 
 
-def _without_lone_pixels(gray: Array) -> Array:
-    """A hot or dead pixel, far beyond the image's levels, would blur into an object."""
+def _without_hot_pixels(gray: Array) -> tuple[Array, float]:
+    """A lone pixel far beyond the image's levels would blur into an object. Also returns the contrast."""
     xp, contrast = namespace(gray), measure_contrast(gray[None, ...])
-    wild = (gray > contrast.high[0] + contrast.span[0]) | (gray < contrast.low[0] - contrast.span[0])
-    if not xp.any(wild):
-        return gray
-    lone = wild & ~remove_small(wild, 2)
-    return xp.where(lone, median(gray, 3), gray)
+    low, high, minimum, maximum = (
+        each[0] for each in to_numpy((contrast.low, contrast.high, contrast.minimum, contrast.maximum))
+    )
+    span = float(high - low)
+    if minimum >= low - span and maximum <= high + span:
+        return gray, span
+    wild = (gray > float(high) + span) | (gray < float(low) - span)
+    return xp.where(wild & ~regions.remove_small(wild, 2), median(gray, 3), gray), span
 
 
-def _tilt(smooth: Array) -> Array:
-    """The plane with the mean of the gentle slopes, which are the light's and not the objects'."""
-    xp, contrast = namespace(smooth), measure_contrast(smooth[None, ...])
-    plane = xp.zeros_like(smooth)
-    for axis, slopes in enumerate((smooth[1:, :] - smooth[:-1, :], smooth[:, 1:] - smooth[:, :-1])):
-        slope = float(_mean(slopes, xp.abs(slopes) < contrast.span[0] / 32 + 4 * contrast.noise[0]))
-        steps = xp.arange(smooth.shape[axis], dtype=smooth.dtype, device=device(smooth))
-        plane += slope * xp.expand_dims(steps, axis=1 - axis)
-    return plane
+def _markers(height: Array, scene: Survey) -> Array:
+    """What surely is background, and what surely is object. The outlines lie between."""
+    xp, above = namespace(height), height > scene.threshold
+    outside = (height < scene.floor) | (regions.distance(~above) > scene.radius / 3 + 2)
+    depth = regions.distance(above)
+    inside = above & ((depth > 1) | (regions.dilate(depth, 1) == depth))  # thin objects keep their border
+    return xp.where(inside, _INSIDE, xp.astype(outside, xp.int32))
 
 
-def _are_bright(gray: Array) -> bool:
-    """The background is whichever class holds most of the border."""
-    xp = namespace(gray)
-    votes = xp.astype(xp.isfinite(gray), xp.int8) - 2 * xp.astype(threshold(gray), xp.int8)
-    return bool(xp.sum(xp.concat([votes[0, :], votes[-1, :], votes[:, 0], votes[:, -1]])) >= 0)
+def _fill_pale_centers(found: Array, markers: Array) -> Array:
+    """Fill holes that are small, or mostly no sure background. The others may be gaps between objects."""
+    xp, holes = namespace(found), regions.label(regions.fill_holes(found) & ~found, connectivity=4)
+    count = int(xp.max(holes)) + 1
+    areas, empty = (sum_by_index(holes[where], count) for where in (holes > 0, markers == _OUTSIDE))
+    is_gap = (2 * empty > areas) & (2 * areas > float(xp.max(regions.distance(found))) ** 2)
+    return found | ((holes > 0) & ~gather(is_gap, holes))
 
 
-def _background(gray: Array, radius: float) -> Array:
-    """An opening. A large disc is slid over a sample of the pixels, so that its size costs nothing."""
-    step = max(1, int(radius / 32))
-    opened = opening(gray[::step, ::step], radius / step)
-    return opened if step == 1 else resize(opened, gray.shape, order=0)
+def _fill_single_objects(labels: Array) -> Array:
+    """Fill the holes that one object surrounds."""
+    xp, mask = namespace(labels), labels > 0
+    holes = regions.label(regions.fill_holes(mask) & ~mask, connectivity=4)
+    count = int(xp.max(holes)) + 1
+    lowest, highest = xp.full(count, 2**31 - 1, dtype=xp.int32), xp.zeros(count, dtype=xp.int32)
+    for hole, around in (
+        (holes[1:], labels[:-1]),
+        (holes[:-1], labels[1:]),
+        (holes[:, 1:], labels[:, :-1]),
+        (holes[:, :-1], labels[:, 1:]),
+    ):
+        touching = (hole > 0) & (around > 0)
+        scatter(lowest, hole[touching], around[touching], "min")
+        scatter(highest, hole[touching], around[touching], "max")
+    return labels + gather(xp.where(lowest == highest, lowest, 0), holes)
 
 
-def _find(gray: Array, polarity: str) -> Array:
-    xp, known = namespace(gray), namespace(gray).isfinite(gray)
-    smooth = blur_known(gray[None, ...], 1.0)[0, ...]
-    smooth = smooth - _tilt(smooth)
-    if polarity == "dark" or (polarity == "auto" and not _are_bright(smooth)):
-        smooth = -smooth
-    sure = threshold(smooth)
-    # A disc too large for any object slides beneath them all, and so traces the background. The first
-    # guess at their size may include a bright part of the background, so it is made twice.
-    for _ in range(2):
-        depth = min(float(xp.max(distance(fill_holes(sure)))), sum(gray.shape))
-        height = smooth - _background(xp.where(known, smooth, xp.inf), 1.5 * depth + 4)
-        sure = threshold(height)
-    ground, level = (float(_mean(height, where)) for where in (known & ~sure, sure))
-    contrast = measure_contrast(gray[None, ...])
-    if (
-        level - ground <= contrast.noise[0] + contrast.span[0] / 50
-    ):  # only noise, or what is left of the light
-        return xp.zeros_like(sure)
-    # Between what surely is object and surely is not, the outline goes where the image is steepest.
-    outside = (height < ground + (level - ground) / 6) | (distance(~sure) > depth / 3 + 2)
-    inward = distance(sure)
-    inside = sure & (
-        (inward > 1) | (dilate(inward, 1) == inward)
-    )  # less its rim, unless that is all there is
-    markers = xp.astype(outside, xp.int32) + 2 * xp.astype(inside, xp.int32)
-    filled = xp.where(known, gray, float(_mean(gray, known & ~sure)))
-    return fill_holes(watershed(gradient(filled).magnitude, markers, mask=known) == 2)
-
-
-def _without_specks(labels: Array, least: float | None) -> Array:
+def _without_specks(labels: Array, min_area: float | None) -> Array:
     xp = namespace(labels)
     areas = xp.astype(sum_by_index(xp.reshape(labels, (-1,)), int(xp.max(labels)) + 1), xp.float64)
     areas[0] = 0
-    if least is None:
+    if min_area is None:
         # A geometric mean, weighted by width, so that neither many specks nor one giant sets it.
         widths = xp.sqrt(areas)
         typical = xp.sum(widths * xp.log(xp.maximum(areas, 1.0))) / xp.maximum(xp.sum(widths), 1.0)
-        least = max(4, math.exp(float(typical)) / 100)
-    kept = areas >= max(least, 1)
+        min_area = max(4, math.exp(float(typical)) / 100)
+    kept = areas >= max(min_area, 1)
     return gather(xp.where(kept, xp.cumulative_sum(xp.astype(kept, xp.int32), dtype=xp.int32), 0), labels)
+
+
+@host_step
+def _flood_and_split(
+    slope: Array, markers: Array, known: Array, split: bool, fill_holes: bool, min_area: float | None
+) -> Array:
+    """Both floods are sequential, so the image stays on the host between them."""
+    found = regions.watershed(slope, markers, mask=known) == _INSIDE
+    if fill_holes:
+        found = _fill_pale_centers(found, markers)
+    labels = regions.split_touching(found) if split else regions.label(found)
+    return _without_specks(_fill_single_objects(labels) if fill_holes else labels, min_area)
+
+
+def _find(gray: Array, polarity: Polarity, split: bool, fill_holes: bool, min_area: float | None) -> Array:
+    xp, known = namespace(gray), namespace(gray).isfinite(gray)
+    gray, span = _without_hot_pixels(gray)
+    smooth = blur_known(gray[None, ...], 1.0)[0, ...]
+    step = -(-max(gray.shape) // _SURVEY_SIDE)
+    scene = survey(*to_numpy((gray[::step, ::step], smooth[::step, ::step])), step, span, polarity)
+    if scene.is_empty:
+        return xp.zeros_like(known, dtype=xp.int32)
+    background = like(scene.background, gray)
+    background = background if step == 1 else resize(background, gray.shape)
+    markers = _markers(smooth - background if scene.bright else background - smooth, scene)
+    slope = gradient(xp.where(known, gray, background)).magnitude
+    return _flood_and_split(slope, markers, known, split, fill_holes, min_area)
 
 
 @public
 def objects(
     image: ArrayLike,
     *,
-    polarity: str = "auto",
+    polarity: Polarity = "auto",
     min_area: float | None = None,
     split: bool = True,
+    fill_holes: bool = True,
     mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
 ) -> Array:
     """Label the things, such as coins, seeds or cells, that lie on a plain background under uneven light.
 
-    A plane and an opening level the light, Otsu's threshold marks the objects, a watershed moves their
-    outlines to the steepest slope, and holes are filled. The background gets 0.
+    A plane and an opening level the light, a threshold marks the objects, and a watershed moves their
+    outlines to the steepest slope. An image of nothing but noise or a glow has no objects.
 
     Parameters
     ----------
-    polarity
-        Whether the objects are "bright" or "dark". "auto" takes most of the border to be background.
-    min_area
+    image : array, shape (..., H, W) or (..., H, W, C)
+        One image, or a batch.
+    polarity : {"auto", "bright", "dark"}
+        What the objects are. "auto" takes for background whatever holds nearly all of the image's border or,
+        in a crowded image, whatever is plainer.
+    min_area : float, optional
         Specks of fewer pixels are dropped. The default is a hundredth of a typical object, and at least 4.
-    split
+    split : bool
         Cut touching objects apart, as `regions.split_touching` does.
+    fill_holes : bool
+        Count the holes in an object as part of it. Gaps between touching objects stay background.
 
+    Returns
+    -------
+    labels : int32 array, shape (..., H, W)
+        From 1, with 0 for the background.
+
+    Examples
+    --------
     >>> import skimage.data
     >>> int(objects(skimage.data.coins()).max())
     24
     """
     choice(polarity, "polarity", ("auto", "bright", "dark"))
-    least = None if min_area is None else number(min_area, "min_area", least=0)
+    min_area = None if min_area is None else number(min_area, "min_area", least=0)
     planes, layout, _ = gray_planes(image, channel_axis, mask, centered=True)
-    xp, results = namespace(planes), []
-    for gray in xp.unstack(planes):
-        found = _find(_without_lone_pixels(gray), polarity)
-        labels = split_touching(found) if split else label(found)
-        results.append(_without_specks(labels, least))
-    return layout.unbatch(xp.stack(results))
+    xp = namespace(planes)
+    labels = [_find(gray, polarity, split, fill_holes, min_area) for gray in xp.unstack(planes)]
+    return layout.unbatch(xp.stack(labels))

@@ -5,11 +5,22 @@ from typing import Annotated, Literal
 import typer
 
 import xpcv
+from xpcv._typing import Array
+from xpcv.backend.arrays import namespace
 from xpcv.backend.storage import atomic_path
 from xpcv.cli.jobs import choose_backend, for_each_file, protect_inputs
 from xpcv.cli.options import Backend, Inputs, Json, Output
 from xpcv.cli.pictures import displayable, read_image
 from xpcv.cli.reports import Report, rows
+
+
+def _polarity(image: Array, found: Array) -> str | None:
+    """What the objects were taken to be."""
+    xp, gray = namespace(image), xpcv.color.to_gray(image, dtype="float32")
+    if not xp.any(found > 0):
+        return None
+    inside, outside = (xp.mean(gray[where & xp.isfinite(gray)]) for where in (found > 0, found == 0))
+    return "dark" if inside < outside else "bright"
 
 
 def run(
@@ -21,6 +32,7 @@ def run(
     ] = "auto",
     min_area: Annotated[float | None, typer.Option(min=0, help="Drop specks of fewer pixels.")] = None,
     split: Annotated[bool, typer.Option(help="Cut touching objects apart.")] = True,
+    fill_holes: Annotated[bool, typer.Option(help="Count the holes in an object as part of it.")] = True,
     labels: Annotated[
         bool,
         typer.Option("--labels", help="The input is a label image or a mask; measure it as it is."),
@@ -42,7 +54,9 @@ def run(
         found = (
             image
             if labels
-            else xpcv.segment.objects(image, polarity=polarity, min_area=min_area, split=split)
+            else xpcv.segment.objects(
+                image, polarity=polarity, min_area=min_area, split=split, fill_holes=fill_holes
+            )
         )
         if labels and found.ndim == 2 and ((found == 0) | (found == 255)).all():  # white on black is a mask
             found = xpcv.regions.label(found)
@@ -55,6 +69,6 @@ def run(
                 writer = csv.DictWriter(file, list(table))
                 writer.writeheader()
                 writer.writerows(records)
-        return {"objects": records}
+        return {"polarity": None if labels else _polarity(image, found), "objects": records}
 
     for_each_file(work, inputs, output, as_json, suffix=".csv")

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+import skimage
+
+import xpcv
+from xpcv import regions, segment
+
+
+@pytest.mark.parametrize("dark", [False, True])
+def test_objects_on_a_slope_have_their_true_areas(xp, dark):
+    y, x = np.indices((60, 110))
+    discs = [
+        np.hypot(x - cx, y - cy) <= r for cx, cy, r in [(18, 18, 10), (60, 30, 12), (81, 32, 12), (25, 47, 5)]
+    ]
+    image = 20 + 1.2 * x + 60 * np.any(discs, axis=0) + np.random.default_rng(0).normal(0, 3, x.shape)
+    table = regions.measure(xp.run(segment.objects, 255 - image if dark else image))
+    assert table["area"] == pytest.approx([disc.sum() for disc in discs], rel=0.12)
+    for blank in np.ones((9, 9)), x // 2, np.random.default_rng(0).normal(size=(40, 40)):
+        assert xp.run(segment.objects, blank).max() == 0
+
+
+def test_the_objects_of_a_mask_are_its_regions():
+    y, x = np.indices((60, 90))
+    mask = (
+        (np.hypot(x - 25, y - 25) < 14) | (np.hypot(x - 89, y - 20) < 9) | ((y // 3 == 17) & (x // 40 == 1))
+    )
+    assert (segment.objects(mask) != regions.label(mask)).sum() < 0.02 * mask.sum()
+
+
+def test_the_coins_are_whole():
+    table = regions.measure(segment.objects(skimage.data.coins()))
+    assert len(table["label"]) == 24
+    assert (
+        table["area"].min() > 1000 and table["circularity"].min() > 0.9 and table["eccentricity"].max() < 0.6
+    )
+
+
+def test_a_hot_pixel_is_no_object(xp):
+    coins = skimage.data.coins()[::4, ::4] * np.uint16(4)
+    hot = coins.copy()
+    hot[3, 3] = 65535
+    assert xp.run(segment.objects, hot).max() == xp.run(segment.objects, coins).max()
+
+
+def discs(shape, *circles):
+    y, x = np.indices(shape)
+    return [np.hypot(x - cx, y - cy) <= radius for cx, cy, radius in circles]
+
+
+@pytest.mark.parametrize("blur", [0, 1, 4])
+def test_smooth_or_coarse_noise_and_a_glow_hold_no_objects(xp, blur):
+    rng, (y, x) = np.random.default_rng(blur), np.indices((70, 80))
+    noise = skimage.filters.gaussian(rng.normal(size=x.shape), blur)
+    glow = 100 * np.exp(-((x - 30) ** 2 + (y - 40) ** 2) / 2500) + rng.normal(size=x.shape)
+    for image in noise, rng.normal(3 + 0.3 * noise / noise.std(), 0.4).round().astype(np.uint8), glow:
+        assert not xp.run(segment.objects, image).any()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_objects_that_crowd_the_border_are_told_from_the_gaps_between_them(xp, sign):
+    rng = np.random.default_rng(0)
+    cells = discs((75, 102), *((x, y, 13.6) for x in range(10, 110, 27) for y in range(10, 82, 27)))
+    image = np.max([cell * rng.uniform(60, 100) for cell in cells], axis=0) + rng.normal(0, 1, (75, 102))
+    labels = xp.run(segment.objects, sign * image)
+    assert labels.max() == len(cells) and ((labels > 0) == np.any(cells, axis=0)).mean() > 0.95
+
+
+def test_holes_are_filled_unless_that_is_turned_off(xp):
+    outer, inner = discs((50, 60), (30, 25, 18), (30, 25, 9))
+    filled, washer = (xp.run(segment.objects, outer & ~inner, fill_holes=fill) for fill in (True, False))
+    assert (filled != outer).mean() < 0.01 and (washer != (outer & ~inner)).mean() < 0.01
+
+
+def test_real_empty_fields_and_smears(data):
+    assert not segment.objects(xpcv.io.read(data / "nuclei/images/1ee4a111.png")).any()
+    smear = xpcv.color.to_gray(xpcv.io.read(data / "smears/040.jpg"))
+    labels = segment.objects(smear)
+    assert smear[labels > 0].mean() < smear[labels == 0].mean() - 20 and labels.max() > 10
