@@ -57,9 +57,7 @@ def support_table():
         "launches and syncs that it takes on CuPy. The rest of its work is array-API code on your device, "
         "except for the host steps and for bookkeeping on what a sync has fetched.\n\n"
         "| Function | CPU kernels | CUDA kernels | Host steps | Launches | Syncs |\n"
-        "|---|---|---|---|---|---|\n"
-        + "\n".join(rows)
-        + f"\n\n## Every host step\n\n{host_steps()}"
+        "|---|---|---|---|---|---|\n" + "\n".join(rows) + f"\n\n## Every host step\n\n{host_steps()}"
     )
 
 

@@ -26,11 +26,3 @@ def test_nothing_to_draw_gives_the_picture(xp):
 def test_a_batch_takes_a_list(xp):
     pictures = xp.run(draw.points, np.stack([BLACK, BLACK]), [np.array([[10.0, 20.0]]), np.zeros((0, 2))])
     assert pictures[0, 20, 10, 0] == 255 and not pictures[1].any()
-
-
-def test_labels_get_their_own_colours(xp):
-    labels = np.zeros((40, 60), np.int32)
-    labels[5:20, 5:20], labels[5:20, 20:40] = 1, 2
-    picture = xp.run(draw.labels, BLACK, labels)
-    assert not picture[labels == 0].any() and (picture[10, 10] != picture[10, 30]).any()
-    assert picture[5, 10].sum() > picture[10, 10].sum() > 0

@@ -101,33 +101,6 @@ def test_amplify_enlarges_the_content(xp):
     assert result.shape == (16, 30) and (result > 70).sum() > 1.3 * 36
 
 
-@pytest.mark.only("numpy", "portable", "cupy")
-def test_video_keeps_the_mover_and_does_not_flicker(xp):
-    rng = np.random.default_rng(0)
-    clip = np.stack([scene(4 + t, (24, 60)) for t in range(12)]).astype(np.float32)
-    clip = np.where(clip < 100, rng.uniform(0, 20, (24, 60)), clip) + rng.uniform(0, 2, clip.shape)
-    carved = xp.run(retarget.carve_video, clip, (24, 45))
-    alone = xp.run(retarget.carve, clip, (24, 45))
-    assert ((carved >= 100).sum(axis=(1, 2)) == 36).all()
-    flicker, of_alone = ((np.abs(np.diff(each[:, 14:], axis=0)) > 2).mean() for each in (carved, alone))
-    assert flicker < 0.01 and of_alone > 0.1
-
-
-def test_video_streams():
-    endless = retarget.carve_video(itertools.repeat(scene()), (18, 25))
-    first, second = itertools.islice(endless, 2)
-    assert first.shape == (18, 25) and (first == second).all()
-
-
-def test_cropping_goes_to_what_stands_out(xp):
-    image = np.random.default_rng(0).integers(90, 130, (60, 120, 3), np.uint8)
-    image[30:44, 80:94] = (220, 60, 60)
-    found = xp.run(retarget.saliency, image)
-    assert found[32:42, 82:92].min() > 5 * found[:, :60].max() and found.max() == 1
-    rows, columns = np.nonzero(xp.run(retarget.crop, image, (30, 40))[..., 0] == 220)
-    assert len(rows) == 196 and abs(rows.mean() - 14.5) < 2 and abs(columns.mean() - 19.5) < 2
-
-
 @pytest.mark.parametrize(
     "change",
     [

@@ -1,8 +1,7 @@
 """SIFT descriptors on a regular grid."""
 
-from xpcv.backend.arrays import host_namespace, like
 from xpcv._typing import ArrayLike, ChannelAxis, PerImage
-from xpcv.backend.arrays import device, namespace
+from xpcv.backend.arrays import host_namespace, like, namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.entry import public
 from xpcv.backend.images import split_rows
@@ -28,13 +27,20 @@ def _grid(
 ) -> tuple[Array, Array, Array]:
     """The centred points of every image, and their frames and planes for `describe_patches`."""
     xp, (images, height, width), (rows, columns) = host_namespace, shape, grid
-    xy, frames = xp.empty((images, rows, columns, 2)), xp.zeros((images * rows * columns, 4), dtype=xp.float32)
+    xy, frames = (
+        xp.empty((images, rows, columns, 2)),
+        xp.zeros((images * rows * columns, 4), dtype=xp.float32),
+    )
     xy[..., 0] = step * xp.arange(columns) + (width - 1 - (columns - 1) * step) / 2
     xy[..., 1] = step * xp.arange(rows)[:, None] + (height - 1 - (rows - 1) * step) / 2
     xy = xp.reshape(xy, (-1, 2))
     frames[:, :2], frames[:, 2] = xy, spacing
     planes = xp.asarray([(image * height * width, height, width) for image in range(images)])
-    return like(xy, reference), like(frames, reference), like(xp.repeat(planes, rows * columns, axis=0), reference)
+    return (
+        like(xy, reference),
+        like(frames, reference),
+        like(xp.repeat(planes, rows * columns, axis=0), reference),
+    )
 
 
 @public

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from xpcv import io
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".npy"])
+@pytest.mark.parametrize("shape", [(3, 10), (3, 10, 2), (3, 10, 3), (4, 5, 4)])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_lossless_round_trip(tmp_path, suffix, shape, dtype):
+    image = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, shape, dtype)
+    io.write(tmp_path / f"a{suffix}", image)
+    np.testing.assert_array_equal(io.read(tmp_path / f"a{suffix}"), image, strict=True)
+
+
+def test_floats_masks_and_labels_are_written_as_pictures(tmp_path):
+    path = tmp_path / "a.png"
+    for image, expected in [
+        ([[0, 0.2, 1]], [[0, 51, 255]]),
+        ([[True, False]], [[255, 0]]),
+        ([[0, 300]], [[0, 300]]),
+    ]:
+        io.write(path, np.array(image))
+        assert io.read(path).tolist() == expected
+    with pytest.raises(ValueError, match="value_range"):
+        io.write(path, np.array([[0.0, 200.0]]))
+    io.write(path, np.array([[0.0, 200.0]]), value_range=(0, 255))
+    assert io.read(path).tolist() == [[0, 200]]
+    io.write(tmp_path / "a.tif", np.array([[-1.5, 200.0]]))
+    assert io.read(tmp_path / "a.tif").tolist() == [[-1.5, 200.0]]
+
+
+@pytest.mark.parametrize(
+    ("pixel", "value_range", "expected"),
+    [
+        (np.uint8([100, 255]), (0, 500), [51, 255]),
+        (np.uint8([100, 128]), (100, 120), [0, 128]),
+        (np.float32([51, 1]), (0, 255), [51, 255]),
+        (np.float32([51, 102]), (0, 255), [51, 102]),
+    ],
+)
+def test_value_range_leaves_the_opacity(tmp_path, pixel, value_range, expected):
+    io.write(tmp_path / "a.png", np.tile(pixel, (2, 2, 1)), value_range=value_range)
+    assert io.read(tmp_path / "a.png")[0, 0].tolist() == expected
