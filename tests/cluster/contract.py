@@ -9,6 +9,6 @@ def blobs():
 
 
 exempt("a result", "cluster.Clusters", "cluster.Hierarchy")
-entry("cluster.kmeans", lambda f, points: f(points, 3), blobs, images=False, budget=(21, 6))
-entry("cluster.mean_shift", lambda f, points: f(points, 3), blobs, images=False, budget=(28, 13))
-entry("cluster.agglomerative", inputs=blobs, images=False, budget=(97, 20))
+entry("cluster.kmeans", lambda f, points: f(points, 3), blobs, images=False, budget=(2, 1))
+entry("cluster.mean_shift", lambda f, points: f(points, 3), blobs, images=False, budget=(2, 1))
+entry("cluster.agglomerative", inputs=blobs, images=False, budget=(2, 1))

@@ -17,6 +17,6 @@ def predicting(name):
 
 
 exempt("a result", "detect.Detections")
-entry("detect.HogDetector", predicting("hog-1.npz"), flag, unitless=True, tolerance=1e-3, budget=(46, 7))
-entry("detect.PartsDetector", predicting("parts-1.npz"), flag, unitless=True, tolerance=1e-3, budget=(80, 7))
-entry("detect.suppress", inputs=boxes, images=False, budget=(14, 3))
+entry("detect.HogDetector", predicting("hog-1.npz"), flag, unitless=True, tolerance=1e-3, budget=(38, 2))
+entry("detect.PartsDetector", predicting("parts-1.npz"), flag, unitless=True, tolerance=1e-3, budget=(71, 5))
+entry("detect.suppress", inputs=boxes, images=False, budget=(2, 1))

@@ -7,24 +7,24 @@ from xpcv.hough import Lines
 
 LINES = Lines(np.array([10.0, 30.0]), np.array([0.3, 2.0]), np.array([9, 5]))
 
-entry("draw.lines", lambda f, image: f(image, LINES), batches=False, budget=(28, 2))
-entry("draw.segments", lambda f, image: f(image, [[(3, 4), (40.2, 20.1)]]), batches=False, budget=(25, 2))
-entry("draw.points", lambda f, image: f(image, [(3, 4), (40.2, 20.1)]), batches=False, budget=(25, 2))
+entry("draw.lines", lambda f, image: f(image, LINES), batches=False, budget=(4, 0))
+entry("draw.segments", lambda f, image: f(image, [[(3, 4), (40.2, 20.1)]]), batches=False, budget=(4, 0))
+entry("draw.points", lambda f, image: f(image, [(3, 4), (40.2, 20.1)]), batches=False, budget=(4, 0))
 entry(
     "draw.labels",
     inputs=lambda: (*color_photo(), color_photo()[0][..., 0] // 64),
     mismatch=0.001,
-    budget=(23, 1),
+    budget=(2, 0),
 )
 
 
-entry("draw.circles", lambda f, image: f(image, Circle((30, 20), 9)), batches=False, budget=(28, 3))
+entry("draw.circles", lambda f, image: f(image, Circle((30, 20), 9)), batches=False, budget=(4, 0))
 
 
-entry("draw.boxes", lambda f, image: f(image, [(3, 4, 40.2, 20.1)]), batches=False, budget=(27, 2))
+entry("draw.boxes", lambda f, image: f(image, [(3, 4, 40.2, 20.1)]), batches=False, budget=(4, 0))
 
 
-entry("draw.flow", inputs=vectors, whole_batch=True, budget=(30, 0), mismatch=0.002)
+entry("draw.flow", inputs=vectors, whole_batch=True, budget=(25, 0), mismatch=0.002)
 
 
 exempt("plots a result", "draw.curve")
@@ -33,7 +33,7 @@ entry(
     lambda f, a, b: f(a, b, threshold=0.3),
     strength_and_truths,
     images=False,
-    budget=(5, 2),
+    budget=(5, 1),
 )
 
 
@@ -42,12 +42,12 @@ entry(
     lambda f, a, b: f(a, b, [(3, 4)], [(9, 2.5)]),
     lambda: 2 * color_photo(),
     batches=False,
-    budget=(89, 6),
+    budget=(7, 0),
 )
 entry(
     "draw.hog",
     inputs=lambda: (np.random.default_rng(0).random((2, 3, 36)),),
     images=False,
     mismatch=0.001,
-    budget=(31, 0),
+    budget=(24, 0),
 )

@@ -13,14 +13,14 @@ def scores(make, X, y):
     return tuple(make(kernel=kernel).fit(X, y).decision_function(X) for kernel in ("linear", "intersection"))
 
 
-entry("learn.SVM", scores, samples, images=False, tolerance=1e-3, budget=(1045, 62))
-entry("learn.PCA", lambda make, X, y: make(2).fit_transform(X), samples, images=False, budget=(27, 2))
+entry("learn.SVM", scores, samples, images=False, tolerance=1e-3, budget=(66, 12))
+entry("learn.PCA", lambda make, X, y: make(2).fit_transform(X), samples, images=False, budget=(10, 3))
 entry(
     "learn.LDA",
     lambda make, X, y: (make().fit_transform(X, y), make().fit(X, y).predict(X)),
     samples,
     images=False,
-    budget=(44, 15),
+    budget=(33, 9),
 )
 
 
@@ -39,14 +39,14 @@ entry(
     lambda make, X, y: make(3).fit(X, y).reconstruct(X),
     pictures,
     images=False,
-    budget=(45, 8),
+    budget=(18, 5),
 )
 entry(
     "learn.Fisherfaces",
     lambda make, X, y: make().fit(X, y).predict(X),
     pictures,
     images=False,
-    budget=(23, 13),
+    budget=(20, 7),
 )
-entry("learn.BagOfWords", histograms, batches=False, unitless=True, tolerance=0.05, budget=(63, 10))
-entry("learn.cross_validate", lambda f, X, y: f(KNN(), X, y), samples, images=False, budget=(27, 21))
+entry("learn.BagOfWords", histograms, batches=False, unitless=True, tolerance=0.05, budget=(48, 4))
+entry("learn.cross_validate", lambda f, X, y: f(KNN(), X, y), samples, images=False, budget=(1, 2))

@@ -20,7 +20,7 @@ entry(
     lambda f, a, b: f([a], [b], thresholds=5, tolerance=0.04),
     strength_and_truths,
     images=False,
-    budget=(22, 11),
+    budget=(3, 2),
 )
 
 

@@ -8,23 +8,23 @@ entry(
     lambda f, image: f(image, 12, iterations=2),
     unitless=True,
     mismatch=0.002,
-    budget=(78, 28),
+    budget=(62, 5),
 )
-entry("segment.felzenszwalb", unitless=True, mismatch=0.01, budget=(57, 1))
+entry("segment.felzenszwalb", unitless=True, mismatch=0.01, budget=(39, 1))
 entry(
     "segment.by_clustering",
     lambda f, image: f(image, k=3, position_weight=0.5),
     unitless=True,
     mismatch=0.002,
-    budget=(46, 18),
+    budget=(24, 1),
 )
 entry(
     "segment.objects",
     inputs=lambda: (photo("coins", 2)[45:110, 10:90],),
     unitless=True,
     mismatch=0.002,
-    budget=(110, 25),
+    budget=(43, 3),
 )
 entry(
-    "segment.motion", lambda f, flow: f(flow, 2), lambda: (np.dstack(gray_photo() * 2) / 50,), budget=(23, 8)
+    "segment.motion", lambda f, flow: f(flow, 2), lambda: (np.dstack(gray_photo() * 2) / 50,), budget=(8, 1)
 )

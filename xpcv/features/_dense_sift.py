@@ -1,6 +1,6 @@
 """SIFT descriptors on a regular grid."""
 
-from xpcv._typing import ArrayLike, ChannelAxis, PerImage
+from xpcv._typing import Array, ArrayLike, ChannelAxis, PerImage
 from xpcv.backend.arrays import host_namespace, like, namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.entry import public

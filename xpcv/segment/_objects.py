@@ -45,11 +45,13 @@ def _markers(height: Array, scene: Survey) -> Array:
 
 
 def _fill_pale_centers(found: Array, markers: Array) -> Array:
-    """Fill holes that are small, or mostly no sure background. The others may be gaps between objects."""
+    """Fill holes that are small, or hold little sure background. The others may be gaps between objects."""
     xp, holes = namespace(found), regions.label(regions.fill_holes(found) & ~found, connectivity=4)
     count = int(xp.max(holes)) + 1
     areas, empty = (sum_by_index(holes[where], count) for where in (holes > 0, markers == _OUTSIDE))
-    is_gap = (2 * empty > areas) & (2 * areas > float(xp.max(regions.distance(found))) ** 2)
+    # The mean depth of a disc is a third of its radius.
+    radius = 3 * float(xp.sum(regions.distance(found))) / max(1, int(xp.count_nonzero(found)))
+    is_gap = (4 * empty > areas) & (2 * areas > radius * radius)
     return found | ((holes > 0) & ~gather(is_gap, holes))
 
 
