@@ -41,7 +41,7 @@ entry(
     lambda f, image: xy_of(f(image, count=9)),
     unitless=True,
     tolerance=1e-4,
-    budget=(53, 2),
+    budget=(85, 2),
 )
 entry(
     "features.harris_laplace",
@@ -65,7 +65,7 @@ entry(
     lambda f, image: f(image, PATCH),
     unitless=True,
     whole_batch=True,
-    budget=(46, 2),
+    budget=(17, 0),
     tolerance=1e-4,
 )
 entry(
@@ -73,7 +73,7 @@ entry(
     lambda f, image: f(image, PATCH, count=1),
     gray_photo,
     tolerance=1e-3,
-    budget=(107, 3),
+    budget=(90, 1),
 )
 entry(
     "features.match",

@@ -9,7 +9,7 @@ from xpcv.features._extrema import Criteria, Octaves, search_differences, search
 from xpcv.features._harris import corner_response
 from xpcv.features._hog import TIE, cell_histograms, normalize_blocks
 from xpcv.features._match import match_descriptors
-from xpcv.features._match_rotated import correlate_turned
+from xpcv.features._match_rotated import correlate_rotated
 from xpcv.features._match_template import normalized_correlation, standardize
 from xpcv.features._peaks import list_peaks, local_maxima, rank_peaks, refine_peaks
 from xpcv.features._scale_space import (
@@ -231,8 +231,8 @@ def correlation(make):
     return planes, standardize(template), np.tile([-10.0, 300.0, 1e-6], (len(planes), 1))
 
 
-@case(correlate_turned, examples=4)
-def turned(make):
+@case(correlate_rotated, examples=4)
+def rotated(make):
     side, shape = make.each(5, 17), (2, 4, 9)
     bank = make.rng.normal(size=(6, 3, side, side)).astype(np.float32)
     bank[:, 2] = bank[:, 2] > -0.5

@@ -1,11 +1,13 @@
 import math
 
 import numpy as np
+from scipy import ndimage
 
 from tests.shared.ops import case
-from xpcv.hough import _accumulate, _directions, _line_fitting, _lines, _segments
+from tests.shared.support import assert_same
+from xpcv.hough import _accumulate, _circles, _directions, _generalized, _line_fitting, _lines, _segments
 from xpcv.hough._line_fitting import SAMPLES, Candidates, Tracks, to_fixed_point
-from xpcv.hough._offset_voting import vote_by_offsets
+from xpcv.hough._offset_voting import edge_points, vote_by_offsets
 
 
 def random_codes(make, shape):
@@ -116,4 +118,41 @@ def offset_votes(make):
     count, offsets = make.choice(1, 300), make.rng.normal(0, 9, (5, 7, 2))
     offsets[2, 4:] = np.nan
     xy, turns = make.rng.uniform(-5, 40, (count, 2)), make.rng.normal(size=(count, 2))
-    return xy, turns, make.rng.integers(5, size=count, dtype=np.int32), offsets, make.shape(8)[1:]
+    return (
+        xy,
+        turns,
+        make.rng.integers(5, size=count, dtype=np.int32),
+        offsets,
+        make.shape(8)[1:],
+        make.each(1.0, 1.7),
+    )
+
+
+def ring_among_texture(make):
+    """Edge points; centres near the ring's, far from it and missing; and spokes."""
+    y, x = np.indices((50, 60))
+    image = np.float32(np.abs(np.hypot(x - 28.3, y - 24.1) - make.each(0, 15)) < make.each(15, 1))
+    image += ndimage.gaussian_filter(make.values(x.shape), 1.5) / 100
+    centers = np.r_[
+        make.rng.normal((28, 24), 1, (4, 2)), make.rng.uniform(-9, 70, (4, 2)), [(np.nan, np.nan)]
+    ]
+    angles = np.linspace(0, 2 * np.pi, make.each(16, 94, 128), endpoint=False)
+    return edge_points(image[None], 1.5), centers, np.c_[np.cos(angles), np.sin(angles)]
+
+
+def same_fits(got, expected):
+    """An empty slot only has to have no coverage."""
+    assert_same(got[:-1], expected[:-1], tolerance=1e-6)
+    assert got[-1, 3] == expected[-1, 3] == 0
+
+
+@case(_circles.fit_circles, compare=same_fits, examples=6)
+def circle_fits(make):
+    edges, centers, outward = ring_among_texture(make)
+    return centers, make.each(15.2, 16.5), edges, outward, (3.0, 2.0, 1.5, 1.3), _circles.Fitting(1.0, 3.5)
+
+
+@case(_generalized.fit_outlines, compare=same_fits, examples=4)
+def outline_fits(make):
+    edges, centers, outward = ring_among_texture(make)
+    return centers, edges, np.c_[15.5 * outward, outward], (3.0, 2.0, 2.0), 0.966, 1.0

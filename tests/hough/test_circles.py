@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 import skimage.data
-from scipy import ndimage
-from skimage.draw import circle_perimeter, polygon2mask
+from scipy import ndimage, spatial
+from skimage.draw import circle_perimeter
 
 from xpcv import draw, hough, transform
-from xpcv.geometry import Similarity
 
 
 def disc(center, radius, shape=(100, 100)):
@@ -47,32 +46,30 @@ def test_all_the_coins_and_nothing_in_texture():
     assert len(hough.circles(np.ones((20, 20)), (3, 1e9))) == 0
 
 
-def test_a_template_is_found_turned_scaled_and_partly_hidden(xp):
-    outline = [(6, 6), (6, 34), (16, 34), (16, 18), (34, 24), (34, 6)]
-    template = ndimage.gaussian_filter(polygon2mask((41, 41), outline).astype(float), 0.7)
-    poses = [((32.3, 35.6), 0.5, 1.3), ((95, 60.5), 2.0, 1.0)]
-    image = np.zeros((96, 128))
-    for sign, (center, angle, scale) in zip((1, -1), poses, strict=True):
-        shift = np.subtract(center, 20)
-        pose = Similarity.from_parts(angle=angle, scale=scale, center=(20, 20), translation=shift)
-        image += sign * transform.warp(template, pose, shape=image.shape)
-    image[70:] = 0
-    found = xp.run(hough.generalized, image, template, angles=[0, 0.5, 2.0], scales=[1, 1.3])
-    np.testing.assert_allclose(found.centers, [pose[0] for pose in poses], atol=0.3)
-    assert found.angles.tolist() == [0.5, 2.0] and found.scales.tolist() == [1.3, 1.0]
+@pytest.mark.parametrize("blur", [0, 0.8])
+@pytest.mark.parametrize("radius", [4, 6])
+def test_a_small_disc_has_its_true_radius(xp, radius, blur):
+    y, x = (np.indices((240, 240)) - 3.5) / 8
+    image = (np.hypot(x - 14.3, y - 15.6) < radius).reshape(30, 8, 30, 8).mean((1, 3))
+    (found,) = xp.run(hough.circles, ndimage.gaussian_filter(image, blur), (3, 8))
+    np.testing.assert_allclose([*found.centers, found.radii], [14.3, 15.6, radius], atol=0.15)
 
 
-def test_one_triangle_is_found_once(xp):
-    template = np.pad(np.tri(25), 6)
-    image = np.pad(np.rot90(template, -1), 30)
-    angles = np.radians(range(0, 360, 45 if xp.is_slow else 6))
-    assert len(xp.run(hough.generalized, image, template, angles=angles, scales=[0.9, 1, 1.1])) == 1
-
-
-def test_one_shape_is_one_placement_though_its_sides_suit_other_poses():
-    template = np.pad(np.tri(25), 6)
-    turns = np.radians(range(0, 360, 6))
-    (found,) = hough.generalized(np.pad(np.rot90(template, -1), 30), template, angles=turns, scales=[0.9, 1])
-    np.testing.assert_allclose(
-        [*found.centers, found.angles, found.scales], [48, 48, np.pi / 2, 1], atol=0.01
+def test_enlarged_coins_are_found_as_the_small_ones_are(xp):
+    coins, zoom = (skimage.data.coins()[160:, 150:], 3) if xp.is_slow else (skimage.data.coins(), 8)
+    small = hough.circles(coins, (15, 40))
+    large = xp.run(
+        hough.circles,
+        transform.resize(coins, np.multiply(coins.shape, zoom), order=3),
+        (15 * zoom, 40 * zoom),
     )
+    assert len(large) == len(small) >= 6 and np.all(np.diff(large.votes) <= 0)
+    shrunk = np.c_[large.centers + 0.5, large.radii] / zoom - (0.5, 0.5, 0)
+    errors = spatial.KDTree(shrunk).query(np.c_[small.centers, small.radii])[0]
+    assert np.median(errors) < 0.3 and errors.max() < 4  # two coins are oval
+
+
+def test_a_large_thin_ring_is_exact_though_a_reduced_image_shows_it_too():
+    y, x = np.indices((400, 400))
+    (found,) = hough.circles(np.exp(-((np.hypot(x - 201.3, y - 190.6) - 150) ** 2)), (120, 180))
+    np.testing.assert_allclose([*found.centers, found.radii], [201.3, 190.6, 150], atol=0.05)

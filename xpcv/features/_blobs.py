@@ -3,15 +3,19 @@
 import math
 from typing import Literal
 
-from xpcv._typing import ArrayLike, ChannelAxis, PerImage
+from xpcv._typing import Array, ArrayLike, ChannelAxis, PerImage
 from xpcv.backend.arrays import namespace
 from xpcv.backend.checks import choice, integer, number
+from xpcv.backend.constants import table
+from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
+from xpcv.backend.primitives import gather
 from xpcv.color._contrast import Gains
-from xpcv.features._detections import as_keypoints, prepare_scene, strongest_first
+from xpcv.features._detections import Detections, as_keypoints, prepare_scene, strongest_first
 from xpcv.features._extrema import detect_extrema
 from xpcv.features._keypoints import Keypoints
 from xpcv.features._scale_space import LAYERS, Grid, first_layer
+from xpcv.features._sift import patches_around
 from xpcv.features._structure_tensor import ROUNDING
 
 _MIN_CONTRAST = 0.05  # a Gaussian spot's response is half its height
@@ -21,6 +25,23 @@ _LAPLACIAN_PER_DIFFERENCE = LAYERS / math.log(2)
 # The finest σ that a doubled image shows is 1. A blur of this variance lifts a spot of σ 0.7 to that.
 _EXTRA_VARIANCE = 0.6
 _MIN_UNDOUBLED_SIGMA = 2.0
+
+
+def _curves_one_way(pyramid: Array, grid: Grid, found: Detections) -> Array:
+    """Whether the determinant of the Hessian is positive.
+
+    The Laplacian of a spot has a ring of the other sign, in which noise makes extrema. Those are saddles.
+    """
+    xp, (planes, frames) = namespace(pyramid), patches_around(grid, found, None, 1.0)
+    start, height, width = (planes[:, i, None, None] for i in range(3))
+    x, y = (xp.astype(xp.round(frames[:, i, None, None]), xp.int64) for i in range(2))
+    offsets = table((-1, 0, 1), "int64", pyramid)
+    near = gather(
+        pyramid, start + clamp(y + offsets[:, None], 0, height - 1) * width + clamp(x + offsets, 0, width - 1)
+    )
+    near = xp.astype(near, xp.float64)
+    xx, yy = (line[:, 0] + line[:, 2] - 2 * line[:, 1] for line in (near[:, 1, :], near[:, :, 1]))
+    return 16 * xx * yy > (near[:, 0, 0] + near[:, 2, 2] - near[:, 0, 2] - near[:, 2, 0]) ** 2
 
 
 @public
@@ -87,13 +108,15 @@ def blobs(
     gain, shift = (1.0, 1.0) if method == "log" else (_LAPLACIAN_PER_DIFFERENCE, 2 ** (0.5 / LAYERS))
     base, grid = first_layer(scene.planes, doubled, extra), Grid.over(scene.planes, doubled)
     faintest = level * ((1 - extra) / gain)  # the extra blur dims a spot that it lifts to σ = 1 by this much
-    _, found, _ = detect_extrema(base, grid, faintest, edge_ratio, None, laplacian=method == "log")
+    pyramid, found, _ = detect_extrema(base, grid, faintest, edge_ratio, None, laplacian=method == "log")
+
+    keep = _curves_one_way(pyramid, grid, found)
 
     # Noise is judged as it was seen, and the spot as it was before the extra blur.
     seen_scale, seen_value = found.scale * shift, found.value * gain
     scale = xp.sqrt(seen_scale**2 - extra)
     found = found._replace(scale=scale, value=seen_value * (seen_scale / scale) ** 2)
-    keep = (scale >= min_sigma) & (scale <= max_sigma) & (xp.abs(found.value) > xp.take(level, found.image))
+    keep &= (scale >= min_sigma) & (scale <= max_sigma) & (xp.abs(found.value) > xp.take(level, found.image))
     if threshold is None:
         keep &= xp.abs(seen_value) * seen_scale > _NOISE_RESPONSE * xp.take(scene.contrast.noise, found.image)
     if polarity != "both":

@@ -1,8 +1,9 @@
 """How corners and their responses are found in a tiled image."""
 
+import dataclasses
 import math
-from typing import Any
 
+from xpcv._typing import Array, Tree
 from xpcv.backend.arrays import like, namespace
 from xpcv.backend.tiling.calls import PROBE_SIZE, Call, lazy_result
 from xpcv.backend.tiling.tiles import Tile, Tiles, collect
@@ -14,7 +15,9 @@ from xpcv.filters._dask import gaussian_halo
 _SEAM = 0.2371
 
 
-def _tile_corners(tile: Tile, statistics: Any, shape: tuple[int, int]) -> Keypoints:
+def _tile_corners(
+    tile: Tile, statistics: tuple[Array | None, Array | None], shape: tuple[int, int]
+) -> Keypoints:
     with as_whole(statistics):
         found = tile.run(count=None)
     (top, left), (rows, columns) = tile.corner, (part.stop - part.start for part in tile.core)
@@ -25,9 +28,7 @@ def _tile_corners(tile: Tile, statistics: Any, shape: tuple[int, int]) -> Keypoi
     ]
     xy = found.xy + like(tile.origin[::-1], found.xy)
     own = namespace(xy).all((xy >= like(low, xy)) & (xy < like(high, xy)), axis=1)
-    return Keypoints(xy, found.scale, found.angle, found.response, found.descriptors)[own][
-        : tile.arguments["count"]
-    ]
+    return dataclasses.replace(found, xy=xy)[own][: tile.arguments["count"]]
 
 
 def _strongest(rows: list[list[Keypoints]], count: int | None) -> Keypoints:
@@ -42,7 +43,7 @@ def _strongest(rows: list[list[Keypoints]], count: int | None) -> Keypoints:
     return found[order[:count]]
 
 
-def corners(call: Call) -> Any:
+def corners(call: Call) -> Tree:
     example, options = call.probe(size=PROBE_SIZE), call.options
     # A point moves by up to σ + 2 from its peak, which is judged against its neighbours' whole windows.
     halo = math.ceil(5 * options["sigma"]) + options["min_distance"] + 24

@@ -63,8 +63,8 @@ def dense_sift(
     Returns
     -------
     keypoints : Keypoints, or a list of them for a batch
-        Row by row, with (N, 128) descriptors. `response` is a descriptor's length before normalising. Those of
-        nearly flat patches are shorter than 1 after it, so that noise does not pass for texture.
+        Row by row, with (N, 128) descriptors. `response` is a descriptor's length before normalising. Those
+        of nearly flat patches are shorter than 1 after it, so that noise does not pass for texture.
 
     Examples
     --------

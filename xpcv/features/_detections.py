@@ -26,7 +26,7 @@ class Scene(NamedTuple):
 
 
 class Detections(NamedTuple):
-    """Those of a whole batch, one for each row: int64 `image`, float64 `xy`, float32 `scale` and signed `value`."""
+    """A batch's rows of int64 `image`, float64 `xy`, and float32 `scale` and signed `value`."""
 
     image: Array
     xy: Array
@@ -57,7 +57,7 @@ def strongest_first(found: Detections) -> Detections:
 
 
 def on_known_pixels(found: Detections, missing: Array) -> Array:
-    """Whether a detection's own pixel is known, and nearly all within 2σ, so that no outline can have made it."""
+    """Whether a detection's own pixel is known, and nearly all within 2σ, so that no outline made it."""
     xp, (_, height, width) = namespace(missing), missing.shape
     sums = xp.reshape(integral_image(xp.astype(missing, xp.int32)), (-1,))
     x, y = xp.unstack(xp.astype(xp.round(found.xy), xp.int64), axis=1)
@@ -92,7 +92,7 @@ def split_by_image(
 
 
 def as_keypoints(found: Detections, keep: Array, scene: Scene, count: int | None) -> PerImage[Keypoints]:
-    """The detections to `keep`, which are in order, as the caller's result. One host sync, or two for a batch."""
+    """The detections to `keep`, which are in order, as the caller's result. Waits for the device."""
     xp = namespace(keep)
     found = found.take(
         true_positions(keep if scene.missing is None else keep & on_known_pixels(found, scene.missing))

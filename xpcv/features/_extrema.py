@@ -35,7 +35,7 @@ class Criteria(NamedTuple):
 
 
 class Octaves(NamedTuple):
-    """A scale space to build and search: in its Laplacians if their `variances` are given, else in differences."""
+    """A scale space to search: its Laplacians if their `variances` are given, or else its differences."""
 
     grid: Grid
     table: Array
@@ -126,19 +126,18 @@ def search_differences(
 
 
 def _search_laplacians(
-    base: Array, octaves: Octaves, floor: Array, criteria: Criteria
-) -> tuple[Array, Array]:
-    """The indices and rows that `search_differences` gives, but of the normalised Laplacian."""
-    xp, starts, keys, rows = namespace(base), octaves.grid.starts(), [], []
+    base: Array, octaves: Octaves, variances: Taps, floor: Array, criteria: Criteria
+) -> tuple[Array, Array, Array]:
+    """What `search_differences` gives, but for the normalised Laplacian."""
+    xp, starts, kept, keys, rows = namespace(base), octaves.grid.starts(), [], [], []
     for start, (first, *others) in zip(
         starts, gaussian_octaves(base, octaves.steps, len(starts)), strict=True
     ):
-        found, refined = find_extrema(
-            scaled_laplacians(first, others, octaves.variances or ()), floor, criteria
-        )
+        found, refined = find_extrema(scaled_laplacians(first, others, variances), floor, criteria)
+        kept += [xp.reshape(layer, (-1,)) for layer in others[:LAYERS]]
         keys.append(start + found)
         rows.append(refined)
-    return xp.concat(keys), xp.concat(rows)
+    return xp.concat(kept), xp.concat(keys), xp.concat(rows)
 
 
 def _locate(octaves: Octaves, keys: Array, refined: Array) -> Detections:
@@ -156,17 +155,16 @@ def _locate(octaves: Octaves, keys: Array, refined: Array) -> Detections:
 @op("extrema")
 def search_octaves(
     base: Array, octaves: Octaves, threshold: Array, min_sample: float, criteria: Criteria, count: int | None
-) -> tuple[Array | None, tuple[Array, ...], list[int]]:
-    """The `count` strongest extrema of each image that pass its `threshold`, from samples above `min_sample` of it.
+) -> tuple[Array, tuple[Array, ...], list[int]]:
+    """Each image's `count` strongest extrema above its `threshold`, from samples of `min_sample` times that.
 
-    Returns the flat layers of `search_differences`, or None for Laplacians; the fields of `Detections`; and how
-    many each image has.
+    Returns the flat layers of `search_differences`, the fields of `Detections`, and each image's count.
     """
-    xp, pyramid, floor = namespace(base), None, min_sample * threshold
+    xp, floor = namespace(base), min_sample * threshold
     if octaves.variances is None:
         pyramid, keys, refined = search_differences(base, octaves.grid.shapes, octaves.steps, floor, criteria)
     else:
-        keys, refined = _search_laplacians(base, octaves, floor, criteria)
+        pyramid, keys, refined = _search_laplacians(base, octaves, octaves.variances, floor, criteria)
     found = _locate(octaves, keys, refined)
     found = strongest_first(found.take(true_positions(xp.abs(found.value) > xp.take(threshold, found.image))))
     if count is not None:
@@ -186,10 +184,10 @@ def detect_extrema(
     *,
     laplacian: bool = False,
 ) -> tuple[Array, Detections, list[int]]:
-    """`search_octaves` in the usual scale space. One host sync. Laplacians keep no layers, and return `base`."""
+    """`search_octaves` in the usual scale space. One host sync."""
     steps, variances = (STEPS[:-1], VARIANCES) if laplacian else (STEPS, None)
     octaves = Octaves(grid, octave_table(base, grid), steps, variances, BASE_SIGMA)
     pyramid, fields, counts = search_octaves(
         base, octaves, threshold, _MIN_SAMPLE, Criteria(edge_ratio), count
     )
-    return base if pyramid is None else pyramid, Detections(*fields), counts
+    return pyramid, Detections(*fields), counts

@@ -15,7 +15,7 @@ from xpcv.filters._taps import Taps, checked_sigma, gaussian_taps
 def corner_response(planes: Array, unit: Array | None, taps: Taps, k: float | None) -> Array:
     """Harris's response of float planes. With no `k`, the lesser eigenvalue of the structure tensor.
 
-    Gradients are taken in each image's `unit`, unless that is 0, since a fourth power can leave float32's range.
+    Gradients are taken in each image's `unit`, unless that is 0, to keep a fourth power in range.
     """
     xp, (x, y) = namespace(planes), sobel_pair(planes)
     if unit is not None:

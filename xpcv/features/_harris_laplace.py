@@ -28,7 +28,7 @@ from xpcv.filters._taps import gaussian_taps
 def _octave_corners(
     layers: list[Array], units: list[Array], k: float, floor: Array
 ) -> tuple[Array, Array, Array]:
-    """One octave's corners, in (LAYERS B, K) slots: their xy, their fractions of a layer and their responses."""
+    """One octave's corners, in (LAYERS B, K) slots: their xy, fractions of a layer and responses."""
     xp, (images, height, width) = namespace(floor), layers[0].shape
     responses = xp.concat(
         [corner_response(layers[i], units[i], gaussian_taps(layer_sigma(i + 1)), k) for i in range(LAYERS)]

@@ -1,9 +1,8 @@
 """Histograms of oriented gradients."""
 
 import math
-from typing import Any
 
-from xpcv._typing import Array, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import integer, within_limit
@@ -16,7 +15,7 @@ _CLIP = 0.2
 TIE = 1.0001  # a later channel leads only by more than rounding
 
 
-def color_or_gray(image: Any, channel_axis: ChannelAxis, name: str = "image") -> tuple[Array, Layout]:
+def color_or_gray(image: ArrayLike, channel_axis: ChannelAxis, name: str = "image") -> tuple[Array, Layout]:
     """A caller's image as a uint8 or float32 stack of one channel or three, NaN where it is transparent."""
     stack, layout = as_stack(image, channel_axis, name)
     xp = namespace(stack)
@@ -76,8 +75,8 @@ def cell_histograms(stack: Array, cell: int, bins: int, signed: bool, tie: float
     sums = []
     for center in range(bins):
         distance = xp.abs(position - center)
-        share = xp.maximum(1 - xp.minimum(distance, bins - distance), 0.0)
-        sums.append(_pool(_pool(magnitude * share, cell), cell))
+        weight = xp.maximum(1 - xp.minimum(distance, bins - distance), 0.0)
+        sums.append(_pool(_pool(magnitude * weight, cell), cell))
     return xp.stack(sums, axis=3)
 
 
@@ -95,7 +94,7 @@ def normalize_blocks(cells: Array, block: int, clip: float) -> Array:
 
 @public
 def hog(
-    image: Any,
+    image: ArrayLike,
     *,
     cell: int = 8,
     block: int = 2,
@@ -103,12 +102,28 @@ def hog(
     signed: bool = False,
     channel_axis: ChannelAxis = "auto",
 ) -> Array:
-    """Histograms of oriented gradients, (..., rows, columns, block² × bins) (Dalal and Triggs, 2005).
+    """Compute histograms of oriented gradients (Dalal and Triggs, 2005).
 
-    There is a block at every cell where one fits, normalised by L2-Hys. Its values run by cell row, cell
-    column and bin. Bins divide half a turn from +x toward +y, or a whole one if `signed`. In colour, each
-    pixel takes the gradient of its strongest channel. Missing pixels add nothing.
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        In colour, each pixel takes the gradient of its strongest channel. Missing pixels add nothing.
+    cell : int
+        The side of a cell, in pixels.
+    block : int
+        The side of a block, in cells. There is a block at every cell where one fits.
+    bins : int
+        The number of directions, which run from +x toward +y.
+    signed : bool
+        Whether the bins divide a whole turn, or half of one.
 
+    Returns
+    -------
+    blocks : float array, shape (..., rows, columns, block² × bins)
+        Normalised by L2-Hys. A block's values run by cell row, cell column and bin.
+
+    Examples
+    --------
     >>> import numpy
     >>> hog(numpy.zeros((128, 64))).shape
     (15, 7, 36)

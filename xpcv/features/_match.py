@@ -67,7 +67,7 @@ def _cross_check(a: Array, b: Array, partner: Array, best: Array, runner_up: Arr
 
 @op("match")
 def match_descriptors(a: Array, b: Array, ratio: float, mutual: bool) -> tuple[Array, Array] | None:
-    """The fields of `Matches` for sets that are not empty, or None if they are not finite. A `ratio` of 1 keeps all."""
+    """The fields of `Matches`, or None if a set is not finite. Neither is empty. A `ratio` of 1 keeps all."""
     xp = namespace(a, b)
     if not xp.all(xp.isfinite(a)) & xp.all(xp.isfinite(b)):
         return None

@@ -1,9 +1,8 @@
 """Normalised correlation with a template."""
 
-from typing import Any
-
-from xpcv._typing import Array, ChannelAxis, DType
-from xpcv.backend.arrays import as_array, is_host, like, namespace
+from xpcv._typing import Array, ArrayLike, ChannelAxis, DType
+from xpcv.backend.arrays import as_array, is_host, like, namespace, to_numpy
+from xpcv.backend.constants import table
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
@@ -19,7 +18,7 @@ _ROUNDING = 2e-14  # of the squared range: a variance that float64 sums cannot t
 
 def _scores(planes: Array, template: Array, levels: Array, weights: Array | None) -> Array:
     xp = namespace(planes, template, levels)
-    low, high, least_variance = (levels[:, i, None, None, None] for i in range(3))
+    low, high, min_variance = (levels[:, i, None, None, None] for i in range(3))
     known = xp.isfinite(planes)[..., None]
     values = xp.where(
         known, clamp(xp.astype(planes[..., None], xp.float64), low, high) - (low + high) / 2, 0.0
@@ -30,7 +29,7 @@ def _scores(planes: Array, template: Array, levels: Array, weights: Array | None
 
     size = template.shape[0] * template.shape[1] if weights is None else xp.sum(weights)
     spread = summed(values * values) - summed(values) ** 2 / size
-    flat = spread <= size * least_variance
+    flat = spread <= size * min_variance
     scores = correlate_valid_by_fft(values, template) / xp.sqrt(xp.where(flat, 1.0, spread))
     scores = xp.where(flat, 0.0, clamp(scores, -1.0, 1.0))
     return xp.astype(
@@ -52,7 +51,9 @@ def _levels(planes: Array, dtype: DType) -> Array:
     """The `levels` of `normalized_correlation`, for the planes of an image of `dtype`."""
     xp = namespace(planes)
     if dtype == xp.uint8:  # its range is too narrow to need measuring
-        return like([(0.0, 255.0, _ROUNDING * 255**2)] * planes.shape[0], planes)
+        return xp.reshape(
+            table((0.0, 255.0, _ROUNDING * 255**2) * planes.shape[0], "float64", planes), (-1, 3)
+        )
     contrast = measure_contrast(xp.astype(planes, xp.float32, copy=False))
     dark, bright = (xp.astype(level, xp.float64) for level in (contrast.low, contrast.high))
     # Room is left for the statistics' rounding to float32, and for pixels beside missing ones.
@@ -62,19 +63,20 @@ def _levels(planes: Array, dtype: DType) -> Array:
     return xp.stack([low, high, _ROUNDING * (high - low) ** 2], axis=1)
 
 
-def prepare_template(template: Any, planes: Array, channel_axis: ChannelAxis, mask: Any = None) -> Array:
-    """A caller's template as (h, w) float64 luminance that is NaN where it does not count. One host sync."""
+def prepare_template(
+    template: ArrayLike, planes: Array, channel_axis: ChannelAxis, mask: ArrayLike | None = None
+) -> Array:
+    """A caller's template as (h, w) float64 luminance on the host, which is NaN where it does not count."""
     template = as_array(template, "template")
-    if is_host(template):
-        template = like(template, planes)
-    if mask is not None and is_host(mask):
-        mask = like(as_array(mask, "mask"), planes)
+    if not is_host(template):
+        namespace(planes, template)
+    template, mask = to_numpy((template, None if mask is None else as_array(mask, "mask")))
     if template.ndim == 2:
         channel_axis = None
     elif isinstance(channel_axis, int) and channel_axis >= 0:
         channel_axis = min(channel_axis, 2)
     gray, layout = measured_planes(template, channel_axis, mask, "template")
-    xp = namespace(planes, gray)
+    xp = namespace(gray)
     if layout.batch:
         raise ValueError(f"template must be one image, got shape {template.shape}")
     if gray.shape[1] > planes.shape[1] or gray.shape[2] > planes.shape[2]:
@@ -100,25 +102,42 @@ def standardize(templates: Array) -> Array:
 
 @public
 def match_template(
-    image: Any, template: Any, *, mask: Any = None, channel_axis: ChannelAxis = "auto"
+    image: ArrayLike,
+    template: ArrayLike,
+    *,
+    mask: ArrayLike | None = None,
+    channel_axis: ChannelAxis = "auto",
 ) -> Array:
-    """The correlation coefficient, from −1 to 1, of the luminances wherever the template fits (Lewis, 1995).
+    """Correlate a template with every window of an image, whatever its gain and offset (Lewis, 1995).
 
-    `[y, x]` has the template's top left there, and `peaks` finds the matches. Gain and offset do not matter.
-    A flat window scores 0, and one with a missing pixel NaN. `mask` is true where the template counts; its
-    transparent pixels do not.
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        Colour is taken as its luminance.
+    template : array, shape (h, w) or (h, w, C)
+        It must not be constant. Its transparent pixels do not count.
+    mask : bool array, shape (h, w), optional
+        True where the template counts.
 
+    Returns
+    -------
+    scores : float array, shape (..., H − h + 1, W − w + 1)
+        Correlation coefficients, from −1 to 1. `[y, x]` has the template's top left there, and `peaks` finds
+        the matches. A flat window scores 0, and one with a missing pixel NaN.
+
+    Examples
+    --------
     >>> import numpy
     >>> match_template(numpy.array([[5, 5, 5, 9, 5]]), [[0, 1, 0]]).round(3).tolist()
     [[0.0, -0.5, 1.0]]
     """
     planes, layout = measured_planes(image, channel_axis)
-    xp, gray = namespace(planes), prepare_template(template, planes, channel_axis, mask)
-    known = xp.isfinite(gray)
-    if xp.all(known):
-        return layout.unbatch(
-            normalized_correlation(planes, standardize(gray), _levels(planes, layout.dtype))
-        )
-    return layout.unbatch(
-        _scores(planes, standardize(gray), _levels(planes, layout.dtype), xp.astype(known, xp.float64))
+    gray = prepare_template(template, planes, channel_axis, mask)
+    known, pattern, levels = (
+        namespace(gray).isfinite(gray),
+        like(standardize(gray), planes),
+        _levels(planes, layout.dtype),
     )
+    if known.all():
+        return layout.unbatch(normalized_correlation(planes, pattern, levels))
+    return layout.unbatch(_scores(planes, pattern, levels, like(known, planes, "float64")))

@@ -201,7 +201,7 @@ def peaks(
     if mask is not None:
         planes = xp.where(as_mask(mask, planes, layout), planes, xp.nan)
     floor = xp.min(
-        finite_extremes(planes, 2)[0], axis=1
+        finite_extremes(planes, (2,))[0], axis=1
     )  # rows first: CuPy would reduce an image in one block
     if threshold is not None:
         floor = xp.maximum(floor, number(threshold, "threshold"))

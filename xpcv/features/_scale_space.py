@@ -41,7 +41,7 @@ STEPS = tuple(
 
 @functools.cache
 def _doubling_taps(extra_variance: float) -> Taps:
-    """Linear interpolation and the first blur in one, for the new pixel that lies a quarter before an old one."""
+    """Linear interpolation and the first blur in one, for a new pixel a quarter before an old one."""
     blur = _short_gaussian(math.sqrt(BASE_SIGMA**2 + 4 * (extra_variance - _CAMERA_SIGMA**2)))
     blur = (0.0, *blur, 0.0) if len(blur) // 2 % 2 else blur
     return (*chain((0.25, 0.75, 0.75, 0.25), blur)[::2], 0.0)

@@ -1,8 +1,8 @@
 """SIFT: keypoints and descriptors that are invariant to scale and rotation.
 
-A patch is sampled on a grid of its own, as Lowe describes it, so its cost does not grow with its scale. The ops
-on patches take flat float32 `pixels`; (N, 3) int64 `planes`, the start, height and width of each patch's plane
-in them; and (N, 4) float32 `frames`, each patch's centre and its step along its own x axis.
+A patch is sampled on a grid of its own, as Lowe describes it, so its cost does not grow with its scale. The
+ops on patches take flat float32 `pixels`; (N, 3) int64 `planes`, the start, height and width of each patch's
+plane in them; and (N, 4) float32 `frames`, each patch's centre and its step along its own x axis.
 """
 
 import math
@@ -59,7 +59,7 @@ def patch_frames(
     base_sigma: float,
     step: float,
 ) -> tuple[Array, Array]:
-    """The `planes` and `frames` of patches with `step` σ between samples, in the layer of the nearest blur."""
+    """The `planes` and `frames` of patches with `step` σ between samples, each in the nearest layer."""
     xp = namespace(xy)
     level = xp.round(LAYERS * xp.log2(xp.astype(scale, xp.float64) / (base_sigma * octaves[0, 3]))) - 1
     level = xp.astype(clamp(level, 0.0, LAYERS * octaves.shape[0] - 1.0), xp.int64)
@@ -185,14 +185,14 @@ def leading_directions(
     )
 
 
-def _patches(grid: Grid, found: Detections, angle: Array | None, step: float) -> tuple[Array, Array]:
+def patches_around(grid: Grid, found: Detections, angle: Array | None, step: float) -> tuple[Array, Array]:
     octaves = octave_table(found.xy, grid)
     return patch_frames(found.xy, found.image, found.scale, angle, octaves, grid.images, BASE_SIGMA, step)
 
 
 def _histograms(pyramid: Array, grid: Grid, found: Detections) -> Array:
     return orientation_histograms(
-        pyramid, *_patches(grid, found, None, ORIENTATION_STEP), ORIENTATION_WEIGHTS
+        pyramid, *patches_around(grid, found, None, ORIENTATION_STEP), ORIENTATION_WEIGHTS
     )
 
 
@@ -314,7 +314,7 @@ def sift(
             )
             found = Detections(*fields)
 
-    patches = _patches(grid, found, angle, DESCRIPTOR_STEP)
+    patches = patches_around(grid, found, angle, DESCRIPTOR_STEP)
     descriptors, _ = describe_patches(pyramid, *patches, DESCRIPTOR_WEIGHTS, DESCRIPTOR_CLIP)
     points = Keypoints(
         found.xy, found.scale, angle, found.value, root_sift(descriptors) if root else descriptors

@@ -2,8 +2,11 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
+from typing import Concatenate, ParamSpec
 
 from xpcv._typing import Array, ArrayLike, ChannelAxis
+from xpcv.backend import arrays
 from xpcv.backend.arrays import as_array, namespace
 from xpcv.backend.checks import number
 from xpcv.backend.entry import public
@@ -14,8 +17,24 @@ from xpcv.filters._separable import filter_stack, sobel_pair
 from xpcv.filters._taps import Taps, checked_sigma, gaussian_taps
 
 ROUNDING = 2e-6  # of the brightest value: what float32 sums cannot tell from nothing
-# The gradient that shading, noise and rounding stay below. A right-angled corner of 4% of the contrast reaches it.
+# The gradient that shading, noise and rounding stay below. A right-angled corner of 4% of the contrast
+# reaches it.
 MIN_GRADIENT = Gains(span=0.01, noise=1.0, high=ROUNDING)
+
+P = ParamSpec("P")
+
+
+def _on_own_device(
+    method: Callable[Concatenate["StructureTensor", P], Array],
+) -> Callable[Concatenate["StructureTensor", P], Array]:
+    """Unlike `public`, this lets a tensor of Dask arrays stay lazy."""
+
+    @functools.wraps(method)
+    def enter(self: "StructureTensor", /, *args: P.args, **options: P.kwargs) -> Array:
+        with arrays.on_device(self.xx):
+            return method(self, *args, **options)
+
+    return enter
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -36,7 +55,7 @@ class StructureTensor:
     floor: Array
 
     @functools.cached_property
-    @public
+    @_on_own_device
     def eigenvalues(self) -> Array:
         """(..., H, W, 2), the greater first."""
         xp = namespace(self.xx)
@@ -44,20 +63,20 @@ class StructureTensor:
         return xp.stack([mean + spread, xp.maximum(mean - spread, 0.0)], axis=-1)
 
     @functools.cached_property
-    @public
+    @_on_own_device
     def orientation(self) -> Array:
         """The dominant direction of the gradient, across the edge, from −π/2 to π/2."""
         return namespace(self.xx).atan2(2 * self.xy, self.xx - self.yy) / 2
 
     @functools.cached_property
-    @public
+    @_on_own_device
     def coherence(self) -> Array:
         """(λ₁ − λ₂) / (λ₁ + λ₂): 1 on a straight edge, and 0 where no direction leads or all is flat."""
         xp = namespace(self.xx)
         trace = self.xx + self.yy
         return xp.minimum(xp.hypot(self.xx - self.yy, 2 * self.xy) / xp.where(trace == 0, 1.0, trace), 1.0)
 
-    @public
+    @_on_own_device
     def classify(self, *, threshold: float | None = None, edge_ratio: float = 10.0) -> Array:
         """Tell flat places, edges and corners apart, by counting the large eigenvalues.
 

@@ -1,27 +1,64 @@
-"""Circles, by letting each edge point vote along its normal (Kimme, Ballard and Sklansky 1975)."""
+"""Circles (Kimme, Ballard and Sklansky, 1975): vote along normals, find peaks, fit, suppress duplicates."""
 
 import dataclasses
 import math
-from typing import Any
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from xpcv._typing import Array, ChannelAxis
-from xpcv.backend.arrays import device, like, namespace
+from xpcv._typing import Array, ArrayLike, ChannelAxis, Pair, PerImage
+from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import integer, number, pair
+from xpcv.backend.constants import table
+from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
-from xpcv.backend.primitives import chunks, gather
+from xpcv.backend.primitives import chunks, gather, host_step
 from xpcv.backend.records import Rows
 from xpcv.color._gray import gray_planes
 from xpcv.filters._taps import checked_sigma
 from xpcv.geometry._matrices import identity, invert
-from xpcv.hough._offset_voting import Witnesses, apart, edge_points, elect_centers, unrivalled
+from xpcv.hough._offset_voting import (
+    MIN_COSINE,
+    MIN_EDGE_POINTS,
+    EdgePoints,
+    apart,
+    edge_points,
+    supporting_edges,
+    suppress_overlaps,
+    vote_for_centers,
+)
+from xpcv.transform._resize import resize_stack
 
-# A normal that is 3° off misses the centre by this share of the radius, so bins grow with the radius.
+# A normal that is 3° off misses the centre by this fraction of the radius, so cells grow with the radius.
 _CELL_PER_RADIUS = 0.05
+_MIN_GATHERED = 0.4  # of a circle's edge points vote near enough to its centre
+_MIN_SPOKES, _MAX_SPOKES = 16, 128
+_TOLERANCE, _TOLERANCE_PER_RADIUS = 0.8, 0.012  # pixels, since real circles are never quite round
+# The default coverage: a small circle is more easily made by chance, by about this many pixels of radius.
+_COVERAGE, _CHANCE_RADIUS, _MAX_COVERAGE = 0.4, 1.5, 0.85
+_SAME_PLACE = 2.0  # pixels of the image that a circle was found in
+_SAME_SIZE, _LIKE_SIZE = 0.15, 0.35  # of the stronger circle's radius
+_PIXEL_VARIANCE = 0.5  # the blur of the pixel's area and of Sobel's filter
+# Large circles are also sought in a reduced image where the smallest has this radius, as their edges may be
+# soft.
+_REDUCED_RADIUS = 16.0
+_REDUCED_WEIGHT = 0.9  # where both images show a circle about as well, the full size is more exact
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Circles(Rows):
-    """(N, 2) `centers` and (N,) `radii`. `votes` is the length of rim found, and `coverage` its share."""
+    """Circles, most votes first.
+
+    Attributes
+    ----------
+    centers : float64 array, shape (N, 2)
+        Sub-pixel (x, y).
+    radii : float64 array, shape (N,)
+        In pixels.
+    votes : int64 array, shape (N,)
+        The length of the outline that was found, in pixels.
+    coverage : float64 array, shape (N,)
+        The fraction of the outline that was found.
+    """
 
     centers: Array
     radii: Array
@@ -29,98 +66,192 @@ class Circles(Rows):
     coverage: Array
 
 
-def _fit_rims(witnesses: Witnesses, centers: Array, radius: float, cell: float, sigma: float) -> Array:
-    """Rows of (x, y, radius, coverage): each candidate, fitted to the edge points along it."""
-    xp, spokes = namespace(centers), min(128, max(16, round(2 * math.pi * radius)))
-    angle = xp.arange(spokes, dtype=xp.float64, device=device(centers)) * (2 * math.pi / spokes)
-    outward = xp.stack([xp.cos(angle), xp.sin(angle)], axis=1)
-    slopes = xp.concat([outward, xp.ones_like(outward[:, :1])], axis=1)
-    rims, slack = xp.concat([centers, xp.full_like(centers[:, :1], radius)], axis=1), 0.8 + 0.012 * radius
+class Fitting(NamedTuple):
+    """How `fit_circles` judges a circle. Lengths are in pixels."""
 
-    def look(shift: float, reach: float) -> tuple[Array, Array]:
-        found, cosine = witnesses.along(
-            rims[:, None, :2] + (rims[:, None, 2:] + shift) * outward, outward, reach
+    tolerance: float  # of a supporting point, from the fitted circle
+    # A thin ring has two edges about this far apart, which face opposite ways along this fraction of the
+    # first.
+    twin_gap: float
+    twin_tolerance: float = 1.5
+    twin_fraction: float = 0.6
+    min_cosine: float = MIN_COSINE
+    damping: float = 1e-3
+
+
+@op("circles")
+def fit_circles(
+    centers: Array,
+    radius: float,
+    edges: EdgePoints,
+    outward: Array,
+    tolerances: tuple[float, ...],
+    fitting: Fitting,
+) -> Array:
+    """Rows of (x, y, radius, coverage): a Gauss-Newton step on spokes `outward` for each tolerance."""
+    xp, spokes = namespace(centers), outward.shape[0]
+    jacobian = xp.concat([outward, xp.ones_like(outward[:, :1])], axis=1)
+    rows = xp.empty((centers.shape[0], 4), dtype=xp.float64, device=device(centers))
+
+    def residuals_of(fit: Array, shift: float, tolerance: float) -> tuple[Array, Array]:
+        points = fit[:, None, :2] + (fit[:, None, 2:] + shift) * outward
+        found, cosine = supporting_edges(edges, points, outward, tolerance, fitting.min_cosine)
+        return xp.where(cosine != 0, apart(found, fit[:, None, :]) - fit[:, 2:], 0.0), cosine
+
+    for part in chunks(centers.shape[0], spokes * 4 * int(tolerances[0] + 2), 2**19):
+        fit = xp.concat([centers[part, :], xp.full_like(centers[part, :1], radius)], axis=1)
+        polarity: Array | float = 0.0
+        for step, tolerance in enumerate(tolerances):
+            residuals, cosine = residuals_of(fit, 0.0, tolerance)
+            signs = xp.astype(cosine > 0, xp.float64) - xp.astype(cosine < 0, xp.float64)
+            used = (signs != 0) & (signs * polarity >= 0)
+            # The second step takes edges of the commoner polarity only, or it could straddle a thin ring.
+            polarity = xp.sum(signs, axis=1, keepdims=True) + 0.5 if step == 0 else 0.0
+            weighted = (xp.where(used, (1 - (residuals / tolerance) ** 2) ** 2, 0.0)[..., None] * jacobian).mT
+            normal = weighted @ jacobian + fitting.damping * identity(3, fit)
+            fit = fit + (invert(normal) @ (weighted @ residuals[..., None]))[..., 0]
+
+        # Texture touches a circle here and there; a true outline runs on, with its bright side the same.
+        side = xp.where(xp.abs(residuals) < fitting.tolerance, cosine, 0.0)
+        runs = (side * xp.roll(side, 1, axis=1) > 0) & (side * xp.roll(side, -1, axis=1) > 0)
+        found = xp.sum(
+            xp.astype(runs | xp.roll(runs, 1, axis=1) | xp.roll(runs, -1, axis=1), xp.float64), axis=1
         )
-        offsets = found - rims[:, None, :2]
-        return xp.hypot(offsets[..., 0], offsets[..., 1]) - rims[:, 2:], cosine
+        middle = fit[:, 2]
+        for gap in (-fitting.twin_gap, fitting.twin_gap):
+            beside, facing = residuals_of(fit, gap, fitting.twin_tolerance)
+            twins = xp.astype(facing * cosine < 0, xp.float64)
+            paired, total = xp.sum(twins, axis=1), xp.sum(twins * beside, axis=1)
+            middle = xp.where(paired > fitting.twin_fraction * found, fit[:, 2] + total / paired / 2, middle)
+        rows[part, :] = xp.stack([fit[:, 0], fit[:, 1], middle, found / spokes], axis=1)
+    return rows
 
-    for reach in (2 * cell + 1, cell + 1, slack + 0.5, slack + 0.5, slack + 0.3):
-        misses, cosine = look(0, reach)
-        weighted = (xp.where(cosine != 0, (1 - (misses / reach) ** 2) ** 2, 0.0)[..., None] * slopes).mT
-        rims = (
-            rims
-            + (invert(weighted @ slopes + 1e-3 * identity(3, rims)) @ (weighted @ misses[..., None]))[..., 0]
+
+def _min_coverage(radius: float, given: float | None) -> float:
+    return min(_COVERAGE + _CHANCE_RADIUS / radius, _MAX_COVERAGE) if given is None else given
+
+
+def _radius_steps(low: float, high: float) -> Iterator[tuple[float, float]]:
+    """Radii a cell apart, each with its cell, so that every radius in range is within half a cell of one."""
+    radius = low
+    while radius - 0.6 * (cell := max(1.0, _CELL_PER_RADIUS * radius)) <= high:
+        yield radius, cell
+        radius += cell
+
+
+def _candidates(plane: Array, low: float, high: float, min_coverage: float | None, sigma: float) -> Array:
+    """Rows from `fit_circles` at every radius, with the coverage 0 where it is too little. One host sync."""
+    xp, edges = namespace(plane), edge_points(plane, sigma)
+    found, total = [xp.zeros((0, 4), dtype=xp.float64, device=device(plane))], edges.xy.shape[0]
+    kinds = xp.zeros(total, dtype=xp.int32, device=device(plane))
+    for radius, cell in (
+        _radius_steps(low, min(high, math.hypot(*plane.shape))) if total >= MIN_EDGE_POINTS else ()
+    ):
+        needed, length = _min_coverage(radius, min_coverage), 2 * math.pi * radius
+        offsets = xp.reshape(table((radius, 0.0, -radius, 0.0), "float64", plane), (1, 2, 2))
+        most = 16 + int(2 * total / (needed * length))  # twice as many as there are edge points for
+        centers = vote_for_centers(
+            edges, edges.normals, kinds, offsets, cell, _MIN_GATHERED * needed * length, most
         )
-    # Clutter touches a rim here and there; a true rim runs on, with its bright side the same.
-    side = xp.where(xp.abs(misses) < slack, cosine, 0.0)
-    runs = (side * xp.roll(side, 1, axis=1) > 0) & (side * xp.roll(side, -1, axis=1) > 0)
-    found = xp.count_nonzero(runs | xp.roll(runs, 1, axis=1) | xp.roll(runs, -1, axis=1), axis=1)
-    # A thin drawn ring has two edges that face opposite ways, and lies midway between them.
-    middle = rims[:, 2]
-    for gap in (-2 * sigma - 0.5, 2 * sigma + 0.5):
-        beside, facing = look(gap, 1.5)
-        twins = xp.astype(facing * cosine < 0, xp.float64)
-        paired = xp.sum(twins, axis=1) > 0.6 * xp.astype(found, xp.float64)
-        middle = xp.where(
-            paired, rims[:, 2] + xp.sum(twins * beside, axis=1) / xp.sum(twins, axis=1) / 2, middle
+
+        spokes = min(_MAX_SPOKES, max(_MIN_SPOKES, round(length)))
+        outward = tuple(
+            part(2 * math.pi * i / spokes) for i in range(spokes) for part in (math.cos, math.sin)
         )
-    return xp.stack([rims[:, 0], rims[:, 1], middle, xp.astype(found, xp.float64) / spokes], axis=1)
+        fitting = Fitting(_TOLERANCE + _TOLERANCE_PER_RADIUS * radius, 2 * sigma + 0.5)
+        tolerances = 2 * cell + 1, cell + 1, fitting.tolerance + 0.5, fitting.tolerance + 0.3
+        rows = fit_circles(
+            centers, radius, edges, xp.reshape(table(outward, "float64", plane), (-1, 2)), tolerances, fitting
+        )
+        rows[:, 3] *= xp.astype(rows[:, 3] >= needed, xp.float64)
+        found.append(rows)
+    return xp.concat(found)
 
 
-def _share_a_rim(weak: Array, strong: Array) -> Array:
-    """Whether circles are nearly the same, or of like size and touching from within."""
+def _are_duplicates(weak: Array, strong: Array) -> Array:
+    """Whether rows of (x, y, radius, coverage, zoom) nearly agree, or are alike and touch from within."""
     xp, offset = namespace(weak), apart(weak, strong)
     gap, radius = xp.abs(weak[..., 2] - strong[..., 2]), strong[..., 2]
-    return (xp.hypot(offset, gap) < 2 + 0.15 * radius) | ((xp.abs(offset - gap) < 2) & (gap < 0.35 * radius))
+    margin = _SAME_PLACE * weak[..., 4]
+    same, touching = xp.hypot(offset, gap) < margin + _SAME_SIZE * radius, xp.abs(offset - gap) < margin
+    return same | (touching & (gap < _LIKE_SIZE * radius))
+
+
+@host_step
+def _select_circles(
+    candidates: list[Array],
+    zooms: list[tuple[float, float]],
+    low: float,
+    high: float,
+    count: int | None,
+    sigma: float,
+) -> Circles:
+    xp, parts = namespace(candidates[0]), []
+    for rows, (zoom_y, zoom_x) in zip(candidates, zooms, strict=True):
+        x, y, radius, coverage = xp.unstack(rows[(rows[:, 3] > 0) & (rows[:, 2] > 0)], axis=1)
+        # Blur moves the steepest point of a curved edge inward, by its variance over twice the radius.
+        radius = xp.sqrt((radius**2 + sigma**2 + _PIXEL_VARIANCE) * zoom_x * zoom_y)
+        zoom = xp.full_like(x, zoom_x)
+        parts.append(
+            xp.stack([(x + 0.5) * zoom_x - 0.5, (y + 0.5) * zoom_y - 0.5, radius, coverage, zoom], axis=1)
+        )
+    rows = xp.concat(parts)
+    rows = rows[(rows[:, 2] > low - 0.5) & (rows[:, 2] < high + 0.5)]
+    length = 2 * math.pi * rows[:, 2] * rows[:, 3]
+    strength = xp.round(xp.where(rows[:, 4] == 1, length, _REDUCED_WEIGHT * length))
+    max_offset = _SAME_PLACE * zooms[-1][1] + _LIKE_SIZE * (high + 1)
+    kept = suppress_overlaps(rows, strength, None, _are_duplicates, rows[:, 0], max_offset)
+    kept = xp.take(kept, xp.argsort(xp.round(xp.take(length, kept)), descending=True))[:count]
+    rows, votes = gather(rows, kept), xp.astype(xp.round(xp.take(length, kept)), xp.int64)
+    return Circles(rows[:, :2], rows[:, 2], votes, rows[:, 3])
 
 
 def _find_circles(
-    plane: Array, low: float, high: float, count: int | None, least: float | None, sigma: float
+    plane: Array, low: float, high: float, count: int | None, min_coverage: float | None, sigma: float
 ) -> Circles:
-    xp, edges = namespace(plane), edge_points(plane, sigma)
-    found, radius = [xp.zeros((0, 4), dtype=xp.float64, device=device(plane))], low
-    witnesses = Witnesses(edges) if edges.xy.shape[0] >= 8 else None
-    kinds = xp.zeros(edges.xy.shape[0], dtype=xp.int32, device=device(plane))
-    while witnesses and radius <= min(
-        high + 0.6 * (cell := max(1.0, _CELL_PER_RADIUS * radius)), math.hypot(*plane.shape)
-    ):
-        # A small circle is more easily made by chance.
-        needed = min(0.4 + 1.5 / radius, 0.85) if least is None else least
-        offsets = like([[(radius, 0.0), (-radius, 0.0)]], edges.xy)
-        centers, _ = elect_centers(*edges, kinds, offsets, plane.shape[1:], cell, 2.5 * needed * radius, None)
-        for part in chunks(centers.shape[0], 1, 2048):
-            rims = _fit_rims(witnesses, centers[part, :], radius, cell, sigma)
-            found.append(rims[(rims[:, 3] >= needed) & (rims[:, 2] > low - 0.5) & (rims[:, 2] < high + 0.5)])
-        radius += cell
-    rims = xp.concat(found)
-    length = 2 * math.pi * rims[:, 2] * rims[:, 3]
-    rows = unrivalled(rims, xp.round(length), count, _share_a_rim, rims[:, 0], 3 + 0.35 * high)
-    rims, votes = gather(rims, rows), xp.astype(xp.round(xp.take(length, rows)), xp.int64)
-    return Circles(rims[:, :2], rims[:, 2], votes, rims[:, 3])
+    candidates, zooms = [_candidates(plane, low, high, min_coverage, sigma)], [(1.0, 1.0)]
+    if (zoom := low / _REDUCED_RADIUS) >= 2:
+        height, width = (max(1, round(side / zoom)) for side in plane.shape[1:])
+        reduced = resize_stack(plane[..., None], (height, width))[..., 0]
+        candidates.append(_candidates(reduced, low / zoom, high / zoom, min_coverage, sigma))
+        zooms.append((plane.shape[1] / height, plane.shape[2] / width))
+    return _select_circles(candidates, zooms, low, high, count, sigma)
 
 
 @public
 def circles(
-    image: Any,
-    radii: Any,
+    image: ArrayLike,
+    radii: Pair[float],
     *,
     count: int | None = None,
     min_coverage: float | None = None,
     sigma: float = 1.5,
-    mask: Any = None,
+    mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
-) -> Any:
-    """Discs and rings as `Circles`, most votes first, with sub-pixel centres and radii.
+) -> PerImage[Circles]:
+    """Find discs and rings, with sub-pixel centres and radii.
 
     Parameters
     ----------
-    radii
-        (smallest, largest), in pixels.
-    min_coverage
-        The share of a rim that must show as an edge. By default about half, and more of a small one.
-    sigma
-        The blur before finding edges.
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image itself, not its edges. Colour is taken as its luminance.
+    radii : float or (float, float)
+        The smallest and the largest, in pixels. If the smallest is 32 or more, a reduced image is searched
+        as well, so that soft or rough outlines are found at any resolution.
+    count : int, optional
+        Keep at most this many.
+    min_coverage : float, optional
+        The fraction of an outline that must show as an edge. By default about half, and more of a small one.
+    sigma : float
+        The blur before finding edges, in pixels.
 
+    Returns
+    -------
+    circles : Circles, or a list of them for a batch
+        Most votes first.
+
+    Examples
+    --------
     >>> import numpy
     >>> y, x = numpy.mgrid[:60, :60]
     >>> found = circles(numpy.hypot(x - 30.5, y - 25) < 15, (5, 25))
@@ -131,6 +262,7 @@ def circles(
     low = number(pair(radii, "radii")[0], "the smallest radius", least=0)
     high = number(pair(radii, "radii")[1], "the largest radius", least=max(low, 2))
     count = None if count is None else integer(count, "count")
-    least = None if min_coverage is None else number(min_coverage, "min_coverage", least=0.1, most=1)
-    how = max(low, 2), high, count, least, checked_sigma(sigma)
-    return layout.ragged([_find_circles(planes[i : i + 1, ...], *how) for i in range(planes.shape[0])])
+    if min_coverage is not None:
+        min_coverage = number(min_coverage, "min_coverage", least=0.1, most=1)
+    options = max(low, 2.0), high, count, min_coverage, checked_sigma(sigma)
+    return layout.ragged([_find_circles(planes[i : i + 1, ...], *options) for i in range(planes.shape[0])])

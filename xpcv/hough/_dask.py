@@ -1,11 +1,13 @@
 """How lines are found in a tiled image: the votes of the tiles add up."""
 
+import functools
 import math
+import operator
 
 import dask
 import numpy as np
 
-from xpcv._typing import Array
+from xpcv._typing import Array, Tree
 from xpcv.backend.arrays import like, namespace
 from xpcv.backend.primitives import true_positions
 from xpcv.backend.tiling.calls import PROBE_SIZE, Call, lazy_result
@@ -31,21 +33,21 @@ def _vote_and_list(tile: Tile, shape: tuple[int, int]) -> tuple[Array, list[Arra
 
 
 def _add_up(parts: list[tuple[Array, list[Array]]]) -> tuple[Array, list[Array]]:
-    return sum(votes for votes, _ in parts), [entries for _, listed in parts for entries in listed]
+    total = functools.reduce(operator.add, (votes for votes, _ in parts))
+    return total, [entries for _, listed in parts for entries in listed]
 
 
-def _choose(tally: tuple[Array, list[Array]], shape: tuple[int, int], options: dict[str, float]) -> Lines:
+def _choose(tally: tuple[Array, list[Array]], shape: tuple[int, int], options: dict[str, Tree]) -> Lines:
     votes, listed = tally
     entries = namespace(votes).concat([*listed, like([math.prod(shape) << 8], votes)])
     entries.sort()
     search = plan_search(shape, options["rho_step"], options["theta_step"])
-    count = None if options["count"] is None else int(options["count"])
-    limits = count, options["threshold"], options["min_distance"]
+    limits = options["count"], options["threshold"], options["min_distance"]
     with np.errstate(all="ignore"):
         return lines_from_votes(ListedCodes((1, *shape), entries), votes, search, *limits)[0]
 
 
-def lines(call: Call) -> object:
+def lines(call: Call) -> Tree:
     example, tiles = call.probe(size=PROBE_SIZE), Tiles(call, 2)
     plan_search(tiles.shape, call.options["rho_step"], call.options["theta_step"])  # may refuse, and now
     tally = reduce(tiles.map(_vote_and_list, tiles.shape), _add_up)

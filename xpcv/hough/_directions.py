@@ -7,6 +7,7 @@ of a texture from adding up to a line that crosses them. Dots, ends and corners 
 
 import functools
 import math
+import operator
 from typing import NamedTuple
 
 from xpcv._typing import Array, ArrayLike
@@ -83,7 +84,9 @@ def look_up_runs(edges: Array, touch_table: tuple[int, ...], code_table: bytes) 
     xp = namespace(edges)
     padded = xp.astype(extend(edges, (2, 2), (2, 2), "constant"), xp.int32)
     core, ring = (
-        sum(shifted(padded, 2, y, x) << bit for bit, (x, y) in enumerate(offsets))
+        functools.reduce(
+            operator.or_, (shifted(padded, 2, y, x) << bit for bit, (x, y) in enumerate(offsets))
+        )
         for offsets in (_CORE, _RING)
     )
     connected = ring & gather(like(touch_table, edges, xp.int32), core)

@@ -1,34 +1,58 @@
-"""The generalized Hough transform (Ballard 1981)."""
+"""The generalized Hough transform (Ballard, 1981)."""
 
 import dataclasses
 import itertools
 import math
-from typing import Any
+from typing import NamedTuple
 
-from xpcv._typing import Array, ChannelAxis, Progress
-from xpcv.backend.arrays import as_array, device, like, namespace, to_numpy
+from xpcv._typing import Array, ArrayLike, ChannelAxis, PerImage, Progress
+from xpcv.backend.arrays import as_array, device, like, map_arrays, namespace, to_numpy
 from xpcv.backend.checks import integer, number
+from xpcv.backend.dispatch import notify, op
 from xpcv.backend.entry import public
-from xpcv.backend.primitives import gather, true_positions
+from xpcv.backend.primitives import chunks, gather, true_positions
 from xpcv.backend.progress import track
 from xpcv.backend.records import Rows
 from xpcv.cluster._nearest import nearest
 from xpcv.color._gray import gray_planes
 from xpcv.filters._taps import checked_sigma
-from xpcv.fit._clouds import thinned
 from xpcv.geometry._matrices import identity, invert
-from xpcv.hough._offset_voting import EdgePoints, Witnesses, apart, edge_points, elect_centers, unrivalled
+from xpcv.hough._offset_voting import (
+    MIN_COSINE,
+    MIN_EDGE_POINTS,
+    EdgePoints,
+    apart,
+    edge_points,
+    supporting_edges,
+    suppress_overlaps,
+    vote_for_centers,
+)
 
 _OUTLINE_POINTS, _DIRECTIONS = 256, 36
 # An edge point votes for the template's points whose direction is within this of its own.
 _SPREAD = math.radians(10)
+_MIN_CELL, _CELL_PER_RADIUS = 1.5, 0.05
+_CENTERS_PER_POSE = 256
+_DAMPING = 1.0  # a straight piece of outline fixes only one coordinate
+_SAME_OBJECT = 0.7  # of the outline's radius, between centroids
+_PARTIAL = 0.8  # of the coverage of another placement
+_X, _Y, _COVERAGE, _CLOSENESS, _ANGLE, _SCALE, _CENTROID = range(7)  # the columns of a candidate
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Placements(Rows):
-    """Where a template's centre lies, turned by `angles` and grown by `scales`.
+    """Where a template was found, most votes first.
 
-    `votes` counts the template's edge pixels found there, by how closely; `coverage` is the share found.
+    Attributes
+    ----------
+    centers : float64 array, shape (N, 2)
+        Where the template's centre lies.
+    angles, scales : float64 array, shape (N,)
+        The rotation and the scale of the template there, among those that were tried.
+    votes : int64 array, shape (N,)
+        The template's edge pixels that were found, weighted by how closely.
+    coverage : float64 array, shape (N,)
+        The fraction of them that were found.
     """
 
     centers: Array
@@ -38,87 +62,132 @@ class Placements(Rows):
     coverage: Array
 
 
-class _Shape:
-    """A template's outline about its centre, and for each direction the offsets back to that centre."""
+class _Outline(NamedTuple):
+    """Some of a template's `length` edge points about its centre, on the host."""
 
-    def __init__(self, plane: Array, sigma: float) -> None:
-        xp, edges = namespace(plane), edge_points(plane, sigma)
-        self.length = edges.xy.shape[0]
-        if self.length < 8:
-            raise ValueError("template must show an outline, with a margin around it, but has no edges")
-        center = like([(side - 1) / 2 for side in plane.shape[:0:-1]], edges.xy)
-        self.xy, self.normals = (
-            thinned(each, _OUTLINE_POINTS) for each in (edges.xy - center, edges.normals)
-        )
-        self.radius = float(xp.sqrt(xp.sum(xp.var(self.xy, axis=0))))
-        bins = xp.arange(_DIRECTIONS, dtype=xp.float64, device=device(plane))[:, None] * (
-            math.pi / _DIRECTIONS
-        )
-        alike = xp.abs(xp.cos(bins - xp.atan2(self.normals[:, 1], self.normals[:, 0]))) > math.cos(_SPREAD)
-        order = xp.argsort(xp.astype(~alike, xp.int8), axis=1)[
-            :, : int(xp.max(xp.count_nonzero(alike, axis=1)))
-        ]
-        self.table = xp.where(
-            xp.take_along_axis(alike, order, axis=1)[..., None], -gather(self.xy, order), xp.nan
-        )
+    xy: Array
+    normals: Array
+    length: int
+    radius: float
+    offsets: Array  # for each direction, from the points that have it back to the centre; then NaN
 
-    def overlap(self, weak: Array, strong: Array) -> Array:
-        """Whether rows from `place` put the outline on one object."""
-        return apart(weak[..., 6:], strong[..., 6:]) < 0.7 * self.radius * strong[..., 3]
 
-    def place(
-        self,
-        edges: EdgePoints,
-        witnesses: Witnesses,
-        size: Any,
-        angle: float,
-        scale: float,
-        least: float,
-        count: int | None,
-    ) -> Array:
-        """Rows of x, y, angle, scale, coverage, closeness and the outline's centroid, for one pose."""
-        xp, cell = namespace(self.xy), max(1.5, 0.05 * scale * self.radius)
-        direction = (xp.atan2(edges.normals[:, 1], edges.normals[:, 0]) - angle) * (_DIRECTIONS / math.pi)
-        kinds = xp.astype(xp.round(direction), xp.int32) % _DIRECTIONS
-        turn = like([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]], self.xy)
-        turns = xp.broadcast_to(scale * turn[:1, :], edges.xy.shape)
-        votes = least * self.xy.shape[0] * cell
-        centers, _ = elect_centers(edges.xy, turns, kinds, self.table, size, cell, votes, count)
-        if centers.shape[0] == 0:
-            return xp.zeros((0, 8), dtype=xp.float64, device=device(centers))
-        outline, normals = scale * self.xy @ turn, self.normals @ turn
-        for reach in (2 * cell, cell + 0.5, cell + 0.5):
-            found, cosine = witnesses.along(centers[:, None, :] + outline, normals, reach)
-            misses = xp.sum((found - centers[:, None, :] - outline) * normals, axis=2)
-            weights = xp.where(cosine != 0, 1 - (misses / reach) ** 2, 0.0)
+def _trace_template(template: ArrayLike, sigma: float) -> _Outline:
+    plane, layout, _ = gray_planes(to_numpy(as_array(template, "template")), name="template", centered=True)
+    if layout.batch:
+        raise ValueError(f"template must be one image, got a batch of shape {layout.batch}")
+    xp, edges = namespace(plane), edge_points(plane, sigma)
+    if (length := edges.xy.shape[0]) < MIN_EDGE_POINTS:
+        raise ValueError("template must show an outline, with a margin around it, but has no edges")
+    # Steps of the golden ratio keep no step with the rows of the template.
+    rows = xp.sort(xp.argsort(xp.arange(length) * 0.6180339887 % 1)[:_OUTLINE_POINTS])
+    xy = gather(edges.xy, rows) - like([(side - 1) / 2 for side in plane.shape[:0:-1]], edges.xy)
+    normals, bins = gather(edges.normals, rows), xp.arange(_DIRECTIONS)[:, None] * (math.pi / _DIRECTIONS)
+    alike = xp.abs(xp.cos(bins - xp.atan2(normals[:, 1], normals[:, 0]))) > math.cos(_SPREAD)
+    order = xp.argsort(xp.astype(~alike, xp.int8), axis=1)[:, : int(xp.max(xp.count_nonzero(alike, axis=1)))]
+    offsets = xp.where(xp.take_along_axis(alike, order, axis=1)[..., None], -gather(xy, order), xp.nan)
+    return _Outline(xy, normals, length, float(xp.sqrt(xp.sum(xp.var(xy, axis=0)))), offsets)
+
+
+@op("generalized")
+def fit_outlines(
+    centers: Array,
+    edges: EdgePoints,
+    outline: Array,
+    tolerances: tuple[float, ...],
+    min_cosine: float,
+    damping: float,
+) -> Array:
+    """Rows of (x, y, coverage, closeness): a Gauss-Newton step for each of `tolerances`.
+
+    `outline` is (M, 4): points about the centre, and their normals.
+    """
+    xp, xy, normals = namespace(centers), outline[:, :2], outline[:, 2:]
+    rows = xp.empty((centers.shape[0], 4), dtype=xp.float64, device=device(centers))
+    for part in chunks(centers.shape[0], outline.shape[0] * 4 * int(tolerances[0] + 2), 2**19):
+        fit = centers[part, :]
+        for tolerance in tolerances:
+            found, cosine = supporting_edges(edges, fit[:, None, :] + xy, normals, tolerance, min_cosine)
+            residuals = xp.where(cosine != 0, xp.sum((found - fit[:, None, :] - xy) * normals, axis=2), 0.0)
+            weights = xp.where(cosine != 0, 1 - (residuals / tolerance) ** 2, 0.0)
             weighted = (weights[..., None] * normals).mT
-            centers = (
-                centers
-                + (invert(weighted @ normals + identity(2, turn)) @ (weighted @ misses[..., None]))[..., 0]
-            )
-        coverage, closeness = xp.mean(xp.astype(cosine != 0, xp.float64), axis=1), xp.mean(weights, axis=1)
-        pose = [xp.full_like(coverage, each) for each in (angle, scale)]
-        scores = xp.stack([*pose, coverage, closeness], axis=1)
-        return xp.concat([centers, scores, centers + xp.mean(outline, axis=0)], axis=1)[coverage >= least]
+            normal = weighted @ normals + damping * identity(2, fit)
+            fit = fit + (invert(normal) @ (weighted @ residuals[..., None]))[..., 0]
+        scores = xp.stack(
+            [xp.mean(xp.astype(cosine != 0, xp.float64), axis=1), xp.mean(weights, axis=1)], axis=1
+        )
+        rows[part, :] = xp.concat([fit, scores], axis=1)
+    return rows
 
 
-def _unborrowed(shape: _Shape, rows: Array) -> Array:
+def _rotation(outline: _Outline, angle: float) -> Array:
+    """For rows of points."""
+    return like([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]], outline.xy)
+
+
+def _search_poses(
+    edges: EdgePoints,
+    outline: _Outline,
+    poses: list[tuple[float, float]],
+    min_coverage: float,
+    count: int,
+    progress: Progress,
+) -> Array:
+    """The candidates of all poses, on the host. One host sync."""
+    xp, host = namespace(edges.xy), namespace(outline.xy)
+    directions, offsets = xp.atan2(edges.normals[:, 1], edges.normals[:, 0]), like(outline.offsets, edges.xy)
+    fits, details = [xp.zeros((0, 4), dtype=xp.float64, device=device(offsets))], [host.zeros((0, 4))]
+    for angle, scale in track(
+        poses if edges.xy.shape[0] >= MIN_EDGE_POINTS else [], "Angles and scales", progress
+    ):
+        cell, rotation = max(_MIN_CELL, _CELL_PER_RADIUS * scale * outline.radius), _rotation(outline, angle)
+        kinds = xp.astype(xp.round((directions - angle) * (_DIRECTIONS / math.pi)), xp.int32) % _DIRECTIONS
+        rotations = xp.broadcast_to(like(scale * rotation[:1, :], offsets), edges.xy.shape)
+        min_votes = min_coverage * outline.xy.shape[0] * cell
+        centers = vote_for_centers(edges, rotations, kinds, offsets, cell, min_votes, count)
+
+        posed = host.concat([scale * outline.xy @ rotation, outline.normals @ rotation], axis=1)
+        tolerances = 2 * cell, cell + 0.5, cell + 0.5
+        fits.append(fit_outlines(centers, edges, like(posed, offsets), tolerances, MIN_COSINE, _DAMPING))
+        details.append(
+            host.tile(host.asarray([angle, scale, *host.mean(posed[:, :2], axis=0)]), (centers.shape[0], 1))
+        )
+    rows = host.concat([to_numpy(xp.concat(fits)), host.concat(details)], axis=1)
+    rows[:, _CENTROID:] += rows[:, : _Y + 1]
+    return rows[rows[:, _COVERAGE] >= min_coverage]
+
+
+def _without_duplicates(outline: _Outline, rows: Array) -> Array:
     """Drop partial placements that mostly lie along the outlines of clearly more complete ones."""
-    xp, x, y = namespace(rows), shape.xy[:, 0], shape.xy[:, 1]
-    cos, sin = (rows[:, 3:4] * turn(rows[:, 2:3]) for turn in (xp.cos, xp.sin))
-    outlines = xp.stack([rows[:, :1] + cos * x - sin * y, rows[:, 1:2] + sin * x + cos * y], axis=2)
-    reach = shape.radius * (rows[:, 3:4] + rows[:, 3])
-    lends = (apart(rows[:, None, :], rows[None, ...]) < reach) & (rows[:, 4:5] < 0.8 * rows[:, 4])
-    keep = xp.ones(rows.shape[0], dtype=xp.bool, device=device(rows))
-    for row in to_numpy(true_positions(xp.any(lends, axis=1))).tolist():
-        lenders = xp.reshape(gather(outlines, true_positions(lends[row, :])), (-1, 2))
-        close = max(2.0, shape.length / x.shape[0] * float(rows[row, 3]))
-        borrowed = xp.mean(xp.astype(nearest(outlines[row, ...], lenders, 1)[1] < close**2, xp.float64))
-        keep[row] = borrowed < rows[row, 4] / 2
-    return gather(rows, true_positions(keep))
+    xp, (x, y) = namespace(rows), outline.xy.T
+    coverage, scale = rows[:, _COVERAGE], rows[:, _SCALE]
+    cos, sin = ((scale * part(rows[:, _ANGLE]))[:, None] for part in (xp.cos, xp.sin))
+    points = xp.stack([cos * x - sin * y, sin * x + cos * y], axis=2) + rows[:, None, : _Y + 1]
+    overlap = apart(rows[:, None, :], rows[None, ...]) < outline.radius * (scale[:, None] + scale)
+    fuller = overlap & (coverage[:, None] < _PARTIAL * coverage)
+    keep = xp.ones(rows.shape[0], dtype=xp.bool)
+    for row in true_positions(xp.any(fuller, axis=1)).tolist():
+        spacing = max(2.0, outline.length / x.shape[0] * float(scale[row]))
+        _, squares = nearest(points[row, ...], xp.reshape(points[fuller[row, :]], (-1, 2)), 1)
+        keep[row] = xp.mean(squares < spacing**2) < coverage[row] / 2
+    return rows[keep]
 
 
-def _values(values: Any, name: str, **limits: float) -> list[float]:
+def _select_placements(outline: _Outline, rows: Array, count: int | None, max_scale: float) -> Placements:
+    def overlap(weak: Array, strong: Array) -> Array:
+        distance = apart(weak[..., _CENTROID:], strong[..., _CENTROID:])
+        return distance < _SAME_OBJECT * outline.radius * strong[..., _SCALE]
+
+    notify("host", "select_placements")
+    xp = namespace(rows)
+    closeness = xp.round(rows[:, _CLOSENESS] * 1e6)
+    best = suppress_overlaps(rows, closeness, count, overlap, rows[:, _CENTROID], outline.radius * max_scale)
+    rows = _without_duplicates(outline, gather(rows, best))
+    votes = xp.astype(xp.round(rows[:, _CLOSENESS] * outline.length), xp.int64)
+    return Placements(rows[:, : _Y + 1], rows[:, _ANGLE], rows[:, _SCALE], votes, rows[:, _COVERAGE])
+
+
+def _values(values: ArrayLike, name: str, **limits: float) -> list[float]:
     listed = to_numpy(as_array(values, name))
     if listed.ndim > 1 or listed.size == 0:
         raise ValueError(f"{name} must list at least one value, got shape {listed.shape}")
@@ -127,52 +196,56 @@ def _values(values: Any, name: str, **limits: float) -> list[float]:
 
 @public
 def generalized(
-    image: Any,
-    template: Any,
+    image: ArrayLike,
+    template: ArrayLike,
     *,
-    angles: Any = (0.0,),
-    scales: Any = (1.0,),
+    angles: ArrayLike = (0.0,),
+    scales: ArrayLike = (1.0,),
     count: int | None = None,
     min_coverage: float = 0.6,
     sigma: float = 1.5,
-    mask: Any = None,
+    mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
     progress: Progress = False,
-) -> Any:
-    """Where the outline in `template` appears, dark or light, as `Placements`, most votes first.
+) -> PerImage[Placements]:
+    """Find where the outline in a template appears, dark or light.
 
     Parameters
     ----------
-    angles, scales
-        The values to try. Steps of about 6° and 10% miss nothing between them.
-    min_coverage
-        The share of the outline that must be found.
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image itself, not its edges. Colour is taken as its luminance.
+    template : array, shape (h, w) or (h, w, C)
+        An image of the shape, with a margin around it.
+    angles, scales : sequence of float
+        The values to try, in every combination. Steps of about 6° and 10% miss nothing between them.
+    count : int, optional
+        Keep at most this many.
+    min_coverage : float
+        The fraction of the outline that must be found.
+    sigma : float
+        The blur before finding edges, in pixels.
 
+    Returns
+    -------
+    placements : Placements, or a list of them for a batch
+        Most votes first.
+
+    Examples
+    --------
     >>> import numpy
     >>> template = numpy.pad(numpy.tri(21), 5)
     >>> generalized(numpy.pad(template, ((7, 9), (20, 3))), template).centers.round(1).tolist()
     [[35.0, 22.0]]
     """
     planes, layout, _ = gray_planes(image, channel_axis, mask, centered=True)
-    pattern, pattern_layout, _ = gray_planes(template, name="template", centered=True)
-    if pattern_layout.batch:
-        raise ValueError(f"template must be one image, got a batch of shape {pattern_layout.batch}")
-    poses = list(itertools.product(_values(angles, "angles"), _values(scales, "scales", above=0, most=1e4)))
+    scale_list = _values(scales, "scales", above=0, most=1e4)
+    poses = list(itertools.product(_values(angles, "angles"), scale_list))
     count = None if count is None else integer(count, "count")
-    least, sigma = number(min_coverage, "min_coverage", least=0.1, most=1), checked_sigma(sigma)
-    xp, shape = namespace(planes), _Shape(like(pattern, planes), sigma)
-    results, tried = [], 256 if count is None else 16 + 4 * count
-    reach = shape.radius * max(scale for _, scale in poses)
+    min_coverage, sigma = number(min_coverage, "min_coverage", least=0.1, most=1), checked_sigma(sigma)
+    outline, results = _trace_template(template, sigma), []
+    examined = _CENTERS_PER_POSE if count is None else 16 + 4 * count
     for index in range(planes.shape[0]):
         edges = edge_points(planes[index : index + 1, ...], sigma)
-        found = [xp.zeros((0, 8), dtype=xp.float64, device=device(planes))]
-        if edges.xy.shape[0] >= 8:
-            witnesses = Witnesses(edges)
-            for pose in track(poses, "Angles and scales", progress):
-                found.append(shape.place(edges, witnesses, planes.shape[1:], *pose, least, tried))
-        rows = xp.concat(found)
-        best = unrivalled(rows, xp.round(rows[:, 5] * 1e6), count, shape.overlap, rows[:, 6], reach)
-        rows = _unborrowed(shape, gather(rows, best))
-        votes = xp.astype(xp.round(rows[:, 5] * shape.length), xp.int64)
-        results.append(Placements(rows[:, :2], rows[:, 2], rows[:, 3], votes, rows[:, 4]))
-    return layout.ragged(results)
+        rows = _search_poses(edges, outline, poses, min_coverage, examined, progress)
+        results.append(_select_placements(outline, rows, count, max(scale_list)))
+    return layout.ragged(map_arrays(lambda column: like(column, planes), results))

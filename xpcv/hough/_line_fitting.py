@@ -110,7 +110,7 @@ def _snapped(values: Array) -> Array:
 def _refit(tracks: Tracks, moments: Array) -> Tracks:
     """Least squares, in which well-filled pieces of a line weigh far more than sparse ones.
 
-    So the fit follows a real edge, and is not held in place by the texture that a long line crosses elsewhere.
+    So the fit follows a real edge, and is not held in place by the texture that it crosses elsewhere.
     """
     xp, filled = namespace(moments), moments[..., 0]
     weighted = ((filled * filled * filled)[..., None, :] @ moments)[..., 0, :]
@@ -148,7 +148,7 @@ def follow_lines(
 ) -> tuple[Array, Array]:
     """Refit `tracks` to the pixels within each of `tolerances` in turn, which are in fixed point.
 
-    Returns (B, K, 4) float64 rows of the intercept, slope, votes and solid of `Candidates`, and their samples.
+    Returns (B, K, 4) float64 rows of the intercept, slope, votes and solid of `Candidates`, and the samples.
     """
     xp = namespace(tracks.slope)
     for tolerance in tolerances:
@@ -180,8 +180,8 @@ def fit_peaks(
 ) -> tuple[Array, ...]:
     """The fields of the `Candidates` that (B, K) `peaks` of `votes` settle on. An empty slot gets no votes.
 
-    `starts` has a float64 row for each angle: whether it is steep, the intercept of its first bin, that of each
-    further bin, its slope, and the factor from the total of the bins `beside` a peak to its background.
+    `starts` has a float64 row for each angle: whether it is steep, the intercept of its first bin, that of
+    each further bin, its slope, and the factor from the total of the bins `beside` a peak to its background.
     """
     xp, bins = namespace(votes), votes.shape[2]
     angle, rho_bin = xp.maximum(peaks, 0) // bins, xp.maximum(peaks, 0) % bins

@@ -51,11 +51,11 @@ class Selection(NamedTuple):
     """What a line needs in order to be reported."""
 
     min_votes: float = 2.0
-    # The background is roughly a Poisson count, but edges come in chains and its mean varies across the image.
+    # The background is roughly a Poisson count, but edges come in chains and their density varies.
     background_margin: float = 1.5
     noise_sigmas: float = 5.0
     min_excess: float = 3.0
-    # Scattered votes may be unrelated edges that happen to align, unless they are this many times the background.
+    # Scattered votes may be unrelated edges that align by chance, up to this many times the background.
     scattered_margin: float = 3.0
     min_fraction: float = 0.15  # of the strongest line's strength
 

@@ -5,54 +5,59 @@ from typing import NamedTuple
 
 from xpcv._typing import Array
 from xpcv.backend.arrays import device, namespace, to_numpy
+from xpcv.backend.constants import table
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
-from xpcv.backend.primitives import chunks, gather, sum_by_index, true_positions
+from xpcv.backend.primitives import chunks, gather, scatter, sum_by_index, true_positions
 from xpcv.edges import canny
-from xpcv.features._peaks import find_peaks, refine_peaks
+from xpcv.features._peaks import list_peaks, rank_peaks, refine_peaks
 from xpcv.filters._separable import blur_known, filter_planes, sobel_pair
-from xpcv.fit._clouds import Cloud
-from xpcv.geometry._matrices import identity
 from xpcv.transform._sampling import sample_planes
 
-# An edge confirms an outline if their directions are within about 15°.
-_ALIGNED = 0.966
+MIN_COSINE = 0.966  # an edge supports an outline if their directions are within 15°
+MIN_EDGE_POINTS = 8
+_GATHERING = (0.75, 1.0, 0.75)  # votes that miss by a cell still count
 
 
 class EdgePoints(NamedTuple):
-    """(N, 2) sub-pixel positions, and unit normals that point to the brighter side."""
+    """(N, 2) sub-pixel positions, unit normals toward the brighter side, and each pixel's int32 row or −1."""
 
     xy: Array
     normals: Array
+    rows: Array
 
 
 def edge_points(plane: Array, sigma: float) -> EdgePoints:
     """Canny's edges in a (1, H, W) plane, each moved along its normal to the gradient's peak."""
-    xp, width = namespace(plane), plane.shape[2]
-    known = xp.isfinite(plane)
-    pixels = true_positions(canny(plane, sigma=sigma, mask=known, channel_axis=None))
-    xy = xp.astype(xp.stack([pixels % width, pixels // width], axis=1), xp.float64)
+    xp, (_, height, width) = namespace(plane), plane.shape
+    pixels = true_positions(canny(plane, sigma=sigma, mask=xp.isfinite(plane), channel_axis=None))
+    rows = xp.full(height * width, -1, dtype=xp.int32, device=device(plane))
+    scatter(rows, pixels, xp.arange(pixels.shape[0], dtype=xp.int32, device=device(plane)), "set")
+    rows, xy = (
+        xp.reshape(rows, (height, width)),
+        xp.astype(xp.stack([pixels % width, pixels // width], axis=1), xp.float64),
+    )
     if pixels.shape[0] == 0:
-        return EdgePoints(xy, xy)
-    smooth = blur_known(plane, sigma)
-    x, y = sobel_pair(smooth)
-    slopes = xp.astype(
+        return EdgePoints(xy, xy, rows)
+    x, y = sobel_pair(blur_known(plane, sigma))
+    gradients = xp.astype(
         xp.stack([xp.take(xp.reshape(each, (-1,)), pixels) for each in (x, y)], axis=1), xp.float64
     )
-    normals = slopes / xp.hypot(slopes[:, :1], slopes[:, 1:])
+    normals = gradients / xp.hypot(gradients[:, :1], gradients[:, 1:])
     normals = xp.where(xp.isfinite(normals), normals, 0.0)
     step = normals / xp.maximum(xp.max(xp.abs(normals), axis=1, keepdims=True), 0.5)
     heights = sample_planes(xp.hypot(x, y), xp.stack([xy - step, xy, xy + step])[None, ...])
     behind, here, ahead = xp.unstack(xp.astype(heights[0, ...], xp.float64))
     shift = (ahead - behind) / (4 * here - 2 * (ahead + behind))
-    return EdgePoints(
-        xy + xp.where(xp.isfinite(shift), clamp(shift, -0.5, 0.5), 0.0)[:, None] * step, normals
-    )
+    shift = xp.where(xp.isfinite(shift), clamp(shift, -0.5, 0.5), 0.0)
+    return EdgePoints(xy + shift[:, None] * step, normals, rows)
 
 
 @op("offset_voting")
-def vote_by_offsets(xy: Array, turns: Array, kinds: Array, offsets: Array, shape: tuple[int, int]) -> Array:
-    """An int32 accumulator of `shape`, with a vote at xy + turn · offset, multiplied as complex numbers.
+def vote_by_offsets(
+    xy: Array, rotations: Array, kinds: Array, offsets: Array, shape: tuple[int, int], cell: float
+) -> Array:
+    """int32 counts, per `cell`, of votes at xy + rotation · offset, multiplied as complex numbers.
 
     Each of N float64 points takes the row `kinds` of the (B, K, 2) `offsets`, which may end in NaN.
     """
@@ -60,8 +65,8 @@ def vote_by_offsets(xy: Array, turns: Array, kinds: Array, offsets: Array, shape
     votes = xp.zeros(height * width + 1, dtype=xp.int64, device=device(xy))
     for part in chunks(xy.shape[0], offsets.shape[1], max(2**20, height * width)):
         a, b = xp.unstack(gather(offsets, kinds[part]), axis=2)
-        x = xp.floor(xy[part, :1] + 0.5 + (turns[part, :1] * a - turns[part, 1:] * b))
-        y = xp.floor(xy[part, 1:] + 0.5 + (turns[part, 1:] * a + turns[part, :1] * b))
+        x = xp.floor((xy[part, :1] + (rotations[part, :1] * a - rotations[part, 1:] * b)) * (1 / cell) + 0.5)
+        y = xp.floor((xy[part, 1:] + (rotations[part, 1:] * a + rotations[part, :1] * b)) * (1 / cell) + 0.5)
         cells = xp.where(
             (x >= 0) & (x < width) & (y >= 0) & (y < height), y * width + x, float(height * width)
         )
@@ -69,60 +74,73 @@ def vote_by_offsets(xy: Array, turns: Array, kinds: Array, offsets: Array, shape
     return xp.reshape(xp.astype(votes[:-1], xp.int32), shape)
 
 
-def elect_centers(
-    xy: Array,
-    turns: Array,
+def vote_for_centers(
+    edges: EdgePoints,
+    rotations: Array,
     kinds: Array,
     offsets: Array,
-    shape: tuple[int, ...],
     cell: float,
-    least: float,
-    count: int | None,
+    min_votes: float,
+    count: int,
+) -> Array:
+    """At most `count` (x, y) where `min_votes` gather around a `cell`, then NaN. No host sync."""
+    xp, (height, width) = namespace(rotations), edges.rows.shape
+    votes = vote_by_offsets(
+        edges.xy, rotations, kinds, offsets, (int(height / cell) + 2, int(width / cell) + 2), cell
+    )
+    gathered = filter_planes(xp.astype(votes, xp.float32)[None, ...], _GATHERING, _GATHERING)
+    listed = list_peaks(gathered, table((min_votes,), "float32", votes), 1, 0, None)
+    peaks, _ = rank_peaks(gathered, *listed, count)
+    return xp.where(peaks[0, :, None] < 0, xp.nan, cell * refine_peaks(gathered, peaks)[0, ...])
+
+
+def supporting_edges(
+    edges: EdgePoints, points: Array, normals: Array, tolerance: float, min_cosine: float
 ) -> tuple[Array, Array]:
-    """The (M, 2) places where about `least` votes or more gather within a `cell`, and their votes."""
-    xp, grid = namespace(xy), (int(shape[0] / cell) + 2, int(shape[1] / cell) + 2)
-    votes = vote_by_offsets(xy / cell, turns / cell, kinds, offsets, grid)
-    gathered = filter_planes(xp.astype(votes, xp.float32)[None, ...], (0.75, 1.0, 0.75), (0.75, 1.0, 0.75))
-    floor = xp.full(1, least, dtype=xp.float32, device=device(xy))
-    peaks = find_peaks(gathered, floor, 1, count)
-    return cell * refine_peaks(gathered, peaks.pixels)[0, ...], peaks.values[0, ...]
+    """For (..., 2) points of outlines: the nearest edge point along their normals, and a cosine.
+
+    That is between the normals, and 0 where there is none within `tolerance`, or it runs another way.
+    """
+    xp, (height, width) = namespace(points), edges.rows.shape
+    steep = xp.abs(normals[..., 1:]) > xp.abs(normals[..., :1]) + 1e-9
+    t, v, along, across = (
+        xp.where(steep, pair[..., 1 - i, None], pair[..., i, None])
+        for pair in (points, normals)
+        for i in (0, 1)
+    )
+    # Both pixels that the normal passes between in each row or column, since a diagonal edge has holes.
+    half = int(tolerance + 1)
+    slots = xp.arange(4 * half + 2, dtype=xp.float64, device=device(points))
+    steps = xp.floor(t + 0.5) + (slots // 2 - half)
+    sides = xp.floor(v + (steps - t) * (across / along)) + slots % 2
+    x, y = xp.where(steep, sides, steps), xp.where(steep, steps, sides)
+    inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+    rows = gather(xp.reshape(edges.rows, (-1,)), xp.astype(xp.where(inside, y * width + x, 0.0), xp.int64))
+    offsets = gather(edges.xy, xp.maximum(rows, 0)) - points[..., None, :]
+    squares = xp.where(inside & (rows >= 0), offsets[..., 0] ** 2 + offsets[..., 1] ** 2, 1e30)
+    best = xp.argmin(squares, axis=-1, keepdims=True)
+    row = xp.maximum(xp.take_along_axis(rows, best, axis=-1)[..., 0], 0)
+    cosine = xp.sum(gather(edges.normals, row) * normals, axis=-1)
+    supports = (xp.min(squares, axis=-1) < tolerance**2) & (xp.abs(cosine) > min_cosine)
+    return gather(edges.xy, row), xp.where(supports, cosine, 0.0)
 
 
-class Witnesses:
-    """An image's edge points, to be asked whether they lie along an outline."""
-
-    def __init__(self, edges: EdgePoints) -> None:
-        self.cloud, self.normals = Cloud(edges.xy), edges.normals
-
-    def along(self, points: Array, normals: Array, reach: float) -> tuple[Array, Array]:
-        """For (..., 2) points of outlines: the nearest edge point, and the cosine between their normals.
-
-        The cosine is 0 where that point is out of `reach` or runs another way.
-        """
-        xp = namespace(points)
-        _, rows, distances = self.cloud.match(xp.reshape(points, (-1, 2)), identity(3, points), reach)
-        rows, near = (xp.reshape(each, points.shape[:-1]) for each in (rows, distances < reach))
-        products = gather(self.normals, rows) * normals
-        cosine = products[..., 0] + products[..., 1]
-        return gather(self.cloud.points, rows), xp.where(near & (xp.abs(cosine) > _ALIGNED), cosine, 0.0)
-
-
-def unrivalled(
+def suppress_overlaps(
     rows: Array,
     votes: Array,
     count: int | None,
     clash: Callable[[Array, Array], Array],
     x: Array,
-    reach: float,
+    radius: float,
 ) -> Array:
     """The numbers of (M, D) rows, most votes first, but for those that `clash(row, an earlier one)`.
 
-    Rows whose `x` differs by more than `reach` must not clash, and are not compared.
+    Rows whose `x` differs by more than `radius` must not clash, and are not compared.
     """
     xp, total = namespace(rows), rows.shape[0]
     order, by_x = xp.argsort(-votes), xp.argsort(x)
     rows, rank, x = (gather(each, by_x) for each in (rows, xp.argsort(order), x))
-    firsts, ends = (to_numpy(xp.searchsorted(x, x + side * reach)).tolist() for side in (-1, 1))
+    firsts, ends = (to_numpy(xp.searchsorted(x, x + side * radius)).tolist() for side in (-1, 1))
     beaten = xp.zeros(total, dtype=xp.bool, device=device(rows))
     widest = max((end - first for first, end in zip(firsts, ends, strict=True)), default=0)
     for part in chunks(total, max(widest, 1024), 2**18):

@@ -19,8 +19,9 @@ _TOLERANCE, _SURROUNDINGS = 1.25, 8.25  # pixels on each side of a line
 _STEPS_PER_OBSERVATION = 2.5  # edges come in chains, so neighbouring steps are not independent
 _MAX_OVERLAP = 0.25  # of a segment, with a fuller one
 _DEFAULT_LENGTH, _MIN_DEFAULT_LENGTH = 0.04, 10.0  # of the diagonal, and in pixels
-# The columns of a run: its ends in t, the steps with support, the sums of 1, t, v, t² and t v over its supporting
-# pixels (with t taken from the first step), and the number of pixels in the surroundings that run the same way.
+# The columns of a run: its ends in t, the steps with support, the sums of 1, t, v, t² and t v over its
+# supporting pixels (with t taken from the first step), and the number of pixels in the surroundings that run
+# the same way.
 _FIRST, _LAST, _FILLED, _N, _T, _V, _TT, _TV, _NEARBY = range(9)
 
 
@@ -28,7 +29,7 @@ _FIRST, _LAST, _FILLED, _N, _T, _V, _TT, _TV, _NEARBY = range(9)
 def trace_runs(
     codes: Array, tracks: Tracks, tolerances: tuple[int, int], spread: int, min_steps: int, max_gap: float
 ) -> tuple[Array, Array]:
-    """The runs of at least `min_steps` along one image's (1, K) `tracks`, which bridge gaps of up to `max_gap` pixels.
+    """The runs of at least `min_steps` along one image's (1, K) `tracks`, bridging `max_gap` pixels.
 
     `tolerances` are those of the support and of the surroundings, in fixed point. Returns (K, slots, 9) int64
     rows, with each run in slot first // min_steps and zeros elsewhere, and the (K, 4) tracks in fixed point.
@@ -128,7 +129,7 @@ def _is_duplicate(ends: Array) -> Array:
 
 
 def _select_runs(runs: Array, lines: Array, pixels: int, min_length: float) -> tuple[Array, Array]:
-    """One image's segments among its runs from `trace_runs`: their end points, and their tracks and limits."""
+    """The segments among the runs from `trace_runs`: their end points, and their rows for `erase_runs`."""
     xp, slots = namespace(runs), runs.shape[1]
     runs = xp.reshape(runs, (-1, 9))
     rows = true_positions(runs[:, _N] > 0)

@@ -59,7 +59,7 @@ def _closest_directly(
 @helper
 def _distance(
     queries: NDArray[np.floating], query: int, references: NDArray[np.floating], index: int
-) -> float:
+) -> float | np.floating:
     size = queries.shape[1]
     sums, whole = simd.splat(queries.dtype.type(0), 16), size // 16 * 16
     for axis in range(0, whole, 16):
@@ -74,7 +74,11 @@ def _distance(
 
 @helper
 def _insert(
-    indices: NDArray[np.int64], distances: NDArray[np.floating], query: int, index: int, distance: float
+    indices: NDArray[np.int64],
+    distances: NDArray[np.floating],
+    query: int,
+    index: int,
+    distance: float | np.floating,
 ) -> None:
     """References come in order, so the first k of them fill the list."""
     k = indices.shape[1]

@@ -5,26 +5,28 @@ A panel is eight columns of a tile, each row being eight real parts and eight im
 transform down a panel does eight columns at once.
 """
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import helper, kernel
+from xpcv.backend.cpu.common.simd import Vector
+
+_Complex = tuple[Vector, Vector]  # or two numbers
 
 
 @helper
-def _twiddle(twiddles: Any, k: int) -> Any:
+def _twiddle(twiddles: NDArray[np.floating], k: int) -> _Complex:
     return twiddles[np.uint64(2 * k)], twiddles[np.uint64(2 * k + 1)]
 
 
 @helper
-def _turn(value: Any, by: Any) -> Any:
+def _multiply(value: _Complex, by: _Complex) -> _Complex:
     return value[0] * by[0] - value[1] * by[1], value[0] * by[1] + value[1] * by[0]
 
 
 @helper
-def _butterfly(work: Any, a: int, gap: int) -> Any:
+def _butterfly(work: NDArray[np.floating], a: int, gap: int) -> tuple[_Complex, ...]:
     """The transform of four rows `gap` apart, in bit-reversed order, as (real, imaginary) pairs."""
     b, c, d = a + gap, a + 2 * gap, a + 3 * gap
     ar, br, cr, dr = (
@@ -41,13 +43,19 @@ def _butterfly(work: Any, a: int, gap: int) -> Any:
 
 
 @helper
-def _store(work: Any, at: int, value: Any) -> None:
+def _store(work: NDArray[np.floating], at: int, value: _Complex) -> None:
     simd.store(work, at, value[0])
     simd.store(work, at + 8, value[1])
 
 
 @kernel
-def _transform(work: Any, panel: int, target: int, twiddles: Any, order: Any) -> None:
+def _transform(
+    work: NDArray[np.floating],
+    panel: int,
+    target: int,
+    twiddles: NDArray[np.floating],
+    order: NDArray[np.int64],
+) -> None:
     """The FFT down a panel, which it spoils, into another. `order` reverses the bits of a row's number."""
     side = length = len(order)
     while length > 4:
@@ -59,28 +67,28 @@ def _transform(work: Any, panel: int, target: int, twiddles: Any, order: Any) ->
                 at = panel + 16 * j + 4 * gap * block
                 a, b, c, d = _butterfly(work, at, gap)
                 _store(work, at, a)
-                _store(work, at + gap, _turn(b, twice))
-                _store(work, at + 2 * gap, _turn(c, once))
-                _store(work, at + 3 * gap, _turn(d, thrice))
+                _store(work, at + gap, _multiply(b, twice))
+                _store(work, at + 2 * gap, _multiply(c, once))
+                _store(work, at + 3 * gap, _multiply(d, thrice))
         length //= 4
     # The last pass needs no twiddles, and puts the rows in order.
     for row in range(0, side, length):
-        at, place = panel + 16 * row, target + 16 * order[np.uint64(row)]
+        at, slot = panel + 16 * row, target + 16 * order[np.uint64(row)]
         if length == 2:
             first, second = simd.load(work, at, 16), simd.load(work, at + 16, 16)
-            simd.store(work, place, first + second)
-            simd.store(work, place + 8 * side, first - second)
+            simd.store(work, slot, first + second)
+            simd.store(work, slot + 8 * side, first - second)
         else:
             a, b, c, d = _butterfly(work, at, 16)
-            _store(work, place, a)
-            _store(work, place + 8 * side, b)
-            _store(work, place + 4 * side, c)
-            _store(work, place + 12 * side, d)
+            _store(work, slot, a)
+            _store(work, slot + 8 * side, b)
+            _store(work, slot + 4 * side, c)
+            _store(work, slot + 12 * side, d)
 
 
 @helper
-def _transpose(work: Any, source: int, target: int, spare: int) -> None:
-    """Turn eight rows of a panel, the real and the imaginary parts each by themselves."""
+def _transpose(work: NDArray[np.floating], source: int, target: int, spare: int) -> None:
+    """Transpose eight rows of a panel, the real and the imaginary parts each by themselves."""
     for part in (0, 8):
         for row in range(8):
             simd.store(work, spare + 8 * row, simd.load(work, source + 16 * row + part, 8))
@@ -94,9 +102,15 @@ def _transpose(work: Any, source: int, target: int, spare: int) -> None:
 
 @helper
 def correlate_tiles(
-    work: Any, tile: int, pitch: int, wanted: int, spectrum: Any, twiddles: Any, order: Any
+    work: NDArray[np.floating],
+    tile: int,
+    pitch: int,
+    wanted: int,
+    spectrum: NDArray[np.floating],
+    twiddles: NDArray[np.floating],
+    order: NDArray[np.int64],
 ) -> None:
-    """Correlate panels `pitch` apart, in place, as far as column `wanted`. The two parts end up swapped."""
+    """Correlate panels `pitch` apart, in slot, as far as column `wanted`. The two parts end up swapped."""
     side = len(order)
     first, second = tile + side // 8 * pitch, tile + (side // 8 + 1) * pitch
     for panel in range(tile, first, pitch):

@@ -19,7 +19,7 @@ from xpcv.backend.threads import run_bands
 _USUAL_RADIUS = 4  # of σ = 1, whose window of rows stays in registers
 _TILE_WIDTH = 128
 _Taps = tuple[np.float32, ...] | NDArray[np.float32]
-_Load = Callable[[NDArray[np.float32], int], "Vector"]
+_Load = Callable[[NDArray[np.float32], int], Vector]
 
 
 @helper

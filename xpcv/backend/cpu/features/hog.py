@@ -1,18 +1,26 @@
 """Kernels for histograms of oriented gradients."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, helper, kernel
 from xpcv.backend.cpu.common.rows import MIRROR, border_index, copy_row, extend_line, round_up, to_cache_line
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.cpu.features.angles import turns
 from xpcv.backend.threads import run_bands
 
 
 @helper
-def _load_channels(lines: Any, at: int, pitch: int, source: Any, row: int, width: int, channels: int) -> None:
+def _load_channels(
+    lines: NDArray[np.float32],
+    at: int,
+    pitch: int,
+    source: NDArray[np.generic],
+    row: int,
+    width: int,
+    channels: int,
+) -> None:
     if channels == 1:
         copy_row(lines, at, source, row * width, width)
     else:
@@ -29,7 +37,9 @@ def _load_channels(lines: Any, at: int, pitch: int, source: Any, row: int, width
 
 
 @helper
-def _strongest_gradient(lines: Any, rows: Any, x: int, pitch: int, channels: int, tie: float) -> Any:
+def _strongest_gradient(
+    lines: NDArray[np.float32], rows: tuple[int, int, int], x: int, pitch: int, channels: int, tie: float
+) -> tuple[Vector, Vector, Vector]:
     above, middle, below = rows
     dx = dy = best = simd.splat(np.float32(0), 16)
     for at in range(x, x + channels * pitch, pitch):
@@ -47,7 +57,15 @@ def _strongest_gradient(lines: Any, rows: Any, x: int, pitch: int, channels: int
 
 @kernel
 def _cell_rows(
-    source: Any, shape: Any, cell: int, bins: int, signed: bool, tie: float, out: Any, start: int, stop: int
+    source: NDArray[np.generic],
+    shape: tuple[int, ...],
+    cell: int,
+    bins: int,
+    signed: bool,
+    tie: float,
+    out: NDArray[np.float32],
+    start: int,
+    stop: int,
 ) -> None:
     """Work through the strips between rows of cell centres.
 
@@ -114,7 +132,7 @@ def _cell_rows(
             gaps[:] = 0
 
 
-def cell_histograms(stack: Any, cell: int, bins: int, signed: bool, tie: float) -> Any:
+def cell_histograms(stack: NDArray, cell: int, bins: int, signed: bool, tie: float) -> NDArray[np.float32]:
     count, height, width, _ = stack.shape
     out = np.empty((count, height // cell, width // cell, bins), np.float32)
     arguments = flat(stack), stack.shape, cell, bins, signed, tie, out.reshape(-1)
@@ -123,7 +141,15 @@ def cell_histograms(stack: Any, cell: int, bins: int, signed: bool, tie: float) 
 
 
 @kernel
-def _block_rows(cells: Any, shape: Any, block: int, clip: float, out: Any, start: int, stop: int) -> None:
+def _block_rows(
+    cells: NDArray[np.float32],
+    shape: tuple[int, ...],
+    block: int,
+    clip: float,
+    out: NDArray[np.float32],
+    start: int,
+    stop: int,
+) -> None:
     _, height, width, bins = shape
     rows, columns, run = height - block + 1, width - block + 1, block * bins
     size = block * run
@@ -152,7 +178,7 @@ def _block_rows(cells: Any, shape: Any, block: int, clip: float, out: Any, start
                 out[np.uint64(target + i)] = min(values[np.uint64(x * whole + i)], top) * gain
 
 
-def normalize_blocks(cells: Any, block: int, clip: float) -> Any:
+def normalize_blocks(cells: NDArray[np.float32], block: int, clip: float) -> NDArray[np.float32]:
     count, height, width, bins = cells.shape
     out = np.empty((count, height - block + 1, width - block + 1, block * block * bins), np.float32)
     arguments = flat(cells), cells.shape, block, clip, out.reshape(-1)

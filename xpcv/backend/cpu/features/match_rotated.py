@@ -1,8 +1,7 @@
-"""Kernels for `features._match_rotated`."""
-
-from typing import Any
+"""The kernel that correlates each window with its own rotation of a template."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import frozen, kernel
@@ -11,7 +10,15 @@ from xpcv.backend.threads import run_bands
 
 
 @kernel
-def _turned_rows(padded: Any, choices: Any, bank: Any, sizes: Any, out: Any, start: int, stop: int) -> None:
+def _rotated_rows(
+    padded: NDArray[np.float32],
+    choices: NDArray[np.int32],
+    bank: NDArray[np.float32],
+    sizes: NDArray[np.float32],
+    out: NDArray[np.float32],
+    start: int,
+    stop: int,
+) -> None:
     """The bank's rows are padded with zeros to whole vectors."""
     _, height, width = choices.shape
     _, side, _, room = bank.shape
@@ -41,9 +48,11 @@ def _turned_rows(padded: Any, choices: Any, bank: Any, sizes: Any, out: Any, sta
                 out[image, y, x, 1] = simd.total(backward) / np.sqrt(spread)
 
 
-def correlate_turned(padded: Any, choices: Any, bank: Any) -> Any:
+def correlate_rotated(
+    padded: NDArray[np.float32], choices: NDArray[np.int32], bank: NDArray[np.float32]
+) -> NDArray[np.float32]:
     out = np.zeros((*choices.shape, 2), np.float32)
     rows = np.pad(bank.transpose(0, 2, 1, 3), [(0, 0)] * 3 + [(0, -bank.shape[3] % 16)])
     arguments = with_slack(padded), frozen(choices), frozen(rows), frozen(bank[:, 2].sum(axis=(1, 2))), out
-    run_bands(_turned_rows, len(out) * out.shape[1], *arguments, cost=out.shape[2] * bank[0].size / 16)
+    run_bands(_rotated_rows, len(out) * out.shape[1], *arguments, cost=out.shape[2] * bank[0].size / 16)
     return out

@@ -1,25 +1,34 @@
 """Kernels for template matching."""
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.gathers import slide
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import copy_row, to_cache_line
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.cpu.features.fourier import correlate_tiles
 from xpcv.backend.threads import run_bands
 
 _TILE_SIDES = (16, 32, 64, 128, 256, 512, 1024)
 _EXACT, _ROUGH, _MISSING = range(3)
-# float32 serves while every window's deviation is this share of the largest correlation in its tile.
-_SAFE_SHARE = 0.008
+# float32 serves while every window's deviation is this fraction of the largest correlation in its tile.
+_SAFE_FRACTION = 0.008
 
 
 @helper
-def _fill_tile(source: Any, width: int, size: Any, caps: Any, pixels: Any, panels: Any, pitch: int) -> Any:
+def _fill_tile(
+    source: NDArray[np.floating],
+    width: int,
+    size: tuple[int, int],
+    caps: NDArray[np.float64],
+    pixels: NDArray,
+    panels: NDArray[np.floating],
+    pitch: int,
+) -> tuple[float, float]:
     """Cap the first `size` rows and columns into `pixels`, and less a typical one into a part of the panels.
 
     Returns that typical pixel, and the farthest from it, which is NaN if one is missing.
@@ -48,7 +57,7 @@ def _fill_tile(source: Any, width: int, size: Any, caps: Any, pixels: Any, panel
 
 
 @helper
-def _slide_down(sums: Any, pixels: Any, row: int, tall: int, typical: float) -> None:
+def _slide_down(sums: NDArray[np.float64], pixels: NDArray, row: int, tall: int, typical: float) -> None:
     """Add a row to the column sums of values and squares, and drop the one that leaves the window."""
     side = len(pixels)
     for x in range(0, side, 8):
@@ -62,7 +71,7 @@ def _slide_down(sums: Any, pixels: Any, row: int, tall: int, typical: float) -> 
 
 
 @helper
-def _slide_across(sums: Any, at: int, wide: int, before: Any) -> Any:
+def _slide_across(sums: NDArray[np.float64], at: int, wide: int, before: Vector) -> tuple[Vector, Vector]:
     """The sums of four windows, given that of the one `before` in every lane, and the same for the next."""
     steps = simd.load(sums, at + wide, 4) - simd.load(sums, at, 4)
     steps += slide(steps, -1)
@@ -71,9 +80,11 @@ def _slide_across(sums: Any, at: int, wide: int, before: Any) -> Any:
 
 
 @helper
-def _spreads(sums: Any, window: Any, columns: int, out: Any) -> None:
+def _spreads(
+    sums: NDArray[np.float64], window: tuple[int, ...], columns: int, out: NDArray[np.floating]
+) -> None:
     """The sums of squared deviations in a row of windows. Column sums start at index 1."""
-    wide, pitch, share = window[1], sums.shape[1], 1 / (window[0] * window[1])
+    wide, pitch, fraction = window[1], sums.shape[1], 1 / (window[0] * window[1])
     linear = squares = simd.splat(0.0, 4)
     for x in range(0, wide - 3, 4):
         linear, squares = linear + simd.load(sums, x, 4), squares + simd.load(sums, pitch + x, 4)
@@ -83,22 +94,22 @@ def _spreads(sums: Any, window: Any, columns: int, out: Any) -> None:
     for x in range(0, columns, 4):
         plain, linear = _slide_across(sums, x, wide, linear)
         spread, squares = _slide_across(sums, pitch + x, wide, squares)
-        simd.store(out, x, spread - plain * plain * share)
+        simd.store(out, x, spread - plain * plain * fraction)
     simd.store(out, columns, simd.splat(0.0, 8))
 
 
 @kernel
 def _score_tiles(
-    source: Any,
-    shape: Any,
-    window: Any,
-    levels: Any,
-    pairs: Any,
-    spectrum: Any,
-    twiddles: Any,
-    order: Any,
-    out: Any,
-    verdicts: Any,
+    source: NDArray[np.floating],
+    shape: tuple[int, ...],
+    window: tuple[int, ...],
+    levels: NDArray[np.float64],
+    pairs: NDArray[np.int64],
+    spectrum: NDArray[np.floating],
+    twiddles: NDArray[np.floating],
+    order: NDArray[np.int64],
+    out: NDArray[np.floating],
+    verdicts: NDArray[np.int64],
     start: int,
     stop: int,
 ) -> None:
@@ -130,7 +141,7 @@ def _score_tiles(
         for part in range(2):
             image, top, left = pairs[pair, part, 0], pairs[pair, part, 1], pairs[pair, part, 2]
             columns, own = min(side, width - left) - window[1] + 1, pixels[part]
-            least = kind.type(window[0] * window[1] * levels[image, 2])
+            min_spread = kind.type(window[0] * window[1] * levels[image, 2])
             sums[:] = 0
             for y in range(min(side, height - top)):
                 _slide_down(sums, own, y, window[0], typical[part])
@@ -142,7 +153,7 @@ def _score_tiles(
                     spread = simd.convert(simd.load(spreads, x, 8), kind)
                     at = tile + (x >> 3) * pitch + 16 * row + 8 - 8 * part
                     simd.prefetch(work, at + 32)
-                    product, live = simd.convert(simd.load(work, at, 8), kind), spread > least
+                    product, live = simd.convert(simd.load(work, at, 8), kind), spread > min_spread
                     peak = simd.maximum(peak, abs(product))
                     faintest = simd.minimum(faintest, simd.where(live, spread, np.inf))
                     score = simd.minimum(simd.maximum(product / simd.sqrt(spread), -1), 1)
@@ -150,7 +161,7 @@ def _score_tiles(
                 at = (image * (height - window[0] + 1) + top + row) * (width - window[1] + 1) + left
                 copy_row(out, at, line, 0, columns)
         verdicts[pair] = (
-            _ROUGH if math.sqrt(simd.least(faintest)) < _SAFE_SHARE * simd.greatest(peak) else _EXACT
+            _ROUGH if math.sqrt(simd.least(faintest)) < _SAFE_FRACTION * simd.greatest(peak) else _EXACT
         )
 
 
@@ -164,7 +175,9 @@ def _tile_corners(shape: tuple[int, ...], window: tuple[int, ...], side: int) ->
     return np.array([(image, *corner) for image in range(shape[0]) for corner in corners]).reshape(-1, 2, 3)
 
 
-def normalized_correlation(planes: Any, template: Any, levels: Any) -> Any:
+def normalized_correlation(
+    planes: NDArray[np.floating], template: NDArray[np.float64], levels: NDArray[np.float64]
+) -> NDArray[np.floating]:
     count, height, width = planes.shape
     out = np.empty((count, height - template.shape[0] + 1, width - template.shape[1] + 1), planes.dtype)
     sides = [side for side in _TILE_SIDES if side >= 1.25 * max(template.shape)]

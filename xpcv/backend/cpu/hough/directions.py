@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from xpcv._typing import Array
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, kernel
 from xpcv.backend.cpu.common.rows import copy_row
@@ -48,9 +49,7 @@ def _look_up_rows(
                 out[np.uint64(row * width + x + lane)] = code_table[np.uint64(ring & touch_table[core])]
 
 
-def look_up_runs(
-    edges: NDArray[np.bool_], touch_table: tuple[int, ...], code_table: bytes
-) -> NDArray[np.uint8]:
+def look_up_runs(edges: Array, touch_table: tuple[int, ...], code_table: bytes) -> NDArray[np.uint8]:
     count, height, width = edges.shape
     out = np.zeros(edges.shape, np.uint8)
     tables = integer_table(touch_table), np.frombuffer(code_table, np.uint8)

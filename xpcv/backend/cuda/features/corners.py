@@ -1,7 +1,7 @@
 """The launcher that moves corners to where their edges meet."""
 
 from xpcv._typing import Array
-from xpcv.backend.cuda.common.launcher import empty, launch_each
+from xpcv.backend.cuda.common.launcher import Argument, empty, launch_each
 
 
 def locate_junctions(
@@ -15,7 +15,7 @@ def locate_junctions(
 ) -> Array:
     images, count = pixels.shape
     xy = empty((images, count, 2), "float64", planes)
-    arguments = (
+    arguments: tuple[Argument, ...] = (
         planes,
         unit,
         response,

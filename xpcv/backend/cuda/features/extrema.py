@@ -79,7 +79,7 @@ def search_octaves(
     min_sample: float,
     criteria: "Criteria",
     count: int | None,
-) -> tuple[Array | None, tuple[Array, ...], list[int]]:
+) -> tuple[Array, tuple[Array, ...], list[int]]:
     images, samples = base.shape[0], 3 * sum(map(math.prod, octaves.grid.shapes))
     pyramid, rules = empty(images * samples, "float32", base), (*criteria, min_sample, octaves.base_sigma)
     capacity = 64 + samples // _SAMPLES_PER_EXTREMUM
@@ -98,4 +98,4 @@ def search_octaves(
         order = namespace(base).argsort(keys[:, : max(listed)], axis=1)
         arguments = rows, capacity, totals, order, max(listed), max(counts), slots
         launch_each("features.extrema.gather_extrema", slots, *arguments, *out)
-    return pyramid if octaves.variances is None else None, out, counts
+    return pyramid, out, counts

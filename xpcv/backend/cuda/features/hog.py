@@ -10,19 +10,8 @@ def cell_histograms(stack: Array, cell: int, bins: int, signed: bool, tie: float
     count, height, width, channels = stack.shape
     pixels = count * height * width
     polar = empty(2 * pixels, "float32", stack)
-    launch_each(
-        "features.hog.polar_gradients",
-        pixels,
-        stack,
-        polar,
-        pixels,
-        height,
-        width,
-        channels,
-        bins,
-        signed,
-        tie,
-    )
+    arguments = stack, polar, pixels, height, width, channels, bins, signed, tie
+    launch_each("features.hog.polar_gradients", pixels, *arguments)
     out = empty((count, height // cell, width // cell, bins), "float32", stack)
     total = math.prod(out.shape)
     launch_each("features.hog.gather_cells", total, polar, out, total, height, width, cell, bins)

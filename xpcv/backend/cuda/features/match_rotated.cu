@@ -1,7 +1,7 @@
 #include "common/common.cuh"
 
 // A warp for each pixel: neighbouring pixels choose different templates, but a warp reads one in order.
-__global__ void score_turned(const float* __restrict__ padded, const int* __restrict__ choices, const float* __restrict__ bank,
+__global__ void score_rotated(const float* __restrict__ padded, const int* __restrict__ choices, const float* __restrict__ bank,
                              float* out, i64 total, int height, int width, int side) {
   const i64 pixel = thread_index() / 32;
   if (pixel >= total || choices[pixel] < 0) return;

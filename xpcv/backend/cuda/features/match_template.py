@@ -21,27 +21,10 @@ def normalized_correlation(planes: Array, template: Array, levels: Array) -> Arr
     products = xp.fft.irfft(xp.fft.ifft(spectra, axis=1), n=size[1], axis=2)
     del values, spectra
 
-    sums, tiles = (
-        empty((count, rows, 3, width), "float64", planes),
-        count * blocks(rows, _BAND) * blocks(width, 128),
-    )
+    sums = empty((count, rows, 3, width), "float64", planes)
+    tiles = count * blocks(rows, _BAND) * blocks(width, 128)
     launch("features.match_template.sum_down", tiles, 128, planes, levels, sums, height, width, tall)
-    out, tiles = (
-        empty((count, rows, columns), planes.dtype, planes),
-        count * blocks(rows, 8) * blocks(columns, _STRETCH),
-    )
-    launch(
-        "features.match_template.scale_products",
-        tiles,
-        (32, 8),
-        sums,
-        products,
-        levels,
-        out,
-        height,
-        width,
-        tall,
-        wide,
-        *size,
-    )
+    out = empty((count, rows, columns), planes.dtype, planes)
+    tiles, sizes = count * blocks(rows, 8) * blocks(columns, _STRETCH), (height, width, tall, wide, *size)
+    launch("features.match_template.scale_products", tiles, (32, 8), sums, products, levels, out, *sizes)
     return out

@@ -24,16 +24,6 @@ def cast_votes(codes: Array, binning: "Binning", spread: int) -> Array:
     out = empty((count, families, binning.bins), "int32", codes)
     layout = table(binning.table, "int64", codes), families, binning.bins, window, binning.shift
     grid = count * families * blocks(binning.bins, window)
-    launch(
-        "hough.accumulate.vote",
-        grid,
-        512,
-        pixels,
-        counts,
-        height * width,
-        out,
-        *layout,
-        spread,
-        shared=4 * window,
-    )
+    arguments = pixels, counts, height * width, out, *layout, spread
+    launch("hough.accumulate.vote", grid, 512, *arguments, shared=4 * window)
     return out

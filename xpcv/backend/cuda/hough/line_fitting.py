@@ -3,7 +3,7 @@
 from xpcv._typing import Array
 from xpcv.backend.arrays import namespace
 from xpcv.backend.constants import table
-from xpcv.backend.cuda.common.launcher import blocks, empty, launch
+from xpcv.backend.cuda.common.launcher import Argument, blocks, empty, launch
 
 PIECE, SAMPLES = 32, 8
 
@@ -21,7 +21,17 @@ def fit_peaks(
     fills = empty((images, count, blocks(max(height, width), PIECE)), "uint8", codes)
     steep, columns = empty(peaks.shape, "bool", codes), empty((7, images, count), "float64", codes)
     samples = empty((images, count, SAMPLES, 2), "float64", codes)
-    inputs = codes, height, width, votes, *votes.shape[1:], peaks, count, starts, *beside
+    inputs: tuple[Argument, ...] = (
+        codes,
+        height,
+        width,
+        votes,
+        *votes.shape[1:],
+        peaks,
+        count,
+        starts,
+        *beside,
+    )
     rounds = table(tolerances, "int64", codes), len(tolerances), spread
     outputs = fills, steep, columns, samples
     launch("hough.line_fitting.follow_tracks", images * count, (32, SAMPLES), *inputs, *rounds, *outputs)
