@@ -6,6 +6,7 @@ import traceback
 from unittest import mock
 
 import cupy
+import dask
 import dask.array as da
 import hostcupy
 import numpy as np
@@ -14,8 +15,7 @@ import pytest
 import xpcv
 from tests.shared.contracts import entries
 from tests.shared.support import photo
-from xpcv.backend import arrays, constants, entry, records
-from xpcv.backend.tiling import calls
+from xpcv.backend import arrays, constants
 
 pytestmark = pytest.mark.only("cupy")
 
@@ -41,7 +41,9 @@ def stray_allocations():
         return cupy.get_default_memory_pool().malloc(size)
 
     with contextlib.ExitStack() as stack:
-        for module in (arrays, entry, records, calls):
+        for module in [
+            each for each in sys.modules.values() if vars(each).get("on_device") is arrays.on_device
+        ]:
             stack.enter_context(mock.patch.object(module, "on_device", on_device))
         stack.enter_context(cupy.cuda.using_allocator(allocate))
         yield strays
@@ -50,6 +52,7 @@ def stray_allocations():
 @entries()
 def test_every_function_enters_the_device_of_its_input(xp, entry):
     inputs = xp.put(entry.inputs())
+    entry(*inputs)  # imports what it needs
     with stray_allocations() as strays:
         entry(*inputs)
     assert not strays
@@ -74,7 +77,7 @@ def test_so_do_dask_tasks(xp, name):
         da.from_array(xp.put(photo("camera")[:80, :80]), 40, asarray=False)
     )
     with stray_allocations() as strays:
-        lazy.compute(scheduler="synchronous")
+        dask.compute(lazy, scheduler="synchronous")
     assert not strays
 
 

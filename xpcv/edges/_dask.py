@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 
-import dask
 import numpy as np
 
 from xpcv._typing import Array, Tree
 from xpcv.backend.arrays import like, namespace
 from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.images import as_planes
-from xpcv.backend.tiling.calls import PROBE_SIZE, Call, lazy_result
+from xpcv.backend.tiling.calls import PROBE_SIZE, Call, lazy_result, task
 from xpcv.backend.tiling.local import local
 from xpcv.backend.tiling.tiles import Tile, Tiles, collect
 from xpcv.color._dask import WholeStatistics, as_whole, local_as_whole, whole_statistics
@@ -81,7 +80,7 @@ def _thresholds_from(statistics: WholeStatistics, function: Callable[..., Tree],
 
 
 def auto_thresholds(call: Call) -> Tree:
-    thresholds = dask.delayed(_thresholds_from)(whole_statistics(call), call.function, call.options["sigma"])
+    thresholds = task(_thresholds_from, whole_statistics(call), call.function, call.options["sigma"])
     return lazy_result(thresholds, call.probe(size=PROBE_SIZE), ragged=False)
 
 

@@ -4,13 +4,12 @@ import functools
 import math
 import operator
 
-import dask
 import numpy as np
 
 from xpcv._typing import Array, Tree
 from xpcv.backend.arrays import like, namespace
 from xpcv.backend.primitives import true_positions
-from xpcv.backend.tiling.calls import PROBE_SIZE, Call, lazy_result
+from xpcv.backend.tiling.calls import PROBE_SIZE, Call, lazy_result, task
 from xpcv.backend.tiling.tiles import Tile, Tiles, reduce
 from xpcv.hough._accumulate import cast_votes
 from xpcv.hough._directions import ListedCodes, edge_codes
@@ -51,4 +50,4 @@ def lines(call: Call) -> Tree:
     example, tiles = call.probe(size=PROBE_SIZE), Tiles(call, 2)
     plan_search(tiles.shape, call.options["rho_step"], call.options["theta_step"])  # may refuse, and now
     tally = reduce(tiles.map(_vote_and_list, tiles.shape), _add_up)
-    return lazy_result(dask.delayed(_choose)(tally, tiles.shape, call.options), example, ragged=True)
+    return lazy_result(task(_choose, tally, tiles.shape, call.options), example, ragged=True)

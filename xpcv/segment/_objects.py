@@ -51,7 +51,7 @@ def _fill_pale_centers(found: Array, markers: Array) -> Array:
     areas, empty = (sum_by_index(holes[where], count) for where in (holes > 0, markers == _OUTSIDE))
     # The mean depth of a disc is a third of its radius.
     radius = 3 * float(xp.sum(regions.distance(found))) / max(1, int(xp.count_nonzero(found)))
-    is_gap = (4 * empty > areas) & (2 * areas > radius * radius)
+    is_gap = (4 * empty > areas) & (3 * areas > radius * radius)
     return found | ((holes > 0) & ~gather(is_gap, holes))
 
 

@@ -126,6 +126,16 @@ def on_device_of(values: Tree) -> contextlib.AbstractContextManager[object]:
     return next(map(on_device, filter(is_cupy, arrays_in(values))), contextlib.nullcontext())
 
 
+def _run_on_device(function: Callable[..., Tree], *args: Tree) -> Tree:
+    with np.errstate(all="ignore"), on_device_of(args):
+        return function(*args)
+
+
+def task(function: Callable[..., Tree], *args: Tree) -> Tree:
+    """`function(*args)`, delayed, and run as a public function is."""
+    return dask.delayed(_run_on_device)(function, *args)
+
+
 def leaf(result: Tree, position: int) -> Array:
     return arrays_in(result)[position]
 

@@ -31,8 +31,12 @@ def find_rule(name: str) -> Rule | None:
     """The function of the same name in the `_dask.py` of a public function's topic."""
     topic, _, function = name.partition(".")
     module = f"xpcv.{topic}._dask"
-    return (
+    found = (
         getattr(importlib.import_module(module), function, None) if importlib.util.find_spec(module) else None
+    )
+    # That file also imports from its topic, and those names are no rules.
+    return (
+        found if found and (found.__module__ == module or found.__module__.startswith(__package__)) else None
     )
 
 
