@@ -1,3 +1,5 @@
+import numpy as np
+
 from tests.shared.contracts import color_photo, entry, gray_photo
 
 
@@ -21,4 +23,4 @@ entry(
 )
 entry("regions.split_touching", inputs=dark_regions, budget=(29, 4))
 entry("regions.watershed", inputs=lambda: (*gray_photo(), gray_photo()[0] < 30), budget=(10, 1))
-entry("regions.measure", inputs=lambda: (gray_photo()[0] // 64, *color_photo()), budget=(41, 3))
+entry("regions.measure", inputs=lambda: (gray_photo()[0] // np.int32(64), *color_photo()), budget=(41, 3))

@@ -42,10 +42,11 @@ def arguments(make):
     )
 
 
-@case(sampling.sample_projected, compare=same_but_for_rounding, examples=18)
+@case(sampling.sample_projected, compare=same_but_for_rounding, examples=24)
 def projected(make):
     stack, matrices, *rest = arguments(make)
     if make.example >= 12:
+        stack = make.values((len(stack), 90, 140, stack.shape[3]), stack.dtype, holes=make.example > 17)
         matrices *= make.choice(1.6, 4), make.choice(1, 3), 1
     return stack, matrices, make.example % 5 > 0, *rest
 

@@ -140,6 +140,21 @@ def _locate_given(
 
 
 @helper
+def _bilinear(a: Vector, b: Vector, c: Vector, d: Vector, x: Vector, y: Vector) -> Vector:
+    """Between the upper pair `a`, `b` and the lower pair `c`, `d`, in float32."""
+    top, bottom = simd.convert(a, np.float32), simd.convert(c, np.float32)
+    top += x * (simd.convert(b, np.float32) - top)
+    bottom += x * (simd.convert(d, np.float32) - bottom)
+    return top + y * (bottom - top)
+
+
+@helper
+def _fits_vectors(shape: tuple[int, ...]) -> bool:
+    _, height, width, channels = shape
+    return 4 < min(height, width) <= max(height, width) < 2**22 and height * width * channels < 2**31
+
+
+@helper
 def _blend_bytes(
     source: NDArray, base: int, span: int, channels: int, places: NDArray, parts: NDArray, at: int
 ) -> Vector:
@@ -151,11 +166,9 @@ def _blend_bytes(
     c, d = simd.convert(lower, np.int32), simd.convert(lower >> 8 * channels, np.int32)
     words = simd.splat(np.int32(0), 8)
     for shift in range(0, 8 * channels, 8):
-        top, bottom = simd.convert(a >> shift & 255, np.float32), simd.convert(c >> shift & 255, np.float32)
-        top += x * (simd.convert(b >> shift & 255, np.float32) - top)
-        bottom += x * (simd.convert(d >> shift & 255, np.float32) - bottom)
+        value = _bilinear(a >> shift & 255, b >> shift & 255, c >> shift & 255, d >> shift & 255, x, y)
         # Adding 2**23 rounds a float, and leaves the whole number in its lowest bits.
-        words |= (simd.reinterpret(top + y * (bottom - top) + 2.0**23, np.int32) & 255) << shift
+        words |= (simd.reinterpret(value + 2.0**23, np.int32) & 255) << shift
     return words
 
 
@@ -165,8 +178,7 @@ def _blend_gray(source: NDArray, base: int, span: int, places: NDArray, parts: N
     upper = simd.reinterpret(gather(source, base, places, at, 8, np.uint64), np.float32)
     lower = simd.reinterpret(gather(source, base + span, places, at, 8, np.uint64), np.float32)
     a, c = simd.strided(upper, 0, 2), simd.strided(lower, 0, 2)
-    top, bottom = a + x * (simd.strided(upper, 1, 2) - a), c + x * (simd.strided(lower, 1, 2) - c)
-    return top + y * (bottom - top)
+    return _bilinear(a, simd.strided(upper, 1, 2), c, simd.strided(lower, 1, 2), x, y)
 
 
 @kernel
@@ -291,8 +303,7 @@ def _sample_rows(
     rows, columns = size
     places, parts = np.empty(_STRIP, np.int32), np.empty(2 * _STRIP, np.float32)
     kinds = np.zeros(_STRIP // 8 + 1, np.int64)
-    vectors = (order == 0 or source.itemsize < 8) and 4 < min(height, width) <= max(height, width) < 2**22
-    vectors = vectors and height * width * channels < 2**31
+    vectors = (order == 0 or source.itemsize < 8) and _fits_vectors(shape)
     for row in range(start, stop):
         image, y = row // rows, row % rows
         base, m = image * height * width * channels, matrices[image % len(matrices)]
@@ -357,32 +368,141 @@ def _may_shrink(matrices: NDArray, size: tuple[int, ...], lead: float) -> bool:
 
 
 @helper
-def _tent_inside(
+def _add_bilinear(
     source: NDArray,
     base: int,
     shape: tuple[int, ...],
-    center: tuple[float, float],
-    steps: tuple[float, ...],
-    across: int,
-    down: int,
-) -> Vector:
-    """The weighted sum, for four channels, of a tent that lies well inside the source."""
+    places: NDArray,
+    parts: NDArray,
+    weight: int,
+    sums: NDArray,
+) -> None:
+    """Add the eight samples that `_note_block` recorded to each channel's eight `sums`."""
     channels, span = shape[3], shape[2] * shape[3]
-    total = simd.splat(0.0, 4)
+    x, y = simd.load(parts, 0, 8), simd.load(parts, _STRIP, 8)
+    if source.itemsize == 1 and channels <= 4:
+        upper, lower = (
+            gather(source, base, places, 0, 8, np.uint64),
+            gather(source, base + span, places, 0, 8, np.uint64),
+        )
+        a, b = simd.convert(upper, np.int32), simd.convert(upper >> 8 * channels, np.int32)
+        c, d = simd.convert(lower, np.int32), simd.convert(lower >> 8 * channels, np.int32)
+        for shift in range(0, 8 * channels, 8):
+            value = _bilinear(a >> shift & 255, b >> shift & 255, c >> shift & 255, d >> shift & 255, x, y)
+            simd.store(sums, shift, simd.load(sums, shift, 8) + value * weight)
+    elif source.itemsize == 4 and channels == 1:
+        simd.store(
+            sums, 0, simd.load(sums, 0, 8) + _blend_gray(source, base, span, places, parts, 0) * weight
+        )
+    else:
+        for channel in range(channels):
+            at = base + channel
+            value = _bilinear(
+                gather(source, at, places, 0, 8, source.dtype),
+                gather(source, at + channels, places, 0, 8, source.dtype),
+                gather(source, at + span, places, 0, 8, source.dtype),
+                gather(source, at + span + channels, places, 0, 8, source.dtype),
+                x,
+                y,
+            )
+            simd.store(sums, 8 * channel, simd.load(sums, 8 * channel, 8) + value * weight)
+
+
+@helper
+def _project(m: NDArray, x: Number, y: int) -> tuple[Number, ...]:
+    """Where a matrix takes pixels, and the derivatives of that along x and along y."""
+    scale = (x * 0 + 1) / (x * m[6] + (m[7] * y + m[8]))
+    u, v = (x * m[0] + (m[1] * y + m[2])) * scale, (x * m[3] + (m[4] * y + m[5])) * scale
+    return (
+        u,
+        v,
+        (-u * m[6] + m[0]) * scale,
+        (-v * m[6] + m[3]) * scale,
+        (-u * m[7] + m[1]) * scale,
+        (-v * m[7] + m[4]) * scale,
+    )
+
+
+@kernel
+def _average_block(
+    source: NDArray,
+    base: int,
+    shape: tuple[int, ...],
+    m: NDArray,
+    x: int,
+    y: int,
+    limits: tuple[float, ...],
+    places: NDArray,
+    parts: NDArray,
+    sums: NDArray,
+) -> bool:
+    """Eight pixels' means, into `sums`, if their tents are alike, inside the source and free of NaN."""
+    lead, max_inside = limits[3], limits[4]
+    u, v, u_x, v_x, u_y, v_y = _project(m, simd.convert(simd.load(_STEPS, 0, 8), np.float64) + x, y)
+    wide = simd.maximum(simd.floor(simd.sqrt(u_x * u_x + v_x * v_x) + lead), 1)
+    tall = simd.maximum(simd.floor(simd.sqrt(u_y * u_y + v_y * v_y) + lead), 1)
+    alike = (wide == wide[0]) & (tall == tall[0]) & (wide <= max_inside) & (tall <= max_inside)
+    if simd.bits(alike & (abs(u) + abs(v) < 2**22)) != 255 or wide[0] * tall[0] == 1:
+        return False
+    across, down, origin = int(wide[0]), int(tall[0]), (math.floor(u[4]), math.floor(v[4]))
+    step_u, step_v = simd.convert(u_x / wide, np.float32), simd.convert(v_x / wide, np.float32)
+    for channel in range(shape[3]):
+        simd.store(sums, 8 * channel, simd.splat(np.float32(0), 8))
     for j in range(1 - down, down):
-        x, y = center[0] + j * steps[2] - across * steps[0], center[1] + j * steps[3] - across * steps[1]
-        along = simd.splat(0.0, 4)
+        row_u = simd.convert(u_y * (j / down) + (u - origin[0]), np.float32)
+        row_v = simd.convert(v_y * (j / down) + (v - origin[1]), np.float32)
         for i in range(1 - across, across):
-            x, y = x + steps[0], y + steps[1]
-            at = base + int(y) * span + int(x) * channels
-            a = simd.convert(simd.load(source, at, 4), np.float64)
-            b = simd.convert(simd.load(source, at + channels, 4), np.float64)
-            c = simd.convert(simd.load(source, at + span, 4), np.float64)
-            d = simd.convert(simd.load(source, at + span + channels, 4), np.float64)
-            upper, lower = a + (b - a) * (x - np.floor(x)), c + (d - c) * (x - np.floor(x))
-            along += (upper + (lower - upper) * (y - np.floor(y))) * (across - abs(i))
-        total += along * (down - abs(j))
-    return total
+            if (
+                _note_block(row_u + step_u * i, row_v + step_v * i, origin, shape, 1, places, parts, 0)
+                != _INSIDE
+            ):
+                return False
+            _add_bilinear(source, base, shape, places, parts, (across - abs(i)) * (down - abs(j)), sums)
+    for channel in range(shape[3]):
+        means = simd.load(sums, 8 * channel, 8) / (across * down) ** 2
+        if simd.bits(means != means):  # NaN must not pass a weight of zero
+            return False
+        simd.store(sums, 8 * channel, means)
+    return True
+
+
+@helper
+def _average_pixel(
+    source: NDArray,
+    base: int,
+    shape: tuple[int, ...],
+    m: NDArray,
+    x: int,
+    y: int,
+    border: int,
+    limits: tuple[float, ...],
+    sample: NDArray,
+    totals: NDArray,
+) -> bool:
+    """Any pixel's mean, in float64, into `totals`. False if it is a single sample, or the fill."""
+    lead, max_inside, max_outside = limits[3], limits[4], limits[5]
+    u, v, u_x, v_x, u_y, v_y = _project(m, float(x), y)
+    if not _has_value(u, v, shape, border, limits):
+        return False
+    cap = max_inside if _has_value(u, v, shape, _CONSTANT, limits) else max_outside
+    across = int(min(max(math.sqrt(u_x * u_x + v_x * v_x) + lead, 1.0), cap))
+    down = int(min(max(math.sqrt(u_y * u_y + v_y * v_y) + lead, 1.0), cap))
+    if across * down == 1:
+        return False
+    weights = 0
+    for channel in range(shape[3]):
+        totals[channel] = 0
+    for j in range(1 - down, down):
+        for i in range(1 - across, across):
+            at_u, at_v = u + i / across * u_x + j / down * u_y, v + i / across * v_x + j / down * v_y
+            if _sample_pixel(source, base, shape, at_u, at_v, 1, border, limits, 0.0, sample, 0):
+                weight = (across - abs(i)) * (down - abs(j))
+                weights += weight
+                for channel in range(shape[3]):
+                    totals[channel] += weight * sample[channel]
+    for channel in range(shape[3]):
+        totals[channel] /= weights
+    return True
 
 
 @kernel
@@ -400,52 +520,21 @@ def _average_rows(
 ) -> None:
     """Overwrite the pixels that span several of the source's with their means under a tent."""
     _, height, width, channels = shape
-    lead, max_inside, max_outside = limits[3], limits[4], limits[5]
-    totals, sample = np.empty(channels + 4), np.empty(channels)
+    places, parts = np.empty(8, np.int32), np.empty(_STRIP + 8, np.float32)
+    sums, totals, sample = np.empty(8 * channels, np.float32), np.empty(channels), np.empty(channels)
+    vectors = source.itemsize < 8 and _fits_vectors(shape)
     for row in range(start, stop):
         image, y = row // size[0], row % size[0]
         base, m = image * height * width * channels, matrices[image % len(matrices)]
-        for first in range(0, size[1], _RUN):
-            if _max_step(m, first, first + _RUN, y, y) + lead < 2:
+        for first in range(0, size[1], 8):
+            if _max_step(m, first, first + 8, y, y) + limits[3] < 2:
                 continue
-            for x in range(first, min(first + _RUN, size[1])):
-                scale = 1 / (m[6] * x + (m[7] * y + m[8]))
-                u, v = (m[0] * x + (m[1] * y + m[2])) * scale, (m[3] * x + (m[4] * y + m[5])) * scale
-                if not _has_value(u, v, shape, border, limits):
-                    continue
-                u_x, v_x = (m[0] - u * m[6]) * scale, (m[3] - v * m[6]) * scale
-                u_y, v_y = (m[1] - u * m[7]) * scale, (m[4] - v * m[7]) * scale
-                cap = max_inside if _has_value(u, v, shape, _CONSTANT, limits) else max_outside
-                across = int(min(max(math.sqrt(u_x * u_x + v_x * v_x) + lead, 1.0), cap))
-                down = int(min(max(math.sqrt(u_y * u_y + v_y * v_y) + lead, 1.0), cap))
-                if across * down == 1:
-                    continue
-                steps = u_x / across, v_x / across, u_y / down, v_y / down
-                radius_u, radius_v = abs(u_x) + abs(u_y), abs(v_x) + abs(v_y)
-                weights = float(across * down) ** 2
-                # Loads of four channels may pass a pixel's end, so the last rows are left out.
-                done = radius_u < u < width - 2 - radius_u and radius_v < v < height - 3 - radius_v
-                for channel in range(0, channels if done else 0, 4):
-                    total = _tent_inside(source, base + channel, shape, (u, v), steps, across, down)
-                    simd.store(totals, channel, total)
-                    done = done and simd.bits(total != total) == 0  # NaN must not pass a weight of zero
-                if not done:
-                    weights = 0.0
+            done = vectors and _average_block(source, base, shape, m, first, y, limits, places, parts, sums)
+            for x in range(first, min(first + 8, size[1])):
+                if done or _average_pixel(source, base, shape, m, x, y, border, limits, sample, totals):
                     for channel in range(channels):
-                        totals[channel] = 0
-                    for j in range(1 - down, down):
-                        for i in range(1 - across, across):
-                            at_u, at_v = u + i * steps[0] + j * steps[2], v + i * steps[1] + j * steps[3]
-                            if _sample_pixel(
-                                source, base, shape, at_u, at_v, 1, border, limits, 0.0, sample, 0
-                            ):
-                                weight = (across - abs(i)) * (down - abs(j))
-                                weights += weight
-                                for channel in range(channels):
-                                    totals[channel] += weight * sample[channel]
-                for channel in range(channels):
-                    mean = totals[channel] / weights
-                    out[(row * size[1] + x) * channels + channel] = np.rint(mean) if top else mean
+                        mean = sums[8 * channel + x - first] if done else totals[channel]
+                        out[(row * size[1] + x) * channels + channel] = np.rint(mean) if top else mean
 
 
 def _sample(
