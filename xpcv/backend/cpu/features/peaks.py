@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.threads import run_bands
 
@@ -22,6 +23,20 @@ def _leads(
     return True
 
 
+@helper
+def _beaten_by_ring(source: NDArray[np.floating], at: int, width: int, own: Vector, half: int) -> int:
+    """As bits, which of 16 pixels are led by one that is `half` rows or columns away."""
+    earlier, later = simd.load(source, at - half, 16), simd.load(source, at + half, 16)
+    beaten = (earlier >= own) | (later > own)
+    for step in range(-half, half + 1):
+        offset = half * width + step
+        beaten |= (simd.load(source, at - offset, 16) >= own) | (simd.load(source, at + offset, 16) > own)
+    for row in range(1, half):
+        for offset in (row * width - half, row * width + half):
+            beaten |= (simd.load(source, at - offset, 16) >= own) | (simd.load(source, at + offset, 16) > own)
+    return simd.bits(beaten)
+
+
 @kernel
 def _peak_rows(
     source: NDArray[np.floating],
@@ -32,22 +47,23 @@ def _peak_rows(
     start: int,
     stop: int,
 ) -> None:
-    """Vectors rule out nearly every pixel by its eight neighbours; the rest search windows that double."""
+    """Vectors rule out nearly every pixel by its nearest rings; the rest search windows that double."""
     _, height, width = shape
+    rings = min(radius, 3)
     for row in range(start, stop):
         y, level = row % height, floor[row // height]
         x = 0
         while x < width:
             at = row * width + x
-            if 0 < y < height - 1 and 0 < x < width - 16:
-                own, lanes, settled = simd.load(source, at, 16), 16, 1
+            if rings <= y < height - rings and rings <= x <= width - 16 - rings:
+                own, lanes, settled = simd.load(source, at, 16), 16, rings
                 candidates = simd.bits(own > level)
                 if candidates:
-                    beaten = (simd.load(source, at - 1, 16) >= own) | (simd.load(source, at + 1, 16) > own)
-                    for step in range(-1, 2):
-                        beaten |= simd.load(source, at - width + step, 16) >= own
-                        beaten |= simd.load(source, at + width + step, 16) > own
-                    candidates &= ~simd.bits(beaten)
+                    candidates &= ~_beaten_by_ring(source, at, width, own, 1)
+                if candidates and rings > 1:
+                    candidates &= ~_beaten_by_ring(source, at, width, own, 2)
+                if candidates and rings > 2:
+                    candidates &= ~_beaten_by_ring(source, at, width, own, 3)
             else:
                 candidates, lanes, settled = np.int64(source[at] > level), 1, 0
             while candidates:
