@@ -43,6 +43,7 @@ def test_all_the_coins_and_nothing_in_texture():
     assert len(hough.circles(skimage.data.coins(), (15, 60))) == 24
     texture = ndimage.gaussian_filter(np.random.default_rng(0).random((200, 200)), 1.5)
     assert hough.circles(texture, (10, 60)).centers.shape == (0, 2)
+    assert len(hough.circles(texture, (3, 8))) < 10  # where half an outline is easily made by chance
     assert len(hough.circles(np.ones((20, 20)), (3, 1e9))) == 0
 
 
@@ -73,3 +74,10 @@ def test_a_large_thin_ring_is_exact_though_a_reduced_image_shows_it_too():
     y, x = np.indices((400, 400))
     (found,) = hough.circles(np.exp(-((np.hypot(x - 201.3, y - 190.6) - 150) ** 2)), (120, 180))
     np.testing.assert_allclose([*found.centers, found.radii], [201.3, 190.6, 150], atol=0.05)
+
+
+@pytest.mark.parametrize("radius", [60, 71.4, 83, 95.7])
+def test_a_large_sharp_disc_keeps_the_precision_of_the_full_size(radius):
+    y, x = np.indices((220, 220))
+    (found,) = hough.circles(np.clip(radius + 0.5 - np.hypot(x - 111.3, y - 108.6), 0, 1), (55, 100))
+    np.testing.assert_allclose([*found.centers, found.radii], [111.3, 108.6, radius], atol=0.02)

@@ -35,3 +35,11 @@ def test_one_shape_is_one_placement_though_its_sides_suit_other_poses():
     np.testing.assert_allclose(
         [*found.centers, found.angles, found.scales], [48, 48, np.pi / 2, 1], atol=0.01
     )
+
+
+def test_partial_placements_along_a_full_one_are_dropped():
+    template = np.pad(np.tri(25), 6)
+    poses = {"angles": np.radians(range(0, 360, 3)), "scales": [0.9, 1, 1.1]}
+    assert (
+        len(hough.generalized(np.pad(np.rot90(template, -1), 30), template, min_coverage=0.3, **poses)) == 1
+    )

@@ -105,3 +105,17 @@ def test_dashed_and_dotted_lines_stay_beside_a_solid_one(xp):
     image, x = np.zeros((90, 200), bool), np.arange(200)
     image[10], image[45], image[80] = True, x % 20 < 8, x % 4 == 0
     assert xp.run(hough.lines, image).rho.tolist() == [10, 45, 80]
+
+
+def test_texture_and_stray_pixels_have_no_lines():
+    rng = np.random.default_rng(0)
+    smooth = filters.gaussian(rng.random((500, 500)), 3)
+    for image in (edges.canny(skimage.data.gravel()), edges.canny(smooth), rng.random((500, 500)) < 0.0003):
+        assert len(hough.lines(image)) == 0
+
+
+@pytest.mark.parametrize("degrees", [20.5, 71.5, 112.45])
+def test_a_long_line_between_two_angles_gets_all_its_votes(degrees):
+    theta, (y, x) = np.radians(degrees), np.mgrid[-700:700, -700:700]
+    (found,) = hough.lines(edges.canny(np.float32(np.clip(x * np.cos(theta) + y * np.sin(theta), -1, 1))))
+    assert found.votes > 1390 and abs(found.theta - theta) * 700 < 0.2

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from xpcv._typing import Array, ArrayLike, ChannelAxis, Pair, PerImage
-from xpcv.backend.arrays import device, namespace
+from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.checks import integer, number, pair
-from xpcv.backend.constants import table
+from xpcv.backend.constants import cached_on_device, table
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import chunks, gather, host_step
@@ -131,6 +131,12 @@ def _min_coverage(radius: float, given: float | None) -> float:
     return min(_COVERAGE + _CHANCE_RADIUS / radius, _MAX_COVERAGE) if given is None else given
 
 
+@cached_on_device
+def _spokes(reference: Array, count: int) -> Array:
+    angles = (2 * math.pi * i / count for i in range(count))
+    return like([(math.cos(angle), math.sin(angle)) for angle in angles], reference, "float64")
+
+
 def _radius_steps(low: float, high: float) -> Iterator[tuple[float, float]]:
     """Radii a cell apart, each with its cell, so that every radius in range is within half a cell of one."""
     radius = low
@@ -144,9 +150,9 @@ def _candidates(plane: Array, low: float, high: float, min_coverage: float | Non
     xp, edges = namespace(plane), edge_points(plane, sigma)
     found, total = [xp.zeros((0, 4), dtype=xp.float64, device=device(plane))], edges.xy.shape[0]
     kinds = xp.zeros(total, dtype=xp.int32, device=device(plane))
-    for radius, cell in (
-        _radius_steps(low, min(high, math.hypot(*plane.shape))) if total >= MIN_EDGE_POINTS else ()
-    ):
+    if total < MIN_EDGE_POINTS:
+        return found[0]
+    for radius, cell in _radius_steps(low, min(high, math.hypot(*plane.shape))):
         needed, length = _min_coverage(radius, min_coverage), 2 * math.pi * radius
         offsets = xp.reshape(table((radius, 0.0, -radius, 0.0), "float64", plane), (1, 2, 2))
         most = 16 + int(2 * total / (needed * length))  # twice as many as there are edge points for
@@ -154,15 +160,10 @@ def _candidates(plane: Array, low: float, high: float, min_coverage: float | Non
             edges, edges.normals, kinds, offsets, cell, _MIN_GATHERED * needed * length, most
         )
 
-        spokes = min(_MAX_SPOKES, max(_MIN_SPOKES, round(length)))
-        outward = tuple(
-            part(2 * math.pi * i / spokes) for i in range(spokes) for part in (math.cos, math.sin)
-        )
+        outward = _spokes(plane, min(_MAX_SPOKES, max(_MIN_SPOKES, round(length))))
         fitting = Fitting(_TOLERANCE + _TOLERANCE_PER_RADIUS * radius, 2 * sigma + 0.5)
-        tolerances = 2 * cell + 1, cell + 1, fitting.tolerance + 0.5, fitting.tolerance + 0.3
-        rows = fit_circles(
-            centers, radius, edges, xp.reshape(table(outward, "float64", plane), (-1, 2)), tolerances, fitting
-        )
+        tolerances = 2 * cell + 1, cell + 1, fitting.tolerance + 0.3
+        rows = fit_circles(centers, radius, edges, outward, tolerances, fitting)
         rows[:, 3] *= xp.astype(rows[:, 3] >= needed, xp.float64)
         found.append(rows)
     return xp.concat(found)

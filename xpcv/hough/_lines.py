@@ -25,7 +25,7 @@ _PEAK_RADIUS = 2  # bins, which the line's own votes spread over
 _SEARCH_TOLERANCE, _SUPPORT_TOLERANCE = 1.6, 0.99  # pixels
 _MAX_TOLERANCE = 32.0  # pixels, however wide the bins are
 _DUPLICATE_COSINE = 0.95  # lines that meet at a wider angle cross, and both stay
-_CANDIDATES, _CANDIDATES_WITH_THRESHOLD = 512, 4096
+_CANDIDATES, _CANDIDATES_WITH_THRESHOLD = 256, 4096
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class Selection(NamedTuple):
     # The background is roughly a Poisson count, but edges come in chains and their density varies.
     background_margin: float = 1.5
     noise_sigmas: float = 5.0
-    min_excess: float = 3.0
+    min_excess: float = 3.0  # a few stray pixels always lie on some line
     # Scattered votes may be unrelated edges that align by chance, up to this many times the background.
     scattered_margin: float = 3.0
     min_fraction: float = 0.15  # of the strongest line's strength
@@ -89,10 +89,10 @@ def excess_votes(votes: Array, around: int) -> Array:
     return filter_planes(xp.astype(votes, xp.float32), IDENTITY, tuple(taps), "nearest")
 
 
-def find_line_peaks(votes: Array, count: int, min_excess: float) -> Array:
+def find_line_peaks(votes: Array, count: int) -> Array:
     """The (B, K) bins that stand out most from those beside them, or −1. No host sync."""
     excess = excess_votes(votes, _AROUND)
-    floor = table((min_excess,) * votes.shape[0], "float32", votes)
+    floor = table((0.0,) * votes.shape[0], "float32", votes)
     return rank_peaks(excess, *list_peaks(excess, floor, _PEAK_RADIUS, 0, None), count)[0]
 
 
@@ -196,9 +196,7 @@ def lines_from_votes(
         rule, examined = Selection(), _CANDIDATES
     else:
         rule, examined = Selection(max(2.0, threshold), 0.0, 0.0, 0.0, 0.0, 0.0), _CANDIDATES_WITH_THRESHOLD
-    # A line keeps a sixth of its votes as excess, or half of 1 / theta_step if it falls between two angles.
-    min_excess = min((threshold or 0) / 6, 0.5 / search.theta_step) * min(1.0, search.rho_step)
-    peaks = find_line_peaks(votes, examined, min_excess)
+    peaks = find_line_peaks(votes, examined)
     if peaks.shape[1] == 0:
         peaks = table((-1,) * votes.shape[0], "int32", votes)[:, None]
     found = refine_lines(codes, votes, peaks, search)
@@ -221,7 +219,7 @@ def lines(
 ) -> PerImage[Lines]:
     """Find the straight lines in an edge image (Duda and Hart, 1972).
 
-    Each peak of the accumulator is fitted to its pixels, so the result is far finer than the bins. The 512
+    Each peak of the accumulator is fitted to its pixels, so the result is far finer than the bins. The 256
     strongest peaks are examined, or 4,096 with a `threshold`.
 
     Parameters

@@ -151,7 +151,7 @@ def _find_segments(codes: Array, min_length: float, max_gap: float) -> Array:
     found = [as_array([], "segments").reshape(0, 2, 2)]
     for _ in range(_MAX_ROUNDS):
         votes = cast_votes(codes, search.binning, search.spread)
-        peaks = find_line_peaks(votes, _LINES_PER_ROUND, 0.0)
+        peaks = find_line_peaks(votes, _LINES_PER_ROUND)
         if peaks.shape[1] == 0:
             break
         tracks = refine_lines(codes, votes, peaks, search).tracks

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
 
 
