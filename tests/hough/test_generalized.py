@@ -19,6 +19,8 @@ def test_a_template_is_found_turned_scaled_and_partly_hidden(xp):
     found = xp.run(hough.generalized, image, template, angles=[0, 0.5, 2.0], scales=[1, 1.3])
     np.testing.assert_allclose(found.centers, [pose[0] for pose in poses], atol=0.3)
     assert found.angles.tolist() == [0.5, 2.0] and found.scales.tolist() == [1.3, 1.0]
+    first = xp.run(hough.generalized, image, template, angles=[0, 0.5, 2.0], scales=[1, 1.3], count=1)
+    np.testing.assert_array_equal(first.centers, found.centers[:1])
 
 
 def test_one_triangle_is_found_once(xp):

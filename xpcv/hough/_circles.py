@@ -201,7 +201,7 @@ def _select_circles(
     length = 2 * math.pi * rows[:, 2] * rows[:, 3]
     strength = xp.round(xp.where(rows[:, 4] == 1, length, _REDUCED_WEIGHT * length))
     max_offset = _SAME_PLACE * zooms[-1][1] + _LIKE_SIZE * (high + 1)
-    kept = suppress_overlaps(rows, strength, None, _are_duplicates, rows[:, 0], max_offset)
+    kept = suppress_overlaps(rows, strength, _are_duplicates, rows[:, 0], max_offset)
     kept = xp.take(kept, xp.argsort(xp.round(xp.take(length, kept)), descending=True))[:count]
     rows, votes = gather(rows, kept), xp.astype(xp.round(xp.take(length, kept)), xp.int64)
     return Circles(rows[:, :2], rows[:, 2], votes, rows[:, 3])

@@ -130,7 +130,6 @@ def _search_poses(
     outline: _Outline,
     poses: list[tuple[float, float]],
     min_coverage: float,
-    count: int,
     progress: Progress,
 ) -> Array:
     """The candidates of all poses, on the host. One host sync."""
@@ -144,7 +143,7 @@ def _search_poses(
         kinds = xp.astype(xp.round((directions - angle) * (_DIRECTIONS / math.pi)), xp.int32) % _DIRECTIONS
         rotations = xp.broadcast_to(like(scale * rotation[:1, :], offsets), edges.xy.shape)
         min_votes = min_coverage * outline.xy.shape[0] * cell
-        centers = vote_for_centers(edges, rotations, kinds, offsets, cell, min_votes, count)
+        centers = vote_for_centers(edges, rotations, kinds, offsets, cell, min_votes, _CENTERS_PER_POSE)
 
         posed = host.concat([scale * outline.xy @ rotation, outline.normals @ rotation], axis=1)
         tolerances = 2 * cell, cell + 0.5, cell + 0.5
@@ -181,8 +180,8 @@ def _select_placements(outline: _Outline, rows: Array, count: int | None, max_sc
     notify("host", "select_placements")
     xp = namespace(rows)
     closeness = xp.round(rows[:, _CLOSENESS] * 1e6)
-    best = suppress_overlaps(rows, closeness, count, overlap, rows[:, _CENTROID], outline.radius * max_scale)
-    rows = _without_duplicates(outline, gather(rows, best))
+    best = suppress_overlaps(rows, closeness, overlap, rows[:, _CENTROID], outline.radius * max_scale)
+    rows = _without_duplicates(outline, gather(rows, best))[:count]
     votes = xp.astype(xp.round(rows[:, _CLOSENESS] * outline.length), xp.int64)
     return Placements(rows[:, : _Y + 1], rows[:, _ANGLE], rows[:, _SCALE], votes, rows[:, _COVERAGE])
 
@@ -243,9 +242,8 @@ def generalized(
     count = None if count is None else integer(count, "count")
     min_coverage, sigma = number(min_coverage, "min_coverage", least=0.1, most=1), checked_sigma(sigma)
     outline, results = _trace_template(template, sigma), []
-    examined = _CENTERS_PER_POSE if count is None else 16 + 4 * count
     for index in range(planes.shape[0]):
         edges = edge_points(planes[index : index + 1, ...], sigma)
-        rows = _search_poses(edges, outline, poses, min_coverage, examined, progress)
+        rows = _search_poses(edges, outline, poses, min_coverage, progress)
         results.append(_select_placements(outline, rows, count, max(scale_list)))
     return layout.ragged(map_arrays(lambda column: like(column, planes), results))

@@ -128,7 +128,6 @@ def supporting_edges(
 def suppress_overlaps(
     rows: Array,
     votes: Array,
-    count: int | None,
     clash: Callable[[Array, Array], Array],
     x: Array,
     radius: float,
@@ -148,8 +147,7 @@ def suppress_overlaps(
         beaten[part] = xp.any(
             clash(rows[part, None, :], rows[near, :]) & (rank[near] < rank[part, None]), axis=1
         )
-    best = xp.take(order, xp.sort(rank[~beaten]))
-    return best if count is None else best[: min(count, best.shape[0])]
+    return xp.take(order, xp.sort(rank[~beaten]))
 
 
 def apart(a: Array, b: Array) -> Array:
