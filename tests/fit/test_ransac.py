@@ -244,3 +244,16 @@ def test_a_new_model_is_one_class(xp):
     rng = np.random.default_rng(0)
     points = np.r_[rng.normal((30, 70), 0.3, (30, 2)), rng.uniform(0, 100, (70, 2))]
     np.testing.assert_allclose(xp.run(find, points).model, (30, 70), atol=0.2)
+
+
+@pytest.mark.parametrize("noise", [0.7, 1])
+def test_a_few_matches_off_a_noisy_wall_fix_the_fundamental_matrix(noise):
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        depths = np.r_[np.full(200, 5), rng.uniform(6.5, 9, 15)][:, None]
+        space = depths * np.c_[rng.uniform((-0.4, -0.3), (0.4, 0.3), (215, 2)), np.ones(215)]
+        views = [800 * x[:, :2] / x[:, 2:] + (320, 240) for x in (space, space - (1, 0, 0))]
+        data = [np.r_[spoil(rng, x, noise, 0), rng.uniform(0, (640, 480), (20, 2))] for x in views]
+        assert (
+            fit.ransac(Fundamental, *data, threshold=1).model.distance(*(x[200:] for x in views)).mean() < 1.5
+        )

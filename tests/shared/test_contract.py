@@ -66,7 +66,8 @@ def test_memory_layout_is_irrelevant_and_results_repeat(xp, entry):
 
     inputs = xp.put(entry.inputs())
     result = entry(*inputs)
-    assert not any(np.shares_memory(a, b) for a in numeric(result) for b in numeric(inputs))
+    # By bounds, since CuPy's exact test finds that any two 0-d arrays overlap.
+    assert not any(np.may_share_memory(a, b) for a in numeric(result) for b in numeric(inputs))
     result = to_numpy(result)
     # A GPU adds floats in an order that varies.
     assert_same(

@@ -239,8 +239,8 @@ def calibrate(
     --------
     >>> from xpcv.camera import chessboard_points
     >>> board, K = chessboard_points((5, 4)), [[500, 0, 320], [0, 500, 240], [0, 0, 1]]
-    >>> turns = [(0.4, 0, 0), (0, 0.5, 0), (-0.3, -0.3, 1)]
-    >>> views = [Camera(K, turn, (-2, -1, 8)).project(board) for turn in turns]
+    >>> angles = [(0.4, 0, 0), (0, 0.5, 0), (-0.3, -0.3, 1)]
+    >>> views = [Camera(K, angle, (-2, -1, 8)).project(board) for angle in angles]
     >>> calibrate(board, views, (480, 640)).K[0].round(3).tolist()
     [500.0, 0.0, 320.0]
     """

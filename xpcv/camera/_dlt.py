@@ -38,8 +38,8 @@ def projection_matrix(points: Array, pixels: Array) -> Array:
         down = xp.concat([0 * own, own, -seen[:, 1:] * own], axis=1)
         parts.append(xp.linalg.qr(xp.concat([across, down]))[1])
     _, values, vectors = xp.linalg.svd(xp.concat(parts), full_matrices=False)
-    largest, *_, second_least, least = to_numpy(values).tolist()
-    if second_least < max(1e-7 * largest, 2 * least):
+    largest, *_, second_smallest, smallest = to_numpy(values).tolist()
+    if second_smallest < max(1e-7 * largest, 2 * smallest):
         raise FitError("the points determine no camera: they are coplanar, or do not match the pixels")
     return (
         like(sensor.matrix(inverse=True), space)

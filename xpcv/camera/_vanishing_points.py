@@ -50,7 +50,7 @@ class _Pencil:
         return xp.where(values[:, 1:2] > 1e-14 * values[:, 2:], vectors[..., 0], xp.nan)
 
     def residuals(self, points: Array, middles: Array, lines: Array) -> Array:
-        """The sine of the angle by which a segment misses. One that passes through the point is not its."""
+        """The sine of the angle by which a segment misses. It cannot belong to a point that lies on it."""
         xp, squared = namespace(lines), self._squared_distance(points, middles)
         lengths = lines[:, 0] ** 2 + lines[:, 1] ** 2
         return xp.where(

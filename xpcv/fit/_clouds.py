@@ -7,6 +7,7 @@ from typing import NamedTuple
 from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import as_array, device, host_namespace, like, namespace, to_numpy
 from xpcv.backend.checks import as_points
+from xpcv.backend.constants import table
 from xpcv.backend.primitives import gather
 from xpcv.fit._normals import fit_leaf_normals, fit_normals
 from xpcv.geometry._kdtree import as_searchable, build_tree, find_neighbors, match_points
@@ -116,4 +117,6 @@ class Cloud:
         """The normals at some rows, and how far along them the rows lie from as many points."""
         patches, owners = self.normals
         normals = gather(patches, gather(owners, rows))[:, :-1]
-        return normals, namespace(points).sum(normals * (gather(self.points, rows) - points), axis=1)
+        return normals, (normals * (gather(self.points, rows) - points)) @ table(
+            (1.0,) * points.shape[1], "float64", points
+        )

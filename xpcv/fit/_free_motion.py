@@ -1,24 +1,21 @@
 """Whether aligned clouds determine their transform, or fit as well after sliding or turning."""
 
 import math
-from typing import TypeAlias
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from xpcv._typing import Array
 from xpcv.backend.arrays import like, namespace, to_numpy
-from xpcv.backend.primitives import gather, true_positions
-from xpcv.fit._clouds import Cloud, thinned
+from xpcv.fit._clouds import ANY_DISTANCE, Cloud
 from xpcv.fit._icp_loop import IcpRun, flat_generators, plane_jacobian
+from xpcv.fit._levenberg_marquardt import damped
 from xpcv.fit._normalization import EXTENT
 from xpcv.geometry._homogeneous import with_ones
-from xpcv.geometry._matrices import affine_matrix, cayley, fix_sign, identity
-
-# On the host: each point's distance from the target's nearest, and its offset along that one's normal.
-Misfit: TypeAlias = tuple[Array, Array]
+from xpcv.geometry._matrices import affine_matrix, cayley, fix_sign
 
 # Below this fraction of the gap between the target's points, the typical distance shows that the clouds hold
 # the very same points. Unrelated samples of a surface come nearer than those of a volume.
 _SAME_POINTS_ON_SURFACE, _SAME_POINTS = 0.1, 0.3
-_SAMPLE = 256
 # A surface surely resists a motion that has this fraction of its square along the normals.
 _RESISTED = 0.04
 # The trial motion is this many spacings or typical distances long, or this long, whichever is most.
@@ -31,31 +28,44 @@ _SIGMAS = 4.0
 _MIN_LOSS = 0.5
 
 
-def _weakest_motions(points: Array, normals: Array, generality: int) -> list[tuple[float, Array, str]]:
-    """The shift and the general motion of unit length that move host points least along their normals.
+class Contact(NamedTuple):
+    """On the host: moved points, their nearest targets' normals, and the distances in all and along those."""
 
-    Each comes as that fraction of its square, a sum of generators, and its name.
+    points: Array
+    normals: Array
+    distances: Array
+    offsets: Array
+
+
+def _weak_motions(
+    points: Array, normals: Array, generality: int, max_fraction: float
+) -> Iterator[tuple[Array, str]]:
+    """The shift, and then the general motion, that move host points least along their normals.
+
+    Each is a sum of generators of unit length, with its name. It comes only if under `max_fraction` of its
+    square lies along the normals.
     """
     xp, (count, size) = namespace(points), points.shape
-    center, unit = points.mean(axis=0), identity(size, points)
-    flat, points = flat_generators(points, generality, size), points - center
-    jacobian, changes = plane_jacobian(points, normals, flat), flat.reshape(-1, size + 1, size + 1)
-    moves = (changes @ with_ones(points).T).reshape(flat.shape[0], -1)
-    along_normals, lengths = jacobian.T @ jacobian / count, moves @ moves.T / count
-    whitening = xp.linalg.inv(xp.linalg.cholesky(lengths + 1e-12 * identity(flat.shape[0], points)))
-    values, vectors = xp.linalg.eigh(whitening @ along_normals @ whitening.T)
-    change = xp.tensordot(vectors[:, 0] @ whitening, changes, axes=1)
-    change = affine_matrix(unit, center) @ change @ affine_matrix(unit, -center)
+    center, flat = points.sum(axis=0) / count, flat_generators(points, generality, size)
+    points, changes = points - center, flat.reshape(-1, size + 1, size + 1)
+    jacobian, homogeneous = plane_jacobian(points, normals, flat), with_ones(points)
+    along_normals = jacobian.T @ jacobian / count
+    lengths = (changes @ (homogeneous.T @ homogeneous / count)).reshape(flat.shape) @ flat.T
+    if xp.linalg.eigvalsh(along_normals - max_fraction * lengths)[0] > 0:
+        return
+
     fractions, directions = xp.linalg.eigh(along_normals[:size, :size])
-    direction = ", ".join(f"{each + 0:g}" for each in fix_sign(directions[:, 0]).round(2).tolist())
-    return [
-        (
-            float(fractions[0]),
-            xp.tensordot(directions[:, 0], changes[:size], axes=1),
-            f"slide along ({direction})",
-        ),
-        (float(values[0]), change, "turn" if generality < 2 else "turn or stretch"),
-    ]
+    if fractions[0] < max_fraction:
+        direction = ", ".join(f"{each + 0:g}" for each in fix_sign(directions[:, 0]).round(2).tolist())
+        yield xp.tensordot(directions[:, 0], changes[:size], axes=1), f"slide along ({direction})"
+    if generality:
+        whitening = xp.linalg.inv(xp.linalg.cholesky(damped(lengths, 1e-9)))
+        weakest = xp.linalg.eigh(whitening @ along_normals @ whitening.T)[1][:, 0] @ whitening
+        there, back = (affine_matrix(xp.eye(size), shift) for shift in (center, -center))
+        yield (
+            there @ xp.tensordot(weakest, changes, axes=1) @ back,
+            "turn" if generality < 2 else "turn or stretch",
+        )
 
 
 def _is_worse(before: Array, after: Array, tolerance: float, min_loss: float = 0.0) -> bool:
@@ -65,42 +75,37 @@ def _is_worse(before: Array, after: Array, tolerance: float, min_loss: float = 0
     return lost - gained > max(_SIGMAS * math.sqrt(lost + gained), min_loss * int((before < tolerance).sum()))
 
 
-def _leaves_surface(before: Misfit, after: Misfit, spacing: float, min_tolerance: float) -> bool:
+def _leaves_surface(before: Contact, after: Contact, spacing: float, min_tolerance: float) -> bool:
     """Whether points move off the surface. Those that lie beyond its edge at either time say nothing."""
-    xp = namespace(before[0])
+    xp = namespace(before.points)
     beside = [
         xp.sqrt(distances**2 - offsets**2) > xp.maximum(offsets, spacing)
-        for distances, offsets in (before, after)
+        for _, _, distances, offsets in (before, after)
     ]
     counted = ~(beside[0] | beside[1])
-    offsets = before[1][counted], after[1][counted]
+    offsets = before.offsets[counted], after.offsets[counted]
     median = float(xp.median(offsets[0])) if xp.any(counted) else 0.0
     return any(_is_worse(*offsets, max(factor * median, min_tolerance)) for factor in _DEPARTURES)
 
 
-def find_free_motion(
-    source: Array, target: Cloud, run: IcpRun, moved: Array, rows: Array, near: Array
-) -> str | None:
-    """The name of a motion after which the `source`, now `moved` onto `rows`, fits the target as well."""
-    xp, (spacing, _, is_surface, gap, _) = namespace(source), target.statistics
+def measure_contact(source: Array, target: Cloud, matrix: Array, radius: float = ANY_DISTANCE) -> Contact:
+    moved, rows, distances = target.match(source, matrix, radius)
+    normals, offsets = target.offsets(moved, rows)
+    return Contact(*to_numpy((moved, normals, distances, namespace(offsets).abs(offsets))))
+
+
+def find_free_motion(source: Array, target: Cloud, run: IcpRun, points: Array, normals: Array) -> str | None:
+    """The name of a motion after which `source` fits as well, given inliers and normals on the host."""
+    spacing, _, is_surface, gap, _ = target.statistics
     if run.typical <= (_SAME_POINTS_ON_SURFACE if is_surface else _SAME_POINTS) * gap:
         return None
-    sample = thinned(true_positions(near), _SAMPLE)
-    points = gather(moved, sample)
-    normals = target.offsets(points, gather(rows, sample))[0]
     length = max(_SPACINGS * spacing, _TYPICAL_DISTANCES * run.typical, _MIN_LENGTH)
-
-    def misfit(matrix: Array) -> Misfit:
-        moved, rows, distances = target.match(source, matrix)
-        return to_numpy((distances, xp.abs(target.offsets(moved, rows)[1])))
-
-    before = None
-    for fraction, change, name in _weakest_motions(*to_numpy((points, normals)), run.model.generality):
-        if fraction > _RESISTED and is_surface:
-            continue
-        before = before or misfit(run.matrix)
-        after = misfit(like(cayley(length * change), source) @ run.matrix)
-        leaves_points = _is_worse(before[0], after[0], 2 * run.typical, _MIN_LOSS)
+    for change, name in _weak_motions(
+        points, normals, run.model.generality, _RESISTED if is_surface else 1.0
+    ):
+        trial = like(cayley(length * change), source) @ run.matrix
+        before, after = measure_contact(source, target, run.matrix), measure_contact(source, target, trial)
+        leaves_points = _is_worse(before.distances, after.distances, 2 * run.typical, _MIN_LOSS)
         if not leaves_points and not _leaves_surface(before, after, spacing, _MIN_DEPARTURE * length):
             return name
     return None

@@ -3,7 +3,7 @@
 import math
 
 from xpcv._typing import Array
-from xpcv.backend.arrays import like, namespace, to_numpy
+from xpcv.backend.arrays import is_host, like, namespace, to_numpy
 from xpcv.backend.dispatch import op
 from xpcv.backend.models import FUNDAMENTAL
 from xpcv.fit._estimator import (
@@ -47,6 +47,7 @@ _FLAT_SCENE = (
 _DOMINANT, _MIN_ON_PLANE = 0.6, 6
 # In thresholds: how near a plane its matches are, and how near its epipolar line a match off the plane is.
 _PLANE_THRESHOLD, _PARALLAX_THRESHOLD = 3.0, 1.5
+_FAR_THRESHOLD = 10.0  # beyond the tails of any noise that the threshold can bear
 # The greatest chance of fitting that a match off the plane has.
 _LUCKY_DIRECTION = 0.32
 _PLANE_ITERATIONS = 32
@@ -84,13 +85,21 @@ def tally_parallax(
     return beyond @ xp.stack([fits, xp.ones_like(fits), chance], axis=1)
 
 
-def _shows_depth(points: Array, model: Array, parallax: Array, threshold: float) -> bool:
+def _rows(points: Array, mask: Array) -> Array:
+    """`points[mask]`, which NumPy is slow at for short rows."""
+    return points.compress(mask, axis=0) if is_host(points) else points[mask]
+
+
+def _shows_depth(points: Array, model: Array | None, parallax: Array, threshold: float, free: int) -> bool:
+    """Whether more matches off the plane fit than chance allows, if `free` of them would anyhow."""
+    if model is None:
+        return False
     radius, min_tolerance = _NOISE_RADIUS * threshold, 1e-3 * threshold
     tallies = to_numpy(
         tally_parallax(points, model, parallax, radius, _DEVIATIONS, min_tolerance, _PARALLAXES)
     )
     return any(
-        is_significant(fits, total, 2, lucky / max(total, 1)) for fits, total, lucky in tallies.tolist()
+        is_significant(fits, total, free, lucky / max(total, 1)) for fits, total, lucky in tallies.tolist()
     )
 
 
@@ -105,7 +114,7 @@ def _cubic_roots(c0: Array, c1: Array, c2: Array, c3: Array) -> Array:
     p, q = b * b - c / 3, b * (c / 2 - b * b) - d / 2
     excess = q * q - p**3
     angle = xp.acos(q / xp.sqrt(p**3)) / 3
-    roots = [2 * xp.sqrt(p) * xp.cos(angle + turn * 2 * math.pi / 3) for turn in range(3)]
+    roots = [2 * xp.sqrt(p) * xp.cos(angle + third * 2 * math.pi / 3) for third in range(3)]
     cube = xp.copysign((xp.abs(q) + xp.sqrt(excess)) ** (1 / 3), q)
     roots[0] = xp.where(excess > 0, cube + p / cube, roots[0])
     return xp.stack(roots, axis=1) - b[:, None]
@@ -181,9 +190,9 @@ class FundamentalEstimator(Estimator):
     def restore(self, models: Array) -> Array:
         xp = namespace(models)
         for _ in range(3):  # Newton's method, back to rank two
-            slope = _cofactors(models)
-            volume = xp.sum(slope[:, :3] * models[:, :3], axis=1, keepdims=True)
-            models = models - slope * (volume / xp.sum(slope * slope, axis=1, keepdims=True))
+            gradient = _cofactors(models)
+            determinants = xp.sum(gradient[:, :3] * models[:, :3], axis=1, keepdims=True)
+            models = models - gradient * (determinants / xp.sum(gradient * gradient, axis=1, keepdims=True))
         return unit_rows(models)
 
     def squared_residuals(self, models: Array, points: Array) -> Array:
@@ -219,7 +228,11 @@ class FundamentalEstimator(Estimator):
 
         Five matches on a plane and any two others give a matrix that the whole plane supports.
         """
-        inliers = points if best.model is None else points[distances_to(points, self, best.model) < threshold]
+        inliers = (
+            points
+            if best.model is None
+            else _rows(points, distances_to(points, self, best.model) < threshold)
+        )
         if inliers.shape[0] < self.sample_size:
             return best
         homography, plane_threshold = HomographyEstimator(), _PLANE_THRESHOLD * threshold
@@ -231,23 +244,34 @@ class FundamentalEstimator(Estimator):
             return best
 
         parallax = distances_to(points, homography, plane.model)
-        others, off_plane = points[parallax > plane_threshold], best.inliers - plane.inliers
+        others, off_plane = _rows(points, parallax > plane_threshold), best.inliers - plane.inliers
         if 2 * off_plane > others.shape[0] and is_significant(
             off_plane, others.shape[0], 2, _LUCKY_DIRECTION
         ):
             return best
-        if others.shape[0] > 2:
-            options = options._replace(min_inliers=off_plane, sample_size=None, optimization=_NO_OPTIMIZATION)
-            found = search(others, ParallaxEstimator(plane.model), _PARALLAX_THRESHOLD * threshold, options)
-            if found.model is not None:
-                model, scores = optimize_locally(points, self, found.model, threshold, LOCAL_OPTIMIZATION)
-                score, count = to_numpy(scores).tolist()
-                best = (
-                    Hypothesis(model, score, round(count), best.iterations) if best.loses_to(score) else best
-                )
-        if best.model is None or not _shows_depth(points, best.model, parallax, threshold):
-            return _FLAT_SCENE
-        return best
+        options = SearchOptions(*options[:3], off_plane, None, _NO_OPTIMIZATION)
+        found = self._add_parallax(points, others, plane.model, threshold, options)
+        best = found if best.loses_to(found.score) else best
+        if _shows_depth(points, best.model, parallax, threshold, 2):
+            return best
+        # Where the noise nears the threshold, the plane's tails outvote the few matches truly off it.
+        others = _rows(points, parallax > _FAR_THRESHOLD * threshold)
+        found = self._add_parallax(points, others, plane.model, threshold, options._replace(min_inliers=0))
+        # A second try must show one match more.
+        return found if _shows_depth(points, found.model, parallax, threshold, 3) else _FLAT_SCENE
+
+    def _add_parallax(
+        self, points: Array, off_plane: Array, plane: Array, threshold: float, options: SearchOptions
+    ) -> Hypothesis:
+        """The matrix that agrees with a plane and with most of the matches off it, refitted to all points."""
+        if off_plane.shape[0] <= ParallaxEstimator.sample_size:
+            return Hypothesis()
+        found = search(off_plane, ParallaxEstimator(plane), _PARALLAX_THRESHOLD * threshold, options)
+        if found.model is None:
+            return found
+        model, scores = optimize_locally(points, self, found.model, threshold, LOCAL_OPTIMIZATION)
+        score, count = to_numpy(scores).tolist()
+        return Hypothesis(model, score, round(count))
 
 
 class ParallaxEstimator(FundamentalEstimator):

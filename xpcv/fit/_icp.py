@@ -9,8 +9,9 @@ from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import is_array, like, map_arrays, namespace, to_numpy
 from xpcv.backend.checks import choice, integer, number
 from xpcv.backend.entry import public
+from xpcv.backend.primitives import gather, kth_greatest, true_positions
 from xpcv.fit._clouds import Cloud, as_cloud, thinned, without_repeats
-from xpcv.fit._free_motion import find_free_motion
+from xpcv.fit._free_motion import Contact, find_free_motion, measure_contact
 from xpcv.fit._icp_loop import SCALE_FACTOR, IcpLoss, IcpRun, Stage
 from xpcv.fit._losses import LOSSES
 from xpcv.fit._normalization import EXTENT, Normalization, normalize
@@ -37,6 +38,7 @@ _OUTLINE_DISTANCE, _THICKNESSES, _MAX_NOISY_DISTANCE = 0.05 * EXTENT, 2.0, 0.1 *
 # A true fit leaves points off the surface by under one of these fractions. Noise gives half a thickness.
 _OFF_SPACING, _OFF_EXTENT, _OFF_THICKNESS = 0.15, 0.003, 0.8
 _MEASURED_POINTS = 1000  # of a large cloud
+_NORMALS = 256  # that show which motion is weakest
 # Inliers lie within so many typical distances, about three deviations of Gaussian noise, or so many spacings.
 _INLIER_DISTANCES, _INLIER_SPACINGS = 7.0, 2.0
 
@@ -147,24 +149,21 @@ class _Registration:
             return True
         return run.typical <= min(_THICKNESSES * self.source_thickness(run), _MAX_NOISY_DISTANCE)
 
-    def only_crosses(self, run: IcpRun, moved: Array, rows: Array, distances: Array) -> bool:
+    def only_crosses(self, run: IcpRun, contact: Contact) -> bool:
         """Whether points that are near the target's lie off its surface by more than noise explains.
 
         Surfaces that merely cross have points near each other too. Those that are only alike are excused
         if they typically come within the caller's `max_distance`.
         """
-        xp, (spacing, thickness, is_surface, *_) = namespace(moved), self.target.statistics
-        if moved.shape[1] == 2 or not is_surface or run.typical < self.max_distance < math.inf:
+        spacing, thickness, is_surface, *_ = self.target.statistics
+        if self.source.shape[1] == 2 or not is_surface or run.typical < self.max_distance < math.inf:
             return False
-        offsets = to_numpy(
-            xp.abs(self.target.offsets(moved, rows)[1])[distances < min(spacing, self.max_distance)]
-        )
-        if offsets.shape[0] == 0:
+        spacing = min(spacing, self.max_distance)
+        offsets = contact.offsets[contact.distances < spacing]
+        if (count := offsets.shape[0]) == 0:
             return False
-        offset = float(namespace(offsets).sort(offsets, stable=False)[offsets.shape[0] // 2])
-        allowed = max(
-            _OFF_SPACING * min(spacing, self.max_distance), _OFF_EXTENT * EXTENT, _OFF_THICKNESS * thickness
-        )
+        offset = float(kth_greatest(offsets[None, :], (count - 1) // 2)[0])
+        allowed = max(_OFF_SPACING * spacing, _OFF_EXTENT * EXTENT, _OFF_THICKNESS * thickness)
         return offset > allowed and offset > _OFF_THICKNESS * self.source_thickness(run)
 
     def conclude(self, run: IcpRun) -> Fit:
@@ -177,18 +176,18 @@ class _Registration:
         radius = max(_INLIER_DISTANCES * run.typical, _INLIER_SPACINGS * target.statistics.spacing)
         radius = min(radius, self.max_distance)
         measured = self.sample(_MEASURED_POINTS if target.dense else source.shape[0])
-        moved, rows, distances = target.match(measured, run.matrix, radius)
-        near = distances < radius
-        weights = xp.astype(near, xp.float64)
-        count, squares = to_numpy(xp.stack([weights, distances**2]) @ weights).tolist()
+        contact = measure_contact(measured, target, run.matrix, radius)
+        inliers = true_positions(contact.distances < radius)
         estimator = transform_estimator(self.model, source.shape[1])
         if (
-            count < estimator.sample_size
+            inliers.shape[0] < estimator.sample_size
             or not self.touches(run)
-            or self.only_crosses(run, moved, rows, distances)
+            or self.only_crosses(run, contact)
         ):
             return Fit.failed("the clouds do not come to touch; try a nearer start", source, run.iterations)
-        if motion := find_free_motion(measured, target, run, moved, rows, near):
+        distances, few = gather(contact.distances, inliers), thinned(inliers, _NORMALS)
+        points, normals = gather(contact.points, few), gather(contact.normals, few)
+        if motion := find_free_motion(measured, target, run, points, normals):
             reason = f"the clouds determine no transform: they can {motion} and still fit as well"
             return Fit.failed(reason, source, run.iterations)
 
@@ -196,7 +195,7 @@ class _Registration:
         return trusted(
             _CloudFit,
             _model=map_arrays(lambda array: like(array, source), model),
-            rms=self.normalization.unit * math.sqrt(squares / count),
+            rms=self.normalization.unit * math.sqrt(float(distances @ distances) / inliers.shape[0]),
             iterations=run.iterations,
             _source=xp.asarray(source, copy=True),
             _pose=run.matrix @ like(self.normalization.matrix(), source),

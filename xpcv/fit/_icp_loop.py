@@ -21,9 +21,9 @@ IcpLoss: TypeAlias = LossName | Literal["sparse", "squared"]
 
 # The typical distance is the one that this fraction of the points is within.
 _QUANTILE = 0.3
-# The loss's scale settles at so many typical distances, or with planes at so many spacings if that is more.
+# The loss's scale settles at so many typical distances.
 # It falls there by this factor an iteration, so that far parts can pull before they are written off.
-SCALE_FACTOR, _MIN_SPACINGS, _COOLING = 3.0, 1.5, 0.6
+SCALE_FACTOR, _COOLING = 3.0, 0.6
 # In spacings, the scale below which an exact copy has settled.
 _SETTLED_SCALE = 1e-3
 # Matches beyond this many scales would weigh next to nothing, and are not sought.
@@ -157,7 +157,7 @@ class IcpRun:
         """Lower the loss's scale, and say whether it has settled."""
         xp, spacing = namespace(distances), stage.target.statistics.spacing
         self.typical = float(xp.sort(distances, stable=False)[int(_QUANTILE * distances.shape[0])])
-        wanted = max(SCALE_FACTOR * self.typical, _MIN_SPACINGS * spacing * stage.planar, 1e-9)
+        wanted = max(SCALE_FACTOR * self.typical, 1e-9)
         cooled = SCALE_FACTOR * float(xp.mean(distances)) if math.isinf(self.scale) else _COOLING * self.scale
         self.scale = max(wanted, cooled)
         return cooled <= max(wanted, _SETTLED_SCALE * spacing)

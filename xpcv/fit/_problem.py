@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Literal, NamedTuple, ParamSpec, TypeAlias, TypeGuard, TypeVar, cast
 
 from xpcv._typing import Array, ArrayLike
@@ -103,7 +103,7 @@ def _user_problem(model: object, data: tuple[ArrayLike, ...]) -> Problem:
 
 
 @functools.lru_cache(maxsize=64)
-def _estimators(model: Hashable, residual: Residual) -> dict[int, Estimator]:
+def _estimators(model: object, residual: Residual) -> dict[int, Estimator]:
     """A class's estimators by the dimensions of their points; none if it is the caller's own."""
     vertical = choice(residual, "residual", ("perpendicular", "vertical")) == "vertical"
     if model in (Line, Plane):
@@ -121,18 +121,21 @@ def _estimators(model: Hashable, residual: Residual) -> dict[int, Estimator]:
 def pose_problem(
     model: ModelLike, data: tuple[ArrayLike, ...], residual: Residual = "perpendicular"
 ) -> Problem:
-    if not (estimators := _estimators(cast(Hashable, model) if isinstance(model, type) else None, residual)):
+    kind: object = model if isinstance(model, type) else None
+    if not (estimators := _estimators(kind, residual)):
         return _user_problem(model, data)
-    estimator = next(iter(estimators.values()))
+    sizes = tuple(estimators)
+    estimator = estimators[sizes[0]]
     names = ("points",) if estimator.sides == 1 else ("source", "destination")
     if len(data) != len(names):
         raise TypeError(f"{estimator.name} needs {' and '.join(names)}, got {len(data)} arrays")
-    arrays, sizes = [], tuple(estimators)
-    for each, name in zip(data, names, strict=True):
-        array = as_coordinates(each, sizes, name)
+    arrays = []
+    for index, name in enumerate(names):
+        array = as_coordinates(data[index], sizes, name)
         if array.ndim != 2:
             raise ValueError(f"{name} must have shape (N, {array.shape[-1]}), got {array.shape}")
         arrays.append(array)
         sizes = array.shape[1:]
     estimator = estimators[sizes[0]]
-    return Problem(estimator, *normalize(*_on_one_device(arrays, data), shared_unit=estimator.shared_unit))
+    points, normalizations = normalize(*_on_one_device(arrays, data), shared_unit=estimator.shared_unit)
+    return Problem(estimator, points, normalizations)

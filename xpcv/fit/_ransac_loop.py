@@ -17,6 +17,7 @@ _WORD = 2**32 - 1
 _FIRST_ROUND, _GROWTH, _MAX_ROUND = 128, 8, 2**15
 # Within this fraction of `max_iterations`, another round is not worth its fixed cost.
 _NEARLY_DONE = 0.95
+_NOTHING = Hypothesis()
 
 
 def ransac_iterations(sample_size: int, outlier_fraction: float, *, confidence: float = 0.99) -> int:
@@ -189,19 +190,21 @@ def search(
     support of each round's winner and fetches it with the scores, which saves a sync after the last round.
     """
     key, confidence, max_iterations, min_inliers, size, optimization = options
-    best, size = Hypothesis(), size or estimator.sample_size
-    drawn, iterations, batch = 0, 0, _FIRST_ROUND
-    while iterations <= _NEARLY_DONE * max_iterations:
-        needed = _samples_needed(size, max(best.inliers, min_inliers) / points.shape[0], confidence)
-        needed = min(max(needed, _FIRST_ROUND), estimator.draws * max_iterations)
-        if (count := min(batch, math.ceil(needed) - drawn, max_iterations - iterations)) <= 0:
-            break
+    size, max_drawn = size or estimator.sample_size, estimator.draws * max_iterations
+    best, drawn, iterations, batch = _NOTHING, 0, 0, _FIRST_ROUND
+    count = min(batch, max_iterations)
+    while count > 0:
         model, scores = run_round(points, estimator, key, drawn, count, size, threshold, optimization)
-        support, (score, inliers, solved) = (
-            refit(model, scores) if refit else (None, to_numpy(scores).tolist())
-        )
-        if best.loses_to(score):
-            best = Hypothesis(model, score, round(inliers), 0, support)
+        support, numbers = refit(model, scores) if refit else (None, to_numpy(scores).tolist())
+        score, inliers, solved = numbers
+        drawn += count
         iterations += count if estimator.draws == 1 else round(solved)
-        drawn, batch = drawn + count, min(_GROWTH * batch, _MAX_ROUND)
-    return Hypothesis(best.model, best.score, best.inliers, iterations, best.support)
+        if best.loses_to(score):
+            best = Hypothesis(model, score, round(inliers), iterations, support)
+        needed = _samples_needed(size, max(best.inliers, min_inliers) / points.shape[0], confidence)
+        if drawn >= max(needed, _FIRST_ROUND) or iterations > _NEARLY_DONE * max_iterations:
+            break
+        batch = min(_GROWTH * batch, _MAX_ROUND)
+        needed = min(max(needed, _FIRST_ROUND), max_drawn)
+        count = min(batch, math.ceil(needed) - drawn, max_iterations - iterations)
+    return best if best.iterations == iterations else best._replace(iterations=iterations)

@@ -153,7 +153,7 @@ def robust(
     """Minimise a loss that outliers cannot dominate, by reweighted least squares.
 
     It starts from the least median of squares, and so bears up to half outliers. With more, it follows a
-    minority that fits far more closely than the rest, down to about a fifth; `ransac` bears still more.
+    minority that fits far more closely than the rest, down to about a quarter; `ransac` bears still more.
     It fails if the residuals are much of the data's spread, except in ordinary, "vertical" regression.
 
     Parameters

@@ -151,8 +151,8 @@ def sampson_distance(matrix: Array, first: Array, second: Array) -> Array:
     """Signed, as (..., N), for (..., 3, 3) fundamental matrices and (..., N, 2) matches."""
     xp = namespace(first)
     in_second, in_first = with_ones(first) @ matrix.mT, with_ones(second) @ matrix
-    slope = xp.sqrt(xp.sum(in_second[..., :2] ** 2 + in_first[..., :2] ** 2, axis=-1))
-    return xp.sum(with_ones(second) * in_second, axis=-1) / slope
+    gradient = xp.sqrt(xp.sum(in_second[..., :2] ** 2 + in_first[..., :2] ** 2, axis=-1))
+    return xp.sum(with_ones(second) * in_second, axis=-1) / gradient
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -9,7 +9,8 @@ from xpcv.backend.cpu.fit.two_views import Floats
 
 @kernel
 def _normalize(
-    points: Floats,
+    first_side: Floats,
+    second_side: Floats,
     sides: int,
     shared_unit: bool,
     stride: int,
@@ -19,19 +20,24 @@ def _normalize(
     columns: Floats,
 ) -> None:
     """Twelve lanes hold whole rows of every width: 2, 3, 4 or 6."""
-    count, width = points.shape
-    size, whole = width // sides, points.size // 12 * 12
+    count, size = first_side.shape
+    points, width = out, sides * size  # they are normalised in place
+    for row in range(count):
+        for axis in range(size):
+            points[row, axis] = first_side[row, axis]
+            points[row, width - size + axis] = second_side[row, axis]
+    whole = points.size // 12 * 12
     taken, widths, lanes = -(-count // stride), np.zeros((2, sides)), np.zeros(24)
     ordered = np.empty(4 * taken)
     for first in range(0, width, 4):  # four columns are sorted at once, by insertion without branches
         for i in range(taken):
             for lane in range(4):
                 lanes[lane] = points[i * stride, min(first + lane, width - 1)]
-            row, below = simd.load(lanes, 0, 4), simd.splat(-np.inf, 4)
+            values, below = simd.load(lanes, 0, 4), simd.splat(-np.inf, 4)
             simd.store(ordered, 4 * i, simd.splat(np.inf, 4))
             for at in range(0, 4 * i + 4, 4):
                 held = simd.load(ordered, at, 4)
-                simd.store(ordered, at, simd.maximum(simd.minimum(row, held), below))
+                simd.store(ordered, at, simd.maximum(simd.minimum(values, held), below))
                 below = held
         for column in range(first, min(first + 4, width)):
             side, skipped, lane = column // size, int(tail * taken), column - first
@@ -67,9 +73,20 @@ def _normalize(
 def normalize_points(
     first: Floats, second: Floats | None, shared_unit: bool, stride: int, tail: float, extent: float
 ) -> tuple[Floats, Floats]:
-    points, sides = (first, 1) if second is None else (np.concatenate((first, second), axis=1), 2)
-    if 12 % points.shape[1]:
+    (count, size), sides = first.shape, 1 if second is None else 2
+    if 12 % (sides * size):
         return NotImplemented
-    out, columns = np.empty(points.shape), np.empty((2, points.shape[1]))
-    _normalize(frozen(points), sides, shared_unit, stride, tail, extent, out, columns)
+    out, columns = np.empty((count, sides * size)), np.empty((2, sides * size))
+    first = frozen(first)
+    _normalize(
+        first,
+        first if second is None else frozen(second),
+        sides,
+        shared_unit,
+        stride,
+        tail,
+        extent,
+        out,
+        columns,
+    )
     return out, columns

@@ -20,11 +20,12 @@ from xpcv.backend.models import (
     KernelModel,
     LocalOptimization,
 )
-from xpcv.backend.threads import run_bands
+from xpcv.backend.threads import get_threads, run_bands
 
 _HOMOGRAPHY_SCORE = -1  # for ranking, which needs no count of inliers
 _NO_PLANE = frozen(np.zeros(0))
 _BLOCK = 1024  # points scored against every model while they are in the cache
+_MIN_SHARED_WORK = 2**18  # below this, a round stays on one thread
 _ROUNDING = 1e-20  # the squared length of a step that changes nothing
 
 
@@ -234,7 +235,9 @@ def _best_rows(scores: Floats, count: int, resolution: float) -> NDArray[np.int6
 @kernel
 def _try_samples(
     points: Floats,
-    solver: tuple[int, Floats, float],
+    kind: int,
+    plane: Floats,
+    min_area: float,
     key: int,
     first: int,
     size: int,
@@ -243,7 +246,6 @@ def _try_samples(
     stop: int,
 ) -> tuple[Floats, Floats, int]:
     """The models, their scores, and how many samples gave any."""
-    kind, plane, min_area = solver
     models, slots = solve_samples(points, kind, plane, min_area, key, first + start, size, stop - start)
     scores, solved = np.zeros((len(models), 2)), 0
     for i in range(len(slots)):
@@ -256,9 +258,10 @@ def _try_samples(
 @kernel
 def _optimize_locally(
     points: Floats,
-    refiner: tuple[int, int, float, float],
     models: Floats,
     scores: Floats,
+    solved: int,
+    refiner: tuple[int, int, float, float],
     threshold: float,
     candidates: int,
     shrinking: Floats,
@@ -266,7 +269,12 @@ def _optimize_locally(
     resolution: float,
     out: Floats,
 ) -> None:
-    """`out` gets the best model and its two scores."""
+    """`out` gets the best model, its two scores, and `solved`."""
+    out[9], out[10], out[11] = 0, 0, solved
+    if len(models) == 0:
+        for i in range(9):
+            out[i] = np.nan
+        return
     count, zero = min(candidates, len(models)), np.int64(0)
     rows = _best_rows(scores, count, resolution)
     finalists, finals = np.empty((2 * count, 9)), np.zeros((2 * count, 2))
@@ -279,6 +287,34 @@ def _optimize_locally(
     for i in range(9):
         out[i] = finalists[winner, i]
     out[9], out[10] = finals[winner, 0], finals[winner, 1]
+
+
+@kernel
+def _run_round(
+    points: Floats,
+    count: int,
+    kind: int,
+    plane: Floats,
+    min_area: float,
+    key: int,
+    first: int,
+    size: int,
+    lenient: float,
+    refiner: tuple[int, int, float, float],
+    threshold: float,
+    candidates: int,
+    shrinking: Floats,
+    softness: float,
+    resolution: float,
+    out: Floats,
+) -> None:
+    """Both halves in one call, since a small round takes hardly longer than a call."""
+    models, scores, solved = _try_samples(
+        points, kind, plane, min_area, key, first, size, lenient, np.int64(0), count
+    )
+    _optimize_locally(
+        points, models, scores, solved, refiner, threshold, candidates, shrinking, softness, resolution, out
+    )
 
 
 @functools.cache
@@ -299,18 +335,15 @@ def run_round(
     if not has_solver(estimator) or size != estimator.sample_size or threshold < MIN_FLOAT32_THRESHOLD:
         return NotImplemented
     leniency, candidates, shrinking, softness, resolution = optimization
-    points, out = frozen(points), np.zeros(12)
-    cost = (2 * estimator.solutions * size**2 + len(points) // 16) / 2
-    bands = run_bands(
-        _try_samples, count, points, _solver(estimator), key, first, size, leniency * threshold, cost=cost
-    )
-    models, scores, out[11] = bands[0]
-    if len(bands) > 1:
-        models, scores = (np.concatenate([band[part] for band in bands]) for part in (0, 1))
-        out[11] = sum(band[2] for band in bands)
-    if len(models):
-        options = candidates, _as_array(shrinking), softness, resolution
-        _optimize_locally(points, refiner_of(estimator), models, scores, threshold, *options, out)
+    points, out = frozen(points), np.empty(12)
+    sampling = *_solver(estimator), key, first, size, leniency * threshold
+    refitting = refiner_of(estimator), threshold, candidates, _as_array(shrinking), softness, resolution, out
+    cost = estimator.solutions * size**2 + len(points) / 32
+    if get_threads() == 1 or count * cost < _MIN_SHARED_WORK:
+        _run_round(points, count, *sampling, *refitting)
     else:
-        out[:9] = np.nan
+        models, scores, solved = zip(
+            *run_bands(_try_samples, count, points, *sampling, cost=cost), strict=True
+        )
+        _optimize_locally(points, np.concatenate(models), np.concatenate(scores), sum(solved), *refitting)
     return out[None, :9], out[9:]

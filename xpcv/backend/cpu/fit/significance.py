@@ -111,6 +111,8 @@ def refit_with_support(
     if not has_solver(estimator):
         return NotImplemented
     inliers, out = np.empty(len(points), bool), np.empty(15 + len(extra))
-    out[:9], out[15:] = model[0], extra
+    out[:9] = model
+    if len(extra):
+        out[15:] = extra
     _refit(frozen(points), refiner_of(estimator), threshold, tuple(options), inliers, out)
     return inliers, out

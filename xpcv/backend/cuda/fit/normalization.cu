@@ -2,7 +2,7 @@
 
 constexpr int THREADS = 384, SAMPLE = 64, MAX_WIDTH = 6;  // a thread for each sampled value
 
-// Every block sorts the same small sample by ranking, and then scales its share of the rows.
+// Every block sorts the same small sample by ranking, and then scales its part of the rows.
 // The farthest point sets the unit only if the sample has no spread; then every block finds it for itself.
 // `columns` is (2, width). Data that are not finite make its units NaN, or their block's entry of `marks`.
 __global__ void __launch_bounds__(THREADS) normalize_rows(const double* __restrict__ first, const double* __restrict__ second, i64 total, int size,

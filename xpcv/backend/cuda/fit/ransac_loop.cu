@@ -11,7 +11,7 @@ __device__ inline double pick(const Values<double, 8>& values, int index) {
 
 // One thread for each sample. It also clears the counter of `optimize_locally`, which saves a launch.
 template <int KIND>
-__global__ void __launch_bounds__(64) solve_samples(const double* __restrict__ points, i64 total, Values<int, 4> shape, Values<double, 4> tolerances,
+__global__ void __launch_bounds__(64, 1) solve_samples(const double* __restrict__ points, i64 total, Values<int, 4> shape, Values<double, 4> tolerances,
                                                     const double* __restrict__ plane, int solutions, u32 key, i64 first, i64 count, double* out, u32* counter) {
   constexpr int MAX_SIZE = KIND == FUNDAMENTAL ? 7 : 4;
   const Estimator e(shape, tolerances);
@@ -77,7 +77,7 @@ __global__ void __launch_bounds__(THREADS) score_rows(const double* __restrict__
 
 // A block takes one model through all the thresholds.
 template <int KIND>
-__global__ void __launch_bounds__(THREADS) refine_whole(const double* __restrict__ points, i64 total, Values<int, 4> shape, Values<double, 4> tolerances,
+__global__ void __launch_bounds__(THREADS, 1) refine_whole(const double* __restrict__ points, i64 total, Values<int, 4> shape, Values<double, 4> tolerances,
                                                         const double* __restrict__ models, Values<double, 8> thresholds, int steps, double softness, double* out) {
   __shared__ Workspace w;
   const Estimator e(shape, tolerances);
@@ -89,7 +89,7 @@ __global__ void __launch_bounds__(THREADS) refine_whole(const double* __restrict
 
 // One refit of model blockIdx.y to many points. Each block sums a piece, and the last to finish solves.
 template <int KIND>
-__global__ void __launch_bounds__(THREADS) refine_in_pieces(const double* __restrict__ points, i64 total, Values<int, 4> shape, Values<double, 4> tolerances,
+__global__ void __launch_bounds__(THREADS, 1) refine_in_pieces(const double* __restrict__ points, i64 total, Values<int, 4> shape, Values<double, 4> tolerances,
                                                             const double* models, double threshold, double softness, double* pieces, u32* counters, double* out) {
   __shared__ Workspace w;
   const Estimator e(shape, tolerances);
@@ -126,7 +126,7 @@ __device__ inline void store_finalist(const double* __restrict__ points, i64 tot
 
 // Block b finds the model of rank b, and scores it before and after its refits. The last picks the winner.
 template <int KIND>
-__global__ void __launch_bounds__(THREADS) optimize_locally(const double* __restrict__ points, i64 total, Values<int, 4> shape, Values<double, 4> tolerances,
+__global__ void __launch_bounds__(THREADS, 1) optimize_locally(const double* __restrict__ points, i64 total, Values<int, 4> shape, Values<double, 4> tolerances,
                                                             const double* __restrict__ models, const double* __restrict__ scores, int count, int solutions,
                                                             double threshold, Values<double, 8> shrinking, int steps, double softness, double resolution,
                                                             double* finalists, u32* counter, double* best_model, double* best_scores) {

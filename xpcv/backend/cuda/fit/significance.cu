@@ -17,7 +17,7 @@ __device__ inline void list_inliers(const bool* inliers, int total, int* rows) {
 
 // One block. `rows` has room for every row, and `tables` for twice as many on each side.
 template <int KIND>
-__global__ void __launch_bounds__(THREADS) refit_and_measure(const double* __restrict__ points, int total, Values<int, 4> shape, Values<double, 4> tolerances,
+__global__ void __launch_bounds__(THREADS, 1) refit_and_measure(const double* __restrict__ points, int total, Values<int, 4> shape, Values<double, 4> tolerances,
                                                              const double* __restrict__ start, double threshold, int steps, int max_passes, double softness,
                                                              double surroundings, double precision_factor, double min_precision, double cell_size,
                                                              double cell_shift, int triangles, const double* __restrict__ extra, int extras,
@@ -79,7 +79,7 @@ __global__ void __launch_bounds__(THREADS) refit_and_measure(const double* __res
 
 // One block. The median is selected among floats, a byte at a time; their bits order as they do.
 template <int KIND>
-__global__ void __launch_bounds__(THREADS) follow_median(const double* __restrict__ points, int total, Values<int, 4> shape, Values<double, 4> tolerances,
+__global__ void __launch_bounds__(THREADS, 1) follow_median(const double* __restrict__ points, int total, Values<int, 4> shape, Values<double, 4> tolerances,
                                                          const double* __restrict__ start, double threshold, int steps, double radius, int min_points,
                                                          double factor, double min_threshold, double max_threshold, u32* errors, double* out, double* out_threshold) {
   __shared__ Workspace w;

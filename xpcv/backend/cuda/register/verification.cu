@@ -1,7 +1,7 @@
 #include "fit/refits.cuh"
 
 // One block. `table` has two slots for each match.
-__global__ void __launch_bounds__(THREADS) tally_in_block(const double* __restrict__ source, const double* __restrict__ destination, const float* __restrict__ zoom,
+__global__ void __launch_bounds__(THREADS, 1) tally_in_block(const double* __restrict__ source, const double* __restrict__ destination, const float* __restrict__ zoom,
                                                           const float* __restrict__ source_angle, const float* __restrict__ destination_angle, int total,
                                                           const double* __restrict__ matrix, int height, int width, double threshold, double min_cosine,
                                                           double max_log_zoom, double cell, double margin, u64* table, double* out) {
