@@ -9,7 +9,7 @@ from xpcv.flow._variational import OVER_RELAXATION, edge_stiffness, refine_by_re
 
 _ROBUST_CONSTANCY = Constancy(brightness=0.5, gradient=1.0, softness=0.05, floor=0.01)
 _FLOW_SOFTNESS = 0.02  # neighbours' flow that differs by less, in pixels, is smoothed as by Horn and Schunck
-_EDGE = 0.05  # the slope, in contrasts per pixel, that halves the smoothness
+_EDGE = 0.05  # the gradient, in contrasts per pixel, that halves the smoothness
 
 
 @public

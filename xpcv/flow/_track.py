@@ -85,7 +85,7 @@ def refine_tracks(
     No step is longer than the radius along either axis.
     """
     xp, area = namespace(first, second, points), (2 * radius + 1) ** 2
-    places, firm = xp.asarray(guesses, copy=True), xp.zeros_like(floors, dtype=xp.bool)
+    positions, solvable = xp.asarray(guesses, copy=True), xp.zeros_like(floors, dtype=xp.bool)
     for part in chunks(points.shape[0], area, 2**19):
         unit = 1 / floors[part, None, None]
         patch = _patches(first, owners[part], points[part, :], radius + 1)
@@ -93,9 +93,9 @@ def refine_tracks(
             0.5 * unit * each
             for each in (patch[:, 1:-1, 2:] - patch[:, 1:-1, :-2], patch[:, 2:, 1:-1] - patch[:, :-2, 1:-1])
         )
-        place, moving = places[part, :], xp.ones_like(firm[part])
+        position, moving = positions[part, :], xp.ones_like(solvable[part])
         for _ in range(iterations):
-            change = unit * (patch[:, 1:-1, 1:-1] - _patches(second, owners[part], place, radius))
+            change = unit * (patch[:, 1:-1, 1:-1] - _patches(second, owners[part], position, radius))
             known = xp.isfinite(change + gx + gy)
             x, y, t = (xp.where(known, each, 0.0) for each in (gx, gy, change))
             xx, xy, yy, xt, yt = (
@@ -103,13 +103,13 @@ def refine_tracks(
             )
             step = xp.stack([yy * xt - xy * yt, xx * yt - xy * xt], axis=1) / (xx * yy - xy * xy)[:, None]
             solved = (xx + yy - xp.hypot(xx - yy, 2 * xy) > 2) & xp.all(xp.isfinite(step), axis=1)
-            firm[part] = xp.where(moving, solved, firm[part])
-            place = xp.where((moving & solved)[:, None], place + clamp(step, -radius, radius), place)
+            solvable[part] = xp.where(moving, solved, solvable[part])
+            position = xp.where((moving & solved)[:, None], position + clamp(step, -radius, radius), position)
             moving &= solved & (xp.sum(step * step, axis=1) >= tolerance**2)
             if not xp.any(moving):
                 break
-        places[part, :] = place
-    return places, firm
+        positions[part, :] = position
+    return positions, solvable
 
 
 def _pyramid(planes: Array, levels: int) -> list[Array]:
@@ -128,21 +128,21 @@ def _follow(
     radius: int,
     iterations: int,
 ) -> tuple[Array, Array]:
-    places = points / 2 ** len(source)
+    positions = points / 2 ** len(source)
     for level in reversed(range(len(source))):
         tolerance = 0.05 if level else 0.01  # the next level corrects what a coarse one leaves
-        places, firm = refine_tracks(
+        positions, solvable = refine_tracks(
             source[level],
             target[level],
             owners,
             points / 2**level,
-            2 * places,
+            2 * positions,
             floors,
             radius,
             iterations,
             tolerance,
         )
-    return places, firm
+    return positions, solvable
 
 
 def _point_sets(points: Points, layout: Layout, first: Array) -> list[Array]:
@@ -235,11 +235,11 @@ def track(
     before, after = _pyramid(first, levels), _pyramid(second, levels)
     small = min(levels - 1, (min(height, width) // 512).bit_length())
     floors = xp.take(_MIN_TEXTURE * joint_span(before[small], after[small]), owners)
-    ends, firm = _follow(before, after, owners, starts, floors, radius, iterations)
-    returns, firm_back = _follow(after, before, owners, ends, floors, radius, iterations)
+    ends, solvable = _follow(before, after, owners, starts, floors, radius, iterations)
+    returns, solvable_back = _follow(after, before, owners, ends, floors, radius, iterations)
     xy = exact + xp.astype(ends - starts, xp.float64)
     limits = like([width - 0.5, height - 0.5], first)
     inside = xp.all((xp.minimum(exact, xy) >= -0.5) & (xp.maximum(exact, xy) <= limits), axis=1)
-    found = firm & firm_back & inside & (xp.sum((returns - starts) ** 2, axis=1) <= threshold**2)
+    found = solvable & solvable_back & inside & (xp.sum((returns - starts) ** 2, axis=1) <= threshold**2)
     bounds = [0, *itertools.accumulate(each.shape[0] for each in sets)]
     return layout.ragged([Tracks(xy[i:j, :], found[i:j]) for i, j in itertools.pairwise(bounds)])

@@ -56,7 +56,7 @@ def _tile_labels(tile: Tile) -> Array:
 
 
 def _summarise_labels(tile: Tile, width: int) -> TileLabels:
-    """Each label's value is the place of its first pixel in the image."""
+    """Each label's value is the flat index of its first pixel in the image."""
     labels = to_numpy(_tile_labels(tile))
     highest = np.maximum.accumulate(labels.ravel())  # labels appear in order
     y, x = np.divmod(

@@ -19,7 +19,7 @@ from xpcv.color._gray import gray_planes
 from xpcv.filters._box import box_stack
 from xpcv.filters._taps import checked_window
 
-# Bins only order the pixels. Class means come from places 2**_SHIFT times finer, so few levels give the exact
+# Bins only order the pixels. Class means come from steps 2**_SHIFT times finer, so few levels give the exact
 # answer; and these are integers, so their sums do not depend on tiles, threads or the device.
 _BINS, _SHIFT = 4096, 10
 # The bins reach one span beyond the image's levels, and hold a hot pixel there.
@@ -30,20 +30,20 @@ _TIE = 1 - 1e-9
 
 @op("threshold")
 def level_totals(planes: Array, low: Array, span: Array, per_span: float, bins: int, shift: int) -> Array:
-    """Each bin's number of finite pixels of float32 planes, and the sum of their places: (B, bins, 2).
+    """Each bin's number of finite pixels of float32 planes, and the sum of their steps: (B, bins, 2).
 
-    The bins begin one (B,) `span` below `low`, with `per_span` to a span. Each has 2**shift places, and a
+    The bins begin one (B,) `span` below `low`, with `per_span` to a span. Each has 2**shift steps, and a
     pixel beyond them takes the nearest.
     """
     xp = namespace(planes, low, span)
     count, known = planes.shape[0], xp.isfinite(planes)
     low, span = low[:, None, None], span[:, None, None]
     scale = per_span * 2**shift / xp.maximum(span, 1e-30)
-    place = clamp(xp.where(known, (planes - low + span) * scale, 0.0), 0.0, float((bins << shift) - 1))
-    place = xp.astype(place, xp.int64)
+    step = clamp(xp.where(known, (planes - low + span) * scale, 0.0), 0.0, float((bins << shift) - 1))
+    step = xp.astype(step, xp.int64)
     first = (bins + 1) * xp.arange(count, device=device(planes))[:, None, None]
-    slots = xp.reshape(first + xp.where(known, place >> shift, bins), (-1,))
-    totals = [sum_by_index(slots, count * (bins + 1), each) for each in (None, xp.reshape(place, (-1,)))]
+    slots = xp.reshape(first + xp.where(known, step >> shift, bins), (-1,))
+    totals = [sum_by_index(slots, count * (bins + 1), each) for each in (None, xp.reshape(step, (-1,)))]
     return xp.reshape(xp.stack(totals, axis=1), (count, bins + 1, 2))[:, :bins, :]
 
 

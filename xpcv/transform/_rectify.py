@@ -43,9 +43,11 @@ def _true_aspect(square: Array, height: int, width: int) -> float:
     depth = square[2, :2]
     flat = square[:2, :2] - xp.asarray([[(width - 1) / 2], [(height - 1) / 2]]) * depth
     normal = 0.64 * (width**2 + height**2)
-    slope, skew = float(depth[0] * depth[1]), float(flat[:, 0] @ flat[:, 1])
-    doubt = (0.003 * float(xp.prod(xp.linalg.vector_norm(flat, axis=0))) / normal) ** 2
-    focal_squared = min(max((doubt * normal - slope * skew) / (doubt + slope**2), normal / 9), 25 * normal)
+    depths, skew = float(depth[0] * depth[1]), float(flat[:, 0] @ flat[:, 1])
+    prior_weight = (0.003 * float(xp.prod(xp.linalg.vector_norm(flat, axis=0))) / normal) ** 2
+    focal_squared = min(
+        max((prior_weight * normal - depths * skew) / (prior_weight + depths**2), normal / 9), 25 * normal
+    )
     lengths = xp.sum(flat**2, axis=0) + focal_squared * depth**2
     return math.sqrt(lengths[0] / lengths[1])
 

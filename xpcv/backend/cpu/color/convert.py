@@ -94,7 +94,7 @@ def _mix(step: int, k: NDArray, a: Vector, b: Vector, c: Vector) -> tuple[Vector
     if step in (_FROM_RGB, _TO_RGB):
         return _times(k, 9 * (step == _TO_RGB), a, b, c)
     if step == _TO_LAB:
-        return b * 116, (a - b) * 500, (b - c) * 200
+        return b * 116, (a - b) * 500, (b - c) * 200  # type: ignore[return-value]
     if step == _TO_LUV:
         lightness, total = _compress(b / k[19]) * 116, a + b * 15 + c * 3
         u, v = _ratio(a * 4, total) - k[21], _ratio(b * 9, total) - k[22]

@@ -19,7 +19,7 @@ def load8(array: NDArray, index: int) -> Vector:
 @helper
 def _cubic_weights(t: Vector) -> tuple[Vector, ...]:
     s = -t + 1
-    return t * s * s * -0.5, (t * 1.5 - 2.5) * t * t + 1, (s * 1.5 - 2.5) * s * s + 1, s * t * t * -0.5
+    return t * s * s * -0.5, t * t * (t * 1.5 - 2.5) + 1, s * s * (s * 1.5 - 2.5) + 1, s * t * t * -0.5
 
 
 @helper

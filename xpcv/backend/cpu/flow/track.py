@@ -127,8 +127,8 @@ def _refine_points(
     radius: int,
     iterations: int,
     tolerance: float,
-    places: NDArray,
-    firm: NDArray,
+    positions: NDArray,
+    solvable: NDArray,
     start: int,
     stop: int,
 ) -> None:
@@ -145,8 +145,8 @@ def _refine_points(
             ahead = (owners[i + 1] * height + int(points[i + 1, 1]) - radius - 1 + row) * width + int(
                 points[i + 1, 0]
             )
-            goal = (owners[i + 1] * height + int(places[i + 1, 1]) - radius - 1 + row) * width + int(
-                places[i + 1, 0]
+            goal = (owners[i + 1] * height + int(positions[i + 1, 1]) - radius - 1 + row) * width + int(
+                positions[i + 1, 0]
             )
             for x in (-radius, radius):
                 simd.prefetch(first, ahead + x)
@@ -166,8 +166,13 @@ def _refine_points(
             _copy_block(first, shape, image, column, row, side + 3, span, block)
             moments = _take_template(block, 0, span, x, y, side, unit, patch, template, base)
         for _ in range(iterations):
-            left, top = np.floor(places[i, 0]), np.floor(places[i, 1])
-            x, y, column, row = places[i, 0] - left, places[i, 1] - top, int(left) - radius, int(top) - radius
+            left, top = np.floor(positions[i, 0]), np.floor(positions[i, 1])
+            x, y, column, row = (
+                positions[i, 0] - left,
+                positions[i, 1] - top,
+                int(left) - radius,
+                int(top) - radius,
+            )
             xx, xy, yy = moments
             xt = yt = np.float32(np.nan)
             if 0 <= column <= width - span and 0 <= row <= height - side - 1:
@@ -180,11 +185,11 @@ def _refine_points(
             a, b, c = np.float64(xx), np.float64(xy), np.float64(yy)
             scale = 2 * unit / (a * c - b * b)
             dx, dy = (c * xt - b * yt) * scale, (a * yt - b * xt) * scale
-            firm[i] = a + c - np.sqrt((a - c) ** 2 + 4 * b * b) > 2 * area and abs(dx + dy) < np.inf
-            if not firm[i]:
+            solvable[i] = a + c - np.sqrt((a - c) ** 2 + 4 * b * b) > 2 * area and abs(dx + dy) < np.inf
+            if not solvable[i]:
                 break
-            places[i, 0] += min(max(dx, -radius), radius)
-            places[i, 1] += min(max(dy, -radius), radius)
+            positions[i, 0] += min(max(dx, -radius), radius)
+            positions[i, 1] += min(max(dy, -radius), radius)
             if dx * dx + dy * dy < tolerance * tolerance:
                 break
 
@@ -200,9 +205,17 @@ def refine_tracks(
     iterations: int,
     tolerance: float,
 ) -> tuple[NDArray, NDArray]:
-    places, firm = np.array(guesses, order="C"), np.zeros(len(points), bool)
+    positions, solvable = np.array(guesses, order="C"), np.zeros(len(points), bool)
     inputs = flat(first), flat(second), first.shape, frozen(owners), frozen(points), frozen(floors)
     run_bands(
-        _refine_points, len(points), *inputs, radius, iterations, tolerance, places, firm, cost=16 * radius**2
+        _refine_points,
+        len(points),
+        *inputs,
+        radius,
+        iterations,
+        tolerance,
+        positions,
+        solvable,
+        cost=16 * radius**2,
     )
-    return places, firm
+    return positions, solvable

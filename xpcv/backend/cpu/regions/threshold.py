@@ -13,19 +13,19 @@ from xpcv.backend.threads import run_bands
 def _total_rows(planes: NDArray, frames: NDArray, bins: int, shift: int, start: int, stop: int) -> NDArray:
     width, highest = planes.shape[1], (bins << shift) - 1
     totals = np.zeros((len(frames), bins, 2), np.int64)
-    line, places = np.zeros(round_up(width), np.float32), np.empty(round_up(width), np.int32)
+    line, steps = np.zeros(round_up(width), np.float32), np.empty(round_up(width), np.int32)
     for row in range(start, stop):
         image = row * len(frames) // len(planes)
         low, span, scale = frames[image]
         copy_row(line, 0, planes[row], 0, width)
         for x in range(0, width, 16):
             values = simd.load(line, x, 16)
-            place = simd.minimum(simd.maximum((values - low + span) * scale, 0), highest)
-            simd.store(places, x, simd.where(abs(values) < np.inf, place, -1))
+            step = simd.minimum(simd.maximum((values - low + span) * scale, 0), highest)
+            simd.store(steps, x, simd.where(abs(values) < np.inf, step, -1))
         for x in range(width):
-            if places[x] >= 0:
-                totals[image, np.uint64(places[x] >> shift), 0] += 1
-                totals[image, np.uint64(places[x] >> shift), 1] += places[x]
+            if steps[x] >= 0:
+                totals[image, np.uint64(steps[x] >> shift), 0] += 1
+                totals[image, np.uint64(steps[x] >> shift), 1] += steps[x]
     return totals
 
 

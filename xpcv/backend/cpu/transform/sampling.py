@@ -35,7 +35,9 @@ def _weight(part: Number, tap: int, order: int) -> Number:
     if order == 1:
         return part if tap else -part + 1
     t = -part + 1 if tap >= 2 else part
-    return ((t * -0.5 + 1) * t - 0.5) * t if tap == 0 or tap == 3 else (t * 1.5 - 2.5) * t * t + 1
+    if tap == 0 or tap == 3:
+        return (-t * 0.5 + 1) * t * t - t * 0.5
+    return t * t * (t * 1.5 - 2.5) + 1
 
 
 @helper

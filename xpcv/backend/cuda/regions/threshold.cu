@@ -1,21 +1,21 @@
 #include "common/common.cuh"
 
 // A block counts a run of one image in shared memory, so that few atomics reach the device's memory.
-// Shared memory holds each bin's count and the sum of its places' low bits, which a run cannot overflow.
+// Shared memory holds each bin's count and the sum of its steps' low bits, which a run cannot overflow.
 __global__ void total_runs(const float* __restrict__ planes, const float* __restrict__ lows, const float* __restrict__ spans,
-                           i64* totals, int pixels, float places_per_span, int bins, int shift, int run) {
+                           i64* totals, int pixels, float steps_per_span, int bins, int shift, int run) {
   extern __shared__ double room[];
   u32* local = (u32*)room;
   const Tile tile = find_tile(1, pixels, 1, run);
-  const float low = lows[tile.image], span = spans[tile.image], scale = places_per_span / fmaxf(span, 1e-30f);
+  const float low = lows[tile.image], span = spans[tile.image], scale = steps_per_span / fmaxf(span, 1e-30f);
   for (int i = threadIdx.x; i < 2 * bins; i += blockDim.x) local[i] = 0;
   __syncthreads();
   for (int i = threadIdx.x; i < min(run, pixels - tile.x); i += blockDim.x) {
     const float value = planes[tile.image * pixels + tile.x + i];
     if (!(fabsf(value) <= LARGEST)) continue;
-    const u32 place = (u32)fminf(fmaxf((value - low + span) * scale, 0.f), (float)((bins << shift) - 1));
-    atomicAdd(local + (place >> shift), 1u);
-    atomicAdd(local + bins + (place >> shift), place & (1u << shift) - 1);
+    const u32 step = (u32)fminf(fmaxf((value - low + span) * scale, 0.f), (float)((bins << shift) - 1));
+    atomicAdd(local + (step >> shift), 1u);
+    atomicAdd(local + bins + (step >> shift), step & (1u << shift) - 1);
   }
   __syncthreads();
   for (int i = threadIdx.x; i < bins; i += blockDim.x) {
