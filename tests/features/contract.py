@@ -14,7 +14,7 @@ entry(
     lambda f, response: f(response, count=9, min_distance=2),
     gray_photo,
     whole_batch=True,
-    budget=(12, 1),
+    budget=(13, 1),
 )
 
 exempt("a result", "features.StructureTensor")

@@ -200,9 +200,7 @@ def peaks(
     planes = cast(planes, working_dtype(planes))
     if mask is not None:
         planes = xp.where(as_mask(mask, planes, layout), planes, xp.nan)
-    floor = xp.min(
-        finite_extremes(planes, (2,))[0], axis=1
-    )  # rows first: CuPy would reduce an image in one block
+    floor = finite_extremes(planes, (1, 2))[0]
     if threshold is not None:
         floor = xp.maximum(floor, number(threshold, "threshold"))
     found = find_peaks(planes, floor, radius, count)
