@@ -42,7 +42,7 @@ def stray_allocations():
 
     with contextlib.ExitStack() as stack:
         for module in [
-            each for each in sys.modules.values() if vars(each).get("on_device") is arrays.on_device
+            each for each in list(sys.modules.values()) if vars(each).get("on_device") is arrays.on_device
         ]:
             stack.enter_context(mock.patch.object(module, "on_device", on_device))
         stack.enter_context(cupy.cuda.using_allocator(allocate))
