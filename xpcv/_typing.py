@@ -94,6 +94,7 @@ Tree: TypeAlias = Any
 BackendName: TypeAlias = Literal["numpy", "cupy"]
 Border: TypeAlias = Literal["mirror", "symmetric", "nearest", "wrap", "constant", "mean"]
 ChannelAxis: TypeAlias = int | Literal["auto"] | None
+HasAlpha: TypeAlias = bool | Literal["auto"]
 # One value for both axes, or one each for y and x.
 Pair: TypeAlias = T | Sequence[T]
 PathLike: TypeAlias = str | os.PathLike[str]

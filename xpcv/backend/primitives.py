@@ -52,9 +52,9 @@ def scatter(
     if how != "set" and dtype_name(target.dtype).endswith(("bool", "int8", "16")):
         raise TypeError(f"scatter needs 32 or 64 bits to {how} on a GPU, got {target.dtype}")
     library: Any = importlib.import_module("cupy") if is_cupy(target) else np
+    arrays = target, indices, like(values, target, target.dtype)
     view, indices, values = (
-        x if isinstance(x, np.ndarray | int | float) or is_cupy(x) else np.from_dlpack(x)
-        for x in (target, indices, like(values, target, target.dtype))
+        x if is_cupy(x) or isinstance(x, np.ndarray) else library.from_dlpack(x) for x in arrays
     )
     if how == "set":
         view[indices] = values

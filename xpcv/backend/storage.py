@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import os
 import secrets
 import shutil
 import zipfile
@@ -25,6 +26,9 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
+    # Replacing a file asks only for the right to change its folder.
+    if target.is_file() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
+        raise PermissionError(f"cannot write {path}: it is read-only")
     temporary = target.with_name(f".xpcv-{secrets.token_hex(6)}{Path(path).suffix}")
     try:
         yield temporary

@@ -72,7 +72,7 @@ def census(planes: Array, tie: Array, edge: Array) -> Array:
 
 
 def _rough_samples(planes: Array, level: Array) -> Array:
-    """At how many of 16 × 16 pixels Immerkær's (1996) mask, which sees noise and not edges, passes `level`."""
+    """At how many of 16 × 16 pixels Immerkær's (1996) noise mask, blind to edges, exceeds `level`."""
     xp, steps = namespace(planes), namespace(planes).arange(48, device=device(planes))
     for axis in (1, 2):
         size = planes.shape[axis]

@@ -2,7 +2,7 @@
 
 import collections
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -43,6 +43,18 @@ def _is_folder(path: Path) -> bool:
     return path.is_dir() and path.suffix.lower() != ".zarr"
 
 
+def _files_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    """Links are followed, once. A folder that cannot be read raises, where `rglob` would pass over it."""
+    visited.add(folder.resolve())
+    for path in sorted(
+        (path for path in folder.iterdir() if not path.name.startswith(".")), key=Path.is_symlink
+    ):
+        if not path.is_dir():
+            yield path
+        elif path.resolve() not in visited:
+            yield from _files_under(path, visited)
+
+
 def list_files(inputs: Sequence[Path], suffixes: Collection[str] | None = None) -> dict[Path, Path]:
     """Each file named, and each image (or file of `suffixes`) under a folder named, with its name there."""
     from xpcv.io._read import SUFFIXES
@@ -52,8 +64,7 @@ def list_files(inputs: Sequence[Path], suffixes: Collection[str] | None = None) 
         if not _is_folder(given):
             files[given] = Path(given.name)
             continue
-        names = sorted(path.relative_to(given) for path in given.rglob("*") if path.is_file())
-        names = [name for name in names if not any(part.startswith(".") for part in name.parts)]
+        names = sorted(path.relative_to(given) for path in _files_under(given, set()))
         if not suffixes and (unread := [name for name in names if name.suffix.lower() in _UNREAD_PHOTOS]):
             complain(
                 f"skipping {len(unread)} HEIC or raw photos, such as {given / unread[0]}; export them first"
@@ -75,6 +86,20 @@ def protect_inputs(inputs: Collection[Path], outputs: Collection[Path | None]) -
     for output in outputs:
         if output is not None and output.exists() and identity(output) in sources:
             raise ValueError(f"{output} is an input and would be overwritten; choose another output")
+
+
+def _protect_neighbors(
+    inputs: Sequence[Path], files: Collection[Path], targets: Collection[Path | None]
+) -> None:
+    """Refuse to replace a file among the inputs whose name nobody typed: it may be another original."""
+    beside, within = (
+        {path.resolve().parent for path in files} | {path.absolute().parent.resolve() for path in files},
+        {path.resolve() for path in inputs if _is_folder(path)},
+    )
+    for target in (target for target in targets if target is not None and target.exists()):
+        place = target.resolve()
+        if place.parent in beside or within.intersection(place.parents):
+            raise ValueError(f"{target} exists among the inputs; choose another folder, or pass --overwrite")
 
 
 def output_names(files: dict[Path, Path], suffix: str | None) -> list[Path]:
@@ -104,6 +129,7 @@ def for_each_file(
     inputs: Sequence[Path],
     output: Path | None,
     as_json: bool,
+    overwrite: bool,
     *,
     suffix: str | None = ".png",
     suffixes: Collection[str] | None = None,
@@ -125,8 +151,12 @@ def for_each_file(
         folder = output.resolve()
         if any(given.resolve() in folder.parents for given in inputs):
             files = {path: name for path, name in files.items() if folder not in path.resolve().parents}
+        if not files:
+            raise ValueError(f"all the inputs are in the output folder {output}; choose another")
         targets = [output / name for name in output_names(files, suffix)]
     protect_inputs(files, targets)
+    if in_folder and not overwrite:
+        _protect_neighbors(inputs, files, targets)
 
     results, failures = [], []
     for source, target in track(

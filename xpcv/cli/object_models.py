@@ -25,14 +25,14 @@ def is_table(path: Path) -> bool:
     return path.suffix.lower() == ".csv"
 
 
-def labelled_files(inputs: Sequence[Path], table: Path) -> dict[Path, "Labels"]:
+def labelled_files(inputs: Sequence[Path], table: Path, label: str | None) -> dict[Path, "Labels"]:
     """Each image that the table names, within an input folder or relative to the table, with its boxes."""
     files, labelled = list_files(inputs), {}
     by_name: dict[Path, list[Path]] = {}
     for path, name in files.items():
         by_name.setdefault(name, []).append(path)
     by_place = {path.resolve(): path for path in files}
-    for text, labels in xpcv.io.read_boxes(table).items():
+    for text, labels in xpcv.io.read_boxes(table, label=label).items():
         beside = by_place.get((table.parent / text).resolve())
         paths = by_name.get(Path(text), [beside] if beside else [])
         if len(paths) > 1 or (paths and paths[0] in labelled):
@@ -60,11 +60,12 @@ def train(
     method: str,
     inputs: Sequence[Path],
     table: Path,
+    label: str | None,
     negatives: Sequence[Path],
     output: Path,
     backend: BackendName,
 ) -> Report:
-    files, backgrounds = labelled_files(inputs, table), _negative_files(negatives)
+    files, backgrounds = labelled_files(inputs, table, label), _negative_files(negatives)
     protect_inputs([table, *negatives, *files, *backgrounds], [output])
     images = {path: read_image(path, backend) for path in [*files, *backgrounds]}
     from xpcv.detect._detectors import MIN_SIDE
@@ -93,9 +94,14 @@ def load(model: Path) -> "xpcv.detect.HogDetector | xpcv.detect.PartsDetector":
 
 
 def evaluate(
-    inputs: Sequence[Path], table: Path, model: Path, output: Path | None, backend: BackendName
+    inputs: Sequence[Path],
+    table: Path,
+    label: str | None,
+    model: Path,
+    output: Path | None,
+    backend: BackendName,
 ) -> Report:
-    files, detector = labelled_files(inputs, table), load(model)
+    files, detector = labelled_files(inputs, table, label), load(model)
     protect_inputs([table, model, *files], [output])
     found = [
         detector.predict(read_image(path, backend), threshold=_LOWEST_SCORE)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from xpcv._typing import Array, DType, ValueRange
-from xpcv.backend.arrays import dtype_name, is_host, namespace
+from xpcv.backend.arrays import dtype_name, is_host, namespace, to_numpy
 from xpcv.backend.checks import number
 from xpcv.backend.dtypes import cast, integer_limits, is_float, working_dtype
 
@@ -73,8 +73,27 @@ def to_depth(image: Array, dtype: DType, value_range: ValueRange = None) -> Arra
     return cast(to_unit(image, value_range) * integer_limits(dtype)[1], dtype)
 
 
+def _visible_range(image: Array) -> ValueRange:
+    """The range in which to show an image without one, or None for its dtype's."""
+    if dtype_name(image.dtype) in ("bool", "uint8"):
+        return None
+    least, greatest = map(float, to_numpy(finite_extremes(image)))
+    # Filters overshoot black a little. Values far below it are signed, and half of them would be lost.
+    if least < -max(greatest / 2, 1 / 255):
+        raise ValueError(
+            f"image has negative values, which would show black; pass value_range=({least:g}, {greatest:g})"
+        )
+    if dtype_name(image.dtype) in ("uint16", "int16") and greatest < 2**14:  # a sensor of fewer bits
+        return 0, next(2**bits - 1 for bits in (8, 10, 12, 14) if greatest < 2**bits)
+    return None
+
+
 def picture_to_depth(image: Array, dtype: DType, value_range: ValueRange = None) -> Array:
     """`to_depth` for a channels-last image. `value_range` is that of its colours, and not of its alpha."""
+    if value_range is None and image.dtype != dtype:
+        value_range = _visible_range(
+            image[..., :-1] if image.ndim > 2 and image.shape[-1] in (2, 4) else image
+        )
     pixels = to_depth(image, dtype, value_range)
     if value_range is not None and image.ndim > 2 and image.shape[-1] in (2, 4):
         greatest = float(finite_extremes(image[..., -1])[1])

@@ -1,17 +1,24 @@
 """Tables of boxes."""
 
-import csv
-import io
 import math
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from xpcv._typing import PathLike
+from xpcv.io._tables import as_number, read_table
 
 _CORNERS = ("x0", "y0", "x1", "y1")
-_ALIASES = {"filename": "image", "file": "image", "xmin": "x0", "ymin": "y0", "xmax": "x1", "ymax": "y1"}
+_ALIASES = {
+    "filename": "image",
+    "file": "image",
+    "xmin": "x0",
+    "ymin": "y0",
+    "xmax": "x1",
+    "ymax": "y1",
+    "class": "label",
+    "category": "label",
+}
 _FLAGS = {"": False, "0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
 
 
@@ -22,7 +29,7 @@ class Labels(NamedTuple):
     ignore: np.ndarray
 
 
-def _parse(row: dict[str, str]) -> tuple[list[float], bool] | None:
+def _parse(row: dict[str, str], delimiter: str) -> tuple[list[float], bool] | None:
     """A row's box and whether it is difficult, or None if it only names an image."""
     cells, flag = (
         [row.get(name, "") for name in _CORNERS],
@@ -30,9 +37,14 @@ def _parse(row: dict[str, str]) -> tuple[list[float], bool] | None:
     )
     if not row.get("image"):
         raise ValueError("it names no image")
+    if "\ufffd" in row["image"] + row.get("label", ""):
+        raise ValueError("it is not UTF-8 text; save it as CSV UTF-8")
     if not any(cells):
         return None
-    x0, y0, x1, y1 = box = [float(cell) for cell in cells]
+    box = [value for cell in cells if (value := as_number(cell, delimiter)) is not None]
+    if len(box) != 4:
+        raise ValueError(f"the box {cells} must be four numbers")
+    x0, y0, x1, y1 = box
     if not (math.isfinite(sum(box)) and x0 < x1 and y0 < y1):
         raise ValueError(f"the box {box} must have x0 < x1 and y0 < y1")
     if flag not in _FLAGS:
@@ -40,7 +52,7 @@ def _parse(row: dict[str, str]) -> tuple[list[float], bool] | None:
     return box, _FLAGS[flag]
 
 
-def read_boxes(path: PathLike) -> dict[str, Labels]:
+def read_boxes(path: PathLike, *, label: str | None = None) -> dict[str, Labels]:
     """Read a table of boxes.
 
     Parameters
@@ -48,6 +60,9 @@ def read_boxes(path: PathLike) -> dict[str, Labels]:
     path : str or path
         A UTF-8 CSV with the columns image, x0, y0, x1, y1 and optionally difficult. Commas, semicolons or
         tabs part the cells. A row with only a name stands for an image without the object.
+    label : str, optional
+        The class to read, from a column headed label, class or category. A table of several is refused
+        without it. Images with only other classes count as having no object.
 
     Returns
     -------
@@ -55,27 +70,31 @@ def read_boxes(path: PathLike) -> dict[str, Labels]:
         For each image's name, its (N, 4) `.boxes`, and in `.ignore` the difficult ones.
     """
     found: dict[str, tuple[list[list[float]], list[list[float]]]] = {}
+    classes, place = set(), ""
     try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise ValueError(f"cannot read {path}: it is not UTF-8 text; save it as CSV UTF-8") from error
-    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
-    with io.StringIO(text) as file:
-        reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
-        try:
-            lines = ([cell.strip() for cell in line] for line in reader if "".join(line).strip())
-            header = [_ALIASES.get(name.lower(), name.lower()) for name in next(lines, [])]
-            if header != ["image"] and any(header.count(name) != 1 for name in ("image", *_CORNERS)):
-                raise ValueError(f"the header must be image,x0,y0,x1,y1, got {','.join(header)!r}")
-            for line in lines:
-                if any(line[len(header) :]):
-                    raise ValueError(f"it has {len(line)} cells under {len(header)} headings")
-                row = dict(zip(header, line, strict=False))
-                if delimiter == ";":  # where a spreadsheet writes semicolons, commas are decimal marks
-                    row |= {name: row[name].replace(",", ".") for name in _CORNERS if name in row}
-                parsed, lists = _parse(row), found.setdefault(row["image"].replace("\\", "/"), ([], []))
-                if parsed is not None:
+        rows, delimiter = read_table(path, has_header=True)
+        header = [_ALIASES.get(name.lower(), name.lower()) for row in rows[:1] for name in row.cells]
+        if header != ["image"] and any(header.count(name) != 1 for name in ("image", *_CORNERS)):
+            raise ValueError(f"the header must be image,x0,y0,x1,y1, got {','.join(header)!r}")
+        for line, cells in rows[1:]:
+            place = f", line {line}"
+            if len(cells) > len(header):
+                raise ValueError(f"it has {len(cells)} cells under {len(header)} headings")
+            row = dict(zip(header, cells, strict=False))
+            parsed, lists = (
+                _parse(row, delimiter),
+                found.setdefault(row["image"].replace("\\", "/"), ([], [])),
+            )
+            if parsed is not None:
+                classes.add(row.get("label", ""))
+                if label is None or row.get("label") == str(label):
                     lists[parsed[1]].append(parsed[0])
-        except (ValueError, csv.Error) as error:
-            raise ValueError(f"cannot read {path}, line {reader.line_num}: {error}") from error
+    except ValueError as error:
+        raise ValueError(f"cannot read {path}{place}: {error}") from error
+    named = sorted(classes - {""})
+    if len(named) > 1 if label is None else str(label) not in named:
+        wanted = "pick one with label" if label is None else f"none is {label!r}"
+        raise ValueError(
+            f"{path} has boxes of the classes {', '.join(map(repr, named[:20])) or 'none'}; {wanted}"
+        )
     return {name: Labels(*(np.reshape(each, (-1, 4)) for each in lists)) for name, lists in found.items()}

@@ -1,6 +1,7 @@
 """Images too large for memory, in Zarr or tiled TIFF, as Dask arrays. This needs the `dask` extra."""
 
 import dataclasses
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -13,7 +14,7 @@ from xpcv._typing import Array, PathLike
 from xpcv.backend.arrays import is_dask, to_numpy
 from xpcv.backend.checks import integer, within_limit
 from xpcv.backend.storage import atomic_path
-from xpcv.io._tiff import tiff_layout, tiff_parts
+from xpcv.io._tiff import image_series, mark_missing, no_data_value, stores_final_values, tiff_layout
 
 try:
     import dask.array as da
@@ -22,6 +23,7 @@ except ModuleNotFoundError as error:
     raise ImportError("chunked images need Dask and Zarr, which come with the dask extra") from error
 
 _TIFF_TILE = 512
+_ZARR_PART = re.compile(r"zarr\.json|\.zarray|\.zattrs|c|(c\.)?[\d.]+")
 
 
 @dataclasses.dataclass
@@ -32,10 +34,12 @@ class _TiffPixels:
     shape: tuple[int, ...]
     dtype: np.dtype
     ndim: int
+    series: int
+    no_data: float | None
 
     def __getitem__(self, key: tuple[slice, ...]) -> np.ndarray:
-        with tifffile.imread(self.path, aszarr=True, level=0) as store:
-            return np.asarray(zarr.open_array(store, mode="r")[key], self.dtype)
+        with tifffile.imread(self.path, aszarr=True, series=self.series, level=0) as store:
+            return mark_missing(np.asarray(zarr.open_array(store, mode="r")[key], self.dtype), self.no_data)
 
 
 def _open_tiff(path: Path) -> tuple[_TiffPixels, tuple[int, ...]] | None:
@@ -44,14 +48,16 @@ def _open_tiff(path: Path) -> tuple[_TiffPixels, tuple[int, ...]] | None:
         if file.read(2) not in (b"II", b"MM"):
             return None
     with tifffile.TiffFile(path) as file:
-        if len(tiff_parts(file)) > 1:
-            return None
-        series, page = file.series[0], file.series[0].keyframe
-        plain = page.photometric in (1, 2) or (page.photometric == 6 and page.compression == 7)
-        if not plain or page.tags.valueof(274, 1) != 1 or page.bitspersample < 8 or "S" in series.axes[:-1]:
+        series, *others = image_series(file)
+        page = series.keyframe
+        if others or not stores_final_values(page) or "S" in series.axes[:-1]:
             return None
         within_limit("XPCV_MAX_PIXELS", np.prod(page.chunks[:2]), f"the size of one tile of {path}")
-        pixels = _TiffPixels(path.resolve(), series.shape, series.dtype.newbyteorder("="), series.ndim)
+        no_data = no_data_value(page)
+        dtype = mark_missing(np.zeros(0, series.dtype), no_data).dtype.newbyteorder("=")
+        pixels = _TiffPixels(
+            path.resolve(), series.shape, dtype, series.ndim, file.series.index(series), no_data
+        )
         return pixels, (1,) * (series.ndim - len(page.chunks)) + tuple(page.chunks)
 
 
@@ -106,11 +112,17 @@ def _write_tiff(path: Path, stored: "zarr.Array") -> None:
         tile=(_TIFF_TILE, _TIFF_TILE),
         bigtiff=True,
         buffersize=2**26,
-        **tiff_layout(channels),
+        **tiff_layout(channels, alpha=stored.dtype.kind != "f" or channels == 4),
     )
 
 
-def _holds_array(path: Path) -> bool:
+def _holds_only_an_array(path: Path) -> bool:
+    """Whether replacing the folder would delete nothing but a Zarr array."""
+    names = {part.name for part in path.rglob("*")}
+    return all(_ZARR_PART.fullmatch(name) for name in names) and _opens(path)
+
+
+def _opens(path: Path) -> bool:
     try:
         zarr.open_array(path, mode="r")
     except (OSError, ValueError):
@@ -129,8 +141,8 @@ def write_chunked(path: PathLike, image: Array) -> None:
         )
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
-    if suffix == ".zarr" and target.exists() and not _holds_array(target):
-        raise FileExistsError(f"cannot write {path}: it exists, and is not a Zarr array to replace")
+    if suffix == ".zarr" and target.exists() and not _holds_only_an_array(target):
+        raise FileExistsError(f"cannot write {path}: it exists, and is not just a Zarr array to replace")
     scratch = Path(tempfile.mkdtemp(prefix=".xpcv-", dir=target.parent))
     try:
         if suffix == ".zarr":

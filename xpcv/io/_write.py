@@ -9,7 +9,6 @@ from xpcv._typing import Array, ArrayLike, PathLike, ValueRange
 from xpcv.backend.arrays import as_array, is_dask, to_numpy
 from xpcv.backend.storage import atomic_path
 from xpcv.color._ranges import picture_to_depth, to_opaque_bytes
-from xpcv.io._tiff import tiff_layout
 
 # Pillow's options for the 8-bit formats, and whether each keeps transparency.
 _JPEG = {"quality": 95, "subsampling": 0}, False
@@ -41,9 +40,11 @@ def _png_pixels(image: np.ndarray, value_range: ValueRange) -> np.ndarray:
 def _write_tiff(path: Path, image: np.ndarray, value_range: ValueRange, channels: int) -> None:
     import tifffile
 
+    from xpcv.io._tiff import tiff_layout
+
     if value_range is not None or image.dtype == bool:
         image = _png_pixels(image, value_range)
-    tifffile.imwrite(path, image, **tiff_layout(channels))
+    tifffile.imwrite(path, image, **tiff_layout(channels, alpha=True))
 
 
 def write(path: PathLike, image: ArrayLike, *, value_range: ValueRange = None) -> None:

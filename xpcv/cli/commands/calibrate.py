@@ -61,7 +61,7 @@ def run(
             )
         else:
             views[path] = to_numpy(pixels)
-    if not views:
+    if shape is None:
         raise ValueError(f"no photo can be used: {skipped[files[0]]}")
     # Before fitting, since the photos that are missing may be why it fails.
     for reason in skipped.values():

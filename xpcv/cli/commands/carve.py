@@ -7,7 +7,7 @@ import typer
 import xpcv
 from xpcv._typing import Array, BackendName
 from xpcv.cli.jobs import choose_backend, for_each_file, protect_inputs
-from xpcv.cli.options import Backend, Inputs, Json
+from xpcv.cli.options import Backend, Inputs, Json, Overwrite
 from xpcv.cli.pictures import has_alpha, read_image, resampled, write_image
 from xpcv.cli.reports import Report
 
@@ -43,6 +43,7 @@ def run(
     energy: Annotated[Literal["forward", "backward"], typer.Option(help="What a seam pays for.")] = "forward",
     protect: Annotated[Path | None, typer.Option(help="A mask, white where seams must not go.")] = None,
     remove: Annotated[Path | None, typer.Option(help="A mask, white on what is to be removed.")] = None,
+    overwrite: Overwrite = False,
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
@@ -53,7 +54,7 @@ def run(
     guarded, marked = _read_mask(protect, device), _read_mask(remove, device)
 
     def carved(image: Array) -> Array:
-        if width is None and height is None:
+        if marked is not None and width is None and height is None:
             return xpcv.retarget.remove_object(image, marked, energy=energy, protect=guarded)
         shape = _side(height, image.shape[0], "height"), _side(width, image.shape[1], "width")
         return xpcv.retarget.carve(image, shape, energy=energy, protect=guarded, remove=marked)
@@ -64,4 +65,4 @@ def run(
         write_image(target or output, result)
         return {"shape": result.shape}
 
-    for_each_file(work, inputs, output, as_json, suffix=None)
+    for_each_file(work, inputs, output, as_json, overwrite, suffix=None)

@@ -5,7 +5,7 @@ import typer
 
 import xpcv
 from xpcv.cli.jobs import choose_backend, for_each_file
-from xpcv.cli.options import Backend, Count, Inputs, Json, Output, Sigma
+from xpcv.cli.options import Backend, Count, Inputs, Json, Output, Overwrite, Sigma
 from xpcv.cli.pictures import displayable, read_image
 from xpcv.cli.reports import Report, rows
 
@@ -22,6 +22,7 @@ def run(
         float | None, typer.Option(help="The fraction of a rim that must show; by default about half.")
     ] = None,
     sigma: Sigma = 1.5,
+    overwrite: Overwrite = False,
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
@@ -36,4 +37,4 @@ def run(
             xpcv.io.write(target, xpcv.draw.circles(displayable(image), found))
         return {"circles": rows(center=found.centers, radius=found.radii, votes=found.votes)}
 
-    for_each_file(work, inputs, output, as_json)
+    for_each_file(work, inputs, output, as_json, overwrite)

@@ -6,7 +6,7 @@ import typer
 
 import xpcv
 from xpcv.cli.jobs import choose_backend, for_each_file
-from xpcv.cli.options import Backend, Count, Inputs, Json, Output
+from xpcv.cli.options import Backend, Count, Inputs, Json, Output, Overwrite
 from xpcv.cli.pictures import displayable, read_image
 from xpcv.cli.reports import Report, rows
 from xpcv.cli.scheduling import Scheduler, chunks_on, preview
@@ -20,6 +20,7 @@ def run(
     method: Annotated[Method, typer.Option(help="The last four also find each point's scale.")] = "harris",
     count: Count = None,
     scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
@@ -43,4 +44,4 @@ def run(
         return {"corners": rows(x=x, y=y, scale=found.scale, angle=found.angle, response=found.response)}
 
     with chunks_on(scheduler, *inputs) as chunks:
-        for_each_file(work, inputs, output, as_json)
+        for_each_file(work, inputs, output, as_json, overwrite)

@@ -6,7 +6,7 @@ import typer
 import xpcv
 from xpcv.cli import object_models
 from xpcv.cli.jobs import choose_backend, for_each_file, protect_inputs
-from xpcv.cli.options import Backend, Count, Inputs, Json, Output
+from xpcv.cli.options import Backend, Count, Inputs, Json, Output, Overwrite
 from xpcv.cli.pictures import displayable, read_image
 from xpcv.cli.reports import Report, rows
 
@@ -21,6 +21,7 @@ def run(
     min_size: Annotated[float | None, typer.Option(min=1, help="The smallest object's longer side.")] = None,
     count: Count = None,
     parts: Annotated[bool, typer.Option(help="Also draw where the parts landed.")] = True,
+    overwrite: Overwrite = False,
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
@@ -35,4 +36,4 @@ def run(
             xpcv.io.write(target, xpcv.draw.boxes(displayable(image), found, parts=parts))
         return {"detections": rows(box=found.boxes, score=found.scores, parts=found.parts)}
 
-    for_each_file(work, inputs, output, as_json)
+    for_each_file(work, inputs, output, as_json, overwrite)

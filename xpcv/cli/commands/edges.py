@@ -6,7 +6,7 @@ import typer
 import xpcv
 from xpcv.cli.edge_models import learned_detector
 from xpcv.cli.jobs import choose_backend, for_each_file
-from xpcv.cli.options import Backend, High, Inputs, Json, Low, Output, Sigma
+from xpcv.cli.options import Backend, High, Inputs, Json, Low, Output, Overwrite, Sigma
 from xpcv.cli.pictures import read_image
 from xpcv.cli.reports import Report
 from xpcv.cli.scheduling import Scheduler, chunks_on, write_picture
@@ -28,6 +28,7 @@ def run(
     low: Low = None,
     high: High = None,
     scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
@@ -55,4 +56,4 @@ def run(
         return {"edge_pixels": int((edges > 0).sum())}
 
     with chunks_on(scheduler, *inputs, output) as chunks:
-        for_each_file(work, inputs, output, as_json, suffix=".png" if chunks is None else ".tif")
+        for_each_file(work, inputs, output, as_json, overwrite, suffix=".png" if chunks is None else ".tif")

@@ -5,7 +5,7 @@ import typer
 
 from xpcv.cli import edge_models, object_models
 from xpcv.cli.jobs import choose_backend
-from xpcv.cli.options import Backend, Inputs, Json
+from xpcv.cli.options import Backend, Inputs, Json, Label
 from xpcv.cli.reports import report
 
 
@@ -19,6 +19,7 @@ def run(
     ] = None,
     maps: Annotated[bool, typer.Option("--maps", help="The inputs are edge maps already.")] = False,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="An image of the curve.")] = None,
+    label: Label = None,
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
@@ -28,5 +29,5 @@ def run(
     elif model is None or maps:
         raise ValueError("boxes are scored with --model, a detector from xpcv train, and without --maps")
     else:
-        result = object_models.evaluate(inputs, truths, model, output, choose_backend(backend))
+        result = object_models.evaluate(inputs, truths, label, model, output, choose_backend(backend))
     report({key: value for key, value in result.items() if as_json or not hasattr(value, "shape")}, as_json)

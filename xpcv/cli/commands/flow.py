@@ -16,7 +16,7 @@ def run(
     second: Annotated[Path, typer.Argument(help="The later frame.", show_default=False)],
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="A .flo or .npy file for the flow, or an image for its image."),
+        typer.Option("--output", "-o", help="A .flo or .npy file for the flow, or an image to draw it in."),
     ] = None,
     method: Annotated[
         Literal["robust", "lucas_kanade", "horn_schunck"], typer.Option(help="robust is the most accurate.")

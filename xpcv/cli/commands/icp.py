@@ -1,6 +1,7 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
+import numpy as np
 import typer
 
 import xpcv
@@ -8,7 +9,26 @@ from xpcv._typing import Array
 from xpcv.cli.jobs import choose_backend, protect_inputs
 from xpcv.cli.options import Backend, Json
 from xpcv.cli.pictures import read_image, resampled, write_image
-from xpcv.cli.reports import report
+from xpcv.cli.reports import complain, report
+
+if TYPE_CHECKING:
+    from xpcv.geometry import Transform
+
+
+def _write_moved(source: Path, output: Path, transform: "Transform") -> None:
+    """The moved points with all else that their file says of them. Normals turn with the points."""
+    from xpcv.io._points import NORMALS, read_cloud, write_cloud
+
+    transform, (points, columns, skipped) = xpcv.backend.to_numpy(transform), read_cloud(source)
+    columns = {f"column{i + 1}": points[:, i] for i in range(3, points.shape[1])} | columns
+    if points.shape[1] >= 3 and set(NORMALS) <= set(columns):
+        normals = np.stack([columns[name] for name in NORMALS], axis=1) @ np.linalg.inv(
+            np.asarray(transform.matrix)[:3, :3]
+        )
+        normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
+        columns |= dict(zip(NORMALS, normals.T, strict=True))
+    if lost := skipped + write_cloud(output, np.asarray(transform(points[:, :3])), columns):
+        complain(f"{output} lacks what {source} says under: {', '.join(lost)}")
 
 
 def run(
@@ -39,7 +59,7 @@ def run(
     protect_inputs([source, target], [output])
 
     def read(path: Path) -> tuple[Array, Array | None]:
-        """The points or edges, and the image if the file is one. Columns after z are left out."""
+        """The points or edges, and the image if the file is one. Columns after z play no part in the fit."""
         if path.suffix.lower() in POINT_SUFFIXES:
             return xpcv.io.read_points(path, backend=device)[:, :3], None
         image = read_image(path, device)
@@ -57,8 +77,8 @@ def run(
     )
     transform = found.model
     if output is not None and image is None:
-        xpcv.io.write_points(output, transform(moving))
-    elif output is not None:
+        _write_moved(source, output, transform)
+    elif output is not None and image is not None:
         shape = (image if canvas is None else canvas).shape[:2]
         write_image(output, resampled(lambda each: xpcv.transform.warp(each, transform, shape=shape), image))
     result = {"matrix": transform.matrix, "rms": found.rms, "inliers": found.inliers.sum()}

@@ -23,7 +23,7 @@ def run(
         return {"shape": image.shape, "dtype": str(image.dtype), "min": least, "max": greatest}
 
     if inputs:
-        for_each_file(describe, inputs, None, as_json)
+        for_each_file(describe, inputs, None, as_json, overwrite=False)
     else:
         backends, threads = xpcv.backend.available(), xpcv.backend.get_threads()
         report({"version": xpcv.__version__, "backends": backends, "threads": threads}, as_json)

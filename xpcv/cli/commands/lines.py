@@ -6,7 +6,7 @@ import typer
 
 import xpcv
 from xpcv.cli.jobs import choose_backend, for_each_file
-from xpcv.cli.options import Backend, Count, High, Inputs, Json, Low, Output, Sigma
+from xpcv.cli.options import Backend, Count, High, Inputs, Json, Low, Output, Overwrite, Sigma
 from xpcv.cli.pictures import displayable, read_image
 from xpcv.cli.reports import Report, rows
 from xpcv.cli.scheduling import Scheduler, chunks_on, preview
@@ -26,6 +26,7 @@ def run(
     low: Low = None,
     high: High = None,
     scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
@@ -36,21 +37,18 @@ def run(
         image = read_image(source, device, chunks)
         edges = xpcv.edges.canny(image, sigma=sigma, low=low, high=high)
         if segments:
-            found = xpcv.hough.segments(edges, min_length=threshold)[:count]
-            draw, result = xpcv.draw.segments, {"segments": rows(start=found[:, 0], end=found[:, 1])}
-        else:
-            found = xpcv.hough.lines(edges, count=count, threshold=threshold)
-            found = found if chunks is None else found.compute()
-            found = found[:20] if count is None and threshold is None else found
-            draw, result = (
-                xpcv.draw.lines,
-                {"lines": rows(rho=found.rho, theta=found.theta, votes=found.votes)},
-            )
+            ends = xpcv.hough.segments(edges, min_length=threshold)[:count]
+            if target is not None:
+                xpcv.io.write(target, xpcv.draw.segments(displayable(image), ends))
+            return {"segments": rows(start=ends[:, 0], end=ends[:, 1])}
+        found = xpcv.hough.lines(edges, count=count, threshold=threshold)
+        found = found if chunks is None else found.compute()
+        found = found[:20] if count is None and threshold is None else found
         if target is not None:
             image, step = preview(image)
-            found = found if step == 1 else dataclasses.replace(found, rho=found.rho / step)
-            xpcv.io.write(target, draw(displayable(image), found))
-        return result
+            scaled = dataclasses.replace(found, rho=found.rho / step)
+            xpcv.io.write(target, xpcv.draw.lines(displayable(image), scaled))
+        return {"lines": rows(rho=found.rho, theta=found.theta, votes=found.votes)}
 
     with chunks_on(scheduler, *inputs) as chunks:
-        for_each_file(work, inputs, output, as_json)
+        for_each_file(work, inputs, output, as_json, overwrite)

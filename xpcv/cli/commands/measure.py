@@ -9,7 +9,7 @@ from xpcv._typing import Array
 from xpcv.backend.arrays import namespace
 from xpcv.backend.storage import atomic_path
 from xpcv.cli.jobs import choose_backend, for_each_file, protect_inputs
-from xpcv.cli.options import Backend, Inputs, Json, Output
+from xpcv.cli.options import Backend, Inputs, Json, Output, Overwrite
 from xpcv.cli.pictures import displayable, read_image
 from xpcv.cli.reports import Report, rows
 
@@ -21,6 +21,13 @@ def _polarity(image: Array, found: Array) -> str | None:
         return None
     inside, outside = (xp.mean(gray[where & xp.isfinite(gray)]) for where in (found > 0, found == 0))
     return "dark" if inside < outside else "bright"
+
+
+def _as_labels(image: Array) -> Array:
+    """An image of one value on black is a mask, whose regions are the objects."""
+    xp = namespace(image)
+    is_mask = image.ndim == 2 and xp.all((image == 0) | (image == xp.max(image)))
+    return xpcv.regions.label(image != 0) if is_mask else image
 
 
 def run(
@@ -38,10 +45,13 @@ def run(
         typer.Option("--labels", help="The input is a label image or a mask; measure it as it is."),
     ] = False,
     overlay: Annotated[Path | None, typer.Option(help="Also draw the objects over the one input.")] = None,
+    overwrite: Overwrite = False,
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
     """Count and measure the objects on a plain background, and write the table as CSV."""
+    from xpcv.io._read import read_file
+
     device = choose_backend(backend)
     if overlay is not None and (len(inputs) > 1 or inputs[0].is_dir()):
         raise ValueError("--overlay takes one input; for several, run xpcv segment --method objects")
@@ -51,15 +61,14 @@ def run(
         if target is not None and target.suffix.lower() != ".csv":
             raise ValueError(f"the table's name must end in .csv, got {target}; --overlay writes an image")
         image = read_image(source, device)
-        found = (
-            image
-            if labels
-            else xpcv.segment.objects(
+        if labels:
+            found = _as_labels(
+                xpcv.backend.asarray(read_file(source, indices=True), device) if source.is_file() else image
+            )
+        else:
+            found = xpcv.segment.objects(
                 image, polarity=polarity, min_area=min_area, split=split, fill_holes=fill_holes
             )
-        )
-        if labels and found.ndim == 2 and ((found == 0) | (found == 255)).all():  # white on black is a mask
-            found = xpcv.regions.label(found)
         table = xpcv.regions.measure(found, None if labels else image, pixel_size=pixel_size)
         records = rows(**table)
         if overlay is not None:
@@ -71,4 +80,4 @@ def run(
                 writer.writerows(records)
         return {"polarity": None if labels else _polarity(image, found), "objects": records}
 
-    for_each_file(work, inputs, output, as_json, suffix=".csv")
+    for_each_file(work, inputs, output, as_json, overwrite, suffix=".csv")

@@ -6,7 +6,7 @@ import typer
 import xpcv
 from xpcv.backend.arrays import namespace
 from xpcv.cli.jobs import choose_backend, for_each_file
-from xpcv.cli.options import Backend, Inputs, Json, Output
+from xpcv.cli.options import Backend, Inputs, Json, Output, Overwrite
 from xpcv.cli.pictures import displayable, read_image
 from xpcv.cli.reports import Report
 
@@ -32,6 +32,7 @@ def run(
     bandwidth: Annotated[float | None, typer.Option(help="For mean_shift, in the image's units.")] = None,
     position_weight: Annotated[float | None, typer.Option(help="For clustering; 0 is colour alone.")] = None,
     labels: Annotated[bool, typer.Option("--labels", help="Write the labels, and not an overlay.")] = False,
+    overwrite: Overwrite = False,
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
@@ -64,4 +65,4 @@ def run(
             xpcv.io.write(target, found if labels else xpcv.draw.labels(displayable(image), found))
         return {"regions": regions}
 
-    for_each_file(work, inputs, output, as_json)
+    for_each_file(work, inputs, output, as_json, overwrite)

@@ -16,12 +16,10 @@ from xpcv.cli.reports import report
 
 def run(
     clip: Annotated[Path, typer.Argument(help="A video file, or a folder of frames.", show_default=False)],
-    output: Annotated[
-        Path, typer.Option("--output", "-o", help="A video file, without sound, or a new folder.")
-    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A video file, or a new folder.")],
     sigma: Annotated[float, typer.Option(help="The smoothing, in frames.")] = 12.0,
-    zoom: Annotated[float, typer.Option(help="Above 1, cuts off the made-up rim.")] = 1.0,
-    fps: Annotated[float | None, typer.Option(help="By default the input's, or 30.")] = None,
+    zoom: Annotated[float, typer.Option(help="Above 1, cuts off the made-up border.")] = 1.0,
+    fps: Annotated[float | None, typer.Option(help="Retime the frames, which drops the sound.")] = None,
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
@@ -50,6 +48,5 @@ def run(
     levels = None
     if frames.fps is None and output.suffix and not output.is_dir():  # deep images, going into 8-bit video
         levels = output_range(frames, output)
-    rate = (frames.fps or 30) if fps is None else fps
-    xpcv.io.write_frames(output, counted, fps=rate, names=names, value_range=levels)
+    xpcv.io.write_frames(output, counted, fps=fps, like=frames, names=names, value_range=levels)
     report({"input": clip, "output": output, "frames": next(counter), "bridged": steady.bridged}, as_json)

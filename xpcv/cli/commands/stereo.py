@@ -44,7 +44,8 @@ def run(
     largest = float(xp.max(xp.where(found.valid, found.values, 0.0)))
     if output is not None and focal is not None:
         depth = xpcv.camera.depth(found, focal, baseline)
-        camera = xpcv.camera.Camera([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
+        matrix = xp.asarray([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
+        camera = xpcv.camera.Camera(matrix)
         xpcv.io.write_points(output, xpcv.camera.point_cloud(depth, camera, mask=found.valid))
     elif output is not None:
         xpcv.io.write(

@@ -15,7 +15,7 @@ def run(
     inputs: Inputs,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="The panorama to write.")] = None,
     model: TransformName = "homography",
-    crop: Annotated[bool, typer.Option(help="Trim the ragged rim, which is otherwise black.")] = False,
+    crop: Annotated[bool, typer.Option(help="Trim the ragged border, which is otherwise black.")] = False,
     exposure: Annotated[bool, typer.Option(help="Even out the photos' brightness.")] = True,
     backend: Backend = "auto",
     as_json: Json = False,

@@ -5,7 +5,7 @@ import typer
 
 from xpcv.cli import edge_models, object_models
 from xpcv.cli.jobs import choose_backend
-from xpcv.cli.options import Backend, Inputs, Json
+from xpcv.cli.options import Backend, Inputs, Json, Label
 from xpcv.cli.reports import report
 
 Method = Literal["hog", "parts", "forest", "patches"]
@@ -28,6 +28,7 @@ def run(
     patches: Annotated[
         int | None, typer.Option(min=2, help="The patches to learn from, for each tree.")
     ] = None,
+    label: Label = None,
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
@@ -45,6 +46,6 @@ def run(
     if options if has_boxes else negatives:
         raise ValueError(f"--{next(iter(options)) if has_boxes else 'negatives'} does not apply to {method}")
     if has_boxes:
-        report(object_models.train(method, inputs, truths, negatives or [], output, device), as_json)
+        report(object_models.train(method, inputs, truths, label, negatives or [], output, device), as_json)
     else:
         report(edge_models.train(method, inputs, truths, output, device, options), as_json)

@@ -230,7 +230,7 @@ def _finish_row(
             np.int32(sides[own]),
             np.int32(sides[own + np.uint64(1)]),
         )
-        rise: np.int32 = max(max(before, after) - here - 3 * step, max(abs(before - after), 8))
+        rise = max(int(max(before, after) - here - 3 * step), int(abs(before - after)), 8)
         part = np.int64(np.float32(16 * (before - after) + 17 * rise) / np.float32(2 * rise)) - 8
         agreed = (best <= x) & (abs(back - best) <= 1) & (left[x] >> 26 == 0)
         out[x] = 16 * best + part * ((best > 0) & (best < levels - 1)) if agreed else _UNKNOWN
@@ -346,7 +346,8 @@ def drop_speckles(values: NDArray, min_agreeing: int, spacing: int, tolerance: i
         spacing,
         tolerance,
     )
-    run_bands(_speckle_rows, len(out) * out.shape[1], *arguments, out.reshape(-1), cost=4 * out.shape[2])
+    _, height, width = values.shape
+    run_bands(_speckle_rows, len(out) * height, *arguments, out.reshape(-1), cost=4 * width)
     return out
 
 

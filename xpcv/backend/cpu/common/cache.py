@@ -9,6 +9,7 @@ import contextlib
 import functools
 import hashlib
 import inspect
+import os
 import pickle
 import re
 import sys
@@ -18,7 +19,9 @@ from pathlib import Path
 
 import numba
 from numba.core import caching, serialize
+from numba.core.compiler_lock import global_compiler_lock
 
+from xpcv.backend.dispatch import notify
 from xpcv.backend.storage import atomic_path
 
 _ROOT = Path(__file__).parents[4]
@@ -36,7 +39,7 @@ def _imported_files(path: Path) -> tuple[Path, ...]:
         elif isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
     files = (_ROOT / f"{name.replace('.', '/')}.py" for name in names if name.startswith(_COMPILED))
-    return tuple(file for file in files if file.exists())
+    return tuple(file for file in files if file.exists() and file != Path(__file__))
 
 
 @functools.cache
@@ -84,3 +87,17 @@ class KernelCache(caching.FunctionCache):
         super().__init__(function)
         folder = Path(numba.config.CACHE_DIR, "xpcv") if numba.config.CACHE_DIR else Path(self.cache_path)
         self._cache_file = _KernelFiles(folder, function)
+
+    def load_overload(self, signature: object, context: object) -> object:
+        compiled = super().load_overload(signature, context)
+        if compiled is None:
+            notify("compile", self._py_func.__name__)
+        return compiled
+
+
+if hasattr(os, "register_at_fork"):  # a child forked during a compilation would inherit the lock, held
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )

@@ -7,12 +7,10 @@ from typing import Any, TypeAlias
 
 import numba
 import numpy as np
-from numba.core import event
 from numpy.typing import NDArray
 
 from xpcv._typing import Array, DType
 from xpcv.backend.cpu.common.cache import KernelCache
-from xpcv.backend.dispatch import notify
 
 # What Numba makes of a function. It takes whatever types it can compile for.
 Compiled: TypeAlias = Callable[..., Any]
@@ -54,14 +52,3 @@ def flat(x: Array, dtype: DType = None) -> NDArray:
     """`frozen`, in one dimension. Bools come as bytes."""
     view = frozen(x, dtype).reshape(-1)
     return view.view(np.uint8) if view.dtype == bool else view
-
-
-class _CompileNotice(event.Listener):
-    def on_start(self, happening: event.Event) -> None:
-        notify("compile", happening.data["dispatcher"].py_func.__name__)
-
-    def on_end(self, happening: event.Event) -> None:
-        """Nothing to report."""
-
-
-event.register("numba:compile", _CompileNotice())

@@ -29,7 +29,7 @@ def round_up(size: int) -> int:
 
 
 @helper
-def to_cache_line(buffer: NDArray) -> int:
+def to_cache_line(buffer: NDArray) -> np.int64:
     """The first index at which a buffer is aligned to 64 bytes; stores that straddle lines are slow."""
     return -np.int64(buffer.ctypes.data) % 64 // buffer.itemsize
 
