@@ -56,12 +56,19 @@ def run_benchmark(name, options, cores):
     return row
 
 
+def run_everyday(options, cores):
+    from benchmarks.everyday import report, table
+
+    counts = [1] if options.busy else sorted({1, cores})
+    return report.markdown({str(n): list(table.run(options.pattern, n, busy=options.busy)) for n in counts})
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument(
         "pattern", nargs="?", default="", help="run the rows whose name this expression matches"
     )
-    parser.add_argument("--only", choices=["speed", "scores"])
+    parser.add_argument("--only", choices=["speed", "scores", "everyday"])
     parser.add_argument("--output", type=Path, default=Path(__file__).parent / "output")
     parser.add_argument("--update", action="store_true", help="keep the output folder's other rows")
     parser.add_argument("--seconds", type=float, default=2, help="spent on each row and thread count")
@@ -95,9 +102,12 @@ def main():
                 except (registry.Unavailable, ModuleNotFoundError) as reason:
                     print(f"  skipped: {reason}")
                 xpcv.backend.set_threads(cores)
+    if options.only == "everyday" or not (options.only or options.pattern or options.gpu):
+        results["everyday"] = run_everyday(options, cores)
     print("\n" + report.markdown(results))
     if options.update and (options.output / "results.json").exists():
         earlier = json.loads((options.output / "results.json").read_text(encoding="utf-8"))
+        results.setdefault("everyday", earlier.get("everyday"))
         for kind, (names, _) in work.items():
             merged = earlier[kind] | results[kind]
             results[kind] = {name: merged[name] for name in names if name in merged}

@@ -65,6 +65,7 @@ def markdown(results, targets=True):
     parts = [f"Measured on {results['machine']}."]
     if results["speed"]:
         parts += ["### Speed on the CPU", speed_table(results["speed"], targets)]
+    parts += [results["everyday"].strip()] if results.get("everyday") else []
     on_gpu = [
         [name, who, rounded(ms)]
         for name, row in results["speed"].items()

@@ -11,12 +11,12 @@ from xpcv.backend.arrays import arrays_in, map_arrays
 _L2_BYTES = 200e6  # inputs are rotated until they are several times a GPU's cache
 
 
-def interleaved(runs, clock, seconds):
+def interleaved(runs, clock, seconds, least=3, most=200):
     """The median milliseconds of each function, taking turns for about `seconds`."""
     times = {name: [] for name in runs}
     deadline = time.perf_counter() + seconds
     for turn in itertools.count():
-        if turn >= 200 or (turn >= 3 and time.perf_counter() > deadline):
+        if turn >= most or (turn >= least and time.perf_counter() > deadline):
             return {name: 1e3 * statistics.median(each) for name, each in times.items()}
         for name, run in runs.items():
             times[name].append(clock(run))
