@@ -48,3 +48,16 @@ def test_unclear_tables_are_refused(tmp_path, content, cause):
     (tmp_path / "boxes.csv").write_bytes(content)
     with pytest.raises(ValueError, match=cause):
         xpcv.io.read_boxes(tmp_path / "boxes.csv")
+
+
+@pytest.mark.parametrize("heading", ["label", "Class"])
+def test_classes_are_never_merged(tmp_path, heading):
+    (tmp_path / "a.csv").write_text(f"image,x0,y0,x1,y1,{heading}\na.jpg,1,2,3,4,cat\nb.jpg,5,6,7,8,dog\n")
+    for label in (None, "cow"):
+        with pytest.raises(ValueError, match="'cat', 'dog'"):
+            io.read_boxes(tmp_path / "a.csv", label=label)
+    dogs = io.read_boxes(tmp_path / "a.csv", label="dog")
+    assert {name: each.boxes.tolist() for name, each in dogs.items()} == {
+        "a.jpg": [],
+        "b.jpg": [[5, 6, 7, 8]],
+    }

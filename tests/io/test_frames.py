@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from PIL import Image
 
+from tests.shared.clips import describe_clip, save_clip
 from tests.shared.support import photo
 from xpcv import io
 
@@ -79,3 +81,46 @@ def test_sound_that_outlasts_the_picture_is_no_damage(tmp_path, suffix):
         sound.rate, sound.pts = 8000, 0
         container.mux(video.encode() + audio.encode(sound) + audio.encode())
     assert len(list(io.read_frames(tmp_path / f"clip{suffix}"))) == 5
+
+
+def test_a_mirrored_video_comes_as_players_show_it(tmp_path):
+    frame = np.zeros((32, 64), np.uint8)
+    frame[:16, :16] = 255
+    io.write_frames(tmp_path / "a.mp4", [frame])
+    content = (tmp_path / "a.mp4").read_bytes()
+    at, mirror = content.index(b"tkhd") + 44, np.array([-65536, 0, 0, 0, 65536], ">i4").tobytes()
+    (tmp_path / "a.mp4").write_bytes(content[:at] + mirror + content[at + len(mirror) :])
+    (shown,) = io.read_frames(tmp_path / "a.mp4")
+    np.testing.assert_allclose(shown[..., 0], frame[:, ::-1], atol=20)
+
+
+@pytest.mark.parametrize("suffix", [".gif", ".png", ".webp"])
+def test_an_animation_is_frames_and_no_image(tmp_path, suffix):
+    path, frames = tmp_path / f"a{suffix}", [photo()[:32, x : x + 32, 0] for x in range(0, 80, 20)]
+    first, *rest = map(Image.fromarray, frames)
+    first.save(path, save_all=True, append_images=rest, duration=100, lossless=True)
+    with pytest.raises(ValueError, match="read_frames"):
+        io.read(path)
+    assert np.array_equal([np.atleast_3d(frame)[..., 0] for frame in io.read_frames(path)], frames)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with pytest.raises(ValueError, match=path.name):
+        list(io.read_frames(path))
+
+
+def test_a_transport_stream_that_was_cut_short_is_refused(tmp_path):
+    save_clip(tmp_path / "a.ts", range(0, 1000, 100))
+    assert len(list(io.read_frames(tmp_path / "a.ts"))) == 10
+    (tmp_path / "a.ts").write_bytes((tmp_path / "a.ts").read_bytes()[:-1000])
+    with pytest.raises(ValueError, match=r"a\.ts"):
+        list(io.read_frames(tmp_path / "a.ts"))
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".webm"])
+def test_a_clip_like_another_keeps_its_sound_times_and_shape(tmp_path, suffix):
+    save_clip(tmp_path / "a.mp4", [0, 50, 250, 300, 500, 550, 750])
+    clip = io.read_frames(tmp_path / "a.mp4")
+    io.write_frames(tmp_path / f"b{suffix}", clip, like=clip)
+    before, after = describe_clip(tmp_path / "a.mp4"), describe_clip(tmp_path / f"b{suffix}")
+    np.testing.assert_allclose(after.times, before.times, atol=0.025)  # a sound codec's delay shifts them all
+    np.testing.assert_allclose(np.diff(after.times), np.diff(before.times), atol=1e-3)
+    assert after.aspect == 2 and after.sound == pytest.approx(before.sound, abs=0.05)

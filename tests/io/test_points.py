@@ -92,3 +92,36 @@ def test_keypoints_are_written_as_points(tmp_path):
 def test_a_surveyors_columns(tmp_path):
     (tmp_path / "a.csv").write_text("Point,Northing,Easting,Elevation (m),Note\n1,20,10,30,kerb\n")
     assert io.read_points(tmp_path / "a.csv").tolist() == [[10, 20, 30]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Site survey\nx,y,z\n1.5,2.0,3.0\n4.0,5.0,6.5\n",
+        "m,m,m\nx,y,z\n1.5,2.0,3.0\n4.0,5.0,6.5\n",
+        "x,y,z\nm,m,m\n1.5,2.0,3.0\n4.0,5.0,6.5\n",
+        "2\n1.5 2 3\n4 5 6.5\n",
+        "0,1,2\n1.5,2.0,3.0\n4.0,5.0,6.5\n",
+        ",0,1,2\n0,1.5,2,3\n1,4,5,6.5\n",
+        "Point ID,Easting,Northing,Elevation\n101,1.5,2,3\n102,4,5,6.5\n",
+        "name,x,y,z\nnorth gate,1.5,2,3\nwell,4,5,6.5\n",
+        "name\tx\ty\tz\nnorth gate\t1.5\t2\t3\nold well\t4\t5\t6.5\n",
+        "name,x,y,z\na,1.5,2,3\nb,4,5,6.5\nTotal,5.5,7,9.5\n",
+    ],
+)
+def test_titles_units_ids_and_totals_are_no_points(tmp_path, text):
+    (tmp_path / "a.csv").write_text(text)
+    assert io.read_points(tmp_path / "a.csv").tolist() == [[1.5, 2, 3], [4, 5, 6.5]]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Site survey\nx,y\n1,2\nlost,4\n5,6\n", "line 4 holds 'lost'"),
+        ("0,1,2\n4,5,6\n7,8,9\n", "a point or the header"),
+    ],
+)
+def test_doubtful_rows_are_refused(tmp_path, text, cause):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(ValueError, match=cause):
+        io.read_points(tmp_path / "a.csv")

@@ -1,7 +1,12 @@
+import os
+import subprocess
+import sys
+
 import imagecodecs
 import numpy as np
 import pytest
 import tifffile
+import zarr
 from PIL import Image, ImageOps
 
 import xpcv
@@ -103,3 +108,76 @@ def test_a_stack_that_was_cut_short_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:end])
     with pytest.raises(ValueError, match=r"a\.tif: it is cut short or damaged after page 2"):
         io.read(path)
+
+
+def test_jpeg_2000_inks_become_colours(tmp_path):
+    Image.new("CMYK", (8, 8), (0, 0, 255, 0)).save(tmp_path / "a.jp2")
+    assert io.read(tmp_path / "a.jp2")[0, 0].tolist() == [255, 255, 0]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (b"P5 1 1 4095\n\x03\xe8", 1000),
+        (b"P2 1 1 4095\n1000\n", 1000),
+        (b"P6 1 1 4095\n\x03\xe8\0\1\0\2", [1000, 1, 2]),
+        (b"P3 1 1 65535\n# a note\n1000 65534 3\n", [1000, 65534, 3]),
+    ],
+)
+def test_deep_netpbm_keeps_its_values(tmp_path, content, expected):
+    (tmp_path / "a.pnm").write_bytes(content)
+    image = io.read(tmp_path / "a.pnm")
+    assert image.dtype == np.uint16 and image[0, 0].tolist() == expected
+
+
+def test_avif_keeps_its_depth(tmp_path):
+    image = photo()[:16, :32].astype(np.uint16) * 4 + 1
+    (tmp_path / "a.avif").write_bytes(imagecodecs.avif_encode(image, 100, bitspersample=10))
+    assert np.array_equal(io.read(tmp_path / "a.avif"), image)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_avif_comes_upright(tmp_path, orientation):
+    exif = Image.Exif()
+    exif[274] = orientation
+    Image.fromarray(photo()[:16, :32]).save(tmp_path / "a.avif", exif=exif, quality=100, subsampling="4:4:4")
+    with Image.open(tmp_path / "a.avif") as file:
+        expected = np.asarray(ImageOps.exif_transpose(file))
+    np.testing.assert_allclose(io.read(tmp_path / "a.avif"), expected, atol=2)
+
+
+def test_heic_is_named(tmp_path):
+    (tmp_path / "a.jpg").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(64))
+    with pytest.raises(ValueError, match="HEIC"):
+        io.read(tmp_path / "a.jpg")
+
+
+def test_huge_arrays_are_refused_unread(tmp_path):
+    np.lib.format.open_memmap(tmp_path / "a.npy", "w+", np.uint8, (40_000, 40_000))
+    zarr.create_array(tmp_path / "a.zarr", shape=(60_000, 60_000), dtype="uint8")
+    for name in ("a.npy", "a.zarr"):
+        with pytest.raises(ValueError, match="XPCV_MAX_PIXELS"):
+            io.read(tmp_path / name)
+
+
+FORKS = """
+import os, signal, sys, threading, xpcv
+def read_forever():
+    while True:
+        xpcv.io.read(sys.argv[1])
+xpcv.io.read(sys.argv[1])
+threading.Thread(target=read_forever, daemon=True).start()
+for _ in range(40):
+    if os.fork() == 0:
+        signal.alarm(20)
+        xpcv.io.read(sys.argv[1])
+        os._exit(0)
+    assert os.wait()[1] == 0
+os._exit(0)
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_forked_during_a_read_can_read(tmp_path):
+    io.write(tmp_path / "a.jpg", photo()[:16, :16])
+    subprocess.run([sys.executable, "-c", FORKS, tmp_path / "a.jpg"], check=True)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from xpcv import io
+from xpcv import draw, io
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif", ".npy"])
@@ -42,3 +42,27 @@ def test_floats_masks_and_labels_are_written_as_pictures(tmp_path):
 def test_value_range_leaves_the_opacity(tmp_path, pixel, value_range, expected):
     io.write(tmp_path / "a.png", np.tile(pixel, (2, 2, 1)), value_range=value_range)
     assert io.read(tmp_path / "a.png")[0, 0].tolist() == expected
+
+
+def test_twelve_bits_show_in_eight(tmp_path):
+    image = np.tile(np.linspace(0, 4095, 64).astype(np.uint16), (16, 1))
+    io.write(tmp_path / "a.jpg", image)
+    np.testing.assert_allclose(io.read(tmp_path / "a.jpg"), image / 16, atol=4)
+    np.testing.assert_allclose(draw.points(image, np.empty((0, 2)))[..., 0], image / 16, atol=1.5)
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png"])
+def test_signed_values_need_a_range(tmp_path, name):
+    image = np.tile(np.linspace(-1, 1, 64), (16, 1))
+    with pytest.raises(ValueError, match="value_range"):
+        io.write(tmp_path / name, image)
+    with pytest.raises(ValueError, match="value_range"):
+        draw.points(image, [(1, 1)])
+
+
+def test_a_read_only_file_is_kept(tmp_path):
+    (tmp_path / "a.png").write_text("an original")
+    (tmp_path / "a.png").chmod(0o444)
+    with pytest.raises(PermissionError, match="read-only"):
+        io.write(tmp_path / "a.png", np.zeros((4, 4), np.uint8))
+    assert (tmp_path / "a.png").read_text() == "an original"
