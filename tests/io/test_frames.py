@@ -123,4 +123,4 @@ def test_a_clip_like_another_keeps_its_sound_times_and_shape(tmp_path, suffix):
     before, after = describe_clip(tmp_path / "a.mp4"), describe_clip(tmp_path / f"b{suffix}")
     np.testing.assert_allclose(after.times, before.times, atol=0.025)  # a sound codec's delay shifts them all
     np.testing.assert_allclose(np.diff(after.times), np.diff(before.times), atol=1e-3)
-    assert after.aspect == 2 and after.sound == pytest.approx(before.sound, abs=0.05)
+    assert after.aspect == pytest.approx(8 / 3) and after.sound == pytest.approx(before.sound, abs=0.05)

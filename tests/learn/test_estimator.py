@@ -60,6 +60,8 @@ MODELS = {
 def test_models_survive_saving_and_files_of_format_1_open(tmp_path, name):
     model, X = MODELS[name]
     model.fit(X, NAMES).save(tmp_path / "model.npz")
+    if X is ROWS:
+        assert model.n_features_in_ == X.shape[1] and not hasattr(type(model)(), "n_features_in_")
     method = "predict" if hasattr(model, "predict") else "transform"
     for path in (tmp_path / "model.npz", Path(__file__).parent / "data" / f"{name}.npz"):
         assert_same(getattr(type(model).load(path), method)(X), getattr(model, method)(X))

@@ -28,7 +28,8 @@ def save_clip(path, milliseconds):
 def describe_clip(path):
     with av.open(str(path)) as container:
         times = [frame.time for frame in container.decode(video=0)]
-        aspect = container.streams.video[0].sample_aspect_ratio
+        video = container.streams.video[0]
+        aspect = video.sample_aspect_ratio * video.width / video.height
     with av.open(str(path)) as container:
         sound = sum(frame.samples / frame.sample_rate for frame in container.decode(audio=0))
     return types.SimpleNamespace(times=times, aspect=aspect, sound=sound)

@@ -10,7 +10,7 @@ import pytest
 import xpcv
 from tests.shared.contracts import EXEMPT, entries, load, paired, public_names
 from tests.shared.support import assert_same, in_four_units
-from xpcv.backend.arrays import arrays_in, device, map_arrays, to_numpy
+from xpcv.backend.arrays import arrays_in, device, is_record, map_arrays, to_numpy
 from xpcv.backend.records import Rows
 
 ENTRIES = load()
@@ -43,6 +43,11 @@ def test_same_answer_on_the_input_device_with_inputs_unchanged(xp, entry):
     first = numeric(placed)[0]
     assert all(type(array) is type(first) and device(array) == device(first) for array in numeric(result))
     assert_same(to_numpy(placed), inputs, tolerance=0)
+    assert not is_record(result) or len(repr(result)) < 400
+    if isinstance(result, Rows):
+        assert {(len(column), np.ndim(column[:0])) for column in result.columns().values()} == {
+            (len(result), 1)
+        }
     with xpcv.backend.portable() if xp.name == "numpy" else contextlib.nullcontext():
         from_other_path = entry(*inputs) if xp.name != "portable" else None
     if from_other_path is not None:

@@ -1,16 +1,62 @@
-"""The base of results that hold one row per detection."""
+"""Results: frozen records of arrays, and the base of those that hold one row per detection."""
 
 import dataclasses
 import importlib
 import operator
 from collections.abc import Iterator, Sequence
-from typing import Self
+from typing import Self, dataclass_transform
 
-from xpcv._typing import Array, ArrayLike
-from xpcv.backend.arrays import as_array, is_array, is_dask, is_host, like, map_arrays, namespace, on_device
+import numpy as np
+from numpy.typing import NDArray
+
+from xpcv._typing import Array, ArrayLike, T
+from xpcv.backend.arrays import (
+    as_array,
+    dtype_name,
+    is_array,
+    is_dask,
+    is_host,
+    like,
+    map_arrays,
+    namespace,
+    on_device,
+    to_numpy,
+)
+
+_COLUMN_NAMES = {
+    "xy": ("x", "y"),
+    "centers": ("x", "y"),
+    "boxes": ("x0", "y0", "x1", "y1"),
+    "pairs": ("first", "second"),
+}
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+def _summary(value: object) -> str:
+    """Numbers in full if there are few and no device must be waited for, and otherwise only their shape."""
+    if isinstance(value, np.ndarray | np.generic | float) and np.size(value) <= 12:
+        text = np.array2string(np.asarray(value), separator=", ", formatter={"float_kind": "{:.4g}".format})
+        return " ".join(text.split())
+    if is_array(value):
+        return f"<{dtype_name(value.dtype)} {' × '.join(map(str, value.shape)) or 'scalar'}>"
+    if isinstance(value, list | tuple) and value and not isinstance(value[0], int):
+        return f"<{len(value)} × {type(value[0]).__name__}>"
+    return repr(value)
+
+
+def _short_repr(result: object) -> str:
+    fields = (f"{name}={_summary(value)}" for name, value in vars(result).items() if name[0] != "_")
+    return f"{type(result).__name__}({', '.join(fields)})"
+
+
+@dataclass_transform(eq_default=False, frozen_default=True)
+def record(cls: type[T]) -> type[T]:
+    """Make a class a frozen dataclass of arrays, with a short `repr` unless it inherits or has its own."""
+    if cls.__repr__ is object.__repr__:
+        cls.__repr__ = _short_repr  # type: ignore[method-assign]
+    return dataclasses.dataclass(frozen=True, eq=False, repr=False)(cls)
+
+
+@record
 class Rows:
     """A frozen record whose arrays all have one row per detection.
 
@@ -24,6 +70,8 @@ class Rows:
         return column
 
     def __len__(self) -> int:
+        if self._leading().ndim == 0:
+            raise TypeError("a single row has no length; for a table, call columns() on the whole result")
         return int(self._leading().shape[0])
 
     def __iter__(self) -> Iterator[Self]:
@@ -38,6 +86,23 @@ class Rows:
                 return self._take(rows)
         index = rows if isinstance(rows, slice) else operator.index(int(rows) if is_array(rows) else rows)  # type: ignore[arg-type]
         return map_arrays(lambda column: column[index, ...], self)
+
+    def columns(self) -> dict[str, NDArray | list[NDArray]]:
+        """The rows as a table on the host, as `pandas.DataFrame` takes it.
+
+        Returns
+        -------
+        columns : dict
+            One column for each field. Points become `x` and `y`, boxes `x0`, `y0`, `x1` and `y1`, and the
+            pairs of matches `first` and `second`. Descriptors and parts stay arrays, one in each cell.
+        """
+        table: dict[str, NDArray | list[NDArray]] = {}
+        for name, values in to_numpy(vars(self)).items():
+            if name in _COLUMN_NAMES:
+                table.update(zip(_COLUMN_NAMES[name], values.T, strict=True))
+            elif values is not None:
+                table[name] = values if values.ndim == 1 else list(values)
+        return table
 
     def compute(self, **options: object) -> Self:
         """Compute all the arrays of a lazy result together.

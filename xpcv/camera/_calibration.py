@@ -1,6 +1,5 @@
 """Calibration from views of a flat target (Zhang 2000) or of a solid one."""
 
-import dataclasses
 import math
 from collections.abc import Sequence
 from typing import TypeAlias
@@ -11,6 +10,7 @@ from xpcv.backend.arrays import as_array, device, like, namespace
 from xpcv.backend.checks import FitError, as_points, choice, image_shape
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, host_step
+from xpcv.backend.records import record
 from xpcv.camera._adjustment import CameraState, Views, adjust, reprojection_errors
 from xpcv.camera._dlt import as_view, projection_matrix
 from xpcv.camera._lens import COEFFICIENTS
@@ -28,7 +28,7 @@ _MAX_UNCERTAINTY, _MIN_NOISE = 0.08, 0.05
 _ADVICE = "add views in which the target is tilted in different directions and fills more of the frame"
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class Calibration:
     """A lens, and the poses of the views that it was found from.
 

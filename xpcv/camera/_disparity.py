@@ -3,7 +3,6 @@
 Between the ops, a disparity is a uint16 count of sixteenths of a pixel.
 """
 
-import dataclasses
 import functools
 import operator
 
@@ -14,6 +13,7 @@ from xpcv.backend.checks import integer
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
+from xpcv.backend.records import record
 from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import gray_planes
 from xpcv.filters import box, median
@@ -37,7 +37,7 @@ _EVIDENCE_WINDOW, _CHANCE, _ENOUGH = 25, 120, 155
 _MAX_LEVELS = 1024
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class Disparity:
     """The result of stereo matching. Each array has the shape (..., H, W).
 

@@ -9,6 +9,7 @@ from xpcv.backend.checks import image_shape
 from xpcv.backend.dtypes import measurement_dtype
 from xpcv.backend.entry import checks_fields, public
 from xpcv.backend.images import as_stack
+from xpcv.backend.records import record
 from xpcv.backend.storage import load_model, save_model
 from xpcv.camera import _lens as lens
 from xpcv.geometry import Homography, Rigid, Transform
@@ -36,7 +37,7 @@ def _vector(value: ArrayLike, name: str, *sizes: int) -> Array:
     return namespace(vector).reshape(vector, (-1,))
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class Camera:
     """A pinhole camera. A world point X lies at R X + t before it, with x to the right, y down and z ahead.
 

@@ -1,6 +1,5 @@
 """Stereo rectification."""
 
-import dataclasses
 from typing import TypedDict, Unpack
 
 from xpcv._typing import Array, ArrayLike, ChannelAxis, Shape
@@ -8,6 +7,7 @@ from xpcv.backend.arrays import namespace
 from xpcv.backend.checks import FitError, image_shape
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import host_step
+from xpcv.backend.records import record
 from xpcv.camera._pinhole import Camera, as_camera
 from xpcv.geometry import Homography
 from xpcv.geometry._homogeneous import with_ones
@@ -21,7 +21,7 @@ class _Resampling(TypedDict, total=False):
     channel_axis: ChannelAxis
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class RectifiedPair:
     """Two cameras in which each point lies on one row.
 

@@ -1,6 +1,5 @@
 """Vanishing points and lines. All are homogeneous, so that those at infinity need no special case."""
 
-import dataclasses
 import math
 from typing import cast
 
@@ -9,6 +8,7 @@ from xpcv._typing import Array, ArrayLike, Rng
 from xpcv.backend.arrays import as_array, device, like, namespace
 from xpcv.backend.checks import FitError, as_points, integer, number
 from xpcv.backend.entry import public
+from xpcv.backend.records import record
 from xpcv.fit._estimator import finite
 from xpcv.fit._normalization import normalize
 from xpcv.fit._problem import on_host_if_few
@@ -16,7 +16,7 @@ from xpcv.geometry._homogeneous import with_ones
 from xpcv.geometry._matrices import as_parameter, cross, fix_sign, to_device_of
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class VanishingPoints:
     """The points at which segments meet.
 

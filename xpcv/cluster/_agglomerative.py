@@ -1,6 +1,5 @@
 """Agglomerative clustering. The merges are sequential, and run on the host."""
 
-import dataclasses
 from typing import Literal, TypeAlias, get_args
 
 from xpcv._typing import Array, ArrayLike
@@ -8,6 +7,7 @@ from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import choice, integer, number, within_limit
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import host_step, on_host
+from xpcv.backend.records import record
 from xpcv.cluster._kmeans import as_cloud
 from xpcv.regions._label import join_sets
 
@@ -15,7 +15,7 @@ Linkage: TypeAlias = Literal["single", "complete", "average", "ward"]
 LINKAGES = get_args(Linkage)
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class Hierarchy:
     """The result of agglomerative clustering.
 

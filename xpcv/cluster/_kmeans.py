@@ -1,6 +1,5 @@
 """k-means."""
 
-import dataclasses
 import math
 
 from xpcv._typing import Array, ArrayLike, Progress, Rng
@@ -21,10 +20,11 @@ from xpcv.backend.primitives import (
     top_per_group,
 )
 from xpcv.backend.progress import track
+from xpcv.backend.records import record
 from xpcv.cluster._nearest import nearest
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class Clusters:
     """The result of a clustering.
 

@@ -11,7 +11,7 @@ from xpcv.backend.checks import integer, number
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import chunks, generator, true_positions
-from xpcv.backend.records import Rows
+from xpcv.backend.records import Rows, record
 from xpcv.detect._box_regression import tighten
 from xpcv.detect._examples import read_examples, split_by_shape
 from xpcv.detect._latent_svm import Trainer, blank_component, cell_sizes
@@ -26,7 +26,7 @@ _MIN_CELL = 2.0  # in pixels of the image
 MIN_SIDE = 4
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class Detections(Rows):
     """Detected objects, best first.
 

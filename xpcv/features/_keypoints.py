@@ -1,13 +1,11 @@
 """The result of every point detector."""
 
-import dataclasses
-
 from xpcv._typing import Array, DType
 from xpcv.backend.arrays import to_numpy
-from xpcv.backend.records import Rows
+from xpcv.backend.records import Rows, record
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class Keypoints(Rows):
     """Points, strongest first. They are accepted wherever (N, 2) points are.
 

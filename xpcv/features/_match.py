@@ -1,6 +1,5 @@
 """Matching descriptors by their nearest neighbours."""
 
-import dataclasses
 import itertools
 
 from xpcv._typing import Array, ArrayLike
@@ -9,12 +8,12 @@ from xpcv.backend.checks import number
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, scatter, true_positions
-from xpcv.backend.records import Rows
+from xpcv.backend.records import Rows, record
 from xpcv.cluster._nearest import nearest
 from xpcv.features._keypoints import Keypoints
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class Matches(Rows):
     """Matches, in the order of the first set.
 

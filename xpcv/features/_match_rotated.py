@@ -1,6 +1,5 @@
 """Rotation-free correlation: the template is rotated to each window's dominant orientation."""
 
-import dataclasses
 import math
 
 from xpcv._typing import Array, ArrayLike, ChannelAxis, PerImage
@@ -11,7 +10,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import split_rows
 from xpcv.backend.primitives import chunks, gather, scatter, true_positions
-from xpcv.backend.records import Rows
+from xpcv.backend.records import Rows, record
 from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import gray_planes
 from xpcv.features._match_template import prepare_template, standardize
@@ -25,7 +24,7 @@ _SIDES = (7, 256)  # the work grows with the template's area
 _GOOD_SCORE = 0.7
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class Placements(Rows):
     """Matches of a template, best first.
 

@@ -1,6 +1,5 @@
 """The structure tensor: the local means of the products of the derivatives."""
 
-import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Concatenate, ParamSpec
@@ -11,6 +10,7 @@ from xpcv.backend.arrays import as_array, namespace
 from xpcv.backend.checks import number
 from xpcv.backend.entry import public
 from xpcv.backend.images import Layout, as_stack
+from xpcv.backend.records import record
 from xpcv.color._contrast import Gains, measure_contrast
 from xpcv.color._gray import gray_planes, luminance
 from xpcv.filters._separable import filter_stack, sobel_pair
@@ -37,7 +37,7 @@ def _on_own_device(
     return enter
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class StructureTensor:
     """The local means of the products of the derivatives.
 

@@ -1,6 +1,5 @@
 """First derivatives: finite differences, Sobel's filter and the derivative of a Gaussian."""
 
-import dataclasses
 import functools
 from typing import Literal
 
@@ -16,11 +15,12 @@ from xpcv.backend.checks import choice
 from xpcv.backend.dtypes import cast, measurement_dtype, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.backend.records import record
 from xpcv.filters._separable import filter_stack
 from xpcv.filters._taps import BINOMIAL, CENTRAL, Taps, chain, checked_sigma, gaussian_taps
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class Gradient:
     """The gradient of an image. `magnitude` and `direction` are computed when first read.
 

@@ -1,6 +1,5 @@
 """What the minimisers share. Only the objective runs on the device; their few numbers stay on the host."""
 
-import dataclasses
 import math
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
@@ -9,6 +8,7 @@ from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import as_array, host_namespace, like, to_numpy
 from xpcv.backend.checks import FitError
 from xpcv.backend.primitives import chunks
+from xpcv.backend.records import record
 from xpcv.geometry._matrices import as_parameter
 
 xp = host_namespace
@@ -18,7 +18,7 @@ WORST = 1e300
 _BATCH = 4096
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class Minimum:
     """The result of minimising an objective.
 

@@ -1,6 +1,5 @@
 """What every fit returns."""
 
-import dataclasses
 import math
 from typing import Any, Self, TypeAlias
 
@@ -8,12 +7,13 @@ from xpcv._typing import Array
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import FitError
 from xpcv.backend.entry import public
+from xpcv.backend.records import record
 
 # The class that was asked for, or whatever a user's model builds.
 FittedModel: TypeAlias = Any
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class Fit:
     """A model and its support. A failed fit is false, has a `reason`, and raises `FitError` for `model`.
 

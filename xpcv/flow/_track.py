@@ -1,6 +1,5 @@
 """Following points from one frame to the next."""
 
-import dataclasses
 import itertools
 from collections.abc import Sequence
 from typing import Protocol, TypeAlias
@@ -18,7 +17,7 @@ from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.images import Layout
 from xpcv.backend.primitives import chunks, gather
-from xpcv.backend.records import Rows
+from xpcv.backend.records import Rows, record
 from xpcv.flow._coarse_to_fine import joint_span, read_pair
 from xpcv.transform._resize import halve
 
@@ -34,7 +33,7 @@ class _HasPositions(Protocol):
 Points: TypeAlias = ArrayLike | _HasPositions | Sequence[ArrayLike | _HasPositions]
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class Tracks(Rows):
     """Where points went.
 

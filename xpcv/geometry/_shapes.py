@@ -1,16 +1,16 @@
 """Lines, planes, circles and the epipolar geometry of two views."""
 
-import dataclasses
 from typing import ClassVar
 
 from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import is_host, like, namespace
 from xpcv.backend.entry import checks_fields, public
+from xpcv.backend.records import record
 from xpcv.geometry._homogeneous import as_coordinates, with_ones
 from xpcv.geometry._matrices import as_parameter, fix_sign, set_fields
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class _Flat:
     normal: Array
     offset: Array
@@ -106,7 +106,7 @@ class Plane(_Flat):
     dimensions = 3
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class Circle:
     """The points of the plane at `radius` from `center`.
 
@@ -155,7 +155,7 @@ def sampson_distance(matrix: Array, first: Array, second: Array) -> Array:
     return xp.sum(with_ones(second) * in_second, axis=-1) / gradient
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class Fundamental:
     """The matrix F with x₂ᵀ F x₁ = 0 for every match between two views of a rigid scene.
 

@@ -1,12 +1,12 @@
 """The hierarchy of transforms, from translations to homographies (Hartley and Zisserman 2004, ch. 2)."""
 
-import dataclasses
 from typing import ClassVar, Self
 
 from xpcv._typing import Array, ArrayLike, DType
 from xpcv.backend.arrays import as_array, is_host, like, namespace, to_numpy
 from xpcv.backend.entry import checks_fields, public
 from xpcv.backend.primitives import cache_chunks
+from xpcv.backend.records import record
 from xpcv.geometry._homogeneous import as_coordinates
 from xpcv.geometry._matrices import (
     affine_matrix,
@@ -28,7 +28,7 @@ from xpcv.geometry._matrices import (
 _TOLERANCE = 1e-3
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class Transform:
     """The base of all transforms.
 

@@ -1,6 +1,5 @@
 """Accumulators. Bins are found in fixed point, so every back end counts the same votes."""
 
-import dataclasses
 import functools
 import math
 from typing import Literal, NamedTuple
@@ -12,6 +11,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_binary
 from xpcv.backend.primitives import chunks, sum_by_index, true_positions
+from xpcv.backend.records import record
 from xpcv.hough._directions import ANY, agrees
 
 
@@ -26,7 +26,7 @@ class Binning(NamedTuple):
     bins: int
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class Accumulator:
     """The votes for every line, and what each row and column stands for.
 

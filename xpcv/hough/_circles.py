@@ -1,6 +1,5 @@
 """Circles (Kimme, Ballard and Sklansky, 1975): vote along normals, find peaks, fit, suppress duplicates."""
 
-import dataclasses
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from xpcv.backend.constants import cached_on_device, table
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import chunks, gather, host_step
-from xpcv.backend.records import Rows
+from xpcv.backend.records import Rows, record
 from xpcv.color._gray import gray_planes
 from xpcv.filters._taps import checked_sigma
 from xpcv.geometry._matrices import identity, invert
@@ -44,7 +43,7 @@ _REDUCED_RADIUS = 16.0
 _REDUCED_WEIGHT = 0.9  # where both images show a circle about as well, the full size is more exact
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class Circles(Rows):
     """Circles, most votes first.
 

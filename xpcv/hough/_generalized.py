@@ -1,6 +1,5 @@
 """The generalized Hough transform (Ballard, 1981)."""
 
-import dataclasses
 import itertools
 import math
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from xpcv.backend.dispatch import notify, op
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import chunks, gather, true_positions
 from xpcv.backend.progress import track
-from xpcv.backend.records import Rows
+from xpcv.backend.records import Rows, record
 from xpcv.cluster._nearest import nearest
 from xpcv.color._gray import gray_planes
 from xpcv.filters._taps import checked_sigma
@@ -39,7 +38,7 @@ _PARTIAL = 0.8  # of the coverage of another placement
 _X, _Y, _COVERAGE, _CLOSENESS, _ANGLE, _SCALE, _CENTROID = range(7)  # the columns of a candidate
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class Placements(Rows):
     """Where a template was found, most votes first.
 

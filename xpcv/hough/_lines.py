@@ -1,6 +1,5 @@
 """Straight lines: vote, find peaks, refine, suppress duplicates, select."""
 
-import dataclasses
 import math
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import split_rows
 from xpcv.backend.primitives import chunks, gather
-from xpcv.backend.records import Rows
+from xpcv.backend.records import Rows, record
 from xpcv.features._peaks import list_peaks, rank_peaks
 from xpcv.filters._separable import filter_planes
 from xpcv.filters._taps import IDENTITY
@@ -28,7 +27,7 @@ _DUPLICATE_COSINE = 0.95  # lines that meet at a wider angle cross, and both sta
 _CANDIDATES, _CANDIDATES_WITH_THRESHOLD = 256, 4096
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class Lines(Rows):
     """Lines x cos θ + y sin θ = ρ, most votes first.
 

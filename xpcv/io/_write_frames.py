@@ -116,6 +116,8 @@ def _write_video(
         with contextlib.ExitStack() as stack:
             container = stack.enter_context(av.open(str(stack.enter_context(atomic_path(path))), "w"))
             stream = container.add_stream(codec, rate, options)
+            if aspect and codec != _H264[0]:  # VP9 has only square pixels, so encoding stretches the frames
+                width, aspect = round(width * aspect), None
             stream.width, stream.height = width, height
             stream.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"  # which needs even sides
             stream.codec_context.colorspace = 6  # BT.601, as converted; players would guess BT.709 for HD

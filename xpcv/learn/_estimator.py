@@ -19,6 +19,7 @@ class Estimator:
     """A subclass's fields are its parameters. `STATE` names the arrays that `fit` sets, with their axes.
 
     Axes with the same letter have the same length, and a digit is a length. `load` checks this.
+    D is the length of a sample.
     """
 
     STATE: ClassVar[dict[str, str]] = {}
@@ -57,6 +58,14 @@ class Estimator:
                 raise ValueError(f"{type(self).__name__} has no parameter {name!r}")
             setattr(self, name, value)
         return self
+
+    @property
+    def n_features_in_(self) -> int:
+        """The length of one sample, as scikit-learn asks for it. Only a trained model of vectors has it."""
+        for name, axes in self.STATE.items():
+            if "D" in axes:
+                return getattr(self, name).shape[axes.index("D")]
+        raise AttributeError(f"{type(self).__name__} takes images, and has no n_features_in_")
 
     def __sklearn_is_fitted__(self) -> bool:
         return all(getattr(self, name, None) is not None for name in self.STATE)

@@ -1,6 +1,5 @@
 """The Berkeley boundary benchmark."""
 
-import dataclasses
 from collections.abc import Sequence
 
 from xpcv._typing import Array, ArrayLike, Progress
@@ -12,11 +11,12 @@ from xpcv.backend.entry import public
 from xpcv.backend.images import as_binary
 from xpcv.backend.primitives import on_host
 from xpcv.backend.progress import track
+from xpcv.backend.records import record
 
 TOLERANCE = 0.0075
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class BoundaryScores:
     """The scores of a boundary detector.
 

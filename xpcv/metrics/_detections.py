@@ -1,6 +1,5 @@
 """Overlap of boxes, and the precision and recall of detections."""
 
-import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
@@ -11,9 +10,10 @@ from xpcv.backend.checks import number
 from xpcv.backend.datasets import as_list
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import cache_chunks, chunks, gather, scatter, true_positions
+from xpcv.backend.records import record
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class DetectionScores:
     """The scores of an object detector.
 

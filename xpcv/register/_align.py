@@ -13,6 +13,7 @@ from xpcv.backend.arrays import dtype_name, is_host, namespace
 from xpcv.backend.datasets import one_image
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import chunks, gather, true_positions
+from xpcv.backend.records import record
 from xpcv.features import Keypoints
 from xpcv.geometry import Homography, Transform
 from xpcv.register._patch_matching import match_patches
@@ -26,7 +27,7 @@ _MIN_PATCHES = 16
 _MIN_AGREEMENT = 2 / 3
 
 
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+@record
 class Alignment(fit.Fit):
     """A `Fit` between two images.
 

@@ -1,6 +1,5 @@
 """Stitching photos into a panorama."""
 
-import dataclasses
 import math
 from collections.abc import Sequence
 
@@ -11,6 +10,7 @@ from xpcv.backend.datasets import as_images, one_image
 from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.progress import track
+from xpcv.backend.records import record
 from xpcv.color._gray import has_alpha
 from xpcv.geometry import Homography, Transform, Translation, to_homogeneous
 from xpcv.geometry._matrices import to_device_of
@@ -25,7 +25,7 @@ _PREVIEW_PIXELS = 2**16
 _TOO_WIDE = "the photos span too wide a view for one flat image; stitch fewer, within about 120°"
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@record
 class Panorama:
     """Photos joined into one image.
 
