@@ -62,14 +62,16 @@ def test_parts_follow_what_moves_and_mirror_with_the_image():
 
 def test_a_windows_score_is_the_product_of_its_vector():
     component, _, finest = trained("parts")._components()[0]
-    scan = Scan(component, build_pyramid(as_scenes(photo(), -1)[0][0], finest, component.window, True))
+    scan = Scan(
+        component, build_pyramid(as_scenes(photo(), -1, "auto")[0][0], finest, component.window, True)
+    )
     windows = scan.windows()[::7]
     np.testing.assert_allclose(scan.vectors(windows) @ component.weights, scan.scores[windows], atol=1e-4)
 
 
 def test_mirrored_features_are_those_of_the_flipped_image(xp):
     def features(image):
-        picture = as_scenes(image, -1)[0][0]
+        picture = as_scenes(image, -1, "auto")[0][0]
         return picture.features(picture.stack, 8)
 
     image = photo()[:32, 30:78]

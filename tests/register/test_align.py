@@ -81,6 +81,6 @@ def test_a_strip_of_ground_is_no_stamp():
 
 def test_photos_of_one_size_are_described_as_each_is_alone(xp):
     photos = [photo()[:48, :56], photo()[40:88, 50:106], photo()[:40, :40]]
-    together = xp.run(lambda images: [view.keypoints.xy for view in describe(images, None)], photos)
+    together = xp.run(lambda images: [view.keypoints.xy for view in describe(images, None, "auto")], photos)
     for found, image in zip(together, photos, strict=True):
         np.testing.assert_allclose(found, xp.run(xpcv.features.sift, image).xy, atol=1e-3)

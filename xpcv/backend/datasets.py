@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, Tree
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, Tree
 from xpcv.backend.arrays import as_array, is_array, namespace
 from xpcv.backend.images import as_stack
 
@@ -30,9 +30,9 @@ def as_images(images: Tree, name: str = "images") -> Sequence[ArrayLike]:
     return images
 
 
-def one_image(image: ArrayLike, channel_axis: ChannelAxis, name: str) -> Array:
+def one_image(image: ArrayLike, channel_axis: ChannelAxis, has_alpha: HasAlpha, name: str) -> Array:
     """A caller's single image as (H, W, C)."""
-    stack, layout = as_stack(image, channel_axis, name)
+    stack, layout = as_stack(image, channel_axis, has_alpha, name)
     if layout.batch:
         raise ValueError(f"{name} must be one image, got a batch of shape {layout.batch}")
     return stack[0, ...]

@@ -18,6 +18,8 @@ _SHARED = {
     The values of black and white. By default the range of an integer dtype, or 0 and 1 for floats.""",
     "channel_axis": """int, None or "auto"
     The axis that holds the channels, or None if there is none. "auto" takes a last axis of at most 4.""",
+    "has_alpha": """bool or "auto"
+    Whether the last of two or four channels is alpha. "auto" judges each image by its values.""",
     "rng": """int or numpy.random.Generator
     The seed or source of random numbers. The draws are the same on every back end.""",
     "progress": """bool or callable

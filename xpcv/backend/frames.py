@@ -3,12 +3,14 @@
 import os
 from collections.abc import Iterable, Iterator
 
-from xpcv._typing import Array, ArrayLike
+from xpcv._typing import Array, ArrayLike, HasAlpha
 from xpcv.backend.arrays import as_array, is_array, namespace, on_device
 from xpcv.backend.images import Layout, as_stack
 
 
-def as_frames(frames: ArrayLike | Iterable[ArrayLike]) -> Iterator[tuple[Array, Layout]]:
+def as_frames(
+    frames: ArrayLike | Iterable[ArrayLike], has_alpha: HasAlpha = "auto"
+) -> Iterator[tuple[Array, Layout]]:
     """A caller's clip as (1, H, W, C) stacks, lazily. Every frame must be like the first."""
     if is_array(frames):
         clip = as_array(frames, "frames")
@@ -17,10 +19,10 @@ def as_frames(frames: ArrayLike | Iterable[ArrayLike]) -> Iterator[tuple[Array, 
         frames = (clip[index, ...] for index in range(clip.shape[0]))
     elif isinstance(frames, str | bytes | os.PathLike) or not isinstance(frames, Iterable):
         raise TypeError(f"frames must be images, such as io.read_frames gives; got {type(frames).__name__}")
-    return _checked(frames)
+    return _checked(frames, has_alpha)
 
 
-def _checked(frames: Iterable[object]) -> Iterator[tuple[Array, Layout]]:
+def _checked(frames: Iterable[object], has_alpha: HasAlpha) -> Iterator[tuple[Array, Layout]]:
     first = None
     for index, given in enumerate(frames):
         frame = as_array(given, f"frame {index}")
@@ -35,5 +37,7 @@ def _checked(frames: Iterable[object]) -> Iterator[tuple[Array, Layout]]:
             )
         # A copy, since cameras and decoders may refill one buffer while earlier frames are still held.
         with on_device(frame):
-            copied = as_stack(xp.asarray(frame, copy=True), -1 if frame.ndim == 3 else None, f"frame {index}")
+            copied = as_stack(
+                xp.asarray(frame, copy=True), -1 if frame.ndim == 3 else None, has_alpha, f"frame {index}"
+            )
         yield copied

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, DType, PerImage, T, Tree
+from xpcv._typing import Array, ArrayLike, ChannelAxis, DType, HasAlpha, PerImage, T, Tree
+from xpcv.backend.alpha import KnownAlpha
 from xpcv.backend.arrays import as_array, dtype_name, is_array, like, map_arrays, namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.dtypes import cast, resolve_dtype
@@ -16,6 +17,7 @@ class Layout(NamedTuple):
     batch: tuple[int, ...]
     channel_axis: int | None
     dtype: DType
+    has_alpha: HasAlpha = "auto"
 
     def picture_dtype(self, dtype: DType | None, reference: Array) -> DType:
         """The dtype of a picture made from this image, given the caller's `dtype=`."""
@@ -69,7 +71,7 @@ def find_channel_axis(shape: tuple[int, ...], channel_axis: ChannelAxis, name: s
 
 
 def as_stack(
-    image: ArrayLike, channel_axis: ChannelAxis = "auto", name: str = "image"
+    image: ArrayLike, channel_axis: ChannelAxis = "auto", has_alpha: HasAlpha = "auto", name: str = "image"
 ) -> tuple[Array, Layout]:
     """A caller's image as (B, H, W, C), and the layout that undoes it. float16 becomes float32."""
     image = as_array(image, name)
@@ -82,7 +84,9 @@ def as_stack(
     shape = (*image.shape, 1) if axis is None else image.shape
     if shape[-3] * shape[-2] >= 2**31:
         raise ValueError(f"{name} must have fewer than 2**31 pixels, got {shape[-3:-1]}; tile it with Dask")
-    layout = Layout(shape[:-3], axis, image.dtype)
+    if has_alpha not in ("auto", True, False) and not isinstance(has_alpha, KnownAlpha):
+        raise ValueError(f"has_alpha must be True, False or 'auto', got {has_alpha!r}")
+    layout = Layout(shape[:-3], axis, image.dtype, has_alpha)
     if dtype_name(image.dtype) == "float16":
         image = xp.astype(image, xp.float32)
     return xp.reshape(image, (-1, *shape[-3:])), layout
@@ -93,7 +97,7 @@ def as_planes(image: ArrayLike, name: str) -> tuple[Array, Layout]:
     image = as_array(image, name)
     if image.ndim > 2 and 1 < image.shape[-1] <= 4 < image.shape[-2]:
         raise ValueError(f"{name} must have one value per pixel, but shape {image.shape} has channels")
-    stack, layout = as_stack(image, -1 if image.ndim > 2 and image.shape[-1] == 1 else None, name)
+    stack, layout = as_stack(image, -1 if image.ndim > 2 and image.shape[-1] == 1 else None, False, name)
     return stack[..., 0], layout._replace(channel_axis=None)
 
 

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, PerImage
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, PerImage
 from xpcv.backend.arrays import as_array, device, host_namespace, like, namespace, to_numpy
 from xpcv.backend.checks import integer, number
 from xpcv.backend.dtypes import clamp
@@ -173,6 +173,7 @@ def find_chessboard(
     *,
     mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> PerImage[Array]:
     """Find the inner corners of a chessboard.
 
@@ -196,6 +197,6 @@ def find_chessboard(
     >>> find_chessboard(board, (3, 2))[:4].round(2).tolist()
     [[19.5, 19.5], [29.5, 19.5], [39.5, 19.5], [19.5, 29.5]]
     """
-    planes, layout, _ = gray_planes(image, channel_axis, mask, centered=True)
+    planes, layout, _ = gray_planes(image, channel_axis, has_alpha, mask, centered=True)
     across, down = _as_size(corners)
     return layout.ragged([_find_board(planes[i : i + 1, ...], across, down) for i in range(planes.shape[0])])

@@ -6,7 +6,7 @@ Between the ops, a disparity is a uint16 count of sixteenths of a pixel.
 import functools
 import operator
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
 from xpcv.backend.arrays import device, is_host, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import integer
@@ -257,7 +257,12 @@ def rate_matches(
 
 @public
 def disparity(
-    left: ArrayLike, right: ArrayLike, *, max_disparity: int | None = None, channel_axis: ChannelAxis = "auto"
+    left: ArrayLike,
+    right: ArrayLike,
+    *,
+    max_disparity: int | None = None,
+    channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Disparity:
     """Match every pixel of a rectified stereo pair, to a sixteenth of a pixel, by semi-global matching.
 
@@ -281,8 +286,8 @@ def disparity(
     >>> float(numpy.median(disparity(scene[:, :50], scene[:, 4:54]).values))
     4.0
     """
-    first, layout, _ = gray_planes(left, channel_axis, name="left", centered=True)
-    second, other, _ = gray_planes(right, channel_axis, name="right", centered=True)
+    first, layout, _ = gray_planes(left, channel_axis, has_alpha, name="left", centered=True)
+    second, other, _ = gray_planes(right, channel_axis, has_alpha, name="right", centered=True)
     namespace(first, second)  # refuses mixed devices
     width = first.shape[2]
     sizes = (*layout.batch, *first.shape[1:]), (*other.batch, *second.shape[1:])

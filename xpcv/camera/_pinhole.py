@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Self, cast
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, PathLike, Shape
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, PathLike, Shape
 from xpcv.backend.arrays import as_array, host_namespace, like, namespace, to_numpy
 from xpcv.backend.checks import image_shape
 from xpcv.backend.dtypes import measurement_dtype
@@ -214,6 +214,7 @@ class Camera:
         order: int = 1,
         fill: ArrayLike = 0,
         channel_axis: ChannelAxis = "auto",
+        has_alpha: HasAlpha = "auto",
     ) -> Array:
         """The image as a lens without distortion, and with the same `K`, would have taken it.
 
@@ -235,7 +236,7 @@ class Camera:
         undistorted : array
             With the image's dtype and channels.
         """
-        stack = as_stack(image, channel_axis)[0]
+        stack = as_stack(image, channel_axis, has_alpha)[0]
         inner = like(self.K, stack)
         forward = (
             inner if transform is None else like(Homography(cast(Array, transform)).matrix, stack) @ inner
@@ -244,7 +245,7 @@ class Camera:
         xy = lens.distorted_grid(
             invert(forward), like(self.distortion, stack), inner, size, measurement_dtype(stack)
         )
-        return remap(image, xy, order=order, fill=fill, channel_axis=channel_axis)
+        return remap(image, xy, order=order, fill=fill, channel_axis=channel_axis, has_alpha=has_alpha)
 
     def save(self, path: PathLike) -> None:
         """Write an .npz with the arrays K, R, t and distortion, which OpenCV takes as they are.

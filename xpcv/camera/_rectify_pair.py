@@ -2,7 +2,7 @@
 
 from typing import TypedDict, Unpack
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, Shape
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, Shape
 from xpcv.backend.arrays import namespace
 from xpcv.backend.checks import FitError, image_shape
 from xpcv.backend.entry import public
@@ -19,6 +19,7 @@ class _Resampling(TypedDict, total=False):
     order: int
     fill: ArrayLike
     channel_axis: ChannelAxis
+    has_alpha: HasAlpha
 
 
 @record
@@ -54,7 +55,7 @@ class RectifiedPair:
         left, right : array, shape (..., H, W) or (..., H, W, C)
             The photos of the original cameras.
         options
-            `shape`, `order`, `fill` and `channel_axis`, as for `Camera.undistort`.
+            `shape`, `order`, `fill`, `channel_axis` and `has_alpha`, as for `Camera.undistort`.
 
         Returns
         -------

@@ -65,15 +65,14 @@ def train(
     return {"output": output, "images": len(images)}
 
 
-def learned_detector(model: Path | None) -> Callable[[Array], Array]:
+def learned_detector(model: Path | None) -> Callable[..., Array]:
     """The bundled forest, or a saved forest or patch classifier."""
     if model is None:
-        return lambda image: xpcv.edges.boundaries(image)
+        return xpcv.edges.boundaries
     kind = (
         xpcv.edges.PatchClassifier if saved_kind(model) == "PatchClassifier" else xpcv.edges.StructuredForest
     )
-    detector = kind.load(model)
-    return lambda image: detector.predict(image)
+    return kind.load(model).predict
 
 
 def _stored_strength(image: Array) -> Array:

@@ -11,7 +11,7 @@ from xpcv.backend.progress import track
 from xpcv.backend.storage import saved_kind
 from xpcv.cli.edge_models import save_curve
 from xpcv.cli.jobs import list_files, protect_inputs
-from xpcv.cli.pictures import read_image
+from xpcv.cli.pictures import alpha_of, read_image
 from xpcv.cli.reports import Report, complain
 
 if TYPE_CHECKING:
@@ -83,6 +83,7 @@ def train(
         ignore=[labels.ignore for labels in files.values()],
         negatives=[images[path] for path in backgrounds if path not in files],
         progress=True,
+        has_alpha=alpha_of(*images.items()),
     ).save(output)
     objects = sum(len(labels.boxes) for labels in files.values())
     return {"output": output, "images": len(files), "objects": objects, "negatives": len(backgrounds)}
@@ -104,7 +105,9 @@ def evaluate(
     files, detector = labelled_files(inputs, table, label), load(model)
     protect_inputs([table, model, *files], [output])
     found = [
-        detector.predict(read_image(path, backend), threshold=_LOWEST_SCORE)
+        detector.predict(
+            image := read_image(path, backend), threshold=_LOWEST_SCORE, has_alpha=alpha_of((path, image))
+        )
         for path in track(list(files), "Detecting", sys.stderr.isatty())
     ]
     truths, ignore = zip(*files.values(), strict=True)

@@ -1,18 +1,23 @@
 """Reading, showing and writing images of any depth, with or without alpha."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 import xpcv
-from xpcv._typing import Array, BackendName, DType
+from xpcv._typing import Array, BackendName, HasAlpha
+from xpcv.backend.alpha import find_alpha
 from xpcv.backend.arrays import dtype_name, namespace
-from xpcv.backend.dtypes import cast, integer_limits, is_float, working_dtype
+from xpcv.backend.dtypes import cast, working_dtype
 
 EXACT_SUFFIXES = (".tif", ".tiff", ".npy", ".zarr")
 
 
-def has_alpha(image: Array) -> bool:
-    return image.shape[2:] in ((2,), (4,))
+def alpha_of(*files: tuple[Path, Array]) -> HasAlpha:
+    """What the files of these images declare of a second or fourth channel, if they agree."""
+    from xpcv.io._read import declared_alpha
+
+    declared = {declared_alpha(path) for path, image in files if image.shape[2:] in ((2,), (4,))}
+    return declared.pop() if len(declared) == 1 else "auto"
 
 
 def read_image(path: Path, backend: BackendName, chunks: int | None = None) -> Array:
@@ -25,15 +30,16 @@ def read_image(path: Path, backend: BackendName, chunks: int | None = None) -> A
     return image
 
 
-def display_range(image: Array) -> tuple[float, float] | None:
+def display_range(image: Array, has_alpha: HasAlpha = "auto") -> tuple[float, float] | None:
     """The black and white that make a 12-bit or float file visible, despite a hot pixel or a pedestal."""
     from xpcv.color._contrast import measure_contrast
     from xpcv.color._ranges import finite_extremes
 
     if dtype_name(image.dtype) in ("uint8", "bool"):
         return None
-    xp, colors = namespace(image), image[..., :-1] if has_alpha(image) else image
-    if has_alpha(image) and xp.any(shown := cast(image[..., -1:], xp.float32) > 0):
+    xp, alpha = namespace(image), image.ndim == 3 and find_alpha(image[None, ...], has_alpha)
+    colors = image[..., :-1] if alpha else image
+    if alpha and xp.any(shown := cast(image[..., -1:], xp.float32) > 0):
         colors = xp.where(shown, cast(colors, working_dtype(colors)), xp.nan)
     planes = xp.moveaxis(xp.reshape(colors, (*image.shape[:2], -1)), -1, 0)
     contrast = measure_contrast(xp.astype(planes, xp.float32))
@@ -46,14 +52,17 @@ def display_range(image: Array) -> tuple[float, float] | None:
     return (black, white) if white > black else (0.0, max(abs(white), 1.0))
 
 
-def displayable(image: Array) -> Array:
-    """The image in 8 bits, to draw on."""
-    from xpcv.color._ranges import picture_to_depth
+def displayable(image: Array, has_alpha: HasAlpha) -> Array:
+    """The image in 8 bits and without alpha, to draw on."""
+    from xpcv.color._ranges import to_opaque_bytes
 
-    return picture_to_depth(image, namespace(image).uint8, display_range(image))
+    stack = image if image.ndim == 3 else image[..., None]
+    return to_opaque_bytes(stack, display_range(image, has_alpha), has_alpha)
 
 
-def output_range(images: Iterable[Array], target: Path) -> tuple[float, float] | None:
+def output_range(
+    images: Iterable[Array], target: Path, has_alpha: HasAlpha = "auto"
+) -> tuple[float, float] | None:
     """A `value_range` for images that the format of `target` would refuse, or show nearly black."""
     suffix, ranges, top = target.suffix.lower(), [], 1.0
     for image in images:
@@ -61,35 +70,12 @@ def output_range(images: Iterable[Array], target: Path) -> tuple[float, float] |
         if suffix in EXACT_SUFFIXES or dtype in ("uint8", "bool") or (dtype, suffix) == ("uint16", ".png"):
             return None
         top = 65535.0 if dtype == "uint16" else 1.0 if dtype.startswith("float") else 0.0
-        ranges.append(display_range(image) or (0.0, 1.0))
+        ranges.append(display_range(image, has_alpha) or (0.0, 1.0))
     black, white = min(each[0] for each in ranges), max(each[1] for each in ranges)
     # Floats may overshoot a little, as cubic warps make them.
     return None if black >= -top / 4 and top / 4 < white <= 1.25 * top else (black, white)
 
 
-def write_image(target: Path, image: Array) -> None:
+def write_image(target: Path, image: Array, has_alpha: HasAlpha) -> None:
     """Write an image in its own values where the format holds them, and visibly where it does not."""
-    xpcv.io.write(target, image, value_range=output_range([image], target))
-
-
-def _opacity(values: Array, dtype: DType) -> Array:
-    return values[..., -1:] / (1 if is_float(dtype) else integer_limits(dtype)[1])
-
-
-def premultiplied(image: Array) -> Array:
-    """Floats whose colours are weighted by their alpha, so that resampling brings out no hidden colour."""
-    xp, values = namespace(image), cast(image, working_dtype(image))
-    opacity = _opacity(values, image.dtype)
-    return xp.concat([xp.where(opacity > 0, values[..., :-1] * opacity, 0.0), values[..., -1:]], axis=-1)
-
-
-def unmultiplied(values: Array, dtype: DType) -> Array:
-    """The inverse of `premultiplied`, for an image of `dtype`."""
-    xp, opacity = namespace(values), _opacity(values, dtype)
-    colors = xp.where(opacity > 0, values[..., :-1] / xp.where(opacity > 0, opacity, 1.0), 0.0)
-    return cast(xp.concat([colors, values[..., -1:]], axis=-1), dtype)
-
-
-def resampled(resample: Callable[[Array], Array], image: Array) -> Array:
-    """`resample(image)`, in which each pixel's colour counts as much as it shows."""
-    return unmultiplied(resample(premultiplied(image)), image.dtype) if has_alpha(image) else resample(image)
+    xpcv.io.write(target, image, value_range=output_range([image], target, has_alpha), has_alpha=has_alpha)

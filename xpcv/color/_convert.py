@@ -9,6 +9,7 @@ from xpcv._typing import (
     Array,
     ArrayLike,
     ChannelAxis,
+    HasAlpha,
     ValueRange,
 )
 from xpcv.backend.arrays import device, namespace
@@ -182,6 +183,7 @@ def convert(
     *,
     value_range: ValueRange = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Convert an image from one colour space to another.
 
@@ -211,7 +213,7 @@ def convert(
     """
     for name, space in (("source", source), ("target", target)):
         choice(space, name, ("rgb", "hsv", "xyz", "lab", "luv"))
-    stack, layout = as_stack(image, channel_axis)
+    stack, layout = as_stack(image, channel_axis, has_alpha)
     xp = namespace(stack)
     if stack.shape[3] > 4 or (stack.shape[3] < 3 and source != "rgb"):
         raise ValueError(

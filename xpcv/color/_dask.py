@@ -41,7 +41,9 @@ def _samples(tile: Tile, shape: tuple[int, ...]) -> Array:
         slice(-start % grid.step, None, grid.step)
         for start, grid in zip(tile.corner, sparse_grid(shape), strict=True)
     )
-    planes = luminance(as_stack(tile.arguments["image"], tile.arguments["channel_axis"])[0])[:, rows, columns]
+    planes = luminance(
+        as_stack(tile.arguments["image"], tile.arguments["channel_axis"], tile.arguments["has_alpha"])[0]
+    )[:, rows, columns]
     return namespace(planes).astype(planes, "float64").reshape(1, -1)
 
 
@@ -54,7 +56,11 @@ def _blocks(tile: Tile, offset: Array | None, centered: bool, shape: tuple[int, 
     with as_whole((offset, None)):
         arguments = tile.arguments
         planes = gray_planes(
-            arguments["image"], arguments["channel_axis"], arguments.get("mask"), centered=centered
+            arguments["image"],
+            arguments["channel_axis"],
+            arguments["has_alpha"],
+            arguments.get("mask"),
+            centered=centered,
         )[0]
     planes = planes[:, tile.core[0].start : tile.core[0].stop + 1, tile.core[1].start : tile.core[1].stop + 1]
     if planes.shape[2] < min(2, shape[1]):

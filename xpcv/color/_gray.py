@@ -1,6 +1,7 @@
 """From any image to the grey planes that detectors work on."""
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, DType
+from xpcv._typing import Array, ArrayLike, ChannelAxis, DType, HasAlpha
+from xpcv.backend.alpha import hide_transparent
 from xpcv.backend.arrays import dtype_name, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, is_float, working_dtype
@@ -42,13 +43,10 @@ def luminance(stack: Array) -> Array:
     return xp.mean(xp.astype(stack, working_dtype(stack)), axis=3)
 
 
-def has_alpha(stack: Array) -> bool:
-    return stack.shape[3] in (2, 4)
-
-
 def gray_planes(
     image: ArrayLike,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
     mask: ArrayLike | None = None,
     *,
     name: str = "image",
@@ -60,12 +58,9 @@ def gray_planes(
     `centered` shifts types wider than float32 by a typical value, so that a large offset costs no
     precision; it suits whatever depends on differences within one image only.
     """
-    stack, layout = as_stack(image, channel_axis, name)
+    stack, layout = as_stack(image, channel_axis, has_alpha, name)
     xp = namespace(stack)
     valid = None if mask is None else as_mask(mask, stack, layout)
-    if has_alpha(stack):
-        opaque = stack[..., -1] if stack.dtype == xp.bool else stack[..., -1] > 0
-        valid = opaque if valid is None else valid & opaque
     planes = luminance(stack)
     if centered and working_dtype(planes) == xp.float64:
         planes = xp.astype(planes, xp.float64, copy=False)
@@ -73,9 +68,7 @@ def gray_planes(
         planes = planes - (
             typical_value(planes[:, *sparse_grid(planes.shape[1:])]) if offset is None else offset
         )
-    planes = xp.astype(planes, xp.float32, copy=False)
-    if valid is not None:
-        planes = xp.where(valid, planes, xp.nan)
+    valid, planes = hide_transparent(stack, has_alpha, valid, xp.astype(planes, xp.float32, copy=False))
     return planes, layout._replace(channel_axis=None), valid
 
 
@@ -94,10 +87,16 @@ def typical_value(samples: Array) -> Array:
 
 
 @public
-def to_gray(image: ArrayLike, *, dtype: DType | None = None, channel_axis: ChannelAxis = "auto") -> Array:
+def to_gray(
+    image: ArrayLike,
+    *,
+    dtype: DType | None = None,
+    channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
+) -> Array:
     """Convert an image to grey, by its BT.601 luminance.
 
-    Alpha is dropped, and an image of five or more bands gives their mean.
+    A second or fourth channel is dropped, and an image of five or more bands gives their mean.
 
     Parameters
     ----------
@@ -115,7 +114,7 @@ def to_gray(image: ArrayLike, *, dtype: DType | None = None, channel_axis: Chann
     >>> to_gray(numpy.array([[[255, 0, 0], [0, 255, 0]]], "uint8")).tolist()
     [[76, 150]]
     """
-    stack, layout = as_stack(image, channel_axis)
+    stack, layout = as_stack(image, channel_axis, has_alpha)
     dtype = layout.picture_dtype(dtype, stack)
     if stack.shape[3] in (3, 4) and dtype_name(dtype) in ("uint8", "uint16"):
         gray = _mix_rgb(stack, dtype)

@@ -6,6 +6,7 @@ from xpcv._typing import (
     Array,
     ArrayLike,
     ChannelAxis,
+    HasAlpha,
     Shape,
     ValueRange,
 )
@@ -58,6 +59,7 @@ def histogram(
     value_range: ValueRange = None,
     per: Literal["image", "row", "column"] | Shape = "image",
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Count pixels in equal bins, channel by channel.
 
@@ -88,7 +90,7 @@ def histogram(
     >>> histogram(numpy.array([[0, 10, 200], [0, 0, 0]], "uint8"), bins=2, per="row").tolist()
     [[2, 1], [3, 0]]
     """
-    stack, layout = as_stack(image, channel_axis)
+    stack, layout = as_stack(image, channel_axis, has_alpha)
     xp = namespace(stack)
     count, height, width, channels = stack.shape
     bins = integer(bins, "bins", least=1)

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from xpcv._typing import Array, DType, ValueRange
+from xpcv._typing import Array, DType, HasAlpha, ValueRange
+from xpcv.backend.alpha import alpha_flags, may_be_alpha
 from xpcv.backend.arrays import dtype_name, is_host, namespace, to_numpy
 from xpcv.backend.checks import number
 from xpcv.backend.dtypes import cast, integer_limits, is_float, working_dtype
@@ -103,11 +104,16 @@ def picture_to_depth(image: Array, dtype: DType, value_range: ValueRange = None)
     return pixels
 
 
-def to_opaque_bytes(stack: Array, value_range: ValueRange = None) -> Array:
+def to_opaque_bytes(stack: Array, value_range: ValueRange = None, has_alpha: HasAlpha = "auto") -> Array:
     """Grey or RGB uint8, from channels-last pixels. Transparency shows white."""
     xp = namespace(stack)
-    pixels = picture_to_depth(stack, xp.uint8, value_range)
     if stack.shape[-1] not in (2, 4):
-        return pixels
+        return to_depth(stack, xp.uint8, value_range)
+    if not may_be_alpha(stack.shape[-1], stack.dtype, has_alpha):
+        return to_depth(stack[..., :-1], xp.uint8, value_range)
+    images = xp.reshape(stack, (-1, *stack.shape[-3:]))
+    pixels = picture_to_depth(stack, xp.uint8, value_range)
+    present = xp.reshape(alpha_flags(images, has_alpha), (*stack.shape[:-3], 1, 1, 1))
+    opacity = xp.where(present, xp.astype(pixels[..., -1:], xp.float32) / 255, 1.0)
     ink = 255 - xp.astype(pixels[..., :-1], xp.float32)
-    return cast(255 - ink * (xp.astype(pixels[..., -1:], xp.float32) / 255), xp.uint8)
+    return cast(255 - ink * opacity, xp.uint8)

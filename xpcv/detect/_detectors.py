@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import ClassVar, Self
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, PerImage, Progress, Rng
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, PerImage, Progress, Rng
 from xpcv.backend.arrays import host_namespace, like, map_arrays, namespace, to_numpy
 from xpcv.backend.checks import integer, number
 from xpcv.backend.dtypes import clamp
@@ -88,6 +88,7 @@ class _WindowDetector(Estimator):
         negatives: Sequence[ArrayLike] | None = None,
         progress: Progress = False,
         channel_axis: ChannelAxis = "auto",
+        has_alpha: HasAlpha = "auto",
     ) -> Self:
         """Learn an object from images and its boxes in them.
 
@@ -111,7 +112,7 @@ class _WindowDetector(Estimator):
         count = integer(self.components, "components", least=1)
         integer(getattr(self, "parts", 1), "parts", least=1, most=32)
         shapes, thresholds, anchors, weights, regressors = [], [], [], [], []
-        given = read_examples(images, boxes, ignore, negatives, channel_axis, MIN_SIDE)
+        given = read_examples(images, boxes, ignore, negatives, channel_axis, has_alpha, MIN_SIDE)
         for examples in split_by_shape(given, count):
             xp = namespace(examples[0].image)
             targets = host_namespace.concat([example.targets for example in examples])
@@ -188,6 +189,7 @@ class _WindowDetector(Estimator):
         threshold: float | None = None,
         min_size: float | None = None,
         channel_axis: ChannelAxis = "auto",
+        has_alpha: HasAlpha = "auto",
     ) -> PerImage[Detections]:
         """Find the objects in an image, with one box for each.
 
@@ -210,7 +212,7 @@ class _WindowDetector(Estimator):
         self._require_fit()
         threshold = None if threshold is None else number(threshold, "threshold")
         min_size = None if min_size is None else number(min_size, "min_size", above=0)
-        scenes, layout = as_scenes(image, channel_axis)
+        scenes, layout = as_scenes(image, channel_axis, has_alpha)
         return layout.ragged([self._detect(scene, threshold, min_size) for scene in scenes])
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
 from xpcv.backend.arrays import like, namespace, to_numpy
 from xpcv.backend.datasets import as_images, as_list, one_image
 from xpcv.backend.dtypes import clamp
@@ -17,9 +17,10 @@ class Example(NamedTuple):
     image: Array
     targets: Array
     occupied: Array
+    has_alpha: HasAlpha
 
     def scene(self) -> Scene:
-        return as_scenes(self.image, -1)[0][0]
+        return as_scenes(self.image, -1, self.has_alpha)[0][0]
 
 
 def read_examples(
@@ -28,6 +29,7 @@ def read_examples(
     ignore: Sequence[ArrayLike] | None,
     negatives: Sequence[ArrayLike] | None,
     channel_axis: ChannelAxis,
+    has_alpha: HasAlpha,
     min_side: int,
 ) -> list[Example]:
     """The caller's data, checked. Each example's `occupied` starts with its targets."""
@@ -41,7 +43,7 @@ def read_examples(
     examples: list[Example] = []
     for index, image in enumerate(images + negatives):
         name = f"images[{index}]" if index < len(images) else f"negatives[{index - len(images)}]"
-        image = one_image(image, channel_axis, name)
+        image = one_image(image, channel_axis, has_alpha, name)
         namespace(image, examples[0].image if examples else None)  # refuses mixed devices
         targets = to_numpy(as_boxes(boxes[index], f"boxes[{index}]"))
         xp = namespace(targets)
@@ -52,7 +54,7 @@ def read_examples(
                 f"of shape {image.shape[:2]}"
             )
         occupied = xp.concat([targets, to_numpy(as_boxes(ignore[index], f"ignore[{index}]"))])
-        examples.append(Example(image, targets, occupied))
+        examples.append(Example(image, targets, occupied, has_alpha))
     if not any(example.targets.shape[0] for example in examples):
         raise ValueError("boxes must hold at least one box to learn from")
     return examples
@@ -71,13 +73,15 @@ def split_by_shape(examples: list[Example], count: int) -> list[list[Example]]:
     )
     splits: list[list[Example]] = [[] for _ in range(count)]
     start = 0
-    for image, targets, occupied in examples:
+    for image, targets, occupied, has_alpha in examples:
         stop = start + targets.shape[0]
         for group, split in enumerate(splits):
             own = groups[start:stop] == group if stop > start else groups[:0] == group
             rest = (
                 occupied[targets.shape[0] :, :] if occupied.shape[0] > targets.shape[0] else occupied[:0, :]
             )
-            split.append(Example(image, targets[own], xp.concat([targets[own], targets[~own], rest])))
+            split.append(
+                Example(image, targets[own], xp.concat([targets[own], targets[~own], rest]), has_alpha)
+            )
         start = stop
     return splits

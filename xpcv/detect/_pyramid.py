@@ -4,7 +4,7 @@ import functools
 import math
 from typing import NamedTuple
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.borders import extend
 from xpcv.backend.checks import within_limit
@@ -86,8 +86,10 @@ class Scene(NamedTuple):
         return place_features(self.faint, cell, [cells], [(0, 0)], (cells.shape[0], cells.shape[1]), _CLIP)
 
 
-def as_scenes(image: ArrayLike, channel_axis: ChannelAxis, name: str = "image") -> tuple[list[Scene], Layout]:
-    stack, layout = color_or_gray(image, channel_axis, name)
+def as_scenes(
+    image: ArrayLike, channel_axis: ChannelAxis, has_alpha: HasAlpha, name: str = "image"
+) -> tuple[list[Scene], Layout]:
+    stack, layout = color_or_gray(image, channel_axis, has_alpha, name)
     xp = namespace(stack)
     stack = xp.astype(stack, xp.float32, copy=False)
     faint = measure_contrast(luminance(stack), Gains(span=_FAINT_GRADIENT, high=_ROUNDING)).threshold

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, Tree, ValueRange
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, Tree, ValueRange
 from xpcv.backend.arrays import is_array, namespace
 from xpcv.backend.dtypes import cast
 from xpcv.backend.images import Layout, as_stack
@@ -21,13 +21,17 @@ _PALETTE_SIZE = 1024
 
 
 def as_canvases(
-    image: ArrayLike, value_range: ValueRange, channel_axis: ChannelAxis, name: str = "image"
+    image: ArrayLike,
+    value_range: ValueRange,
+    channel_axis: ChannelAxis,
+    has_alpha: HasAlpha,
+    name: str = "image",
 ) -> tuple[Array, Layout]:
     """A caller's image as opaque (B, H, W, 1 or 3) uint8. It may share the caller's memory."""
-    stack, layout = as_stack(image, channel_axis, name)
+    stack, layout = as_stack(image, channel_axis, has_alpha, name)
     if stack.shape[3] > 4:
         stack = cast(luminance(stack), stack.dtype)[..., None]
-    return to_opaque_bytes(stack, value_range), layout
+    return to_opaque_bytes(stack, value_range, has_alpha), layout
 
 
 def draw_each(
@@ -36,9 +40,10 @@ def draw_each(
     found: object,
     value_range: ValueRange,
     channel_axis: ChannelAxis,
+    has_alpha: HasAlpha,
 ) -> Array:
     """`paint(canvas, found)`, which returns a new RGB image, for one image or each of a batch."""
-    canvases, layout = as_canvases(image, value_range, channel_axis)
+    canvases, layout = as_canvases(image, value_range, channel_axis, has_alpha)
     results: list[Tree] = [found]
     for size in layout.batch:
         counts = [each.shape[0] if is_array(each) else len(each) for each in results]

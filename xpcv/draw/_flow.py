@@ -34,7 +34,7 @@ def flow(flow: ArrayLike, *, max_speed: float | None = None) -> Array:
     >>> flow([[(2, 0), (0, 0), (-1, 0)]]).tolist()
     [[[255, 0, 0], [255, 255, 255], [128, 255, 255]]]
     """
-    stack, layout = as_stack(flow, -1, "flow")
+    stack, layout = as_stack(flow, -1, False, "flow")
     if stack.shape[3] != 2:
         raise ValueError(f"flow must have shape (..., H, W, 2), got {stack.shape[3]} channels")
     xp, (count, height, width, _) = namespace(stack), stack.shape

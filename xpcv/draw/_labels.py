@@ -1,6 +1,6 @@
 """Regions tinted over an image."""
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, ValueRange
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, ValueRange
 from xpcv.backend.arrays import as_array, like, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import number
@@ -39,6 +39,7 @@ def labels(
     opacity: float = 0.35,
     value_range: ValueRange = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Tint and outline each region in a colour of its own.
 
@@ -66,4 +67,4 @@ def labels(
         regions = regions if regions.dtype == xp.int32 else xp.astype(regions, xp.int64, copy=False)
         return tint_labels(canvas, regions, _palette_beside(canvas), opacity)
 
-    return draw_each(paint, image, found, value_range, channel_axis)
+    return draw_each(paint, image, found, value_range, channel_axis, has_alpha)

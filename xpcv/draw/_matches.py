@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, ValueRange
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, ValueRange
 from xpcv.backend.arrays import device, field_or_self, namespace
 from xpcv.backend.entry import public
 from xpcv.draw._canvas import as_canvases, distinct_colors
@@ -25,6 +25,7 @@ def matches(
     width: float | None = None,
     value_range: ValueRange = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Draw two images side by side, with a line from each point to its match.
 
@@ -51,8 +52,8 @@ def matches(
     (6, 12, 3)
     """
     (left, first), (right, second) = (
-        as_canvases(a, value_range, channel_axis, "a"),
-        as_canvases(b, value_range, channel_axis, "b"),
+        as_canvases(a, value_range, channel_axis, has_alpha, "a"),
+        as_canvases(b, value_range, channel_axis, has_alpha, "b"),
     )
     if first.batch or second.batch:
         raise ValueError("a and b must each be one image, not a batch")

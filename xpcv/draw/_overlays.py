@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, ValueRange
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, ValueRange
 from xpcv.backend.arrays import field_or_self, to_numpy
 from xpcv.backend.entry import public
 from xpcv.draw._canvas import distinct_colors, draw_each
@@ -37,6 +37,7 @@ def lines(
     width: float | None = None,
     value_range: ValueRange = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Draw straight lines from one side of an image to the other.
 
@@ -65,7 +66,7 @@ def lines(
         along = unit_vectors(theta + np.pi / 2) * sum(canvas.shape)
         return paint(canvas, strokes(nearest - along, nearest + along, color, stroke_width(width, canvas)))
 
-    return draw_each(outline, image, found, value_range, channel_axis)
+    return draw_each(outline, image, found, value_range, channel_axis, has_alpha)
 
 
 @public
@@ -77,6 +78,7 @@ def segments(
     width: float | None = None,
     value_range: ValueRange = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Draw line segments.
 
@@ -107,7 +109,7 @@ def segments(
         ends = coordinates(found, (2, 2), "found")
         return paint(canvas, strokes(ends[:, 0], ends[:, 1], color, stroke_width(width, canvas)))
 
-    return draw_each(outline, image, found, value_range, channel_axis)
+    return draw_each(outline, image, found, value_range, channel_axis, has_alpha)
 
 
 @public
@@ -119,6 +121,7 @@ def points(
     width: float | None = None,
     value_range: ValueRange = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Draw points as dots. Keypoints also get a circle of radius √2 σ, and a spoke at their angle.
 
@@ -151,7 +154,7 @@ def points(
         spokes = strokes(xy, tips, color, 0.7 * thickness)
         return paint(canvas, dots, spokes, circle_strokes(xy, radii, color, 0.7 * thickness))
 
-    return draw_each(outline, image, found, value_range, channel_axis)
+    return draw_each(outline, image, found, value_range, channel_axis, has_alpha)
 
 
 @public
@@ -163,6 +166,7 @@ def circles(
     width: float | None = None,
     value_range: ValueRange = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Draw circles.
 
@@ -195,7 +199,7 @@ def circles(
         )
         return paint(canvas, outlines)
 
-    return draw_each(outline, image, found, value_range, channel_axis)
+    return draw_each(outline, image, found, value_range, channel_axis, has_alpha)
 
 
 def _corners(boxes: NDArray) -> NDArray:
@@ -213,6 +217,7 @@ def boxes(
     parts: bool = True,
     value_range: ValueRange = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Draw boxes on their own outermost pixels.
 
@@ -256,4 +261,4 @@ def boxes(
             )
         return paint(canvas, *layers)
 
-    return draw_each(outline, image, found, value_range, channel_axis)
+    return draw_each(outline, image, found, value_range, channel_axis, has_alpha)

@@ -3,7 +3,7 @@
 import functools
 import math
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
 from xpcv.backend.arrays import namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
@@ -74,7 +74,12 @@ def _thresholds(
 
 @public
 def auto_thresholds(
-    image: ArrayLike, *, sigma: float = 1.0, mask: ArrayLike | None = None, channel_axis: ChannelAxis = "auto"
+    image: ArrayLike,
+    *,
+    sigma: float = 1.0,
+    mask: ArrayLike | None = None,
+    channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> tuple[Array, Array]:
     """Compute the default thresholds of `canny`.
 
@@ -99,7 +104,7 @@ def auto_thresholds(
     >>> [round(float(t), 1) for t in auto_thresholds(numpy.tri(32) * 100)]
     [1.6, 4.0]
     """
-    planes, layout, _ = gray_planes(image, channel_axis, mask, centered=True)
+    planes, layout, _ = gray_planes(image, channel_axis, has_alpha, mask, centered=True)
     high = layout.unbatch(default_high(planes, checked_sigma(sigma)))
     return namespace(high).asarray(LOW_PER_HIGH * high), high
 
@@ -111,8 +116,9 @@ def canny_candidates(
     high: ArrayLike | None,
     mask: ArrayLike | None,
     channel_axis: ChannelAxis,
+    has_alpha: HasAlpha,
 ) -> tuple[Array, Layout]:
-    planes, layout, valid = gray_planes(image, channel_axis, mask, centered=True)
+    planes, layout, valid = gray_planes(image, channel_axis, has_alpha, mask, centered=True)
     thresholds, taps = _thresholds(planes, layout, sigma, low, high), gaussian_taps(sigma)
     if valid is not None:
         planes, taps = blur_known(planes, sigma), IDENTITY
@@ -128,6 +134,7 @@ def canny(
     high: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Find edges one pixel wide (Canny, 1986).
 
@@ -157,5 +164,7 @@ def canny(
     >>> canny(step).astype(int).tolist()
     [[0, 0, 1, 0, 0, 0], [0, 0, 1, 0, 0, 0]]
     """
-    candidates, layout = canny_candidates(image, checked_sigma(sigma), low, high, mask, channel_axis)
+    candidates, layout = canny_candidates(
+        image, checked_sigma(sigma), low, high, mask, channel_axis, has_alpha
+    )
     return layout.unbatch(link_edges(candidates))

@@ -30,7 +30,7 @@ def _tile_candidates(tile: Tile, statistics: WholeStatistics) -> Array:
         )
     with as_whole(statistics):
         candidates, _ = canny_candidates(
-            *(given[name] for name in ("image", "sigma", "low", "high", "mask", "channel_axis"))
+            *(given[name] for name in ("image", "sigma", "low", "high", "mask", "channel_axis", "has_alpha"))
         )
     return namespace(candidates).asarray(candidates[:, *tile.core], copy=True)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
 from xpcv.backend.arrays import as_array, like, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.datasets import as_images, as_list, one_image
@@ -31,14 +31,17 @@ def scale_colors(stack: Array, low: Array, span: Array, min_span: float, ceiling
 
 
 def unit_colors(
-    image: ArrayLike, channel_axis: ChannelAxis = "auto", mask: ArrayLike | None = None
+    image: ArrayLike,
+    channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
+    mask: ArrayLike | None = None,
 ) -> tuple[Array, Layout, Array | None]:
     """An image as (B, 3, H, W) float32 RGB whose contrast spans 0–1, its layout, and its known pixels.
 
     Missing pixels are filled smoothly from the rest, so that their outline is no boundary.
     """
-    gray, layout, valid = gray_planes(image, channel_axis, mask)
-    stack, xp = as_stack(image, channel_axis)[0], namespace(gray)
+    gray, layout, valid = gray_planes(image, channel_axis, has_alpha, mask)
+    stack, xp = as_stack(image, channel_axis, has_alpha)[0], namespace(gray)
     count, height, width = gray.shape
     contrast = measure_contrast(gray)
     source = stack if stack.shape[3] in (3, 4) else gray[..., None]
@@ -87,7 +90,10 @@ def training_pairs(
     for index, given in enumerate(
         zip(images, as_list(segmentations, "segmentations", len(images)), strict=True)
     ):
-        image, labels = one_image(given[0], "auto", f"images[{index}]"), as_array(given[1], "segmentations")
+        image, labels = (
+            one_image(given[0], "auto", "auto", f"images[{index}]"),
+            as_array(given[1], "segmentations"),
+        )
         height, width, _ = image.shape
         if labels.shape[-2:] != (height, width) or labels.ndim > 3 or 0 in labels.shape:
             raise ValueError(

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Sequence
 from typing import ClassVar, Self
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, Progress, Rng
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, Progress, Rng
 from xpcv.backend.arrays import like, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import integer, number
@@ -174,7 +174,12 @@ class PatchClassifier(Estimator):
 
     @public
     def predict(
-        self, image: ArrayLike, *, mask: ArrayLike | None = None, channel_axis: ChannelAxis = "auto"
+        self,
+        image: ArrayLike,
+        *,
+        mask: ArrayLike | None = None,
+        channel_axis: ChannelAxis = "auto",
+        has_alpha: HasAlpha = "auto",
     ) -> Array:
         """Find boundaries.
 
@@ -189,7 +194,7 @@ class PatchClassifier(Estimator):
             Thinned boundary strength, from 0 to 1. The classifier's own threshold is at a half.
         """
         self._require_fit()
-        colors, layout, known = unit_colors(image, channel_axis, mask)
+        colors, layout, known = unit_colors(image, channel_axis, has_alpha, mask)
         xp, maps = namespace(colors), _feature_maps(colors)
         score = beside(self.bias_, maps) + score_patches(maps, beside(self.weights_, maps), _OFFSETS)
         return layout.unbatch(thin_strength(0.5 + 0.5 * xp.tanh(0.5 * blur_planes(score, 1.0)), known))

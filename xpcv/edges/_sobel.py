@@ -1,6 +1,6 @@
 """Sobel's edge detector."""
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
 from xpcv.backend.arrays import namespace
 from xpcv.backend.entry import public
 from xpcv.color._gray import gray_planes
@@ -20,6 +20,7 @@ def sobel(
     threshold: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Find edges by thresholding the Sobel gradient of the luminance. They are not thinned.
 
@@ -41,7 +42,7 @@ def sobel(
     >>> sobel(numpy.array([[0, 0, 0, 9, 9, 9]]), threshold=4).astype(int).tolist()
     [[0, 0, 1, 1, 0, 0]]
     """
-    planes, layout, _ = gray_planes(image, channel_axis, mask, centered=True)
+    planes, layout, _ = gray_planes(image, channel_axis, has_alpha, mask, centered=True)
     if threshold is None:
         level: Threshold = 1.0, default_high(planes, 0.0)
     else:

@@ -11,6 +11,7 @@ from xpcv._typing import (
     Array,
     ArrayLike,
     ChannelAxis,
+    HasAlpha,
     PathLike,
     Progress,
     Rng,
@@ -187,6 +188,7 @@ class StructuredForest:
         multiscale: bool = True,
         mask: ArrayLike | None = None,
         channel_axis: ChannelAxis = "auto",
+        has_alpha: HasAlpha = "auto",
     ) -> Array:
         """Find boundaries, as `edges.boundaries` does with the bundled forest.
 
@@ -204,7 +206,7 @@ class StructuredForest:
             Thinned boundary strength, from 0 to 1.
         """
         self._require_fit()
-        colors, layout, known = unit_colors(image, channel_axis, mask)
+        colors, layout, known = unit_colors(image, channel_axis, has_alpha, mask)
         where = type(colors), str(device(colors))
         if where not in self._placed:
             uploaded = Trees(*(like(array, colors) for array in self._placed["host"]))
@@ -266,6 +268,7 @@ def boundaries(
     multiscale: bool = True,
     mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Find the boundaries of objects with the bundled `StructuredForest`.
 
@@ -289,4 +292,6 @@ def boundaries(
     >>> int(boundaries(step)[32].argmax()) in (31, 32)
     True
     """
-    return bundled_forest().predict(image, multiscale=multiscale, mask=mask, channel_axis=channel_axis)
+    return bundled_forest().predict(
+        image, multiscale=multiscale, mask=mask, channel_axis=channel_axis, has_alpha=has_alpha
+    )

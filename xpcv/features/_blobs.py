@@ -3,7 +3,7 @@
 import math
 from typing import Literal
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, PerImage
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, PerImage
 from xpcv.backend.arrays import namespace
 from xpcv.backend.checks import choice, integer, number
 from xpcv.backend.constants import table
@@ -57,6 +57,7 @@ def blobs(
     edge_ratio: float = 10.0,
     mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> PerImage[Keypoints]:
     """Find spots and their sizes, as the extrema of σ²∇² over position and scale (Lindeberg, 1998).
 
@@ -98,7 +99,11 @@ def blobs(
     min_sigma = number(min_sigma, "min_sigma", least=0)
     max_sigma = 1e30 if max_sigma is None else number(max_sigma, "max_sigma", least=min_sigma)
     scene = prepare_scene(
-        image, mask, channel_axis, Gains(_MIN_CONTRAST if threshold is None else 0.0, 0.0, ROUNDING)
+        image,
+        mask,
+        channel_axis,
+        has_alpha,
+        Gains(_MIN_CONTRAST if threshold is None else 0.0, 0.0, ROUNDING),
     )
     xp, level = namespace(scene.planes), scene.contrast.threshold
     if threshold is not None:

@@ -3,7 +3,7 @@
 import math
 from typing import Literal
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, PerImage
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, PerImage
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import choice, integer
 from xpcv.backend.dispatch import op
@@ -95,6 +95,7 @@ def corners(
     min_distance: int = 3,
     mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> PerImage[Keypoints]:
     """Find corners, at sub-pixel positions.
 
@@ -130,7 +131,7 @@ def corners(
     >>> corners(board).xy.round(2).tolist()
     [[11.5, 11.5]]
     """
-    planes, layout, _ = gray_planes(image, channel_axis, mask, centered=True)
+    planes, layout, _ = gray_planes(image, channel_axis, has_alpha, mask, centered=True)
     xp, sigma, k = namespace(planes), checked_sigma(sigma), checked_k(k)
     count = None if count is None else integer(count, "count")
     radius = checked_distance(min_distance, planes)

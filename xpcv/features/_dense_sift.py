@@ -1,6 +1,6 @@
 """SIFT descriptors on a regular grid."""
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, PerImage
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, PerImage
 from xpcv.backend.arrays import host_namespace, like, namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.entry import public
@@ -45,7 +45,13 @@ def _grid(
 
 @public
 def dense_sift(
-    image: ArrayLike, *, step: int = 8, size: int = 16, root: bool = False, channel_axis: ChannelAxis = "auto"
+    image: ArrayLike,
+    *,
+    step: int = 8,
+    size: int = 16,
+    root: bool = False,
+    channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> PerImage[Keypoints]:
     """Describe upright patches on a grid that is centred on the image (Lazebnik et al., 2006).
 
@@ -73,7 +79,7 @@ def dense_sift(
     (9, 128)
     """
     step, size = integer(step, "step", least=1), integer(size, "size", least=4, most=4096)
-    scene = prepare_scene(image, None, channel_axis, Gains(_FAINT_PATCH, 0.0, ROUNDING))
+    scene = prepare_scene(image, None, channel_axis, has_alpha, Gains(_FAINT_PATCH, 0.0, ROUNDING))
     xp = namespace(scene.planes)
     images, height, width = scene.planes.shape
     rows, columns = (max(0, (side - size) // step + 1) for side in (height, width))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, PerImage
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, PerImage
 from xpcv.backend.arrays import namespace, to_numpy
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.images import Layout
@@ -37,9 +37,11 @@ class Detections(NamedTuple):
         return Detections(*(gather(column, rows) for column in self))
 
 
-def prepare_scene(image: ArrayLike, mask: ArrayLike | None, channel_axis: ChannelAxis, gains: Gains) -> Scene:
+def prepare_scene(
+    image: ArrayLike, mask: ArrayLike | None, channel_axis: ChannelAxis, has_alpha: HasAlpha, gains: Gains
+) -> Scene:
     """Missing pixels are filled smoothly, or one NaN would spoil the whole of the coarser octaves."""
-    planes, layout, valid = gray_planes(image, channel_axis, mask, centered=True)
+    planes, layout, valid = gray_planes(image, channel_axis, has_alpha, mask, centered=True)
     xp, contrast = namespace(planes), measure_contrast(planes, gains)
     if valid is None and not xp.isdtype(layout.dtype, "real floating"):
         return Scene(planes, layout, contrast, None)

@@ -1,6 +1,6 @@
 """The corner responses of Harris and of Shi and Tomasi."""
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
 from xpcv.backend.arrays import namespace
 from xpcv.backend.checks import number
 from xpcv.backend.constants import table
@@ -45,7 +45,12 @@ def checked_k(k: float) -> float:
 
 @public
 def harris(
-    image: ArrayLike, *, sigma: float = 1.0, k: float = 0.04, channel_axis: ChannelAxis = "auto"
+    image: ArrayLike,
+    *,
+    sigma: float = 1.0,
+    k: float = 0.04,
+    channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Compute det − k·trace² of the structure tensor (Harris and Stephens, 1988).
 
@@ -71,5 +76,5 @@ def harris(
     >>> bool(response[10, 10] > 0 > response[16, 10])
     True
     """
-    planes, layout = measured_planes(image, channel_axis)
+    planes, layout = measured_planes(image, channel_axis, has_alpha)
     return layout.unbatch(corner_response(planes, None, gaussian_taps(checked_sigma(sigma)), checked_k(k)))

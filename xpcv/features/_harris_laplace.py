@@ -1,6 +1,6 @@
 """Harris corners that lie at their characteristic scale."""
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, PerImage
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, PerImage
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.constants import table
@@ -50,6 +50,7 @@ def harris_laplace(
     threshold: float | None = None,
     mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> PerImage[Keypoints]:
     """Find Harris corners at the scales where the Laplacian peaks (Mikolajczyk and Schmid, 2001).
 
@@ -77,7 +78,7 @@ def harris_laplace(
     [30.0, 30.0]
     """
     count, k = None if count is None else integer(count, "count"), checked_k(k)
-    scene = prepare_scene(image, mask, channel_axis, MIN_GRADIENT)
+    scene = prepare_scene(image, mask, channel_axis, has_alpha, MIN_GRADIENT)
     xp, grid, unit = namespace(scene.planes), Grid.over(scene.planes, False), scene.contrast.threshold
     floor = xp.tile(min_response(unit, k, threshold), (LAYERS,))
     # Derivatives come from the layer below, and are scaled by its σ so that layers compare.

@@ -2,30 +2,33 @@
 
 import math
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
+from xpcv.backend.alpha import opaque_pixels
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import integer, within_limit
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import Layout, as_stack
-from xpcv.color._gray import gray_planes, has_alpha
+from xpcv.color._gray import gray_planes
 
 _CLIP = 0.2
 TIE = 1.0001  # a later channel leads only by more than rounding
 
 
-def color_or_gray(image: ArrayLike, channel_axis: ChannelAxis, name: str = "image") -> tuple[Array, Layout]:
+def color_or_gray(
+    image: ArrayLike, channel_axis: ChannelAxis, has_alpha: HasAlpha, name: str = "image"
+) -> tuple[Array, Layout]:
     """A caller's image as a uint8 or float32 stack of one channel or three, NaN where it is transparent."""
-    stack, layout = as_stack(image, channel_axis, name)
+    stack, layout = as_stack(image, channel_axis, has_alpha, name)
     xp = namespace(stack)
     if stack.dtype == xp.uint8 and stack.shape[3] in (1, 3):
         return stack, layout
     if stack.shape[3] not in (3, 4):
-        return gray_planes(image, channel_axis, centered=True)[0][..., None], layout
+        return gray_planes(image, channel_axis, has_alpha, centered=True)[0][..., None], layout
     colors = xp.astype(stack[..., :3], xp.float32, copy=False)
-    if has_alpha(stack):
-        colors = xp.where(xp.astype(stack[..., 3:], xp.float32) > 0, colors, xp.nan)
+    if (shown := opaque_pixels(stack, has_alpha)) is not None:
+        colors = xp.where(shown[..., None], colors, xp.nan)
     return colors, layout
 
 
@@ -101,6 +104,7 @@ def hog(
     bins: int = 9,
     signed: bool = False,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Compute histograms of oriented gradients (Dalal and Triggs, 2005).
 
@@ -128,7 +132,7 @@ def hog(
     >>> hog(numpy.zeros((128, 64))).shape
     (15, 7, 36)
     """
-    stack, layout = color_or_gray(image, channel_axis)
+    stack, layout = color_or_gray(image, channel_axis, has_alpha)
     xp = namespace(stack)
     cell, block = integer(cell, "cell", least=1, most=4096), integer(block, "block", least=1, most=64)
     bins = integer(bins, "bins", least=2, most=360)

@@ -2,7 +2,7 @@
 
 import math
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, PerImage
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, PerImage
 from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.borders import extend
 from xpcv.backend.checks import integer, number
@@ -105,6 +105,7 @@ def match_rotated(
     count: int | None = None,
     threshold: float | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> PerImage[Placements]:
     """Find a template at any angle, by one correlation for each window and sense.
 
@@ -135,8 +136,8 @@ def match_rotated(
     >>> found.xy.round().tolist(), round(float(found.angle[0]), 1)
     ([[15.0, 15.0]], 1.6)
     """
-    planes, layout, _ = gray_planes(image, channel_axis, centered=True)
-    xp, gray = namespace(planes), prepare_template(template, planes, channel_axis)
+    planes, layout, _ = gray_planes(image, channel_axis, has_alpha, centered=True)
+    xp, gray = namespace(planes), prepare_template(template, planes, channel_axis, has_alpha)
     if min(gray.shape) < _SIDES[0] or max(gray.shape) > _SIDES[1]:
         raise ValueError(
             f"template must have sides of {_SIDES[0]} to {_SIDES[1]}, got {gray.shape}; resize both"

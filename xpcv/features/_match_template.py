@@ -1,6 +1,6 @@
 """Normalised correlation with a template."""
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, DType
+from xpcv._typing import Array, ArrayLike, ChannelAxis, DType, HasAlpha
 from xpcv.backend.arrays import as_array, is_host, like, namespace, to_numpy
 from xpcv.backend.constants import table
 from xpcv.backend.dispatch import op
@@ -64,7 +64,11 @@ def _levels(planes: Array, dtype: DType) -> Array:
 
 
 def prepare_template(
-    template: ArrayLike, planes: Array, channel_axis: ChannelAxis, mask: ArrayLike | None = None
+    template: ArrayLike,
+    planes: Array,
+    channel_axis: ChannelAxis,
+    has_alpha: HasAlpha,
+    mask: ArrayLike | None = None,
 ) -> Array:
     """A caller's template as (h, w) float64 luminance on the host, which is NaN where it does not count."""
     template = as_array(template, "template")
@@ -75,7 +79,7 @@ def prepare_template(
         channel_axis = None
     elif isinstance(channel_axis, int) and channel_axis >= 0:
         channel_axis = min(channel_axis, 2)
-    gray, layout = measured_planes(template, channel_axis, mask, "template")
+    gray, layout = measured_planes(template, channel_axis, has_alpha, mask, "template")
     xp = namespace(gray)
     if layout.batch:
         raise ValueError(f"template must be one image, got shape {template.shape}")
@@ -107,6 +111,7 @@ def match_template(
     *,
     mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Correlate a template with every window of an image, whatever its gain and offset (Lewis, 1995).
 
@@ -131,8 +136,8 @@ def match_template(
     >>> match_template(numpy.array([[5, 5, 5, 9, 5]]), [[0, 1, 0]]).round(3).tolist()
     [[0.0, -0.5, 1.0]]
     """
-    planes, layout = measured_planes(image, channel_axis)
-    gray = prepare_template(template, planes, channel_axis, mask)
+    planes, layout = measured_planes(image, channel_axis, has_alpha)
+    gray = prepare_template(template, planes, channel_axis, has_alpha, mask)
     known, pattern, levels = (
         namespace(gray).isfinite(gray),
         like(standardize(gray), planes),

@@ -8,7 +8,7 @@ plane in them; and (N, 4) float32 `frames`, each patch's centre and its step alo
 import math
 from collections.abc import Sequence
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, PerImage
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, PerImage
 from xpcv.backend.arrays import as_array, device, like, namespace
 from xpcv.backend.checks import as_points, integer, number
 from xpcv.backend.dispatch import op
@@ -242,6 +242,7 @@ def sift(
     upright: bool = False,
     root: bool = False,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> PerImage[Keypoints]:
     """Detect and describe SIFT keypoints (Lowe, 2004).
 
@@ -282,7 +283,11 @@ def sift(
     edge_ratio = number(edge_ratio, "edge_ratio", above=1)
     threshold = None if threshold is None else number(threshold, "threshold", least=0)
     scene = prepare_scene(
-        image, mask, channel_axis, Gains(_MIN_CONTRAST if threshold is None else 0.0, 0.0, ROUNDING)
+        image,
+        mask,
+        channel_axis,
+        has_alpha,
+        Gains(_MIN_CONTRAST if threshold is None else 0.0, 0.0, ROUNDING),
     )
     xp, grid = namespace(scene.planes), Grid.over(scene.planes, upsample)
     level = scene.contrast.threshold

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Concatenate, ParamSpec
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
 from xpcv.backend import arrays
 from xpcv.backend.arrays import as_array, namespace
 from xpcv.backend.checks import number
@@ -108,20 +108,24 @@ def mean_products(x: Array, y: Array, taps: Taps) -> tuple[Array, Array, Array]:
 
 
 def measured_planes(
-    image: ArrayLike, channel_axis: ChannelAxis, mask: ArrayLike | None = None, name: str = "image"
+    image: ArrayLike,
+    channel_axis: ChannelAxis,
+    has_alpha: HasAlpha,
+    mask: ArrayLike | None = None,
+    name: str = "image",
 ) -> tuple[Array, Layout]:
     """`gray_planes`, except that float64 stays so."""
     image = as_array(image, name)
-    planes, layout, valid = gray_planes(image, channel_axis, mask, name=name, centered=True)
+    planes, layout, valid = gray_planes(image, channel_axis, has_alpha, mask, name=name, centered=True)
     if image.dtype == (xp := namespace(image)).float64:
-        planes = luminance(as_stack(image, channel_axis, name)[0])
+        planes = luminance(as_stack(image, channel_axis, has_alpha, name)[0])
         planes = planes if valid is None else xp.where(valid, planes, xp.nan)
     return planes, layout
 
 
 @public
 def structure_tensor(
-    image: ArrayLike, *, sigma: float = 1.0, channel_axis: ChannelAxis = "auto"
+    image: ArrayLike, *, sigma: float = 1.0, channel_axis: ChannelAxis = "auto", has_alpha: HasAlpha = "auto"
 ) -> StructureTensor:
     """Average the products of the Sobel derivatives around each pixel (Bigün and Granlund, 1987).
 
@@ -144,7 +148,7 @@ def structure_tensor(
     >>> tensor.eigenvalues[10, 10].round(6).tolist(), int(tensor.classify()[10, 10])
     ([1.0, 0.0], 1)
     """
-    planes, layout = measured_planes(image, channel_axis)
+    planes, layout = measured_planes(image, channel_axis, has_alpha)
     xp = namespace(planes)
     products = mean_products(*sobel_pair(planes), gaussian_taps(checked_sigma(sigma)))
     gradient = measure_contrast(xp.astype(planes, xp.float32, copy=False), MIN_GRADIENT).threshold

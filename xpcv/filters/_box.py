@@ -1,9 +1,10 @@
 """The box filter: the mean over a window."""
 
-from xpcv._typing import Array, ArrayLike, Border, ChannelAxis, DType, Pair
+from xpcv._typing import Array, ArrayLike, Border, ChannelAxis, DType, HasAlpha, Pair
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.backend.weighting import weigh_by_alpha
 from xpcv.filters._separable import correlate_separable, in_any_type
 from xpcv.filters._taps import checked_window
 
@@ -37,6 +38,7 @@ def box(
     fill: ArrayLike = 0,
     dtype: DType | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Blur an image with the mean over a window.
 
@@ -58,7 +60,8 @@ def box(
     >>> box(numpy.array([[0, 0, 90, 0, 0]], "uint8"), 3).tolist()
     [[0, 30, 30, 30, 0]]
     """
-    stack, layout = as_stack(image, channel_axis)
-    return layout.restore(
-        box_stack(stack, checked_window(size), layout.picture_dtype(dtype, stack), border, fill)
+    stack, layout = as_stack(image, channel_axis, has_alpha)
+    stack, result, dtype, fill = weigh_by_alpha(
+        stack, layout, layout.picture_dtype(dtype, stack), border, fill
     )
+    return result.restore(box_stack(stack, checked_window(size), dtype, border, fill))

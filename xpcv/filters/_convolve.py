@@ -2,7 +2,8 @@
 
 import math
 
-from xpcv._typing import Array, ArrayLike, Border, ChannelAxis
+from xpcv._typing import Array, ArrayLike, Border, ChannelAxis, HasAlpha
+from xpcv.backend.alpha import may_be_alpha
 from xpcv.backend.arrays import as_array, device, dtype_name, is_host, like, namespace
 from xpcv.backend.borders import extend
 from xpcv.backend.checks import within_limit
@@ -12,6 +13,7 @@ from xpcv.backend.dtypes import cast, measurement_dtype, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
 from xpcv.backend.primitives import fast_length
+from xpcv.backend.weighting import weigh_by_alpha
 from xpcv.filters._integral import window_sums
 from xpcv.filters._separable import filter_stack
 from xpcv.filters._taps import Taps
@@ -75,18 +77,35 @@ def _kept_kernel(reference: Array, packed: bytes, shape: tuple[int, ...], dtype:
     return namespace(reference).reshape(like(memoryview(packed).cast("d"), reference, dtype), shape)
 
 
+def _gain(kernel: Array, stack: Array) -> float | Array:
+    """The sum of a kernel that averages, or 0 if it has negative weights."""
+    xp = namespace(kernel)
+    weights = xp.astype(kernel, xp.float64)
+    total = xp.where(xp.min(weights) < 0, 0.0, xp.sum(weights))
+    return float(total) if is_host(kernel) else like(total, stack, working_dtype(stack))
+
+
 def _correlate(
-    image: ArrayLike, kernel: Array, flip: bool, border: str, fill: ArrayLike, channel_axis: ChannelAxis
+    image: ArrayLike,
+    kernel: Array,
+    flip: bool,
+    border: str,
+    fill: ArrayLike,
+    channel_axis: ChannelAxis,
+    has_alpha: HasAlpha,
 ) -> Array:
-    stack, layout = as_stack(image, channel_axis)
-    dtype = measurement_dtype(stack)
+    stack, layout = as_stack(image, channel_axis, has_alpha)
+    gain = _gain(kernel, stack) if may_be_alpha(stack.shape[3], layout.dtype, has_alpha) else 0.0
+    stack, result, dtype, fill = weigh_by_alpha(
+        stack, layout, measurement_dtype(stack), border, fill, gain=gain
+    )
     if flip:
         kernel = namespace(kernel).flip(kernel, axis=(0, 1))
     before = [(side - flip) // 2 for side in kernel.shape]
     centered = before == [side // 2 for side in kernel.shape]
     # Looking into a kernel on a device would make the host wait for it.
     if centered and is_host(kernel) and (factors := _factors(kernel)) is not None:
-        return layout.restore(filter_stack(stack, *factors, dtype, border, fill))
+        return result.restore(filter_stack(stack, *factors, dtype, border, fill))
     rows, columns = ((lead, side - 1 - lead) for lead, side in zip(before, kernel.shape, strict=True))
     padded = extend(cast(stack, working_dtype(stack)), rows, columns, border, fill)
     method = correlate_valid if math.prod(kernel.shape) <= _MAX_DIRECT_TAPS else correlate_valid_by_fft
@@ -96,7 +115,7 @@ def _correlate(
         )
     else:
         weights = like(kernel, padded, padded.dtype)
-    return layout.restore(method(padded, weights), dtype)
+    return result.restore(method(padded, weights), dtype)
 
 
 @public
@@ -107,6 +126,7 @@ def correlate(
     border: Border = "mirror",
     fill: ArrayLike = 0,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Correlate an image with a 2-D kernel.
 
@@ -128,7 +148,7 @@ def correlate(
     >>> correlate(numpy.array([[0, 0, 1, 0, 0]]), [[1, 2, 4]]).tolist()
     [[0.0, 4.0, 2.0, 1.0, 0.0]]
     """
-    return _correlate(image, _as_kernel(kernel), False, border, fill, channel_axis)
+    return _correlate(image, _as_kernel(kernel), False, border, fill, channel_axis, has_alpha)
 
 
 @public
@@ -139,6 +159,7 @@ def convolve(
     border: Border = "mirror",
     fill: ArrayLike = 0,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Convolve an image with a 2-D kernel, so that a single bright pixel turns into the kernel.
 
@@ -160,4 +181,4 @@ def convolve(
     >>> convolve(numpy.array([[0, 0, 1, 0, 0]]), [[1, 2, 4]]).tolist()
     [[0.0, 1.0, 2.0, 4.0, 0.0]]
     """
-    return _correlate(image, _as_kernel(kernel), True, border, fill, channel_axis)
+    return _correlate(image, _as_kernel(kernel), True, border, fill, channel_axis, has_alpha)

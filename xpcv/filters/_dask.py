@@ -29,9 +29,7 @@ def pad(call: Call) -> Tree:
     if options["border"] not in ("constant", "mean"):
         return padded(image, widths, options["border"])
     fill = (
-        channel_means(image)
-        if options["border"] == "mean"
-        else da.asarray(np.asarray(options["fill"], float))
+        channel_means(call) if options["border"] == "mean" else da.asarray(np.asarray(options["fill"], float))
     )
     fill = fill.map_blocks(
         lambda value: cast(np.asanyarray(value, like=image._meta), image.dtype), dtype=image.dtype

@@ -8,6 +8,7 @@ from xpcv._typing import (
     ArrayLike,
     Border,
     ChannelAxis,
+    HasAlpha,
 )
 from xpcv.backend.arrays import namespace
 from xpcv.backend.borders import extend
@@ -16,6 +17,7 @@ from xpcv.backend.dtypes import cast, measurement_dtype, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
 from xpcv.backend.records import record
+from xpcv.backend.weighting import weigh_by_alpha
 from xpcv.filters._separable import filter_stack
 from xpcv.filters._taps import BINOMIAL, CENTRAL, Taps, chain, checked_sigma, gaussian_taps
 
@@ -51,13 +53,21 @@ def sobel_taps(sigma: float) -> tuple[Taps, Taps]:
 
 
 def along_both_axes(
-    image: ArrayLike, smooth: Taps, differ: Taps, border: str, fill: ArrayLike, channel_axis: ChannelAxis
+    image: ArrayLike,
+    smooth: Taps,
+    differ: Taps,
+    border: str,
+    fill: ArrayLike,
+    channel_axis: ChannelAxis,
+    has_alpha: HasAlpha,
 ) -> Gradient:
-    stack, layout = as_stack(image, channel_axis)
-    dtype = measurement_dtype(stack)
+    stack, layout = as_stack(image, channel_axis, has_alpha)
+    stack, result, dtype, fill = weigh_by_alpha(
+        stack, layout, measurement_dtype(stack), border, fill, gain=0.0
+    )
     x = filter_stack(stack, smooth, differ, dtype, border, fill)
     y = filter_stack(stack, differ, smooth, dtype, border, fill)
-    return Gradient(layout.restore(x), layout.restore(y))
+    return Gradient(result.restore(x), result.restore(y))
 
 
 @public
@@ -69,6 +79,7 @@ def derivative(
     border: Border = "mirror",
     fill: ArrayLike = 0,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Take the finite difference along one axis.
 
@@ -92,7 +103,10 @@ def derivative(
     >>> derivative(numpy.array([[0, 2, 6, 6]]), "x", scheme="forward").tolist()
     [[2.0, 4.0, 0.0, 0.0]]
     """
-    stack, layout = as_stack(image, channel_axis)
+    stack, layout = as_stack(image, channel_axis, has_alpha)
+    stack, result, dtype, fill = weigh_by_alpha(
+        stack, layout, measurement_dtype(stack), border, fill, gain=0.0
+    )
     schemes = {"central": (1, 1), "forward": (0, 1), "backward": (1, 0)}
     margin = schemes[choice(scheme, "scheme", schemes)]
     values, step = cast(stack, working_dtype(stack)), sum(margin)
@@ -104,12 +118,17 @@ def derivative(
         change = padded[:, step:, ...] - padded[:, :-step, ...]
     if step > 1:
         change /= step
-    return layout.restore(change, measurement_dtype(stack))
+    return result.restore(change, dtype)
 
 
 @public
 def sobel(
-    image: ArrayLike, *, border: Border = "mirror", fill: ArrayLike = 0, channel_axis: ChannelAxis = "auto"
+    image: ArrayLike,
+    *,
+    border: Border = "mirror",
+    fill: ArrayLike = 0,
+    channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Gradient:
     """Apply the raw 3×3 Sobel filter, which gives 8 on a ramp of slope 1.
 
@@ -129,7 +148,7 @@ def sobel(
     >>> sobel(numpy.array([[100, 100, 0, 0]], "uint8")).x.tolist()
     [[0.0, -400.0, -400.0, 0.0]]
     """
-    return along_both_axes(image, (1.0, 2.0, 1.0), (-1.0, 0.0, 1.0), border, fill, channel_axis)
+    return along_both_axes(image, (1.0, 2.0, 1.0), (-1.0, 0.0, 1.0), border, fill, channel_axis, has_alpha)
 
 
 @public
@@ -141,6 +160,7 @@ def gradient(
     border: Border = "mirror",
     fill: ArrayLike = 0,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Gradient:
     """Compute the gradient at a given scale, per pixel: a ramp of slope 1 gives 1.
 
@@ -166,5 +186,7 @@ def gradient(
     """
     sigma = checked_sigma(sigma)
     if choice(scheme, "scheme", ("gaussian", "sobel")) == "sobel":
-        return along_both_axes(image, *sobel_taps(sigma), border, fill, channel_axis)
-    return along_both_axes(image, gaussian_taps(sigma), gaussian_taps(sigma, 1), border, fill, channel_axis)
+        return along_both_axes(image, *sobel_taps(sigma), border, fill, channel_axis, has_alpha)
+    return along_both_axes(
+        image, gaussian_taps(sigma), gaussian_taps(sigma, 1), border, fill, channel_axis, has_alpha
+    )

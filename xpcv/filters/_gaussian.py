@@ -1,9 +1,10 @@
 """The Gaussian blur."""
 
-from xpcv._typing import Array, ArrayLike, Border, ChannelAxis, DType, Pair
+from xpcv._typing import Array, ArrayLike, Border, ChannelAxis, DType, HasAlpha, Pair
 from xpcv.backend.checks import pair
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.backend.weighting import weigh_by_alpha
 from xpcv.filters._separable import filter_stack
 from xpcv.filters._taps import checked_sigma, gaussian_taps
 
@@ -17,6 +18,7 @@ def gaussian(
     fill: ArrayLike = 0,
     dtype: DType | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Blur an image with a Gaussian filter, of radius int(4σ + 0.5).
 
@@ -38,8 +40,9 @@ def gaussian(
     >>> gaussian(numpy.array([[0, 0, 0, 100, 100, 100]], "uint8"), 1).tolist()
     [[1, 6, 30, 70, 94, 99]]
     """
-    stack, layout = as_stack(image, channel_axis)
-    taps_y, taps_x = (gaussian_taps(checked_sigma(each)) for each in pair(sigma, "sigma"))
-    return layout.restore(
-        filter_stack(stack, taps_y, taps_x, layout.picture_dtype(dtype, stack), border, fill)
+    stack, layout = as_stack(image, channel_axis, has_alpha)
+    stack, result, dtype, fill = weigh_by_alpha(
+        stack, layout, layout.picture_dtype(dtype, stack), border, fill
     )
+    taps_y, taps_x = (gaussian_taps(checked_sigma(each)) for each in pair(sigma, "sigma"))
+    return result.restore(filter_stack(stack, taps_y, taps_x, dtype, border, fill))

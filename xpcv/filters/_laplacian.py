@@ -1,9 +1,10 @@
 """Second derivatives: the Laplacian, that of a Gaussian, and the difference of Gaussians."""
 
-from xpcv._typing import Array, ArrayLike, Border, ChannelAxis
+from xpcv._typing import Array, ArrayLike, Border, ChannelAxis, HasAlpha
 from xpcv.backend.dtypes import measurement_dtype, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.backend.weighting import weigh_by_alpha
 from xpcv.filters._derivatives import Gradient, along_both_axes
 from xpcv.filters._separable import filter_stack
 from xpcv.filters._taps import IDENTITY, SECOND, checked_sigma, gaussian_taps
@@ -17,7 +18,12 @@ def _sum_in_place(along: Gradient) -> Array:
 
 @public
 def laplacian(
-    image: ArrayLike, *, border: Border = "mirror", fill: ArrayLike = 0, channel_axis: ChannelAxis = "auto"
+    image: ArrayLike,
+    *,
+    border: Border = "mirror",
+    fill: ArrayLike = 0,
+    channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Compute the Laplacian: the sum of the four neighbours less four times the pixel.
 
@@ -37,7 +43,7 @@ def laplacian(
     >>> laplacian(numpy.array([[0, 0, 1, 0, 0]])).tolist()
     [[0.0, 1.0, -2.0, 1.0, 0.0]]
     """
-    return _sum_in_place(along_both_axes(image, IDENTITY, SECOND, border, fill, channel_axis))
+    return _sum_in_place(along_both_axes(image, IDENTITY, SECOND, border, fill, channel_axis, has_alpha))
 
 
 @public
@@ -49,6 +55,7 @@ def laplacian_of_gaussian(
     border: Border = "mirror",
     fill: ArrayLike = 0,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Compute the Laplacian at a given scale. It is negative on a bright spot.
 
@@ -75,7 +82,9 @@ def laplacian_of_gaussian(
     """
     sigma = checked_sigma(sigma)
     curvature = tuple(tap * sigma ** (2 * bool(normalized)) for tap in gaussian_taps(sigma, 2))
-    return _sum_in_place(along_both_axes(image, gaussian_taps(sigma), curvature, border, fill, channel_axis))
+    return _sum_in_place(
+        along_both_axes(image, gaussian_taps(sigma), curvature, border, fill, channel_axis, has_alpha)
+    )
 
 
 @public
@@ -87,6 +96,7 @@ def difference_of_gaussians(
     border: Border = "mirror",
     fill: ArrayLike = 0,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Subtract a wide blur from a narrow one: a band-pass that is positive on a bright spot.
 
@@ -108,7 +118,10 @@ def difference_of_gaussians(
     >>> bool(difference_of_gaussians(numpy.eye(9), 1, 2)[4, 4] > 0)
     True
     """
-    stack, layout = as_stack(image, channel_axis)
+    stack, layout = as_stack(image, channel_axis, has_alpha)
+    stack, result, dtype, fill = weigh_by_alpha(
+        stack, layout, measurement_dtype(stack), border, fill, gain=0.0
+    )
     sigmas = checked_sigma(narrow, "narrow"), checked_sigma(wide, "wide")
     if sigmas[0] > sigmas[1]:
         raise ValueError(f"narrow must not exceed wide, got {narrow} and {wide}")
@@ -117,4 +130,4 @@ def difference_of_gaussians(
         filter_stack(stack, taps, taps, work, border, fill) for taps in map(gaussian_taps, sigmas)
     )
     fine -= coarse
-    return layout.restore(fine, measurement_dtype(stack))
+    return result.restore(fine, dtype)

@@ -1,6 +1,6 @@
 """The median filter."""
 
-from xpcv._typing import Array, ArrayLike, Border, ChannelAxis, Pair
+from xpcv._typing import Array, ArrayLike, Border, ChannelAxis, HasAlpha, Pair
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.borders import INDEX_BORDERS, extend, margins
 from xpcv.backend.dispatch import op
@@ -8,6 +8,7 @@ from xpcv.backend.dtypes import is_float
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
 from xpcv.backend.primitives import chunks, gather
+from xpcv.backend.weighting import weigh_by_alpha
 from xpcv.filters._taps import checked_window
 
 _LARGEST_WINDOW = 128 * 128
@@ -42,6 +43,7 @@ def median(
     border: Border = "mirror",
     fill: ArrayLike = 0,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Replace each pixel with the median of a window.
 
@@ -65,16 +67,17 @@ def median(
     >>> median(numpy.array([[1, 1, 99, 1, 5, 5]], "uint8"), 3).tolist()
     [[1, 1, 1, 5, 5, 5]]
     """
-    stack, layout = as_stack(image, channel_axis)
+    stack, layout = as_stack(image, channel_axis, has_alpha)
     xp, window = namespace(stack), checked_window(size)
     if window[0] * window[1] > _LARGEST_WINDOW:
         raise ValueError(
             f"size must cover at most {_LARGEST_WINDOW:,} pixels, got {window}; shrink the image"
         )
+    stack, result, dtype, fill = weigh_by_alpha(stack, layout, layout.dtype, border, fill)
     values = xp.astype(stack, xp.uint8) if stack.dtype == xp.bool else stack
     if border in INDEX_BORDERS:
-        return layout.restore(window_medians(values, window, border), layout.dtype)
+        return result.restore(window_medians(values, window, border), dtype)
     rows, columns = map(margins, window)
-    result = window_medians(extend(values, rows, columns, border, fill), window, "nearest")
+    medians = window_medians(extend(values, rows, columns, border, fill), window, "nearest")
     (top, _), (left, _), (_, height, width, _) = rows, columns, stack.shape
-    return layout.restore(result[:, top : top + height, left : left + width, :], layout.dtype)
+    return result.restore(medians[:, top : top + height, left : left + width, :], dtype)

@@ -1,10 +1,11 @@
 """Padding."""
 
-from xpcv._typing import Array, ArrayLike, Border, ChannelAxis, Pair
+from xpcv._typing import Array, ArrayLike, Border, ChannelAxis, HasAlpha, Pair
 from xpcv.backend.borders import INDEX_BORDERS, extend
 from xpcv.backend.checks import integer, pair, within_limit
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.backend.weighting import weigh_by_alpha
 
 
 @public
@@ -15,6 +16,7 @@ def pad(
     border: Border = "mirror",
     fill: ArrayLike = 0,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Extend an image beyond its border.
 
@@ -36,13 +38,16 @@ def pad(
     >>> pad(numpy.array([[1, 2, 3]]), (0, 2)).tolist()
     [[3, 2, 1, 2, 3, 2, 1]]
     """
-    stack, layout = as_stack(image, channel_axis)
+    stack, layout = as_stack(image, channel_axis, has_alpha)
     rows, columns = (
         (integer(before, "width"), integer(after, "width"))
         for before, after in (pair(side, "width") for side in pair(width, "width"))
     )
     pixels = (stack.shape[1] + sum(rows)) * (stack.shape[2] + sum(columns))
     within_limit("XPCV_MAX_PIXELS", pixels, "the padded image's pixel count")
+    if border == "mean":  # the only border that mixes pixels
+        stack, result, dtype, _ = weigh_by_alpha(stack, layout, layout.dtype)
+        return result.restore(extend(stack, rows, columns, border), dtype)
     unchanged = not any(rows + columns) and border in INDEX_BORDERS
     return layout.restore(
         extend(stack, rows, columns, "constant" if unchanged else border, fill), layout.dtype

@@ -1,10 +1,11 @@
 """Unsharp masking."""
 
-from xpcv._typing import Array, ArrayLike, Border, ChannelAxis, DType
+from xpcv._typing import Array, ArrayLike, Border, ChannelAxis, DType, HasAlpha
 from xpcv.backend.checks import number
 from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.backend.weighting import weigh_by_alpha
 from xpcv.filters._separable import filter_stack
 from xpcv.filters._taps import checked_sigma, gaussian_taps
 
@@ -19,6 +20,7 @@ def sharpen(
     fill: ArrayLike = 0,
     dtype: DType | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Sharpen an image by unsharp masking.
 
@@ -42,11 +44,14 @@ def sharpen(
     >>> sharpen(numpy.array([[50, 50, 50, 100, 100, 100]], "uint8")).tolist()
     [[50, 47, 35, 115, 103, 100]]
     """
-    stack, layout = as_stack(image, channel_axis)
+    stack, layout = as_stack(image, channel_axis, has_alpha)
+    stack, result, dtype, fill = weigh_by_alpha(
+        stack, layout, layout.picture_dtype(dtype, stack), border, fill
+    )
     taps, amount = gaussian_taps(checked_sigma(sigma)), number(amount, "amount")
     work = working_dtype(stack)
-    values, result = cast(stack, work), filter_stack(stack, taps, taps, work, border, fill)
-    result -= values
-    result *= -amount
-    result += values
-    return layout.restore(result, layout.picture_dtype(dtype, stack))
+    values, sharp = cast(stack, work), filter_stack(stack, taps, taps, work, border, fill)
+    sharp -= values
+    sharp *= -amount
+    sharp += values
+    return result.restore(sharp, dtype)

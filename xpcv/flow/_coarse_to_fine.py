@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
+from xpcv.backend.alpha import hide_transparent
 from xpcv.backend.arrays import device, dtype_name, is_host, namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.constants import table
@@ -19,10 +20,12 @@ _FAR = 1e3  # a value so many contrasts off the scale is no brightness
 _BLUR = 0.55  # central differences misjudge finer detail
 
 
-def _check_units(first: Array, second: Array) -> None:
+def _check_units(first: Array, second: Array, has_alpha: HasAlpha) -> None:
     """Frames of two dtypes are often in two units, which would pass for motion."""
     xp = namespace(first)
-    one, other = (float(xp.max(measure_contrast(gray_planes(each, -1)[0]).span)) for each in (first, second))
+    one, other = (
+        float(xp.max(measure_contrast(gray_planes(each, -1, has_alpha)[0]).span)) for each in (first, second)
+    )
     if max(one, other) > 3 * min(one, other) > 0:
         raise ValueError(
             f"a and b must be in the same units, got {dtype_name(first.dtype)} with a contrast of {one:.3g} "
@@ -30,23 +33,31 @@ def _check_units(first: Array, second: Array) -> None:
         )
 
 
-def read_pair(a: ArrayLike, b: ArrayLike, channel_axis: ChannelAxis) -> tuple[Array, Array, Layout]:
+def read_pair(
+    a: ArrayLike, b: ArrayLike, channel_axis: ChannelAxis, has_alpha: HasAlpha
+) -> tuple[Array, Array, Layout]:
     """Both frames as (B, H, W) float32 luminance, NaN where transparent."""
-    (first, layout), (second, other) = as_stack(a, channel_axis, "a"), as_stack(b, channel_axis, "b")
+    (first, layout), (second, other) = (
+        as_stack(a, channel_axis, has_alpha, "a"),
+        as_stack(b, channel_axis, has_alpha, "b"),
+    )
     xp, height = namespace(first, second), first.shape[1]
     shape, other_shape = (*layout.batch, *first.shape[1:3]), (*other.batch, *second.shape[1:3])
     if shape != other_shape:
         raise ValueError(f"a and b must have the same shape, got {shape} and {other_shape}")
     if first.dtype != second.dtype:
-        _check_units(first, second)
+        _check_units(first, second, has_alpha)
     layout = layout._replace(channel_axis=None)
     if working_dtype(first) == xp.float32 or first.shape[3] != second.shape[3]:
-        return gray_planes(first, -1)[0], gray_planes(second, -1)[0], layout
+        return gray_planes(first, -1, has_alpha)[0], gray_planes(second, -1, has_alpha)[0], layout
     # As one image, so that the same offset comes off both.
-    both = gray_planes(
-        xp.concat([xp.astype(each, xp.float64) for each in (first, second)], axis=1), -1, centered=True
-    )[0]
-    return both[:, :height, :], both[:, height:, :], layout
+    joined = xp.concat([xp.astype(each, xp.float64) for each in (first, second)], axis=1)
+    both = gray_planes(joined, -1, False, centered=True)[0]
+    first, second = (
+        hide_transparent(stack, has_alpha, None, both[:, rows, :])[1]
+        for stack, rows in ((first, slice(0, height)), (second, slice(height, None)))
+    )
+    return first, second, layout
 
 
 def joint_span(first: Array, second: Array) -> Array:

@@ -6,6 +6,7 @@ from xpcv._typing import (
     Array,
     ArrayLike,
     ChannelAxis,
+    HasAlpha,
 )
 from xpcv.backend.arrays import as_array, is_array, like, namespace
 from xpcv.backend.checks import choice, integer, number
@@ -44,6 +45,7 @@ def horn_schunck(
     iterations: int = 3,
     start: ArrayLike | Literal["lucas_kanade"] | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Estimate the flow that minimises (Iₓu + Iᵧv + Iₜ)² + α²(|∇u|² + |∇v|²) (Horn and Schunck 1981).
 
@@ -76,7 +78,7 @@ def horn_schunck(
     """
     iterations = integer(iterations, "iterations", least=1)
     alpha = None if alpha is None else number(alpha, "alpha", above=0)
-    first, second, layout = read_pair(a, b, channel_axis)
+    first, second, layout = read_pair(a, b, channel_axis, has_alpha)
     xp, start = namespace(first), _as_start(start, first, second, layout)
     relative = _ALPHA if alpha is None else clamp(alpha / joint_span(first, second)[:, None, None], 1e-4, 1e4)
 

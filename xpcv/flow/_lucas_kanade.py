@@ -1,6 +1,6 @@
 """Dense Lucas-Kanade flow."""
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
 from xpcv.backend.arrays import namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.dispatch import op
@@ -75,6 +75,7 @@ def lucas_kanade(
     levels: int | None = None,
     iterations: int = ITERATIONS,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Estimate dense flow, taking all pixels in a window to move alike (Lucas and Kanade 1981).
 
@@ -108,5 +109,5 @@ def lucas_kanade(
         integer(window, "window", least=3, most=1001),
         integer(iterations, "iterations", least=1),
     )
-    first, second, layout = read_pair(a, b, channel_axis)
+    first, second, layout = read_pair(a, b, channel_axis, has_alpha)
     return to_vectors(window_flow(first, second, window, levels, iterations), layout)

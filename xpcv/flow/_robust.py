@@ -1,6 +1,6 @@
 """Dense flow with robust penalties."""
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
 from xpcv.backend.checks import integer, number
 from xpcv.backend.entry import public
 from xpcv.flow._coarse_to_fine import coarse_to_fine, read_pair, to_vectors
@@ -21,6 +21,7 @@ def robust(
     levels: int | None = None,
     iterations: int = 5,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Estimate dense flow with robust penalties, which let motion have edges. It is the most accurate here.
 
@@ -54,7 +55,7 @@ def robust(
         number(smoothness, "smoothness", least=1e-3, most=1e6),
         integer(iterations, "iterations", least=1),
     )
-    first, second, layout = read_pair(a, b, channel_axis)
+    first, second, layout = read_pair(a, b, channel_axis, has_alpha)
 
     def refine(first: Array, second: Array, flow: Array) -> Array:
         stiffness, relaxation = (

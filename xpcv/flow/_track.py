@@ -8,6 +8,7 @@ from xpcv._typing import (
     Array,
     ArrayLike,
     ChannelAxis,
+    HasAlpha,
     PerImage,
 )
 from xpcv.backend.arrays import as_array, device, like, namespace
@@ -175,6 +176,7 @@ def track(
     iterations: int = 20,
     threshold: float = 0.5,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> PerImage[Tracks]:
     """Follow points from one frame to the next, by pyramidal Lucas-Kanade (Bouguet 2000).
 
@@ -214,7 +216,7 @@ def track(
         integer(iterations, "iterations", least=1, most=1000),
         number(threshold, "threshold", least=0),
     )
-    first, second, layout = read_pair(a, b, channel_axis)
+    first, second, layout = read_pair(a, b, channel_axis, has_alpha)
     xp, (_, height, width) = namespace(first), first.shape
     if levels is None:
         levels = max(

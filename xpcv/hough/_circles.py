@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, Pair, PerImage
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, Pair, PerImage
 from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.checks import integer, number, pair
 from xpcv.backend.constants import cached_on_device, table
@@ -228,6 +228,7 @@ def circles(
     sigma: float = 1.5,
     mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> PerImage[Circles]:
     """Find discs and rings, with sub-pixel centres and radii.
 
@@ -258,7 +259,7 @@ def circles(
     >>> found.centers.round(1).tolist(), found.radii.round().tolist()
     ([[30.5, 25.0]], [15.0])
     """
-    planes, layout, _ = gray_planes(image, channel_axis, mask, centered=True)
+    planes, layout, _ = gray_planes(image, channel_axis, has_alpha, mask, centered=True)
     low = number(pair(radii, "radii")[0], "the smallest radius", least=0)
     high = number(pair(radii, "radii")[1], "the largest radius", least=max(low, 2))
     count = None if count is None else integer(count, "count")

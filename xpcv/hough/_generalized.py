@@ -4,7 +4,7 @@ import itertools
 import math
 from typing import NamedTuple
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, PerImage, Progress
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, PerImage, Progress
 from xpcv.backend.arrays import as_array, device, like, map_arrays, namespace, to_numpy
 from xpcv.backend.checks import integer, number
 from xpcv.backend.dispatch import notify, op
@@ -204,6 +204,7 @@ def generalized(
     sigma: float = 1.5,
     mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
     progress: Progress = False,
 ) -> PerImage[Placements]:
     """Find where the outline in a template appears, dark or light.
@@ -235,7 +236,7 @@ def generalized(
     >>> generalized(numpy.pad(template, ((7, 9), (20, 3))), template).centers.round(1).tolist()
     [[35.0, 22.0]]
     """
-    planes, layout, _ = gray_planes(image, channel_axis, mask, centered=True)
+    planes, layout, _ = gray_planes(image, channel_axis, has_alpha, mask, centered=True)
     scale_list = _values(scales, "scales", above=0, most=1e4)
     poses = list(itertools.product(_values(angles, "angles"), scale_list))
     count = None if count is None else integer(count, "count")

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
-from xpcv._typing import Array, PathLike
+from xpcv._typing import Array, HasAlpha, PathLike
+from xpcv.backend.alpha import judge, may_be_alpha, strictness, survey_rows
 from xpcv.backend.arrays import is_dask, to_numpy
 from xpcv.backend.checks import integer, within_limit
 from xpcv.backend.storage import atomic_path
@@ -94,8 +95,13 @@ def _store(
     return stored
 
 
-def _write_tiff(path: Path, stored: "zarr.Array") -> None:
+def _write_tiff(path: Path, stored: "zarr.Array", has_alpha: HasAlpha) -> None:
     channels = stored.shape[2] if stored.ndim == 3 else 1
+    alpha = may_be_alpha(channels, stored.dtype, has_alpha)
+    if alpha and has_alpha == "auto":
+        tops = range(0, stored.shape[0], _TIFF_TILE)
+        rows = [survey_rows(np.asarray(stored[top : top + _TIFF_TILE])[None]) for top in tops]
+        alpha = bool(judge(np.concatenate(rows, axis=1), strictness(has_alpha))[0][0])
 
     def tiles() -> Iterator[np.ndarray]:
         for top in range(0, stored.shape[0], _TIFF_TILE):
@@ -112,7 +118,7 @@ def _write_tiff(path: Path, stored: "zarr.Array") -> None:
         tile=(_TIFF_TILE, _TIFF_TILE),
         bigtiff=True,
         buffersize=2**26,
-        **tiff_layout(channels, alpha=stored.dtype.kind != "f" or channels == 4),
+        **tiff_layout(channels, alpha),
     )
 
 
@@ -130,7 +136,7 @@ def _opens(path: Path) -> bool:
     return True
 
 
-def write_chunked(path: PathLike, image: Array) -> None:
+def write_chunked(path: PathLike, image: Array, has_alpha: HasAlpha) -> None:
     """Compute an image chunk by chunk into a .zarr folder or a tiled TIFF, which appears once complete."""
     target, suffix = Path(path).resolve(), Path(path).suffix.lower()
     image = image if is_dask(image) else da.from_array(to_numpy(image), name=False)
@@ -157,6 +163,6 @@ def write_chunked(path: PathLike, image: Array) -> None:
                 image, scratch / "new", (rows, *image.chunksize[1:]), (_TIFF_TILE, *image.chunksize[1:])
             )
             with atomic_path(path) as temporary:
-                _write_tiff(temporary, stored)
+                _write_tiff(temporary, stored, has_alpha)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)

@@ -5,8 +5,10 @@ from typing import Any, cast
 
 import numpy as np
 
-from xpcv._typing import Array, ArrayLike, PathLike, ValueRange
+from xpcv._typing import Array, ArrayLike, HasAlpha, PathLike, ValueRange
+from xpcv.backend.alpha import find_alpha
 from xpcv.backend.arrays import as_array, is_dask, to_numpy
+from xpcv.backend.images import as_stack
 from xpcv.backend.storage import atomic_path
 from xpcv.color._ranges import picture_to_depth, to_opaque_bytes
 
@@ -37,17 +39,19 @@ def _png_pixels(image: np.ndarray, value_range: ValueRange) -> np.ndarray:
     )
 
 
-def _write_tiff(path: Path, image: np.ndarray, value_range: ValueRange, channels: int) -> None:
+def _write_tiff(path: Path, image: np.ndarray, value_range: ValueRange, channels: int, alpha: bool) -> None:
     import tifffile
 
     from xpcv.io._tiff import tiff_layout
 
     if value_range is not None or image.dtype == bool:
         image = _png_pixels(image, value_range)
-    tifffile.imwrite(path, image, **tiff_layout(channels, alpha=True))
+    tifffile.imwrite(path, image, **tiff_layout(channels, alpha))
 
 
-def write(path: PathLike, image: ArrayLike, *, value_range: ValueRange = None) -> None:
+def write(
+    path: PathLike, image: ArrayLike, *, value_range: ValueRange = None, has_alpha: HasAlpha = "auto"
+) -> None:
     """Write an image in the format that the suffix names: .png .tif .jpg .webp .bmp .pgm .ppm or .npy.
 
     TIFF and .npy keep any dtype, and any batch, exactly. PNG keeps integers up to 65,535. Otherwise values
@@ -62,6 +66,9 @@ def write(path: PathLike, image: ArrayLike, *, value_range: ValueRange = None) -
     value_range : (float, float), optional
         The values of black and white, for formats that need them. By default the range of an integer dtype,
         or 0 and 1 for floats.
+    has_alpha : bool or "auto"
+        Whether the last of two or four channels is alpha. TIFF records that, and formats without alpha drop a
+        channel that is not. PNG and WebP keep it, though they can only call it alpha.
     """
     import imagecodecs
     from PIL import Image
@@ -72,7 +79,7 @@ def write(path: PathLike, image: ArrayLike, *, value_range: ValueRange = None) -
             raise ValueError("value_range must be None for chunked files, which keep the values as they are")
         from xpcv.io._chunked import write_chunked  # imports Dask
 
-        return write_chunked(path, cast(Array, image))
+        return write_chunked(path, cast(Array, image), has_alpha)
     if suffix not in SUFFIXES:
         raise ValueError(f"cannot write {path}: the suffix must be one of {' '.join(SUFFIXES)}")
     image = to_numpy(as_array(image, "image"))
@@ -80,6 +87,7 @@ def write(path: PathLike, image: ArrayLike, *, value_range: ValueRange = None) -
     single = image.ndim == 2 or (image.ndim == 3 and channels)
     if image.ndim < 2 or image.size == 0 or not (single or suffix in (".tif", ".tiff", ".npy")):
         raise ValueError(f"cannot write {path}: image must be (H, W) or (H, W, 1 to 4), got {image.shape}")
+    alpha = channels in (2, 4) and find_alpha(as_stack(image, -1, has_alpha)[0], has_alpha)
     if channels == 1 and suffix != ".npy":
         image = image[..., 0]
 
@@ -88,7 +96,7 @@ def write(path: PathLike, image: ArrayLike, *, value_range: ValueRange = None) -
             with temporary.open("wb") as file:
                 np.save(file, image)
         elif suffix in (".tif", ".tiff"):
-            _write_tiff(temporary, image, value_range, channels)
+            _write_tiff(temporary, image, value_range, channels, alpha)
         elif suffix == ".png":
             temporary.write_bytes(
                 imagecodecs.png_encode(np.ascontiguousarray(_png_pixels(image, value_range)), level=3)
@@ -97,5 +105,5 @@ def write(path: PathLike, image: ArrayLike, *, value_range: ValueRange = None) -
             options, keeps_alpha = _EIGHT_BIT[suffix]
             pixels = picture_to_depth(image, np.uint8, value_range)
             if channels in (2, 4) and not keeps_alpha:
-                pixels = to_opaque_bytes(pixels)[..., 0 if channels == 2 else slice(None)]
+                pixels = to_opaque_bytes(pixels, None, alpha)[..., 0 if channels == 2 else slice(None)]
             Image.fromarray(np.asarray(pixels)).save(temporary, **options)

@@ -53,7 +53,7 @@ class BagOfWords(Transformer):
 
     def _describe(self, image: ArrayLike, overlap: int) -> tuple[Array, Array]:
         """Descriptors, and host positions from 0 to 1. Patches of 16 pixels are 16 / `overlap` apart."""
-        image = one_image(image, "auto", "each of images")
+        image = one_image(image, "auto", "auto", "each of images")
         xp, found = namespace(image), []
         for size in self.sizes:
             step = round(math.sqrt(16 * integer(size, "sizes", least=4)) / overlap)

@@ -32,7 +32,9 @@ class TileLabels(NamedTuple):
 def _planes_and_contrast(tile: Tile, statistics: WholeStatistics) -> tuple[Array, Contrast]:
     given = tile.arguments
     with as_whole(statistics):
-        planes = gray_planes(given["image"], given["channel_axis"], given["mask"], centered=True)[0]
+        planes = gray_planes(
+            given["image"], given["channel_axis"], given["has_alpha"], given["mask"], centered=True
+        )[0]
         return planes, measure_contrast(planes)
 
 

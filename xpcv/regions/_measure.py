@@ -7,6 +7,7 @@ from xpcv._typing import (
     Array,
     ArrayLike,
     ChannelAxis,
+    HasAlpha,
     PerImage,
 )
 from xpcv.backend.arrays import device, namespace
@@ -169,6 +170,7 @@ def measure(
     *,
     pixel_size: float = 1.0,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> PerImage[dict[str, Array]]:
     """Measure each labelled region.
 
@@ -205,7 +207,7 @@ def measure(
     unit = number(pixel_size, "pixel_size", above=0, most=1e100)
     stack = None
     if image is not None:
-        stack, image_layout = as_stack(image, channel_axis)
+        stack, image_layout = as_stack(image, channel_axis, has_alpha)
         shape, given = (*layout.batch, *planes.shape[1:]), (*image_layout.batch, *stack.shape[1:3])
         if given != shape:
             raise ValueError(f"image must have the shape of labels, {shape}; got {given}")

@@ -2,13 +2,14 @@
 
 import math
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
 from xpcv.backend.arrays import namespace
 from xpcv.backend.borders import extend
 from xpcv.backend.checks import number
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.backend.weighting import weigh_by_alpha
 
 
 @op("morphology")
@@ -30,22 +31,27 @@ def extreme_in_disc(stack: Array, growth: tuple[int, ...], greatest: bool) -> Ar
     return result
 
 
-def _apply(image: ArrayLike, radius: float, channel_axis: ChannelAxis, *dilations: bool) -> Array:
-    stack, layout = as_stack(image, channel_axis)
+def _apply(
+    image: ArrayLike, radius: float, channel_axis: ChannelAxis, has_alpha: HasAlpha, *dilations: bool
+) -> Array:
+    stack, layout = as_stack(image, channel_axis, has_alpha)
     xp, (_, height, width, _) = namespace(stack), stack.shape
     radius = min(number(radius, "radius", least=0), height + width)
     half_widths = [
         min(width - 1, math.isqrt(int(radius**2) - y * y)) for y in range(min(height, int(radius) + 1))
     ]
     growth = tuple(inner - outer for inner, outer in zip(half_widths, [*half_widths[1:], 0], strict=True))
+    stack, result, dtype, _ = weigh_by_alpha(stack, layout, layout.dtype)
     stack = xp.astype(stack, xp.uint8) if stack.dtype == xp.bool else stack
     for greatest in dilations:
         stack = extreme_in_disc(stack, growth, greatest)
-    return layout.restore(xp.astype(stack, layout.dtype, copy=False))
+    return result.restore(xp.astype(stack, dtype, copy=False))
 
 
 @public
-def erode(image: ArrayLike, radius: float, *, channel_axis: ChannelAxis = "auto") -> Array:
+def erode(
+    image: ArrayLike, radius: float, *, channel_axis: ChannelAxis = "auto", has_alpha: HasAlpha = "auto"
+) -> Array:
     """Take the minimum over a disc, which shrinks what is bright. The border erodes nothing.
 
     Parameters
@@ -66,11 +72,13 @@ def erode(image: ArrayLike, radius: float, *, channel_axis: ChannelAxis = "auto"
     >>> erode(numpy.array([[5, 5, 5, 0, 5]]), 1).tolist()
     [[5, 5, 0, 0, 0]]
     """
-    return _apply(image, radius, channel_axis, False)
+    return _apply(image, radius, channel_axis, has_alpha, False)
 
 
 @public
-def dilate(image: ArrayLike, radius: float, *, channel_axis: ChannelAxis = "auto") -> Array:
+def dilate(
+    image: ArrayLike, radius: float, *, channel_axis: ChannelAxis = "auto", has_alpha: HasAlpha = "auto"
+) -> Array:
     """Take the maximum over a disc, which grows what is bright.
 
     Parameters
@@ -91,11 +99,13 @@ def dilate(image: ArrayLike, radius: float, *, channel_axis: ChannelAxis = "auto
     >>> dilate(numpy.array([[0, 0, 0, 5, 0]]), 1).tolist()
     [[0, 0, 5, 5, 5]]
     """
-    return _apply(image, radius, channel_axis, True)
+    return _apply(image, radius, channel_axis, has_alpha, True)
 
 
 @public
-def opening(image: ArrayLike, radius: float, *, channel_axis: ChannelAxis = "auto") -> Array:
+def opening(
+    image: ArrayLike, radius: float, *, channel_axis: ChannelAxis = "auto", has_alpha: HasAlpha = "auto"
+) -> Array:
     """Erode and then dilate, which removes the bright things that the disc does not fit into.
 
     `image - opening(image, radius)` is those things alone, on an even background.
@@ -118,11 +128,13 @@ def opening(image: ArrayLike, radius: float, *, channel_axis: ChannelAxis = "aut
     >>> opening(numpy.array([[0, 5, 0, 5, 5, 5, 0]]), 1).tolist()
     [[0, 0, 0, 5, 5, 5, 0]]
     """
-    return _apply(image, radius, channel_axis, False, True)
+    return _apply(image, radius, channel_axis, has_alpha, False, True)
 
 
 @public
-def closing(image: ArrayLike, radius: float, *, channel_axis: ChannelAxis = "auto") -> Array:
+def closing(
+    image: ArrayLike, radius: float, *, channel_axis: ChannelAxis = "auto", has_alpha: HasAlpha = "auto"
+) -> Array:
     """Dilate and then erode, which fills the dark gaps that the disc does not fit into.
 
     Parameters
@@ -143,4 +155,4 @@ def closing(image: ArrayLike, radius: float, *, channel_axis: ChannelAxis = "aut
     >>> closing(numpy.array([[5, 0, 5, 0, 0, 0, 5]]), 1).tolist()
     [[5, 5, 5, 0, 0, 0, 5]]
     """
-    return _apply(image, radius, channel_axis, True, False)
+    return _apply(image, radius, channel_axis, has_alpha, True, False)

@@ -6,6 +6,7 @@ from xpcv._typing import (
     Array,
     ArrayLike,
     ChannelAxis,
+    HasAlpha,
     Pair,
 )
 from xpcv.backend.arrays import device, namespace
@@ -97,6 +98,7 @@ def threshold(
     k: float = 0.2,
     mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Separate the bright parts of an image from the dark.
 
@@ -126,7 +128,7 @@ def threshold(
     """
     choice(method, "method", ("otsu", "sauvola"))
     window, k = checked_window(window, "window"), number(k, "k")
-    planes, layout, _ = gray_planes(image, channel_axis, mask, centered=method == "otsu")
+    planes, layout, _ = gray_planes(image, channel_axis, has_alpha, mask, centered=method == "otsu")
     contrast = measure_contrast(planes)
     if method == "sauvola":
         return layout.unbatch(sauvola_mask(planes, contrast.low, contrast.high, window, k))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, cast
 
 from xpcv import features, fit
-from xpcv._typing import Array, ArrayLike, ChannelAxis, Rng
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, Rng
 from xpcv.backend.arrays import dtype_name, is_host, namespace
 from xpcv.backend.datasets import one_image
 from xpcv.backend.entry import public
@@ -62,9 +62,10 @@ class View(NamedTuple):
 
     image: Array
     keypoints: Keypoints
+    has_alpha: HasAlpha
 
 
-def describe(images: list[Array], count: int | None) -> Iterator[View]:
+def describe(images: list[Array], count: int | None, has_alpha: HasAlpha) -> Iterator[View]:
     """On a device, neighbouring images of one kind go as one batch, which takes the launches of one."""
     xp = namespace(*images)
     for (shape, _), group in itertools.groupby(images, lambda image: (image.shape, dtype_name(image.dtype))):
@@ -72,8 +73,10 @@ def describe(images: list[Array], count: int | None) -> Iterator[View]:
         for part in chunks(len(alike), pixels, 1 if is_host(images[0]) else _MAX_BATCHED_PIXELS):
             batch = xp.stack(alike[part]) if len(alike[part]) > 1 else alike[part.start][None, ...]
             upsample = pixels <= _MAX_UPSAMPLED_PIXELS
-            found = features.sift(batch, count=count, root=True, upsample=upsample, channel_axis=-1)
-            yield from map(View, alike[part], cast(list[Keypoints], found))
+            found = features.sift(
+                batch, count=count, root=True, upsample=upsample, channel_axis=-1, has_alpha=has_alpha
+            )
+            yield from map(View, alike[part], cast(list[Keypoints], found), itertools.repeat(has_alpha))
 
 
 def _match(moving: Keypoints, fixed: Keypoints) -> MatchedKeypoints:
@@ -134,7 +137,7 @@ def align_views(
         found = fit.Fit.failed(reason, matches.source, found.iterations)
     else:
         source, destination = match_patches(
-            moving.image, fixed.image, checked.matrix, math.exp(checked.log_zoom)
+            moving.image, fixed.image, checked.matrix, math.exp(checked.log_zoom), fixed.has_alpha
         )
         refined = ransac(source, destination, min_inliers=_MIN_PATCHES)
         if (
@@ -156,6 +159,7 @@ def align(
     threshold: float | None = None,
     rng: Rng = 0,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Alignment:
     """The transform that maps `moving` onto `fixed`, as a `Fit`.
 
@@ -187,6 +191,9 @@ def align(
     [4.0, 9.0]
     """
     model = checked_model(model)
-    moving, fixed = one_image(moving, channel_axis, "moving"), one_image(fixed, channel_axis, "fixed")
-    first, second = describe([moving, fixed], count)
+    moving, fixed = (
+        one_image(moving, channel_axis, has_alpha, "moving"),
+        one_image(fixed, channel_axis, has_alpha, "fixed"),
+    )
+    first, second = describe([moving, fixed], count, has_alpha)
     return align_views(first, second, model, threshold, rng)

@@ -7,7 +7,7 @@ transform first do neither.
 import math
 
 from xpcv import features
-from xpcv._typing import Array
+from xpcv._typing import Array, HasAlpha
 from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import gather, scatter, true_positions
@@ -73,13 +73,17 @@ def _is_inside(xy: Array, image: Array, margin: float) -> Array:
     return xp.all(inside, axis=1)
 
 
-def match_patches(moving: Array, fixed: Array, matrix: Array, zoom: float) -> tuple[Array, Array]:
+def match_patches(
+    moving: Array, fixed: Array, matrix: Array, zoom: float, has_alpha: HasAlpha
+) -> tuple[Array, Array]:
     """(N, 2) points of two (H, W, C) images that show the same, by Lucas and Kanade's method at corners.
 
     `zoom` is about how much the host `matrix` enlarges. Patches are taken at the coarser image's resolution.
     """
     xp, spacing = namespace(moving), max(zoom, 1.0)
-    source_plane, target_plane = (gray_planes(image, -1, centered=True)[0] for image in (moving, fixed))
+    source_plane, target_plane = (
+        gray_planes(image, -1, has_alpha, centered=True)[0] for image in (moving, fixed)
+    )
     distance = min(max(math.sqrt(fixed.shape[0] * fixed.shape[1]) / 120, 2.0), 16.0)  # for patches all over
     corners = features.corners(
         target_plane[0, ...],

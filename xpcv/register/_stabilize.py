@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from xpcv._typing import Array, ArrayLike, Border
+from xpcv._typing import Array, ArrayLike, Border, HasAlpha
 from xpcv.backend.arrays import like, namespace, to_numpy
 from xpcv.backend.borders import BORDERS
 from xpcv.backend.checks import choice, number
@@ -53,8 +53,8 @@ class _PosedFrame(NamedTuple):
 
 
 @public
-def _prepare(stack: Array) -> _TrackedPlane:
-    small, step = gray_planes(stack, -1)[0][..., None], 1
+def _prepare(stack: Array, has_alpha: HasAlpha) -> _TrackedPlane:
+    small, step = gray_planes(stack, -1, has_alpha)[0][..., None], 1
     while max(small.shape[1:3]) > _MAX_SIDE and min(small.shape[1:3]) > 128:
         small, step = halve(small), 2 * step
     gray = small[0, :, :, 0]
@@ -90,7 +90,7 @@ def _with_poses(frames: Iterator[tuple[Array, Layout]]) -> Iterator[_PosedFrame]
     """A frame is tracked from the last good one, over any bad ones, or after a cut from the one before it."""
     pose, good, previous = _Pose(1, 0), None, None
     for stack, layout in frames:
-        view, center = _prepare(stack), complex(stack.shape[2] - 1, stack.shape[1] - 1) / 2
+        view, center = _prepare(stack, layout.has_alpha), complex(stack.shape[2] - 1, stack.shape[1] - 1) / 2
         if good is None:
             found = pose if view.points.shape[0] >= _MIN_POINTS else None
         else:
@@ -169,7 +169,10 @@ class Stabilized:
             a, b = (zoom * part for part in (_correction(pose, nearby, sigma) if tracked else _Pose(1, 0)))
             b += (1 - a) * complex(stack.shape[2] - 1, stack.shape[1] - 1) / 2
             matrix = [[a.real, -a.imag, b.real], [a.imag, a.real, b.imag]]
-            yield layout.restore(warp(stack, matrix, border=border, fill=fill, channel_axis=-1), layout.dtype)
+            yield layout.restore(
+                warp(stack, matrix, border=border, fill=fill, channel_axis=-1, has_alpha=layout.has_alpha),
+                layout.dtype,
+            )
             ahead.extend(itertools.islice(source, 1))
 
 
@@ -181,6 +184,7 @@ def stabilize(
     zoom: float = 1.0,
     border: Border = "mirror",
     fill: ArrayLike = 0,
+    has_alpha: HasAlpha = "auto",
 ) -> Stabilized:
     """Take the shake out of a clip and keep its pans.
 
@@ -214,4 +218,6 @@ def stabilize(
     (4, [3])
     """
     sigma, zoom = number(sigma, "sigma", above=0, most=1000), number(zoom, "zoom", least=0.1, most=10)
-    return Stabilized(as_frames(frames), max(sigma, 0.1), zoom, choice(border, "border", BORDERS), fill)
+    return Stabilized(
+        as_frames(frames, has_alpha), max(sigma, 0.1), zoom, choice(border, "border", BORDERS), fill
+    )

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, Progress, Rng
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, Progress, Rng
+from xpcv.backend.alpha import find_alpha
 from xpcv.backend.arrays import device, host_namespace, namespace, to_numpy
 from xpcv.backend.checks import FitError, image_shape
 from xpcv.backend.datasets import as_images, one_image
@@ -11,7 +12,6 @@ from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.progress import track
 from xpcv.backend.records import record
-from xpcv.color._gray import has_alpha
 from xpcv.geometry import Homography, Transform, Translation, to_homogeneous
 from xpcv.geometry._matrices import to_device_of
 from xpcv.geometry._transforms import unit_corner
@@ -82,29 +82,37 @@ def _moved(matrix: Array, left: int, top: int, zoom: float = 1.0) -> Array:
     return host_namespace.asarray([[zoom, 0, -zoom * left], [0, zoom, -zoom * top], [0, 0, 1.0]]) @ matrix
 
 
-def _project(photo: Array, matrix: Array, shape: tuple[int, int], channels: int, order: int) -> Array:
+def _project(
+    photo: Array, alpha: bool, matrix: Array, shape: tuple[int, int], channels: int, order: int
+) -> Array:
     """A photo's colours as floats on a canvas, NaN where it is absent or transparent."""
     xp, colors = namespace(photo), cast(photo, working_dtype(photo))
-    if has_alpha(photo[None, ...]):
+    if alpha:
         colors = xp.where(colors[..., -1:] > 0, colors[..., :-1], xp.nan)
-    warped = warp(colors, matrix, shape=shape, order=order, fill=math.nan, channel_axis=-1)
+    warped = warp(colors, matrix, shape=shape, order=order, fill=math.nan, channel_axis=-1, has_alpha=False)
     return xp.broadcast_to(warped, (*shape, channels))
 
 
-def _as_photos(images: ArrayLike | Sequence[ArrayLike], channel_axis: ChannelAxis) -> tuple[list[Array], int]:
-    """The photos as (H, W, C), and the panorama's channels."""
+def _as_photos(
+    images: ArrayLike | Sequence[ArrayLike], channel_axis: ChannelAxis, has_alpha: HasAlpha
+) -> tuple[list[Array], list[bool], int]:
+    """The photos as (H, W, C), which of them have alpha, and the panorama's channels."""
     photos = [
-        one_image(image, channel_axis, f"images[{index}]") for index, image in enumerate(as_images(images))
+        one_image(image, channel_axis, has_alpha, f"images[{index}]")
+        for index, image in enumerate(as_images(images))
     ]
     namespace(*photos)
     if any(photo.dtype != photos[0].dtype for photo in photos):
         raise ValueError(
             f"images must share one dtype, got {', '.join(str(photo.dtype) for photo in photos)}"
         )
-    channels = {photo.shape[2] - has_alpha(photo[None, ...]) for photo in photos}
+    alphas = [find_alpha(photo[None, ...], has_alpha) for photo in photos]
+    channels = {photo.shape[2] - alpha for photo, alpha in zip(photos, alphas, strict=True)}
     if len(channels - {1}) > 1:
-        raise ValueError(f"images must be grey or share their number of channels, got {sorted(channels)}")
-    return photos, max(channels)
+        raise ValueError(
+            f"images must be grey or share their number of channels, got {sorted(channels)}; see has_alpha"
+        )
+    return photos, alphas, max(channels)
 
 
 @public
@@ -116,6 +124,7 @@ def stitch(
     rng: Rng = 0,
     progress: Progress = False,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Panorama:
     """One flat image, in the plane of the middle photo, from overlapping photos in any order.
 
@@ -144,11 +153,13 @@ def stitch(
     >>> stitch([scene[:, 50:], scene[:, :110]], model=xpcv.geometry.Translation).image.shape
     (80, 150)
     """
-    model, (photos, channels) = checked_model(model), _as_photos(images, channel_axis)
+    model, (photos, alphas, channels) = checked_model(model), _as_photos(images, channel_axis, has_alpha)
     xp, shapes = namespace(photos[0]), [photo.shape for photo in photos]
     views = [
         view
-        for _, view in zip(track(photos, "Keypoints", progress), describe(photos, KEYPOINTS), strict=True)
+        for _, view in zip(
+            track(photos, "Keypoints", progress), describe(photos, KEYPOINTS, has_alpha), strict=True
+        )
     ]
     placed = place_photos(find_links(views, model, rng, progress), shapes, model)
 
@@ -164,8 +175,8 @@ def stitch(
     zoom = min(1.0, math.sqrt(_PREVIEW_PIXELS / (height * width)))
     small = math.ceil(zoom * height), math.ceil(zoom * width)
     previews = [
-        _project(photo, _moved(matrix, 0, 0, zoom), small, channels, 1)
-        for photo, matrix in zip(photos, matrices, strict=True)
+        _project(photo, alpha, _moved(matrix, 0, 0, zoom), small, channels, 1)
+        for photo, alpha, matrix in zip(photos, alphas, matrices, strict=True)
     ]
     gains = exposure_gains(xp.stack(previews))
     gains = gains if exposure else xp.ones_like(gains)
@@ -183,7 +194,7 @@ def stitch(
         )
         old = canvas[window]
         new = gains[index, :] * _project(
-            photos[index], _moved(matrices[index], left, top), old.shape[:2], channels, 3
+            photos[index], alphas[index], _moved(matrices[index], left, top), old.shape[:2], channels, 3
         )
         canvas[window] = join(old, new, levels) if order else new
 

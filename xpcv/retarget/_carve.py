@@ -4,14 +4,13 @@ import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeAlias
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, Shape
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, Shape
 from xpcv.backend.arrays import as_array, is_array, like, namespace, to_numpy
 from xpcv.backend.checks import choice, image_shape, number
 from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import Layout, as_mask, as_stack
-from xpcv.color._gray import has_alpha
-from xpcv.retarget._seams import brightness, change_width, find_seams
+from xpcv.retarget._seams import brightness, change_width, find_seams, mark_opaque
 from xpcv.transform import resize
 
 Energy: TypeAlias = Literal["forward", "backward"]
@@ -24,10 +23,20 @@ class _Layers(NamedTuple):
     energy: Array | None
     protect: Array | None
     remove: Array | None
+    marked: bool
+
+    @classmethod
+    def of(cls, stack: Array, has_alpha: HasAlpha, *maps: Array | None) -> "_Layers":
+        energy, protect, remove = maps or (None, None, None)
+        image = mark_opaque(stack, has_alpha)
+        return cls(image, energy, protect, remove, image is not stack)
+
+    def picture(self) -> Array:
+        return self.image[..., :-1] if self.marked else self.image
 
     def _with(self, image: Array, change: Callable[[Array], Array]) -> "_Layers":
-        energy, protect, remove = (None if each is None else change(each) for each in self[1:])
-        return _Layers(image, energy, protect, remove)
+        energy, protect, remove = (None if each is None else change(each) for each in self[1:4])
+        return _Layers(image, energy, protect, remove, self.marked)
 
     def transposed(self) -> "_Layers":
         xp = namespace(self.image)
@@ -37,7 +46,7 @@ class _Layers(NamedTuple):
         return self._with(self.image[index : index + 1, ...], lambda plane: plane[index : index + 1, ...])
 
     def carved(self, left: Array, width: int) -> "_Layers":
-        image = change_width(self.image, left, width)
+        image = change_width(self.image, left, width, marked=self.marked)
         return self._with(
             image, lambda plane: change_width(plane[..., None], left, width, blend=False)[..., 0]
         )
@@ -49,14 +58,19 @@ def _read(
     protect: ArrayLike | None,
     remove: ArrayLike | None,
     channel_axis: ChannelAxis,
+    has_alpha: HasAlpha,
 ) -> tuple[_Layers, str, Layout]:
-    stack, layout = as_stack(image, channel_axis)
+    stack, layout = as_stack(image, channel_axis, has_alpha)
     masks = (
         None if protect is None else as_mask(protect, stack, layout, "protect"),
         None if remove is None else as_mask(remove, stack, layout, "remove"),
     )
     if isinstance(energy, str):
-        return _Layers(stack, None, *masks), choice(energy, "energy", ("forward", "backward")), layout
+        return (
+            _Layers.of(stack, has_alpha, None, *masks),
+            choice(energy, "energy", ("forward", "backward")),
+            layout,
+        )
     costs = as_array(energy, "energy") if is_array(energy) else like(as_array(energy, "energy"), stack)
     xp, size = namespace(stack, costs), stack.shape[1:3]
     if costs.shape not in (size, (*layout.batch, *size)):
@@ -67,7 +81,9 @@ def _read(
     if not xp.all(xp.abs(costs) < 1e30):
         raise ValueError("energy must be finite; use protect= and remove= for pixels that must stay or go")
     return (
-        _Layers(stack, xp.broadcast_to(xp.reshape(costs, (-1, *size)), stack.shape[:3]), *masks),
+        _Layers.of(
+            stack, has_alpha, xp.broadcast_to(xp.reshape(costs, (-1, *size)), stack.shape[:3]), *masks
+        ),
         "map",
         layout,
     )
@@ -76,7 +92,7 @@ def _read(
 def _pixels_left(layers: _Layers, energy: str, count: int) -> Array:
     """What is left after `count` seams. Protection outweighs removal, which outweighs any energy."""
     xp, height = namespace(layers.image), layers.image.shape[1]
-    plane, bias = brightness(layers.image) if layers.energy is None else layers.energy, None
+    plane, bias = brightness(layers.image, layers.marked) if layers.energy is None else layers.energy, None
     if layers.protect is not None or layers.remove is not None:
         plane = xp.astype(plane, xp.float64)
         low, high = to_numpy((xp.min(plane), xp.max(plane)))
@@ -111,8 +127,10 @@ def _to_shape(layers: _Layers, energy: str, shape: tuple[int, ...]) -> Array:
     if count > 1 and layers.protect is not None:  # each image's mask sets the steps that it grows by
         return xp.concat([_to_shape(layers.single(index), energy, shape) for index in range(count)])
     if tuple(layers.image.shape[1:3]) == tuple(shape):
-        return xp.asarray(layers.image, copy=True)
-    return _to_width(_to_width(layers, energy, shape[1]).transposed(), energy, shape[0]).transposed().image
+        return xp.asarray(layers.picture(), copy=True)
+    return (
+        _to_width(_to_width(layers, energy, shape[1]).transposed(), energy, shape[0]).transposed().picture()
+    )
 
 
 @public
@@ -124,6 +142,7 @@ def carve(
     protect: ArrayLike | None = None,
     remove: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Resize an image by removing or doubling the seams that show least: first across, then down.
 
@@ -152,7 +171,7 @@ def carve(
     >>> carve(numpy.array([[9, 1, 1, 1, 1, 5]] * 2), (2, 4)).tolist()
     [[9, 1, 1, 5], [9, 1, 1, 5]]
     """
-    layers, kind, layout = _read(image, energy, protect, remove, channel_axis)
+    layers, kind, layout = _read(image, energy, protect, remove, channel_axis, has_alpha)
     (height, width), (_, rows, columns, _) = image_shape(shape), layers.image.shape
     if remove is not None and height >= rows and width >= columns:
         raise ValueError("remove needs a smaller shape; remove_object keeps the shape")
@@ -203,6 +222,7 @@ def remove_object(
     energy: Energy | ArrayLike = "forward",
     protect: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Carve an object out of an image, and then grow the image back to its shape.
 
@@ -229,7 +249,7 @@ def remove_object(
     >>> remove_object(image, image == 9).tolist()
     [[1, 1, 1, 1, 1], [1, 1, 1, 1, 1]]
     """
-    layers, kind, layout = _read(image, energy, protect, None, channel_axis)
+    layers, kind, layout = _read(image, energy, protect, None, channel_axis, has_alpha)
     marked = as_mask(mask, layers.image, layout)
     xp = namespace(layers.image)
     layers = layers._replace(
@@ -239,23 +259,14 @@ def remove_object(
     return layout.restore(xp.concat(results) if len(results) > 1 else results[0], layout.dtype)
 
 
-def _enlarged(stack: Array, shape: list[int]) -> Array:
-    """Colours are weighted by their alpha, so that none which a transparent pixel hides comes to show."""
-    if not has_alpha(stack):
-        return resize(stack, shape, order=3, channel_axis=-1)
-    xp, values = namespace(stack), cast(stack, working_dtype(stack))
-    colors, alpha = values[..., :-1], values[..., -1:]
-    weighted = xp.concat([xp.where(alpha > 0, colors * alpha, 0.0), alpha], axis=3)
-    larger = resize(weighted, shape, order=3, channel_axis=-1)
-    colors, alpha = larger[..., :-1], xp.maximum(larger[..., -1:], 0.0)
-    # Cubic weights can nearly cancel, and dividing by what is left would give wild colours.
-    faintest = xp.max(alpha, axis=(1, 2), keepdims=True) / 1024 + 1e-30
-    return cast(xp.concat([colors / xp.maximum(alpha, faintest), alpha], axis=3), stack.dtype)
-
-
 @public
 def amplify(
-    image: ArrayLike, factor: float, *, energy: Energy = "forward", channel_axis: ChannelAxis = "auto"
+    image: ArrayLike,
+    factor: float,
+    *,
+    energy: Energy = "forward",
+    channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Make the content larger within the same frame, by enlarging the image and carving it back.
 
@@ -280,8 +291,9 @@ def amplify(
     >>> int((amplify(image, 1.5) > 4).sum()) > 16
     True
     """
-    stack, layout = as_stack(image, channel_axis)
+    stack, layout = as_stack(image, channel_axis, has_alpha)
     factor = number(factor, "factor", least=1, most=4)
     kind = choice(energy, "energy", ("forward", "backward"))
-    larger = _enlarged(stack, [round(side * factor) for side in stack.shape[1:3]])
-    return layout.restore(_to_shape(_Layers(larger, None, None, None), kind, stack.shape[1:3]), layout.dtype)
+    shape = [round(side * factor) for side in stack.shape[1:3]]
+    larger = _Layers.of(resize(stack, shape, order=3, channel_axis=-1, has_alpha=has_alpha), has_alpha)
+    return layout.restore(_to_shape(larger, kind, stack.shape[1:3]), layout.dtype)

@@ -15,7 +15,7 @@ from xpcv.backend.entry import public
 from xpcv.backend.frames import as_frames
 from xpcv.backend.images import Layout
 from xpcv.color._contrast import measure_contrast
-from xpcv.retarget._seams import brightness, change_width, find_seams, pixel_costs
+from xpcv.retarget._seams import brightness, change_width, find_seams, mark_opaque, pixel_costs
 
 
 @op("carve_video")
@@ -24,7 +24,9 @@ def frame_activity(gray: Array, previous: Array) -> Array:
     return pixel_costs(gray, "backward")[0] + namespace(gray, previous).abs(gray - previous)
 
 
-def _with_activity(stacks: Iterable[Array], look_ahead: int) -> Iterator[tuple[Array, Array, Array]]:
+def _with_activity(
+    stacks: Iterable[Array], look_ahead: int, marked: bool
+) -> Iterator[tuple[Array, Array, Array]]:
     """Each frame, its brightness, and the most activity at each pixel over the next `look_ahead` frames."""
     waiting: collections.deque[tuple[Array, Array, Array]] = collections.deque()
 
@@ -36,7 +38,7 @@ def _with_activity(stacks: Iterable[Array], look_ahead: int) -> Iterator[tuple[A
     previous = None
     for stack in stacks:
         with on_device(stack):
-            gray = brightness(stack)
+            gray = brightness(stack, marked)
             waiting.append((stack, gray, frame_activity(gray, gray if previous is None else previous)))
         previous = gray
         if len(waiting) > look_ahead:
@@ -47,7 +49,13 @@ def _with_activity(stacks: Iterable[Array], look_ahead: int) -> Iterator[tuple[A
 
 @public
 def _carve_frame(
-    stack: Array, gray: Array, activity: Array, change: int, guides: Array | None, coherence: float
+    stack: Array,
+    gray: Array,
+    activity: Array,
+    change: int,
+    guides: Array | None,
+    coherence: float,
+    marked: bool,
 ) -> tuple[Array, Array | None]:
     """The frame, `change` wider, and its seams, which guide the next frame's."""
     xp = namespace(stack)
@@ -59,22 +67,24 @@ def _carve_frame(
     )
     pull = 2.0 ** round(math.log2(strength)) if strength else 0.0
     seams, left = find_seams(gray, "forward", abs(change), activity, guides, pull)
-    return change_width(stack, left, gray.shape[2] + change), seams
+    return change_width(stack, left, gray.shape[2] + change, marked=marked), seams
 
 
-def _change_width(stacks: Iterable[Array], change: int, coherence: float, look_ahead: int) -> Iterator[Array]:
+def _change_width(
+    stacks: Iterable[Array], change: int, coherence: float, look_ahead: int, marked: bool
+) -> Iterator[Array]:
     seams = None
-    for frame in _with_activity(stacks, look_ahead):
-        carved, seams = _carve_frame(*frame, change, seams, coherence)
+    for frame in _with_activity(stacks, look_ahead, marked):
+        carved, seams = _carve_frame(*frame, change, seams, coherence, marked)
         yield carved
 
 
 def _to_width(
-    stacks: Iterator[Array], current: int, width: int, coherence: float, look_ahead: int
+    stacks: Iterator[Array], current: int, width: int, coherence: float, look_ahead: int, marked: bool
 ) -> Iterator[Array]:
     while current != width:
         change = min(width - current, max(1, current // 2))
-        stacks, current = _change_width(stacks, change, coherence, look_ahead), current + change
+        stacks, current = _change_width(stacks, change, coherence, look_ahead, marked), current + change
     return stacks
 
 
@@ -82,17 +92,23 @@ def _transposed(stacks: Iterable[Array]) -> Iterator[Array]:
     return (namespace(stack).moveaxis(stack, 1, 2) for stack in stacks)
 
 
+@public
+def _marked(stack: Array) -> Array:
+    return mark_opaque(stack, "auto")
+
+
 def _carved(
     frames: Iterator[tuple[Array, Layout]], shape: tuple[int, int], coherence: float, look_ahead: int
 ) -> Iterator[Array]:
     for first, layout in frames:  # the first frame only: the stages below draw the rest
-        stacks = itertools.chain([first], (stack for stack, _ in frames))
-        narrowed = _to_width(stacks, first.shape[2], shape[1], coherence, look_ahead)
-        for stack in _transposed(
-            _to_width(_transposed(narrowed), first.shape[1], shape[0], coherence, look_ahead)
-        ):
+        stacks = map(_marked, itertools.chain([first], (stack for stack, _ in frames)))
+        (_, height, width, channels), options = first.shape, (coherence, look_ahead, first.shape[3] in (2, 4))
+        narrowed = _to_width(stacks, width, shape[1], *options)
+        for stack in _transposed(_to_width(_transposed(narrowed), height, shape[0], *options)):
             with on_device(stack):
-                frame = layout.restore(namespace(stack).asarray(stack, copy=True), layout.dtype)
+                frame = layout.restore(
+                    namespace(stack).asarray(stack[..., :channels], copy=True), layout.dtype
+                )
             yield frame
 
 

@@ -1,6 +1,6 @@
 """Where the eye goes, and cropping to it."""
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, Shape
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, Shape
 from xpcv.backend.arrays import device, namespace, to_numpy
 from xpcv.backend.checks import image_shape
 from xpcv.backend.entry import public
@@ -61,8 +61,8 @@ def _cues(thumbnails: Array) -> Array:
     return blur_planes((from_border + _peak_of_one(_unlike_the_surround(colors))) ** 2, 1.0)
 
 
-def _saliency(image: ArrayLike, channel_axis: ChannelAxis) -> tuple[Array, Layout]:
-    pixels = read_pixels(image, channel_axis, None)
+def _saliency(image: ArrayLike, channel_axis: ChannelAxis, has_alpha: HasAlpha) -> tuple[Array, Layout]:
+    pixels = read_pixels(image, channel_axis, has_alpha, None)
     xp, (height, width) = namespace(pixels.planes), pixels.planes.shape[2:]
     zoom = min(1.0, _THUMBNAIL_SIDE / max(height, width))
     small = max(1, round(height * zoom)), max(1, round(width * zoom))
@@ -73,7 +73,7 @@ def _saliency(image: ArrayLike, channel_axis: ChannelAxis) -> tuple[Array, Layou
 
 
 @public
-def saliency(image: ArrayLike, *, channel_axis: ChannelAxis = "auto") -> Array:
+def saliency(image: ArrayLike, *, channel_axis: ChannelAxis = "auto", has_alpha: HasAlpha = "auto") -> Array:
     """Measure how much each pixel stands out.
 
     A colour stands out if it differs from its surroundings (Itti, Koch and Niebur 1998) and from the image's
@@ -96,7 +96,7 @@ def saliency(image: ArrayLike, *, channel_axis: ChannelAxis = "auto") -> Array:
     >>> bool(found[12, 12] > 0.9 > 0.1 > found[2, 2])
     True
     """
-    planes, layout = _saliency(image, channel_axis)
+    planes, layout = _saliency(image, channel_axis, has_alpha)
     return layout.unbatch(planes)
 
 
@@ -118,7 +118,9 @@ def _best_corner(weights: Array, height: int, width: int) -> tuple[int, int]:
 
 
 @public
-def crop(image: ArrayLike, shape: Shape, *, channel_axis: ChannelAxis = "auto") -> Array:
+def crop(
+    image: ArrayLike, shape: Shape, *, channel_axis: ChannelAxis = "auto", has_alpha: HasAlpha = "auto"
+) -> Array:
     """Crop to the window that holds the most saliency, centred on it where there is a choice.
 
     Parameters
@@ -139,12 +141,12 @@ def crop(image: ArrayLike, shape: Shape, *, channel_axis: ChannelAxis = "auto") 
     >>> int(crop(numpy.pad(numpy.ones((4, 4)), ((20, 6), (5, 30))), (10, 10)).sum())
     16
     """
-    stack, layout = as_stack(image, channel_axis)
+    stack, layout = as_stack(image, channel_axis, has_alpha)
     xp, (height, width) = namespace(stack), image_shape(shape)
     if height > stack.shape[1] or width > stack.shape[2]:
         raise ValueError(f"shape must fit in the image, {stack.shape[1:3]}; got {(height, width)}")
     step, windows = -(-max(stack.shape[1:3]) // _CROP_SIDE), []
-    for index, weights in enumerate(to_numpy(_saliency(stack, -1)[0][:, ::step, ::step])):
+    for index, weights in enumerate(to_numpy(_saliency(stack, -1, has_alpha)[0][:, ::step, ::step])):
         top, left = _best_corner(weights.astype("float64"), -(-height // step), -(-width // step))
         top, left = min(step * top, stack.shape[1] - height), min(step * left, stack.shape[2] - width)
         windows.append(stack[index, top : top + height, left : left + width, :])

@@ -3,13 +3,13 @@
 import functools
 import operator
 
-from xpcv._typing import Array
+from xpcv._typing import Array, HasAlpha
+from xpcv.backend.alpha import opaque_pixels
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, clamp, is_float, working_dtype
 from xpcv.backend.primitives import gather, scatter, true_positions
-from xpcv.color._gray import has_alpha
 
 # Kernels take an energy as its position here. With "map", the plane that they are given is the energy.
 ENERGIES = ("forward", "backward", "map")
@@ -20,7 +20,7 @@ _LARGEST = 1e30  # the sum along a seam must stay finite
 def weigh_channels(stack: Array, weights: tuple[float, ...], largest: float) -> Array:
     """The weighted sum of the first channels, rounded at each step, so that all back ends find one seam.
 
-    It is 0 where it is not below `largest`, and where a further channel, the alpha, is 0.
+    It is 0 where it is not below `largest`, and where the last of any further channels is 0.
     """
     xp = namespace(stack)
     terms = (weight * xp.astype(stack[..., i], working_dtype(stack)) for i, weight in enumerate(weights))
@@ -30,9 +30,18 @@ def weigh_channels(stack: Array, weights: tuple[float, ...], largest: float) -> 
     return gray if len(weights) == stack.shape[3] else xp.where(xp.astype(stack[..., -1], xp.bool), gray, 0.0)
 
 
-def brightness(stack: Array) -> Array:
-    """(B, H, W) floats, 0 where missing or transparent."""
-    colors = stack.shape[3] - has_alpha(stack)
+def mark_opaque(stack: Array, has_alpha: HasAlpha) -> Array:
+    """Two or four channels get one more, which is 0 at transparent pixels and is carved along with them."""
+    if stack.shape[3] not in (2, 4):
+        return stack
+    xp, shown = namespace(stack), opaque_pixels(stack, has_alpha)
+    marks = xp.ones_like(stack[..., 0]) if shown is None else xp.astype(shown, stack.dtype)
+    return xp.concat([stack, marks[..., None]], axis=3)
+
+
+def brightness(stack: Array, marked: bool) -> Array:
+    """(B, H, W) floats, 0 where missing, or where transparent if `mark_opaque` has `marked` the stack."""
+    colors = stack.shape[3] - 2 * marked
     weights = (77 / 256, 150 / 256, 29 / 256) if colors == 3 else (1 / colors,) * colors
     return weigh_channels(stack, weights, _LARGEST)
 
@@ -125,8 +134,8 @@ def double_pixels(stack: Array, left: Array, width: int, blend: bool, alpha: boo
     return xp.reshape(scatter(xp.reshape(grown, (-1, channels)), copies, blended, "set"), grown.shape)
 
 
-def change_width(stack: Array, left: Array, width: int, *, blend: bool = True) -> Array:
+def change_width(stack: Array, left: Array, width: int, *, blend: bool = True, marked: bool = False) -> Array:
     """Take out or double the seams, which are the pixels that are not `left`."""
     if width < stack.shape[2]:
         return remove_pixels(stack, left, width)
-    return double_pixels(stack, left, width, blend, has_alpha(stack))
+    return double_pixels(stack, left, width, blend, marked)

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Literal
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, Rng
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, Rng
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import choice, integer, number, within_limit
 from xpcv.backend.entry import public
@@ -77,6 +77,7 @@ def by_clustering(
     mask: ArrayLike | None = None,
     rng: Rng = 0,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Segment an image by clustering its pixels' colours, positions or both.
 
@@ -119,7 +120,7 @@ def by_clustering(
     bandwidth = None if bandwidth is None else number(bandwidth, "bandwidth", above=0)
     only_position = position_weight == math.inf
     weight = 1.0 if only_position else number(position_weight, "position_weight", least=0, most=1e6)
-    pixels = read_pixels(image, channel_axis, mask)
+    pixels = read_pixels(image, channel_axis, has_alpha, mask)
     xp, colors = namespace(pixels.planes), opponent_colors(pixels)
     if (
         superpixels is None
@@ -179,7 +180,7 @@ def motion(flow: ArrayLike, k: int, *, position_weight: float = 0.0, rng: Rng = 
     >>> motion([[(0, 0), (3, 1), (0, 0.1)]], 2).tolist()
     [[1, 2, 1]]
     """
-    stack, layout = as_stack(flow, -1, "flow")
+    stack, layout = as_stack(flow, -1, False, "flow")
     if stack.shape[3] != 2:
         raise ValueError(f"flow must have shape (..., H, W, 2), got {stack.shape[3]} channels")
     xp, weight = namespace(stack), number(position_weight, "position_weight", least=0, most=1e6)

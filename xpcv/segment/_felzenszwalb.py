@@ -1,6 +1,6 @@
 """Graph-based segmentation. The merges are sequential, and run on the host."""
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import integer, number
 from xpcv.backend.entry import public
@@ -29,6 +29,7 @@ def felzenszwalb(
     min_area: int | None = None,
     mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Join regions whose border is no stronger than their insides (Felzenszwalb and Huttenlocher 2004).
 
@@ -58,7 +59,7 @@ def felzenszwalb(
     [1, 1, 2, 2, 2, 2]
     """
     sigma, scale = checked_sigma(sigma), None if scale is None else number(scale, "scale", least=0)
-    pixels = read_pixels(image, channel_axis, mask)
+    pixels = read_pixels(image, channel_axis, has_alpha, mask)
     xp, (_, _, height, width) = namespace(pixels.planes), pixels.planes.shape
     min_size = (
         max(20, height * width // 4000) if min_area is None else integer(min_area, "min_area", most=2**31)

@@ -4,7 +4,7 @@ import math
 from typing import Literal, TypeAlias
 
 from xpcv import regions
-from xpcv._typing import Array, ArrayLike, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
 from xpcv.backend.arrays import like, namespace, to_numpy
 from xpcv.backend.checks import choice, number
 from xpcv.backend.entry import public
@@ -123,6 +123,7 @@ def objects(
     fill_holes: bool = True,
     mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Label the things, such as coins, seeds or cells, that lie on a plain background under uneven light.
 
@@ -156,7 +157,7 @@ def objects(
     """
     choice(polarity, "polarity", ("auto", "bright", "dark"))
     min_area = None if min_area is None else number(min_area, "min_area", least=0)
-    planes, layout, _ = gray_planes(image, channel_axis, mask, centered=True)
+    planes, layout, _ = gray_planes(image, channel_axis, has_alpha, mask, centered=True)
     xp = namespace(planes)
     labels = [_find(gray, polarity, split, fill_holes, min_area) for gray in xp.unstack(planes)]
     return layout.unbatch(xp.stack(labels))

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis
-from xpcv.backend.arrays import namespace
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
+from xpcv.backend.alpha import alpha_flags, find_alpha, may_be_alpha, opaque_pixels
+from xpcv.backend.arrays import is_host, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp, is_float, working_dtype
 from xpcv.backend.images import Layout, as_mask, as_stack
 from xpcv.color._contrast import measure_contrast
-from xpcv.color._gray import has_alpha
 
 # The image's contrast in the units of `opponent_colors`.
 LEVELS = 1024
@@ -37,13 +37,19 @@ def _levels(planes: Array) -> tuple[Array, Array]:
     return low, xp.max(span, axis=1, keepdims=True)
 
 
-def read_pixels(image: ArrayLike, channel_axis: ChannelAxis, mask: ArrayLike | None) -> Pixels:
-    stack, layout = as_stack(image, channel_axis)
+def read_pixels(
+    image: ArrayLike, channel_axis: ChannelAxis, has_alpha: HasAlpha, mask: ArrayLike | None
+) -> Pixels:
+    stack, layout = as_stack(image, channel_axis, has_alpha)
     xp = namespace(stack)
     valid = None if mask is None else as_mask(mask, stack, layout)
-    if has_alpha(stack):
-        opaque = xp.astype(stack[..., -1], xp.float32) > 0
-        stack, valid = stack[..., :-1], opaque if valid is None else valid & opaque
+    if may_be_alpha(stack.shape[3], stack.dtype, has_alpha):
+        valid, colors = opaque_pixels(stack, has_alpha, valid), stack[..., :-1]
+        if has_alpha != "auto" or (is_host(stack) and find_alpha(stack, has_alpha)):
+            stack = colors
+        else:  # the shape cannot wait for the device, but a flat channel adds nothing to any distance
+            last = xp.where(alpha_flags(stack, has_alpha), xp.zeros_like(stack[..., -1:]), stack[..., -1:])
+            stack = xp.concat([colors, last], axis=3)
     planes = xp.astype(xp.stack(xp.unstack(stack, axis=3), axis=1), working_dtype(stack), copy=False)
     if is_float(stack.dtype):
         finite = xp.all(xp.isfinite(planes), axis=1)
@@ -76,4 +82,10 @@ def mix_levels(planes: Array, low: Array, gain: Array, top: float, weights: tupl
 
 def opponent_colors(pixels: Pixels) -> Array:
     """(B, C, H, W) float32 colours, 0 where not valid. Rounding makes them the same in any unit."""
-    return mix_levels(pixels.planes, pixels.low, LEVELS / pixels.span, 2.0 * LEVELS, _OPPONENTS)
+    parts = [slice(0, 3), slice(3, 4)] if pixels.planes.shape[1] == 4 else [slice(None)]
+    gain = LEVELS / pixels.span
+    mixed = [
+        mix_levels(pixels.planes[:, part, ...], pixels.low[:, part, ...], gain, 2.0 * LEVELS, _OPPONENTS)
+        for part in parts
+    ]
+    return namespace(gain).concat(mixed, axis=1) if len(mixed) > 1 else mixed[0]

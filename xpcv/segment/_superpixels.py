@@ -3,7 +3,7 @@
 import itertools
 import math
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
 from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.checks import integer, number
 from xpcv.backend.constants import cached_on_device
@@ -184,6 +184,7 @@ def superpixels(
     iterations: int = ITERATIONS,
     mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Divide an image into connected patches of like colour, by SLIC (Achanta et al. 2012).
 
@@ -212,7 +213,7 @@ def superpixels(
     """
     count, iterations = integer(count, "count", least=1), integer(iterations, "iterations", least=1)
     compactness = number(compactness, "compactness", above=0, most=1e6)
-    pixels = read_pixels(image, channel_axis, mask)
+    pixels = read_pixels(image, channel_axis, has_alpha, mask)
     return pixels.layout.unbatch(
         grow_superpixels(opponent_colors(pixels), pixels.valid, count, compactness, iterations)
     )

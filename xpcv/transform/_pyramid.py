@@ -1,11 +1,12 @@
 """Gaussian pyramids."""
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, DType
+from xpcv._typing import Array, ArrayLike, ChannelAxis, DType, HasAlpha
 from xpcv.backend.arrays import namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.backend.weighting import weigh_by_alpha
 from xpcv.transform._resize import halve
 
 _MIN_PYRAMID_SIDE = 16
@@ -18,6 +19,7 @@ def pyramid(
     levels: int | None = None,
     dtype: DType | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> list[Array]:
     """Build a Gaussian pyramid (Burt and Adelson 1983).
 
@@ -41,13 +43,14 @@ def pyramid(
     >>> [level.shape for level in pyramid(numpy.zeros((65, 100)))]
     [(65, 100), (33, 50), (17, 25)]
     """
-    stack, layout = as_stack(image, channel_axis)
+    stack, layout = as_stack(image, channel_axis, has_alpha)
     xp, dtype = namespace(stack), layout.picture_dtype(dtype, stack)
     if levels is None:
         levels = max(1, ((min(stack.shape[1:3]) - 1) // (_MIN_PYRAMID_SIDE - 1)).bit_length())
     found = [layout.restore(xp.asarray(stack, copy=True), dtype)]
+    stack, result, dtype, _ = weigh_by_alpha(stack, layout, dtype)
     level = cast(stack, xp.float64 if dtype == xp.float64 else working_dtype(stack))
     for _ in range(integer(levels, "levels", least=1, most=32) - 1):
         level = halve(level)
-        found.append(layout.restore(level, dtype))
+        found.append(result.restore(level, dtype))
     return found

@@ -2,7 +2,7 @@
 
 import math
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, DType
+from xpcv._typing import Array, ArrayLike, ChannelAxis, DType, HasAlpha
 from xpcv.backend.arrays import namespace, to_numpy
 from xpcv.backend.checks import as_points, number
 from xpcv.backend.entry import public
@@ -61,6 +61,7 @@ def rectify(
     order: int = 1,
     dtype: DType | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Show a photographed rectangle as if from the front.
 
@@ -87,7 +88,7 @@ def rectify(
     >>> rectify(numpy.zeros((50, 50)), [(40, 30), (10, 10), (10, 30), (40, 10)]).shape
     (20, 30)
     """
-    size = as_stack(image, channel_axis)[0].shape[1:3]
+    size = as_stack(image, channel_axis, has_alpha)[0].shape[1:3]
     corners = to_numpy(as_points(corners, "corners"))
     if corners.shape[0] != 4:
         raise ValueError(f"corners must be four points, got {corners.shape[0]}")
@@ -99,4 +100,12 @@ def rectify(
     rows, columns = max(1, round(height)), max(1, round(height * aspect))
     to_pixels = xp.asarray([[columns, 0, -0.5], [0, rows, -0.5], [0, 0, 1]])
     matrix = to_pixels @ invert(square)
-    return warp(image, matrix, shape=(rows, columns), order=order, dtype=dtype, channel_axis=channel_axis)
+    return warp(
+        image,
+        matrix,
+        shape=(rows, columns),
+        order=order,
+        dtype=dtype,
+        channel_axis=channel_axis,
+        has_alpha=has_alpha,
+    )

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable
 from typing import TypeAlias
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, DType, Shape
+from xpcv._typing import Array, ArrayLike, ChannelAxis, DType, HasAlpha, Shape
 from xpcv.backend.arrays import dtype_name, host_namespace, like, namespace
 from xpcv.backend.borders import border_index
 from xpcv.backend.checks import choice, image_shape
@@ -15,6 +15,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, clamp, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.backend.weighting import weigh_by_alpha
 from xpcv.transform._sampling import ORDERS, cubic_weight, sampled_form
 
 # For each pixel along an axis of the result, the (N, K) int32 pixels it draws on, and their weights.
@@ -101,6 +102,7 @@ def resize(
     order: int = 1,
     dtype: DType | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Resize an image, so that the outer edges of the two images coincide.
 
@@ -125,8 +127,9 @@ def resize(
     >>> resize(numpy.arange(9)[None], (1, 3), order=0).tolist()
     [[1, 4, 7]]
     """
-    stack, layout = as_stack(image, channel_axis)
+    stack, layout = as_stack(image, channel_axis, has_alpha)
     shape, dtype = image_shape(shape), layout.picture_dtype(dtype, stack)
-    if choice(order, "order", ORDERS):
-        stack = sampled_form(stack, order, dtype)
-    return layout.restore(resize_stack(stack, shape, order), dtype)
+    if not choice(order, "order", ORDERS):
+        return layout.restore(resize_stack(stack, shape, order), dtype)
+    stack, result, dtype, _ = weigh_by_alpha(stack, layout, dtype)
+    return result.restore(resize_stack(sampled_form(stack, order, dtype), shape, order), dtype)

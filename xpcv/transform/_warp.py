@@ -10,6 +10,7 @@ from xpcv._typing import (
     Border,
     ChannelAxis,
     DType,
+    HasAlpha,
     Shape,
 )
 from xpcv.backend.arrays import as_array, device, is_host, like, namespace, to_numpy
@@ -18,6 +19,7 @@ from xpcv.backend.dtypes import cast
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
 from xpcv.backend.primitives import cache_chunks
+from xpcv.backend.weighting import weigh_by_alpha
 from xpcv.geometry import Rigid, Transform, Translation, to_homogeneous
 from xpcv.geometry._matrices import affine_matrix
 from xpcv.transform._sampling import (
@@ -129,6 +131,7 @@ def warp(
     fill: ArrayLike = 0,
     dtype: DType | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Move an image by a transform.
 
@@ -159,17 +162,19 @@ def warp(
     >>> warp(numpy.array([[10, 20, 30]], "uint8"), Translation.from_parts(translation=(1, 0))).tolist()
     [[0, 10, 20]]
     """
-    stack, layout = as_stack(image, channel_axis)
+    stack, layout = as_stack(image, channel_axis, has_alpha)
     matrices, dtype = _matrices(transform), layout.picture_dtype(dtype, stack)
     if matrices.shape[:-2] not in ((), layout.batch):
         raise ValueError(f"transform must be one, or one per image {layout.batch}; got {matrices.shape[:-2]}")
     matrices, size = _on_canvas(stack.shape[1:3], matrices, shape)
+    layout = layout if order else layout._replace(has_alpha=False)  # the nearest pixel mixes nothing
+    stack, result, dtype, fill = weigh_by_alpha(stack, layout, dtype, border, fill, blends_fill=False)
     stack, edge, fills = prepare(stack, order, border, fill, dtype)
     if inverted := is_host(matrices) or is_host(stack):
         matrices = _backward(to_numpy(matrices))
     else:
         matrices = like(namespace(matrices).reshape(matrices, (-1, 3, 3)), stack)
-    return layout.restore(
+    return result.restore(
         sample_projected(stack, matrices, inverted, size, order, edge, fills, LIMITS), dtype
     )
 
@@ -219,6 +224,7 @@ def rotate(
     fill: ArrayLike = 0,
     dtype: DType | None = None,
     channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
 ) -> Array:
     """Rotate an image about its centre, which stays the centre whatever the `shape`.
 
@@ -245,7 +251,7 @@ def rotate(
     >>> rotate(numpy.array([[1, 2, 3]]), numpy.pi / 2, shape="fit").tolist()
     [[1], [2], [3]]
     """
-    height, width = as_stack(image, channel_axis)[0].shape[1:3]
+    height, width = as_stack(image, channel_axis, has_alpha)[0].shape[1:3]
     rows, columns = (height, width) if shape is None or isinstance(shape, str) else image_shape(shape)
     rotation = Rigid.from_parts(
         angle=number(angle, "angle"),
@@ -261,4 +267,5 @@ def rotate(
         fill=fill,
         dtype=dtype,
         channel_axis=channel_axis,
+        has_alpha=has_alpha,
     )

@@ -33,6 +33,8 @@ class Call:
     batch: tuple[int, ...]
     # Where the caller had the channels, counted from the end.
     channel_axis: int | None
+    # The delayed `has_alpha` of the whole image, which its tiles cannot tell by themselves.
+    alpha: Tree = None
 
     @classmethod
     def of(cls, function: Callable[..., Tree], args: Tree, options: dict[str, Tree]) -> Self:

@@ -9,6 +9,7 @@ import numpy as np
 
 from xpcv._typing import Tree
 from xpcv.backend.arrays import is_record
+from xpcv.backend.tiling.alpha import with_alpha
 from xpcv.backend.tiling.batches import map_over_batch
 from xpcv.backend.tiling.calls import Call, Rule
 
@@ -42,7 +43,7 @@ def find_rule(name: str) -> Rule | None:
 
 def _for_each_image(call: Call, rule: Rule) -> Tree:
     if not call.batch:
-        return call.restore(rule(call))
+        return call.restore(rule(with_alpha(call)))
     results = [_for_each_image(call.item(index), rule) for index in range(call.batch[0])]
     return _stack(results)
 

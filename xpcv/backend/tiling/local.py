@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
+import dask
 import dask.array as da
 import numpy as np
 
@@ -20,8 +21,24 @@ Halo: TypeAlias = Callable[[dict[str, Tree]], int | tuple[int, int]]
 Context: TypeAlias = Callable[[], contextlib.AbstractContextManager[None]]
 
 
-def channel_means(image: Array) -> Array:
-    return da.nanmean(da.where(da.isfinite(image), image, np.nan), axis=(0, 1), dtype=np.float64)
+def channel_means(call: Call) -> Array:
+    """The mean of each channel. Colours count as much as they show."""
+
+    def mean(values: Array) -> Array:
+        return da.nanmean(da.where(da.isfinite(values), values, np.nan), axis=(0, 1), dtype=np.float64)
+
+    plain = mean(call.image)
+    if call.alpha is None:
+        return plain
+    alpha = call.image[..., -1:].astype(np.float64)
+    shown = mean(da.where(alpha <= 0, 0.0, call.image[..., :-1] * alpha)) / da.maximum(plain[-1], 1e-300)
+    weighted = da.concatenate([shown, plain[-1:]]).rechunk(-1)
+    chosen = dask.delayed(_either)(call.alpha, weighted, plain)
+    return da.from_delayed(chosen, plain.shape, meta=plain._meta)
+
+
+def _either(condition: object, first: Array, second: Array) -> Array:
+    return first if condition else second
 
 
 def _core_of_result(tile: Tile, context: Context, mean: Array | None) -> Tree:
@@ -56,7 +73,7 @@ def local(halo: Halo, context: Callable[[Call], Context] = lambda call: contextl
             )
             height, width = call.image.shape[:2]
             return map_arrays(lambda x: x[down : down + height, across : across + width], result)
-        mean = channel_means(call.image).to_delayed().item() if border == "mean" else None
+        mean = channel_means(call).to_delayed().item() if border == "mean" else None
         tiles = Tiles(call, (down, across))
         return tiles.assemble(tiles.map(_core_of_result, context(call), mean), example)
 

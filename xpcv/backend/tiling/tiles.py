@@ -94,6 +94,8 @@ class Tiles:
         stores = {
             name: store for name, x in self.call.pictures.items() if (store := _store_of(x)) is not None
         }
+        alpha = [] if self.call.alpha is None else [self.call.alpha]
+        earlier = (*alpha, *earlier)
         computed = {name: x for name, x in self.call.pictures.items() if name not in stores}
         pictures = list(computed.values())
         if pictures and (waited_for := [each for each in earlier if dask.is_dask_collection(each)]):
@@ -113,7 +115,7 @@ class Tiles:
         for place in np.ndindex(self.grid):
             places[place] = place
         starts = [list(itertools.accumulate(sizes, initial=0)) for sizes in self.chunks]
-        names = [*computed, *self.call.per_image]
+        names = [*computed, *self.call.per_image, *["has_alpha"] * len(alpha)]
         task = _Work(work, self.call.function, names, self.call.options, starts, self.halos, stores)  # type: ignore[arg-type]
         ones = {axis: (1,) * size for axis, size in zip("yx", self.grid, strict=True)}
         meta = np.empty((0, 0), object)

@@ -12,7 +12,7 @@ from xpcv.backend.progress import track
 from xpcv.backend.storage import atomic_path
 from xpcv.cli.jobs import choose_backend, list_files, protect_inputs
 from xpcv.cli.options import Backend, Inputs, Json
-from xpcv.cli.pictures import read_image
+from xpcv.cli.pictures import alpha_of, read_image
 from xpcv.cli.reports import Report, complain, report, rows
 
 _SUFFIXES = (".npz", ".json", ".yml", ".yaml")
@@ -53,7 +53,7 @@ def run(
         except (ValueError, OSError) as error:
             skipped[path] = str(error)
             continue
-        if len(pixels := xpcv.camera.find_chessboard(image, corners)) == 0:
+        if len(pixels := xpcv.camera.find_chessboard(image, corners, has_alpha=alpha_of((path, image)))) == 0:
             skipped[path] = f"{path} shows no whole board of {board} inner corners"
         elif image.shape[:2] != (shape := shape or image.shape[:2]):
             raise ValueError(

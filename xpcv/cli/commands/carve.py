@@ -5,10 +5,11 @@ from typing import Annotated, Literal
 import typer
 
 import xpcv
-from xpcv._typing import Array, BackendName
+from xpcv._typing import Array, BackendName, HasAlpha
+from xpcv.backend.alpha import find_alpha
 from xpcv.cli.jobs import choose_backend, for_each_file, protect_inputs
 from xpcv.cli.options import Backend, Inputs, Json, Overwrite
-from xpcv.cli.pictures import has_alpha, read_image, resampled, write_image
+from xpcv.cli.pictures import alpha_of, read_image, write_image
 from xpcv.cli.reports import Report
 
 Side = Annotated[str | None, typer.Option(help="In pixels, or a fraction such as 75%.", show_default=False)]
@@ -28,7 +29,7 @@ def _read_mask(path: Path | None, backend: BackendName) -> Array | None:
         return None
     image = xpcv.backend.to_numpy(read_image(path, backend))
     image = image.reshape(*image.shape[:2], -1)
-    if has_alpha(image):
+    if find_alpha(image[None], alpha_of((path, image))):
         image = image[..., -1:] if image[..., -1].min() == 0 else image[..., :-1]
     return xpcv.backend.asarray(image.max(axis=2) > image.max() / 2, backend)
 
@@ -53,16 +54,19 @@ def run(
     device, masks = choose_backend(backend), [path for path in (protect, remove) if path is not None]
     guarded, marked = _read_mask(protect, device), _read_mask(remove, device)
 
-    def carved(image: Array) -> Array:
+    def carved(image: Array, alpha: HasAlpha) -> Array:
         if marked is not None and width is None and height is None:
-            return xpcv.retarget.remove_object(image, marked, energy=energy, protect=guarded)
+            return xpcv.retarget.remove_object(image, marked, energy=energy, protect=guarded, has_alpha=alpha)
         shape = _side(height, image.shape[0], "height"), _side(width, image.shape[1], "width")
-        return xpcv.retarget.carve(image, shape, energy=energy, protect=guarded, remove=marked)
+        return xpcv.retarget.carve(
+            image, shape, energy=energy, protect=guarded, remove=marked, has_alpha=alpha
+        )
 
     def work(source: Path, target: Path | None) -> Report:
         protect_inputs(masks, [target])
-        result = resampled(carved, read_image(source, device))
-        write_image(target or output, result)
+        image = read_image(source, device)
+        result = carved(image, alpha := alpha_of((source, image)))
+        write_image(target or output, result, alpha)
         return {"shape": result.shape}
 
     for_each_file(work, inputs, output, as_json, overwrite, suffix=None)

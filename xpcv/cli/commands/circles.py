@@ -6,7 +6,7 @@ import typer
 import xpcv
 from xpcv.cli.jobs import choose_backend, for_each_file
 from xpcv.cli.options import Backend, Count, Inputs, Json, Output, Overwrite, Sigma
-from xpcv.cli.pictures import displayable, read_image
+from xpcv.cli.pictures import alpha_of, displayable, read_image
 from xpcv.cli.reports import Report, rows
 
 
@@ -31,10 +31,13 @@ def run(
 
     def work(source: Path, target: Path | None) -> Report:
         image = read_image(source, device)
+        alpha = alpha_of((source, image))
         sizes = radii or (8, max(8, min(image.shape[:2]) / 2))
-        found = xpcv.hough.circles(image, sizes, count=count, min_coverage=min_coverage, sigma=sigma)
+        found = xpcv.hough.circles(
+            image, sizes, count=count, min_coverage=min_coverage, sigma=sigma, has_alpha=alpha
+        )
         if target is not None:
-            xpcv.io.write(target, xpcv.draw.circles(displayable(image), found))
+            xpcv.io.write(target, xpcv.draw.circles(displayable(image, alpha), found))
         return {"circles": rows(center=found.centers, radius=found.radii, votes=found.votes)}
 
     for_each_file(work, inputs, output, as_json, overwrite)

@@ -7,7 +7,7 @@ import typer
 import xpcv
 from xpcv.cli.jobs import choose_backend, for_each_file
 from xpcv.cli.options import Backend, Count, Inputs, Json, Output, Overwrite
-from xpcv.cli.pictures import displayable, read_image
+from xpcv.cli.pictures import alpha_of, displayable, read_image
 from xpcv.cli.reports import Report, rows
 from xpcv.cli.scheduling import Scheduler, chunks_on, preview
 
@@ -29,17 +29,18 @@ def run(
 
     def work(source: Path, target: Path | None) -> Report:
         image = read_image(source, device, chunks)
+        alpha = alpha_of((source, image))
         if method in ("harris", "shi_tomasi"):
-            found = xpcv.features.corners(image, method=method, count=count)
+            found = xpcv.features.corners(image, method=method, count=count, has_alpha=alpha)
         elif method in ("log", "dog"):
-            found = xpcv.features.blobs(image, method=method, count=count)
+            found = xpcv.features.blobs(image, method=method, count=count, has_alpha=alpha)
         else:
-            found = getattr(xpcv.features, method)(image, count=count)
+            found = getattr(xpcv.features, method)(image, count=count, has_alpha=alpha)
         found = found if chunks is None else found.compute()
         if target is not None:
             image, step = preview(image)
             shown = dataclasses.replace(found, xy=found.xy / step, scale=found.scale / step)
-            xpcv.io.write(target, xpcv.draw.points(displayable(image), shown))
+            xpcv.io.write(target, xpcv.draw.points(displayable(image, alpha), shown))
         x, y = found.xy[:, 0], found.xy[:, 1]
         return {"corners": rows(x=x, y=y, scale=found.scale, angle=found.angle, response=found.response)}
 

@@ -7,7 +7,7 @@ import xpcv
 from xpcv.cli import object_models
 from xpcv.cli.jobs import choose_backend, for_each_file, protect_inputs
 from xpcv.cli.options import Backend, Count, Inputs, Json, Output, Overwrite
-from xpcv.cli.pictures import displayable, read_image
+from xpcv.cli.pictures import alpha_of, displayable, read_image
 from xpcv.cli.reports import Report, rows
 
 
@@ -31,9 +31,10 @@ def run(
 
     def work(source: Path, target: Path | None) -> Report:
         image = read_image(source, device)
-        found = detector.predict(image, threshold=threshold, min_size=min_size)[:count]
+        alpha = alpha_of((source, image))
+        found = detector.predict(image, threshold=threshold, min_size=min_size, has_alpha=alpha)[:count]
         if target is not None:
-            xpcv.io.write(target, xpcv.draw.boxes(displayable(image), found, parts=parts))
+            xpcv.io.write(target, xpcv.draw.boxes(displayable(image, alpha), found, parts=parts))
         return {"detections": rows(box=found.boxes, score=found.scores, parts=found.parts)}
 
     for_each_file(work, inputs, output, as_json, overwrite)

@@ -7,7 +7,7 @@ import xpcv
 from xpcv.cli.edge_models import learned_detector
 from xpcv.cli.jobs import choose_backend, for_each_file
 from xpcv.cli.options import Backend, High, Inputs, Json, Low, Output, Overwrite, Sigma
-from xpcv.cli.pictures import read_image
+from xpcv.cli.pictures import alpha_of, read_image
 from xpcv.cli.reports import Report
 from xpcv.cli.scheduling import Scheduler, chunks_on, write_picture
 
@@ -42,12 +42,13 @@ def run(
 
     def work(source: Path, target: Path | None) -> Report:
         image = read_image(source, device, chunks)
+        alpha = alpha_of((source, image))
         if learned is not None:
-            edges = learned(image)
+            edges = learned(image, has_alpha=alpha)
         elif method == "sobel":
-            edges = xpcv.edges.sobel(image, threshold=high)
+            edges = xpcv.edges.sobel(image, threshold=high, has_alpha=alpha)
         else:
-            edges = xpcv.edges.canny(image, sigma=sigma, low=low, high=high)
+            edges = xpcv.edges.canny(image, sigma=sigma, low=low, high=high, has_alpha=alpha)
         if target is not None:
             write_picture(target, edges)
         if target is not None and chunks and target.suffix.lower() in (".zarr", ".tif"):

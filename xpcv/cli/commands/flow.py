@@ -7,7 +7,7 @@ import xpcv
 from xpcv.backend.arrays import namespace
 from xpcv.cli.jobs import choose_backend, protect_inputs
 from xpcv.cli.options import Backend, Json
-from xpcv.cli.pictures import read_image
+from xpcv.cli.pictures import alpha_of, read_image
 from xpcv.cli.reports import report
 
 
@@ -36,7 +36,7 @@ def run(
     if a.dtype != b.dtype:
         raise ValueError(f"{first} and {second} must be of one depth, but are {a.dtype} and {b.dtype}")
     known = None if truth is None else xpcv.io.read_flow(truth, backend=device)
-    flow = getattr(xpcv.flow, method)(a, b)
+    flow = getattr(xpcv.flow, method)(a, b, has_alpha=alpha_of((first, a), (second, b)))
     xp = namespace(flow)
     speed = xp.hypot(flow[..., 0], flow[..., 1])
     result = {

@@ -8,7 +8,7 @@ import xpcv
 from xpcv._typing import Array
 from xpcv.cli.jobs import choose_backend, protect_inputs
 from xpcv.cli.options import Backend, Json
-from xpcv.cli.pictures import read_image, resampled, write_image
+from xpcv.cli.pictures import alpha_of, read_image, write_image
 from xpcv.cli.reports import complain, report
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def run(
         if path.suffix.lower() in POINT_SUFFIXES:
             return xpcv.io.read_points(path, backend=device)[:, :3], None
         image = read_image(path, device)
-        return xpcv.edges.canny(image), image
+        return xpcv.edges.canny(image, has_alpha=alpha_of((path, image))), image
 
     (moving, image), (fixed, canvas) = read(source), read(target)
     found = xpcv.fit.icp(
@@ -80,7 +80,8 @@ def run(
         _write_moved(source, output, transform)
     elif output is not None and image is not None:
         shape = (image if canvas is None else canvas).shape[:2]
-        write_image(output, resampled(lambda each: xpcv.transform.warp(each, transform, shape=shape), image))
+        alpha = alpha_of((source, image))
+        write_image(output, xpcv.transform.warp(image, transform, shape=shape, has_alpha=alpha), alpha)
     result = {"matrix": transform.matrix, "rms": found.rms, "inliers": found.inliers.sum()}
     report(
         {"output": output, **result, "points": len(found.inliers), "iterations": found.iterations}, as_json

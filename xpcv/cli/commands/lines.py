@@ -7,7 +7,7 @@ import typer
 import xpcv
 from xpcv.cli.jobs import choose_backend, for_each_file
 from xpcv.cli.options import Backend, Count, High, Inputs, Json, Low, Output, Overwrite, Sigma
-from xpcv.cli.pictures import displayable, read_image
+from xpcv.cli.pictures import alpha_of, displayable, read_image
 from xpcv.cli.reports import Report, rows
 from xpcv.cli.scheduling import Scheduler, chunks_on, preview
 
@@ -35,11 +35,12 @@ def run(
 
     def work(source: Path, target: Path | None) -> Report:
         image = read_image(source, device, chunks)
-        edges = xpcv.edges.canny(image, sigma=sigma, low=low, high=high)
+        alpha = alpha_of((source, image))
+        edges = xpcv.edges.canny(image, sigma=sigma, low=low, high=high, has_alpha=alpha)
         if segments:
             ends = xpcv.hough.segments(edges, min_length=threshold)[:count]
             if target is not None:
-                xpcv.io.write(target, xpcv.draw.segments(displayable(image), ends))
+                xpcv.io.write(target, xpcv.draw.segments(displayable(image, alpha), ends))
             return {"segments": rows(start=ends[:, 0], end=ends[:, 1])}
         found = xpcv.hough.lines(edges, count=count, threshold=threshold)
         found = found if chunks is None else found.compute()
@@ -47,7 +48,7 @@ def run(
         if target is not None:
             image, step = preview(image)
             scaled = dataclasses.replace(found, rho=found.rho / step)
-            xpcv.io.write(target, xpcv.draw.lines(displayable(image), scaled))
+            xpcv.io.write(target, xpcv.draw.lines(displayable(image, alpha), scaled))
         return {"lines": rows(rho=found.rho, theta=found.theta, votes=found.votes)}
 
     with chunks_on(scheduler, *inputs) as chunks:

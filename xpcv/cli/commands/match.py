@@ -6,7 +6,7 @@ import typer
 import xpcv
 from xpcv.cli.jobs import choose_backend, protect_inputs
 from xpcv.cli.options import Backend, Json, TransformName
-from xpcv.cli.pictures import displayable, read_image, resampled, write_image
+from xpcv.cli.pictures import alpha_of, displayable, read_image, write_image
 from xpcv.cli.reports import report, rows
 
 _MAX_LINES = 100
@@ -25,20 +25,22 @@ def run(
     device = choose_backend(backend)
     protect_inputs([moving, fixed], [output])
     images = read_image(moving, device), read_image(fixed, device)
-    found = xpcv.register.align(*images, model=getattr(xpcv.geometry, model.capitalize()))
+    files = (moving, images[0]), (fixed, images[1])
+    found = xpcv.register.align(
+        *images, model=getattr(xpcv.geometry, model.capitalize()), has_alpha=alpha_of(*files)
+    )
     transform, source, destination = (
         found.model,
         found.source[found.inliers],
         found.destination[found.inliers],
     )
     if output is not None and warp:
-        shape = images[1].shape[:2]
+        shape, alpha = images[1].shape[:2], alpha_of(files[0])
         write_image(
-            output,
-            resampled(lambda each: xpcv.transform.warp(each, transform, shape=shape, order=3), images[0]),
+            output, xpcv.transform.warp(images[0], transform, shape=shape, order=3, has_alpha=alpha), alpha
         )
     elif output is not None:
-        first, second = map(displayable, images)
+        first, second = (displayable(image, alpha_of((path, image))) for path, image in files)
         step = len(source) // _MAX_LINES + 1
         xpcv.io.write(output, xpcv.draw.matches(first, second, source[::step], destination[::step]))
     inliers = rows(source=source, destination=destination)

@@ -10,7 +10,7 @@ from xpcv.backend.arrays import namespace
 from xpcv.backend.storage import atomic_path
 from xpcv.cli.jobs import choose_backend, for_each_file, protect_inputs
 from xpcv.cli.options import Backend, Inputs, Json, Output, Overwrite
-from xpcv.cli.pictures import displayable, read_image
+from xpcv.cli.pictures import alpha_of, displayable, read_image
 from xpcv.cli.reports import Report, rows
 
 
@@ -61,18 +61,24 @@ def run(
         if target is not None and target.suffix.lower() != ".csv":
             raise ValueError(f"the table's name must end in .csv, got {target}; --overlay writes an image")
         image = read_image(source, device)
+        alpha = alpha_of((source, image))
         if labels:
             found = _as_labels(
                 xpcv.backend.asarray(read_file(source, indices=True), device) if source.is_file() else image
             )
         else:
             found = xpcv.segment.objects(
-                image, polarity=polarity, min_area=min_area, split=split, fill_holes=fill_holes
+                image,
+                polarity=polarity,
+                min_area=min_area,
+                split=split,
+                fill_holes=fill_holes,
+                has_alpha=alpha,
             )
         table = xpcv.regions.measure(found, None if labels else image, pixel_size=pixel_size)
         records = rows(**table)
         if overlay is not None:
-            xpcv.io.write(overlay, xpcv.draw.labels(displayable(image), found))
+            xpcv.io.write(overlay, xpcv.draw.labels(displayable(image, alpha), found))
         if target is not None:
             with atomic_path(target) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
                 writer = csv.DictWriter(file, list(table))

@@ -7,7 +7,7 @@ import xpcv
 from xpcv.backend.arrays import namespace
 from xpcv.cli.jobs import choose_backend, for_each_file
 from xpcv.cli.options import Backend, Inputs, Json, Output, Overwrite
-from xpcv.cli.pictures import displayable, read_image
+from xpcv.cli.pictures import alpha_of, displayable, read_image
 from xpcv.cli.reports import Report
 
 Method = Literal["superpixels", "felzenszwalb", "kmeans", "mean_shift", "agglomerative", "objects"]
@@ -45,15 +45,21 @@ def run(
 
     def work(source: Path, target: Path | None) -> Report:
         image = read_image(source, device)
+        alpha = alpha_of((source, image))
         if method == "superpixels":
-            found = xpcv.segment.superpixels(image, count or 400)
+            found = xpcv.segment.superpixels(image, count or 400, has_alpha=alpha)
         elif method == "felzenszwalb":
-            found = xpcv.segment.felzenszwalb(image, scale=scale)
+            found = xpcv.segment.felzenszwalb(image, scale=scale, has_alpha=alpha)
         elif method == "objects":
-            found = xpcv.segment.objects(image)
+            found = xpcv.segment.objects(image, has_alpha=alpha)
         else:
             found = xpcv.segment.by_clustering(
-                image, method=method, k=count, bandwidth=bandwidth, position_weight=position_weight or 0
+                image,
+                method=method,
+                k=count,
+                bandwidth=bandwidth,
+                position_weight=position_weight or 0,
+                has_alpha=alpha,
             )
         regions = int(namespace(found).max(found))
         if target is not None:
@@ -62,7 +68,7 @@ def run(
                 raise ValueError(
                     f"{target} would not keep {regions} labels exactly; use {' or '.join(exact)}"
                 )
-            xpcv.io.write(target, found if labels else xpcv.draw.labels(displayable(image), found))
+            xpcv.io.write(target, found if labels else xpcv.draw.labels(displayable(image, alpha), found))
         return {"regions": regions}
 
     for_each_file(work, inputs, output, as_json, overwrite)

@@ -6,11 +6,10 @@ from typing import Annotated
 import typer
 
 import xpcv
-from xpcv._typing import Array
 from xpcv.backend.progress import track
 from xpcv.cli.jobs import choose_backend, output_names, protect_inputs
 from xpcv.cli.options import Backend, Json
-from xpcv.cli.pictures import has_alpha, output_range, premultiplied, unmultiplied
+from xpcv.cli.pictures import output_range
 from xpcv.cli.reports import report
 
 
@@ -24,29 +23,21 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Take the shake out of a clip."""
+    from xpcv.io._read import declared_alpha
+
     protect_inputs([clip], [output])
     frames = xpcv.io.read_frames(clip, backend=choose_backend(backend))
-    dtypes = []  # of the frames that have alpha
-
-    def weighted(frame: Array) -> Array:
-        if not has_alpha(frame):
-            return frame
-        dtypes.append(frame.dtype)
-        return premultiplied(frame)
-
+    alpha = declared_alpha(frames.files[0] if frames.files else clip)
     steady, counter = (
-        xpcv.register.stabilize(map(weighted, frames), sigma=sigma, zoom=zoom),
+        xpcv.register.stabilize(frames, sigma=sigma, zoom=zoom, has_alpha=alpha),
         itertools.count(),
     )
-    results = (unmultiplied(frame, dtypes[0]) if dtypes else frame for frame in steady)
     files = {file: Path(file.name) for file in frames.files or []}
     suffix = ".tif" if any(file.suffix.lower() in (".tif", ".tiff", ".npy") for file in files) else ".png"
     names = [str(name) for name in output_names(files, suffix)] or None
-    counted = (
-        frame for frame, _ in zip(track(results, "Frames", sys.stderr.isatty()), counter, strict=False)
-    )
+    counted = (frame for frame, _ in zip(track(steady, "Frames", sys.stderr.isatty()), counter, strict=False))
     levels = None
     if frames.fps is None and output.suffix and not output.is_dir():  # deep images, going into 8-bit video
-        levels = output_range(frames, output)
+        levels = output_range(frames, output, alpha)
     xpcv.io.write_frames(output, counted, fps=fps, like=frames, names=names, value_range=levels)
     report({"input": clip, "output": output, "frames": next(counter), "bridged": steady.bridged}, as_json)

@@ -7,7 +7,7 @@ import xpcv
 from xpcv.backend.arrays import namespace
 from xpcv.cli.jobs import choose_backend, protect_inputs
 from xpcv.cli.options import Backend, Json
-from xpcv.cli.pictures import read_image
+from xpcv.cli.pictures import alpha_of, read_image
 from xpcv.cli.reports import report
 
 
@@ -31,8 +31,9 @@ def run(
     protect_inputs([left, right], [output])
     if (suffix in (".ply", ".xyz", ".csv")) != (focal is not None):
         raise ValueError("--focal and an output of points (.ply, .xyz or .csv) need each other")
+    images = read_image(left, device), read_image(right, device)
     found = xpcv.camera.disparity(
-        read_image(left, device), read_image(right, device), max_disparity=max_disparity
+        *images, max_disparity=max_disparity, has_alpha=alpha_of((left, images[0]), (right, images[1]))
     )
     xp, (height, width) = namespace(found.values), found.values.shape
     valid = float(found.valid.mean())

@@ -7,7 +7,7 @@ import typer
 import xpcv
 from xpcv.cli.jobs import choose_backend, list_files, protect_inputs
 from xpcv.cli.options import Backend, Inputs, Json, TransformName
-from xpcv.cli.pictures import read_image, write_image
+from xpcv.cli.pictures import alpha_of, read_image, write_image
 from xpcv.cli.reports import report, rows
 
 
@@ -24,15 +24,18 @@ def run(
     device, files = choose_backend(backend), list(list_files(inputs))
     protect_inputs(files, [output])
     photos, kind = [read_image(path, device) for path in files], getattr(xpcv.geometry, model.capitalize())
+    alpha = alpha_of(*zip(files, photos, strict=True))
     try:
-        panorama = xpcv.register.stitch(photos, model=kind, exposure=exposure, progress=sys.stderr.isatty())
+        panorama = xpcv.register.stitch(
+            photos, model=kind, exposure=exposure, progress=sys.stderr.isatty(), has_alpha=alpha
+        )
     except xpcv.register.NoOverlap as error:
         names = ", ".join(str(files[index]) for index in error.photos)
         raise ValueError(f"no overlap with the other photos was found for {names}") from error
     if crop:
         panorama = panorama.cropped()
     if output is not None:
-        write_image(output, panorama.image)
+        write_image(output, panorama.image, False)
     height, width = panorama.mask.shape
     placed = rows(input=files, matrix=[each.matrix for each in panorama.transforms], gain=panorama.gains)
     report({"output": output, "width": width, "height": height, "photos": placed}, as_json)
