@@ -13,10 +13,17 @@ from xpcv.backend.arrays import is_array, to_numpy
 Report: TypeAlias = dict[str, Tree]
 
 
+def _clear_line() -> None:
+    """The name of a kernel that was compiled may stand there."""
+    if sys.stderr.isatty():
+        print("\x1b[K", end="", file=sys.stderr, flush=True)
+
+
 def complain(problem: object) -> None:
     if isinstance(problem, OSError) and problem.filename:
         problem = f"{problem.filename}: {problem.strerror}"
     text = " ".join((str(problem) or type(problem).__name__).splitlines())
+    _clear_line()
     print("xpcv:", _printable(text), file=sys.stderr)
 
 
@@ -46,6 +53,7 @@ def rows(**columns: object) -> list[Report]:
 def report(result: Report | list[Report], as_json: bool) -> None:
     """Print a dict, or a list of them, as JSON or as one line each. Lists of detections are then counted."""
     result = _plain(result)
+    _clear_line()
     if as_json:
         print(json.dumps(result))
         return

@@ -9,7 +9,6 @@ import contextlib
 import functools
 import hashlib
 import inspect
-import os
 import pickle
 import re
 import sys
@@ -19,7 +18,10 @@ from pathlib import Path
 
 import numba
 from numba.core import caching, serialize
-from numba.core.compiler_lock import global_compiler_lock
+from numba.core.base import BaseContext
+from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
+from numba.misc.appdirs import user_cache_dir
 
 from xpcv.backend.dispatch import notify
 from xpcv.backend.storage import atomic_path
@@ -27,6 +29,16 @@ from xpcv.backend.storage import atomic_path
 _ROOT = Path(__file__).parents[4]
 _COMPILED = ("xpcv.backend.cpu.", "xpcv.backend.host.")
 _IMPORT = re.compile(r"^ *((?:from|import) xpcv[^(\n]*(?:\([^)]*\))?)", re.MULTILINE)
+
+
+def cache_folders() -> list[Path]:
+    """Where kernels are looked for. They are saved in the first that can be written to.
+
+    An install that is read-only to its user still gives the kernels that whoever installed it compiled.
+    """
+    if numba.config.CACHE_DIR:
+        return [Path(numba.config.CACHE_DIR, "xpcv")]
+    return [Path(__file__).parents[1] / "__pycache__", Path(user_cache_dir("xpcv", appauthor=False))]
 
 
 @functools.cache
@@ -51,53 +63,38 @@ def source_digest(path: Path) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-class _KernelFiles:
-    """Stands in for Numba's index and data files. A file that cannot be read or written is a miss."""
-
-    def __init__(self, folder: Path, function: Callable[..., object]) -> None:
-        self._folder, self._function = folder, function
-
-    def _path(self, key: tuple[object, ...]) -> Path:
-        signature, processor, _ = key
-        function, settings = self._function, (numba.config.BOUNDSCHECK, int(numba.config.OPT))
-        source = function.__module__, source_digest(Path(inspect.getfile(function)))
-        identity = source, signature, processor, settings, numba.__version__, sys.implementation.cache_tag
-        return (
-            self._folder
-            / f"{function.__name__}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:24]}.kernel"
-        )
-
-    def load(self, key: tuple[object, ...]) -> object:
-        try:
-            return pickle.loads(zlib.decompress(self._path(key).read_bytes()))  # zlib checks the content
-        except (OSError, zlib.error):
-            return None
-
-    def save(self, key: tuple[object, ...], compiled: object) -> None:
-        with contextlib.suppress(OSError):
-            self._folder.mkdir(parents=True, exist_ok=True)
-            with atomic_path(self._path(key)) as temporary:
-                temporary.write_bytes(zlib.compress(serialize.dumps(compiled), 1))
-
-
-class KernelCache(caching.FunctionCache):
-    """Raises RuntimeError if Numba finds no folder that can be written to."""
+class KernelCache(caching.NullCache):
+    """A file that cannot be read or written is a miss."""
 
     def __init__(self, function: Callable[..., object]) -> None:
-        super().__init__(function)
-        folder = Path(numba.config.CACHE_DIR, "xpcv") if numba.config.CACHE_DIR else Path(self.cache_path)
-        self._cache_file = _KernelFiles(folder, function)
+        self._function = function
 
-    def load_overload(self, signature: object, context: object) -> object:
-        compiled = super().load_overload(signature, context)
-        if compiled is None:
-            notify("compile", self._py_func.__name__)
-        return compiled
+    def _name(self, arguments: object, context: BaseContext) -> str:
+        function, settings = self._function, (numba.config.BOUNDSCHECK, int(numba.config.OPT))
+        source = function.__module__, source_digest(Path(inspect.getfile(function)))
+        tools = context.codegen().magic_tuple(), numba.__version__, sys.implementation.cache_tag
+        digest = hashlib.sha256(repr((source, arguments, settings, tools)).encode()).hexdigest()
+        return f"{function.__name__}-{digest[:24]}.kernel"
 
+    def load_overload(self, arguments: object, context: BaseContext) -> CompileResult | None:
+        for folder in cache_folders():
+            try:
+                content = zlib.decompress((folder / self._name(arguments, context)).read_bytes())
+            except (OSError, zlib.error):  # zlib checks the content
+                continue
+            # Numba would first import all that it can compile, and SciPy's linear algebra with it.
+            rtsys.initialize(context)
+            return CompileResult._rebuild(context, *pickle.loads(content))
+        notify("compile", self._function.__name__)
+        return None
 
-if hasattr(os, "register_at_fork"):  # a child forked during a compilation would inherit the lock, held
-    os.register_at_fork(
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=global_compiler_lock.release,
-    )
+    def save_overload(self, arguments: object, compiled: CompileResult) -> None:
+        if compiled.library.has_dynamic_globals:
+            raise TypeError(f"{self._function.__name__} holds an address, so it cannot be cached")
+        content = zlib.compress(serialize.dumps(compiled._reduce()), 1)
+        for folder in cache_folders():
+            with contextlib.suppress(OSError):
+                folder.mkdir(parents=True, exist_ok=True)
+                with atomic_path(folder / self._name(arguments, compiled.target_context)) as temporary:
+                    temporary.write_bytes(content)
+                return

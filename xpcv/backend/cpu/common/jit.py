@@ -1,6 +1,5 @@
 """How kernels are compiled and cached, and how arrays are handed to them."""
 
-import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from xpcv._typing import Array, DType
 from xpcv.backend.cpu.common.cache import KernelCache
+from xpcv.backend.cpu.common.compiler import HelperCompiler, KernelCompiler
 
 # What Numba makes of a function. It takes whatever types it can compile for.
 Compiled: TypeAlias = Callable[..., Any]
@@ -22,9 +22,8 @@ def kernel(function: Callable[..., object] | None = None, *, reassociate: bool =
         return functools.partial(kernel, reassociate=reassociate)
     fastmath = {"contract", "reassoc", "nsz"} if reassociate else {"contract"}
     options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath, "no_cfunc_wrapper": True}
-    compiled = numba.njit(**options)(function)
-    with contextlib.suppress(RuntimeError):  # no folder can be written to
-        compiled._cache = KernelCache(function)
+    compiled = numba.njit(**options, pipeline_class=KernelCompiler)(function)
+    compiled._cache = KernelCache(function)
     return compiled
 
 
@@ -33,6 +32,7 @@ def helper(function: Callable[..., object]) -> Compiled:
     return numba.njit(
         error_model="numpy",
         fastmath={"contract"},
+        pipeline_class=HelperCompiler,
         forceinline=True,
         no_cpython_wrapper=True,
         no_cfunc_wrapper=True,
