@@ -29,7 +29,7 @@ def geometric(name, call, *inputs, **tolerances):
 
 exempt("a result", "camera.Calibration", "camera.Disparity", "camera.RectifiedPair", "camera.VanishingPoints")
 exempt("takes numbers", "camera.chessboard_points")
-geometric("Camera", use_camera, LENS, SOLID, budget=(82, 2))
+geometric("Camera", use_camera, LENS, SOLID, budget=(49, 2))
 geometric("dlt", lambda f, *view: f(*view), SOLID, PIXELS[0], budget=(9, 3))
 geometric(
     "calibrate",
@@ -38,7 +38,7 @@ geometric(
     np.stack([v.project(BOARD) for v in VIEWS]),
     budget=(20, 1),
 )
-geometric("triangulate", lambda f, pixels: f(VIEWS, pixels), PIXELS, budget=(176, 4))
+geometric("triangulate", lambda f, pixels: f(VIEWS, pixels), PIXELS, budget=(30, 4))
 geometric("rectify_pair", lambda f, *pair: f(*pair, (240, 320)), VIEWS[0].P, VIEWS[1].P, budget=(19, 1))
 geometric("depth", lambda f, values: f(values, 100, 2), PIXELS[0], whole_batch=True, budget=(4, 0))
 geometric("point_cloud", lambda f, depth: f(depth, VIEWS[0]), SOLID, budget=(22, 1))

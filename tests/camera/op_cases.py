@@ -2,7 +2,10 @@ import numpy as np
 
 from tests.shared.ops import case
 from xpcv.camera import _disparity as stereo
-from xpcv.camera._lens import distorted_grid, invert_lens
+from xpcv.camera._adjustment import Views, normal_equations
+from xpcv.camera._lens import distorted_grid, invert_lens, project_points
+from xpcv.camera._triangulate import intersect_rays
+from xpcv.geometry._matrices import rotation_3d
 
 
 @case(stereo.census, examples=6)
@@ -87,4 +90,28 @@ def pixels(make):
     inner, points = np.array([[60, 0.5, 30], [0, 62, 20], [0, 0, 1]]), make.rng.uniform(-20, 80, (300, 2))
     points[7] = np.nan
     coefficients = make.each(1, 1, 0) * make.rng.normal(0, [0.4, 0.05, 0.01, 0.01, 0.01])
-    return points, inner, coefficients, 30, 0.25, 1e-9
+    return points, inner, coefficients, make.each(False, True), 30, 0.25, 1e-9
+
+
+@case(project_points, examples=4)
+def world(make):
+    inner, lens = np.array([[60, 0.5, 30], [0, 62, 20], [0, 0, 1]]), np.array([-0.5, 0.05, 0.01, 0.002, 0])
+    rotation, shift = rotation_3d(make.rng.normal(size=3)), make.rng.normal(0, 0.1, 3)
+    return make.rng.normal(size=(2, 90, 3)), rotation, shift, inner, lens * (1, 1, 1, 1, make.example)
+
+
+@case(intersect_rays, examples=4)
+def rays(make):
+    views = make.each(2, 3)
+    rotations, centers = rotation_3d(make.rng.normal(0, 0.2, (views, 3))), make.rng.normal(size=(views, 3, 1))
+    local = rotations @ (make.rng.normal([[0], [0], [9]], 1, (3, 50)) - centers)
+    local[:, :2] += make.rng.normal(0, 0.01, (views, 2, 50))
+    local[0, 0, :9] += 9
+    return (local / local[:, 2:]).mT, rotations, np.array([[[90, 1.0], [0, 80]]] * views), centers, 4, 1e-14
+
+
+@case(normal_equations, examples=3)
+def adjusted(make):
+    views = Views(*(make.rng.random((3, 9, size)) for size in (3, 2, 1)))
+    poses = rotation_3d(make.rng.normal(size=(3, 3))), make.rng.random((3, 3)) + 4
+    return *views, make.rng.random(10), *poses, np.arange(make.each(4, 7, 10))

@@ -36,3 +36,12 @@ def test_only_the_whole_board_of_the_right_size_counts():
         (photo(), (3, 3)),
     ]:
         assert camera.find_chessboard(picture, size).shape == (0, 2)
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_the_first_corner_is_the_same_however_the_board_is_turned(xp, turns):
+    board = np.pad(np.indices((5, 8)).sum(0) % 2, 1, constant_values=1).repeat(10, 0).repeat(10, 1)
+    first_square = np.zeros(board.shape, bool)
+    first_square[15:25, 15:25] = True
+    found = xp.run(camera.find_chessboard, np.rot90(200 * board, turns).astype(np.uint8), (7, 4))
+    np.testing.assert_allclose(found[0], np.argwhere(np.rot90(first_square, turns)).mean(0)[::-1], atol=0.1)

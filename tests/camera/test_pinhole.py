@@ -47,3 +47,27 @@ def test_saved_cameras_open(tmp_path):
 def test_points_behind_the_camera_have_no_pixel(xp):
     pixels = xp.run(camera.Camera(np.eye(3)).project, np.array([[1.0, 2, 1], [1, 2, -1]]))
     np.testing.assert_array_equal(pixels, [[1, 2], [np.nan, np.nan]])
+
+
+@pytest.mark.parametrize("lens", [(-0.25,), (-0.5, 0.05), (0, -0.3, 0, 0, 0.03), (0.1, 0, 0, 0, -0.05)])
+def test_nothing_is_seen_past_the_radius_where_the_distortion_turns_back(xp, lens):
+    wide, r = Camera(np.eye(3), distortion=lens), np.linspace(0, 9, 901)
+    k1, k2, _, _, k3 = wide.distortion
+    fold = np.argmax(np.diff(r + k1 * r**3 + k2 * r**5 + k3 * r**7) < 0)
+    pixels = xp.run(wide.project, np.c_[0.6 * r, 0.8 * r, r**0])
+    assert np.isfinite(pixels[: fold - 1]).all() and np.isnan(pixels[fold + 1 :]).all()
+
+
+def test_a_camera_knows_the_size_of_its_images(xp, tmp_path):
+    small = Camera([[55, 0, 30], [0, 55, 22], [0, 0, 1]], t=(0, 0, 9), distortion=LENS, shape=(48, 64))
+    image = np.zeros((96, 192), np.uint8)
+    for call in (small.undistort, lambda depths: camera.point_cloud(depths, small)):
+        with pytest.raises(ValueError, match=r"\(96, 192\).*\(48, 64\).*resized"):
+            xp.run(call, image)
+    large = small.resized(image.shape)
+    assert xp.run(large.undistort, image).shape == large.shape
+    np.testing.assert_allclose(large.project(POINTS) + 0.5, (small.project(POINTS) + 0.5) * (3, 2))
+    large.save(tmp_path / "camera.npz")
+    assert Camera.load(tmp_path / "camera.npz").shape == (96, 192)
+    with pytest.raises(ValueError, match="shape="):
+        FIRST.resized((9, 9))

@@ -34,3 +34,10 @@ def test_many_points_are_taken_in_parts():
     pixels = [view.project(points) for view in views]
     np.testing.assert_allclose(camera.triangulate(views, pixels), points, atol=1e-8)
     np.testing.assert_allclose(camera.dlt(points, views[0].undistort_points(pixels[0])).K, lens, atol=1e-6)
+
+
+def test_rays_that_meet_behind_a_camera_give_no_point(xp):
+    lens = np.diag([100.0, 100, 1])
+    pixels = np.array([[(-10, 0), (10, 0.0)], [(10, 0), (-10, 0)]])
+    points = xp.run(camera.triangulate, [Camera(lens), Camera(lens, t=(-1, 0, 0))], pixels)
+    np.testing.assert_allclose(points, [[np.nan] * 3, [0.5, 0, 5]], atol=1e-9)

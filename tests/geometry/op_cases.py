@@ -3,6 +3,13 @@ import numpy as np
 from tests.shared.ops import case
 from tests.shared.support import assert_same
 from xpcv.geometry import _kdtree as kdtree
+from xpcv.geometry._transforms import map_points
+
+
+@case(map_points, examples=4)
+def mapped(make):
+    size = make.each(2, 3)
+    return make.rng.normal(size=(3, 7, size)), np.eye(size + 1) + make.rng.normal(0, 0.05, (size + 1,) * 2)
 
 
 def cloud(make):

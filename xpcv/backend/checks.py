@@ -92,9 +92,14 @@ def image_shape(value: Shape, name: str = "shape") -> tuple[int, int]:
     return height, width
 
 
+def as_rows(points: Array) -> Array:
+    """OpenCV's (N, 1, D) points as (N, D). Any other shape is left as it is."""
+    return points[:, 0, :] if points.ndim == 3 and points.shape[1] == 1 else points
+
+
 def as_points(given: object, name: str, *, dimensions: Collection[int] | None = (2,)) -> Array:
     """Finite (N, D) float64 points from an array, a list or keypoints. Waits for the device once."""
-    points = as_array(field_or_self(given, "xy"), name)
+    points = as_rows(as_array(field_or_self(given, "xy"), name))
     xp = namespace(points)
     if points.shape == (0,) and dimensions:
         points = xp.reshape(points, (0, min(dimensions)))

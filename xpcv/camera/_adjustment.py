@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from xpcv._typing import Array
 from xpcv.backend.arrays import like, namespace
+from xpcv.backend.dispatch import op
 from xpcv.camera import _lens as lens
 from xpcv.fit._estimator import finite
 from xpcv.fit._levenberg_marquardt import Step, damped, levenberg_marquardt
@@ -41,8 +42,12 @@ def reprojection_errors(views: Views, state: CameraState) -> Array:
     return views.weights * (xp.stack([fx * u + skew * v + cx, fy * v + cy], axis=-1) - views.pixels)
 
 
-def _normal_equations(views: Views, state: CameraState, free: Array) -> Array:
+@op("adjustment")
+def normal_equations(
+    points: Array, pixels: Array, weights: Array, inner: Array, rotations: Array, shifts: Array, free: Array
+) -> Array:
     """For each view, [J r]ᵀ [J r] over its rotation, its shift, the free parameters and the residual."""
+    views, state = Views(points, pixels, weights), CameraState(inner, rotations, shifts)
     xp, (rotated, depth, x, y, u, v) = namespace(state.inner), _image(views, state)
     fx, fy, _, _, skew = xp.unstack(state.inner[:5])
     sensor, r2, zero, one = matrix_of([[fx, skew], [0 * fx, fy]]), x * x + y * y, 0 * x, 0 * x + 1
@@ -63,7 +68,7 @@ def _normal_equations(views: Views, state: CameraState, free: Array) -> Array:
     )
     rows = xp.concat([jacobian, reprojection_errors(views, state)[..., None]], axis=-1)
     rows = xp.reshape(rows, (rows.shape[0], -1, rows.shape[-1]))
-    return finite(rows.mT @ rows)
+    return rows.mT @ rows
 
 
 def _eliminate_poses(normal: Array, damping: float) -> tuple[Array, Array]:
@@ -77,19 +82,22 @@ def adjust(views: Views, state: CameraState, names: list[str]) -> tuple[CameraSt
     """The state with the least squared error, and the named parameters' covariance under unit noise."""
     xp, free = namespace(state.inner), like([PARAMETERS.index(name) for name in names], state.inner)
     to_inner = xp.take(identity(len(PARAMETERS), state.inner), free, axis=0)
-    normal = state.inner
+    # A trial's cost comes with its equations, which the next iteration needs.
+    latest = normal = normal_equations(*views, *state, free)
 
     def linearize(state: CameraState) -> tuple[float, Step[CameraState]]:
         nonlocal normal
-        normal = _normal_equations(views, state, free)
+        normal = finite(latest)
 
         def step(damping: float) -> tuple[CameraState, float]:
+            nonlocal latest
             reduced, responses = _eliminate_poses(normal, damping)
             change = -solve(reduced[:-1, :-1], reduced[:-1, -1:])
             moves = -(responses[..., -1] + (responses[..., :-1] @ change)[..., 0])
             rotations = rotation_3d(moves[:, :3]) @ state.rotations
             trial = CameraState(state.inner + change[:, 0] @ to_inner, rotations, state.shifts + moves[:, 3:])
-            return trial, float(xp.sum(reprojection_errors(views, trial) ** 2))
+            latest = normal_equations(*views, *trial, free)
+            return trial, float(xp.sum(latest[:, -1, -1]))
 
         return float(xp.sum(normal[:, -1, -1])), step
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 from xpcv import fit
 from xpcv._typing import Array, ArrayLike, Shape
 from xpcv.backend.arrays import as_array, device, like, namespace
-from xpcv.backend.checks import FitError, as_points, choice, image_shape
+from xpcv.backend.checks import FitError, as_points, as_rows, choice, image_shape
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, host_step
 from xpcv.backend.records import record
@@ -59,7 +59,7 @@ class Calibration:
     @public
     def camera(self) -> Camera:
         """This lens at the origin."""
-        return Camera(self.K, distortion=self.distortion)
+        return Camera(self.K, distortion=self.distortion, shape=self.cameras[0].shape)
 
 
 class _TargetView:
@@ -148,7 +148,7 @@ def _as_views(value: PerView, name: str) -> list[ArrayLike]:
         and (not value or as_array(getattr(value[0], "xy", value[0]), name).ndim > 1)
     ):
         return list(value)
-    array = as_array(value, name)
+    array = as_rows(as_array(value, name))
     return list(namespace(array).unstack(array)) if array.ndim > 2 else [array]
 
 
@@ -195,7 +195,14 @@ def _calibrate(
         state.inner[5:],
     )
     cameras = [
-        trusted(Camera, K=inner, R=rotation, t=shift - rotation @ each.center, distortion=coefficients)
+        trusted(
+            Camera,
+            K=inner,
+            R=rotation,
+            t=shift - rotation @ each.center,
+            distortion=coefficients,
+            shape=(height, width),
+        )
         for each, rotation, shift in zip(
             targets, xp.unstack(state.rotations), xp.unstack(state.shifts), strict=True
         )

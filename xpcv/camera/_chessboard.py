@@ -187,8 +187,9 @@ def find_chessboard(
     Returns
     -------
     points : array, shape (N, 2)
-        Row by row, from the end that makes the rows run most nearly to the right. Empty unless the board
-        shows whole. A batch gives a list.
+        Row by row. If the board's ends differ, as when one count is odd and the other even, from the end
+        whose corner square is dark; otherwise so that the rows run most nearly to the right. Empty unless
+        the board shows whole. A batch gives a list.
 
     Examples
     --------

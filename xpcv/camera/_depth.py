@@ -8,7 +8,7 @@ from xpcv.backend.entry import public
 from xpcv.backend.images import as_mask, as_planes
 from xpcv.backend.primitives import cache_chunks, true_positions
 from xpcv.camera._disparity import Disparity
-from xpcv.camera._pinhole import Camera, as_camera
+from xpcv.camera._pinhole import Camera, as_camera, check_size
 
 
 @public
@@ -66,6 +66,7 @@ def point_cloud(depth: ArrayLike, camera: Camera | ArrayLike, *, mask: ArrayLike
     depth, camera = as_array(depth, "depth"), as_camera(camera)
     if depth.ndim != 2:
         raise ValueError(f"depth must have shape (H, W), got {depth.shape}")
+    check_size(camera, depth.shape, "depth")
     xp, depth = namespace(depth), cast(depth, working_dtype(depth))
     known = xp.isfinite(depth) & (depth > 0)
     if mask is not None:

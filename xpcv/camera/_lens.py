@@ -32,10 +32,19 @@ def distortion_jacobian(x: Array, y: Array, coefficients: Array) -> tuple[Array,
     )
 
 
+def _trough(coefficients: Array) -> Array:
+    """The squared radius at which the radial distortion runs backward fastest, if it later recovers."""
+    xp = namespace(coefficients)
+    k1, k2, _, _, k3 = xp.unstack(coefficients)
+    root = xp.sqrt(25 * k2 * k2 - 63 * k1 * k3)
+    r2 = xp.where(k2 > 0, -3 * k1 / (root + 5 * k2), (root - 5 * k2) / (21 * k3))
+    return xp.where((r2 > 0) & (1 + r2 * (3 * k1 + r2 * (5 * k2 + 7 * r2 * k3)) <= 0), r2, xp.inf)
+
+
 def is_unfolded(x: Array, y: Array, coefficients: Array) -> Array:
-    """Far enough out, a polynomial turns back on itself, as no lens does."""
+    """Far enough out, a polynomial turns back on itself, as no lens does. It may then turn again."""
     xx, xy, yy = distortion_jacobian(x, y, coefficients)
-    return (xx > 0) & (xx * yy > xy * xy)
+    return (xx > 0) & (xx * yy > xy * xy) & (x * x + y * y < _trough(coefficients))
 
 
 def to_pixels(x: Array, y: Array, inner: Array) -> Array:
@@ -43,6 +52,15 @@ def to_pixels(x: Array, y: Array, inner: Array) -> Array:
     return namespace(x).stack(
         [inner[0, 0] * x + inner[0, 1] * y + inner[0, 2], inner[1, 1] * y + inner[1, 2]], axis=-1
     )
+
+
+@op("lens")
+def project_points(points: Array, rotation: Array, shift: Array, inner: Array, coefficients: Array) -> Array:
+    """The (..., 2) pixels of (..., 3) points; NaN behind the camera and beyond a fold."""
+    xp, seen = namespace(points), points @ rotation.mT + shift
+    x, y = seen[..., 0] / seen[..., 2], seen[..., 1] / seen[..., 2]
+    x = xp.where((seen[..., 2] > 0) & is_unfolded(x, y, coefficients), x, xp.nan)
+    return to_pixels(*distort(x, y, coefficients), inner)
 
 
 @op("lens")
@@ -61,10 +79,20 @@ def distorted_grid(
 
 @op("lens")
 def invert_lens(
-    pixels: Array, inner: Array, coefficients: Array, steps: int, max_step: float, tolerance: float
+    pixels: Array,
+    inner: Array,
+    coefficients: Array,
+    as_pixels: bool,
+    steps: int,
+    max_step: float,
+    tolerance: float,
 ) -> Array:
-    """The (N, 3) points at depth 1 that (N, 2) pixels show, by Newton's method; NaN where there is none."""
-    xp = namespace(pixels)
+    """The (..., 3) points at depth 1 that (..., 2) pixels show, by Newton's method; NaN where there is none.
+
+    With `as_pixels`, their (..., 2) pixels without distortion.
+    """
+    xp, shape = namespace(pixels), pixels.shape[:-1]
+    pixels = xp.reshape(pixels, (-1, 2))
     v = (pixels[:, 1] - inner[1, 2]) / inner[1, 1]
     u = (pixels[:, 0] - inner[0, 2] - inner[0, 1] * v) / inner[0, 0]
     points = xp.stack([u, v, xp.ones_like(u)], axis=1)
@@ -81,13 +109,9 @@ def invert_lens(
                 break
         found = (length <= tolerance * scale) & is_unfolded(x, y, coefficients)
         points[part, 0], points[part, 1] = xp.where(found, x, xp.nan), xp.where(found, y, xp.nan)
-    return points
+    points = xp.reshape(points, (*shape, 3))
+    return to_pixels(points[..., 0], points[..., 1], inner) if as_pixels else points
 
 
-def from_pixels(pixels: Array, inner: Array, coefficients: Array) -> Array:
-    """`invert_lens` for (..., 2) pixels."""
-    xp = namespace(pixels)
-    points = invert_lens(
-        xp.reshape(pixels, (-1, 2)), inner, coefficients, _NEWTON_STEPS, _MAX_STEP, _TOLERANCE
-    )
-    return xp.reshape(points, (*pixels.shape[:-1], 3))
+def from_pixels(pixels: Array, inner: Array, coefficients: Array, as_pixels: bool = False) -> Array:
+    return invert_lens(pixels, inner, coefficients, as_pixels, _NEWTON_STEPS, _MAX_STEP, _TOLERANCE)

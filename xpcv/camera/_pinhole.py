@@ -37,6 +37,13 @@ def _vector(value: ArrayLike, name: str, *sizes: int) -> Array:
     return namespace(vector).reshape(vector, (-1,))
 
 
+def _beside(points: Array, *fields: Array) -> tuple[Array, ...]:
+    """A camera's fields, which share a device, on that of the points."""
+    if type(points) is type(fields[0]) is host_namespace.ndarray:
+        return fields
+    return tuple(like(field, points) for field in fields)
+
+
 @record
 class Camera:
     """A pinhole camera. A world point X lies at R X + t before it, with x to the right, y down and z ahead.
@@ -51,6 +58,8 @@ class Camera:
         The translation, by default 0.
     distortion : array, shape (5,)
         (k1, k2, p1, p2, k3), as in OpenCV. Those that are not given are 0.
+    shape : (int, int) or None
+        The (H, W) of the images that `K` is for. If it is known, images of another size are refused.
 
     Examples
     --------
@@ -62,6 +71,7 @@ class Camera:
     R: Array = _UNSET
     t: Array = _UNSET
     distortion: Array = dataclasses.field(default=_UNSET, kw_only=True)
+    shape: tuple[int, int] | None = dataclasses.field(default=None, kw_only=True)
 
     @checks_fields
     def __post_init__(self) -> None:
@@ -85,6 +95,8 @@ class Camera:
         )
         coefficients = xp.concat([coefficients, xp.zeros(5 - coefficients.shape[0])])
         set_fields(self, given, K=inner, R=rotation, t=shift, distortion=coefficients)
+        if self.shape is not None:
+            vars(self)["shape"] = image_shape(self.shape)
 
     @classmethod
     @public
@@ -133,6 +145,29 @@ class Camera:
         return -(invert(self.R) @ self.t)
 
     @public
+    def resized(self, shape: Shape) -> Self:
+        """Make the camera of this one's images after `transform.resize`.
+
+        Parameters
+        ----------
+        shape : (int, int)
+            The new (H, W).
+
+        Returns
+        -------
+        camera : Camera
+            With `K` scaled about the image's corner, and the same pose and distortion.
+        """
+        if self.shape is None:
+            raise ValueError(
+                "resized needs the camera's own image size; make it with Camera(..., shape=(H, W))"
+            )
+        size = image_shape(shape)
+        down, across = size[0] / self.shape[0], size[1] / self.shape[1]
+        zoom = like([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]], self.K)
+        return trusted(type(self), **{**vars(self), "K": zoom @ self.K, "shape": size})
+
+    @public
     def project(self, points: ArrayLike) -> Array:
         """Find where points appear in the image.
 
@@ -144,13 +179,11 @@ class Camera:
         Returns
         -------
         pixels : array, shape (..., 2)
-            NaN for points that are not ahead of the camera.
+            NaN for points that are not ahead of the camera, or so far off its axis that the distortion has
+            turned back.
         """
         points = as_coordinates(points, (3,))
-        seen = points @ like(self.R, points).mT + like(self.t, points)
-        depth = namespace(seen).where(seen[..., 2] > 0, seen[..., 2], float("nan"))
-        x, y = seen[..., 0] / depth, seen[..., 1] / depth
-        return lens.to_pixels(*lens.distort(x, y, like(self.distortion, seen)), like(self.K, seen))
+        return lens.project_points(points, *_beside(points, self.R, self.t, self.K, self.distortion))
 
     @public
     def normalize(self, pixels: ArrayLike) -> Array:
@@ -167,7 +200,8 @@ class Camera:
             In the camera's coordinates.
         """
         pixels = as_coordinates(pixels, (2,), "pixels")
-        return lens.from_pixels(pixels, like(self.K, pixels), like(self.distortion, pixels))
+        inner, coefficients = _beside(pixels, self.K, self.distortion)
+        return lens.from_pixels(pixels, inner, coefficients)
 
     @public
     def rays(self, pixels: ArrayLike) -> Array:
@@ -201,8 +235,9 @@ class Camera:
         pixels : array, shape (..., 2)
             NaN where the lens model reaches no such pixel.
         """
-        seen = self.normalize(pixels)
-        return lens.to_pixels(seen[..., 0], seen[..., 1], like(self.K, seen))
+        pixels = as_coordinates(pixels, (2,), "pixels")
+        inner, coefficients = _beside(pixels, self.K, self.distortion)
+        return lens.from_pixels(pixels, inner, coefficients, as_pixels=True)
 
     @public
     def undistort(
@@ -221,7 +256,7 @@ class Camera:
         Parameters
         ----------
         image : array, shape (..., H, W) or (..., H, W, C)
-            A photo by this camera.
+            A photo by this camera, and of its `shape`.
         transform : Transform or array of shape (3, 3), optional
             Then moves it as `transform.warp` would, in the same resampling.
         shape : (int, int), optional
@@ -237,6 +272,7 @@ class Camera:
             With the image's dtype and channels.
         """
         stack = as_stack(image, channel_axis, has_alpha)[0]
+        check_size(self, stack.shape[1:3], "image")
         inner = like(self.K, stack)
         forward = (
             inner if transform is None else like(Homography(cast(Array, transform)).matrix, stack) @ inner
@@ -248,19 +284,14 @@ class Camera:
         return remap(image, xy, order=order, fill=fill, channel_axis=channel_axis, has_alpha=has_alpha)
 
     def save(self, path: PathLike) -> None:
-        """Write an .npz with the arrays K, R, t and distortion, which OpenCV takes as they are.
+        """Write an .npz with the arrays K, R, t and distortion, which OpenCV takes as they are, and shape.
 
         Parameters
         ----------
         path : str or path
             The file to write.
         """
-        save_model(
-            path,
-            "camera",
-            _FORMAT,
-            {field.name: getattr(self, field.name) for field in dataclasses.fields(self)},
-        )
+        save_model(path, "camera", _FORMAT, {name: x for name, x in vars(self).items() if x is not None})
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -277,7 +308,19 @@ class Camera:
             On the host.
         """
         return load_model(
-            path, "camera", _FORMAT, lambda f: cls(f["K"], f["R"], f["t"], distortion=f["distortion"])
+            path,
+            "camera",
+            _FORMAT,
+            lambda f: cls(f["K"], f["R"], f["t"], distortion=f["distortion"], shape=f.get("shape")),
+        )
+
+
+def check_size(camera: Camera, shape: tuple[int, ...], name: str) -> None:
+    """Refuse images that the camera's `K` is not for."""
+    if camera.shape not in (None, size := tuple(shape)):
+        raise ValueError(
+            f"{name} has the size {size}, but the camera is for {camera.shape}; "
+            f"if the photo was only scaled, use camera.resized({size})"
         )
 
 

@@ -8,7 +8,7 @@ from xpcv.backend.checks import FitError, image_shape
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import host_step
 from xpcv.backend.records import record
-from xpcv.camera._pinhole import Camera, as_camera
+from xpcv.camera._pinhole import Camera, as_camera, check_size
 from xpcv.geometry import Homography
 from xpcv.geometry._homogeneous import with_ones
 from xpcv.geometry._matrices import cross, invert
@@ -103,6 +103,8 @@ def rectify_pair(left: Camera | ArrayLike, right: Camera | ArrayLike, shape: Sha
 @host_step
 def _rectify(first: Camera | ArrayLike, second: Camera | ArrayLike, height: int, width: int) -> RectifiedPair:
     left, right = originals = as_camera(first), as_camera(second)
+    for camera in originals:
+        check_size(camera, (height, width), "shape")
     xp, along = namespace(left.K), right.center - left.center
     baseline = float(xp.linalg.vector_norm(along))
     if not baseline > 1e-14 * xp.max(xp.abs(left.center)):

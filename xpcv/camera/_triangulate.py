@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import as_array, device, host_namespace, like, namespace, to_numpy
 from xpcv.backend.checks import FitError, as_points
+from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import cache_chunks
 from xpcv.camera._pinhole import Camera, as_camera
 from xpcv.geometry._matrices import identity
 
 _GAUSS_NEWTON_STEPS = 4  # from so near, each doubles the correct digits
+_MIN_DETERMINANT = 1e-14  # below which rays are parallel
 
 
 def _solve(normal: Array, target: Array) -> tuple[Array, Array]:
@@ -23,15 +25,16 @@ def _solve(normal: Array, target: Array) -> tuple[Array, Array]:
     return xp.sum(cofactors * target, axis=1) / determinant, determinant
 
 
-def _intersect(rotations: Array, sensors: Array, centers: Array, seen: Array) -> Array:
-    """(3, N) points from (V, 3, N) ones at depth 1: the nearest to all rays, and then Gauss-Newton steps."""
+def _intersect(
+    seen: Array, rotations: Array, sensors: Array, centers: Array, steps: int, min_determinant: float
+) -> Array:
     xp, views = namespace(seen), seen.shape[0]
     rays = rotations.mT @ seen / xp.sqrt(xp.sum(seen * seen, axis=1, keepdims=True))
     normal = views * identity(3, rays)[..., None] - xp.sum(rays[:, :, None, :] * rays[:, None, :, :], axis=0)
     points, determinant = _solve(normal, xp.sum(centers - rays * (centers.mT @ rays), axis=0))
-    points = xp.where(determinant > 1e-14, points, xp.nan)
+    points = xp.where(determinant > min_determinant, points, xp.nan)
     observed, to_pixels = sensors @ seen[:, :2, :], (sensors @ rotations[:, :2, :])[..., None]
-    for _ in range(_GAUSS_NEWTON_STEPS):
+    for _ in range(steps):
         local = rotations @ (points - centers)
         projected = sensors @ local[:, :2, :] / local[:, 2:, :]
         jacobian = (to_pixels - projected[:, :, None, :] * rotations[:, 2:, :, None]) / local[:, 2:, None, :]
@@ -40,6 +43,23 @@ def _intersect(rotations: Array, sensors: Array, centers: Array, seen: Array) ->
         normal = xp.sum(jacobian[:, :, None, :] * jacobian[:, None, :, :], axis=0)
         step = _solve(normal, xp.sum(jacobian * residuals, axis=0))[0]
         points = points + xp.where(xp.isfinite(step), step, 0.0)
+    return xp.where(xp.all(rotations[:, 2:, :] @ (points - centers) > 0, axis=0), points, xp.nan)
+
+
+@op("triangulate")
+def intersect_rays(
+    seen: Array, rotations: Array, sensors: Array, centers: Array, steps: int, min_determinant: float
+) -> Array:
+    """(N, 3) points from (V, N, 3) ones at depth 1: the nearest to all rays, and then Gauss-Newton steps.
+
+    `sensors` are the cameras' K[:2, :2], and `centers` are (V, 3, 1). Points behind any camera are NaN.
+    """
+    xp, (views, count, _) = namespace(seen), seen.shape
+    points = xp.empty((count, 3), dtype=xp.float64, device=device(seen))
+    for part in cache_chunks(count, 8 * views, seen):
+        points[part, :] = _intersect(
+            seen[:, part, :].mT, rotations, sensors, centers, steps, min_determinant
+        ).mT
     return points
 
 
@@ -57,7 +77,7 @@ def triangulate(cameras: Sequence[Camera | ArrayLike], pixels: ArrayLike | Seque
     Returns
     -------
     points : array, shape (N, 3)
-        NaN where the rays are parallel.
+        NaN where the rays are parallel, or meet behind a camera.
 
     Examples
     --------
@@ -74,15 +94,13 @@ def triangulate(cameras: Sequence[Camera | ArrayLike], pixels: ArrayLike | Seque
             f"got {len(rig)} cameras and shapes {[each.shape for each in views]}"
         )
     xp, reference, on_host = namespace(*views), views[0], to_numpy(rig)
-    centers = host_namespace.stack([camera.center for camera in on_host])
+    centers = -host_namespace.linalg.solve(
+        [each.R for each in on_host], [each.t[:, None] for each in on_host]
+    )[..., 0]
     origin = centers.mean(axis=0)
     if not abs(centers - origin).max() > 1e-14 * abs(centers).max():
         raise FitError("the cameras share one centre, so their rays do not determine depth")
     parts = [each.R for each in on_host], [each.K[:2, :2] for each in on_host], (centers - origin)[..., None]
     rotations, sensors, offsets, origin = (like(part, reference) for part in (*parts, origin))
-    seen = xp.stack([camera.normalize(each).mT for camera, each in zip(rig, views, strict=True)])
-
-    points = xp.empty((reference.shape[0], 3), dtype=xp.float64, device=device(reference))
-    for part in cache_chunks(reference.shape[0], 8 * len(rig), reference):
-        points[part, :] = _intersect(rotations, sensors, offsets, seen[..., part]).mT + origin
-    return points
+    seen = xp.stack([camera.normalize(each) for camera, each in zip(rig, views, strict=True)])
+    return intersect_rays(seen, rotations, sensors, offsets, _GAUSS_NEWTON_STEPS, _MIN_DETERMINANT) + origin

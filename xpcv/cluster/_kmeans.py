@@ -4,7 +4,7 @@ import math
 
 from xpcv._typing import Array, ArrayLike, Progress, Rng
 from xpcv.backend.arrays import as_array, device, field_or_self, like, namespace, to_numpy
-from xpcv.backend.checks import integer, number
+from xpcv.backend.checks import as_rows, integer, number
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import working_dtype
 from xpcv.backend.entry import public
@@ -45,7 +45,7 @@ class Clusters:
 
 def as_cloud(points: ArrayLike) -> Array:
     """Finite (N, D) floats, no wider than they need be. (N,) values are points on a line."""
-    points = as_array(field_or_self(points, "xy"), "points")
+    points = as_rows(as_array(field_or_self(points, "xy"), "points"))
     xp = namespace(points)
     points = points[:, None] if points.ndim == 1 else points
     if points.ndim != 2 or 0 in points.shape:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import as_array, device, like, namespace, to_numpy
-from xpcv.backend.checks import number
+from xpcv.backend.checks import as_rows, number
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, clamp
 from xpcv.backend.primitives import cache_chunks, gather, scatter, true_positions
@@ -75,7 +75,7 @@ def paint(canvas: Array, *layers: NDArray) -> Array:
 
 def coordinates(values: ArrayLike, shape: tuple[int, ...], name: str) -> NDArray[np.float64]:
     """A caller's values as (N, *shape) on the host."""
-    array = np.asarray(to_numpy(as_array(values, name)), np.float64)
+    array = np.asarray(to_numpy(as_rows(as_array(values, name))), np.float64)
     if array.shape == (0,):
         return array.reshape(0, *shape)
     if array.shape[1:] != shape or array.ndim == 0:

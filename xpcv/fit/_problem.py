@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, ParamSpec, TypeAlias, TypeGuard, TypeVar
 
 from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import as_array, is_host, like, map_arrays, namespace, to_numpy
-from xpcv.backend.checks import as_points, choice
+from xpcv.backend.checks import as_points, as_rows, choice
 from xpcv.backend.primitives import host_step
 from xpcv.fit._affine import TransformEstimator
 from xpcv.fit._circle import CircleEstimator
@@ -131,7 +131,7 @@ def pose_problem(
         raise TypeError(f"{estimator.name} needs {' and '.join(names)}, got {len(data)} arrays")
     arrays = []
     for index, name in enumerate(names):
-        array = as_coordinates(data[index], sizes, name)
+        array = as_rows(as_coordinates(data[index], sizes, name))
         if array.ndim != 2:
             raise ValueError(f"{name} must have shape (N, {array.shape[-1]}), got {array.shape}")
         arrays.append(array)

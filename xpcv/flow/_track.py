@@ -145,6 +145,12 @@ def _follow(
     return positions, solvable
 
 
+def _is_column(points: object, layout: Layout) -> bool:
+    """Whether 3-D points are OpenCV's (N, 1, 2), and not one point for each image."""
+    shape = as_array(points, "points").shape
+    return shape[1] == 1 and shape[:1] != layout.batch
+
+
 def _point_sets(points: Points, layout: Layout, first: Array) -> list[Array]:
     """One (N, 2) float64 array for each image, from one for all or from one each."""
     if (
@@ -153,7 +159,7 @@ def _point_sets(points: Points, layout: Layout, first: Array) -> list[Array]:
         and (hasattr(points[0], "xy") or getattr(points[0], "ndim", 0) == 2)
     ):
         sets = points
-    elif getattr(points, "ndim", 0) == 3:
+    elif getattr(points, "ndim", 0) == 3 and layout.batch and not _is_column(points, layout):
         stacked = as_array(points, "points")
         sets = namespace(stacked).unstack(stacked)
     else:

@@ -2,20 +2,19 @@
 
 from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import as_array, namespace
-from xpcv.backend.dtypes import cast
 from xpcv.backend.entry import public
 
 
 def as_coordinates(points: ArrayLike, sizes: tuple[int, ...], name: str = "points") -> Array:
     """(..., D) float64 coordinates, or those of keypoints. NaN passes, so nothing waits for the device."""
     points = as_array(getattr(points, "xy", points), name)
-    xp = namespace(points)
-    if points.shape == (0,):
+    xp, shape = namespace(points), points.shape
+    if shape == (0,):
         points = xp.reshape(points, (0, sizes[0]))
-    if points.ndim == 0 or points.shape[-1] not in sizes:
+    elif not shape or shape[-1] not in sizes:
         wanted = " or ".join(f"(..., {size})" for size in sizes)
-        raise ValueError(f"{name} must have shape {wanted}, got {points.shape}")
-    return cast(points, xp.float64)
+        raise ValueError(f"{name} must have shape {wanted}, got {shape}")
+    return points if points.dtype == xp.float64 else xp.astype(points, xp.float64)
 
 
 def with_ones(points: Array) -> Array:

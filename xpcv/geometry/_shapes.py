@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import is_host, like, namespace
+from xpcv.backend.checks import as_rows
 from xpcv.backend.entry import checks_fields, public
 from xpcv.backend.records import record
 from xpcv.geometry._homogeneous import as_coordinates, with_ones
@@ -185,7 +186,8 @@ class Fundamental:
         distances : array, shape (N,)
             In pixels.
         """
-        first, second = as_coordinates(first, (2,), "first"), as_coordinates(second, (2,), "second")
+        first = as_rows(as_coordinates(first, (2,), "first"))
+        second = as_rows(as_coordinates(second, (2,), "second"))
         if first.shape != second.shape:
             raise ValueError(f"first and second must have one shape, got {first.shape} and {second.shape}")
         second = like(second, first) if is_host(second) else second

@@ -4,6 +4,7 @@ from typing import ClassVar, Self
 
 from xpcv._typing import Array, ArrayLike, DType
 from xpcv.backend.arrays import as_array, is_host, like, namespace, to_numpy
+from xpcv.backend.dispatch import op
 from xpcv.backend.entry import checks_fields, public
 from xpcv.backend.primitives import cache_chunks
 from xpcv.backend.records import record
@@ -26,6 +27,17 @@ from xpcv.geometry._matrices import (
 
 # Loose enough for a rotation that was printed with four decimals.
 _TOLERANCE = 1e-3
+
+
+@op("transforms")
+def map_points(points: Array, matrix: Array) -> Array:
+    """(..., D) points under a homogeneous matrix, which may be on any device."""
+    xp, size, matrix = namespace(points), points.shape[-1], like(matrix, points)
+    rows = xp.reshape(points, (-1, size))
+    moved = xp.empty_like(rows)
+    for part in cache_chunks(rows.shape[0], size, rows):
+        moved[part, :] = apply_matrix(matrix, rows[part, :])
+    return xp.reshape(moved, points.shape)
 
 
 @record
@@ -102,13 +114,8 @@ class Transform:
 
     @public
     def __call__(self, points: ArrayLike) -> Array:
-        points = as_coordinates(points, (self.dimensions,))
-        xp, matrix = namespace(points), like(self.matrix, points)
-        rows = xp.reshape(points, (-1, self.dimensions))
-        moved = xp.empty_like(rows)
-        for part in cache_chunks(rows.shape[0], self.dimensions, rows):
-            moved[part, :] = apply_matrix(matrix, rows[part, :])
-        return xp.reshape(moved, points.shape)
+        points = as_coordinates(points, (self.matrix.shape[0] - 1,))
+        return map_points(points, self.matrix)
 
     @public
     def __matmul__(self, other: "Transform") -> "Transform":

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from xpcv._typing import Array, ArrayLike, BackendName, PathLike
 from xpcv.backend.arrays import as_array, asarray, field_or_self, to_numpy
+from xpcv.backend.checks import as_rows
 from xpcv.backend.storage import atomic_path
 from xpcv.color._ranges import to_depth
 from xpcv.io._ply import read_ply, write_ply
@@ -143,7 +144,7 @@ def write_points(
     normals : array, shape (N, 3), optional
         The direction of the surface at each point.
     """
-    values = to_numpy(as_array(field_or_self(points, "xy"), "points")).astype(np.float64)
+    values = to_numpy(as_rows(as_array(field_or_self(points, "xy"), "points"))).astype(np.float64)
     if values.ndim != 2 or values.shape[1] not in (2, 3):
         raise ValueError(f"points must have shape (N, 2) or (N, 3), got {values.shape}")
     columns: dict[str, np.ndarray] = {}

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from xpcv.backend.cpu.common.jit import flat, frozen, kernel
-from xpcv.backend.cpu.fit.two_views import Floats
+from xpcv.backend.cpu.common.triples import Floats
 
 
 @kernel

@@ -4,7 +4,7 @@ import numpy as np
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import frozen, kernel
-from xpcv.backend.cpu.fit.two_views import Floats
+from xpcv.backend.cpu.common.triples import Floats
 
 
 @kernel

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common.triples import Floats, Number
 from xpcv.backend.cpu.fit.samples import solve_samples
-from xpcv.backend.cpu.fit.two_views import Floats, Number, gather_equations, take_step
+from xpcv.backend.cpu.fit.two_views import gather_equations, take_step
 from xpcv.backend.models import (
     AFFINE,
     CIRCLE,

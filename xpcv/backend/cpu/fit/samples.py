@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import helper, kernel
 from xpcv.backend.cpu.common.simd import Vector
-from xpcv.backend.cpu.fit.two_views import Floats, four_point, plane_and_two_points, seven_point
+from xpcv.backend.cpu.common.triples import Floats
+from xpcv.backend.cpu.fit.two_views import four_point, plane_and_two_points, seven_point
 from xpcv.backend.models import (
     FUNDAMENTAL,
     HOMOGRAPHY,

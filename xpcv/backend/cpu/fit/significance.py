@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common.jit import frozen, kernel
+from xpcv.backend.cpu.common.triples import Floats
 from xpcv.backend.cpu.fit.ransac_loop import has_solver, refine_rows, refiner_of, squared_residual
 from xpcv.backend.cpu.fit.samples import scramble
-from xpcv.backend.cpu.fit.two_views import Floats
 from xpcv.backend.models import (
     FUNDAMENTAL,
     KernelModel,

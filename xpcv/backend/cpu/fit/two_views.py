@@ -1,70 +1,34 @@
-"""Solve and refine homographies and fundamental matrices. Matrices are tuples of three rows."""
+"""Solve and refine homographies and fundamental matrices."""
 
 import math
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import helper
-from xpcv.backend.cpu.common.simd import Vector
-
-Floats: TypeAlias = NDArray[np.float64]
-# One number, or one for each of several matches.
-Number: TypeAlias = float | Vector
-Triple: TypeAlias = tuple[Number, Number, Number]
-Matrix: TypeAlias = tuple[Triple, Triple, Triple]
-
-
-@helper
-def _cross(a: Triple, b: Triple) -> Triple:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@helper
-def _dot(a: Triple, b: Triple) -> Number:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@helper
-def _times(a: Triple, factor: Number) -> Triple:
-    return a[0] * factor, a[1] * factor, a[2] * factor
-
-
-@helper
-def _apply(m: Matrix, v: Triple) -> Triple:
-    return _dot(m[0], v), _dot(m[1], v), _dot(m[2], v)
-
-
-@helper
-def _transposed(m: Matrix) -> Matrix:
-    return (m[0][0], m[1][0], m[2][0]), (m[0][1], m[1][1], m[2][1]), (m[0][2], m[1][2], m[2][2])
-
-
-@helper
-def _product(a: Matrix, b: Matrix) -> Matrix:
-    columns = _transposed(b)
-    return _apply(columns, a[0]), _apply(columns, a[1]), _apply(columns, a[2])
-
-
-@helper
-def _cofactors(m: Matrix) -> Matrix:
-    return _cross(m[1], m[2]), _cross(m[2], m[0]), _cross(m[0], m[1])
-
-
-@helper
-def _rows_of(models: Floats, at: int) -> Matrix:
-    m = models
-    return (m[at], m[at + 1], m[at + 2]), (m[at + 3], m[at + 4], m[at + 5]), (m[at + 6], m[at + 7], m[at + 8])
+from xpcv.backend.cpu.common.triples import (
+    Floats,
+    Matrix,
+    Number,
+    Triple,
+    apply,
+    cofactors,
+    cross,
+    dot,
+    product,
+    rows_of,
+    times,
+    transposed,
+)
 
 
 @helper
 def _store_unit(out: Floats, at: int, m: Matrix) -> None:
-    scale = 1 / math.sqrt(_dot(m[0], m[0]) + _dot(m[1], m[1]) + _dot(m[2], m[2]))
-    out[at], out[at + 1], out[at + 2] = _times(m[0], scale)
-    out[at + 3], out[at + 4], out[at + 5] = _times(m[1], scale)
-    out[at + 6], out[at + 7], out[at + 8] = _times(m[2], scale)
+    scale = 1 / math.sqrt(dot(m[0], m[0]) + dot(m[1], m[1]) + dot(m[2], m[2]))
+    out[at], out[at + 1], out[at + 2] = times(m[0], scale)
+    out[at + 3], out[at + 4], out[at + 5] = times(m[1], scale)
+    out[at + 6], out[at + 7], out[at + 8] = times(m[2], scale)
 
 
 @helper
@@ -78,15 +42,15 @@ def _basis(
     points: Floats, rows: NDArray[np.int64], side: int, min_area: float
 ) -> tuple[Matrix, Matrix, Triple, Number, bool]:
     corners = _point(points, rows[0], side), _point(points, rows[1], side), _point(points, rows[2], side)
-    inverse = _cofactors(corners)
-    areas, whole = _apply(inverse, _point(points, rows[3], side)), _dot(inverse[0], corners[0])
+    inverse = cofactors(corners)
+    areas, whole = apply(inverse, _point(points, rows[3], side)), dot(inverse[0], corners[0])
     sound = min(min(abs(areas[0]), abs(areas[1])), min(abs(areas[2]), abs(whole))) > min_area
     return corners, inverse, areas, whole, sound
 
 
 @helper
 def _scaled_rows(m: Matrix, factors: Triple) -> Matrix:
-    return _times(m[0], factors[0]), _times(m[1], factors[1]), _times(m[2], factors[2])
+    return times(m[0], factors[0]), times(m[1], factors[1]), times(m[2], factors[2])
 
 
 @helper
@@ -109,12 +73,12 @@ def four_point(points: Floats, rows: NDArray[np.int64], min_area: float, out: Fl
     )
     if sound & also_sound & agree:
         growth = after[0] / before[0], after[1] / before[1], after[2] / before[2]
-        _store_unit(out, at, _product(_transposed(corners), _scaled_rows(inverse, growth)))
+        _store_unit(out, at, product(transposed(corners), _scaled_rows(inverse, growth)))
 
 
 @helper
 def _equation(points: Floats, row: int, left: Matrix, right: Matrix) -> tuple[Triple, Number, Number]:
-    q, p = _apply(left, _point(points, row, 2)), _apply(right, _point(points, row, 0))
+    q, p = apply(left, _point(points, row, 2)), apply(right, _point(points, row, 0))
     last = q[2] * p[1]
     return (
         (q[0] * p[1] - last, q[0] * p[2] - last, q[1] * p[0] - last),
@@ -132,10 +96,10 @@ def seven_point(points: Floats, rows: NDArray[np.int64], min_area: float, out: F
     left, right = _scaled_rows(left, _reciprocals(after)), _scaled_rows(right, _reciprocals(before))
     one, two = _equation(points, rows[4], left, right), _equation(points, rows[5], left, right)
     three = _equation(points, rows[6], left, right)
-    cofactors = _cofactors((one[0], two[0], three[0]))
-    inverse, scale = _transposed(cofactors), -1 / _dot(cofactors[0], one[0])
-    a0, b0, c0 = _times(_apply(inverse, (one[1], two[1], three[1])), scale)
-    a1, b1, c1 = _times(_apply(inverse, (one[2], two[2], three[2])), scale)
+    minors = cofactors((one[0], two[0], three[0]))
+    inverse, scale = transposed(minors), -1 / dot(minors[0], one[0])
+    a0, b0, c0 = times(apply(inverse, (one[1], two[1], three[1])), scale)
+    a1, b1, c1 = times(apply(inverse, (one[2], two[2], three[2])), scale)
     f0, f1 = -(a0 + b0 + c0 + 1), -(a1 + b1 + c1 + 1)
     mixed, leading = c1 * f0 + c0 * f1, 1 / (b1 * c1 * f1)
     b, c = (a1 + b0 * c1 * f1 + b1 * mixed) * leading / 3, (a0 + b1 * c0 * f0 + b0 * mixed) * leading
@@ -147,14 +111,14 @@ def seven_point(points: Floats, rows: NDArray[np.int64], min_area: float, out: F
     else:
         cosine = math.cos(math.acos(q / math.sqrt(p * p * p)) / 3)
         sine = math.sqrt(3 - 3 * cosine * cosine)
-        roots = _times((2 * cosine, -cosine - sine, sine - cosine), math.sqrt(p))
+        roots = times((2 * cosine, -cosine - sine, sine - cosine), math.sqrt(p))
     for root in range(1 if excess > 0 else 3):
         t = roots[root] - b
         reduced = (0.0, a0 + a1 * t, b0 + b1 * t), (c0 + c1 * t, 0.0, 1.0), (t, f0 + f1 * t, 0.0)
-        m = _product(_transposed(left), _product(reduced, right))
-        epipole, ahead, behind = _cross(_apply(m, (1.0, 0.7, 0.0)), _apply(m, (0.0, 0.3, 1.0))), 0, 0
+        m = product(transposed(left), product(reduced, right))
+        epipole, ahead, behind = cross(apply(m, (1.0, 0.7, 0.0)), apply(m, (0.0, 0.3, 1.0))), 0, 0
         for i in range(7):
-            side = _dot(_cross(epipole, _point(points, rows[i], 2)), _apply(m, _point(points, rows[i], 0)))
+            side = dot(cross(epipole, _point(points, rows[i], 2)), apply(m, _point(points, rows[i], 0)))
             ahead, behind = ahead + (side > 0), behind + (side < 0)
         if ahead == 7 or behind == 7:
             _store_unit(out, at + 9 * root, m)
@@ -164,11 +128,11 @@ def seven_point(points: Floats, rows: NDArray[np.int64], min_area: float, out: F
 def plane_and_two_points(
     points: Floats, rows: NDArray[np.int64], plane: Floats, out: Floats, at: int
 ) -> None:
-    m = _rows_of(plane, 0)
-    first = _cross(_apply(m, _point(points, rows[0], 0)), _point(points, rows[0], 2))
-    epipole = _cross(first, _cross(_apply(m, _point(points, rows[1], 0)), _point(points, rows[1], 2)))
-    a, b, c = _transposed(m)
-    _store_unit(out, at, _transposed((_cross(epipole, a), _cross(epipole, b), _cross(epipole, c))))
+    m = rows_of(plane, 0)
+    first = cross(apply(m, _point(points, rows[0], 0)), _point(points, rows[0], 2))
+    epipole = cross(first, cross(apply(m, _point(points, rows[1], 0)), _point(points, rows[1], 2)))
+    a, b, c = transposed(m)
+    _store_unit(out, at, transposed((cross(epipole, a), cross(epipole, b), cross(epipole, c))))
 
 
 @helper
@@ -208,15 +172,15 @@ def gather_equations(
 
     `columns` is (4, N), padded to whole vectors with matches of (0, 0) to NaN. Returns the number of inliers.
     """
-    m, count, size, relative = _rows_of(model, 0), 0, columns.shape[1], 1 / threshold**2
-    columns_of_m, one = _transposed(m), simd.splat(1.0, 4)
+    m, count, size, relative = rows_of(model, 0), 0, columns.shape[1], 1 / threshold**2
+    columns_of_m, one = transposed(m), simd.splat(1.0, 4)
     for at in range(0, size, 4):
         p = simd.load(columns, at, 4), simd.load(columns, size + at, 4), one
         q = simd.load(columns, 2 * size + at, 4), simd.load(columns, 3 * size + at, 4), one
-        x, y, z = _apply(m, p)
+        x, y, z = apply(m, p)
         if epipolar:
-            u, v, _ = _apply(columns_of_m, q)
-            scale, error = 1 / (x * x + y * y + u * u + v * v), _dot(q, (x, y, z))
+            u, v, _ = apply(columns_of_m, q)
+            scale, error = 1 / (x * x + y * y + u * u + v * v), dot(q, (x, y, z))
             squared = error * error * scale * relative
         else:
             scale = 1 / z
@@ -237,7 +201,7 @@ def gather_equations(
             first = x * p[0] - q[0] * u, x * p[1] - q[0] * v, x
             second = y * p[0] - q[1] * u, y * p[1] - q[1] * v, y
             third = p[0] - u, p[1] - v, one
-            a, b, c = _times(first, weight), _times(second, weight), _times(third, weight)
+            a, b, c = times(first, weight), times(second, weight), times(third, weight)
             _add_triangle(sums, 0, first, a)
             _add_block(sums, 27, first, b)
             _add_triangle(sums, 30, second, b)
@@ -248,12 +212,12 @@ def gather_equations(
             _add_three(sums, 84, b, error)
             _add_three(sums, 87, c, error)
         else:
-            p = _times(p, scale)
-            a = _times(p, weight)
+            p = times(p, scale)
+            a = times(p, weight)
             _add_triangle(sums, 0, p, a)
-            _add_triangle(sums, 54, p, _times(a, -x))
-            _add_triangle(sums, 57, p, _times(a, -y))
-            _add_triangle(sums, 60, p, _times(a, x * x + y * y))
+            _add_triangle(sums, 54, p, times(a, -x))
+            _add_triangle(sums, 57, p, times(a, -y))
+            _add_triangle(sums, 60, p, times(a, x * x + y * y))
             _add_three(sums, 81, a, u)
             _add_three(sums, 84, a, v)
             _add_three(sums, 87, a, -(x * u + y * v))
@@ -279,7 +243,7 @@ def take_step(
     for i in range(9):
         trace += normal[10 * i]
     if epipolar:
-        _store_unit(trial, 0, _cofactors(_rows_of(model, 0)))
+        _store_unit(trial, 0, cofactors(rows_of(model, 0)))
     # Cholesky's factorisation, row by row. The tenth row comes out forward-substituted.
     for i in range(10):
         for j in range(min(i + 1, 9)):
@@ -298,9 +262,9 @@ def take_step(
         normal[81 + i] = value * normal[10 * i]
         trial[i], length = model[i] - normal[81 + i], length + normal[81 + i] ** 2
     for _ in range(3 if epipolar else 0):
-        m = _rows_of(trial, 0)
-        a, b, c = _cofactors(m)
-        pull = _dot(a, m[0]) / (_dot(a, a) + _dot(b, b) + _dot(c, c))
+        m = rows_of(trial, 0)
+        a, b, c = cofactors(m)
+        pull = dot(a, m[0]) / (dot(a, a) + dot(b, b) + dot(c, c))
         for j in range(3):
             trial[j], trial[3 + j], trial[6 + j] = (
                 m[0][j] - pull * a[j],
@@ -308,5 +272,5 @@ def take_step(
                 m[2][j] - pull * c[j],
             )
     if math.isfinite(trial[0] + length):
-        _store_unit(model, 0, _rows_of(trial, 0))
+        _store_unit(model, 0, rows_of(trial, 0))
     return length

@@ -12,20 +12,22 @@ def distorted_grid(
     return out
 
 
+def project_points(points: Array, rotation: Array, shift: Array, inner: Array, coefficients: Array) -> Array:
+    count, out = points.size // 3, empty((*points.shape[:-1], 2), "float64", points)
+    launch_each("camera.lens.project_rows", count, points, count, rotation, shift, inner, coefficients, out)
+    return out
+
+
 def invert_lens(
-    pixels: Array, inner: Array, coefficients: Array, steps: int, max_step: float, tolerance: float
+    pixels: Array,
+    inner: Array,
+    coefficients: Array,
+    as_pixels: bool,
+    steps: int,
+    max_step: float,
+    tolerance: float,
 ) -> Array:
-    count, out = pixels.shape[0], empty((pixels.shape[0], 3), "float64", pixels)
-    launch_each(
-        "camera.lens.invert_pixels",
-        count,
-        pixels,
-        count,
-        inner,
-        coefficients,
-        steps,
-        max_step,
-        tolerance,
-        out,
-    )
+    count, out = pixels.size // 2, empty((*pixels.shape[:-1], 3 - as_pixels), "float64", pixels)
+    options = as_pixels, steps, max_step, tolerance
+    launch_each("camera.lens.invert_pixels", count, pixels, count, inner, coefficients, *options, out)
     return out

@@ -79,7 +79,11 @@ def _only_block(cells: dict[tuple[int, int], int], across: int, down: int) -> ND
 def find_lattice(
     points: NDArray[np.float64], phases: NDArray[np.float64], across: int, down: int
 ) -> NDArray[np.int64]:
-    """The rows of the (N, 2) points that form a board, or none. Rows run rightward, and follow clockwise."""
+    """The rows of the (N, 2) points that form a board, or none.
+
+    Rows follow clockwise. The first square is dark if either end has a dark one; otherwise, or if both have,
+    the rows run rightward.
+    """
     corners, tries = _Corners(points, phases), np.zeros(len(points), int)
     for seed in range(len(points)):
         if tries[seed] >= 2:
@@ -94,7 +98,13 @@ def find_lattice(
                 z = corners.z[view]
                 along, onward = np.sum(z[:, -1] - z[:, 0]), np.sum(z[-1] - z[0])
                 if view.shape == block.shape and (onward / along).imag > 0:
-                    headings[index] = (along / abs(along) * np.exp(-0.1j)).real
+                    # A phase points at twice the angle of the light squares.
+                    diagonals, signs = (
+                        (z[1:, 1:] - z[:-1, :-1]) ** 2,
+                        1 - 2 * (np.indices(z.shape).sum(0) % 2),
+                    )
+                    lightness = ((signs * corners.phases[view])[:-1, :-1] * diagonals.conj()).real.sum()
+                    headings[index] = lightness < 0, (along / abs(along) * np.exp(-0.1j)).real
             if headings:
                 return views[max(headings, key=headings.__getitem__)].flatten()
     return np.zeros(0, np.int64)
