@@ -8,14 +8,16 @@ from xpcv.fit import _icp_loop as icp_loop
 from xpcv.fit import _normals as normals
 from xpcv.fit import _ransac_loop as loop
 from xpcv.fit import _significance as significance
-from xpcv.fit._estimator import LOCAL_OPTIMIZATION
+from xpcv.fit._estimator import LOCAL_OPTIMIZATION, principal_variances
 from xpcv.fit._fundamental import ParallaxEstimator, tally_parallax
+from xpcv.fit._homography import dlt_products
+from xpcv.fit._least_squares import improve_weighted, solve_weighted
 from xpcv.fit._normalization import normalize_points
 from xpcv.fit._problem import pose_problem
 from xpcv.geometry import _kdtree as kdtree
 
 TURN = geometry.Rigid.from_parts(angle=0.4, translation=(9, -30))
-# Half the examples are of the two kinds that have CPU kernels.
+# Half the examples are homographies and fundamental matrices.
 EXAMPLES = 26
 
 
@@ -120,16 +122,40 @@ def rounds(make):
     (points, estimator, models), optimization = posed(make), LOCAL_OPTIMIZATION
     if make.example == 4:
         estimator, optimization = (
-            ParallaxEstimator(models[:1]),
+            ParallaxEstimator(models[:1] + 1e-4),  # through no match, or its parallax is a rounding error
             optimization._replace(candidates=1, shrinking=()),
         )
     return points, estimator, 12345, make.choice(0, 128), 50, estimator.sample_size, 0.01, optimization
 
 
-@case(loop.distances_to, examples=4)
-def distances(make):
+@case(loop.squared_errors, examples=EXAMPLES)
+def errors(make):
     points, estimator, models = posed(make)
-    return points, estimator, models[:1]
+    return points, estimator, models[:1], 0.5
+
+
+def row_weights(make, points, estimator, models):
+    return make.rng.random(len(points)) * (loop.squared_errors.body(points, estimator, models[:1], 1) < 0.01)
+
+
+@case(solve_weighted, compare=same_models, examples=EXAMPLES)
+def solved(make):
+    points, estimator, models = posed(make)
+    return points, estimator, row_weights(make, points, estimator, models)
+
+
+@case(improve_weighted, compare=same_models, examples=EXAMPLES)
+def improved(make):
+    points, estimator, models = posed(make)
+    return points, estimator, models[:1], row_weights(make, points, estimator, models)
+
+
+case(dlt_products, examples=2)(lambda make: (make.rng.normal(size=(1, 30, 4)), make.rng.random((1, 30))))
+
+
+@case(principal_variances, examples=4)
+def spreads(make):
+    return make.rng.normal(size=(30, 6)), make.choice(make.rng.random(30), make.mask((30,))), make.each(2, 3)
 
 
 @case(tally_parallax, examples=4)

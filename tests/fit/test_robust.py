@@ -69,3 +69,28 @@ def test_the_rows_of_a_pixel_grid_are_no_minority():
     points = np.c_[np.arange(400), rng.normal(7.5, 1.5, 400).round()]
     found = fit.robust(Line, points)
     assert found.inliers.mean() > 0.97 and abs(found.model.distance((200, 7.5))) < 0.25
+
+
+@pytest.mark.parametrize(("count", "fraction"), [(100, 0.8), (100, 0.9), (100, 1), (600, 0.88), (600, 0.97)])
+def test_nearly_all_outliers_give_the_line_or_none(xp, count, fraction):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 100, count)
+    y = (
+        x / 2
+        + 10
+        + rng.normal(0, 0.2, count)
+        + rng.uniform(0, 30, count) * (np.arange(count) < fraction * count)
+    )
+    found = xp.run(fit.robust, Line, np.c_[x, y])
+    if fraction < 0.9:
+        assert np.abs(found.model.distance([(0, 10), (100, 60)])).max() < 0.6
+    else:
+        assert "fill a band" in found.reason
+
+
+def test_evenly_spread_noise_of_a_thin_line_is_no_band():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 100, 500)
+    assert fit.robust(Line, np.c_[x, x / 2 + rng.uniform(-3, 3, 500)]).model.slope == pytest.approx(
+        0.5, abs=0.02
+    )

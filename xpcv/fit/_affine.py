@@ -1,7 +1,9 @@
 """Fitting translations, and rigid, similarity and affine transforms."""
 
+import operator
+
 from xpcv._typing import Array
-from xpcv.backend.arrays import like, namespace
+from xpcv.backend.arrays import host_namespace, namespace
 from xpcv.backend.models import AFFINE
 from xpcv.backend.primitives import gather, true_positions
 from xpcv.fit._estimator import Estimator, SearchOptions, Support, moments, spans
@@ -36,6 +38,7 @@ class TransformEstimator(Estimator):
         self.parameters = (dimensions + 1) ** 2
         self.span = (0, dimensions - 1, dimensions - 1, dimensions, 2)[result.generality]
         self.sample_size = self.min_points = self.span + 1
+        self.first_round = 8 * 2**self.sample_size
         self.shared_unit = result.generality < 2
         self.threshold_in_pixels = 3.0 if dimensions == 2 else None
 
@@ -70,11 +73,15 @@ class TransformEstimator(Estimator):
         return squares if size == 2 else squares + errors[..., 2] ** 2
 
     def build(self, model: Array, normalizations: list[Normalization]) -> Transform:
-        ends = like([normalizations[1].matrix(inverse=True), normalizations[0].matrix()], model)
-        matrix = ends[0, ...] @ self.matrices(model) @ ends[1, ...]
-        if self.variant == 0:
-            matrix = affine_matrix(identity(self.codimension, model), matrix[:-1, -1])
-        return trusted(self.result, matrix=matrix)
+        """So few numbers are faster as Python floats."""
+        (before, unit_before), (after, unit) = normalizations
+        size, entries, zoom = self.codimension, model.tolist(), unit / unit_before
+        rows = []
+        for axis, center in enumerate(after):
+            *linear, shift = entries[axis * (size + 1) : (axis + 1) * (size + 1)]
+            linear = [zoom * entry for entry in linear]
+            rows.append([*linear, unit * shift + center - sum(map(operator.mul, linear, before))])
+        return trusted(self.result, matrix=host_namespace.array([*rows, [0.0] * size + [1.0]]))
 
     def is_degenerate(
         self, points: Array, support: Support, threshold: float, options: SearchOptions

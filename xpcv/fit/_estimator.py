@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from xpcv._typing import Array
 from xpcv.backend.arrays import namespace, to_numpy
+from xpcv.backend.dispatch import op
 from xpcv.backend.models import LocalOptimization, Tolerances
 from xpcv.fit._normalization import EXTENT, Normalization
 
@@ -74,6 +75,8 @@ class Estimator(abc.ABC):
     solutions = 1
     # The most samples to draw for each iteration, if `solve_minimal` rejects many.
     draws = 1
+    # The samples in RANSAC's first round: enough for half outliers.
+    first_round = 128
     # A row is this many points, of so many dimensions; and whether they must share one unit of length.
     sides = 1
     dimensions = 2
@@ -133,9 +136,7 @@ class Estimator(abc.ABC):
         self, points: Array, support: Support, threshold: float, options: SearchOptions
     ) -> bool:
         """Whether the inliers of RANSAC fit the model and still do not determine it."""
-        xp = namespace(points)
-        mean_square = support.squares / support.size
-        return self.span > 1 and self.is_too_thin(points, xp.astype(support.inliers, xp.float64), mean_square)
+        return self.is_too_thin(points, support.inliers, support.squares / support.size)
 
     def find_simpler_model(self, points: Array, weights: Array, mean_square: float) -> str | None:
         """The reason to refuse a least-squares fit, if a simpler model explains the points as well."""
@@ -145,8 +146,7 @@ class Estimator(abc.ABC):
         """Whether, in a direction that the model needs, the points spread no more than their noise."""
         if self.span < 2:
             return False
-        covariance = to_numpy(moments(points[:, -self.dimensions :], weights)[1])
-        variances = namespace(covariance).linalg.eigvalsh(covariance).tolist()
+        variances = principal_variances(points, weights, self.dimensions).tolist()
         thin = min(_THIN_NOISE * mean_square, _THIN_FRACTION * variances[-1])
         return bool(variances[-self.span] < max(thin, TOLERANCES.min_variance * variances[-1]))
 
@@ -176,6 +176,14 @@ def moments(points: Array, weights: Array) -> tuple[Array, Array]:
     mean = fractions.mT @ points
     offsets = points - mean
     return mean[..., 0, :], finite((fractions * offsets).mT @ offsets)
+
+
+@op("estimator")
+def principal_variances(points: Array, weights: Array, size: int) -> Array:
+    """Those of the last `size` columns, ascending and on the host. The weights may be bools."""
+    xp = namespace(points)
+    covariance = to_numpy(moments(points[:, -size:], xp.astype(weights, xp.float64, copy=False))[1])
+    return namespace(covariance).linalg.eigvalsh(covariance)
 
 
 def spans(variances: Array, dimensions: int) -> Array:

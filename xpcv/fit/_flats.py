@@ -1,15 +1,15 @@
 """Fitting lines and planes."""
 
 import math
+import operator
 
 from xpcv._typing import Array
-from xpcv.backend.arrays import like, namespace
+from xpcv.backend.arrays import host_namespace, namespace
 from xpcv.backend.models import FLAT
 from xpcv.fit._estimator import Estimator, moments, spans
 from xpcv.fit._normalization import Normalization
 from xpcv.geometry import Line, Plane
 from xpcv.geometry._matrices import (
-    fix_sign,
     invert,
     trusted,
 )
@@ -27,6 +27,7 @@ class FlatEstimator(Estimator):
         self.vertical, self.variant = vertical, int(vertical)
         self.max_spread = math.inf if vertical else 0.7  # a weak trend is still a regression
         self.sample_size = self.min_points = dimensions
+        self.first_round = 8 * 2**dimensions
 
     def solve(self, points: Array, weights: Array) -> Array:
         xp = namespace(points)
@@ -46,9 +47,10 @@ class FlatEstimator(Estimator):
         return (models[:, :-1] @ points.mT - models[:, -1:]) ** 2
 
     def build(self, model: Array, normalizations: list[Normalization]) -> Line | Plane:
-        xp, ((center, unit),) = namespace(model), normalizations
-        model = model / xp.linalg.vector_norm(model[:-1])
-        if not self.vertical and fix_sign(model[:-1]) @ model[:-1] < 0:
-            model = -model
-        offset = unit * model[-1] + model[:-1] @ like(center, model)
-        return trusted(self.result, normal=model[:-1], offset=xp.asarray(offset))
+        ((center, unit),), (*normal, offset) = normalizations, model.tolist()
+        scale = 1 / math.hypot(*normal)
+        if not self.vertical:  # solvers differ in sign; the largest entry is positive, as by `fix_sign`
+            scale = math.copysign(scale, max(normal, key=lambda x: abs(x) * (1 - 1e-6 * normal.index(x))))
+        offset = scale * (unit * offset + sum(map(operator.mul, normal, center)))
+        normal = [scale * entry for entry in normal]
+        return trusted(self.result, normal=host_namespace.array(normal), offset=host_namespace.array(offset))

@@ -168,7 +168,8 @@ class FundamentalEstimator(Estimator):
 
     def solve(self, points: Array, weights: Array) -> Array:
         xp = namespace(points)
-        models = null_vector(_outer(with_ones(points[..., 2:]), with_ones(points[..., :2])), weights)
+        rows = _outer(with_ones(points[..., 2:]), with_ones(points[..., :2]))
+        models = null_vector((weights[..., None] * rows).mT @ rows)
         u, values, vt = xp.linalg.svd(xp.reshape(finite(models), (-1, 3, 3)))
         return unit_rows((u[..., :2] * values[:, None, :2]) @ vt[:, :2, :])
 

@@ -4,6 +4,7 @@ import math
 
 from xpcv._typing import Array
 from xpcv.backend.arrays import namespace
+from xpcv.backend.dispatch import op
 from xpcv.backend.models import HOMOGRAPHY
 from xpcv.fit._affine import TransformEstimator
 from xpcv.fit._normalization import Normalization
@@ -24,6 +25,20 @@ from xpcv.geometry._matrices import (
 )
 
 
+def _rows(source: Array, destination: Array) -> Array:
+    xp, nothing = namespace(source), 0 * source
+    across = xp.concat([source, nothing, -destination[..., :1] * source], axis=-1)
+    down = xp.concat([nothing, source, -destination[..., 1:] * source], axis=-1)
+    return xp.concat([across, down], axis=-2)
+
+
+@op("homography")
+def dlt_products(points: Array, weights: Array) -> Array:
+    """The (M, 9, 9) normal matrices of the DLT, for (M or 1, N, 4) matches under (M, N) weights."""
+    rows = _rows(with_ones(points[..., :2]), points[..., 2:])
+    return (namespace(points).concat([weights, weights], axis=-1)[..., None] * rows).mT @ rows
+
+
 class HomographyEstimator(TransformEstimator):
     """The normalised DLT (Hartley 1997), and Gauss-Newton steps on the transfer distance."""
 
@@ -33,6 +48,7 @@ class HomographyEstimator(TransformEstimator):
     def __init__(self) -> None:
         super().__init__(Homography, 2)
         self.sample_size = self.min_points = 4
+        self.first_round = 128
 
     def solve_minimal(self, samples: Array) -> Array:
         _, inverse, before = projective_basis(with_ones(samples[..., :2]))
@@ -42,16 +58,9 @@ class HomographyEstimator(TransformEstimator):
         models = unit_rows((corners * growth[:, None, :3]) @ inverse)
         return namespace(samples).where(has_one_sign(growth), models, math.nan)
 
-    def _rows(self, source: Array, destination: Array) -> Array:
-        xp, nothing = namespace(source), 0 * source
-        across = xp.concat([source, nothing, -destination[..., :1] * source], axis=-1)
-        down = xp.concat([nothing, source, -destination[..., 1:] * source], axis=-1)
-        return xp.concat([across, down], axis=-2)
-
     def solve(self, points: Array, weights: Array) -> Array:
         xp = namespace(points)
-        rows = self._rows(with_ones(points[..., :2]), points[..., 2:])
-        models = null_vector(rows, xp.concat([weights, weights], axis=-1))
+        models = null_vector(dlt_products(points, weights))
         return xp.where(xp.abs(determinant(self.matrices(models)))[:, None] > 1e-12, models, xp.nan)
 
     def improve(self, models: Array, points: Array, weights: Array) -> Array:
@@ -59,7 +68,7 @@ class HomographyEstimator(TransformEstimator):
         moved = source @ self.matrices(models).mT
         landed = moved[..., :2] / moved[..., 2:]
         errors = xp.reshape((landed - points[:, 2:]).mT, (models.shape[0], -1))
-        jacobian = self._rows(source / moved[..., 2:], landed)
+        jacobian = _rows(source / moved[..., 2:], landed)
         return unit_rows(
             gauss_newton_step(models, jacobian, errors, xp.concat([weights, weights], axis=-1), models)
         )

@@ -11,6 +11,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import gather
 from xpcv.fit._clouds import ANY_DISTANCE, Cloud, thinned
 from xpcv.fit._estimator import finite
+from xpcv.fit._least_squares import solve_weighted
 from xpcv.fit._losses import LOSSES, LossName
 from xpcv.fit._problem import transform_estimator
 from xpcv.geometry import Transform
@@ -171,7 +172,7 @@ class IcpRun:
         estimator = transform_estimator(self.model, size)
         matches = xp.concat([moved, gather(target.points, rows)], axis=1)
         weights = _weigh(distances, self.loss, self.scale, radius)
-        return estimator.matrices(estimator.solve(matches[None, ...], weights[None, :])[0, :])
+        return estimator.matrices(solve_weighted(matches, estimator, weights)[0, :])
 
     def iterate(self, stage: Stage, until: int, tolerance: float) -> None:
         """Up to iteration `until`, or until the points have less than `tolerance` typical distances to go."""

@@ -5,14 +5,17 @@ from collections.abc import Callable
 
 from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import as_array, like, namespace, to_numpy
+from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
+from xpcv.fit._estimator import Estimator
 from xpcv.fit._levenberg_marquardt import Step, levenberg_marquardt
 from xpcv.fit._problem import ModelLike, Problem, Residual, pose_problem
+from xpcv.fit._ransac_loop import HUGE, squared_errors
 from xpcv.fit._result import Fit
 
 # A (1, P) model with its (N,) squared residuals.
 Candidate = tuple[Array, Array]
-# Estimators' own steps seldom overshoot, so they start nearly undamped.
+# Estimators' own steps seldom overshoot, so they are taken whole up to this damping.
 FIRST_DAMPING = 1e-6
 
 
@@ -28,27 +31,37 @@ def as_weights(weights: ArrayLike | None, points: Array) -> Array:
     return weights / xp.maximum(xp.max(weights), 1e-300) if weights.shape[0] else weights
 
 
-def bounded(errors: Array) -> Array:
-    """With a huge number for NaN and infinity, so that they sort last and a weight of 0 removes them."""
-    return namespace(errors).where(errors < 1e200, errors, 1e200)
+@op("least_squares")
+def solve_weighted(points: Array, estimator: Estimator, weights: Array) -> Array:
+    """The (1, P) closed-form fit under (N,) weights."""
+    return estimator.solve(points[None, ...], weights[None, :])
+
+
+@op("least_squares")
+def improve_weighted(points: Array, estimator: Estimator, model: Array, weights: Array) -> Array:
+    """The estimator's step from a (1, P) model under (N,) weights."""
+    return estimator.improve(model, points, weights[None, :])
 
 
 def with_errors(problem: Problem, model: Array) -> Candidate:
-    return model, bounded(problem.estimator.squared_residuals(model, problem.points)[0, :])
+    return model, squared_errors(problem.points, problem.estimator, model, HUGE)
 
 
 def step_from(
     problem: Problem, model: Array, weights: Array, cost: Callable[[Array], float]
 ) -> Step[Candidate]:
     """The estimator's own step, which damping shortens. `cost` takes squared residuals."""
-    full = problem.estimator.improve(model, problem.points, weights[None, :])
+    full = improve_weighted(problem.points, problem.estimator, model, weights)
     if not problem.estimator.iterative:  # its step is exact, and its models may not be averaged
         exact = with_errors(problem, full)
         result = exact, cost(exact[1])
         return lambda damping: result
 
     def step(damping: float) -> tuple[Candidate, float]:
-        trial = with_errors(problem, problem.estimator.restore((full + damping * model) / (1 + damping)))
+        is_whole = damping <= FIRST_DAMPING
+        trial = with_errors(
+            problem, full if is_whole else problem.estimator.restore((full + damping * model) / (1 + damping))
+        )
         return trial, cost(trial[1])
 
     return step
@@ -57,7 +70,7 @@ def step_from(
 def conclude(problem: Problem, found: Candidate, weights: Array, iterations: int) -> Fit:
     """The fit, unless the weighted points do not determine it."""
     xp, (model, errors), estimator = namespace(weights), found, problem.estimator
-    mean_square = float(xp.sum(weights * errors) / xp.sum(weights))
+    mean_square = float(weights @ errors / xp.sum(weights))
     if reason := estimator.find_simpler_model(problem.points, weights, mean_square):
         return problem.failure(reason, iterations)
     parameters = to_numpy(model)[0, :]
@@ -109,7 +122,7 @@ def least_squares(
     def linearize(found: Candidate) -> tuple[float, Step[Candidate]]:
         return cost(found[1]), step_from(problem, found[0], row_weights, cost)
 
-    found, steps = with_errors(problem, estimator.solve(problem.points[None, ...], row_weights[None, :])), 0
+    found, steps = with_errors(problem, solve_weighted(problem.points, estimator, row_weights)), 0
     if estimator.iterative:
         found, steps = levenberg_marquardt(linearize, found, damping=FIRST_DAMPING)
     return conclude(problem, found, row_weights, 1 + steps)

@@ -13,8 +13,10 @@ from xpcv.backend.primitives import chunks, gather, generator
 from xpcv.fit._estimator import Estimator, Hypothesis, SearchOptions, Support
 
 _WORD = 2**32 - 1
-# The samples in the first round, how many times larger each next one is, and the most in any.
-_FIRST_ROUND, _GROWTH, _MAX_ROUND = 128, 8, 2**15
+# Stands for residuals that are not finite, so that they sort last and a weight of 0 removes them.
+HUGE = 1e200
+# How many times larger each round is than the last, and the most samples in any.
+_GROWTH, _MAX_ROUND = 8, 2**15
 # Within this fraction of `max_iterations`, another round is not worth its fixed cost.
 _NEARLY_DONE = 0.95
 _NOTHING = Hypothesis()
@@ -132,9 +134,14 @@ def refine_models(
 
 
 @op("ransac_loop")
+def squared_errors(points: Array, estimator: Estimator, model: Array, ceiling: float) -> Array:
+    """The (N,) squared residuals of a (1, P) model, with `ceiling` for any above it, and for NaN."""
+    errors = estimator.squared_residuals(model, points)[0, :]
+    return namespace(points).where(errors < ceiling, errors, ceiling)
+
+
 def distances_to(points: Array, estimator: Estimator, model: Array) -> Array:
-    """The (N,) residuals of a (1, P) model."""
-    return namespace(points).sqrt(estimator.squared_residuals(model, points)[0, :])
+    return squared_errors(points, estimator, model, HUGE) ** 0.5
 
 
 def _best_rows(scores: Array, count: int, resolution: float) -> Array:
@@ -191,7 +198,7 @@ def search(
     """
     key, confidence, max_iterations, min_inliers, size, optimization = options
     size, max_drawn = size or estimator.sample_size, estimator.draws * max_iterations
-    best, drawn, iterations, batch = _NOTHING, 0, 0, _FIRST_ROUND
+    best, drawn, iterations, batch = _NOTHING, 0, 0, estimator.first_round
     count = min(batch, max_iterations)
     while count > 0:
         model, scores = run_round(points, estimator, key, drawn, count, size, threshold, optimization)
@@ -202,9 +209,9 @@ def search(
         if best.loses_to(score):
             best = Hypothesis(model, score, round(inliers), iterations, support)
         needed = _samples_needed(size, max(best.inliers, min_inliers) / points.shape[0], confidence)
-        if drawn >= max(needed, _FIRST_ROUND) or iterations > _NEARLY_DONE * max_iterations:
+        if drawn >= max(needed, estimator.first_round) or iterations > _NEARLY_DONE * max_iterations:
             break
         batch = min(_GROWTH * batch, _MAX_ROUND)
-        needed = min(max(needed, _FIRST_ROUND), max_drawn)
+        needed = min(max(needed, estimator.first_round), max_drawn)
         count = min(batch, math.ceil(needed) - drawn, max_iterations - iterations)
     return best if best.iterations == iterations else best._replace(iterations=iterations)

@@ -3,92 +3,123 @@
 import math
 
 from xpcv._typing import Array, ArrayLike, Rng
-from xpcv.backend.arrays import namespace, to_numpy
+from xpcv.backend.arrays import host_namespace, namespace, to_numpy
 from xpcv.backend.checks import choice, integer, number
 from xpcv.backend.entry import public
-from xpcv.fit._estimator import Estimator
+from xpcv.fit._clouds import thinned
+from xpcv.fit._estimator import LOCAL_OPTIMIZATION, Estimator, SearchOptions
 from xpcv.fit._least_squares import (
     FIRST_DAMPING,
     Candidate,
     as_weights,
-    bounded,
     conclude,
+    solve_weighted,
     step_from,
     with_errors,
 )
 from xpcv.fit._levenberg_marquardt import Step, levenberg_marquardt
 from xpcv.fit._losses import LOSSES, MEDIAN_LENGTH, Loss, LossName
+from xpcv.fit._normalization import EXTENT
 from xpcv.fit._problem import ModelLike, Problem, Residual, on_host_if_few, pose_problem
-from xpcv.fit._ransac_loop import propose_models, sampling_key
+from xpcv.fit._ransac_loop import HUGE, propose_models, sampling_key, search, squared_errors
 from xpcv.fit._result import Fit
 from xpcv.fit._significance import follow_noise, is_significant, noise_options
 
-_STARTS, _ROWS_PER_START = 500, 500
+_MAX_STARTS, _ROWS_PER_START = 500, 500
 _INLIER_DEVIATIONS = 3.5
-# Minorities of these fractions are tested for fitting far better than the median does.
-_MINORITIES = (1 / 3, 1 / 5, 1 / 8, 1 / 12)
+# A minority is sought under this fraction of the majority's noise, among so many rows, with this confidence.
+_MINORITY_THRESHOLD, _MINORITY_ROWS, _MINORITY_CONFIDENCE = 1 / 8, 2000, 0.99
+_MINORITY_OPTIMIZATION = LOCAL_OPTIMIZATION._replace(leniency=1.0, shrinking=(1.5, 1.0))
+_NO_NOISE = 1e-9
+# Residuals with a lower kurtosis fill a band evenly (1.8) and have no peak (3), if there are very many.
+# Of n Gaussian ones, one set in fifty falls below 3 exp(-_KURTOSIS_ERROR / √n).
+_FLAT_KURTOSIS, _KURTOSIS_ERROR = 2.4, 2.5
+# An even band is a thick shape only up to this rms, in the data's extent.
+_MAX_BAND_RMS = 0.04 * EXTENT
 
 
-def _noise(ordered: Array, estimator: Estimator) -> Array:
-    """The deviation, by the median of sorted squared residuals without those that a model can make zero."""
+def _median(ordered: Array, estimator: Estimator) -> Array:
+    """That of sorted squared residuals, without those that a model can make zero."""
     count = ordered.shape[-1]
-    median = ordered[..., min((count + estimator.sample_size) // 2, count - 1)]
-    return namespace(ordered).maximum(median**0.5 / MEDIAN_LENGTH[estimator.codimension], 1e-12)
+    return ordered[..., min((count + estimator.sample_size) // 2, count - 1)]
 
 
-def _chance_within(distance: float, noise: float, size: int) -> float:
-    """A bound on the chance that Gaussian noise of `size` dimensions puts a row so near any one model."""
-    return (distance / noise / math.sqrt(2)) ** size / math.gamma(size / 2 + 1)
+def _deviation(median: Array, estimator: Estimator) -> float:
+    return max(math.sqrt(float(median)) / MEDIAN_LENGTH[estimator.codimension], 1e-12)
 
 
-def _sharp_minority(ordered: Array, noise: float, estimator: Estimator) -> tuple[int, float] | None:
-    """A row of (M, N) sorted squared residuals, and a distance that holds more than `noise` explains."""
-    xp, total, free = namespace(ordered), ordered.shape[1], estimator.sample_size
-    counts = [min(free + math.ceil(fraction * total), total) for fraction in _MINORITIES]
-    quantiles = to_numpy(xp.stack([ordered[:, count - 1] for count in counts]))
-    for count, errors in zip(counts, quantiles, strict=True):
-        distance = max(math.sqrt(errors.min()), 1e-12)
-        if is_significant(count, total, free, _chance_within(distance, noise, estimator.codimension)):
-            return int(errors.argmin()), distance
+def _sharp_minority(
+    points: Array, estimator: Estimator, noise: float, key: int
+) -> tuple[Array, float] | None:
+    """A model, and a distance from it that holds more rows than Gaussian `noise` explains."""
+    xp, total, free, size = namespace(points), points.shape[0], estimator.sample_size, estimator.codimension
+    if total <= 2 * free:
+        return None
+    options = SearchOptions(key, _MINORITY_CONFIDENCE, _MAX_STARTS, 0, None, _MINORITY_OPTIMIZATION)
+    if (model := search(points, estimator, _MINORITY_THRESHOLD * noise, options).model) is None:
+        return None
+    errors = to_numpy(xp.sort(squared_errors(points, estimator, model, HUGE), stable=False))
+    xp, errors = host_namespace, errors[free : (total + free) // 2 + 1] + 1e-24
+    # A bound on the chance that the noise puts a row so near any one model, and the count least likely by it.
+    chances = (errors / (2 * noise**2)) ** (size / 2) / math.gamma(size / 2 + 1)
+    counts = xp.arange(1.0, errors.shape[0] + 1)
+    expected = (total - free) * chances
+    best = int(xp.where(counts > expected, counts * (xp.log(counts / expected) - 1) + expected, 0).argmax())
+    if is_significant(free + best + 1, total, free, float(chances[best])):
+        return model, math.sqrt(errors[best])
     return None
 
 
-def _start(problem: Problem, weights: Array, key: int) -> tuple[Array, float]:
+def _start(problem: Problem, weights: Array, counted: Array | None, key: int) -> tuple[Array, float]:
     """The model with the least median of squares (Rousseeuw 1984), or a minority's; and the most noise.
 
     If most rows are outliers, the median is theirs. Then, and only then, one model fits a minority far more
     closely than noise of that median would allow. Several that do are just the rows of a pixel grid.
     """
     xp, estimator = namespace(weights), problem.estimator
-    points = problem.points[weights > 0]
-    sampled = propose_models(points, estimator, key, 0, _STARTS, estimator.sample_size)
-    models = xp.concat([estimator.solve(problem.points[None, ...], weights[None, :]), sampled])
-    errors = bounded(
-        estimator.squared_residuals(models, points[:: points.shape[0] // _ROWS_PER_START + 1, :])
-    )
-    ordered = xp.sort(errors, stable=False)
-    noises = _noise(ordered, estimator)
-    best = int(xp.argmin(noises))
-    noise = float(noises[best])
-    if estimator.is_builtin and (minority := _sharp_minority(ordered, noise, estimator)):
-        row, distance = minority
-        options = noise_options(estimator)
-        model, measured = follow_noise(points, estimator, models[row : row + 1, :], 2 * distance, options)
+    points = problem.points if counted is None else problem.points[counted]
+    count = min(_MAX_STARTS, 16 * 2**estimator.sample_size)  # one in 2 ** sample_size is clean
+    sampled = propose_models(points, estimator, key, 0, count, estimator.sample_size)
+    models = xp.concat([solve_weighted(problem.points, estimator, weights), sampled])
+    errors = estimator.squared_residuals(models, thinned(points, _ROWS_PER_START))
+    medians = _median(xp.sort(xp.where(errors < HUGE, errors, HUGE), stable=False), estimator)
+    best = int(xp.argmin(medians))
+    noise, few = _deviation(medians[best], estimator), thinned(points, _MINORITY_ROWS)
+    if (
+        estimator.is_builtin
+        and noise > _NO_NOISE
+        and (minority := _sharp_minority(few, estimator, noise, key))
+    ):
+        (model, distance), options = minority, noise_options(estimator)
+        options = options._replace(
+            max_threshold=min(options.max_threshold, 2 * distance + options.min_threshold)
+        )
+        model, measured = follow_noise(few, estimator, model, distance, options)
         threshold = float(measured)
-        others = xp.sort(xp.where(errors[row, :] < (2 * threshold) ** 2, 1e200, errors), stable=False)
-        if threshold < noise and not _sharp_minority(others, noise, estimator):
+        others = few[squared_errors(few, estimator, model, HUGE) > (2 * threshold) ** 2]
+        thinning = (few.shape[0] / max(others.shape[0], 1)) ** (1 / estimator.codimension)
+        if threshold < noise and not _sharp_minority(others, estimator, noise / thinning, key):
             return model, threshold / options.factor / MEDIAN_LENGTH[estimator.codimension]
     # The least of many medians is low, the more so the fewer the rows.
-    return models[best : best + 1, :], noise * (1.2 + 5 / max(ordered.shape[1] - estimator.sample_size, 1))
+    return models[best : best + 1, :], noise * (1.2 + 5 / max(errors.shape[1] - estimator.sample_size, 1))
 
 
-def _refusal(problem: Problem, fit: Fit, count: int, total: int) -> str | None:
+def _fills_a_band(errors: Array, size: int) -> bool:
+    """Whether squared residuals of `size` dimensions spread evenly, with no peak at the model."""
+    count, total = errors.shape[0], float(namespace(errors).sum(errors))
+    kurtosis = 1 + size * (count * float(errors @ errors) / total**2 - 1)
+    return kurtosis < min(_FLAT_KURTOSIS, 3 * math.exp(-_KURTOSIS_ERROR / math.sqrt(count)))
+
+
+def _refusal(problem: Problem, fit: Fit, errors: Array, count: int, total: int) -> str | None:
     """Why a fit with `count` inliers is no more than what data with no model would give."""
     estimator, rms = problem.estimator, fit.rms / problem.unit
     if math.isinf(estimator.max_spread):
         return None
     if estimator.fraction_within(rms) > estimator.max_spread**estimator.codimension:
         return f"the best misses by {fit.rms:.3g}, much of their spread; `ransac` bears more outliers"
+    if rms > _MAX_BAND_RMS and _fills_a_band(errors[fit.inliers], estimator.codimension):
+        return f"they fill a band evenly, and miss its middle by {fit.rms:.3g}; `ransac` bears more outliers"
     chance = estimator.fraction_within(2 * rms)
     if 2 * count < total and not is_significant(count, total, estimator.sample_size, chance):
         return f"the best fits {count} of {total}, which is no better than chance"
@@ -108,11 +139,13 @@ def _fit_robustly(
     counted = weights > 0
     if (total := int(xp.count_nonzero(counted))) < estimator.min_points:
         return problem.too_few(estimator.min_points, total)
-    start, max_noise = _start(problem, weights, key)
+    subset = None if total == points.shape[0] else counted
+    start, max_noise = _start(problem, weights, subset, key)
 
     def noise_in(errors: Array) -> float:
         """Were it free to grow, outliers on one side would draw the model away step by step."""
-        return noise or min(float(_noise(xp.sort(errors[counted], stable=False), estimator)), max_noise)
+        ordered = xp.sort(errors if subset is None else errors[subset], stable=False)
+        return noise or min(_deviation(_median(ordered, estimator), estimator), max_noise)
 
     def linearize(found: Candidate) -> tuple[float, Step[Candidate]]:
         model, errors = found
@@ -128,13 +161,13 @@ def _fit_robustly(
         with_errors(problem, start),
         max_iterations=max_iterations,
         damping=FIRST_DAMPING,
-        tolerance=1e-11,
+        tolerance=1e-8,
     )
     inliers = counted & (errors <= (_INLIER_DEVIATIONS * noise_in(errors)) ** 2)
     if (count := int(xp.count_nonzero(inliers))) < estimator.sample_size and xp.all(xp.isfinite(model)):
         return problem.failure(f"too few inliers: only {count} lie within the scale", iterations)
     fit = conclude(problem, (model, errors), xp.where(inliers, weights, 0.0), iterations)
-    if fit and (reason := _refusal(problem, fit, count, total)):
+    if fit and (reason := _refusal(problem, fit, errors, count, total)):
         return problem.failure(f"no {estimator.name} fits most of the {estimator.noun}: {reason}", iterations)
     return fit
 
@@ -153,8 +186,9 @@ def robust(
     """Minimise a loss that outliers cannot dominate, by reweighted least squares.
 
     It starts from the least median of squares, and so bears up to half outliers. With more, it follows a
-    minority that fits far more closely than the rest, down to about a quarter; `ransac` bears still more.
-    It fails if the residuals are much of the data's spread, except in ordinary, "vertical" regression.
+    minority that fits far more closely than the rest, as long as chance does not explain it. It fails if
+    the residuals are much of the data's spread or fill a wide band evenly, except in ordinary, "vertical"
+    regression.
 
     Parameters
     ----------

@@ -11,7 +11,7 @@ from xpcv.backend.models import NoiseOptions, RefitOptions
 from xpcv.fit._estimator import Estimator, Support
 from xpcv.fit._losses import MEDIAN_LENGTH
 from xpcv.fit._normalization import EXTENT
-from xpcv.fit._ransac_loop import refine_models
+from xpcv.fit._ransac_loop import HUGE, refine_models, squared_errors
 
 # A model stands if fewer than this many as good are expected in data that hold none.
 _FALSE_ALARMS = 0.01
@@ -112,12 +112,14 @@ def follow_noise(
     """Set the threshold by the median residual near a model and refit, in turn. Returns both."""
     xp = namespace(points)
     for _ in range(options.steps):
-        errors = xp.sort(estimator.squared_residuals(model, points)[0, :], stable=False)
+        errors = xp.sort(squared_errors(points, estimator, model, HUGE), stable=False)
         near = int(xp.count_nonzero(errors < (options.radius * threshold) ** 2))
         if near < options.min_points:
             break
-        threshold = options.factor * math.sqrt(float(errors[near // 2]))
+        before, threshold = threshold, options.factor * math.sqrt(float(errors[near // 2]))
         threshold = min(max(threshold, options.min_threshold), options.max_threshold)
+        if math.isclose(threshold, before):
+            break
         model = refine_models(points, estimator, model, (threshold,), 0.0)
     return model, xp.full((), threshold, dtype=xp.float64, device=device(points))
 

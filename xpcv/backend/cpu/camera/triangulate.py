@@ -12,6 +12,8 @@ from xpcv.backend.cpu.common.triples import (
     apply,
     cofactors,
     dot,
+    plus,
+    plus_outer,
     rows_of,
     times,
     transposed,
@@ -19,16 +21,6 @@ from xpcv.backend.cpu.common.triples import (
 from xpcv.backend.threads import run_bands
 
 _ZERO = 0.0, 0.0, 0.0
-
-
-@helper
-def _plus(a: Triple, b: Triple, factor: float) -> Triple:
-    return a[0] + b[0] * factor, a[1] + b[1] * factor, a[2] + b[2] * factor
-
-
-@helper
-def _plus_outer(m: Matrix, a: Triple, factor: float) -> Matrix:
-    return _plus(m[0], a, a[0] * factor), _plus(m[1], a, a[1] * factor), _plus(m[2], a, a[2] * factor)
 
 
 @helper
@@ -61,28 +53,28 @@ def _intersect_rows(
         for view in range(views):
             local, center = _triple(seen, view * count + row), _triple(centers, view)
             ray, scale = apply(transposed(rows_of(rotations, 9 * view)), local), -1 / dot(local, local)
-            normal = _plus_outer(normal, ray, scale)
-            target = _plus(_plus(target, center, 1.0), ray, scale * dot(center, ray))
+            normal = plus_outer(normal, ray, ray, scale)
+            target = plus(plus(target, center, 1.0), ray, scale * dot(center, ray))
         point, determinant = _solve(normal, target)
         for _ in range(steps):
             normal, target = (_ZERO, _ZERO, _ZERO), _ZERO
             for view in range(views):
                 m, (u, v, _) = rows_of(rotations, 9 * view), _triple(seen, view * count + row)
-                x, y, depth = apply(m, _plus(point, _triple(centers, view), -1.0))
+                x, y, depth = apply(m, plus(point, _triple(centers, view), -1.0))
                 scale = 1 / depth
                 x, y = x * scale, y * scale
-                across, down = _plus(m[0], m[2], -x), _plus(m[1], m[2], -y)
+                across, down = plus(m[0], m[2], -x), plus(m[1], m[2], -y)
                 for at in range(4 * view, 4 * view + 4, 2):
                     a, b = sensors[at], sensors[at + 1]
-                    jacobian = _plus(times(across, a * scale), down, b * scale)
-                    normal = _plus_outer(normal, jacobian, 1.0)
-                    target = _plus(target, jacobian, a * (u - x) + b * (v - y))
+                    jacobian = plus(times(across, a * scale), down, b * scale)
+                    normal = plus_outer(normal, jacobian, jacobian, 1.0)
+                    target = plus(target, jacobian, a * (u - x) + b * (v - y))
             step = _solve(normal, target)[0]
             if math.isfinite(dot(step, step)):
-                point = _plus(point, step, 1.0)
+                point = plus(point, step, 1.0)
         valid = determinant > min_determinant
         for view in range(views):
-            valid &= dot(_triple(rotations, 3 * view + 2), _plus(point, _triple(centers, view), -1.0)) > 0
+            valid &= dot(_triple(rotations, 3 * view + 2), plus(point, _triple(centers, view), -1.0)) > 0
         out[row, 0], out[row, 1], out[row, 2] = times(point, 1.0 if valid else np.nan)
 
 

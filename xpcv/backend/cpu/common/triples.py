@@ -31,6 +31,16 @@ def times(a: Triple, factor: Number) -> Triple:
 
 
 @helper
+def plus(a: Triple, b: Triple, factor: Number) -> Triple:
+    return a[0] + b[0] * factor, a[1] + b[1] * factor, a[2] + b[2] * factor
+
+
+@helper
+def plus_outer(m: Matrix, a: Triple, b: Triple, factor: Number) -> Matrix:
+    return plus(m[0], b, a[0] * factor), plus(m[1], b, a[1] * factor), plus(m[2], b, a[2] * factor)
+
+
+@helper
 def apply(m: Matrix, v: Triple) -> Triple:
     return dot(m[0], v), dot(m[1], v), dot(m[2], v)
 

@@ -1,4 +1,4 @@
-"""Drawing RANSAC's samples of matches, and solving them."""
+"""Drawing RANSAC's samples and solving them."""
 
 import math
 
@@ -9,6 +9,7 @@ from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import helper, kernel
 from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.cpu.common.triples import Floats
+from xpcv.backend.cpu.fit.closed_forms import SCRATCH, Form, solve_rows
 from xpcv.backend.cpu.fit.two_views import four_point, plane_and_two_points, seven_point
 from xpcv.backend.models import (
     FUNDAMENTAL,
@@ -93,4 +94,23 @@ def solve_samples(
                         out[found, entry] = out[start + root, entry]
                 slots[found] = each * (batch + sample) + root
                 found += math.isfinite(out[found, 0])
+    return out[:found], slots[:found]
+
+
+@kernel
+def solve_closed_samples(
+    points: Floats, form: Form, parameters: int, key: int, first: int, count: int
+) -> tuple[Floats, NDArray[np.int64]]:
+    """`solve_samples` for the models that have a closed form."""
+    size, found = form[3], 0
+    out, slots = np.empty((count, parameters)), np.empty(count, np.int64)
+    drawn, rows = np.empty((size, _BATCH), np.uint32), np.empty(size, np.int64)
+    weights, scratch = np.full(size, 1.0), np.empty(SCRATCH)
+    for batch in range(0, count, _BATCH):
+        _draw_batch(drawn, key, first + batch, size, len(points) - size)
+        for sample in range(min(_BATCH, count - batch)):
+            for slot in range(size):
+                rows[slot] = drawn[slot, sample]
+            slots[found] = batch + sample
+            found += solve_rows(points, rows, weights, size, form, scratch, out[found])
     return out[:found], slots[:found]

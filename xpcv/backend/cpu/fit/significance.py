@@ -7,29 +7,32 @@ from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common.jit import frozen, kernel
 from xpcv.backend.cpu.common.triples import Floats
-from xpcv.backend.cpu.fit.ransac_loop import has_solver, refine_rows, refiner_of, squared_residual
+from xpcv.backend.cpu.fit.closed_forms import Form
+from xpcv.backend.cpu.fit.refits import Refiner, fill_errors, refine_rows, refiners_of
 from xpcv.backend.cpu.fit.samples import scramble
 from xpcv.backend.models import (
-    FUNDAMENTAL,
     KernelModel,
     RefitOptions,
 )
 
 
 @kernel
-def _count_cells(points: Floats, rows: NDArray[np.int64], first: int, cell: float, shift: float) -> int:
+def _count_cells(
+    points: Floats, rows: NDArray[np.int64], first: int, dimensions: int, cell: float, shift: float
+) -> int:
     """By open addressing."""
     size = 16
     while size < 2 * len(rows):
         size *= 2
-    table, count = np.full(size, -1, np.int64), 0
+    table, count, density = np.full(size, -1, np.int64), 0, 1 / cell
     for row in rows:
         key = 0
-        for axis in range(first, first + 2):
+        for axis in range(first, first + dimensions):
             key = (
-                key << 20 | int(min(max(np.floor(points[row, axis] / cell + shift), -1e15), 1e15)) & 2**20 - 1
+                key << 20
+                | int(min(max(np.floor(points[row, axis] * density + shift), -1e15), 1e15)) & 2**20 - 1
             )
-        slot = scramble((key ^ key >> 17) & 2**32 - 1) & size - 1
+        slot = scramble((key ^ key >> 17 ^ key >> 37) & 2**32 - 1) & size - 1
         while table[slot] != key and table[slot] >= 0:
             slot = (slot + 1) & size - 1
         count += table[slot] < 0
@@ -40,13 +43,17 @@ def _count_cells(points: Floats, rows: NDArray[np.int64], first: int, cell: floa
 @kernel
 def _refit(
     points: Floats,
-    refiner: tuple[int, int, float, float],
+    kind: int,
+    dimensions: int,
+    refiner: Refiner | None,
+    form: Form | None,
     threshold: float,
     options: tuple[int, int, float, float, float, float, float, float, int],
+    models: Floats,
     inliers: NDArray[np.bool],
     out: Floats,
 ) -> None:
-    """`out` starts with the model, and gets the numbers of its support after that."""
+    """The one row of `models` is refitted, and `out` gets the numbers of its support."""
     (
         steps,
         max_passes,
@@ -58,23 +65,20 @@ def _refit(
         cell_shift,
         triangles,
     ) = options
-    kind, zero, limit = min(refiner[0], FUNDAMENTAL), np.int64(0), threshold**2
-    models, before, rows = np.empty((1, 9)), np.empty(9), np.zeros(len(points), np.int64)
-    model = models[0]
-    for i in range(9):
-        model[i] = out[i]
+    zero, limit, rows = np.int64(0), threshold**2, np.zeros(len(points), np.int64)
+    earlier, errors, ones = np.empty(len(points)), np.empty(len(points)), np.full(steps, 1.0)
     count, nearby, squares, largest = 0, 0, 0.0, 0.0
     for _ in range(max_passes):
-        refine_rows(points, refiner, np.full(steps - 1, 1.0), threshold, softness, models, zero, zero + 1)
-        for i in range(9):
-            before[i] = model[i]
-        refine_rows(points, refiner, np.full(1, 1.0), threshold, softness, models, zero, zero + 1)
+        if steps > 1:
+            refine_rows(points, refiner, form, ones[1:], threshold, softness, models, zero, zero + 1)
+        fill_errors(points, kind, models[0], earlier)
+        refine_rows(points, refiner, form, ones[:1], threshold, softness, models, zero, zero + 1)
+        fill_errors(points, kind, models[0], errors)
         changed, count, nearby, squares, largest = 0, 0, 0, 0.0, 0.0
         for row in range(len(points)):
-            x, y, u, v = points[row, 0], points[row, 1], points[row, 2], points[row, 3]
-            error = squared_residual(kind, model, x, y, u, v, 0.0, 0.0)
+            error = errors[row]
             fits = inliers[row] = error < limit
-            changed += fits != (squared_residual(kind, before, x, y, u, v, 0.0, 0.0) < limit)
+            changed += fits != (earlier[row] < limit)
             nearby += error < surroundings * surroundings * limit
             own = error if fits else 0.0
             rows[count] = row
@@ -84,7 +88,7 @@ def _refit(
 
     precision = min(precision_factor * math.sqrt(largest) + min_precision * threshold, threshold)
     slivers, distinct = 0, count
-    for i in range(triangles):
+    for i in range(triangles if points.shape[1] == 4 else 0):
         a = rows[i * count // (3 * triangles)]
         b = rows[(i + triangles) * count // (3 * triangles)]
         c = rows[(i + 2 * triangles) * count // (3 * triangles)]
@@ -92,12 +96,12 @@ def _refit(
         u, v = points[c, 2] - points[a, 2], points[c, 3] - points[a, 3]
         longest = max(max(x * x + y * y, u * u + v * v), (x - u) ** 2 + (y - v) ** 2)
         slivers += (x * v - y * u) ** 2 <= precision**2 * longest
-    for side in range(0, 4, 2):
-        distinct = min(distinct, _count_cells(points, rows[:count], side, cell_size * precision, cell_shift))
-    for i in range(9):
-        out[i] = model[i]
-    out[9], out[10], out[11] = count, nearby - count, squares
-    out[12], out[13], out[14] = precision, distinct, slivers / triangles
+    for side in range(0, points.shape[1], dimensions):
+        distinct = min(
+            distinct, _count_cells(points, rows[:count], side, dimensions, cell_size * precision, cell_shift)
+        )
+    out[0], out[1], out[2] = count, nearby - count, squares
+    out[3], out[4], out[5] = precision, distinct, slivers / triangles
 
 
 def refit_with_support(
@@ -108,11 +112,12 @@ def refit_with_support(
     options: RefitOptions,
     extra: Floats,
 ) -> tuple[NDArray[np.bool], Floats]:
-    if not has_solver(estimator):
+    if estimator.kind is None:
         return NotImplemented
-    inliers, out = np.empty(len(points), bool), np.empty(15 + len(extra))
-    out[:9] = model
+    size, shape = estimator.parameters, (estimator.kind, estimator.dimensions, *refiners_of(estimator))
+    inliers, out = np.empty(len(points), bool), np.empty(size + 6 + len(extra))
+    out[:size] = model
     if len(extra):
-        out[15:] = extra
-    _refit(frozen(points), refiner_of(estimator), threshold, tuple(options), inliers, out)
+        out[size + 6 :] = extra
+    _refit(frozen(points), *shape, threshold, tuple(options), out[None, :size], inliers, out[size:])
     return inliers, out

@@ -170,7 +170,8 @@ def gather_equations(
 ) -> int:
     """Add the lower blocks of the normal matrix, and the gradient as a tenth row, four lanes to an entry.
 
-    `columns` is (4, N), padded to whole vectors with matches of (0, 0) to NaN. Returns the number of inliers.
+    `columns` is (5, N): matches and their weights, padded to whole vectors with matches of (0, 0) to NaN.
+    Returns the number of inliers.
     """
     m, count, size, relative = rows_of(model, 0), 0, columns.shape[1], 1 / threshold**2
     columns_of_m, one = transposed(m), simd.splat(1.0, 4)
@@ -191,7 +192,8 @@ def gather_equations(
         if not simd.bits(fits):
             continue
         count += simd.count_bits(simd.bits(fits))
-        scale, weight = simd.where(fits, scale, 0), simd.where(fits, 1 / (1 + squared * softness), 0)
+        scale, weight = simd.where(fits, scale, 0), simd.load(columns, 4 * size + at, 4)
+        weight = simd.where(fits, weight / (1 + squared * softness), 0)
         x, y = simd.where(fits, x, 0), simd.where(fits, y, 0)
         u, v = simd.where(fits, u, 0), simd.where(fits, v, 0)
         if epipolar:
