@@ -157,7 +157,7 @@ def read(path: PathLike, *, backend: BackendName = "numpy", chunks: int | None =
     """Read an image, upright and at full depth, as grey, grey and alpha, RGB or RGBA.
 
     Formats are JPEG, PNG, TIFF, WebP, BMP, GIF, PNM, AVIF, JPEG 2000, TGA and NumPy's .npy. An animation
-    gives its first frame. Colour profiles are not applied.
+    is refused; `read_frames` reads it. Colour profiles are not applied.
 
     Parameters
     ----------

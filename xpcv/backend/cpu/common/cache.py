@@ -12,6 +12,7 @@ import inspect
 import pickle
 import re
 import sys
+import tempfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -39,6 +40,14 @@ def cache_folders() -> list[Path]:
     if numba.config.CACHE_DIR:
         return [Path(numba.config.CACHE_DIR, "xpcv")]
     return [Path(__file__).parents[1] / "__pycache__", Path(user_cache_dir("xpcv", appauthor=False))]
+
+
+def require_writable_cache() -> None:
+    for folder in cache_folders():
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            return tempfile.TemporaryFile(dir=folder).close()
+    raise SystemExit("no folder for the kernels can be written to; name one in NUMBA_CACHE_DIR")
 
 
 @functools.cache
