@@ -132,7 +132,7 @@ def main():
     import xpcv
 
     shutil.rmtree(SOURCE, ignore_errors=True)
-    shutil.copytree(ROOT / "docs", SOURCE, ignore=shutil.ignore_patterns("*.py", "gallery", "__pycache__"))
+    shutil.copytree(ROOT / "docs", SOURCE, ignore=shutil.ignore_patterns("*.py", "__pycache__"))
     readme = (ROOT / "README.md").read_text(encoding="utf-8").replace("](docs/", "](")
     manual = re.findall(r"^\| \[([^]]+)\]\(([\w-]+\.md)\)", readme, re.MULTILINE)
     pages = {"index.md": readme, "gallery.md": gallery(manual), "support.md": support_table()}

@@ -15,7 +15,7 @@ def calibrated(name, shape):
 
 @scorer
 def calibration():
-    note = "With k1 and k2. The target is OpenCV's error and 1%. Data: {}."
+    note = "With k1 and k2. Data: {}."
     zhang = calibrated("zhang", (480, 640))
     yield Score(
         "Calibration on Zhang's views, RMS px", zhang.rms, 1.01 * 0.3369, False, note.format("Z. Zhang")

@@ -37,7 +37,7 @@ def ransac():
             if model is Homography:
                 far_off += int((errors > 5).sum())
                 peers_far_off += int((np.array([magsac_errors(model, *run) for run in runs]) > 5).sum())
-    note = "Of 150 runs on homogr and evd. The target is OpenCV's MAGSAC on the same matches."
+    note = "Of 150 runs on homogr and evd. OpenCV's MAGSAC has 16."
     yield Score("RANSAC Homography, runs over 5 px off", far_off, peers_far_off, False, note)
 
 

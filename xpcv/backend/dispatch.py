@@ -78,11 +78,12 @@ class Op(Generic[P, R]):
         return self._kernels[target]
 
     def __call__(self, *args: P.args, **options: P.kwargs) -> R:
-        notify("op", self.name)
+        if LISTENERS:
+            notify("op", self.name)
         if _kernels_on.get():
             first, kernel = args[0], None
             if isinstance(first, np.ndarray):
-                kernel = self.kernel("cpu")
+                kernel = self._kernels.get("cpu") or self.kernel("cpu")
             elif is_cupy(first) or type(first) in CUDA_ARRAY_TYPES:
                 kernel = self.kernel("cuda")
             if kernel is not None and (result := kernel(*args, **options)) is not NotImplemented:

@@ -24,20 +24,22 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
     PyTorch tensors are viewed as NumPy or CuPy arrays, and Dask arrays are processed lazily in pieces.
     """
 
+    quiet = np.errstate(all="ignore")(function)
+
     @functools.wraps(function)
     def enter(*args: P.args, **options: P.kwargs) -> Tree:
-        with np.errstate(all="ignore"):
-            foreign = list(_foreign_arrays((*args, *options.values())))
-            if not foreign:
-                return function(*args, **options)
-            if any(map(is_dask, foreign)):
-                from xpcv.backend.tiling.lazy import call_lazily  # imports Dask
+        values = (*args, *options.values()) if options else args
+        if _ORDINARY.issuperset(map(type, values)) or not (foreign := list(_foreign_arrays(values))):
+            return quiet(*args, **options)
+        if any(map(is_dask, foreign)):
+            from xpcv.backend.tiling.lazy import call_lazily  # imports Dask
 
+            with np.errstate(all="ignore"):
                 return call_lazily(enter, args, options)
-            if tensors := list(filter(is_torch, foreign)):
-                return call_on_views(enter, args, options, tensors)
-            with on_device(next(filter(is_cupy, foreign), foreign[0])):
-                return function(*args, **options)
+        if tensors := list(filter(is_torch, foreign)):
+            return call_on_views(enter, args, options, tensors)
+        with on_device(next(filter(is_cupy, foreign), foreign[0])):
+            return quiet(*args, **options)
 
     enter.__doc__ = with_shared_options(function)
     return enter
@@ -48,8 +50,9 @@ def _foreign_arrays(values: Iterable[object]) -> Iterator[Array]:
     for value in values:
         if type(value) in _ORDINARY:
             continue
-        if isinstance(value, list | tuple):
-            yield from _foreign_arrays(value[:1])
+        if isinstance(value, (list, tuple)):
+            if value and type(value[0]) not in _ORDINARY:
+                yield from _foreign_arrays(value[:1])
         elif is_record(value):
             yield from _foreign_arrays(vars(value).values())
         elif is_array(value):

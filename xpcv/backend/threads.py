@@ -59,8 +59,8 @@ def run_bands(kernel: Callable[..., T], count: int, *args: object, cost: float) 
     `cost` is roughly the number of elements that one item touches; small jobs stay on this thread.
     """
     global _workers
-    bands = int(min(get_threads(), count, count * cost // _LEAST_WORK))
-    if bands <= 1:
+    shares = count * cost // _LEAST_WORK
+    if shares <= 1 or (bands := int(min(get_threads(), count, shares))) <= 1:
         return [kernel(*args, 0, count)]
     while _workers < bands - 1:
         _workers += 1
