@@ -14,7 +14,6 @@ import skimage.data
 import xpcv
 from benchmarks.registry import Score, photo, scorer
 
-
 SCIKIT_IMAGE_LINES = """
 import sys, numpy as np
 from skimage import color, draw, feature, io, transform

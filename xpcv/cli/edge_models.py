@@ -10,8 +10,8 @@ import xpcv
 from xpcv._typing import Array, BackendName
 from xpcv.backend.progress import track
 from xpcv.backend.storage import atomic_path, saved_kind
+from xpcv.cli.images import read_image
 from xpcv.cli.jobs import list_files, protect_inputs
-from xpcv.cli.pictures import read_image
 from xpcv.cli.reports import Report
 
 _ANNOTATION_SUFFIXES = (".mat", ".npz", ".png", ".tif", ".tiff", ".npy")

@@ -11,7 +11,7 @@ import typer
 import xpcv
 from xpcv._typing import BackendName
 from xpcv.backend.progress import track
-from xpcv.cli.pictures import EXACT_SUFFIXES
+from xpcv.cli.images import EXACT_SUFFIXES
 from xpcv.cli.reports import Report, complain, report
 
 _UNREAD_PHOTOS = (".heic", ".heif", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2")

@@ -10,8 +10,8 @@ from xpcv._typing import BackendName
 from xpcv.backend.progress import track
 from xpcv.backend.storage import saved_kind
 from xpcv.cli.edge_models import save_curve
+from xpcv.cli.images import alpha_of, read_image
 from xpcv.cli.jobs import list_files, protect_inputs
-from xpcv.cli.pictures import alpha_of, read_image
 from xpcv.cli.reports import Report, complain
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ import xpcv
 from xpcv.backend.arrays import to_numpy
 from xpcv.backend.progress import track
 from xpcv.backend.storage import atomic_path
+from xpcv.cli.images import alpha_of, read_image
 from xpcv.cli.jobs import choose_backend, list_files, protect_inputs
 from xpcv.cli.options import Backend, Inputs, Json
-from xpcv.cli.pictures import alpha_of, read_image
 from xpcv.cli.reports import Report, complain, report, rows
 
 _SUFFIXES = (".npz", ".json", ".yml", ".yaml")

@@ -7,9 +7,9 @@ import typer
 import xpcv
 from xpcv._typing import Array, BackendName, HasAlpha
 from xpcv.backend.alpha import find_alpha
+from xpcv.cli.images import alpha_of, read_image, write_image
 from xpcv.cli.jobs import choose_backend, for_each_file, protect_inputs
 from xpcv.cli.options import Backend, Inputs, Json, Overwrite
-from xpcv.cli.pictures import alpha_of, read_image, write_image
 from xpcv.cli.reports import Report
 
 Side = Annotated[str | None, typer.Option(help="In pixels, or a fraction such as 75%.", show_default=False)]

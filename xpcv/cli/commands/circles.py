@@ -4,9 +4,9 @@ from typing import Annotated
 import typer
 
 import xpcv
+from xpcv.cli.images import alpha_of, displayable, read_image
 from xpcv.cli.jobs import choose_backend, for_each_file
 from xpcv.cli.options import Backend, Count, Inputs, Json, Output, Overwrite, Sigma
-from xpcv.cli.pictures import alpha_of, displayable, read_image
 from xpcv.cli.reports import Report, rows
 
 

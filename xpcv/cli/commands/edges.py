@@ -5,9 +5,9 @@ import typer
 
 import xpcv
 from xpcv.cli.edge_models import learned_detector
+from xpcv.cli.images import alpha_of, read_image
 from xpcv.cli.jobs import choose_backend, for_each_file
 from xpcv.cli.options import Backend, High, Inputs, Json, Low, Output, Overwrite, Sigma
-from xpcv.cli.pictures import alpha_of, read_image
 from xpcv.cli.reports import Report
 from xpcv.cli.scheduling import Scheduler, chunks_on, write_picture
 

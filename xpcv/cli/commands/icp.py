@@ -6,9 +6,9 @@ import typer
 
 import xpcv
 from xpcv._typing import Array
+from xpcv.cli.images import alpha_of, read_image, write_image
 from xpcv.cli.jobs import choose_backend, protect_inputs
 from xpcv.cli.options import Backend, Json
-from xpcv.cli.pictures import alpha_of, read_image, write_image
 from xpcv.cli.reports import complain, report
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 import xpcv
+from xpcv.cli.images import alpha_of, displayable, read_image
 from xpcv.cli.jobs import choose_backend, for_each_file
 from xpcv.cli.options import Backend, Count, High, Inputs, Json, Low, Output, Overwrite, Sigma
-from xpcv.cli.pictures import alpha_of, displayable, read_image
 from xpcv.cli.reports import Report, rows
 from xpcv.cli.scheduling import Scheduler, chunks_on, preview
 

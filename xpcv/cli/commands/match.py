@@ -4,9 +4,9 @@ from typing import Annotated
 import typer
 
 import xpcv
+from xpcv.cli.images import alpha_of, displayable, read_image, write_image
 from xpcv.cli.jobs import choose_backend, protect_inputs
 from xpcv.cli.options import Backend, Json, TransformName
-from xpcv.cli.pictures import alpha_of, displayable, read_image, write_image
 from xpcv.cli.reports import report, rows
 
 _MAX_LINES = 100

@@ -8,9 +8,9 @@ import xpcv
 from xpcv._typing import Array
 from xpcv.backend.arrays import namespace
 from xpcv.backend.storage import atomic_path
+from xpcv.cli.images import alpha_of, displayable, read_image
 from xpcv.cli.jobs import choose_backend, for_each_file, protect_inputs
 from xpcv.cli.options import Backend, Inputs, Json, Output, Overwrite
-from xpcv.cli.pictures import alpha_of, displayable, read_image
 from xpcv.cli.reports import Report, rows
 
 

@@ -5,9 +5,9 @@ import typer
 
 import xpcv
 from xpcv.backend.arrays import namespace
+from xpcv.cli.images import alpha_of, displayable, read_image
 from xpcv.cli.jobs import choose_backend, for_each_file
 from xpcv.cli.options import Backend, Inputs, Json, Output, Overwrite
-from xpcv.cli.pictures import alpha_of, displayable, read_image
 from xpcv.cli.reports import Report
 
 Method = Literal["superpixels", "felzenszwalb", "kmeans", "mean_shift", "agglomerative", "objects"]

@@ -7,9 +7,9 @@ import typer
 
 import xpcv
 from xpcv.backend.progress import track
+from xpcv.cli.images import output_range
 from xpcv.cli.jobs import choose_backend, output_names, protect_inputs
 from xpcv.cli.options import Backend, Json
-from xpcv.cli.pictures import output_range
 from xpcv.cli.reports import report
 
 

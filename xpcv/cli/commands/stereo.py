@@ -5,9 +5,9 @@ import typer
 
 import xpcv
 from xpcv.backend.arrays import namespace
+from xpcv.cli.images import alpha_of, read_image
 from xpcv.cli.jobs import choose_backend, protect_inputs
 from xpcv.cli.options import Backend, Json
-from xpcv.cli.pictures import alpha_of, read_image
 from xpcv.cli.reports import report
 
 

@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 import xpcv
+from xpcv.cli.images import alpha_of, read_image, write_image
 from xpcv.cli.jobs import choose_backend, list_files, protect_inputs
 from xpcv.cli.options import Backend, Inputs, Json, TransformName
-from xpcv.cli.pictures import alpha_of, read_image, write_image
 from xpcv.cli.reports import report, rows
 
 
