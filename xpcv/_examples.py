@@ -59,7 +59,9 @@ def _arguments(image: Array, backend: BackendName) -> dict[str, Callable[[], Tre
         "b right fixed": moved,
         "images frames": lambda: [photo(), moved()],
         "mask": mask,
-        "remove_object.mask": placed(np.pad(np.ones((2, 2), bool), ((9, _SHAPE[0] - 11), (9, _SHAPE[1] - 11)))),
+        "remove_object.mask": placed(
+            np.pad(np.ones((2, 2), bool), ((9, _SHAPE[0] - 11), (9, _SHAPE[1] - 11)))
+        ),
         "edges": edges,
         "labels markers labels.found": labels,
         "strength direction response height disparity depth": placed(gray.astype(np.float32)),
@@ -105,7 +107,9 @@ def _choices(function: Callable[..., object]) -> Iterator[dict[str, object]]:
         if name in _CHOICES_WITHOUT_KERNELS or option.default is option.empty:
             continue
         is_choice = typing.get_origin(option.annotation) is typing.Literal
-        values = (True, False) if option.annotation is bool else typing.get_args(option.annotation) * is_choice
+        values = (
+            (True, False) if option.annotation is bool else typing.get_args(option.annotation) * is_choice
+        )
         yield from ({name: value} for value in values if value != option.default)
 
 
@@ -125,18 +129,25 @@ def _further_calls(topic: str, given: dict[str, Callable[[], Tree]]) -> Iterator
         for cloud in (terrain[::9, :], terrain):
             yield functools.partial(lambda each: xpcv.fit.icp(each, each + 0.01).inliers, cloud)
     elif topic == "camera":
-        camera = xpcv.camera.Camera(given["camera"]().K, distortion=[0.1, 0, 0, 0, 0])
+        camera = xpcv.camera.Camera(given["camera"]().K, distortion=np.array([0.1, 0, 0, 0, 0]))
         yield lambda: (camera.undistort(image), camera.undistort_points(points))
     elif topic == "filters":
         yield from (functools.partial(xpcv.filters.median, image, size) for size in (5, 9))
     elif topic == "transform":
-        yield from (functools.partial(xpcv.transform.resize, image, shape) for shape in ((48, 64), (200, 260)))
+        yield from (
+            functools.partial(xpcv.transform.resize, image, shape) for shape in ((48, 64), (200, 260))
+        )
         yield lambda: xpcv.transform.warp(image, np.diag([0.4, 0.4, 1]))
     elif topic == "color" and image.shape[-1] == 3:
         for space in typing.get_args(inspect.signature(xpcv.color.convert).parameters["target"].annotation):
             yield functools.partial(xpcv.color.convert, xpcv.color.convert(image, "rgb", space), space, "rgb")
     elif topic == "learn":
-        for model in (xpcv.learn.SVM(), xpcv.learn.SVM(kernel="intersection"), xpcv.learn.KNN(), xpcv.learn.LDA()):
+        for model in (
+            xpcv.learn.SVM(),
+            xpcv.learn.SVM(kernel="intersection"),
+            xpcv.learn.KNN(),
+            xpcv.learn.LDA(),
+        ):
             yield functools.partial(model.fit(points, classes).predict, points)
         yield lambda: xpcv.learn.BagOfWords(2).fit_transform(given["images"]())
     elif topic == "detect":
@@ -145,7 +156,9 @@ def _further_calls(topic: str, given: dict[str, Callable[[], Tree]]) -> Iterator
             yield functools.partial(detector.fit(scenes, boxes).predict, image)
 
 
-def example_calls(topic: str, backend: BackendName, dtype: str, channels: int) -> Iterator[Callable[[], object]]:
+def example_calls(
+    topic: str, backend: BackendName, dtype: str, channels: int
+) -> Iterator[Callable[[], object]]:
     """Functions that need an argument of no known name have no kernel of their own, and are left out."""
     given, module = _arguments(_scene(dtype, channels), backend), getattr(xpcv, topic)
     for function in filter(inspect.isfunction, (getattr(module, name) for name in module.__all__)):

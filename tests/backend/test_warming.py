@@ -63,5 +63,5 @@ def test_a_cache_that_cannot_be_written_stops_only_the_warm_up(tmp_path, monkeyp
 def test_kernels_are_read_from_a_second_folder(tmp_path):
     run(tmp_path)
     folders = f"[Path({str(tmp_path / 'empty')!r}), Path({str(tmp_path / 'xpcv')!r})]"
-    setup = f"from {cache.__name__} import Path; import {cache.__name__} as c; c.cache_folders = lambda: {folders}"
+    setup = f"from pathlib import Path; import {cache.__name__} as c; c.cache_folders = lambda: {folders}"
     assert run(tmp_path / "unused", setup) == "7 False\n"

@@ -1,4 +1,4 @@
-"""The rules for result types: pictures keep their dtype, measurements are floats."""
+"""The rules for result types: images keep their dtype, measurements are floats."""
 
 import math
 

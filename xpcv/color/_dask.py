@@ -96,7 +96,7 @@ def _widest(parts: list[tuple[float, float]]) -> tuple[float, float]:
 
 def whole_extremes(call: Call) -> Tree:
     """The delayed least and greatest finite values."""
-    return reduce(Tiles(call, 0).map(_extremes, next(iter(call.pictures))), _widest)
+    return reduce(Tiles(call, 0).map(_extremes, next(iter(call.images))), _widest)
 
 
 def _tile_histogram(tile: Tile, extremes: tuple[float, float] | None, patch: tuple[int, ...] | None) -> Array:
@@ -118,7 +118,7 @@ def histogram(call: Call) -> Tree:
     patch = {"row": (1, width), "column": (height, 1)}[per] if named else tuple(map(int, pair(per, "per")))
     if not named:  # no patch may straddle two tiles
         sides = {axis: max(1, call.image.chunksize[axis] // side) * side for axis, side in enumerate(patch)}
-        call = dataclasses.replace(call, pictures={"image": call.image.rechunk(sides)})
+        call = dataclasses.replace(call, images={"image": call.image.rechunk(sides)})
     tiles, bins = Tiles(call, 0), example.shape[1 if named else 2 :]
     cells = [
         tuple(-(-size // side) for size in sizes) for sizes, side in zip(tiles.chunks, patch, strict=True)

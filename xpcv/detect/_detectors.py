@@ -15,7 +15,7 @@ from xpcv.backend.records import Rows, record
 from xpcv.detect._box_regression import tighten
 from xpcv.detect._examples import read_examples, split_by_shape
 from xpcv.detect._latent_svm import Trainer, blank_component, cell_sizes
-from xpcv.detect._pyramid import CELL, CHANNELS, TEXTURE_CHANNEL, Scene, as_scenes, build_pyramid
+from xpcv.detect._pyramid import CELL, CHANNELS, TEXTURE_CHANNEL, TrainingImage, as_scenes, build_pyramid
 from xpcv.detect._sliding_window import PART, Component, Scan, vector_length
 from xpcv.detect._suppress import suppress
 from xpcv.learn._estimator import Estimator
@@ -161,7 +161,7 @@ class _WindowDetector(Estimator):
             raise ValueError("it is damaged: its windows or anchors are out of range")
         self._components()
 
-    def _detect(self, scene: Scene, threshold: float | None, min_size: float | None) -> Detections:
+    def _detect(self, scene: TrainingImage, threshold: float | None, min_size: float | None) -> Detections:
         xp, columns = host_namespace, []
         for (component, regressor, finest), learned in zip(self._components(), self.thresholds_, strict=True):
             finest = finest if min_size is None else max(min_size / max(component.box), _MIN_CELL)

@@ -7,7 +7,7 @@ from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
 from xpcv.backend.arrays import like, namespace, to_numpy
 from xpcv.backend.datasets import as_images, as_list, one_image
 from xpcv.backend.dtypes import clamp
-from xpcv.detect._pyramid import Scene, as_scenes
+from xpcv.detect._pyramid import TrainingImage, as_scenes
 from xpcv.metrics._detections import as_boxes
 
 
@@ -19,7 +19,7 @@ class Example(NamedTuple):
     occupied: Array
     has_alpha: HasAlpha
 
-    def scene(self) -> Scene:
+    def scene(self) -> TrainingImage:
         return as_scenes(self.image, -1, self.has_alpha)[0][0]
 
 

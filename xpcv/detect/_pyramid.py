@@ -74,7 +74,7 @@ def _histograms(stack: Array, cell: int) -> Array:
     return cell_histograms(stack, cell, 18, True, TIE)[0, ...]
 
 
-class Scene(NamedTuple):
+class TrainingImage(NamedTuple):
     """A (1, H, W, C) float32 image, and the (1,) gradient that is too faint to count in it."""
 
     stack: Array
@@ -88,12 +88,12 @@ class Scene(NamedTuple):
 
 def as_scenes(
     image: ArrayLike, channel_axis: ChannelAxis, has_alpha: HasAlpha, name: str = "image"
-) -> tuple[list[Scene], Layout]:
+) -> tuple[list[TrainingImage], Layout]:
     stack, layout = color_or_gray(image, channel_axis, has_alpha, name)
     xp = namespace(stack)
     stack = xp.astype(stack, xp.float32, copy=False)
     faint = measure_contrast(luminance(stack), Gains(span=_FAINT_GRADIENT, high=_ROUNDING)).threshold
-    return [Scene(stack[i : i + 1, ...], faint[i : i + 1]) for i in range(stack.shape[0])], layout
+    return [TrainingImage(stack[i : i + 1, ...], faint[i : i + 1]) for i in range(stack.shape[0])], layout
 
 
 class Level(NamedTuple):
@@ -141,7 +141,7 @@ def _pack(
         shelf[1] += columns + gap_x
 
 
-def build_pyramid(scene: Scene, finest: float, window: tuple[int, int], with_fine: bool) -> Pyramid:
+def build_pyramid(scene: TrainingImage, finest: float, window: tuple[int, int], with_fine: bool) -> Pyramid:
     """Levels for a `window` of cells, from cells of `finest` pixels until the window holds the image."""
     shape = scene.stack.shape[1], scene.stack.shape[2]
     within_limit("XPCV_MAX_PIXELS", 8 * math.prod(shape) * (CELL / finest) ** 2, "the pyramid's pixel count")

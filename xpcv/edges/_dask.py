@@ -63,7 +63,7 @@ def _link_tile(
 def canny(call: Call) -> Tree:
     """Canny's detector, or its last stage."""
     example, halo, statistics = call.probe(size=PROBE_SIZE), 0, (None, None)
-    if "image" in call.pictures:
+    if "image" in call.images:
         halo = gaussian_radius(call.options["sigma"]) + 2
         automatic = all(call.options.get(name, 0) is None for name in ("low", "high"))
         statistics = whole_statistics(call, with_contrast=automatic)

@@ -24,7 +24,7 @@ POINT_SUFFIXES = (".csv", ".tsv", ".txt", ".xyz", ".ply", ".npy")
 COLORS, NORMALS = ("red", "green", "blue"), ("nx", "ny", "nz")
 
 
-class Cloud(NamedTuple):
+class PointTable(NamedTuple):
     """All that a file holds: (N, D) `points`, their other `columns` by name, and what else was `skipped`."""
 
     points: NDArray[np.float64]
@@ -47,23 +47,23 @@ def _typed(cells: list[str]) -> NDArray:
     return values.astype(np.uint8) if all(map(str.isdecimal, cells)) and values.max() < 256 else values
 
 
-def read_cloud(path: PathLike) -> Cloud:
+def read_cloud(path: PathLike) -> PointTable:
     suffix = _suffix(path)
     with open(path, "rb") as file:
         try:
             if suffix == ".ply":
                 columns, skipped = read_ply(file)
                 axes = "xyz" if "z" in columns else "xy"
-                return Cloud(
+                return PointTable(
                     np.stack([columns.pop(axis) for axis in axes], axis=1, dtype=np.float64), columns, skipped
                 )
             if suffix != ".npy":
                 points, others = table_points(*read_table(path))
-                return Cloud(points, {name: _typed(cells) for name, cells in others.items()}, [])
+                return PointTable(points, {name: _typed(cells) for name, cells in others.items()}, [])
             array = as_array(np.load(path, mmap_mode="r", allow_pickle=False), "its array")
             if array.ndim != 2:
                 raise ValueError(f"it must hold an (N, D) array, not one of shape {array.shape}")
-            return Cloud(np.array(array, np.float64), {}, [])
+            return PointTable(np.array(array, np.float64), {}, [])
         except (KeyError, IndexError, EOFError, ZeroDivisionError) as error:
             raise ValueError(f"cannot read {path}: it is damaged ({error})") from error
         except (ValueError, TypeError) as error:

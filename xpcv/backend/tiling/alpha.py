@@ -27,5 +27,5 @@ def with_alpha(call: Call) -> Call:
         return call
     if call.name.startswith("color.") or (has_alpha != "auto" and not call.name.startswith("filters.")):
         return call
-    surveys: Tree = Tiles(dataclasses.replace(call, pictures={"image": image}), 0).map(_survey)
+    surveys: Tree = Tiles(dataclasses.replace(call, images={"image": image}), 0).map(_survey)
     return dataclasses.replace(call, alpha=collect(surveys, _verdict, has_alpha))

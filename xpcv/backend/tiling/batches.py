@@ -22,7 +22,7 @@ def _item(results: Tree, index: tuple[int, ...]) -> Tree:
 
 
 def map_over_batch(call: Call) -> Tree:
-    depth, arrays = len(call.batch), call.pictures | call.per_image
+    depth, arrays = len(call.batch), call.images | call.per_image
     if depth == 0:
         arrays = {name: x[None] for name, x in arrays.items()}
     sizes = next(iter(arrays.values())).chunks[: max(1, depth)]

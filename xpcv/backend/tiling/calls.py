@@ -15,19 +15,19 @@ from xpcv.backend.arrays import arrays_in, is_array, is_cupy, is_dask, like, map
 from xpcv.backend.images import find_channel_axis
 
 PROBE_SIZE = (32, 32)
-# Arguments that are never pictures, whatever their shape.
+# Arguments that are never images, whatever their shape.
 _SMALL = ("kernel", "template", "fill", "color")
 
 
 @dataclasses.dataclass
 class Call:
-    """`pictures` are the arguments with a value for each pixel, as Dask arrays with any channels last.
+    """`images` are the arguments with a value for each pixel, as Dask arrays with any channels last.
 
     `per_image` are the arguments with a value for each image of a batch, and `options` all the rest.
     """
 
     function: Callable[..., Tree]
-    pictures: dict[str, Tree]
+    images: dict[str, Tree]
     per_image: dict[str, Tree]
     options: dict[str, Tree]
     batch: tuple[int, ...]
@@ -59,26 +59,22 @@ class Call:
             guide.chunks[: len(shape)] if guide.shape[: len(shape)] == shape else tuple((n,) for n in shape)
         )
 
-        pictures, per_image = {}, {}
+        images, per_image = {}, {}
         for key, value in arguments.items():
             if not is_array(value) or key in _SMALL:
                 continue
             if value.shape == shape[-2:]:
                 value = da.broadcast_to(da.asarray(value), shape)
             if value.shape[: len(shape)] == shape:
-                pictures[key] = da.asarray(value).rechunk((*chunks, *[-1] * (value.ndim - len(shape))))
+                images[key] = da.asarray(value).rechunk((*chunks, *[-1] * (value.ndim - len(shape))))
             elif value.shape == shape[:-2] and (is_dask(value) or value.ndim):
                 per_image[key] = da.asarray(value).rechunk(chunks[:-2])
-        rest = {
-            key: value for key, value in arguments.items() if key not in pictures and key not in per_image
-        }
+        rest = {key: value for key, value in arguments.items() if key not in images and key not in per_image}
         for key in (key for key, value in rest.items() if is_dask(value)):
             raise ValueError(
                 f"{key} must have the image's shape {shape}, or be in memory; got {rest[key].shape}"
             )
-        return cls(
-            function, pictures, per_image, rest, shape[:-2], None if axis is None else axis - image.ndim
-        )
+        return cls(function, images, per_image, rest, shape[:-2], None if axis is None else axis - image.ndim)
 
     @property
     def name(self) -> str:
@@ -87,13 +83,13 @@ class Call:
 
     @property
     def image(self) -> Array:
-        return next(iter(self.pictures.values()))
+        return next(iter(self.images.values()))
 
     def item(self, index: int) -> "Call":
-        pictures, per_image = (
-            {key: x[index] for key, x in part.items()} for part in (self.pictures, self.per_image)
+        images, per_image = (
+            {key: x[index] for key, x in part.items()} for part in (self.images, self.per_image)
         )
-        return dataclasses.replace(self, pictures=pictures, per_image=per_image, batch=self.batch[1:])
+        return dataclasses.replace(self, images=images, per_image=per_image, batch=self.batch[1:])
 
     def probe(self, batch: tuple[int, ...] = (), size: tuple[int, ...] | None = None) -> Tree:
         """The result on small noise, which checks the options and shows the form with nothing loaded."""
@@ -106,10 +102,10 @@ class Call:
             return like(values * (values > 0.5) if x.dtype.kind == "f" else values > 0.5, x._meta, x.dtype)
 
         levels = {key: like(np.ones(batch), x._meta) for key, x in self.per_image.items()}
-        return self.function(**{key: noise(x) for key, x in self.pictures.items()}, **levels, **self.options)
+        return self.function(**{key: noise(x) for key, x in self.images.items()}, **levels, **self.options)
 
     def restore(self, result: Tree) -> Tree:
-        """Put the channels of pictures back where the caller had them."""
+        """Put the channels of images back where the caller had them."""
         if self.channel_axis in (None, -1) or self.name == "color.histogram":
             return result
 

@@ -66,10 +66,10 @@ def local(halo: Halo, context: Callable[[Call], Context] = lambda call: contextl
         down, across = pair(halo(call.options), "halo")
         if border == "wrap":
             wrapped = {
-                name: padded(x, ((down, down), (across, across)), border) for name, x in call.pictures.items()
+                name: padded(x, ((down, down), (across, across)), border) for name, x in call.images.items()
             }
             result = rule(
-                dataclasses.replace(call, pictures=wrapped, options=call.options | {"border": "nearest"})
+                dataclasses.replace(call, images=wrapped, options=call.options | {"border": "nearest"})
             )
             height, width = call.image.shape[:2]
             return map_arrays(lambda x: x[down : down + height, across : across + width], result)

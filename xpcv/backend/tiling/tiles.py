@@ -77,7 +77,7 @@ def _store_of(x: Array) -> Tree:
 
 
 class Tiles:
-    """The pictures of a call, cut into their chunks with `halo` pixels around each."""
+    """The images of a call, cut into their chunks with `halo` pixels around each."""
 
     def __init__(self, call: Call, halo: int | tuple[int, int]) -> None:
         halos = (halo, halo) if isinstance(halo, int) else halo
@@ -91,17 +91,15 @@ class Tiles:
 
     def map(self, work: Callable[..., Tree], *earlier: Tree) -> Array:
         """A Dask array with one object for each tile: `work(tile, *earlier)`, where `earlier` are delayed."""
-        stores = {
-            name: store for name, x in self.call.pictures.items() if (store := _store_of(x)) is not None
-        }
+        stores = {name: store for name, x in self.call.images.items() if (store := _store_of(x)) is not None}
         alpha = [] if self.call.alpha is None else [self.call.alpha]
         earlier = (*alpha, *earlier)
-        computed = {name: x for name, x in self.call.pictures.items() if name not in stores}
-        pictures = list(computed.values())
-        if pictures and (waited_for := [each for each in earlier if dask.is_dask_collection(each)]):
-            pictures = afresh(pictures, waited_for)
+        computed = {name: x for name, x in self.call.images.items() if name not in stores}
+        images = list(computed.values())
+        if images and (waited_for := [each for each in earlier if dask.is_dask_collection(each)]):
+            images = afresh(images, waited_for)
         operands: list[Tree] = []
-        for x in pictures:
+        for x in images:
             x = x.rechunk((*self.chunks, *x.chunks[2:]))
             operands += [
                 overlap_internal(x, dict(enumerate(self.halos))) if any(self.halos) else x,

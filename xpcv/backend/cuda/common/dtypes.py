@@ -1,4 +1,4 @@
-"""The launcher that rounds floats into a picture's type."""
+"""The launcher that rounds floats into an image's dtype."""
 
 from xpcv._typing import Array, DType
 from xpcv.backend.arrays import dtype_name
