@@ -22,7 +22,7 @@ def arguments(make):
         (np.uint8, 1, 1),
         (np.float32, 2, 3),
         (np.uint8, 4, 0),
-        (np.float32, 5, 1),
+        make.choice((np.float32, 5, 1), (np.uint16, 1, 1), (np.uint8, 3, 3), (np.float32, 3, 1)),
     )
     stack = make.values((*make.shape(1 if make.example > 6 else 15), channels), dtype, holes=True)
     border = make.choice("constant", "constant", "mirror", "wrap", "nearest", "symmetric")
@@ -42,13 +42,24 @@ def arguments(make):
     )
 
 
-@case(sampling.sample_projected, compare=same_but_for_rounding, examples=24)
+@case(sampling.sample_projected, compare=same_but_for_rounding, examples=42)
 def projected(make):
     stack, matrices, *rest = arguments(make)
     if make.example >= 12:
-        stack = make.values((len(stack), 90, 140, stack.shape[3]), stack.dtype, holes=make.example > 17)
+        stack = make.values((len(stack), 90, 140, stack.shape[3]), stack.dtype, holes=make.example % 12 > 5)
         matrices *= make.choice(1.6, 4), make.choice(1, 3), 1
+    if make.example >= 24:
+        matrices[:, 2, :2] = 0
+    if make.example >= 36:
+        matrices[:, [0, 1], [1, 0]] = 0
     return stack, matrices, make.example % 5 > 0, *rest
+
+
+@case(sampling.inverse_or_nan, examples=2)
+def some_singular(make):
+    matrices = make.rng.normal(size=(5, 3, 3))
+    matrices[1, 2] = matrices[1, 0] / 3
+    return matrices, sampling.LIMITS.max_condition
 
 
 @case(sampling.sample_positions, compare=same_but_for_rounding)
@@ -59,7 +70,7 @@ def positions(make):
     return stack, xy, *how
 
 
-@case(scaling.resample, compare=same_but_for_rounding)
+@case(scaling.resample, compare=same_but_for_rounding, examples=20)
 def tables(make):
     stack = make.values((*make.shape(), make.choice(1, 1, 3, 5)), make.each(np.uint8, np.float32), holes=True)
 
@@ -69,4 +80,13 @@ def tables(make):
         places = make.rng.integers(make.each(6, 12, size), size=shape) + np.arange(wanted)[:, None] // 4
         return np.minimum(places, size - 1).astype(np.int32), weights
 
-    return stack, *map(table, stack.shape[1:3], make.shape()[1:])
+    if make.example >= 10:
+        stack = make.values((2, 37, 150, make.each(1, 2, 3, 4, 3)), stack.dtype, holes=True)
+        order, step = make.choice(1, 3), make.choice(0.6, 1.3, 2, 2)
+        tables = (scaling._resizing_table(size, round(size / step), order) for size in stack.shape[1:3])
+        return (
+            stack,
+            *((places, weights.astype("f4")) for places, weights in tables),
+            make.choice(stack.dtype, np.dtype("f4")),
+        )
+    return stack, *map(table, stack.shape[1:3], make.shape()[1:]), stack.dtype

@@ -21,7 +21,6 @@ from xpcv.transform import remap
 
 _ANGLES = 90  # rotated copies over half a turn
 _SIDES = (7, 256)  # the work grows with the template's area
-_GOOD_SCORE = 0.7
 
 
 @record
@@ -103,7 +102,7 @@ def match_rotated(
     template: ArrayLike,
     *,
     count: int | None = None,
-    threshold: float | None = None,
+    threshold: float = 0.7,
     channel_axis: ChannelAxis = "auto",
     has_alpha: HasAlpha = "auto",
 ) -> PerImage[Placements]:
@@ -120,8 +119,8 @@ def match_rotated(
         Its sides are 7 to 256 pixels.
     count : int, optional
         Keep at most this many.
-    threshold : float, optional
-        The least score: by default 0.7, or 0 if `count` is given.
+    threshold : float
+        The least score. Pass 0 for the best `count` however poor.
 
     Returns
     -------
@@ -143,8 +142,6 @@ def match_rotated(
             f"template must have sides of {_SIDES[0]} to {_SIDES[1]}, got {gray.shape}; resize both"
         )
     count = None if count is None else integer(count, "count")
-    if threshold is None:
-        threshold = _GOOD_SCORE if count is None else 0.0
     threshold = number(threshold, "threshold", least=0, most=1)
 
     # The template turns about a pixel, which is half a pixel short of the centre of an even side.

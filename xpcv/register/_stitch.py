@@ -19,6 +19,7 @@ from xpcv.register._align import KEYPOINTS, checked_model, describe
 from xpcv.register._blending import blend_levels, exposure_gains, join, present
 from xpcv.register._placement import find_links, place_photos
 from xpcv.transform import warp
+from xpcv.transform._resize import resize_stack
 
 _MAX_STRETCH = 12  # the canvas's area over that of all the photos
 _PREVIEW_PIXELS = 2**16
@@ -83,12 +84,23 @@ def _moved(matrix: Array, left: int, top: int, zoom: float = 1.0) -> Array:
 
 
 def _project(
-    photo: Array, alpha: bool, matrix: Array, shape: tuple[int, int], channels: int, order: int
+    photo: Array,
+    alpha: bool,
+    matrix: Array,
+    shape: tuple[int, int],
+    channels: int,
+    order: int,
+    reduction: float = 1,
 ) -> Array:
     """A photo's colours as floats on a canvas, NaN where it is absent or transparent."""
     xp, colors = namespace(photo), cast(photo, working_dtype(photo))
     if alpha:
         colors = xp.where(colors[..., -1:] > 0, colors[..., :-1], xp.nan)
+    if reduction > 1:  # far quicker than the warp's own averaging
+        small = tuple(math.ceil(side / reduction) for side in colors.shape[:2])
+        down, across = (side / less for side, less in zip(colors.shape, small, strict=False))
+        matrix = matrix @ [[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]]
+        colors = resize_stack(colors[None, ...], small)[0, ...]
     warped = warp(colors, matrix, shape=shape, order=order, fill=math.nan, channel_axis=-1, has_alpha=False)
     return xp.broadcast_to(warped, (*shape, channels))
 
@@ -175,7 +187,7 @@ def stitch(
     zoom = min(1.0, math.sqrt(_PREVIEW_PIXELS / (height * width)))
     small = math.ceil(zoom * height), math.ceil(zoom * width)
     previews = [
-        _project(photo, alpha, _moved(matrix, 0, 0, zoom), small, channels, 1)
+        _project(photo, alpha, _moved(matrix, 0, 0, zoom), small, channels, 1, 1 / zoom)
         for photo, alpha, matrix in zip(photos, alphas, matrices, strict=True)
     ]
     gains = exposure_gains(xp.stack(previews))

@@ -3,11 +3,11 @@
 from xpcv._typing import Array, ArrayLike, ChannelAxis, DType, HasAlpha
 from xpcv.backend.arrays import namespace
 from xpcv.backend.checks import integer
-from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
 from xpcv.backend.weighting import weigh_by_alpha
 from xpcv.transform._resize import halve
+from xpcv.transform._sampling import sampled_form
 
 _MIN_PYRAMID_SIDE = 16
 
@@ -49,7 +49,7 @@ def pyramid(
         levels = max(1, ((min(stack.shape[1:3]) - 1) // (_MIN_PYRAMID_SIDE - 1)).bit_length())
     found = [layout.restore(xp.asarray(stack, copy=True), dtype)]
     stack, result, dtype, _ = weigh_by_alpha(stack, layout, dtype)
-    level = cast(stack, xp.float64 if dtype == xp.float64 else working_dtype(stack))
+    level = sampled_form(stack, 1, stack.dtype if dtype != xp.float64 else dtype)
     for _ in range(integer(levels, "levels", least=1, most=32) - 1):
         level = halve(level)
         found.append(result.restore(level, dtype))

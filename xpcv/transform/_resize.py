@@ -33,9 +33,9 @@ def _weigh_axis(values: Array, table: Table, axis: int) -> Array:
 
 
 @op("resize")
-def resample(stack: Array, rows: Table, columns: Table) -> Array:
-    """Weighted sums down and then across, taken in the weights' float type and returned in the stack's."""
-    return cast(_weigh_axis(_weigh_axis(stack, rows, 1), columns, 2), stack.dtype)
+def resample(stack: Array, rows: Table, columns: Table, dtype: DType) -> Array:
+    """Weighted sums down and then across, taken in the weights' float type, and then rounded to `dtype`."""
+    return cast(_weigh_axis(_weigh_axis(stack, rows, 1), columns, 2), dtype)
 
 
 def _resizing_table(size: int, wanted: int, order: int) -> Table:
@@ -81,17 +81,17 @@ def resize_stack(stack: Array, shape: tuple[int, ...], order: int = 1) -> Array:
             _placed_table(stack, _resizing_table, work, *sizes, order)
             for sizes in zip(stack.shape[1:3], shape, strict=True)
         )
-        return resample(stack, rows, columns)
+        return resample(stack, rows, columns, stack.dtype)
     for axis in (1, 2):
         stack = xp.take(stack, _nearest_pixels(stack, stack.shape[axis], shape[axis - 1]), axis=axis)
     return stack
 
 
 def halve(stack: Array) -> Array:
-    """The next level of a pyramid of (B, H, W, C) stacks. Its pixel (x, y) lies at (2x, 2y) of this one."""
+    """The next level of a pyramid of (B, H, W, C) stacks, as floats, whose (x, y) lies at (2x, 2y) here."""
     work = dtype_name(working_dtype(stack))
     rows, columns = (_placed_table(stack, _halving_table, work, size) for size in stack.shape[1:3])
-    return resample(stack, rows, columns)
+    return resample(stack, rows, columns, working_dtype(stack))
 
 
 @public

@@ -168,7 +168,8 @@ def _blend_projected(
     return values, known
 
 
-def inverse_or_nan(matrices: Array, max_condition: float = LIMITS.max_condition) -> Array:
+@op("sampling")
+def inverse_or_nan(matrices: Array, max_condition: float) -> Array:
     """The inverses of (B, 3, 3) matrices, which are NaN if one is singular but for rounding."""
     xp, inverses = namespace(matrices), invert(matrices)
     condition = xp.sum(xp.abs(matrices * inverses.mT), axis=(1, 2), keepdims=True)

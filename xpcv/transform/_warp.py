@@ -20,7 +20,7 @@ from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
 from xpcv.backend.primitives import cache_chunks
 from xpcv.backend.weighting import weigh_by_alpha
-from xpcv.geometry import Rigid, Transform, Translation, to_homogeneous
+from xpcv.geometry import Transform, Translation, to_homogeneous
 from xpcv.geometry._matrices import affine_matrix
 from xpcv.transform._sampling import (
     LIMITS,
@@ -51,8 +51,8 @@ def _matrices(transform: TransformLike) -> Array:
 def _backward(matrices: Array) -> Array:
     """The (B, 3, 3) inverses. On a device a singular matrix gives NaN, since raising would need a sync."""
     xp = namespace(matrices)
-    inverses = inverse_or_nan(xp.reshape(matrices, (-1, 3, 3)))
-    if is_host(inverses) and not xp.all(xp.isfinite(inverses)):
+    inverses = inverse_or_nan(xp.reshape(matrices, (-1, 3, 3)), LIMITS.max_condition)
+    if is_host(inverses) and not xp.isfinite(inverses).all():
         raise ValueError("transform must be finite and invertible")
     return inverses
 
@@ -253,11 +253,13 @@ def rotate(
     """
     height, width = as_stack(image, channel_axis, has_alpha)[0].shape[1:3]
     rows, columns = (height, width) if shape is None or isinstance(shape, str) else image_shape(shape)
-    rotation = Rigid.from_parts(
-        angle=number(angle, "angle"),
-        center=((width - 1) / 2, (height - 1) / 2),
-        translation=((columns - width) / 2, (rows - height) / 2),
-    )
+    cos, sin = (each(number(angle, "angle")) for each in (math.cos, math.sin))
+    x, y = (width - 1) / 2, (height - 1) / 2
+    rotation = [
+        [cos, -sin, (columns - 1) / 2 - cos * x + sin * y],
+        [sin, cos, (rows - 1) / 2 - sin * x - cos * y],
+        [0.0, 0.0, 1.0],
+    ]
     return warp(
         image,
         rotation,

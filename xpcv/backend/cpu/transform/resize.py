@@ -1,57 +1,152 @@
-"""The kernel for resizing and pyramids."""
+"""The kernel for resizing and pyramids.
+
+Sums along a row cost most, so they are taken after those down the columns, unless the image grows taller.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from xpcv._typing import DType
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.gathers import gather, shuffle
-from xpcv.backend.cpu.common.jit import frozen, helper, kernel
-from xpcv.backend.cpu.common.rows import LANES, round_up, rows_with_slack
-from xpcv.backend.cpu.filters.separable import store_rounded
+from xpcv.backend.cpu.common.gathers import gather
+from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common.rows import copy_row, round_up, to_cache_line, with_slack
+from xpcv.backend.cpu.transform.shuffles import WIDTH, every_other_pixel, pick
 from xpcv.backend.threads import run_bands
 
+_RUN = 64  # elements summed down the columns at once
+_PICKED, _HALVED, _BY_PIXEL = range(3)
+_MAX_PLANS = 256
 
-@kernel
-def _lay_out(columns: NDArray, across: NDArray, channels: int) -> tuple[NDArray, NDArray, NDArray, int]:
-    """For each eight elements of a row of the result and each tap: the least place that they read, how far
-    beyond that each does, and the weights. Also the farthest of all."""
-    wanted, taps = columns.shape
-    blocks = -(-wanted * channels // 8)
-    bases, offsets = np.empty(blocks * taps, np.int32), np.empty(8 * blocks * taps, np.int32)
-    weights, farthest, x, channel = np.empty(len(offsets), across.dtype), 0, 0, 0
-    for element in range(8 * blocks):
-        for tap in range(taps):
-            at = (element // 8 * taps + tap) * 8 + element % 8
-            offsets[at], weights[at] = columns[x, tap] * channels + channel, across[x, tap]
-        if element + 1 < wanted * channels:
-            x, channel = (x, channel + 1) if channel + 1 < channels else (x + 1, 0)
-    for i in range(len(bases)):
-        places = simd.load(offsets, 8 * i, 8)
-        bases[i] = simd.least(places)
-        simd.store(offsets, 8 * i, places - bases[i])
-        farthest = max(farthest, simd.greatest(places) - bases[i])
-    return bases, offsets, weights, farthest
+
+class Plan(NamedTuple):
+    """How to sum along a row.
+
+    Picked: for each WIDTH elements of the result and each tap, `bases` is the least place that they read,
+    `offsets` how far beyond it each does, up to `last`, and `weights` their weights. Halved: the pixels
+    `first` to `last` step by two and share their weights.
+    The rest go by pixel, from `columns` and `across`.
+    """
+
+    method: int
+    first: int
+    last: int
+    columns: NDArray
+    across: NDArray
+    bases: NDArray
+    offsets: NDArray
+    weights: NDArray
+
+
+def make_plan(columns: NDArray, across: NDArray, channels: int) -> Plan:
+    (wanted, taps), middle = columns.shape, len(columns) // 2
+    steps = columns[middle, 0] + 2 * (np.arange(wanted)[:, None] - middle) + np.arange(taps)
+    regular = np.flatnonzero(np.all((columns == steps) & (across == across[middle]), axis=1))
+    method, first, last = _BY_PIXEL, 0, 0
+    bases = offsets = weights = np.empty(0)
+    if channels <= 4 and len(regular) > wanted // 2 and regular[-1] - regular[0] + 1 == len(regular):
+        method, first, last = _HALVED, int(regular[0]), int(regular[-1]) + 1
+    elif channels == 1 or np.ptp(columns) < 2 * wanted:
+        elements = np.minimum(np.arange(-(-wanted * channels // WIDTH) * WIDTH), wanted * channels - 1)
+        x, channel = np.divmod(elements.reshape(-1, WIDTH), channels)
+        places = (columns[x] * channels + channel[..., None]).mT
+        if np.max(np.ptp(places, axis=2)) < (2**15 if channels == 1 else 2 * WIDTH):
+            method, bases, weights = _PICKED, places.min(axis=2), across[x].mT
+            offsets = places - bases[..., None]
+            last = int(offsets.max())
+    tables = flat(bases, np.uint32), flat(offsets, np.int16), flat(weights, across.dtype)
+    return Plan(method, first, last, frozen(columns * channels, np.uint32), frozen(across), *tables)
 
 
 @helper
-def _weigh_across(
-    line: NDArray, layout: tuple[NDArray, NDArray, NDArray, int], taps: int, done: NDArray
-) -> None:
-    """Unless the row shrinks by more than half, one or two loads hold all that eight elements need."""
-    bases, offsets, weights, farthest = layout
-    for block in range(len(bases) // taps):
-        total = simd.splat(line.dtype.type(0), 8)
-        for i in range(block * taps, block * taps + taps):
-            base, order = bases[np.uint64(i)], simd.load(offsets, 8 * i, 8)
-            if farthest < 8:
-                values = shuffle(simd.load(line, base, 8), order)
-            elif farthest < 16:
-                low, high = simd.load(line, base, 8), simd.load(line, base + 8, 8)
-                values = simd.where(order < 8, shuffle(low, order), shuffle(high, order))
+def _pick_across(line: NDArray, start: int, plan: Plan, loads: int, done: NDArray, to: int) -> None:
+    bases, offsets, weights, taps = plan.bases, plan.offsets, plan.weights, plan.columns.shape[1]
+    for first in range(0, len(bases), taps):
+        total = simd.splat(line.dtype.type(0), WIDTH)
+        for i in range(first, first + taps):
+            base, order = start + bases[np.uint64(i)], simd.load(offsets, WIDTH * i, WIDTH)
+            if loads > 2:
+                values = gather(line, base, offsets, WIDTH * i, WIDTH, line.dtype)
             else:
-                values = gather(line, base, offsets, 8 * i, 8, line.dtype)
-            total += values * simd.load(weights, 8 * i, 8)
-        simd.store(done, 8 * block, total)
+                values = pick(simd.load(line, base, WIDTH), order)
+            if loads == 2:
+                values = simd.where(order < WIDTH, values, pick(simd.load(line, base + WIDTH, WIDTH), order))
+            total += values * simd.load(weights, WIDTH * i, WIDTH)
+        simd.store(done, to, total)
+        to += WIDTH
+
+
+@helper
+def _halve_across(line: NDArray, start: int, plan: Plan, channels: int, done: NDArray, to: int) -> None:
+    """Filter every pixel, and keep every other one."""
+    across, start = plan.across[plan.first], start + plan.columns[plan.first, 0] - 2 * plan.first * channels
+    for at in range(plan.first * channels, plan.last * channels, 30 if channels == 3 else 32):
+        total = simd.splat(line.dtype.type(0), 64)
+        for tap in range(len(across)):
+            total += simd.load(line, start + 2 * at + tap * channels, 64) * across[tap]
+        if channels == 1:
+            simd.store(done, to + at, every_other_pixel(total, 1))
+        elif channels == 2:
+            simd.store(done, to + at, every_other_pixel(total, 2))
+        elif channels == 3:
+            simd.store(done, to + at, every_other_pixel(total, 3))
+        else:
+            simd.store(done, to + at, every_other_pixel(total, 4))
+
+
+@helper
+def _pixels_across(
+    line: NDArray, start: int, plan: Plan, channels: int, first: int, last: int, done: NDArray, to: int
+) -> None:
+    """Stores run from left to right, so each overwrites the spare lanes of the one before."""
+    columns, across = plan.columns, plan.across
+    for x in range(np.uint64(first), np.uint64(last)):
+        for channel in range(0, channels, 4):
+            pixel = simd.splat(line.dtype.type(0), 4)
+            for tap in range(columns.shape[1]):
+                pixel += simd.load(line, start + columns[x, tap] + channel, 4) * across[x, tap]
+            simd.store(done, to + np.int64(x) * channels + channel, pixel)
+
+
+@kernel
+def _sum_across(line: NDArray, start: int, plan: Plan, channels: int, done: NDArray, to: int) -> None:
+    if plan.method == _PICKED:
+        if plan.last < WIDTH:
+            _pick_across(line, start, plan, 1, done, to)
+        elif plan.last < 2 * WIDTH:
+            _pick_across(line, start, plan, 2, done, to)
+        else:
+            _pick_across(line, start, plan, WIDTH, done, to)
+        return
+    if plan.method == _HALVED:
+        _pixels_across(line, start, plan, channels, 0, plan.first, done, to)
+        _halve_across(line, start, plan, channels, done, to)
+    _pixels_across(line, start, plan, channels, plan.last, len(plan.columns), done, to)
+
+
+@helper
+def _sum_down(values: NDArray, starts: NDArray, weights: NDArray, at: int) -> simd.Vector:
+    total = simd.convert(simd.load(values, starts[0] + at, _RUN), weights.dtype) * weights[0]
+    for tap in range(1, len(starts)):
+        row = starts[np.uint64(tap)]
+        total += simd.convert(simd.load(values, row + at, _RUN), weights.dtype) * weights[np.uint64(tap)]
+    return total
+
+
+@helper
+def _put(out: NDArray, at: int, values: simd.Vector, count: int, scratch: NDArray) -> None:
+    if out.itemsize <= 2:
+        values = simd.minimum(simd.maximum(values, 0), 255 if out.itemsize == 1 else 65535)
+        whole = simd.convert(simd.convert(simd.rint(values), np.int32), out.dtype)
+    else:
+        whole = simd.convert(values, out.dtype)
+    if count >= _RUN:
+        simd.store(out, at, whole)
+    else:
+        simd.store(scratch, 0, whole)
+        copy_row(out, at, scratch, 0, count)
 
 
 @kernel
@@ -60,45 +155,71 @@ def _resample_rows(
     shape: tuple[int, ...],
     rows: NDArray,
     down: NDArray,
-    columns: NDArray,
-    across: NDArray,
-    layout: tuple[NDArray, NDArray, NDArray, int],
+    plan: Plan,
+    kept: int,
     out: NDArray,
     start: int,
     stop: int,
 ) -> None:
+    """With `kept`, a power of two, rows are summed across first, and that many of them are remembered."""
     _, height, width, channels = shape
-    span, wanted, zero = width * channels, out.shape[1], down.dtype.type(0)
-    line, done = np.zeros(round_up(span), down.dtype), np.zeros(round_up(wanted), down.dtype)
+    span, wanted = width * channels, len(plan.columns) * channels
+    pitch, starts, held = round_up(wanted + _RUN), np.empty(rows.shape[1], np.int64), np.full(kept, -1)
+    line, done = np.zeros(span + 3 * _RUN, down.dtype), np.zeros(max(kept, 1) * pitch + _RUN, down.dtype)
+    left, first, scratch = to_cache_line(line), to_cache_line(done), np.empty(_RUN, out.dtype)
+    weights = np.empty(rows.shape[1], down.dtype)
     for row in range(start, stop):
         image, y = row // len(rows), row % len(rows)
-        for x in range(0, span, LANES):
-            at, total = max(min(x, span - LANES), 0), simd.splat(zero, LANES)
-            for tap in range(rows.shape[1]):
-                values = simd.load(source, (image * height + rows[y, tap]) * span + at, LANES)
-                total += simd.convert(values, down.dtype) * down[y, tap]
-            simd.store(line, at, total)
-        if channels == 1 or layout[3] < 16:
-            _weigh_across(line, layout, columns.shape[1], done)
-        else:
-            # Stores run from left to right, so each overwrites the spare lanes of the one before.
-            for x in range(len(columns)):
-                for channel in range(0, channels, 4):
-                    pixel = simd.splat(zero, 4)
-                    for tap in range(columns.shape[1]):
-                        pixel += simd.load(line, columns[x, tap] * channels + channel, 4) * across[x, tap]
-                    simd.store(done, x * channels + channel, pixel)
-        for x in range(0, wanted, LANES):
-            store_rounded(out[row], x, simd.load(done, x, LANES), wanted - x)
+        for tap in range(len(starts)):
+            given, weights[tap] = image * height + rows[y, tap], down[y, tap]
+            slot = given & (kept - 1)
+            starts[tap] = first + slot * pitch if kept else given * span
+            if kept and held[slot] != given:
+                held[slot] = given
+                copy_row(line, left, source, given * span, span)
+                _sum_across(line, left, plan, channels, done, starts[tap])
+        if not kept:
+            ahead = starts[len(starts) - 1] + span
+            for x in range(0, span, _RUN):
+                at = max(min(x, span - _RUN), 0)
+                simd.prefetch(source, ahead + x)
+                simd.prefetch(source, ahead + span + x)
+                simd.store(line, left + at, _sum_down(source, starts, weights, at))
+            _sum_across(line, left, plan, channels, done, first)
+        for x in range(0, wanted, _RUN):
+            at = max(min(x, wanted - _RUN), 0)
+            values = _sum_down(done, starts, weights, at) if kept else simd.load(done, first + at, _RUN)
+            _put(out, row * wanted + at, values, wanted, scratch)
 
 
-def resample(stack: NDArray, rows: tuple[NDArray, NDArray], columns: tuple[NDArray, NDArray]) -> NDArray:
-    count, _, width, channels = stack.shape
-    if width * channels >= 2**31:
-        return NotImplemented
-    (height, _), (wanted, taps) = rows[0].shape, columns[0].shape
-    out, tables = np.empty((count, height, wanted, channels), stack.dtype), [*map(frozen, (*rows, *columns))]
-    options = *tables, _lay_out(*tables[2:], channels), out.reshape(count * height, -1)
-    cost = (width + wanted * taps / 2) * channels
-    run_bands(_resample_rows, count * height, rows_with_slack(stack), stack.shape, *options, cost=cost)
+# Tables are constants that callers keep. An entry holds its tables, so that their ids stay theirs.
+_plans: dict[tuple[int, ...], tuple[object, NDArray, NDArray, Plan, int]] = {}
+
+
+def plan_both(
+    rows: tuple[NDArray, NDArray], columns: tuple[NDArray, NDArray], channels: int
+) -> tuple[NDArray, NDArray, Plan, int]:
+    reach = int(np.ptp(rows[0], axis=1).max())
+    kept = 1 << reach.bit_length() if len(rows[0]) > np.ptp(rows[0]) + 1 and reach < 16 else 0
+    return frozen(rows[0]), frozen(rows[1]), make_plan(*columns, channels), kept
+
+
+def run_plan(stack: NDArray, how: tuple[NDArray, NDArray, Plan, int], dtype: DType) -> NDArray:
+    (count, _, width, channels), (rows, _, plan, _) = stack.shape, how
+    out = np.empty((count, len(rows), len(plan.columns), channels), dtype)
+    source = with_slack(stack) if width * channels < _RUN else flat(stack)
+    cost = (width * rows.shape[1] + plan.columns.size) * channels / 8
+    run_bands(_resample_rows, count * len(rows), source, stack.shape, *how, out.reshape(-1), cost=cost)
     return out
+
+
+def resample(
+    stack: NDArray, rows: tuple[NDArray, NDArray], columns: tuple[NDArray, NDArray], dtype: DType
+) -> NDArray:
+    if stack.shape[2] * stack.shape[3] >= 2**31:
+        return NotImplemented
+    if (entry := _plans.get(key := (id(rows), id(columns), stack.shape[3]))) is None:
+        if len(_plans) >= _MAX_PLANS:
+            _plans.clear()
+        entry = _plans[key] = (rows, columns), *plan_both(rows, columns, stack.shape[3])
+    return run_plan(stack, entry[1:], dtype)

@@ -16,8 +16,8 @@ __global__ void weigh_axis(const T* __restrict__ values, U* out, int height, int
 }
 
 // Both axes at once, for few taps: the repeated reads hit the L1 cache, and nothing is stored in between.
-template <class T, class F>
-__global__ void weigh_windows(const T* __restrict__ stack, T* out, int height, int given, int rows, int span, int channels,
+template <class T, class U, class F>
+__global__ void weigh_windows(const T* __restrict__ stack, U* out, int height, int given, int rows, int span, int channels,
                               const int* __restrict__ row_indices, const F* __restrict__ row_weights, int row_taps,
                               const int* __restrict__ column_indices, const F* __restrict__ column_weights, int column_taps) {
   const Tile tile = find_tile(rows, span, 8, 32);

@@ -15,14 +15,14 @@ def _weigh_axis(values: Array, table: tuple[Array, Array], down: bool, dtype: DT
     return out
 
 
-def resample(stack: Array, rows: tuple[Array, Array], columns: tuple[Array, Array]) -> Array:
+def resample(stack: Array, rows: tuple[Array, Array], columns: tuple[Array, Array], dtype: DType) -> Array:
     if max(stack.shape[2], columns[0].shape[0]) * stack.shape[3] >= 2**30:
         return NotImplemented
     (height, row_taps), (width, column_taps) = rows[0].shape, columns[0].shape
     if row_taps * column_taps > _MAX_WINDOW:
-        return _weigh_axis(_weigh_axis(stack, rows, True, rows[1].dtype), columns, False, stack.dtype)
+        return _weigh_axis(_weigh_axis(stack, rows, True, rows[1].dtype), columns, False, dtype)
     count, given_height, given_width, channels = stack.shape
-    out, span = empty((count, height, width, channels), stack.dtype, stack), width * channels
+    out, span = empty((count, height, width, channels), dtype, stack), width * channels
     sizes = given_height, given_width * channels, height, span, channels
     arguments = stack, out, *sizes, *rows, row_taps, *columns, column_taps
     launch(
