@@ -1,5 +1,6 @@
 """Kernels for the pixels of a warp that span several of the source's."""
 
+import inspect
 import math
 
 import numpy as np
@@ -412,7 +413,7 @@ def average_affine(
         if max(samples) == 1 or (border != CONSTANT and max(samples) > max_outside):
             return False
         plans.append(samples)
-    if stack.itemsize == 8 or not fits_vectors.py_func(stack.shape):
+    if stack.itemsize == 8 or not inspect.unwrap(fits_vectors)(stack.shape):
         return False
     for index in range(len(stack)):
         m, samples, own = matrices[index % len(plans)], plans[index % len(plans)], slice(index, index + 1)

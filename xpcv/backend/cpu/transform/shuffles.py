@@ -13,7 +13,7 @@ from xpcv.backend.cpu.common.gathers import shuffle
 from xpcv.backend.cpu.common.jit import helper
 from xpcv.backend.cpu.common.simd import Vector
 
-_NATIVE = numba.config.CPU_NAME is None and numba.config.CPU_FEATURES is None  # type: ignore[attr-defined]
+_NATIVE = numba.config.CPU_NAME is None and numba.config.CPU_FEATURES is None
 # The most floats that one instruction shuffles. More would go through memory, a lane at a time.
 WIDTH = 16 if _NATIVE and binding.get_host_cpu_features().get("avx512f") else 8
 
