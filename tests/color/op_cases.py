@@ -2,7 +2,7 @@ import numpy as np
 
 from tests.shared.ops import case
 from xpcv.color._contrast import ContrastOptions, Gains, block_statistics, summarize_rows
-from xpcv.color._convert import Route, convert_pixels, steps_between
+from xpcv.color._convert import Route, convert_and_measure, convert_pixels, steps_between
 from xpcv.color._gray import mix_channels
 from xpcv.color._histogram import count_bins
 
@@ -66,3 +66,10 @@ def there_or_back(make):
         return pixels, there
     with np.errstate(all="ignore"):
         return convert_pixels.body(pixels, there), Route(steps_between(other, "rgb"), wanted=(-3.0, 9.0))
+
+
+@case(convert_and_measure, examples=4, tolerance=2e-5)
+def there_and_greatest(make):
+    return make.values((make.choice(5, 700), make.each(3, 4))) / 200, Route(
+        steps_between("rgb", make.choice(*OTHERS))
+    )

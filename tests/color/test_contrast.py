@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+import xpcv
 from tests.shared.support import photo
-from xpcv.color._contrast import measure_contrast
+from xpcv.color._contrast import block_rows, measure_contrast
 
 
 def test_contrast_sees_a_small_object_and_noise_but_no_hot_pixel(xp):
@@ -28,3 +29,18 @@ def test_a_small_object_on_noisy_black_is_no_clump(xp):
     planes = np.abs(np.random.default_rng(0).normal(0, 2, (1, 200, 200))).astype(np.float32)
     planes[0, 50:53, 50:53] = 200
     assert xp.run(lambda x: measure_contrast(x).high, planes) == 200
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape"), [("uint8", (2, 9, 65)), ("uint8", (3, 4200)), ("uint16", (260, 257))]
+)
+def test_integers_give_what_their_floats_give(xp, dtype, shape):
+    """A CPU reads them as they are."""
+    image = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, shape, dtype, endpoint=True)
+    image[..., :30] //= 9
+    np.testing.assert_allclose(
+        *(block_rows(x.reshape(-1, *shape[-2:])) for x in (image, image.astype("f4"))), 1e-6
+    )
+    for function in (xpcv.regions.threshold, xpcv.edges.canny, xpcv.edges.sobel):
+        found = (xp.run(function, x, channel_axis=None) for x in (image, image.astype("f4")))
+        np.testing.assert_array_equal(*found)

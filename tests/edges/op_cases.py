@@ -8,6 +8,7 @@ from xpcv.edges._forest_trees import descend, paint_masks
 from xpcv.edges._hysteresis import link_edges
 from xpcv.edges._learned import keep_crests, scale_colors
 from xpcv.edges._patch_classifier import maps_at_scale, score_patches
+from xpcv.edges._sobel import steep_pixels
 from xpcv.edges._thin import MIN_TILT, TIE
 from xpcv.filters._taps import gaussian_taps
 
@@ -113,3 +114,9 @@ def maps(make):
 @case(score_patches, examples=4)
 def scores(make):
     return color_planes(make, 5), make.values((5, 3)), ((0, 0), (-6, 2), (1, -3))
+
+
+@case(steep_pixels, examples=6, mismatch=0.001)
+def steep(make):
+    planes = make.values(make.shape(), make.each("u1", "f4"), holes=True)
+    return planes, make.choice((40.1, None), (0.2, make.values(len(planes))))

@@ -3,9 +3,11 @@ import numpy as np
 from tests.shared.ops import case
 from xpcv.backend.borders import INDEX_BORDERS
 from xpcv.filters._box import window_means
-from xpcv.filters._convolve import correlate_valid
+from xpcv.filters._convolve import correlate_padded, correlate_valid
+from xpcv.filters._derivatives import finite_difference, vector_lengths
 from xpcv.filters._median import window_medians
-from xpcv.filters._separable import correlate_separable
+from xpcv.filters._pad import pad_stack
+from xpcv.filters._separable import correlate_both_ways, correlate_separable, correlate_terms
 from xpcv.filters._taps import gaussian_taps
 
 
@@ -28,23 +30,69 @@ def separable(make):
     return stack, make.choice(*options), taps_x, make.choice(*INDEX_BORDERS), np.dtype(result)
 
 
+@case(correlate_terms, examples=6, mismatch=0.002)
+def terms(make):
+    source, result = make.each(("f4", "f4"), ("u1", "u1"), ("u1", "f4"))
+    shape = (2, 7, 1100) if make.example > 2 else make.shape()
+    both = (
+        (gaussian_taps(1.0), gaussian_taps(2.0, 2)),
+        make.choice(((1.0,), (0.9,)), ((0.4, 0.5), (0.2,) * 5)),
+    )
+    stack = make.values((*shape, make.choice(1, 3)), source, holes=True)
+    return stack, both, make.choice(*INDEX_BORDERS), np.dtype(result)
+
+
+@case(correlate_both_ways, examples=4)
+def both_ways(make):
+    stack = make.values((*make.shape(), make.choice(1, 3)), make.each("u1", "f4"), holes=True)
+    taps = make.choice((gaussian_taps(1.0), gaussian_taps(1.0, 1)), ((1.0, 2.0, 1.0), (-1.0, 0.0, 1.0)))
+    return stack, *taps, make.choice(*INDEX_BORDERS), np.dtype("f4")
+
+
+@case(finite_difference, tolerance=0)
+def differences(make):
+    stack = make.values((*make.shape(), make.choice(1, 3)), make.choice("u1", "f4"), holes=True)
+    return stack, make.each(1, 2), make.each((1, 1), (0, 1), (1, 0)), make.choice(*INDEX_BORDERS)
+
+
+@case(vector_lengths, examples=3)
+def lengths(make):
+    return tuple(make.values((2, *make.shape()), holes=True) * make.each(1, 1e30, 1e-30))
+
+
+@case(pad_stack, tolerance=0)
+def margins(make):
+    stack = make.values((*make.shape()[:2], 67, make.choice(1, 3)), make.each("u1", "f4", "i8"))
+    rows, columns = ((make.choice(0, 1, 90), make.choice(0, 5)) for _ in range(2))
+    return stack, rows, columns, make.choice(*INDEX_BORDERS)
+
+
+@case(correlate_padded, examples=12)
+def padded(make):
+    weights, by_fft = make.values((make.choice(1, 3, 8), make.choice(2, 5))) - 100, make.example > 7
+    stack = make.values((*make.shape(8), make.choice(1, 3)), make.each("u1", "f4"), holes=make.example < 10)
+    rows, columns = (make.choice((0, 0), ((side - 1) // 2, side // 2)) for side in weights.shape)
+    return stack, weights, rows, columns, make.choice(*INDEX_BORDERS), by_fft
+
+
 @case(correlate_valid)
 def direct(make):
     weights = make.values((make.choice(1, 3, 8), make.choice(2, 5))) - 100
     return make.values((*make.shape(8), make.choice(1, 3)), holes=True), weights
 
 
-@case(window_means, mismatch=0.002)
+@case(window_means, examples=15, mismatch=0.002)
 def means(make):
-    source, result = make.each(("f4", "f4"), ("u1", "u1"))
-    stack = make.values((*make.shape(15), make.choice(1, 3)), source, holes=True)
-    window = make.choice(1, 7, 13), make.choice(11, 25, 151) + (source == "f4")
+    source, result = make.each(("f4", "f4"), ("u1", "u1"), ("u1", "f4"))
+    shape = *make.shape(15)[:2], make.choice(9, 64, 65, 150), make.choice(1, 1, 2, 3, 4, 5)
+    stack = make.values(shape, source, holes=True)
+    window = make.choice(1, 3, 7, 13), make.choice(3, 5, 9, 11, 25, 151) + (result == "f4")
     return stack, window, make.choice(*INDEX_BORDERS), np.dtype(result)
 
 
 @case(window_medians, tolerance=0, examples=20)
 def median(make):
     window = make.each((3, 3), (5, 5), (4, 3), (7, 1), (8, 9))
-    shape = (2, 3, 530) if make.example == 4 else (*make.shape()[:2], make.choice(3, 37, 70))
+    shape = (2, 3, 530) if make.example == 4 else (*make.shape()[:2], make.choice(3, 68, 70, 135))
     stack = make.values((*shape, make.choice(1, 2)), make.each("u1", "f4"), holes=make.example > 9)
     return stack // make.choice(1, 1, 64), window, make.choice(*INDEX_BORDERS)

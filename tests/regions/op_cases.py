@@ -2,9 +2,11 @@ import numpy as np
 
 from tests.shared.ops import case
 from xpcv.regions._distance import distance_to_false
+from xpcv.regions._fill_holes import without_holes
 from xpcv.regions._label import connected_components
 from xpcv.regions._measure import region_sums
 from xpcv.regions._morphology import extreme_in_disc
+from xpcv.regions._remove_small import large_regions
 from xpcv.regions._threshold import level_totals, otsu_level, sauvola_mask
 
 
@@ -17,6 +19,16 @@ def components(make):
     ), make.choice(4, 8)
 
 
+@case(large_regions, examples=6)
+def large(make):
+    return make.mask(make.shape()), make.choice(0, 2, 9), make.choice(4, 8)
+
+
+@case(without_holes, examples=6)
+def holes(make):
+    return (make.mask(make.shape()),)
+
+
 @case(level_totals, examples=4)
 def levels(make):
     planes = make.values((2, 70, 129) if make.example == 1 else make.shape(), holes=True)
@@ -27,7 +39,8 @@ def levels(make):
 def extremes(make):
     shape = (1, 3, 400, 3) if make.example == 4 else (*make.shape(), make.choice(1, 1, 3))
     growth = tuple(make.rng.integers(0, 4, make.choice(1, 2, 6)).tolist())
-    return make.values(shape, make.each(np.uint8, np.float32), holes=True), growth, make.choice(True, False)
+    stack = make.values(shape, make.each(np.uint8, np.float32), holes=True)
+    return stack > 20 if make.example > 7 else stack, growth, make.choice(True, False)
 
 
 @case(distance_to_false, tolerance=0, examples=12)
@@ -44,7 +57,7 @@ def split(make):
 
 @case(sauvola_mask, examples=4, mismatch=0.001)
 def local_levels(make):
-    planes = make.values(make.shape(), holes=True) - 50
+    planes = make.values(make.shape() if make.example < 2 else (2, 19, 70), holes=make.example < 2) - 50
     return planes, make.values(len(planes)) - 128, make.values(len(planes)), make.each((7, 5), (4, 9)), 0.2
 
 

@@ -64,3 +64,12 @@ def test_scatter_keeps_every_digit_of_float64(xp, how):
     got = xp.run(lambda start, *rest: scatter(start * 1, *rest, how), expected, indices, values)
     getattr(np, f"{how}imum").at(expected, indices, values)
     np.testing.assert_array_equal(got, expected)
+
+
+@pytest.mark.parametrize(("dtype", "white"), [("uint8", 255), ("uint8", 1), ("uint16", 65535), ("int64", 1)])
+def test_a_saved_mask_gives_the_rows_of_the_mask(xp, dtype, white):
+    mask = np.zeros((8, 12), dtype)
+    mask[1:3, 1:3] = mask[4:7, 6:9] = 1
+    first, second = xp.run(regions.measure, np.stack([white * mask, 7 * mask]))
+    assert first["label"].tolist() == [1, 2] and first["area"].tolist() == [4, 9]
+    assert second["label"].tolist() == [7] and second["area"].tolist() == [13]

@@ -28,3 +28,12 @@ def test_sauvola_agrees_with_scikit_image(xp):
     page[:2, :2] = 255
     expected = page > skimage.filters.threshold_sauvola(page, 25)
     assert (xp.run(regions.threshold, page, method="sauvola") != expected).mean() < 0.001
+
+
+@pytest.mark.only("numpy", "portable")  # the others are slow on so many pixels
+def test_sauvolas_window_grows_with_the_image(xp):
+    """The stroke is 14 pixels wide at 800×600. A window of 25 leaves specks in it."""
+    page = np.full((1400, 1400), 200, np.uint8)
+    page[700:728] = 40
+    page[705:723:2, ::2] = 50
+    np.testing.assert_array_equal(xp.run(regions.threshold, page, method="sauvola"), page == 200)

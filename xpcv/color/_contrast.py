@@ -60,7 +60,7 @@ _OPTIONS = ContrastOptions()
 
 @op("contrast")
 def block_statistics(planes: Array, largest: float) -> Array:
-    """Over each row of the finite 2×2 blocks of float32 planes, (6, B, rows) float32 statistics.
+    """Over each row of the finite 2×2 blocks of `gray_planes`, (6, B, rows) float32 statistics.
 
     They are: the least block maximum, the least pixel (tiles merge by minimum); the greatest block minimum,
     the greatest pixel (by maximum); the total roughness, the number of blocks (by sum). An extreme of
@@ -68,6 +68,7 @@ def block_statistics(planes: Array, largest: float) -> Array:
     ignores a hot pixel, and its diagonal detail, which ignores ramps and upright edges.
     """
     xp = namespace(planes)
+    planes = xp.astype(planes, xp.float32, copy=False)
     down, right = (min(1, size - 1) for size in planes.shape[1:])
     rows, columns = planes.shape[1] - down, planes.shape[2] - right
     a, b, c, d = (planes[:, y : y + rows, x : x + columns] for y in (0, down) for x in (0, right))
@@ -120,4 +121,4 @@ def measure_contrast(planes: Array, gains: Gains = _NO_GAINS) -> Contrast:
     # In a small image, so many rows would be no speck.
     options = ContrastOptions(min(_OPTIONS.clump_rows, rows.shape[2] // 8))
     summary = summarize_rows(rows, options, gains)
-    return Contrast(*(summary[field, :] for field in range(len(Contrast._fields))))
+    return Contrast._make([summary[field, :] for field in range(len(Contrast._fields))])

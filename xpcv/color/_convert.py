@@ -15,11 +15,11 @@ from xpcv._typing import (
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import choice
 from xpcv.backend.dispatch import op
-from xpcv.backend.dtypes import clamp, measurement_dtype
+from xpcv.backend.dtypes import clamp, is_float, measurement_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
 from xpcv.backend.primitives import cache_chunks
-from xpcv.color._ranges import absolute_range, checked_range, to_unit
+from xpcv.color._ranges import FLOAT_LIMIT, absolute_range, checked_range, to_unit
 
 Triple: TypeAlias = tuple[Array, ...]
 Matrix: TypeAlias = tuple[tuple[float, ...], ...]
@@ -146,6 +146,7 @@ def _lineage(space: str) -> list[int]:
     return [] if space == "xyz" else [list(_PARENTS).index(space), *_lineage(_PARENTS[space])]
 
 
+@functools.cache
 def steps_between(source: str, target: str) -> tuple[int, ...]:
     up, down = _lineage(source), _lineage(target)
     return (*(2 * i for i in up if i not in down), *(2 * i + 1 for i in reversed(down) if i not in up))
@@ -164,6 +165,12 @@ def convert_pixels(pixels: Array, route: Route) -> Array:
         for index, channel in enumerate([*color, *values[3:]]):
             result[part, index] = channel * (white - black) + black
     return result
+
+
+@op("convert")
+def convert_and_measure(pixels: Array, route: Route) -> tuple[Array, Array]:
+    """`convert_pixels` of floats, and their greatest value, which may be NaN if one of them is."""
+    return convert_pixels(pixels, route), namespace(pixels).max(pixels)
 
 
 def from_hsv(hue: Array, saturation: Array, value: Array) -> Array:
@@ -219,14 +226,18 @@ def convert(
         raise ValueError(
             f"image must have the 3 channels of {source}, and perhaps alpha; got {stack.shape[3]}"
         )
+    # Floats are taken to span 0–1, and that is checked on the way, which spares reading them twice.
+    presumed = source == "rgb" and value_range is None and is_float(stack.dtype)
     route = Route(
         steps_between(source, target),
-        absolute_range(stack, value_range) if source == "rgb" else (0.0, 1.0),
+        absolute_range(stack, value_range) if source == "rgb" and not presumed else (0.0, 1.0),
         checked_range(value_range) if target == "rgb" and value_range is not None else (0.0, 1.0),
     )
-    result = xp.reshape(
-        convert_pixels(xp.reshape(stack, (-1, stack.shape[3])), route), (*stack.shape[:3], -1)
-    )
+    pixels = xp.reshape(stack, (-1, stack.shape[3]))
+    result, greatest = convert_and_measure(pixels, route) if presumed else (convert_pixels(pixels, route), 0)
+    if not greatest <= FLOAT_LIMIT:
+        absolute_range(stack, None)
+    result = xp.reshape(result, (*stack.shape[:3], -1))
     if layout.channel_axis is None:
         layout = layout._replace(channel_axis=len(layout.batch) + 2)
     return layout.restore(result)

@@ -2,7 +2,7 @@
 
 from xpcv._typing import Array, ArrayLike, ChannelAxis, DType, HasAlpha
 from xpcv.backend.alpha import hide_transparent
-from xpcv.backend.arrays import dtype_name, namespace
+from xpcv.backend.arrays import dtype_name, is_host, namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, is_float, working_dtype
 from xpcv.backend.entry import public
@@ -51,17 +51,27 @@ def gray_planes(
     *,
     name: str = "image",
     centered: bool = False,
+    narrow: bool = False,
 ) -> tuple[Array, Layout, Array | None]:
     """A caller's image as (B, H, W) float32 luminance that is NaN where masked out or transparent.
 
     Also returns the layout for results without channels, and which pixels count (None for all).
     `centered` shifts types wider than float32 by a typical value, so that a large offset costs no
-    precision; it suits whatever depends on differences within one image only.
+    precision; it suits whatever depends on differences within one image only. With `narrow`, a grey
+    uint8 or uint16 image on the host in which all pixels count stays as it is.
     """
     stack, layout = as_stack(image, channel_axis, has_alpha, name)
     xp = namespace(stack)
     valid = None if mask is None else as_mask(mask, stack, layout)
-    planes = luminance(stack)
+    planes, layout = luminance(stack), layout._replace(channel_axis=None)
+    if (
+        narrow
+        and valid is None
+        and stack.shape[3] == 1
+        and is_host(stack)
+        and stack.dtype in (xp.uint8, xp.uint16)
+    ):
+        return planes, layout, None
     if centered and working_dtype(planes) == xp.float64:
         planes = xp.astype(planes, xp.float64, copy=False)
         offset = WHOLE_OFFSET.get()
@@ -69,7 +79,7 @@ def gray_planes(
             typical_value(planes[:, *sparse_grid(planes.shape[1:])]) if offset is None else offset
         )
     valid, planes = hide_transparent(stack, has_alpha, valid, xp.astype(planes, xp.float32, copy=False))
-    return planes, layout._replace(channel_axis=None), valid
+    return planes, layout, valid
 
 
 def sparse_grid(shape: tuple[int, ...]) -> tuple[slice, ...]:

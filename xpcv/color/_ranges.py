@@ -8,6 +8,8 @@ from xpcv.backend.arrays import dtype_name, is_host, namespace, to_numpy
 from xpcv.backend.checks import number
 from xpcv.backend.dtypes import cast, integer_limits, is_float, working_dtype
 
+FLOAT_LIMIT = 2.0  # floats above this do not plausibly span 0–1
+
 
 def checked_range(value_range: Sequence[float]) -> tuple[float, float]:
     if not hasattr(value_range, "__len__") or len(value_range) != 2:
@@ -49,7 +51,7 @@ def absolute_range(image: Array, value_range: ValueRange) -> tuple[float, float]
     if not is_float(image.dtype) and (top := integer_limits(image.dtype)[1]) < 2**16:
         return 0.0, float(top)
     # Wide integers come from Python lists and arithmetic; nobody means 2**63 as white.
-    white, limit = (1.0, 2.0) if is_float(image.dtype) else (255.0, 255.0)
+    white, limit = (1.0, FLOAT_LIMIT) if is_float(image.dtype) else (255.0, 255.0)
     if namespace(image).max(image) <= limit:
         return 0.0, white
     greatest = float(finite_extremes(image)[1])  # NaN and infinity say nothing of the range

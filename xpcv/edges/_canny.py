@@ -38,7 +38,7 @@ def gradient_magnitude(x: Array, y: Array) -> Array:
 def candidate_edges(
     planes: Array, taps: Taps, low: Threshold, high: Threshold, tie: float, min_tilt: float
 ) -> Array:
-    """Canny up to hysteresis: blur float32 planes by symmetric `taps`, differentiate, thin and threshold."""
+    """Canny up to hysteresis: blur `gray_planes` by symmetric `taps`, differentiate, thin and threshold."""
     x, y = sobel_pair(filter_planes(planes, taps, taps))
     magnitude = gradient_magnitude(x, y)
     return double_threshold(magnitude, on_ridge(magnitude, x, y, tie, min_tilt), low, high)
@@ -118,7 +118,7 @@ def canny_candidates(
     channel_axis: ChannelAxis,
     has_alpha: HasAlpha,
 ) -> tuple[Array, Layout]:
-    planes, layout, valid = gray_planes(image, channel_axis, has_alpha, mask, centered=True)
+    planes, layout, valid = gray_planes(image, channel_axis, has_alpha, mask, centered=True, narrow=True)
     thresholds, taps = _thresholds(planes, layout, sigma, low, high), gaussian_taps(sigma)
     if valid is not None:
         planes, taps = blur_known(planes, sigma), IDENTITY

@@ -2,6 +2,7 @@
 
 from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
 from xpcv.backend.arrays import namespace
+from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.color._gray import gray_planes
 from xpcv.edges._canny import default_high, gradient_magnitude
@@ -11,6 +12,13 @@ from xpcv.edges._hysteresis import (
     per_plane,
 )
 from xpcv.filters._separable import sobel_pair
+
+
+@op("canny")
+def steep_pixels(planes: Array, level: Threshold) -> Array:
+    """Where Sobel's gradient of `gray_planes` is finite and above `level`."""
+    magnitude = gradient_magnitude(*sobel_pair(planes))
+    return (magnitude > per_plane(level)) & namespace(planes).isfinite(magnitude)
 
 
 @public
@@ -42,10 +50,9 @@ def sobel(
     >>> sobel(numpy.array([[0, 0, 0, 9, 9, 9]]), threshold=4).astype(int).tolist()
     [[0, 0, 1, 1, 0, 0]]
     """
-    planes, layout, _ = gray_planes(image, channel_axis, has_alpha, mask, centered=True)
+    planes, layout, _ = gray_planes(image, channel_axis, has_alpha, mask, centered=True, narrow=True)
     if threshold is None:
         level: Threshold = 1.0, default_high(planes, 0.0)
     else:
         level = as_threshold(threshold, planes, layout, "threshold")
-    magnitude = gradient_magnitude(*sobel_pair(planes))
-    return layout.unbatch((magnitude > per_plane(level)) & namespace(planes).isfinite(magnitude))
+    return layout.unbatch(steep_pixels(planes, level))

@@ -5,7 +5,7 @@ import math
 from xpcv._typing import Array, ArrayLike, Border, ChannelAxis, HasAlpha
 from xpcv.backend.alpha import may_be_alpha
 from xpcv.backend.arrays import as_array, device, dtype_name, is_host, like, namespace
-from xpcv.backend.borders import extend
+from xpcv.backend.borders import INDEX_BORDERS, extend
 from xpcv.backend.checks import within_limit
 from xpcv.backend.constants import cached_on_device
 from xpcv.backend.dispatch import op
@@ -51,17 +51,26 @@ def correlate_valid_by_fft(stack: Array, kernel: Array) -> Array:
     return xp.where(window_sums(xp.astype(~known, xp.int32), kernel.shape) > 0, xp.nan, result)
 
 
+@op("convolve")
+def correlate_padded(
+    stack: Array, kernel: Array, rows: tuple[int, int], columns: tuple[int, int], border: str, by_fft: bool
+) -> Array:
+    """`correlate_valid` of any stack, in the dtype of the kernel, after `extend` by a border of index."""
+    padded = extend(cast(stack, kernel.dtype), rows, columns, border)
+    return cast((correlate_valid_by_fft if by_fft else correlate_valid)(padded, kernel), kernel.dtype)
+
+
 def _factors(kernel: Array) -> tuple[Taps, Taps] | None:
     """The column and row whose product a host kernel is, to the precision of its dtype, if there are any."""
     xp = namespace(kernel)
     tolerance = 1e-14 if working_dtype(kernel) == xp.float64 else 3e-7
     kernel = xp.astype(kernel, xp.float64)
-    y, x = divmod(int(xp.argmax(xp.abs(kernel))), kernel.shape[1])
+    y, x = divmod(int(abs(kernel).argmax()), kernel.shape[1])
     pivot = float(kernel[y, x]) or 1.0
     column, row = kernel[:, x], kernel[y, :] / pivot
-    if not xp.all(xp.abs(column[:, None] * row - kernel) <= tolerance * abs(pivot)):
+    if not abs(column[:, None] * row - kernel).max() <= tolerance * abs(pivot):
         return None
-    return tuple(map(float, column)), tuple(map(float, row))
+    return tuple(column.tolist()), tuple(row.tolist())
 
 
 def _as_kernel(kernel: ArrayLike) -> Array:
@@ -107,15 +116,17 @@ def _correlate(
     if centered and is_host(kernel) and (factors := _factors(kernel)) is not None:
         return result.restore(filter_stack(stack, *factors, dtype, border, fill))
     rows, columns = ((lead, side - 1 - lead) for lead, side in zip(before, kernel.shape, strict=True))
-    padded = extend(cast(stack, working_dtype(stack)), rows, columns, border, fill)
-    method = correlate_valid if math.prod(kernel.shape) <= _MAX_DIRECT_TAPS else correlate_valid_by_fft
-    if is_host(kernel) and not is_host(stack) and math.prod(kernel.shape) <= _MAX_KEPT_TAPS:
-        weights = _kept_kernel(
-            padded, kernel.astype("float64").tobytes(), kernel.shape, dtype_name(padded.dtype)
-        )
+    work, size = working_dtype(stack), math.prod(kernel.shape)
+    if is_host(kernel) and not is_host(stack) and size <= _MAX_KEPT_TAPS:
+        weights = _kept_kernel(stack, kernel.astype("float64").tobytes(), kernel.shape, dtype_name(work))
     else:
-        weights = like(kernel, padded, padded.dtype)
-    return result.restore(method(padded, weights), dtype)
+        weights = like(kernel, stack, work)
+    if border not in INDEX_BORDERS:
+        stack = extend(cast(stack, work), rows, columns, border, fill)
+        rows, columns, border = (0, 0), (0, 0), "nearest"
+    return result.restore(
+        correlate_padded(stack, weights, rows, columns, border, size > _MAX_DIRECT_TAPS), dtype
+    )
 
 
 @public

@@ -11,15 +11,40 @@ from xpcv._typing import (
     HasAlpha,
 )
 from xpcv.backend.arrays import namespace
-from xpcv.backend.borders import extend
+from xpcv.backend.borders import INDEX_BORDERS, extend
 from xpcv.backend.checks import choice
+from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, measurement_dtype, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
 from xpcv.backend.records import record
 from xpcv.backend.weighting import weigh_by_alpha
-from xpcv.filters._separable import filter_stack
+from xpcv.filters._separable import filter_both_ways
 from xpcv.filters._taps import BINOMIAL, CENTRAL, Taps, chain, checked_sigma, gaussian_taps
+
+
+@op("derivatives")
+def vector_lengths(x: Array, y: Array) -> Array:
+    return namespace(x).hypot(x, y)
+
+
+def _difference(stack: Array, axis: int, margin: tuple[int, int], border: str, fill: ArrayLike) -> Array:
+    values, step = cast(stack, working_dtype(stack)), sum(margin)
+    if axis == 2:
+        padded = extend(values, (0, 0), margin, border, fill)
+        change = padded[:, :, step:, :] - padded[:, :, :-step, :]
+    else:
+        padded = extend(values, margin, (0, 0), border, fill)
+        change = padded[:, step:, ...] - padded[:, :-step, ...]
+    if step > 1:
+        change /= step
+    return change
+
+
+@op("derivatives")
+def finite_difference(stack: Array, axis: int, margin: tuple[int, int], border: str) -> Array:
+    """The slope along `axis` between the pixels (before, after) each, for a border of index."""
+    return _difference(stack, axis, margin, border, 0)
 
 
 @record
@@ -38,7 +63,7 @@ class Gradient:
     @functools.cached_property
     @public
     def magnitude(self) -> Array:
-        return namespace(self.x).hypot(self.x, self.y)
+        return vector_lengths(self.x, self.y)
 
     @functools.cached_property
     @public
@@ -52,7 +77,7 @@ def sobel_taps(sigma: float) -> tuple[Taps, Taps]:
     return chain(gaussian_taps(sigma), BINOMIAL), chain(gaussian_taps(sigma), CENTRAL)
 
 
-def along_both_axes(
+def _along_both_axes(
     image: ArrayLike,
     smooth: Taps,
     differ: Taps,
@@ -65,8 +90,7 @@ def along_both_axes(
     stack, result, dtype, fill = weigh_by_alpha(
         stack, layout, measurement_dtype(stack), border, fill, gain=0.0
     )
-    x = filter_stack(stack, smooth, differ, dtype, border, fill)
-    y = filter_stack(stack, differ, smooth, dtype, border, fill)
+    x, y = filter_both_ways(stack, smooth, differ, dtype, border, fill)
     return Gradient(result.restore(x), result.restore(y))
 
 
@@ -109,16 +133,10 @@ def derivative(
     )
     schemes = {"central": (1, 1), "forward": (0, 1), "backward": (1, 0)}
     margin = schemes[choice(scheme, "scheme", schemes)]
-    values, step = cast(stack, working_dtype(stack)), sum(margin)
-    if choice(direction, "direction", ("x", "y")) == "x":
-        padded = extend(values, (0, 0), margin, border, fill)
-        change = padded[:, :, step:, :] - padded[:, :, :-step, :]
-    else:
-        padded = extend(values, margin, (0, 0), border, fill)
-        change = padded[:, step:, ...] - padded[:, :-step, ...]
-    if step > 1:
-        change /= step
-    return result.restore(change, dtype)
+    axis = 2 if choice(direction, "direction", ("x", "y")) == "x" else 1
+    if border in INDEX_BORDERS:
+        return result.restore(finite_difference(stack, axis, margin, border), dtype)
+    return result.restore(_difference(stack, axis, margin, border, fill), dtype)
 
 
 @public
@@ -148,7 +166,7 @@ def sobel(
     >>> sobel(numpy.array([[100, 100, 0, 0]], "uint8")).x.tolist()
     [[0.0, -400.0, -400.0, 0.0]]
     """
-    return along_both_axes(image, (1.0, 2.0, 1.0), (-1.0, 0.0, 1.0), border, fill, channel_axis, has_alpha)
+    return _along_both_axes(image, (1.0, 2.0, 1.0), (-1.0, 0.0, 1.0), border, fill, channel_axis, has_alpha)
 
 
 @public
@@ -186,7 +204,7 @@ def gradient(
     """
     sigma = checked_sigma(sigma)
     if choice(scheme, "scheme", ("gaussian", "sobel")) == "sobel":
-        return along_both_axes(image, *sobel_taps(sigma), border, fill, channel_axis, has_alpha)
-    return along_both_axes(
+        return _along_both_axes(image, *sobel_taps(sigma), border, fill, channel_axis, has_alpha)
+    return _along_both_axes(
         image, gaussian_taps(sigma), gaussian_taps(sigma, 1), border, fill, channel_axis, has_alpha
     )

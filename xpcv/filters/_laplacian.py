@@ -1,19 +1,27 @@
 """Second derivatives: the Laplacian, that of a Gaussian, and the difference of Gaussians."""
 
 from xpcv._typing import Array, ArrayLike, Border, ChannelAxis, HasAlpha
-from xpcv.backend.dtypes import measurement_dtype, working_dtype
+from xpcv.backend.dtypes import measurement_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
 from xpcv.backend.weighting import weigh_by_alpha
-from xpcv.filters._derivatives import Gradient, along_both_axes
-from xpcv.filters._separable import filter_stack
-from xpcv.filters._taps import IDENTITY, SECOND, checked_sigma, gaussian_taps
+from xpcv.filters._separable import filter_terms
+from xpcv.filters._taps import IDENTITY, SECOND, Taps, checked_sigma, gaussian_taps, scaled
 
 
-def _sum_in_place(along: Gradient) -> Array:
-    total = along.x
-    total += along.y
-    return total
+def _sum_of_terms(
+    image: ArrayLike,
+    terms: tuple[tuple[Taps, Taps], ...],
+    border: str,
+    fill: ArrayLike,
+    channel_axis: ChannelAxis,
+    has_alpha: HasAlpha,
+) -> Array:
+    stack, layout = as_stack(image, channel_axis, has_alpha)
+    stack, result, dtype, fill = weigh_by_alpha(
+        stack, layout, measurement_dtype(stack), border, fill, gain=0.0
+    )
+    return result.restore(filter_terms(stack, terms, dtype, border, fill))
 
 
 @public
@@ -43,7 +51,8 @@ def laplacian(
     >>> laplacian(numpy.array([[0, 0, 1, 0, 0]])).tolist()
     [[0.0, 1.0, -2.0, 1.0, 0.0]]
     """
-    return _sum_in_place(along_both_axes(image, IDENTITY, SECOND, border, fill, channel_axis, has_alpha))
+    terms = (IDENTITY, SECOND), (SECOND, IDENTITY)
+    return _sum_of_terms(image, terms, border, fill, channel_axis, has_alpha)
 
 
 @public
@@ -81,10 +90,9 @@ def laplacian_of_gaussian(
     2.0
     """
     sigma = checked_sigma(sigma)
-    curvature = tuple(tap * sigma ** (2 * bool(normalized)) for tap in gaussian_taps(sigma, 2))
-    return _sum_in_place(
-        along_both_axes(image, gaussian_taps(sigma), curvature, border, fill, channel_axis, has_alpha)
-    )
+    smooth, curvature = gaussian_taps(sigma), scaled(gaussian_taps(sigma, 2), sigma ** (2 * bool(normalized)))
+    terms = (smooth, curvature), (curvature, smooth)
+    return _sum_of_terms(image, terms, border, fill, channel_axis, has_alpha)
 
 
 @public
@@ -118,16 +126,9 @@ def difference_of_gaussians(
     >>> bool(difference_of_gaussians(numpy.eye(9), 1, 2)[4, 4] > 0)
     True
     """
-    stack, layout = as_stack(image, channel_axis, has_alpha)
-    stack, result, dtype, fill = weigh_by_alpha(
-        stack, layout, measurement_dtype(stack), border, fill, gain=0.0
-    )
     sigmas = checked_sigma(narrow, "narrow"), checked_sigma(wide, "wide")
     if sigmas[0] > sigmas[1]:
         raise ValueError(f"narrow must not exceed wide, got {narrow} and {wide}")
-    work = working_dtype(stack)
-    fine, coarse = (
-        filter_stack(stack, taps, taps, work, border, fill) for taps in map(gaussian_taps, sigmas)
-    )
-    fine -= coarse
-    return result.restore(fine, dtype)
+    fine, coarse = map(gaussian_taps, sigmas)
+    terms = (fine, fine), (coarse, scaled(coarse, -1.0))
+    return _sum_of_terms(image, terms, border, fill, channel_axis, has_alpha)

@@ -1,11 +1,19 @@
 """Padding."""
 
 from xpcv._typing import Array, ArrayLike, Border, ChannelAxis, HasAlpha, Pair
+from xpcv.backend.arrays import namespace
 from xpcv.backend.borders import INDEX_BORDERS, extend
 from xpcv.backend.checks import integer, pair, within_limit
+from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
 from xpcv.backend.weighting import weigh_by_alpha
+
+
+@op("pad")
+def pad_stack(stack: Array, rows: tuple[int, int], columns: tuple[int, int], border: str) -> Array:
+    """`extend` by a border of index."""
+    return extend(stack, rows, columns, border)
 
 
 @public
@@ -48,7 +56,9 @@ def pad(
     if border == "mean":  # the only border that mixes pixels
         stack, result, dtype, _ = weigh_by_alpha(stack, layout, layout.dtype)
         return result.restore(extend(stack, rows, columns, border), dtype)
-    unchanged = not any(rows + columns) and border in INDEX_BORDERS
+    if border not in INDEX_BORDERS:
+        return layout.restore(extend(stack, rows, columns, border, fill), layout.dtype)
+    padded = pad_stack(stack, rows, columns, border)
     return layout.restore(
-        extend(stack, rows, columns, "constant" if unchanged else border, fill), layout.dtype
+        namespace(stack).asarray(stack, copy=True) if padded is stack else padded, layout.dtype
     )

@@ -44,6 +44,26 @@ def correlate_separable(stack: Array, taps_y: Taps, taps_x: Taps, border: str, d
     return cast(_correlate_axis(_correlate_axis(values, taps_y, 1, border), taps_x, 2, border), dtype)
 
 
+@op("separable")
+def correlate_terms(stack: Array, terms: tuple[tuple[Taps, Taps], ...], border: str, dtype: DType) -> Array:
+    """The sum of `correlate_separable` over several (taps_y, taps_x), rounded once."""
+    xp = namespace(stack)
+    work = xp.float64 if xp.float64 in (stack.dtype, dtype) else xp.float32
+    total = correlate_separable(stack, *terms[0], border, work)
+    for term in terms[1:]:
+        total += correlate_separable(stack, *term, border, work)
+    return cast(total, dtype)
+
+
+@op("separable")
+def correlate_both_ways(
+    stack: Array, smooth: Taps, differ: Taps, border: str, dtype: DType
+) -> tuple[Array, Array]:
+    """`correlate_separable` with `differ` along x and `smooth` along y, and the other way round."""
+    x = correlate_separable(stack, smooth, differ, border, dtype)
+    return x, correlate_separable(stack, differ, smooth, border, dtype)
+
+
 def in_any_type(
     run: Callable[[Array, str, DType], Array],
     stack: Array,
@@ -78,6 +98,31 @@ def filter_stack(
     return in_any_type(run, stack, (len(taps_y), len(taps_x)), dtype, border, fill)
 
 
+def filter_terms(
+    stack: Array, terms: tuple[tuple[Taps, Taps], ...], dtype: DType, border: str, fill: ArrayLike
+) -> Array:
+    """`correlate_terms` for any dtypes and any border."""
+    window = max(len(down) for down, _ in terms), max(len(across) for _, across in terms)
+    return in_any_type(
+        lambda values, edge, direct: correlate_terms(values, terms, edge, direct),
+        stack,
+        window,
+        dtype,
+        border,
+        fill,
+    )
+
+
+def filter_both_ways(
+    stack: Array, smooth: Taps, differ: Taps, dtype: DType, border: str = "mirror", fill: ArrayLike = 0
+) -> tuple[Array, Array]:
+    """`correlate_both_ways` into floats, for any dtype and any border."""
+    if dtype_name(stack.dtype) in PIXEL_TYPES and border in INDEX_BORDERS:
+        return correlate_both_ways(stack, smooth, differ, border, dtype)
+    x = filter_stack(stack, smooth, differ, dtype, border, fill)
+    return x, filter_stack(stack, differ, smooth, dtype, border, fill)
+
+
 def filter_planes(planes: Array, taps_y: Taps, taps_x: Taps, border: str = "mirror") -> Array:
     """Filter (B, H, W) planes into float32."""
     return filter_stack(planes[..., None], taps_y, taps_x, namespace(planes).float32, border)[..., 0]
@@ -97,7 +142,5 @@ def blur_known(planes: Array, sigma: float) -> Array:
 
 def sobel_pair(planes: Array) -> tuple[Array, Array]:
     """Sobel's x and y derivatives of (B, H, W) planes, per pixel: float32, or float64 for float64."""
-    stack, dtype = planes[..., None], measurement_dtype(planes)
-    x = filter_stack(stack, BINOMIAL, CENTRAL, dtype)
-    y = filter_stack(stack, CENTRAL, BINOMIAL, dtype)
+    x, y = filter_both_ways(planes[..., None], BINOMIAL, CENTRAL, measurement_dtype(planes))
     return x[..., 0], y[..., 0]

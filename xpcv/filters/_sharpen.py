@@ -2,12 +2,11 @@
 
 from xpcv._typing import Array, ArrayLike, Border, ChannelAxis, DType, HasAlpha
 from xpcv.backend.checks import number
-from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
 from xpcv.backend.weighting import weigh_by_alpha
-from xpcv.filters._separable import filter_stack
-from xpcv.filters._taps import checked_sigma, gaussian_taps
+from xpcv.filters._separable import filter_terms
+from xpcv.filters._taps import IDENTITY, checked_sigma, gaussian_taps, scaled
 
 
 @public
@@ -49,9 +48,5 @@ def sharpen(
         stack, layout, layout.picture_dtype(dtype, stack), border, fill
     )
     taps, amount = gaussian_taps(checked_sigma(sigma)), number(amount, "amount")
-    work = working_dtype(stack)
-    values, sharp = cast(stack, work), filter_stack(stack, taps, taps, work, border, fill)
-    sharp -= values
-    sharp *= -amount
-    sharp += values
-    return result.restore(sharp, dtype)
+    terms = (taps, scaled(taps, -amount)), (IDENTITY, (1 + amount,))
+    return result.restore(filter_terms(stack, terms, dtype, border, fill))

@@ -55,6 +55,12 @@ def gaussian_taps(sigma: float, order: int = 0) -> Taps:
     return tuple(w / response for w in weights)
 
 
+@functools.lru_cache(maxsize=256)
+def scaled(taps: Taps, factor: float) -> Taps:
+    return tuple(factor * tap for tap in taps)
+
+
+@functools.lru_cache(maxsize=256)
 def chain(first: Taps, second: Taps) -> Taps:
     """The taps that do one filter and then the other. Symmetry survives exactly."""
     return tuple(

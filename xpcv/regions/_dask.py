@@ -1,5 +1,6 @@
 """How thresholds, morphology and labelling are tiled. Labels are joined across the tiles' borders."""
 
+import dataclasses
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from xpcv.color._dask import WholeStatistics, as_whole, local_as_whole, whole_st
 from xpcv.color._gray import gray_planes
 from xpcv.filters._dask import window_halo
 from xpcv.regions._label import as_regions, connected_components, join_sets
-from xpcv.regions._threshold import above_otsu, otsu_totals
+from xpcv.regions._threshold import above_otsu, otsu_totals, sauvola_window
 
 
 class TileLabels(NamedTuple):
@@ -135,7 +136,9 @@ def tables_by_tile(values: np.ndarray, begins: np.ndarray) -> dict[tuple[int, ..
 def threshold(call: Call) -> Tree:
     if call.options["method"] == "otsu":
         return _otsu(call)
-    return local_as_whole(lambda options: window_halo(options["window"]), centered=False)(call)
+    window = sauvola_window(call.options["window"], call.image.shape)  # that of the whole, not of a tile
+    call = dataclasses.replace(call, options=call.options | {"window": window})
+    return local_as_whole(lambda options: window_halo(window), centered=False)(call)
 
 
 erode = dilate = local(lambda options: int(options["radius"]))

@@ -2,10 +2,21 @@
 
 from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import device, namespace
+from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_binary
 from xpcv.backend.primitives import gather, scatter
 from xpcv.regions._label import batch_labels, connected_components
+
+
+@op("label")
+def without_holes(planes: Array) -> Array:
+    """Bool planes, and the 4-connected parts of their background that do not touch the border."""
+    xp = namespace(planes)
+    slots, size = batch_labels(connected_components(~planes, 4))
+    border_pixels = xp.concat([slots[:, 0, :], slots[:, -1, :], slots[:, :, 0], slots[:, :, -1]], axis=None)
+    enclosed = scatter(xp.ones(size, dtype=xp.bool, device=device(planes)), border_pixels, False, "set")
+    return planes | gather(enclosed, slots)
 
 
 @public
@@ -29,8 +40,4 @@ def fill_holes(mask: ArrayLike) -> Array:
     [True, True, True, False]
     """
     planes, layout = as_binary(mask, "mask")
-    xp = namespace(planes)
-    slots, size = batch_labels(connected_components(~planes, 4))
-    border_pixels = xp.concat([slots[:, 0, :], slots[:, -1, :], slots[:, :, 0], slots[:, :, -1]], axis=None)
-    enclosed = scatter(xp.ones(size, dtype=xp.bool, device=device(planes)), border_pixels, False, "set")
-    return layout.unbatch(planes | gather(enclosed, slots))
+    return layout.unbatch(without_holes(planes))

@@ -10,6 +10,9 @@ from xpcv.backend.entry import public
 from xpcv.backend.images import Layout, as_binary, as_planes
 from xpcv.backend.primitives import gather, scatter, true_positions
 
+# What files make of true. Labels with only one of these are a mask.
+MASK_VALUES = (1, 255, 65535)
+
 
 def join_sets(size: int, first: Array, second: Array) -> Array:
     """For each of 0..size-1, the least member of its set once each `first` is joined to its `second`."""

@@ -18,7 +18,7 @@ from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
 from xpcv.backend.primitives import gather, host_step, scatter, sum_by_index, true_positions
 from xpcv.color._gray import luminance
-from xpcv.regions._label import as_labels
+from xpcv.regions._label import MASK_VALUES, as_labels, connected_components
 
 # The (down, right) of the lines whose crossings give the perimeter.
 _DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
@@ -177,7 +177,7 @@ def measure(
     Parameters
     ----------
     labels : integer or bool array, shape (..., H, W)
-        0 is background. A bool mask is labelled first.
+        0 is background. A mask is labelled first: one of bools, or of 0 and just one of 1, 255 and 65535.
     image : array, shape (..., H, W) or (..., H, W, C), optional
         The image whose values are measured. NaN pixels are left out.
     pixel_size : float
@@ -212,9 +212,12 @@ def measure(
         if given != shape:
             raise ValueError(f"image must have the shape of labels, {shape}; got {given}")
     xp, tables = namespace(planes, stack), []
+    labelled_here = layout.dtype == xp.bool
     for index, plane in enumerate(xp.unstack(planes)):
         gray = None if stack is None else luminance(stack[index : index + 1, ...])[0, ...]
         colors = None if stack is None or stack.shape[3] == 1 else stack[index, ...]
         names, sums = region_sums(plane, gray, colors)
+        if names.shape[0] == 1 and not labelled_here and int(names[0]) in MASK_VALUES:
+            names, sums = region_sums(connected_components(plane[None, ...] != 0, 8)[0, ...], gray, colors)
         tables.append({"label": xp.astype(names, xp.int64)} | _region_table(sums, plane.shape, unit))
     return layout.ragged(tables)

@@ -20,7 +20,8 @@ def extreme_in_disc(stack: Array, growth: tuple[int, ...], greatest: bool) -> Ar
     pair of rows, as in Horner's rule, costs O(radius) a pixel.
     """
     xp, (_, height, width, _) = namespace(stack), stack.shape
-    pick, extent = xp.maximum if greatest else xp.minimum, len(growth) - 1
+    picks = (xp.logical_and, xp.logical_or) if stack.dtype == xp.bool else (xp.minimum, xp.maximum)
+    pick, extent = picks[greatest], len(growth) - 1
     tall, result = extend(stack, (extent, extent), (0, 0), "nearest"), stack
     for row, steps in enumerate(growth):
         above, below = (tall[:, top : top + height, ...] for top in (extent - row, extent + row))
@@ -42,7 +43,6 @@ def _apply(
     ]
     growth = tuple(inner - outer for inner, outer in zip(half_widths, [*half_widths[1:], 0], strict=True))
     stack, result, dtype, _ = weigh_by_alpha(stack, layout, layout.dtype)
-    stack = xp.astype(stack, xp.uint8) if stack.dtype == xp.bool else stack
     for greatest in dilations:
         stack = extreme_in_disc(stack, growth, greatest)
     return result.restore(xp.astype(stack, dtype, copy=False))

@@ -5,10 +5,18 @@ import math
 from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import namespace
 from xpcv.backend.checks import choice, number
+from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_binary
 from xpcv.backend.primitives import gather, sum_by_index
 from xpcv.regions._label import batch_labels, connected_components
+
+
+@op("label")
+def large_regions(planes: Array, min_area: int, connectivity: int) -> Array:
+    """The regions of bool planes that have at least `min_area` pixels."""
+    slots, size = batch_labels(connected_components(planes, connectivity))
+    return planes & gather(sum_by_index(namespace(planes).reshape(slots, (-1,)), size) >= min_area, slots)
 
 
 @public
@@ -36,6 +44,5 @@ def remove_small(mask: ArrayLike, area: float, *, connectivity: int = 8) -> Arra
     [[False, False, True, True]]
     """
     planes, layout = as_binary(mask, "mask")
-    xp, min_area = namespace(planes), math.ceil(number(area, "area", least=0, most=2**31))
-    slots, size = batch_labels(connected_components(planes, choice(connectivity, "connectivity", (4, 8))))
-    return layout.unbatch(planes & gather(sum_by_index(xp.reshape(slots, (-1,)), size) >= min_area, slots))
+    min_area = math.ceil(number(area, "area", least=0, most=2**31))
+    return layout.unbatch(large_regions(planes, min_area, choice(connectivity, "connectivity", (4, 8))))

@@ -1,5 +1,6 @@
 """Global and local thresholds."""
 
+import math
 from typing import Literal
 
 from xpcv._typing import (
@@ -12,7 +13,7 @@ from xpcv._typing import (
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import choice, number
 from xpcv.backend.dispatch import op
-from xpcv.backend.dtypes import clamp
+from xpcv.backend.dtypes import clamp, is_float
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import sum_by_index
 from xpcv.color._contrast import Contrast, measure_contrast
@@ -27,11 +28,13 @@ _BINS, _SHIFT = 4096, 10
 _PER_SPAN = (_BINS - 1) / 3
 # Splits this close to the best are tied, and the lowest wins on every back end.
 _TIE = 1 - 1e-9
+# A page holds about so many lines of print, at any resolution.
+_WINDOWS_PER_SIDE, _LEAST_WINDOW = 28, 25
 
 
 @op("threshold")
 def level_totals(planes: Array, low: Array, span: Array, per_span: float, bins: int, shift: int) -> Array:
-    """Each bin's number of finite pixels of float32 planes, and the sum of their steps: (B, bins, 2).
+    """Each bin's number of finite pixels of `gray_planes`, and the sum of their steps: (B, bins, 2).
 
     The bins begin one (B,) `span` below `low`, with `per_span` to a span. Each has 2**shift steps, and a
     pixel beyond them takes the nearest.
@@ -69,13 +72,16 @@ def otsu_level(totals: Array, span: Array, per_span: float, tie: float) -> Array
 
 
 def above_otsu(planes: Array, contrast: Contrast, totals: Array) -> Array:
-    level = otsu_level(totals, contrast.span, _PER_SPAN, _TIE)
-    return namespace(planes).isfinite(planes) & (planes - contrast.low[:, None, None] > level[:, None, None])
+    xp, level = namespace(planes), otsu_level(totals, contrast.span, _PER_SPAN, _TIE)
+    if not is_float(planes.dtype):  # whole numbers are compared as they are
+        last = xp.minimum(contrast.low + xp.floor(level), contrast.maximum)
+        return planes > xp.astype(last, planes.dtype)[:, None, None]
+    return xp.isfinite(planes) & (planes - contrast.low[:, None, None] > level[:, None, None])
 
 
 @op("threshold")
 def sauvola_mask(planes: Array, low: Array, high: Array, window: tuple[int, int], k: float) -> Array:
-    """Where float32 planes, with (B,) dark and bright levels, exceed Sauvola's local threshold."""
+    """Where `gray_planes`, with (B,) dark and bright levels, exceed Sauvola's local threshold."""
     xp = namespace(planes, low, high)
     known, black = xp.isfinite(planes), xp.minimum(low, 0.0)[:, None, None]
     white = high[:, None, None] - black
@@ -89,12 +95,19 @@ def sauvola_mask(planes: Array, low: Array, high: Array, window: tuple[int, int]
     return known & (values > mean * (1 + k * (2 * deviation - 1)))
 
 
+def sauvola_window(window: Pair[int] | None, shape: tuple[int, ...]) -> tuple[int, int]:
+    if window is not None:
+        return checked_window(window, "window")
+    side = max(_LEAST_WINDOW, math.isqrt(shape[0] * shape[1]) // _WINDOWS_PER_SIDE | 1)
+    return side, side
+
+
 @public
 def threshold(
     image: ArrayLike,
     *,
     method: Literal["otsu", "sauvola"] = "otsu",
-    window: Pair[int] = 25,
+    window: Pair[int] | None = None,
     k: float = 0.2,
     mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
@@ -110,8 +123,9 @@ def threshold(
         "otsu" takes the one level that best separates two classes (Otsu 1979). "sauvola" suits print under
         uneven light: the level is m (1 + k (s / R − 1)), for the local mean m and standard deviation s, where
         R is half the image's white (Sauvola and Pietikäinen 2000).
-    window : int or (int, int)
-        The side of Sauvola's window, or its height and width.
+    window : int or (int, int), optional
+        The side of Sauvola's window, or its height and width. It must be wider than the strokes. The default
+        is 25 up to 800×600 pixels, and grows in proportion with larger images.
     k : float
         Sauvola's k. More makes fewer pixels dark.
 
@@ -127,8 +141,10 @@ def threshold(
     [[False, False, True, False, True]]
     """
     choice(method, "method", ("otsu", "sauvola"))
-    window, k = checked_window(window, "window"), number(k, "k")
-    planes, layout, _ = gray_planes(image, channel_axis, has_alpha, mask, centered=method == "otsu")
+    planes, layout, _ = gray_planes(
+        image, channel_axis, has_alpha, mask, centered=method == "otsu", narrow=True
+    )
+    window, k = sauvola_window(window, planes.shape[1:]), number(k, "k")
     contrast = measure_contrast(planes)
     if method == "sauvola":
         return layout.unbatch(sauvola_mask(planes, contrast.low, contrast.high, window, k))

@@ -4,9 +4,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.blocks import BLOCK, block_start, fetch_block
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
-from xpcv.backend.cpu.common.rows import LANES, copy_row, round_up
+from xpcv.backend.cpu.common.rows import LANES, copy_row, fetch_ahead, round_up
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
+
+_LANES = {1: np.arange(BLOCK, dtype=np.int16), 2: np.arange(BLOCK, dtype=np.int32)}
+_STRETCH = 64 * BLOCK  # over which a lane's sum cannot overflow
+
+
+@helper
+def _sort_block(a: Vector, b: Vector, c: Vector, d: Vector) -> tuple[Vector, ...]:
+    top_low, top_high = simd.minimum(a, b), simd.maximum(a, b)
+    bottom_low, bottom_high = simd.minimum(c, d), simd.maximum(c, d)
+    one, other = simd.minimum(top_high, bottom_high), simd.maximum(top_low, bottom_low)
+    low, high = simd.minimum(top_low, bottom_low), simd.maximum(top_high, bottom_high)
+    return low, simd.minimum(one, other), simd.maximum(one, other), high
 
 
 @kernel
@@ -27,11 +41,9 @@ def _block_rows(
         for x in range(0, width, LANES):
             a, b = simd.load(pair, x, LANES), simd.load(pair, x + right, LANES)
             c, d = simd.load(pair, pitch + x, LANES), simd.load(pair, pitch + x + right, LANES)
-            top_low, top_high = simd.minimum(a, b), simd.maximum(a, b)
-            bottom_low, bottom_high = simd.minimum(c, d), simd.maximum(c, d)
-            low, high = simd.minimum(top_low, bottom_low), simd.maximum(top_high, bottom_high)
-            gap = abs(simd.minimum(top_high, bottom_high) - simd.maximum(top_low, bottom_low))
-            detail = abs((a - b) - (c - d))
+            fetch_ahead(source, top + 2 * width + x)
+            low, inner_low, inner_high, high = _sort_block(a, b, c, d)
+            gap, detail = inner_high - inner_low, abs((a - b) - (c - d))
             known = detail < np.inf
             dark = simd.where(known, simd.minimum(dark, high), dark)
             least = simd.where(known, simd.minimum(least, low), least)
@@ -44,10 +56,47 @@ def _block_rows(
         out[4, row], out[5, row] = simd.total(roughness), blocks
 
 
+@kernel
+def _whole_block_rows(
+    source: NDArray, shape: tuple[int, ...], lanes: NDArray, out: NDArray, start: int, stop: int
+) -> None:
+    """`_block_rows` in unsigned integers. `lanes` counts from 0 in a signed type of twice their size."""
+    (_, height, width), lane = shape, simd.load(lanes, 0, BLOCK)
+    for row in range(start, stop):
+        top = (row + row // (height - 1)) * width
+        bright = greatest = simd.splat(source.dtype.type(0), BLOCK)
+        dark = least = ~bright
+        roughness = 0
+        for begin in range(0, width - 1, _STRETCH):
+            twice = lane - lane
+            for first in range(begin, min(begin + _STRETCH, width - 1), BLOCK):
+                at = top + block_start(first, width - 1)
+                fetch_block(source, at + 2 * width)
+                a, b = simd.load(source, at, BLOCK), simd.load(source, at + 1, BLOCK)
+                c, d = simd.load(source, at + width, BLOCK), simd.load(source, at + width + 1, BLOCK)
+                low, inner_low, inner_high, high = _sort_block(a, b, c, d)
+                dark, least = simd.minimum(dark, high), simd.minimum(least, low)
+                bright, greatest = simd.maximum(bright, low), simd.maximum(greatest, high)
+                gap = simd.convert(inner_high - inner_low, lanes.dtype)
+                detail = simd.convert(a, lanes.dtype) + simd.convert(d, lanes.dtype)
+                detail -= simd.convert(b, lanes.dtype) + simd.convert(c, lanes.dtype)
+                twice += simd.where(lane >= top + first - at, simd.minimum(gap + gap, abs(detail)), 0)
+            roughness += simd.total(simd.convert(twice, np.int32))
+        out[0, row], out[1, row] = simd.least(dark), simd.least(least)
+        out[2, row], out[3, row] = simd.greatest(bright), simd.greatest(greatest)
+        out[4, row], out[5, row] = roughness / 2, width - 1
+
+
 def block_statistics(planes: NDArray, largest: float) -> NDArray:
     count, height, width = planes.shape
     rows = np.empty((6, count * max(1, height - 1)), np.float32)
-    run_bands(_block_rows, rows.shape[1], flat(planes), planes.shape, largest, rows, cost=width)
+    if planes.dtype.kind == "u" and height > 1 and width > BLOCK:
+        arguments = flat(planes), planes.shape, _LANES[planes.itemsize], rows
+        run_bands(_whole_block_rows, rows.shape[1], *arguments, cost=width / 8)
+    else:
+        run_bands(
+            _block_rows, rows.shape[1], flat(planes, np.float32), planes.shape, largest, rows, cost=width
+        )
     return rows.reshape(6, count, -1)
 
 

@@ -1,14 +1,19 @@
 """The kernel for colour spaces. A strip of pixels is parted into planes, and takes each step in the cache."""
 
+import functools
+
 import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import flat, helper, kernel
+from xpcv.backend.cpu.common.blocks import interleave
+from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common.rows import to_cache_line
 from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
 
-_STRIP = 512
+_Route = tuple[tuple[int, ...], tuple[float, ...], tuple[float, ...], tuple[float, ...]]
+_STRIP = 256
 _FROM_HSV, _TO_HSV, _FROM_RGB, _TO_RGB, _FROM_LAB, _TO_LAB, _FROM_LUV, _TO_LUV = range(8)
 _KNEE = 6 / 29
 
@@ -76,6 +81,20 @@ def _from_hue(turn: Vector, saturation: Vector, value: Vector) -> Vector:
 
 
 @helper
+def _from_hsv(a: Vector, b: Vector, c: Vector) -> tuple[Vector, ...]:
+    return _from_hue(a + 1, b, c), _from_hue(a + 2 / 3, b, c), _from_hue(a + 1 / 3, b, c)
+
+
+@helper
+def _channels(pixels: Vector) -> tuple[Vector, ...]:
+    return (
+        simd.convert(simd.strided(pixels, 0, 3), np.float32),
+        simd.convert(simd.strided(pixels, 1, 3), np.float32),
+        simd.convert(simd.strided(pixels, 2, 3), np.float32),
+    )
+
+
+@helper
 def _to_hsv(red: Vector, green: Vector, blue: Vector) -> tuple[Vector, ...]:
     value = simd.maximum(simd.maximum(red, green), blue) + (red + green + blue) * 0  # keeps NaN
     chroma = value - simd.minimum(simd.minimum(red, green), blue)
@@ -88,7 +107,7 @@ def _to_hsv(red: Vector, green: Vector, blue: Vector) -> tuple[Vector, ...]:
 def _mix(step: int, k: NDArray, a: Vector, b: Vector, c: Vector) -> tuple[Vector, ...]:
     """What a step does across the channels. `k` holds the route's constants."""
     if step == _FROM_HSV:
-        return _from_hue(a + 1, b, c), _from_hue(a + 2 / 3, b, c), _from_hue(a + 1 / 3, b, c)
+        return _from_hsv(a, b, c)
     if step == _TO_HSV:
         return _to_hsv(a, b, c)
     if step in (_FROM_RGB, _TO_RGB):
@@ -116,9 +135,9 @@ def _take_step(planes: NDArray, step: int, k: NDArray) -> None:
         )
     for at in range(0, 3 * _STRIP if step == _TO_LAB else 0, 32):
         simd.store(planes, at, _compress(simd.load(planes, at, 32) * (1 / k[18 + at // _STRIP])))
-    for at in range(0, _STRIP, 8):
-        a, b = simd.load(planes, at, 8), simd.load(planes, _STRIP + at, 8)
-        a, b, c = _mix(step, k, a, b, simd.load(planes, 2 * _STRIP + at, 8))
+    for at in range(0, _STRIP, 16):
+        a, b = simd.load(planes, at, 16), simd.load(planes, _STRIP + at, 16)
+        a, b, c = _mix(step, k, a, b, simd.load(planes, 2 * _STRIP + at, 16))
         simd.store(planes, at, a)
         simd.store(planes, _STRIP + at, b)
         simd.store(planes, 2 * _STRIP + at, c)
@@ -137,53 +156,72 @@ def _convert_strips(
     out: NDArray,
     start: int,
     stop: int,
-) -> None:
-    planes, made = np.zeros(4 * _STRIP, np.float32), 4 - channels % 2
+) -> float:
+    """Returns the greatest value of the source, NaN aside."""
+    room, made = np.zeros(4 * _STRIP + 16, np.float32), 4 - channels % 2
+    planes, greatest = room[to_cache_line(room) :], simd.splat(np.float32(-np.inf), 16)
     low, span, black, scale = ranges[0], ranges[1], ranges[2], ranges[3]
+    # Going to or from HSV is so little work that it is done on the way, while memory is waited for.
+    direct = len(steps) == 1 and steps[0] <= _TO_HSV
     for first in range(start * _STRIP, stop * _STRIP, _STRIP):
         count = min(_STRIP, len(source) // channels - first)
         whole = count // 16 * 16 if channels == 3 else 0
         for i in range(0, whole, 16):
-            pixels = simd.load(source, 3 * (first + i), 48)
-            simd.store(planes, i, simd.strided(pixels, 0, 3))
-            simd.store(planes, _STRIP + i, simd.strided(pixels, 1, 3))
-            simd.store(planes, 2 * _STRIP + i, simd.strided(pixels, 2, 3))
+            at = 3 * (first + i)
+            for line in range(3):
+                simd.prefetch(source, at + 3 * _STRIP + 16 * line)
+                simd.prefetch(out, at + 3 * _STRIP + 16 * line)
+            a, b, c = _channels(simd.load(source, at, 48))
+            greatest = simd.maximum(a, simd.maximum(b, simd.maximum(c, greatest)))
+            if low != 0 or span != 1:
+                a, b, c = (a - low) / span, (b - low) / span, (c - low) / span
+            if direct:
+                a, b, c = _to_hsv(a, b, c) if steps[0] == _TO_HSV else _from_hsv(a, b, c)
+                simd.store(out, at, interleave(a * scale + black, b * scale + black, c * scale + black))
+            else:
+                simd.store(planes, i, a)
+                simd.store(planes, _STRIP + i, b)
+                simd.store(planes, 2 * _STRIP + i, c)
+        if direct and whole == count:
+            continue
         for plane in range(made):
             channel = plane if channels > 2 else plane // 3
             for i in range(whole, count):
-                planes[np.uint64(plane * _STRIP + i)] = source[np.uint64((first + i) * channels + channel)]
-        for at in range(0, made * _STRIP, 16):
-            simd.store(planes, at, (simd.load(planes, at, 16) - low) / span)
+                value = np.float32(source[np.uint64((first + i) * channels + channel)])
+                planes[np.uint64(plane * _STRIP + i)] = (value - low) / span
+                greatest = simd.maximum(value, greatest)
         for step in steps:
             _take_step(planes, step, constants)
-        for i in range(whole):
-            for plane in range(3):
-                out[np.uint64(3 * (first + i) + plane)] = (
-                    planes[np.uint64(plane * _STRIP + i)] * scale + black
-                )
+        for i in range(0, 0 if direct else whole, 16):
+            a, b = simd.load(planes, i, 16) * scale + black, simd.load(planes, _STRIP + i, 16) * scale + black
+            c = simd.load(planes, 2 * _STRIP + i, 16) * scale + black
+            simd.store(out, 3 * (first + i), interleave(a, b, c))
         for plane in range(made):
             for i in range(whole, count):
                 value = planes[np.uint64(plane * _STRIP + i)]
                 out[np.uint64(made * (first + i) + plane)] = value * scale + black
+    return simd.greatest(greatest)
 
 
-def convert_pixels(
-    pixels: NDArray, route: tuple[tuple[int, ...], tuple[float, ...], tuple[float, ...], tuple[float, ...]]
-) -> NDArray:
-    if pixels.dtype not in (np.uint8, np.uint16, np.float32):
+@functools.lru_cache(maxsize=32)
+def _tables(route: _Route) -> tuple[NDArray, ...]:
+    steps, (low, high), (black, white), constants = route
+    ranges = low, high - low, black, white - black
+    return frozen(np.array(steps, np.int64)), *(
+        frozen(np.array(each, np.float32)) for each in (ranges, constants)
+    )
+
+
+def convert_and_measure(pixels: NDArray, route: _Route) -> tuple[NDArray, NDArray]:
+    if pixels.dtype.type not in (np.uint8, np.uint16, np.float32):
         return NotImplemented
     count, channels = pixels.shape
-    steps, (low, high), (black, white), constants = route
     out = np.empty((count, 4 - channels % 2), np.float32)
-    ranges = np.array([low, high - low, black, white - black], np.float32)
-    options = np.array(steps, np.int64), ranges, np.array(constants, np.float32)
-    run_bands(
-        _convert_strips,
-        -(-count // _STRIP),
-        flat(pixels),
-        channels,
-        *options,
-        out.reshape(-1),
-        cost=4 * _STRIP,
-    )
-    return out
+    arguments = flat(pixels), channels, *_tables(route), out.reshape(-1)
+    greatest = max(run_bands(_convert_strips, -(-count // _STRIP), *arguments, cost=2 * _STRIP))
+    return out, np.array(greatest, pixels.dtype)
+
+
+def convert_pixels(pixels: NDArray, route: _Route) -> NDArray:
+    found = convert_and_measure(pixels, route)
+    return NotImplemented if found is NotImplemented else found[0]

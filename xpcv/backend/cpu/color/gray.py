@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from xpcv._typing import DType
 from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.blocks import item_bytes, store_rounded
 from xpcv.backend.cpu.common.jit import flat, helper, kernel
 from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
@@ -22,10 +23,7 @@ def _store_mix(
     total = simd.convert(rgb[0], kinds[0]) * weights[0]
     total += simd.convert(rgb[1], kinds[0]) * weights[1]
     total += simd.convert(rgb[2], kinds[0]) * weights[2]
-    mixed = simd.convert(total, kinds[1]) * scale
-    if out.itemsize <= 2:
-        mixed = simd.rint(simd.minimum(simd.maximum(mixed, 0), 256**out.itemsize - 1))
-    simd.store(out, at, mixed)
+    store_rounded(out, at, simd.convert(total, kinds[1]) * scale, 16)
 
 
 @kernel
@@ -36,6 +34,8 @@ def _mix_pixels(
     each, kinds, factor = (weights[0], weights[1], weights[2]), (weights.dtype, scale.dtype), scale[0]
     i = start
     while channels == 3 and i + 16 <= stop:
+        for line in range(min(3, item_bytes(source))):
+            simd.prefetch(source, 3 * i + 1024 + 16 * line)
         pixels = simd.load(source, 3 * i, 48)
         rgb = simd.strided(pixels, 0, 3), simd.strided(pixels, 1, 3), simd.strided(pixels, 2, 3)
         _store_mix(out, i, rgb, each, kinds, factor)
@@ -53,5 +53,5 @@ def mix_channels(
 ) -> NDArray:
     out = np.empty(stack.shape[:3], dtype)
     factors = np.array(weights, sum_dtype), np.array([scale], np.promote_types(stack.dtype, "f4"))
-    run_bands(_mix_pixels, out.size, flat(stack), stack.shape[3], *factors, out.reshape(-1), cost=0.5)
+    run_bands(_mix_pixels, out.size, flat(stack), stack.shape[3], *factors, out.reshape(-1), cost=0.25)
     return out

@@ -5,6 +5,7 @@ from typing import Any
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
+from xpcv.backend.cpu.common.blocks import REGISTER_BYTES
 from xpcv.backend.cpu.common.simd import Vector, _address, _choose
 
 
@@ -46,10 +47,10 @@ def merge(typing: Any, a: Any, b: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def load_sorted(typing: Any, array: Any, index: Any, step: Any, count: Any) -> Any:
-    """The ascending tuple of `count` (a constant) vectors of 32 bytes, which begin `step` elements apart."""
+    """The ascending tuple of `count` (a constant) registers, which begin `step` elements apart."""
     if not isinstance(count, types.IntegerLiteral):
         return None
-    kind = Vector(array.dtype, 256 // array.dtype.bitwidth)
+    kind = Vector(array.dtype, 8 * REGISTER_BYTES // array.dtype.bitwidth)
     result = types.UniTuple(kind, count.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -5,13 +5,16 @@ A panel is eight columns of a tile, each row being eight real parts and eight im
 transform down a panel does eight columns at once.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import helper, kernel
+from xpcv.backend.cpu.common.jit import frozen, helper, kernel
 from xpcv.backend.cpu.common.simd import Vector
 
+_TILE_SIDES = (16, 32, 64, 128, 256, 512, 1024)
 _Complex = tuple[Vector, Vector]  # or two numbers
 
 
@@ -137,3 +140,34 @@ def correlate_tiles(
         for at in range(0, 16 * side, 16):
             simd.store(work, first + at, simd.load(work, panel + at, 16))
         _transform(work, first, panel, twiddles, order)
+
+
+def _tile_corners(shape: tuple[int, ...], window: tuple[int, ...], side: int) -> np.ndarray:
+    """(N, 2, 3) pairs of tiles. Each image pairs its own, so that a batch gives what a loop gives."""
+    tops, lefts = (
+        range(0, full - own + 1, side - own + 1) for full, own in zip(shape[1:], window, strict=True)
+    )
+    corners = [(top, left) for top in tops for left in lefts]
+    corners += corners[-1:] * (len(corners) % 2)
+    return np.array([(image, *corner) for image in range(shape[0]) for corner in corners]).reshape(-1, 2, 3)
+
+
+def tile_plan(shape: tuple[int, ...], template: NDArray[np.float64]) -> tuple[np.ndarray, ...] | None:
+    """For (B, H, W) planes: the pairs of tiles and the tables of `correlate_tiles`, unless no tile fits."""
+    sides = [side for side in _TILE_SIDES if side >= 1.25 * max(template.shape)]
+    if not sides:
+        return None
+
+    def cost(side: int) -> float:
+        tiles = math.prod(
+            (full - own) // (side - own + 1) + 1 for full, own in zip(shape[1:], template.shape, strict=True)
+        )
+        return (tiles + 3) * side**2 * (math.log2(side) + side / 128)
+
+    side = min(sides, key=cost)
+    spectrum = np.conj(np.fft.fft2(template, (side, side))).reshape(side // 8, 8, side) / side**2
+    spectrum = np.stack([spectrum.real, spectrum.imag], axis=1).transpose(0, 3, 1, 2)
+    twiddles = np.exp(-2j * np.pi * np.arange(side) / side).view(np.float64)
+    order = frozen(np.arange(side).reshape((2,) * (side.bit_length() - 1)).T.reshape(-1))
+    pairs = _tile_corners(shape, template.shape, side)
+    return pairs, spectrum, twiddles, order

@@ -10,10 +10,9 @@ from xpcv.backend.cpu.common.gathers import slide
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import copy_row, to_cache_line
 from xpcv.backend.cpu.common.simd import Vector
-from xpcv.backend.cpu.features.fourier import correlate_tiles
+from xpcv.backend.cpu.features.fourier import correlate_tiles, tile_plan
 from xpcv.backend.threads import run_bands
 
-_TILE_SIDES = (16, 32, 64, 128, 256, 512, 1024)
 _EXACT, _ROUGH, _MISSING = range(3)
 # float32 serves while every window's deviation is this fraction of the largest correlation in its tile.
 _SAFE_FRACTION = 0.008
@@ -165,42 +164,21 @@ def _score_tiles(
         )
 
 
-def _tile_corners(shape: tuple[int, ...], window: tuple[int, ...], side: int) -> np.ndarray:
-    """(N, 2, 3) pairs of tiles. Each image pairs its own, so that a batch gives what a loop gives."""
-    tops, lefts = (
-        range(0, full - own + 1, side - own + 1) for full, own in zip(shape[1:], window, strict=True)
-    )
-    corners = [(top, left) for top in tops for left in lefts]
-    corners += corners[-1:] * (len(corners) % 2)
-    return np.array([(image, *corner) for image in range(shape[0]) for corner in corners]).reshape(-1, 2, 3)
-
-
 def normalized_correlation(
     planes: NDArray[np.floating], template: NDArray[np.float64], levels: NDArray[np.float64]
 ) -> NDArray[np.floating]:
     count, height, width = planes.shape
     out = np.empty((count, height - template.shape[0] + 1, width - template.shape[1] + 1), planes.dtype)
-    sides = [side for side in _TILE_SIDES if side >= 1.25 * max(template.shape)]
-    if not sides:
+    if (plan := tile_plan(planes.shape, template)) is None:
         return NotImplemented
-
-    def cost(side: int) -> float:
-        tiles = math.prod(
-            -(-full // (side - own + 1)) for full, own in zip(out.shape[1:], template.shape, strict=True)
-        )
-        return (tiles + 3) * side**2 * (math.log2(side) + side / 128)
-
-    side = min(sides, key=cost)
-    spectrum = np.conj(np.fft.fft2(template, (side, side))).reshape(side // 8, 8, side) / side**2
-    spectrum = np.stack([spectrum.real, spectrum.imag], axis=1).transpose(0, 3, 1, 2)
-    twiddles = np.exp(-2j * np.pi * np.arange(side) / side).view(np.float64)
-    order = frozen(np.arange(side).reshape((2,) * (side.bit_length() - 1)).T.reshape(-1))
-    pairs = _tile_corners(planes.shape, template.shape, side)
+    pairs, spectrum, twiddles, order = plan
     for dtype in (np.float32, np.float64) if planes.dtype == np.float32 else (np.float64,):
         verdicts = np.zeros(len(pairs), np.int64)
         inputs = flat(planes), planes.shape, template.shape, frozen(levels), frozen(pairs)
         tables = flat(spectrum, dtype), flat(twiddles, dtype), order
-        run_bands(_score_tiles, len(pairs), *inputs, *tables, out.reshape(-1), verdicts, cost=8 * side**2)
+        run_bands(
+            _score_tiles, len(pairs), *inputs, *tables, out.reshape(-1), verdicts, cost=8 * order.size**2
+        )
         if _MISSING in verdicts:
             return NotImplemented
         if len(pairs := pairs[verdicts == _ROUGH]) == 0:

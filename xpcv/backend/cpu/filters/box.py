@@ -1,40 +1,121 @@
-"""The kernel for the box filter."""
+"""Kernels for the box filter: running sums for integers, and sums that subtract nothing for floats."""
+
+import functools
+import math
 
 import numpy as np
 from numpy.typing import NDArray
 
 from xpcv._typing import DType
-from xpcv.backend.borders import INDEX_BORDERS
+from xpcv.backend.borders import INDEX_BORDERS, extend
 from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.blocks import BLOCK, PAIR, block_start, fetch_block, store_rounded
+from xpcv.backend.cpu.common.gathers import shuffle
 from xpcv.backend.cpu.common.jit import flat, helper, kernel
-from xpcv.backend.cpu.common.rows import (
-    LANES,
-    border_index,
-    extend_line,
-    round_up,
-)
-from xpcv.backend.cpu.filters.separable import store_rounded
+from xpcv.backend.cpu.common.rows import border_index, extend_line, round_up, to_cache_line
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
+
+_REGISTER = PAIR // 2
+_LANE = np.arange(BLOCK, dtype=np.int32)
+_MAX_DIRECT_COLUMNS = 9
 
 
 @helper
-def _add_lines(target: NDArray, to: int, a: NDArray, at: int, b: NDArray, other: int, count: int) -> None:
-    """Whole vectors, in rising order; `b` may be of a narrower type."""
-    for x in range(0, count, LANES):
-        values = simd.convert(simd.load(b, other + x, LANES), target.dtype)
-        simd.store(target, to + x, simd.load(a, at + x, LANES) + values)
+def _sum_along(line: NDArray, at: int, step: int, count: int) -> Vector:
+    total = simd.load(line, at, BLOCK)
+    while count > 1:
+        at, count = at + step, count - 1
+        total += simd.load(line, at, BLOCK)
+    return total
 
 
 @helper
 def _add_row(lines: NDArray, to: int, at: int, source: NDArray, row: int, span: int) -> None:
-    whole = span // LANES * LANES
-    _add_lines(lines, to, lines, at, source, row, whole)
-    for x in range(whole, span):
-        lines[to + x] = lines[at + x] + source[row + x]
+    """Between two different lines."""
+    for first in range(0, span, BLOCK):
+        x = block_start(first, span)
+        fetch_block(source, row + span + x)
+        values = simd.convert(simd.load(source, row + x, BLOCK), lines.dtype)
+        simd.store(lines, to + x, simd.load(lines, at + x, BLOCK) + values)
+
+
+@helper
+def _accumulate(lines: NDArray, to: int, at: int, count: int, channels: int) -> None:
+    """The cumulative sums of each of up to four channels. They may wrap around."""
+    lane, zero = simd.load(_LANE, 0, _REGISTER), simd.splat(lines.dtype.type(0), _REGISTER)
+    pixel = simd.convert((simd.convert(lane, np.float32) + 0.5) / channels, np.int32)
+    last, carry = lane - pixel * channels + (_REGISTER - channels), zero
+    for x in range(0, count, _REGISTER):
+        sums = simd.load(lines, at + x, _REGISTER)
+        for level in range(4):
+            sums += simd.where(lane >= channels << level, shuffle(sums, lane - (channels << level)), zero)
+        carry = sums + shuffle(carry, last)
+        simd.store(lines, to + x, carry)
 
 
 @kernel
-def _mean_rows(
+def _running_means(
+    source: NDArray,
+    shape: tuple[int, ...],
+    window: tuple[int, ...],
+    border: int,
+    divider: NDArray,
+    out: NDArray,
+    start: int,
+    stop: int,
+) -> None:
+    """The sums have the type of `divider`, which is zeros or what `_divider` gives."""
+    _, height, width, channels = shape
+    (rows, columns), span = window, width * channels
+    margin, pitch = round_up(columns * channels), round_up(span + 2 * columns * channels) + 4 * BLOCK
+    lines = np.zeros(3 * pitch, divider.dtype)
+    line = to_cache_line(lines) + margin
+    spare, left, cumulative = line + pitch, line - columns // 2 * channels, line + 2 * pitch - margin + BLOCK
+    magic, shift, half = np.uint16(divider[0]), np.uint16(divider[1]), rows * columns // 2
+    for row in range(start, stop):
+        y = row % height
+        if y == 0 or row == start:
+            for x in range(0, span, BLOCK):
+                simd.store(lines, line + x, simd.splat(lines.dtype.type(0), BLOCK))
+                simd.store(lines, spare + x, simd.splat(lines.dtype.type(0), BLOCK))
+            for i in range(rows):
+                at = (row - y + border_index(y + i - rows // 2, height, border)) * span
+                to = line if (rows - i) & 1 else spare
+                _add_row(lines, to, line + spare - to, source, at, span)
+        else:
+            new = (row - y + border_index(y + (rows - 1) // 2, height, border)) * span
+            old = (row - y + border_index(y - 1 - rows // 2, height, border)) * span
+            end = simd.load(lines, line + span - BLOCK, BLOCK)  # before the block that it overlaps changes
+            for first in range(0, span, BLOCK):
+                x = block_start(first, span)
+                fetch_block(source, new + span + x)
+                sums = simd.load(lines, line + x, BLOCK) if x == first else end
+                sums += simd.convert(simd.load(source, new + x, BLOCK), lines.dtype)
+                sums -= simd.convert(simd.load(source, old + x, BLOCK), lines.dtype)
+                simd.store(lines, line + x, sums)
+        extend_line(lines, line, width, channels, columns // 2, border)
+        long = columns > _MAX_DIRECT_COLUMNS and channels <= 4
+        if long:
+            _accumulate(lines, cumulative, left, span + columns * channels, channels)
+        for first in range(0, span, BLOCK):
+            x = block_start(first, span)
+            fetch_block(out, row * span + span + x)
+            if long:
+                at = cumulative + x - channels
+                sums = simd.load(lines, at + columns * channels, BLOCK) - simd.load(lines, at, BLOCK)
+            else:
+                sums = _sum_along(lines, left + x, channels, columns)
+            if magic:
+                product = simd.convert(simd.convert(sums + half, np.uint16), np.uint32) * magic
+                simd.store(out, row * span + x, simd.convert(product >> 16, np.uint16) >> shift)
+            else:
+                mean = simd.convert(sums, np.float32) * (1 / (rows * columns))
+                store_rounded(out, row * span + x, mean, BLOCK)
+
+
+@kernel
+def _float_means(
     source: NDArray,
     shape: tuple[int, ...],
     window: tuple[int, ...],
@@ -45,55 +126,71 @@ def _mean_rows(
     stop: int,
 ) -> None:
     """Nothing is subtracted, so NaN and huge values stay in their windows. Down, a window is the end of one
-    block of rows and the start of the next (van Herk 1992); across, it is sums of 1, 2, 4... pixels."""
+    block of rows and the start of the next (van Herk 1992); across, it is √n sums of √n pixels."""
     _, height, width, channels = shape
     (rows, columns), span = window, width * channels
-    pitch, margin, blocks = round_up(span), columns // 2 * channels, (height - 1) // rows + 1
-    ends, line = np.zeros((rows + 2) * pitch, one.dtype), np.zeros(round_up(span + 2 * margin), one.dtype)
-    total, nothing, head = np.zeros(pitch, one.dtype), rows * pitch, (rows + 1) * pitch
+    pitch, blocks = round_up(span + 2 * columns * channels) + 2 * BLOCK, (height - 1) // rows + 1
+    lines, part = np.zeros((rows + 6) * pitch, one.dtype), int(math.sqrt(columns))
+    ends = to_cache_line(lines)
+    nothing, heads, parts = ends + rows * pitch, ends + (rows + 1) * pitch, ends + (rows + 3) * pitch
+    line = parts + pitch + round_up(columns * channels)
+    left, rest = line - columns // 2 * channels, columns % part
     for block in range(start, stop):
         first, top = block // blocks * height, block % blocks * rows
         for i in range(rows - 1, -1, -1):
             row = first + border_index(top + i - rows // 2, height, border)
-            _add_row(ends, i * pitch, (i + 1) * pitch, source, row * span, span)
+            _add_row(lines, ends + i * pitch, ends + (i + 1) * pitch, source, row * span, span)
+        head = nothing
         for i in range(min(rows, height - top)):
             if i:
                 row = first + border_index(top + i + (rows - 1) // 2, height, border)
-                _add_row(ends, head, head if i > 1 else nothing, source, row * span, span)
-            _add_lines(line, margin, ends, i * pitch, ends, head if i else nothing, span)
-            extend_line(line, margin, width, channels, columns // 2, border)
-            size, taken = 1, 0
-            while 2 * size <= columns:
-                if columns & size:
-                    _add_lines(
-                        total,
-                        0,
-                        total if taken else ends,
-                        0 if taken else nothing,
-                        line,
-                        taken * channels,
-                        span,
-                    )
-                    taken += size
-                _add_lines(line, 0, line, 0, line, size * channels, span + (columns - 2 * size) * channels)
-                size *= 2
-            for x in range(0, span, LANES):
-                value = simd.load(line, taken * channels + x, LANES) + simd.load(total, x, LANES)
-                store_rounded(out, (first + top + i) * span + x, value * (1 / (rows * columns)), span - x)
+                _add_row(lines, heads + i % 2 * pitch, head, source, row * span, span)
+                head = heads + i % 2 * pitch
+            for x in range(0, span, BLOCK):
+                simd.store(lines, line + x, _sum_along(lines, head + x, ends + i * pitch - head, 2))
+            extend_line(lines, line, width, channels, columns // 2, border)
+            for x in range(0, span + (columns - part) * channels, BLOCK):
+                simd.store(lines, parts + x, _sum_along(lines, left + x, channels, part))
+            for begin in range(0, span, BLOCK):
+                x = block_start(begin, span)
+                fetch_block(out, (first + top + i + 1) * span + x)
+                sums = _sum_along(lines, parts + x, part * channels, columns // part)
+                if rest:
+                    sums += _sum_along(lines, left + x + (columns - rest) * channels, channels, rest)
+                store_rounded(out, (first + top + i) * span + x, sums / (rows * columns), BLOCK)
+
+
+@functools.cache
+def _divider(area: int) -> tuple[int, int]:
+    """A factor and a shift, beyond 16 bits, that divide any sum of so many bytes exactly; or zeros."""
+    shift = area.bit_length() - 1
+    factor = -(-(2 ** (16 + shift)) // area)
+    exact = (factor * area - 2 ** (16 + shift)) * 256 * area < 2 ** (16 + shift)
+    return (factor, shift) if exact and area % 2 and 1 < area < 256 else (0, 0)
 
 
 def window_means(stack: NDArray, window: tuple[int, int], border: str, dtype: DType) -> NDArray:
     count, height, width, channels = stack.shape
-    if sum(window) < 12 or window[0] > height:
+    span, area, out = width * channels, window[0] * window[1], np.empty(stack.shape, dtype)
+    arguments = flat(stack), stack.shape, window, INDEX_BORDERS.index(border)
+    # Small windows are as quick as separable filters, which round their many halves as other back ends do.
+    if sum(window) < 12 and (stack.dtype.kind == "f" or area % 2 == 0):
         return NotImplemented
-    out = np.empty(stack.shape, dtype)
-    exact = stack.itemsize == 1 and out.itemsize < 8 and window[0] * window[1] <= 2**16  # in float32
-    options = (
-        window,
-        INDEX_BORDERS.index(border),
-        np.ones(1, np.float32 if exact else np.float64),
-        out.reshape(-1),
-    )
-    blocks = count * -(-height // window[0])
-    run_bands(_mean_rows, blocks, flat(stack), stack.shape, *options, cost=window[0] * width * channels)
+    if span < BLOCK:
+        left = window[1] // 2
+        wide = window_means(
+            np.asarray(extend(stack, (0, 0), (left, left + BLOCK), border)), window, border, dtype
+        )
+        return wide if wide is NotImplemented else wide[:, :, left : left + width].copy()
+    if stack.dtype.kind == "u" and out.itemsize <= 4 and (greatest := area << 8 * stack.itemsize) <= 2**31:
+        short = greatest <= 2**16 and window[1] <= _MAX_DIRECT_COLUMNS
+        divider = _divider(area) if short and out.dtype.kind == "u" else (0, 0)
+        sums = np.array(divider, np.uint16 if short else np.int32)
+        run_bands(_running_means, count * height, *arguments, sums, out.reshape(-1), cost=span / 4)
+    elif window[0] > height:
+        return NotImplemented
+    else:
+        one = np.ones(1, np.float32 if stack.dtype == out.dtype == np.float32 else np.float64)
+        blocks = count * -(-height // window[0])
+        run_bands(_float_means, blocks, *arguments, one, out.reshape(-1), cost=window[0] * span / 2)
     return out

@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 
 from xpcv.backend import borders
 from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.blocks import REGISTER_BYTES, is_integer, item_bytes
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import LANES, border_index, store_part, to_cache_line, with_slack
 from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.cpu.common.sorting import load_sorted, merge
+from xpcv.backend.cpu.filters.pad import column_moves, move_columns
 from xpcv.backend.threads import run_bands
 
 _MAX_NETWORK_INPUTS, _MIN_COUNTED_INPUTS = 2601, 64
@@ -31,13 +33,22 @@ def _middle_of_nine(a: tuple[Vector, ...], b: tuple[Vector, ...], c: tuple[Vecto
     return _middle(low, _middle(a[1], b[1], c[1]), high)
 
 
+@helper
+def _has_nan(source: NDArray, start: int, count: int) -> bool:
+    found = False
+    for i in range(0 if is_integer(source) else count):
+        found |= source[np.uint64(start + i)] != source[np.uint64(start + i)]
+    return found
+
+
 @kernel
 def _median_3x3(
     source: NDArray, shape: tuple[int, ...], border: int, out: NDArray, start: int, stop: int
-) -> None:
-    """Blocks of four rows. This and `_median_5x5` leave out the columns whose windows cross a side."""
+) -> bool:
+    """Blocks of four rows. This and `_median_5x5` leave out the columns whose windows cross a side, and
+    return whether there is a NaN, which they cannot handle."""
     _, height, width, channels = shape
-    pitch, span, lanes = width * channels, (width - 2) * channels, 32 // source.itemsize
+    pitch, span, lanes = width * channels, (width - 2) * channels, REGISTER_BYTES // item_bytes(source)
     rows, blocks = np.empty(6, np.int64), (height + 3) // 4
     for block in range(start, stop):
         image, top = block // blocks, block % blocks * 4
@@ -52,18 +63,23 @@ def _median_3x3(
             )
             for y in range(4):
                 if top + y < height:
+                    simd.prefetch(source, rows[y + 2] + 4 * pitch + x)
+                    simd.prefetch(out, rows[y + 1] + 4 * pitch + x)
                     c = load_sorted(source, rows[y + 2] + x, channels, 3)
                     simd.store(out, rows[y + 1] + channels + x, _middle_of_nine(a, b, c))
                     a, b = b, c
+        if _has_nan(source, rows[1], min(4, height - top) * pitch):
+            return True
+    return False
 
 
 @kernel
 def _median_5x5(
     source: NDArray, shape: tuple[int, ...], border: int, out: NDArray, start: int, stop: int
-) -> None:
+) -> bool:
     """Walks down blocks two rows at a time, so that windows share sorted and merged rows (Adams 2021)."""
     _, height, width, channels = shape
-    pitch, span, lanes = width * channels, (width - 4) * channels, 32 // source.itemsize
+    pitch, span, lanes = width * channels, (width - 4) * channels, REGISTER_BYTES // item_bytes(source)
     rows, blocks = np.empty(_BLOCK + 4, np.int64), (height - 1) // _BLOCK + 1
     for block in range(start, stop):
         image, top = block // blocks, block % blocks * _BLOCK
@@ -94,29 +110,41 @@ def _median_5x5(
                     fourth = load_sorted(source, rows[np.uint64(y + 5)] + x, channels, 5)
                     simd.store(out, to + pitch, merge(shared, fourth)[5])
                 above, later, upper = later, fifth, lower
+        if _has_nan(source, rows[2], count * pitch):
+            return True
+    return False
 
 
-def _small_median(stack: NDArray, side: int, border: str) -> NDArray:
-    def inner_columns(values: NDArray) -> NDArray:
-        (count, height, *_), out = values.shape, np.empty(values.shape, values.dtype)
-        run, rows = (_median_3x3, 4) if side == 3 else (_median_5x5, _BLOCK)
-        items = count * -(-height // rows)
-        arguments = flat(values), values.shape, borders.INDEX_BORDERS.index(border), out.reshape(-1)
-        run_bands(run, items, *arguments, cost=values.nbytes / items * side / 16)
-        return out
+@kernel
+def _move_rows(source: NDArray, moves: NDArray, out: NDArray, rows: int) -> None:
+    pitch, out_pitch = len(source) // rows, len(out) // rows
+    for row in range(rows):
+        move_columns(source, row * pitch, moves, out, row * out_pitch)
 
-    # The sides are filtered apart, end to end in one narrow image, which spares padding the whole.
-    extent, width = side // 2, stack.shape[2]
-    ends = np.arange(-extent, max(2 * extent, -(-16 // stack[0, 0, 0].nbytes)))
-    sides = inner_columns(
-        stack.take(borders.border_index(np.r_[ends, width - 1 - ends[::-1]], width, border), axis=2)
-    )
-    out = inner_columns(stack)
-    out[:, :, :extent], out[:, :, -extent:] = (
-        sides[:, :, extent : 2 * extent],
-        sides[:, :, -2 * extent : -extent],
-    )
-    return out
+
+@functools.lru_cache(maxsize=32)
+def _side_moves(width: int, channels: int, extent: int, border: str) -> tuple[NDArray, NDArray]:
+    """How the columns that the sides' windows cover go into a narrow image, and how its medians come back."""
+    ends, own = np.arange(-extent, 2 * extent), np.arange(extent)
+    there = borders.border_index(np.r_[ends, width - extent + ends], width, border)
+    back = np.r_[own, width - extent + own], np.r_[extent + own, 4 * extent + own]
+    return column_moves(np.arange(6 * extent), there, channels), column_moves(*back, channels)
+
+
+def _small_median(stack: NDArray, side: int, border: str) -> NDArray | None:
+    """The sides are filtered apart, in one narrow image, which spares padding the whole. None for NaN."""
+    (count, height, width, channels), source = stack.shape, flat(stack)
+    run, rows = (_median_3x3, 4) if side == 3 else (_median_5x5, _BLOCK)
+    items, out, edge = count * -(-height // rows), np.empty_like(source), borders.INDEX_BORDERS.index(border)
+    if any(run_bands(run, items, source, stack.shape, edge, out, cost=out.nbytes / items * side / 32)):
+        return None
+    there, back = _side_moves(width, channels, side // 2, border)
+    narrow = max(3 * (side - 1), side + REGISTER_BYTES // (channels * stack.itemsize))
+    sides = np.zeros((2, count * height * narrow * channels), stack.dtype)
+    _move_rows(source, there, sides[0], count * height)
+    run(frozen(sides[0]), (count, height, narrow, channels), edge, sides[1], 0, items)
+    _move_rows(frozen(sides[1]), back, out, count * height)
+    return out.reshape(stack.shape)
 
 
 @helper
@@ -221,10 +249,10 @@ def _median_rows(
 
 
 def window_medians(stack: NDArray, window: tuple[int, int], border: str) -> NDArray:
-    size, span = window[0] * window[1], stack[0, 0].size
-    small = window in ((3, 3), (5, 5)) and stack[0, 0, 4:].nbytes >= 32
-    if small and not (stack.dtype.kind == "f" and np.isnan(stack.min())):
-        return _small_median(stack, window[0], border)
+    size, span = window[0] * window[1], stack.shape[2] * stack.shape[3]
+    small = window in ((3, 3), (5, 5)) and stack[0, 0, 4:].nbytes >= REGISTER_BYTES
+    if small and (found := _small_median(stack, window[0], border)) is not None:
+        return found
     counted = stack.dtype == np.uint8 and size >= _MIN_COUNTED_INPUTS and window[0] < 128
     if size > _MAX_NETWORK_INPUTS and not counted:
         return NotImplemented

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from xpcv._typing import DType
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, helper, kernel
 from xpcv.backend.cpu.common.rows import copy_row
@@ -45,7 +46,8 @@ def _scan_rows(
     start: int,
     stop: int,
 ) -> int:
-    """With no room for `runs`, count each row's into `first_run`. Otherwise list and join them."""
+    """With no room for `runs`, count each row's into `first_run`. Otherwise list them, and join them
+    unless `slack` is negative."""
     _, height, width = shape
     line = np.zeros(width + 130, source.dtype)
     for row in range(start, stop):
@@ -68,7 +70,7 @@ def _scan_rows(
                 closed += 1
         if len(runs) == 0:
             first_run[row + 1] = opened
-        elif row > start and row % height:
+        elif row > start and row % height and slack >= 0:
             _join_rows(runs, parent, first_run, row, slack)
     return start
 
@@ -91,31 +93,81 @@ def _number_runs(
 
 @kernel
 def _paint_rows(first_run: NDArray, runs: NDArray, width: int, out: NDArray, start: int, stop: int) -> None:
-    line = np.empty(width + 16, np.int32)
-    nothing = simd.splat(np.int32(0), 16)
+    """Stores overrun their run, and later ones mend that. The last rows go pixel by pixel."""
+    nothing = simd.splat(out.dtype.type(0), 16)
     for row in range(start, stop):
-        for x in range(0, width, 16):
-            simd.store(line, x, nothing)
-        for run in range(first_run[row], first_run[row + 1]):
-            for x in range(runs[run, 0], runs[run, 1], 16):
-                simd.store(line, x, simd.splat(runs[run, 2], 16))
-            simd.store(line, runs[run, 1], nothing)
-        copy_row(out, row * width, line, 0, width)
+        at = row * width
+        if at + width + 32 > stop * width:
+            for x in range(width):
+                out[at + x] = 0
+            for run in range(first_run[row], first_run[row + 1]):
+                for x in range(runs[run, 0], runs[run, 1]):
+                    out[at + x] = runs[run, 2]
+            continue
+        for x in range(at, at + width, 16):
+            simd.store(out, x, nothing)
+        for run in range(np.uint64(first_run[row]), np.uint64(first_run[row + 1])):
+            x, end, value = at + runs[run, 0], at + runs[run, 1], simd.splat(runs[run, 2], 16)
+            simd.store(out, x, value)
+            while x + 16 < end:
+                x += 16
+                simd.store(out, x, value)
+            simd.store(out, end, nothing)
 
 
-def connected_components(values: NDArray, connectivity: int) -> NDArray:
+def find_runs(values: NDArray, connectivity: int | None) -> tuple[NDArray, NDArray]:
+    """Each row's first run, and the (start, end, label) of all. With no `connectivity`, labels are values."""
     count, height, width = values.shape
-    rows, slack = count * height, int(connectivity == 8)
+    rows, slack = count * height, -1 if connectivity is None else int(connectivity == 8)
     kind = np.promote_types(values.dtype, np.int32)
     first_run = np.zeros(rows + 1, np.int64)
     scan = flat(values), values.shape, slack, first_run
-    run_bands(_scan_rows, rows, *scan, np.empty((0, 3), kind), np.empty(0, np.int64), cost=width / 8)
-    np.cumsum(first_run, out=first_run)
-    if first_run[-1] == 0:
-        return np.zeros(values.shape, np.int32)
+    run_bands(_scan_rows, rows, *scan, np.empty((0, 3), kind), np.empty(0, np.int64), cost=width / 16)
+    first_run.cumsum(out=first_run)
     runs, parent = np.empty((first_run[-1], 3), kind), np.empty(first_run[-1], np.int64)
-    seams = run_bands(_scan_rows, rows, *scan, runs, parent, cost=width)
-    _number_runs(height, slack, np.array(seams), first_run, runs, parent)
-    out = np.empty(values.shape, np.int32)
-    run_bands(_paint_rows, rows, first_run, runs, width, out.reshape(-1), cost=width)
+    if len(runs):
+        seams = run_bands(_scan_rows, rows, *scan, runs, parent, cost=width / 2)
+        if connectivity is not None:
+            _number_runs(height, slack, np.array(seams), first_run, runs, parent)
+    return first_run, runs
+
+
+def _paint(first_run: NDArray, runs: NDArray, shape: tuple[int, ...], dtype: DType) -> NDArray:
+    out = np.empty(shape, dtype)
+    run_bands(_paint_rows, len(first_run) - 1, first_run, runs, shape[2], out.reshape(-1), cost=shape[2] / 4)
     return out
+
+
+def connected_components(values: NDArray, connectivity: int) -> NDArray:
+    return _paint(*find_runs(values, connectivity), values.shape, np.int32)
+
+
+@kernel
+def _choose_regions(
+    first_run: NDArray, runs: NDArray, height: int, width: int, by_border: bool, least: int
+) -> None:
+    """In place of each label, whether its region has `least` pixels, or so many runs on the border."""
+    for top in range(0, len(first_run) - 1, height):
+        totals = np.zeros(first_run[top + height] - first_run[top] + 1, np.int64)
+        for y in range(height):
+            for run in range(first_run[top + y], first_run[top + y + 1]):
+                start, end = runs[run, 0], runs[run, 1]
+                outer = (y == 0) | (y == height - 1) | (start == 0) | (end == width)
+                totals[np.uint64(runs[run, 2])] += outer if by_border else end - start
+        for run in range(first_run[top], first_run[top + height]):
+            runs[run, 2] = totals[np.uint64(runs[run, 2])] >= least
+
+
+def _chosen_regions(planes: NDArray, connectivity: int, by_border: bool, least: int) -> NDArray:
+    first_run, runs = find_runs(planes, connectivity)
+    _choose_regions(first_run, runs, *planes.shape[1:], by_border, least)
+    return _paint(first_run, runs, planes.shape, np.uint8).view(bool)
+
+
+def large_regions(planes: NDArray, min_area: int, connectivity: int) -> NDArray:
+    return _chosen_regions(planes, connectivity, False, min_area)
+
+
+def without_holes(planes: NDArray) -> NDArray:
+    outside = _chosen_regions(~planes, 4, True, 1)
+    return np.logical_not(outside, out=outside)

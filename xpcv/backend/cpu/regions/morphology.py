@@ -4,15 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.blocks import BLOCK, block_start, fetch_block, rows_of_blocks, store_some
 from xpcv.backend.cpu.common.jit import helper, kernel
 from xpcv.backend.cpu.common.rows import (
-    LANES,
     NEAREST,
-    copy_row,
     extend_line,
-    round_up,
-    rows_with_slack,
-    store_part,
+    to_cache_line,
 )
 from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
@@ -34,14 +31,21 @@ def _grow(
     out: NDArray,
     to: int,
 ) -> None:
-    """The extreme of two `rows` and of the line's copies at (first, last, step) `extent`."""
-    for first in range(0, span, LANES):
-        x = max(min(first, span - LANES), 0)
-        value = _pick(simd.load(source, rows[0] + x, LANES), simd.load(source, rows[1] + x, LANES), greatest)
-        at, last, step = extent
-        while at <= last:
-            value, at = _pick(simd.load(lines, at + x, LANES), value, greatest), at + step
-        store_part(out, to + x, value, span - x)
+    """The extreme of two `rows` and of the line's copies in an `extent` of (middle, steps, step)."""
+    for first in range(0, span, BLOCK):
+        x = block_start(first, span)
+        fetch_block(source, rows[1] + span + x)
+        fetch_block(out, to + span + x)
+        value = _pick(simd.load(source, rows[0] + x, BLOCK), simd.load(source, rows[1] + x, BLOCK), greatest)
+        at, steps, step = extent
+        value = _pick(simd.load(lines, at + x, BLOCK), value, greatest)
+        while steps:
+            before, after = (
+                simd.load(lines, at + x - steps * step, BLOCK),
+                simd.load(lines, at + x + steps * step, BLOCK),
+            )
+            value, steps = _pick(_pick(before, after, greatest), value, greatest), steps - 1
+        store_some(out, to + x, value, span)
 
 
 @kernel
@@ -56,16 +60,19 @@ def _disc_rows(
 ) -> None:
     """Each pass widens the line and takes in the next two rows."""
     _, height, width, channels = shape
-    span, margin = width * channels, growth.max() * channels
-    pitch, passes = round_up(span + 2 * margin), max(1, len(growth) - (growth[-1] == 0))
-    lines = np.zeros(2 * pitch, source.dtype)
+    span, margin = width * channels, (growth.max() * channels // BLOCK + 1) * BLOCK
+    pitch, passes = (span // BLOCK + 1) * BLOCK + 2 * margin, max(1, len(growth) - (growth[-1] == 0))
+    lines = np.zeros(2 * pitch + BLOCK, source.dtype)
+    origin = to_cache_line(lines) + margin
     for row in range(start, stop):
-        y, line, spare = row % height, margin, pitch + margin
-        copy_row(lines, line, source, row * span, span)
+        y, line, spare = row % height, origin, origin + pitch
+        for first in range(0, span, BLOCK):
+            x = block_start(first, span)
+            simd.store(lines, line + x, simd.load(source, row * span + x, BLOCK))
         for i in range(passes):
             steps, apart = growth[i], min(i + 1, len(growth) - 1)
             rows = (row - min(apart, y)) * span, (row + min(apart, height - 1 - y)) * span
-            extent = line - steps * channels, line + steps * channels, channels
+            extent = line, steps, channels
             target, to = (out, row * span) if i == passes - 1 else (lines, spare)
             extend_line(lines, line, width, channels, steps, NEAREST)
             if greatest:  # as a constant, so that the loop holds one comparison
@@ -77,6 +84,7 @@ def _disc_rows(
 
 def extreme_in_disc(stack: NDArray, growth: tuple[int, ...], greatest: bool) -> NDArray:
     out, (count, height, width, channels) = np.empty(stack.shape, stack.dtype), stack.shape
-    arguments = rows_with_slack(stack), stack.shape, np.array(growth), greatest, out.reshape(-1)
-    run_bands(_disc_rows, count * height, *arguments, cost=width * channels * len(growth) / 4)
+    arguments = (source := rows_of_blocks(stack)), stack.shape, np.array(growth), greatest
+    cost = width * channels * stack.itemsize * len(growth) / 32
+    run_bands(_disc_rows, count * height, *arguments, out.reshape(-1).view(source.dtype), cost=cost)
     return out

@@ -5,6 +5,7 @@ from typing import Any
 
 try:
     from xpcv.backend.cpu.common.jit import helper, kernel
+    from xpcv.backend.cpu.common.simd import prefetch
 except ImportError:
 
     def kernel(
@@ -12,6 +13,9 @@ except ImportError:
     ) -> Callable[..., Any]:
         return kernel if function is None else function
 
+    def prefetch(array: object, index: int) -> None:
+        """Only compiled code gains from it."""
+
     helper = kernel
 
-__all__ = ["helper", "kernel"]
+__all__ = ["helper", "kernel", "prefetch"]

@@ -3,7 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from xpcv.backend.host.common.loops import helper, kernel
+from xpcv.backend.host.common.loops import helper, kernel, prefetch
+
+_AHEAD = 12  # pixels come in no order that the processor could foresee
 
 
 @helper
@@ -22,51 +24,95 @@ def _neighbor_steps(width: int, connectivity: int) -> np.ndarray:
 
 
 @kernel
-def _flood(
-    levels: NDArray, labels: NDArray, steps: NDArray, heads: NDArray, tails: NDArray, following: NDArray
-) -> None:
-    """Each level has a queue, linked through `following`. Pixels of level -1 are out of bounds."""
-    for pixel in range(len(labels)):
-        if labels[pixel]:
-            level = levels[pixel]
-            if heads[level] < 0:
-                heads[level] = pixel
-            else:
-                following[tails[level]] = pixel
-            tails[level] = pixel
-    for water in range(len(heads)):
-        pixel = heads[water]
-        while pixel >= 0:
-            for step in steps:
-                other = pixel + step
-                if labels[other] == 0 and levels[other] >= 0:
-                    labels[other], level = labels[pixel], max(water, levels[other])
-                    if heads[level] < 0:
-                        heads[level] = other
-                    else:
-                        following[tails[level]] = other
-                    tails[level] = other
-            pixel = following[pixel]
+def _level_starts(ordered: NDArray, order: NDArray, starts: NDArray) -> None:
+    """Give each pixel the place in the `order` at which its value begins."""
+    start = 0
+    for i in range(len(order)):
+        prefetch(starts, order[min(i + _AHEAD, len(order) - 1)])
+        start = start if ordered[i] == ordered[start] else i
+        starts[order[i]] = start
 
 
-def _ranks(values: np.ndarray) -> tuple[int, np.ndarray]:
-    """A bound, and whole numbers below it that are ordered as `values` are. Short integers need no sort."""
+def _ascending(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Numbers that are equal where the sorted values are, and the stable order. There is no NaN."""
+    if values.dtype != np.float32:
+        order = np.argsort(values, kind="stable")
+        return values[order].astype(np.float64 if values.dtype.kind == "f" else np.int64), order
+    # A value's bits and its position make one word, and NumPy sorts words far faster than it finds an order.
+    bits = (values + np.float32(0)).view(np.int32)
+    words = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64)
+    words <<= 32
+    words |= np.arange(len(values), dtype=np.int32)
+    words.sort()
+    return words >> 32, np.bitwise_and(words, 0x7FFFFFFF, out=words)
+
+
+def _queue_starts(values: np.ndarray) -> np.ndarray:
+    """For each value, how many are less."""
     if values.dtype.kind in "bu" and values.itemsize <= 2:
-        return 256**values.itemsize, values
-    distinct, ranks = np.unique(values, return_inverse=True)
-    return len(distinct), ranks
+        counts = np.bincount(values)
+        return (counts.cumsum() - counts).astype(np.int32).take(values)
+    starts = np.empty(len(values), np.int32)
+    _level_starts(*_ascending(values), starts)
+    return starts
+
+
+@kernel
+def _flood(cells: NDArray, seeds: NDArray, steps: NDArray, lengths: NDArray, queues: NDArray) -> None:
+    """A dry cell holds the start of its level's queue, a wet one −2 − its seed's index, and others −1.
+
+    The queues lie in order of level. Beyond them is one for the pixels that the water already covers.
+    """
+    size, pitch = len(lengths), -steps[0]
+    for index in range(len(seeds)):
+        start = cells[seeds[index]]
+        queues[start + lengths[start]], cells[seeds[index]] = seeds[index], -2 - index
+        lengths[start] += 1
+    water = 0
+    while water < size:
+        at, end, tail = water, water + lengths[water], size
+        while at < end:
+            for i in range(at, end):
+                ahead = queues[np.uint64(min(i + _AHEAD, len(queues) - 1))]
+                for row in range(-1, 2):
+                    prefetch(cells, ahead + row * pitch)
+                pixel = queues[np.uint64(i)]
+                own = cells[np.uint64(pixel)]
+                for step in steps:
+                    other = np.uint64(pixel + step)
+                    start = cells[other]
+                    cells[other], queues[np.uint64(tail)] = own if start >= 0 else start, other
+                    tail += 0 <= start <= water
+                    if start > water:
+                        queues[np.uint64(start + lengths[np.uint64(start)])] = other
+                        lengths[np.uint64(start)] += 1
+            at, end = max(end, size), tail
+        water += max(lengths[water], 1)
+
+
+@kernel
+def _name_cells(cells: NDArray, names: NDArray, out: NDArray) -> None:
+    for y in range(out.shape[0]):
+        for x in range(out.shape[1]):
+            out[y, x] = names[np.uint64(max(-1 - cells[y + 1, x + 1], 0))]
 
 
 def flood(height: np.ndarray, markers: np.ndarray, mask: np.ndarray, connectivity: int) -> np.ndarray:
     """Meyer's flooding. Equal heights are taken first come, first served, which halves a plateau."""
-    count, ranks = _ranks(height[mask])
-    labels = np.ascontiguousarray(np.pad(np.where(mask, markers, 0), 1), np.int32)
-    levels = np.full(labels.shape, -1, np.int32)
-    levels[1:-1, 1:-1][mask] = ranks
-    index = np.int32 if labels.size < 2**31 else np.int64
-    queues = (np.full(size, -1, index) for size in (count, count, labels.size))
-    _flood(levels.reshape(-1), labels.reshape(-1), _neighbor_steps(mask.shape[1], connectivity), *queues)
-    return labels[1:-1, 1:-1]
+    (rows, width), whole = height.shape, mask.all()
+    cells = np.full((rows + 2, width + 2), -1, np.int32)
+    starts = _queue_starts(height.ravel() if whole else height[mask])
+    if whole:
+        cells[1:-1, 1:-1] = starts.reshape(rows, width)
+    else:
+        cells[1:-1, 1:-1][mask] = starts
+    y, x = np.divmod(np.flatnonzero((markers != 0) & mask), width)
+    queues = np.zeros(2 * len(starts) + 1, np.int32 if cells.size < 2**31 else np.int64)
+    seeds, steps = (y + 1) * (width + 2) + x + 1, _neighbor_steps(width, connectivity)
+    _flood(cells.reshape(-1), seeds, steps, np.zeros(len(starts), np.int32), queues)
+    labels = np.empty((rows, width), np.int32)
+    _name_cells(cells, np.concatenate([[0], markers[y, x]], dtype=np.int32), labels)
+    return labels
 
 
 @kernel
@@ -96,7 +142,7 @@ def prominent_peaks(height: np.ndarray, ratio: float, drop: float) -> np.ndarray
     """One pixel for each peak above 0 from which every way higher dips to `ratio` of it, and by `drop`."""
     padded = np.pad(height, 1).reshape(-1)
     inside = np.flatnonzero(padded > 0)
-    order = inside[np.argsort(-padded[inside], kind="stable")]
+    order = inside[_ascending(-padded[inside])[1]]
     peaks = np.zeros(padded.size, bool)
     _drain(padded, order, _neighbor_steps(height.shape[1], 8), ratio, drop, np.full(padded.size, -1), peaks)
     return peaks.reshape(len(height) + 2, -1)[1:-1, 1:-1]
