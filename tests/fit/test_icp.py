@@ -172,3 +172,62 @@ def test_a_noisy_source_touches_a_clean_target():
 def test_outlines_need_only_be_alike():
     found = fit.icp(1.06 * outline(300) + 2, outline(3000), model=Translation)
     np.testing.assert_allclose(found.model.translation, -2, atol=2)
+
+
+def lidar(x, noise, length=20):
+    """32 rings from 2 m above the floor of a hall, in the scanner's own frame."""
+    up, around = np.meshgrid(
+        np.radians(np.linspace(-25, 3, 32)), np.linspace(0, 2 * np.pi, 180, endpoint=False)
+    )
+    rays = np.c_[
+        (np.cos(up) * np.cos(around)).ravel(), (np.cos(up) * np.sin(around)).ravel(), np.sin(up).ravel()
+    ]
+    ranges = 1 / np.abs(rays / (np.where(rays > 0, (length, 6, 4), (-length, -6, 0)) - (x, 0, 2))).max(1)
+    ranges += np.random.default_rng(round(10 * x)).normal(0, noise, len(rays))
+    return (rays * ranges[:, None])[ranges < 40]
+
+
+@pytest.mark.parametrize("noise", [0, 0.02])
+def test_lidar_rings_on_the_floor_do_not_hold_the_scanner_still(xp, noise):
+    found = xp.run(fit.icp, lidar(0.5, noise), lidar(0, noise))
+    np.testing.assert_allclose(found.model.translation, (0.5, 0, 0), atol=0.02)
+
+
+@pytest.mark.parametrize("noise", [0, 0.02])
+def test_scans_of_an_endless_corridor_can_slide(noise):
+    assert "slide along (1, 0, 0)" in fit.icp(lidar(0.5, noise, 999), lidar(0, noise, 999)).reason
+
+
+def test_a_moved_copy_of_a_scan_is_recovered_exactly():
+    points = lidar(0, 0.01)
+    np.testing.assert_allclose(fit.icp(points, POSE(points)).model.matrix, POSE.matrix, atol=1e-5)
+
+
+@pytest.mark.parametrize(("height", "noise"), [(0.1, 0.003), (0.1, 0.03), (0.01, 0.003)])
+def test_very_gentle_terrain_is_aligned_or_refused(height, noise):
+    rng = np.random.default_rng(0)
+    source, target = (
+        terrain(1000, seed) * (1, 1, height) + rng.normal(0, noise, (1000, 3)) for seed in (1, 2)
+    )
+    found = fit.icp(source, target + np.array([0.2, 0.1, 0]))
+    if height > 10 * noise:
+        np.testing.assert_allclose(found.model.translation, (0.2, 0.1, 0), atol=0.02)
+    else:
+        assert "determine no" in found.reason
+
+
+@pytest.mark.parametrize("noise", [0.3, 1])
+def test_noisy_outlines_are_aligned_or_refused(xp, noise):
+    first, second = np.random.default_rng(0).normal(0, noise, (2, 400, 2))
+    near, far = (Rigid.from_parts(angle=angle, translation=(3, 2)) for angle in (0.3, 2.2))
+    found = xp.run(fit.icp, outline(400) + first, near(outline(400) + second))
+    assert np.abs(found.model(outline(9)) - near(outline(9))).max() < 0.7
+    assert not fit.icp(outline(400) + first, far(outline(400) + second))
+    circle = 30 * outline(400) / np.linalg.norm(outline(400), axis=1, keepdims=True)
+    assert "turn" in fit.icp(circle + first, circle + second).reason
+
+
+def test_part_of_an_outline_is_enough():
+    move = Rigid.from_parts(angle=0.05, translation=(1, -1))
+    found = fit.icp(outline(400)[:300], move(outline(500, 0.003)[125:]))
+    np.testing.assert_allclose(found.model.matrix, move.matrix, atol=0.05)

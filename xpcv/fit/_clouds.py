@@ -18,6 +18,9 @@ _PROBES = 64  # the points whose neighbourhoods stand for the cloud's
 # A surface has so many points, at most this fraction of its local variance along the normal, and normals
 # that vary this much in every direction. The last rules out a single plane, on which steps could slide.
 _MIN_SURFACE_POINTS, _MAX_ROUGHNESS, _MIN_NORMAL_VARIANCE = 50, 0.08, 0.01
+# Twice the neighbours lie twice as far along a line, and √2 times on a surface. In an uneven cloud, the
+# sparsest tenth has this many times the spacing of the densest.
+_LINE_GROWTH, _UNEVEN = 1.75, 2.5
 _GOLDEN = round((math.sqrt(5) - 1) / 2 * 2**32)
 
 
@@ -66,26 +69,41 @@ class CloudStatistics(NamedTuple):
     # The distance to the very nearest neighbour, for the nearer third of the points.
     gap: float
     has_repeats: bool
+    # Whether the points lie along lines, or far more densely here than there, as a scanner leaves them.
+    is_scan: bool
 
 
 class Cloud:
     """Searchable points. In a `dense` cloud, each leaf of the tree is small enough to share one normal."""
 
+    cell = 0.0  # of the grid that the normals come from, if they do
+
     def __init__(self, points: Array, dense: bool = False) -> None:
         self.points, self.dense, self.tree = points, dense, build_tree(as_searchable(points))
 
-    def _patches(self, points: Array) -> Array:
+    def patches(self, points: Array) -> Array:
         total, size = self.points.shape
         return find_neighbors(as_searchable(points), self.tree, min(total, _NEIGHBORS[size]), ANY_DISTANCE)
 
     @functools.cached_property
     def statistics(self) -> CloudStatistics:
         xp, probes = namespace(self.points), thinned(self.points, _PROBES)
-        rows = self._patches(probes)
+        rows = self.patches(probes)
         gaps = xp.sqrt(xp.sum((gather(self.points, rows) - probes[:, None, :]) ** 2, axis=2))
-        normals = fit_normals(self.points, rows)
-        ordered = xp.sort(xp.stack([gaps[:, -1], normals[:, -1], gaps[:, min(1, gaps.shape[1] - 1)]]), axis=1)
-        radii, roughnesses, nearest = to_numpy(ordered).tolist()
+        normals, last = fit_normals(self.points, rows), rows.shape[1] - 1
+        ordered = xp.sort(
+            xp.stack(
+                [
+                    gaps[:, -1],
+                    normals[:, -1],
+                    gaps[:, min(1, last)],
+                    gaps[:, last // 2],
+                    gaps[:, last // 2 * 2],
+                ]
+            ),
+            axis=1,
+        )
+        radii, roughnesses, nearest, inner, outer = to_numpy(ordered).tolist()
         radius, roughness = radii[len(radii) // 2], roughnesses[len(radii) // 2]
         normal_variance = float(xp.linalg.eigvalsh(normals[:, :-1].mT @ normals[:, :-1])[0]) / probes.shape[0]
         is_surface = (
@@ -93,12 +111,15 @@ class Cloud:
             and roughness < _MAX_ROUGHNESS
             and normal_variance > _MIN_NORMAL_VARIANCE
         )
+        is_uneven = radii[-1 - len(radii) // 10] > _UNEVEN * radii[len(radii) // 10]
         return CloudStatistics(
             radius / 2,
             radius * math.sqrt(max(roughness, 0)),
             is_surface,
             nearest[len(nearest) // 3],
             nearest[len(nearest) // 8] == 0,
+            self.points.shape[1] == 3
+            and (is_uneven or outer[len(outer) // 2] > _LINE_GROWTH * inner[len(inner) // 2]),
         )
 
     @functools.cached_property
@@ -108,7 +129,7 @@ class Cloud:
         if self.dense:
             return fit_leaf_normals(self.tree[0], self.tree[1][:total], size)
         own = xp.arange(total, dtype=xp.int32, device=device(self.points))
-        return fit_normals(self.points, self._patches(self.points)), own
+        return fit_normals(self.points, self.patches(self.points)), own
 
     def match(self, points: Array, matrix: Array, limit: float = ANY_DISTANCE) -> tuple[Array, Array, Array]:
         return match_points(points, matrix, self.points, self.tree, limit)

@@ -26,6 +26,8 @@ _DEPARTURES, _MIN_DEPARTURE = (2.0, 8.0), 0.01
 _SIGMAS = 4.0
 # Any motion carries some points off the target's edge, so those near its points must fall by this fraction.
 _MIN_LOSS = 0.5
+# Between the rings of a scan, up to this fraction of the points is nearer to another surface than to their own.
+_MIN_SCAN_LOSS = 0.02
 
 
 class Contact(NamedTuple):
@@ -56,7 +58,7 @@ def _weak_motions(
 
     fractions, directions = xp.linalg.eigh(along_normals[:size, :size])
     if fractions[0] < max_fraction:
-        direction = ", ".join(f"{each + 0:g}" for each in fix_sign(directions[:, 0]).round(2).tolist())
+        direction = ", ".join(f"{each + 0:g}" for each in fix_sign(directions[:, 0]).round(1).tolist())
         yield xp.tensordot(directions[:, 0], changes[:size], axes=1), f"slide along ({direction})"
     if generality:
         whitening = xp.linalg.inv(xp.linalg.cholesky(damped(lengths, 1e-9)))
@@ -75,7 +77,9 @@ def _is_worse(before: Array, after: Array, tolerance: float, min_loss: float = 0
     return lost - gained > max(_SIGMAS * math.sqrt(lost + gained), min_loss * int((before < tolerance).sum()))
 
 
-def _leaves_surface(before: Contact, after: Contact, spacing: float, min_tolerance: float) -> bool:
+def _leaves_surface(
+    before: Contact, after: Contact, spacing: float, min_tolerance: float, min_loss: float
+) -> bool:
     """Whether points move off the surface. Those that lie beyond its edge at either time say nothing."""
     xp = namespace(before.points)
     beside = [
@@ -85,7 +89,7 @@ def _leaves_surface(before: Contact, after: Contact, spacing: float, min_toleran
     counted = ~(beside[0] | beside[1])
     offsets = before.offsets[counted], after.offsets[counted]
     median = float(xp.median(offsets[0])) if xp.any(counted) else 0.0
-    return any(_is_worse(*offsets, max(factor * median, min_tolerance)) for factor in _DEPARTURES)
+    return any(_is_worse(*offsets, max(factor * median, min_tolerance), min_loss) for factor in _DEPARTURES)
 
 
 def measure_contact(source: Array, target: Cloud, matrix: Array, radius: float = ANY_DISTANCE) -> Contact:
@@ -94,18 +98,32 @@ def measure_contact(source: Array, target: Cloud, matrix: Array, radius: float =
     return Contact(*to_numpy((moved, normals, distances, namespace(offsets).abs(offsets))))
 
 
+def holds_same_points(target: Cloud, run: IcpRun) -> bool:
+    _, _, is_surface, gap, *_ = target.statistics
+    return run.typical <= (_SAME_POINTS_ON_SURFACE if is_surface else _SAME_POINTS) * gap
+
+
 def find_free_motion(source: Array, target: Cloud, run: IcpRun, points: Array, normals: Array) -> str | None:
     """The name of a motion after which `source` fits as well, given inliers and normals on the host."""
-    spacing, _, is_surface, gap, _ = target.statistics
-    if run.typical <= (_SAME_POINTS_ON_SURFACE if is_surface else _SAME_POINTS) * gap:
+    spacing, _, is_surface, *_ = target.statistics
+    # A scanner's pattern matches itself where the scanner seems not to have moved.
+    trusts_points = not target.cell or math.hypot(*to_numpy(run.matrix)[:-1, -1].tolist()) > spacing
+    if trusts_points and holds_same_points(target, run):
         return None
     length = max(_SPACINGS * spacing, _TYPICAL_DISTANCES * run.typical, _MIN_LENGTH)
+    # Where a scan's rings coincided, a motion within the surface shows every error of its normals.
+    is_scan = target.cell > 0 and target.statistics.is_scan
+    min_departure = max(_MIN_DEPARTURE * length, target.cell * is_scan)
     for change, name in _weak_motions(
-        points, normals, run.model.generality, _RESISTED if is_surface else 1.0
+        points, normals, run.model.generality, _RESISTED if is_surface and not target.cell else 1.0
     ):
         trial = like(cayley(length * change), source) @ run.matrix
         before, after = measure_contact(source, target, run.matrix), measure_contact(source, target, trial)
-        leaves_points = _is_worse(before.distances, after.distances, 2 * run.typical, _MIN_LOSS)
-        if not leaves_points and not _leaves_surface(before, after, spacing, _MIN_DEPARTURE * length):
+        leaves_points = not target.cell and _is_worse(
+            before.distances, after.distances, 2 * run.typical, _MIN_LOSS
+        )
+        if not leaves_points and not _leaves_surface(
+            before, after, spacing, min_departure, _MIN_SCAN_LOSS * is_scan
+        ):
             return name
     return None

@@ -11,12 +11,13 @@ from xpcv.backend.checks import choice, integer, number
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, kth_greatest, true_positions
 from xpcv.fit._clouds import Cloud, as_cloud, thinned, without_repeats
-from xpcv.fit._free_motion import Contact, find_free_motion, measure_contact
+from xpcv.fit._free_motion import Contact, find_free_motion, holds_same_points, measure_contact
 from xpcv.fit._icp_loop import SCALE_FACTOR, IcpLoss, IcpRun, Stage
 from xpcv.fit._losses import LOSSES
 from xpcv.fit._normalization import EXTENT, Normalization, normalize
 from xpcv.fit._problem import is_transform, on_host_if_few, transform_estimator
 from xpcv.fit._result import Fit
+from xpcv.fit._surfaces import evened, with_surface
 from xpcv.geometry import Rigid, Transform
 from xpcv.geometry._kdtree import Tree, find_covered
 from xpcv.geometry._matrices import affine_matrix, determinant, identity, trusted
@@ -37,6 +38,12 @@ _CLOSE, _CAUTIOUS_STEPS, _CLEARLY_BETTER = 0.6, 20, 0.7
 _OUTLINE_DISTANCE, _THICKNESSES, _MAX_NOISY_DISTANCE = 0.05 * EXTENT, 2.0, 0.1 * EXTENT
 # A true fit leaves points off the surface by under one of these fractions. Noise gives half a thickness.
 _OFF_SPACING, _OFF_EXTENT, _OFF_THICKNESS = 0.15, 0.003, 0.8
+# By its dimensions: a cloud whose thickness is this fraction of its spacing has noisy normals.
+_ROUGH = {2: 0.15, 3: 0.35}
+_SURFACE_SCALES = (6.0, 2.0, 0.7)  # in cells, in turn
+# Outlines that are only alike come within `_OUTLINE_DISTANCE` at this fraction of their points. Those that
+# are the same in part coincide at this fraction of the points that run beside the other.
+_ALIKE, _SAME = 0.9, 0.75
 _MEASURED_POINTS = 1000  # of a large cloud
 _NORMALS = 256  # that show which motion is weakest
 # Inliers lie within so many typical distances, about three deviations of Gaussian noise, or so many spacings.
@@ -114,6 +121,42 @@ class _Registration:
         return best
 
     def align(self, start: Start, metric: str | None, max_iterations: int, samples: int) -> IcpRun:
+        """By the target's own neighbours, or by its surface where those mislead."""
+        target = self.target
+        if metric == "point" or self.model.generality == 4:
+            return self.align_to_points(start, metric, max_iterations, samples)
+        surface = with_surface(target) if target.statistics.is_scan else None
+        if surface and self.touches(
+            run := self.align_to_surface(surface, self.begin(start), max_iterations, samples)
+        ):
+            return run
+        self.target = target
+        run = self.align_to_points(start, metric, max_iterations, samples)  # which tries other starts
+        spacing, thickness, is_surface, *_ = self.target.statistics
+        is_rough = not is_surface or thickness > _ROUGH[target.points.shape[1]] * spacing
+        if (
+            is_rough
+            and not target.statistics.is_scan
+            and run.typical > 0
+            and not holds_same_points(self.target, run)
+        ):
+            surface = with_surface(target)
+        return (
+            self.align_to_surface(surface, run, run.iterations + max_iterations, samples) if surface else run
+        )
+
+    def align_to_surface(self, surface: Cloud, run: IcpRun, until: int, samples: int) -> IcpRun:
+        """Points may coincide by the scanner's pattern, so the loss's scale follows the cells instead."""
+        self.target = surface
+        stage = self.stage(self.source.shape[0], surface, True)
+        source = evened(stage.source, surface.cell) if surface.statistics.is_scan else stage.source
+        stage = stage._replace(source=thinned(source, samples))
+        for cells in _SURFACE_SCALES:
+            run.min_scale = cells * surface.cell
+            run.iterate(stage, min(run.iterations + _CAUTIOUS_STEPS, until), _SMALL_TOLERANCE)
+        return run
+
+    def align_to_points(self, start: Start, metric: str | None, max_iterations: int, samples: int) -> IcpRun:
         is_large = self.target.dense
         cloud = Cloud(thinned(self.target.points, _COARSE_TARGET), dense=True) if is_large else self.target
         planar = metric == "plane" if metric else self.model.generality < 4 and cloud.statistics.is_surface
@@ -156,8 +199,10 @@ class _Registration:
         if they typically come within the caller's `max_distance`.
         """
         spacing, thickness, is_surface, *_ = self.target.statistics
-        if self.source.shape[1] == 2 or not is_surface or run.typical < self.max_distance < math.inf:
+        if not is_surface or run.typical < self.max_distance < math.inf:
             return False
+        if self.source.shape[1] == 2:
+            return self.outlines_part(run)
         spacing = min(spacing, self.max_distance)
         offsets = contact.offsets[contact.distances < spacing]
         if (count := offsets.shape[0]) == 0:
@@ -165,6 +210,16 @@ class _Registration:
         offset = float(kth_greatest(offsets[None, :], (count - 1) // 2)[0])
         allowed = max(_OFF_SPACING * spacing, _OFF_EXTENT * EXTENT, _OFF_THICKNESS * thickness)
         return offset > allowed and offset > _OFF_THICKNESS * self.source_thickness(run)
+
+    def outlines_part(self, run: IcpRun) -> bool:
+        """Whether outlines are neither alike all along, nor the same wherever they run side by side."""
+        spacing, thickness, _, gap, *_ = self.target.statistics
+        _, _, distances, offsets = measure_contact(self.sample(_MEASURED_POINTS), self.target, run.matrix)
+        if (distances < max(_OUTLINE_DISTANCE, gap)).mean() > _ALIKE:
+            return False
+        beside = offsets[(distances < 2 * _MAX_NOISY_DISTANCE) & (distances**2 - offsets**2 < spacing**2)]
+        allowed = max(_OFF_SPACING * spacing, _OFF_EXTENT * EXTENT, thickness, self.source_thickness(run))
+        return bool((beside < 2 * allowed).mean() < _SAME)
 
     def conclude(self, run: IcpRun) -> Fit:
         xp, source, target = namespace(self.source), self.source, self.target
@@ -175,7 +230,11 @@ class _Registration:
             return Fit.failed(reason, source, run.iterations)
         radius = max(_INLIER_DISTANCES * run.typical, _INLIER_SPACINGS * target.statistics.spacing)
         radius = min(radius, self.max_distance)
-        measured = self.sample(_MEASURED_POINTS if target.dense else source.shape[0])
+        measured = self.sample(_MEASURED_POINTS if target.dense and not target.cell else source.shape[0])
+        if target.cell:
+            measured = thinned(
+                evened(measured, target.cell) if target.statistics.is_scan else measured, 4 * _MEASURED_POINTS
+            )
         contact = measure_contact(measured, target, run.matrix, radius)
         inliers = true_positions(contact.distances < radius)
         estimator = transform_estimator(self.model, source.shape[1])
@@ -185,7 +244,10 @@ class _Registration:
             or self.only_crosses(run, contact)
         ):
             return Fit.failed("the clouds do not come to touch; try a nearer start", source, run.iterations)
-        distances, few = gather(contact.distances, inliers), thinned(inliers, _NORMALS)
+        distances, few = (
+            gather(contact.distances, inliers),
+            inliers if target.cell else thinned(inliers, _NORMALS),
+        )
         points, normals = gather(contact.points, few), gather(contact.normals, few)
         if motion := find_free_motion(measured, target, run, points, normals):
             reason = f"the clouds determine no transform: they can {motion} and still fit as well"

@@ -139,6 +139,7 @@ class IcpRun:
     scale: float = math.inf
     typical: float = math.inf
     iterations: int = 0
+    min_scale: float = 1e-9
 
     def _match(self, stage: Stage, radius: float) -> tuple[Array, Array, Array]:
         """Moved source points, the target rows that they match, and their distances."""
@@ -158,7 +159,7 @@ class IcpRun:
         """Lower the loss's scale, and say whether it has settled."""
         xp, spacing = namespace(distances), stage.target.statistics.spacing
         self.typical = float(xp.sort(distances, stable=False)[int(_QUANTILE * distances.shape[0])])
-        wanted = max(SCALE_FACTOR * self.typical, 1e-9)
+        wanted = max(SCALE_FACTOR * self.typical, self.min_scale)
         cooled = SCALE_FACTOR * float(xp.mean(distances)) if math.isinf(self.scale) else _COOLING * self.scale
         self.scale = max(wanted, cooled)
         return cooled <= max(wanted, _SETTLED_SCALE * spacing)
