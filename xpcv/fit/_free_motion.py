@@ -26,8 +26,8 @@ _DEPARTURES, _MIN_DEPARTURE = (2.0, 8.0), 0.01
 _SIGMAS = 4.0
 # Any motion carries some points off the target's edge, so those near its points must fall by this fraction.
 _MIN_LOSS = 0.5
-# Between the rings of a scan, up to this fraction of the points is nearer to another surface than to their own.
-_MIN_SCAN_LOSS = 0.02
+# A far ring that crosses a floor and climbs a wall passes for a surface, as may this fraction of a scan.
+_MIN_SCAN_LOSS = 0.05
 
 
 class Contact(NamedTuple):
