@@ -92,7 +92,7 @@ def relaxed(make):
 def tracks(make):
     (count, height, width), size = make.shape(15), 25
     first = ndimage.gaussian_filter(make.values((count, height, width)), (0, 2, 2))
-    second = np.roll(first, 1, axis=2)
+    second = 0.8 * np.roll(first, 1, axis=2) + 3
     first[:, 5, 5] = second[:, -6, -9] = np.nan
     points = make.rng.uniform(-1, (width, height), (size, 2)).astype(np.float32)
     floors = make.rng.choice(np.float32([0.1, 0.1, 1.5]), size)
@@ -106,4 +106,5 @@ def tracks(make):
         make.each(3, 10, 7),
         4,
         0.01,
+        0.6,
     )

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+import xpcv
 from tests.flow.test_coarse_to_fine import texture
+from tests.shared.support import photo
 from xpcv import flow
 
 
@@ -44,3 +46,12 @@ def test_a_batch_takes_points_for_each_pair(xp):
         flow.track, a, np.roll(a, 2, axis=2), [np.array([(20, 20)]), np.array([(15, 18), (30, 22)])]
     )
     np.testing.assert_allclose(np.vstack([one.xy, two.xy]), [(22, 20), (17, 18), (32, 22)], atol=0.02)
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(0.75, 0), (0.5, 40), (1.6, -30)])
+def test_the_light_may_change(xp, gain, offset):
+    scene = photo("coffee", 2)[..., 1].astype(np.float32)
+    points = xpcv.features.corners(scene[20:-20, 24:-20], count=40).xy + 20
+    tracks = xp.run(xpcv.flow.track, scene[:, 4:], gain * scene[:, :-4] + offset, points)
+    assert tracks.found.mean() > 0.95
+    assert np.abs(tracks.xy - points - (4, 0))[tracks.found].max() < 0.1

@@ -24,7 +24,7 @@ entry(
     overlapping,
     batches=False,
     mismatch=0.02,
-    budget=(283, 14),
+    budget=(287, 14),
 )
 
 
@@ -35,5 +35,5 @@ entry(
     lambda: (np.stack([photo()[30:90, x : x + 70] for x in (20, 23, 21)]) / 255,),
     images=False,
     tolerance=0.01,
-    budget=(185, 13),
+    budget=(182, 7),
 )

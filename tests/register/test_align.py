@@ -84,3 +84,36 @@ def test_photos_of_one_size_are_described_as_each_is_alone(xp):
     together = xp.run(lambda images: [view.keypoints.xy for view in describe(images, None, "auto")], photos)
     for found, image in zip(together, photos, strict=True):
         np.testing.assert_allclose(found, xp.run(xpcv.features.sift, image).xy, atol=1e-3)
+
+
+def marked(image, corner, size=3.0):
+    return cv2.putText(
+        image[:400, :600].copy(), "SAMPLE", corner, 0, size, (255, 255, 255), round(3 * size), 16
+    )
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "size"),
+    [((60, 240), (60, 240), 4), ((300, 150), (300, 150), 1.5), ((30, 90), (200, 330), 3)],
+)
+def test_a_stamp_relates_nothing_wherever_it_lies(first, second, size):
+    for model in (Translation, Homography):
+        assert not register.align(
+            marked(data.coffee(), first, size), marked(data.rocket(), second, size), model=model
+        )
+
+
+@pytest.mark.parametrize("noise", [3, 15])
+def test_noise_on_a_still_and_mostly_plain_view_is_no_other_scene(noise):
+    first, second = data.rocket()[..., 1] + np.random.default_rng(0).normal(0, noise, (2, 427, 640))
+    np.testing.assert_allclose(register.align(first, second).model([320, 200]), (320, 200), atol=0.5)
+
+
+def test_masks_pick_what_to_align(xp):
+    moving, fixed = (photo("gravel", 1)[:96, :150].copy() for _ in range(2))
+    moving[20:76, 10:66] = fixed[24:80, 16:72] = photo("grass", 1)[:56, :56]
+    masks = np.zeros((2, 96, 150), bool)
+    masks[0, 20:76, 10:66] = masks[1, 24:80, 16:72] = True
+    for mask, shift in [(tuple(masks), (6, 4)), (masks.all(0), (6, 4)), ((~masks[0], None), (0, 0))]:
+        found = xp.run(register.align, moving, fixed, model=Translation, mask=mask)
+        np.testing.assert_allclose(found.model.translation, shift, atol=0.1)

@@ -1,6 +1,7 @@
 import itertools
 import tracemalloc
 
+import cv2
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -82,3 +83,36 @@ def test_frames_must_be_alike():
     with pytest.raises(ValueError, match="frame 1 must be"):
         list(register.stabilize([np.ones((9, 9)), np.ones((9, 8))]))
     assert list(register.stabilize([])) == []
+
+
+def steadied(xp, frames, **options):
+    """Where the stabilized frames put the middle of each."""
+    steady = register.stabilize(xp.put(frames), **options)
+    xp.run(lambda: list(steady))
+    middle = np.array(frames[0].shape[::-1]) / 2
+    return np.array([each(middle) - middle for each in steady.transforms])
+
+
+def test_a_date_on_a_faint_scene_is_not_the_scene(xp):
+    scene = ndimage.gaussian_filter(photo("coffee", 1)[..., 1] / 2, 2).astype(np.uint8)
+    offsets = np.random.default_rng(0).integers(0, 9, (4, 2))
+    frames = [scene[60 + y : 300 + y, 100 + x : 420 + x].copy() for x, y in offsets]
+    dated = [cv2.putText(frame.copy(), "2024-05-17 12:30:05", (10, 225), 0, 0.8, 255, 2) for frame in frames]
+    np.testing.assert_allclose(steadied(xp, dated), steadied(xp, frames), atol=0.2)
+    assert np.abs(np.diff(steadied(xp, dated) - offsets, 2, axis=0)).max() < 0.3
+
+
+def test_a_large_thing_that_sways_does_not_move_a_still_view(xp):
+    frames = [photo("coffee", 1)[:360, :480, 1].copy() for _ in range(3)]
+    for frame, left in zip(frames, (90, 115, 100), strict=True):
+        frame[70:300, left : left + 300] = photo("gravel", 1)[:230, :300]
+    assert np.abs(steadied(xp, frames)).max() < 0.1
+
+
+def test_a_mask_picks_what_to_hold_steady(xp):
+    frames = [photo("gravel", 1)[:120, :160].copy() for _ in range(3)]
+    for frame, left in zip(frames, (50, 56, 50), strict=True):
+        frame[30:90, left : left + 60] = photo("grass", 1)[:60, :60]
+    mask = np.zeros((120, 160), bool)
+    mask[32:88, 58:108] = True
+    np.testing.assert_allclose(steadied(xp, frames, mask=xp.put(mask))[:, 0], (2, -4, 2), atol=0.2)

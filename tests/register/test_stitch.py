@@ -105,3 +105,14 @@ def test_the_middle_photo_is_so_by_position_however_many_crowd_one_side():
 def test_of_two_photos_alike_the_first_is_the_reference_whatever_the_rounding(error):
     link = Link(0, 1, np.array([[1 + error, 0, 150], [0, 1, 9], [0, 0, 1]]), *np.zeros((2, 9, 2)))
     assert next(iter(place_photos([link], [(300, 400)] * 2, Homography))) == 0
+
+
+def test_gains_burn_nothing_out(xp):
+    scene = photo("coffee", 2)[:120, :, 1].astype(float)
+    strips = [
+        np.minimum(gain * scene[:, x : x + 150], 255).astype(np.uint8)
+        for x, gain in [(0, 1.5), (75, 1.5), (150, 0.5)]
+    ]
+    only_third = xp.run(register.stitch, strips, model=Translation).image[:, -60:]
+    assert (only_third == 255).mean() < 0.002
+    assert np.corrcoef(only_third.ravel(), scene[:, -60:].ravel())[0, 1] > 0.995

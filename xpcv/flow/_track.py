@@ -24,6 +24,8 @@ from xpcv.transform._resize import halve
 
 # The least root-mean-square gradient, in a window's weakest direction, as a fraction of the contrast.
 _MIN_TEXTURE = 1e-3
+# A window that is not yet aligned seems dimmer than it is, so no lower gain lengthens a step further.
+_MIN_GAIN = 0.6
 
 
 class _HasPositions(Protocol):
@@ -76,6 +78,7 @@ def refine_tracks(
     radius: int,
     iterations: int,
     tolerance: float,
+    min_gain: float,
 ) -> tuple[Array, Array]:
     """Gauss-Newton steps from (N, 2) `guesses` in `second` for the windows round `points` in `first`.
 
@@ -83,6 +86,9 @@ def refine_tracks(
     are left out. Gradients count in units of `floors[i]`, and their mean square in the weakest direction must
     pass 1, or the point stops; (N,) bools say which did not. It also stops after a step below `tolerance`.
     No step is longer than the radius along either axis.
+
+    A window's gain and offset are projected out (Hager and Belhumeur 1998), and steps are divided by the
+    gain, or by `min_gain` if that is more.
     """
     xp, area = namespace(first, second, points), (2 * radius + 1) ** 2
     positions, solvable = xp.asarray(guesses, copy=True), xp.zeros_like(floors, dtype=xp.bool)
@@ -97,11 +103,21 @@ def refine_tracks(
         for _ in range(iterations):
             change = unit * (patch[:, 1:-1, 1:-1] - _patches(second, owners[part], position, radius))
             known = xp.isfinite(change + gx + gy)
-            x, y, t = (xp.where(known, each, 0.0) for each in (gx, gy, change))
-            xx, xy, yy, xt, yt = (
-                xp.sum(a * b, axis=(1, 2)) / area for a, b in ((x, x), (x, y), (y, y), (x, t), (y, t))
+            x, y, t, v = (
+                xp.where(known, each, 0.0) for each in (gx, gy, change, unit * patch[:, 1:-1, 1:-1])
             )
-            step = xp.stack([yy * xt - xy * yt, xx * yt - xy * xt], axis=1) / (xx * yy - xy * xy)[:, None]
+            count = xp.sum(xp.astype(known, xp.float32), axis=(1, 2), keepdims=True)
+            terms = xp.stack([x, y, t, v], axis=1)
+            terms = xp.where(
+                known[:, None, ...], terms - xp.sum(terms, axis=(2, 3), keepdims=True) / count[..., None], 0.0
+            )
+            terms = xp.reshape(terms, (-1, 4, area))
+            sums = terms @ terms.mT / area
+            by_value = sums[:, 3:, :] / sums[:, 3:, 3:]
+            sums = sums - sums[:, :, 3:] * by_value
+            xx, xy, yy, xt, yt = (sums[:, i, j] for i, j in ((0, 0), (0, 1), (1, 1), (0, 2), (1, 2)))
+            divisor = (xx * yy - xy * xy) * xp.maximum(1 - by_value[:, 0, 2], min_gain)
+            step = xp.stack([yy * xt - xy * yt, xx * yt - xy * xt], axis=1) / divisor[:, None]
             solved = (xx + yy - xp.hypot(xx - yy, 2 * xy) > 2) & xp.all(xp.isfinite(step), axis=1)
             solvable[part] = xp.where(moving, solved, solvable[part])
             position = xp.where((moving & solved)[:, None], position + clamp(step, -radius, radius), position)
@@ -141,6 +157,7 @@ def _follow(
             radius,
             iterations,
             tolerance,
+            _MIN_GAIN,
         )
     return positions, solvable
 
@@ -186,7 +203,8 @@ def track(
 ) -> PerImage[Tracks]:
     """Follow points from one frame to the next, by pyramidal Lucas-Kanade (Bouguet 2000).
 
-    A point is lost if it lies outside either frame, or if its window is flat or shows only an edge.
+    The brightness and contrast of each window may change. A point is lost if it lies outside either frame,
+    or if its window is flat or shows only an edge.
 
     Parameters
     ----------

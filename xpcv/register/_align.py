@@ -8,16 +8,19 @@ from collections.abc import Iterator
 from typing import NamedTuple, cast
 
 from xpcv import features, fit
-from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, Rng
-from xpcv.backend.arrays import dtype_name, is_host, namespace
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, Rng, Tree
+from xpcv.backend.arrays import as_array, dtype_name, is_host, like, namespace, to_numpy
 from xpcv.backend.datasets import one_image
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import chunks, gather, true_positions
 from xpcv.backend.records import record
+from xpcv.color._gray import gray_planes
 from xpcv.features import Keypoints
 from xpcv.geometry import Homography, Transform
+from xpcv.geometry._matrices import affine_matrix, identity
+from xpcv.register._overlays import common_shift, is_everywhere, share_scene
 from xpcv.register._patch_matching import match_patches
-from xpcv.register._verification import MIN_SUPPORT, MatchedKeypoints, Verification, is_overlay, verify
+from xpcv.register._verification import MIN_SUPPORT, MatchedKeypoints, Verification, verify
 
 KEYPOINTS = 8000  # more add little accuracy, and matching takes their square
 _MAX_UPSAMPLED_PIXELS = 4_000_000  # larger photos have keypoints enough
@@ -25,6 +28,7 @@ _MAX_BATCHED_PIXELS = 2**23  # of the images whose pyramids a device holds at on
 _MIN_PATCHES = 16
 # Patches can slip by a period of a pattern, so this fraction of the keypoints must still agree with them.
 _MIN_AGREEMENT = 2 / 3
+_MAX_OVERLAY = 0.8  # what has a greater fraction of the keypoints is the scene
 
 
 @record
@@ -95,6 +99,26 @@ def _lack_of_detail(moving: View, fixed: View) -> str | None:
     return None
 
 
+def _overlay_shift(
+    moving: View,
+    fixed: View,
+    matches: MatchedKeypoints,
+    found: fit.Fit,
+    checked: Verification,
+    threshold: float,
+) -> Array | None:
+    """The shift of a stamp or logo, if that is all that a fit rests on."""
+    if checked.inliers > _MAX_OVERLAY * min(len(moving.keypoints), len(fixed.keypoints)):
+        return None
+    source, destination, inliers, keypoints = to_numpy((*matches[:2], found.inliers, fixed.keypoints.xy))
+    shift = common_shift(source[inliers], destination[inliers], threshold)
+    if shift is None or is_everywhere(destination[inliers], keypoints, shift, moving.image.shape):
+        return None
+    # Outside a small stamp, the fit itself may go anywhere.
+    matrices = [affine_matrix(identity(2, shift), shift), checked.matrix]
+    return None if share_scene(moving.image, fixed.image, fixed.has_alpha, matrices) else shift
+
+
 def align_views(
     moving: View, fixed: View, model: type[Transform], threshold: float | None, rng: Rng
 ) -> Alignment:
@@ -120,14 +144,16 @@ def align_views(
 
     matches = _match(moving.keypoints, fixed.keypoints)
     found, checked = fit_keypoints(matches)
-    if not isinstance(checked, str) and is_overlay(
-        checked, found.inliers, matches, fixed.keypoints.xy, shape, pixels
+    if (
+        not isinstance(checked, str)
+        and (shift := _overlay_shift(moving, fixed, matches, found, checked, pixels)) is not None
     ):
-        moved = true_positions(xp.linalg.vector_norm(matches.source - matches.destination, axis=1) > pixels)
+        misses = matches.destination - matches.source - like(shift, matches.source)
+        moved = true_positions(xp.linalg.vector_norm(misses, axis=1) > pixels)
         matches = MatchedKeypoints(*(gather(column, moved) for column in matches))
         found, checked = fit_keypoints(matches)
         if isinstance(checked, str):
-            checked = "only a small part that stays in place matches, such as a date stamp or a logo"
+            checked = "only a small part matches, such as a date stamp or a logo"
     if isinstance(checked, str):
         too_simple = f", or differ by more than a {model.__name__} allows" * (model is not Homography)
         reason = (
@@ -149,6 +175,13 @@ def align_views(
     return Alignment(**vars(found), source=matches.source, destination=matches.destination)
 
 
+def _as_masks(mask: Tree) -> tuple[ArrayLike | None, ArrayLike | None]:
+    is_pair = isinstance(mask, list | tuple) and len(mask) == 2
+    if is_pair and all(each is None or as_array(each, "mask").ndim == 2 for each in mask):
+        return mask[0], mask[1]
+    return mask, mask
+
+
 @public
 def align(
     moving: ArrayLike,
@@ -157,6 +190,7 @@ def align(
     model: type[Transform] = Homography,
     count: int | None = KEYPOINTS,
     threshold: float | None = None,
+    mask: ArrayLike | tuple[ArrayLike | None, ArrayLike | None] | None = None,
     rng: Rng = 0,
     channel_axis: ChannelAxis = "auto",
     has_alpha: HasAlpha = "auto",
@@ -177,6 +211,8 @@ def align(
         The most keypoints to use from each image.
     threshold : float, optional
         An inlier's greatest error in `fixed`. By default 3 pixels, and more beyond a side of 1920.
+    mask : bool array of shape (H, W), or a pair, optional
+        True where the images count: one for both, or (moving, fixed), of which one may be None.
 
     Returns
     -------
@@ -195,5 +231,11 @@ def align(
         one_image(moving, channel_axis, has_alpha, "moving"),
         one_image(fixed, channel_axis, has_alpha, "fixed"),
     )
+    if mask is not None:
+        moving, fixed = (
+            gray_planes(image, -1, has_alpha, part, centered=True)[0][0, ..., None]
+            for image, part in zip((moving, fixed), _as_masks(mask), strict=True)
+        )
+        has_alpha = False
     first, second = describe([moving, fixed], count, has_alpha)
     return align_views(first, second, model, threshold, rng)

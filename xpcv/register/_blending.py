@@ -21,7 +21,7 @@ def present(image: Array) -> Array:
 
 
 @host_step
-def _solve_gains(shared: Array, sums: Array) -> Array:
+def _solve_gains(shared: Array, sums: Array, peaks: list[Array], white: float | None) -> Array:
     """From the (N, N) pixels that images share, and the (C, N, N) sums of the first's values over them."""
     xp, count, dtype = namespace(sums), shared.shape[0], sums.dtype
     shared, sums = xp.astype(shared, xp.float64), xp.astype(sums, xp.float64)
@@ -29,17 +29,32 @@ def _solve_gains(shared: Array, sums: Array) -> Array:
     laplacian = xp.eye(count) * (xp.sum(weights, axis=2, keepdims=True) + 1e-3) - weights
     targets = xp.sum(xp.where(weights > 0, weights * xp.log(sums.mT / sums), 0.0), axis=2, keepdims=True)
     logs = xp.linalg.solve(laplacian, targets)[..., 0].T
-    return xp.astype(xp.exp(logs - xp.median(logs, axis=0)), dtype)
+    gains, brightest = xp.exp(logs - xp.median(logs, axis=0)), xp.astype(xp.stack(peaks), xp.float64)
+    # Unless the dtype tells, white is 1 or the greatest number of the fewest bits that hold the values.
+    white = white or max(1.0, 2.0 ** math.ceil(math.log2(max(float(brightest.max()), 0) + 1)) - 1)
+    return xp.astype(gains / max(float((gains * brightest[:, None]).max()) / white, 1.0), dtype)
 
 
-def exposure_gains(previews: Array) -> Array:
-    """(N, C) gains that equalise the means where (N, H, W, C) images overlap. Their median is 1."""
+def _peak(photo: Array) -> Array:
+    xp = namespace(photo)
+    if xp.isdtype(photo.dtype, "real floating"):
+        return xp.max(xp.where(xp.isfinite(photo), photo, 0.0))
+    return xp.any(photo) if photo.dtype == xp.bool else xp.max(photo)
+
+
+def exposure_gains(previews: Array, photos: list[Array]) -> Array:
+    """(N, C) gains that equalise the means where the (N, H, W, C) previews of photos overlap.
+
+    Their median is 1, or as much less as keeps every photo from burning out.
+    """
     xp, count = namespace(previews), previews.shape[0]
     known = xp.reshape(present(previews), (count, -1))
     values = xp.where(known[..., None], xp.reshape(previews, (*known.shape, -1)), 0.0)
     # A clipped highlight says nothing of exposure.
     usable = xp.astype(known & (xp.max(values, axis=2) < 0.98 * xp.max(values)), values.dtype)
-    return _solve_gains(usable @ usable.T, xp.moveaxis(values * usable[..., None], 2, 0) @ usable.T)
+    sums = xp.moveaxis(values * usable[..., None], 2, 0) @ usable.T
+    white = 255.0 if photos[0].dtype == xp.uint8 else None
+    return _solve_gains(usable @ usable.T, sums, [_peak(photo) for photo in photos], white)
 
 
 @host_step

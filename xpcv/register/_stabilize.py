@@ -5,29 +5,34 @@ A similarity is handled as z → a z + b on complex points that are measured fro
 
 import cmath
 import collections
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from xpcv._typing import Array, ArrayLike, Border, HasAlpha
-from xpcv.backend.arrays import like, namespace, to_numpy
+from xpcv.backend.arrays import host_namespace, namespace, to_numpy
 from xpcv.backend.borders import BORDERS
 from xpcv.backend.checks import choice, number
 from xpcv.backend.entry import public
 from xpcv.backend.frames import as_frames
 from xpcv.backend.images import Layout
+from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import gray_planes
 from xpcv.features import corners
 from xpcv.fit import ransac
 from xpcv.flow import track
 from xpcv.geometry import Similarity
+from xpcv.geometry._matrices import determinant, trusted
 from xpcv.transform import warp
 from xpcv.transform._resize import halve
 
 _MAX_SIDE = 960  # larger frames are tracked at a half or a quarter of their size
 _CORNERS = 400
+_MIN_CORNER = 0.002  # its gradient in the weaker direction, as a fraction of the contrast
 _MIN_POINTS = 6
+_MIN_RIVAL = 0.2  # the fraction of the points that must be left for a second motion to be sought
 
 
 class _Pose(NamedTuple):
@@ -53,16 +58,40 @@ class _PosedFrame(NamedTuple):
 
 
 @public
-def _prepare(stack: Array, has_alpha: HasAlpha) -> _TrackedPlane:
-    small, step = gray_planes(stack, -1, has_alpha)[0][..., None], 1
+def _prepare(stack: Array, has_alpha: HasAlpha, mask: ArrayLike | None) -> _TrackedPlane:
+    small, step = gray_planes(stack, -1, has_alpha, mask)[0][..., None], 1
     while max(small.shape[1:3]) > _MAX_SIDE and min(small.shape[1:3]) > 128:
         small, step = halve(small), 2 * step
+    xp, span = namespace(small), measure_contrast(small[..., 0]).span
     gray = small[0, :, :, 0]
-    # Spacing them keeps one busy, moving object from outvoting the scene.
-    spacing = max(2, round(math.sqrt(math.prod(gray.shape) / _CORNERS) / 5))
-    return _TrackedPlane(
-        gray, corners(gray, count=_CORNERS, method="shi_tomasi", min_distance=spacing).xy, step
+    # The best corner of each neighbourhood, however faint, so that every part of the frame has a like vote.
+    spacing = max(2, round(math.sqrt(math.prod(gray.shape) / _CORNERS) / 2.5))
+    found = corners(
+        gray / xp.where(span > 0, span, 1.0),
+        count=2 * _CORNERS,
+        method="shi_tomasi",
+        threshold=_MIN_CORNER**2,
+        min_distance=spacing,
     )
+    return _TrackedPlane(gray, found.xy, step)
+
+
+def _extent(points: Array) -> float:
+    """How much of the frame some host points stand for: their number, times how widely they spread."""
+    offsets = points - points.mean(axis=0)
+    return math.sqrt(max(float(determinant(offsets.T @ offsets)), 0))
+
+
+def _camera_motion(before: Array, after: Array, threshold: float) -> Array | None:
+    """Of the two commonest motions of host points, the wider: the scene surrounds what moves before it."""
+    fit = functools.partial(ransac, Similarity, threshold=threshold, min_inliers=_MIN_POINTS)
+    if not (best := fit(before, after)):
+        return None
+    others = ~best.inliers
+    rival = fit(before[others], after[others]) if others.mean() > _MIN_RIVAL else None
+    if rival and _extent(before[others][rival.inliers]) > _extent(before[best.inliers]):
+        best = rival
+    return best.model.matrix
 
 
 @public
@@ -70,27 +99,32 @@ def _follow(source: _TrackedPlane, pose: _Pose, target: _TrackedPlane, center: c
     """The pose of `target`, from that of `source`, or None if too few points agree on one."""
     if min(source.points.shape[0], target.points.shape[0]) < _MIN_POINTS:
         return None
-    xp, tracks = namespace(source.gray), track(source.gray, target.gray, source.points)
-    found, middle = xp.nonzero(tracks.found)[0], like([center.real, center.imag], source.gray)
-    if found.shape[0] < max(_MIN_POINTS, source.points.shape[0] / 10):
+    points, tracks = to_numpy((source.points, track(source.gray, target.gray, source.points)))
+    if tracks.found.sum() < max(_MIN_POINTS, points.shape[0] / 10):
         return None
-    ends = (
-        xp.take(xp.astype(each, xp.float64), found, axis=0) * source.step - middle
-        for each in (source.points, tracks.xy)
+    before, after = (
+        each[tracks.found] * source.step - (center.real, center.imag) for each in (points, tracks.xy)
     )
-    fit = ransac(Similarity, *ends, threshold=0.75 * source.step, min_inliers=_MIN_POINTS)
-    if not fit:
+    if (matrix := _camera_motion(before, after, 0.75 * source.step)) is None:
         return None
-    matrix = to_numpy(fit.model.matrix)
     a, b = (complex(matrix[0, column], matrix[1, column]) for column in (0, 2))
     return _Pose(a * pose.a, a * pose.b + b)
 
 
-def _with_poses(frames: Iterator[tuple[Array, Layout]]) -> Iterator[_PosedFrame]:
+@public
+def _moved(stack: Array, layout: Layout, transform: Similarity, border: Border, fill: ArrayLike) -> Array:
+    moved = warp(stack, transform, border=border, fill=fill, channel_axis=-1, has_alpha=layout.has_alpha)
+    return layout.restore(moved, layout.dtype)
+
+
+def _with_poses(frames: Iterator[tuple[Array, Layout]], mask: ArrayLike | None) -> Iterator[_PosedFrame]:
     """A frame is tracked from the last good one, over any bad ones, or after a cut from the one before it."""
     pose, good, previous = _Pose(1, 0), None, None
     for stack, layout in frames:
-        view, center = _prepare(stack, layout.has_alpha), complex(stack.shape[2] - 1, stack.shape[1] - 1) / 2
+        view, center = (
+            _prepare(stack, layout.has_alpha, mask),
+            complex(stack.shape[2] - 1, stack.shape[1] - 1) / 2,
+        )
         if good is None:
             found = pose if view.points.shape[0] >= _MIN_POINTS else None
         else:
@@ -127,17 +161,20 @@ class Stabilized:
     ----------
     bridged : list of int
         The frames read so far that could not be tracked.
+    transforms : list of Similarity
+        From each frame read so far to its stabilized one, on the host.
     """
 
     def __init__(
         self,
-        frames: Iterator[tuple[Array, Layout]],
+        frames: Iterator[_PosedFrame],
         sigma: float,
         zoom: float,
         border: Border,
         fill: ArrayLike,
     ) -> None:
         self.bridged: list[int] = []
+        self.transforms: list[Similarity] = []
         self._frames = self._stabilize(frames, sigma, zoom, border, fill)
 
     def __iter__(self) -> "Stabilized":
@@ -148,14 +185,14 @@ class Stabilized:
 
     def _stabilize(
         self,
-        frames: Iterator[tuple[Array, Layout]],
+        frames: Iterator[_PosedFrame],
         sigma: float,
         zoom: float,
         border: Border,
         fill: ArrayLike,
     ) -> Iterator[Array]:
-        radius, source = math.ceil(2.5 * sigma), _with_poses(frames)
-        ahead = collections.deque(itertools.islice(source, radius + 1))
+        radius = math.ceil(2.5 * sigma)
+        ahead = collections.deque(itertools.islice(frames, radius + 1))
         behind: collections.deque[_Pose | None] = collections.deque(maxlen=radius)
         for index in itertools.count():
             if not ahead:
@@ -168,12 +205,10 @@ class Stabilized:
                 self.bridged.append(index)
             a, b = (zoom * part for part in (_correction(pose, nearby, sigma) if tracked else _Pose(1, 0)))
             b += (1 - a) * complex(stack.shape[2] - 1, stack.shape[1] - 1) / 2
-            matrix = [[a.real, -a.imag, b.real], [a.imag, a.real, b.imag]]
-            yield layout.restore(
-                warp(stack, matrix, border=border, fill=fill, channel_axis=-1, has_alpha=layout.has_alpha),
-                layout.dtype,
-            )
-            ahead.extend(itertools.islice(source, 1))
+            matrix = host_namespace.asarray([[a.real, -a.imag, b.real], [a.imag, a.real, b.imag], [0, 0, 1]])
+            self.transforms.append(trusted(Similarity, matrix=matrix))
+            yield _moved(stack, layout, self.transforms[-1], border, fill)
+            ahead.extend(itertools.islice(frames, 1))
 
 
 @public
@@ -182,14 +217,15 @@ def stabilize(
     *,
     sigma: float = 12.0,
     zoom: float = 1.0,
+    mask: ArrayLike | None = None,
     border: Border = "mirror",
     fill: ArrayLike = 0,
     has_alpha: HasAlpha = "auto",
 ) -> Stabilized:
     """Take the shake out of a clip and keep its pans.
 
-    Corners are tracked from frame to frame, RANSAC fits the camera's shift, roll and zoom to them, and each
-    frame is warped onto a smoothed path. Frames come lazily, and only 2.5 `sigma` of them are held.
+    Corners from all over the frame are tracked, RANSAC fits the camera's shift, roll and zoom to them, and
+    each frame is warped onto a smoothed path. Frames come lazily, and only 2.5 `sigma` of them are held.
     A frame that cannot be tracked, such as a black one or the first after a cut, is left as it is, and its
     index goes into the result's `bridged`.
 
@@ -202,6 +238,8 @@ def stabilize(
     zoom : float
         A stabilized frame does not quite fill the image. A zoom above 1 cuts off the part that `border`
         makes up.
+    mask : bool array, shape (H, W), optional
+        True where the frames show the scene to hold steady. All of each frame is still moved.
 
     Returns
     -------
@@ -219,5 +257,9 @@ def stabilize(
     """
     sigma, zoom = number(sigma, "sigma", above=0, most=1000), number(zoom, "zoom", least=0.1, most=10)
     return Stabilized(
-        as_frames(frames, has_alpha), max(sigma, 0.1), zoom, choice(border, "border", BORDERS), fill
+        _with_poses(as_frames(frames, has_alpha), mask),
+        max(sigma, 0.1),
+        zoom,
+        choice(border, "border", BORDERS),
+        fill,
     )

@@ -190,7 +190,10 @@ def stitch(
         _project(photo, alpha, _moved(matrix, 0, 0, zoom), small, channels, 1, 1 / zoom)
         for photo, alpha, matrix in zip(photos, alphas, matrices, strict=True)
     ]
-    gains = exposure_gains(xp.stack(previews))
+    gains = exposure_gains(
+        xp.stack(previews),
+        [photo[..., :channels] if photo.shape[2] > channels else photo for photo in photos],
+    )
     gains = gains if exposure else xp.ones_like(gains)
 
     canvas = xp.full((height, width, channels), xp.nan, dtype=gains.dtype, device=device(gains))

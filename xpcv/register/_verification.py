@@ -12,9 +12,6 @@ MIN_SUPPORT = 8
 _MIN_FRACTION = 0.15  # of the matches in the overlap
 _ANGLE_TOLERANCE, _SCALE_TOLERANCE = math.radians(30), 1.7
 _CELL = 2.0  # pixels within which keypoints are one, with several directions
-# Date stamps and logos lie this fraction of the height or more from the middle row. They take at most these
-# fractions of the rows and the columns, and are at least this fraction of the inliers.
-_MARGIN, _STAMP_ROWS, _STAMP_COLUMNS, _STAMP_FRACTION = 0.3, 0.2, 0.85, 0.8
 
 
 class MatchedKeypoints(NamedTuple):
@@ -35,17 +32,11 @@ class Verification(NamedTuple):
     in_overlap: float
     # The distinct inliers whose scale and direction also agree.
     supporting: float
-    # The inliers that stay in place near the top or bottom.
-    still_in_margins: float
     log_zoom: float
 
     @property
     def needed(self) -> float:
         return MIN_SUPPORT + _MIN_FRACTION * self.in_overlap
-
-
-def _in_margins(xy: Array, height: int, margin: float) -> Array:
-    return namespace(xy).abs(xy[:, 1] / height - 0.5) > margin
 
 
 @op("verification")
@@ -61,7 +52,6 @@ def tally_matches(
     min_cosine: float,
     max_log_zoom: float,
     cell: float,
-    margin: float,
 ) -> Array:
     """The matrix's nine entries and then the numbers of a `Verification`, as one row."""
     xp, moved = namespace(source), apply_matrix(matrix, source)
@@ -79,13 +69,10 @@ def tally_matches(
     keys = xp.sort(xp.where(agree, cells[:, 0] * 2**20 + cells[:, 1], -1), stable=False)
     supporting = xp.count_nonzero(keys[1:] != keys[:-1]) + xp.astype(keys[0] >= 0, xp.int64)
 
-    still = inliers & (xp.linalg.vector_norm(source - destination, axis=1) < threshold)
-    still &= _in_margins(destination, shape[0], margin)
     mean_log_zoom = xp.sum(xp.where(inliers, log_zoom, 0.0)) / xp.sum(xp.astype(inliers, xp.float64))
     numbers = (
         *map(xp.count_nonzero, (inliers, in_overlap)),
         supporting,
-        xp.count_nonzero(still),
         mean_log_zoom,
     )
     return xp.concat(
@@ -97,29 +84,5 @@ def verify(
     matches: MatchedKeypoints, matrix: Array, shape: tuple[int, int], threshold: float
 ) -> Verification:
     tolerances = math.cos(_ANGLE_TOLERANCE), math.log(_SCALE_TOLERANCE)
-    row = to_numpy(tally_matches(*matches, matrix, shape, threshold, *tolerances, _CELL, _MARGIN))
+    row = to_numpy(tally_matches(*matches, matrix, shape, threshold, *tolerances, _CELL))
     return Verification(row[:9].reshape(3, 3), *row[9:].tolist())
-
-
-def is_overlay(
-    found: Verification,
-    inliers: Array,
-    matches: MatchedKeypoints,
-    keypoints: Array,
-    shape: tuple[int, int],
-    threshold: float,
-) -> bool:
-    """Whether the inliers only show a date stamp or logo, on an image whose `keypoints` show other detail."""
-    if found.still_in_margins < _STAMP_FRACTION * found.inliers:
-        return False
-    source, destination, inliers, keypoints = to_numpy(
-        (matches.source, matches.destination, inliers, keypoints)
-    )
-    xp, (height, width) = namespace(source), shape
-    still = xp.linalg.vector_norm(source - destination, axis=1) < threshold
-    marks = destination[inliers & still & _in_margins(destination, height, _MARGIN)]
-    columns, rows = (
-        xp.unique_values(marks[:, i] * 32 // size).shape[0] / 32 for i, size in enumerate((width, height))
-    )
-    detail = int(xp.count_nonzero(~_in_margins(keypoints, height, _MARGIN)))
-    return detail > MIN_SUPPORT and rows < _STAMP_ROWS and columns < _STAMP_COLUMNS

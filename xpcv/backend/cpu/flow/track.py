@@ -10,6 +10,7 @@ from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
 
 _RAMP = np.arange(8, dtype=np.float32)
+_NO_MOMENTS = (0.0,) * 10
 
 
 @helper
@@ -55,10 +56,10 @@ def _take_template(
     patch: NDArray,
     template: NDArray,
     base: int,
-) -> tuple[float, ...]:
-    """Fill the template, in columns of 8, with its values and gradients, and return the gradients' moments.
+) -> None:
+    """Fill the template, in columns of 8, with its values and gradients.
 
-    Gradients are 0 beyond the window and where pixels are missing.
+    Values are NaN where pixels are missing. All three are 0 beyond the window.
     """
     span = len(patch) // (side + 2)
     for column in range(0, side + 2, 8):
@@ -67,7 +68,6 @@ def _take_template(
             lower = _across(source, at + (row + 1) * pitch + column, x)
             simd.store(patch, row * span + column, upper + (lower - upper) * y)
             upper = lower
-    xx = xy = yy = simd.splat(np.float32(0), 8)
     for column in range(0, side, 8):
         within = simd.load(_RAMP, 0, 8) < side - column
         for row in range(1, side + 1):
@@ -75,13 +75,10 @@ def _take_template(
             value = simd.load(patch, middle, 8)
             gx = (simd.load(patch, middle + 1, 8) - simd.load(patch, middle - 1, 8)) * unit
             gy = (simd.load(patch, middle + span, 8) - simd.load(patch, middle - span, 8)) * unit
-            known = within & (abs(value + gx + gy) < np.inf)
-            gx, gy = simd.where(known, gx, 0), simd.where(known, gy, 0)
-            simd.store(template, base, simd.where(known, value, 0))
-            simd.store(template, base + 8, gx)
-            simd.store(template, base + 16, gy)
-            xx, xy, yy, base = xx + gx * gx, xy + gx * gy, yy + gy * gy, base + 24
-    return simd.total(xx), simd.total(xy), simd.total(yy)
+            simd.store(template, base, simd.where(within, value + (gx + gy) * 0, 0))
+            simd.store(template, base + 8, simd.where(within, gx, 0))
+            simd.store(template, base + 16, simd.where(within, gy, 0))
+            base += 24
 
 
 @helper
@@ -94,26 +91,69 @@ def _compare(
     side: int,
     template: NDArray,
     base: int,
+    level: float,
     careful: bool,
-) -> tuple[float, ...]:
-    """The gradients' moments if `careful`, which skips missing pixels, and their products with the change."""
-    xx = xy = yy = xt = yt = simd.splat(np.float32(0), 8)
+) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """The sums of the change times the gradients, the value less `level`, and 1.
+
+    If `careful`, which skips missing pixels, also those of the products of these four with each other.
+    """
+    xt = yt = vt = t1 = xx = xy = yy = xv = yv = vv = x1 = y1 = v1 = count = simd.splat(np.float32(0), 8)
     for column in range(0, side, 8):
-        upper = _across(source, at + column, x)
+        upper, within = _across(source, at + column, x), simd.load(_RAMP, 0, 8) < side - column
         for row in range(1, side + 1):
-            lower = _across(source, at + row * pitch + column, x)
-            change = simd.load(template, base, 8) - (upper + (lower - upper) * y)
+            lower, v = _across(source, at + row * pitch + column, x), simd.load(template, base, 8)
+            t, v = v - (upper + (lower - upper) * y), v - level
             gx, gy = simd.load(template, base + 8, 8), simd.load(template, base + 16, 8)
+            known = within & (abs(t) < np.inf) if careful else within
+            t = simd.where(known, t, 0)
             if careful:
-                known = abs(change) < np.inf
-                gx, gy, change = (
-                    simd.where(known, gx, 0),
-                    simd.where(known, gy, 0),
-                    simd.where(known, change, 0),
+                gx, gy, v = simd.where(known, gx, 0), simd.where(known, gy, 0), simd.where(known, v, 0)
+                xx, xy, yy, xv, yv, vv = (
+                    xx + gx * gx,
+                    xy + gx * gy,
+                    yy + gy * gy,
+                    xv + gx * v,
+                    yv + gy * v,
+                    vv + v * v,
                 )
-                xx, xy, yy = xx + gx * gx, xy + gx * gy, yy + gy * gy
-            xt, yt, upper, base = xt + gx * change, yt + gy * change, lower, base + 24
-    return simd.total(xx), simd.total(xy), simd.total(yy), simd.total(xt), simd.total(yt)
+                x1, y1, v1, count = x1 + gx, y1 + gy, v1 + v, simd.where(known, count + 1, count)
+            xt, yt, vt, t1, upper, base = xt + gx * t, yt + gy * t, vt + v * t, t1 + t, lower, base + 24
+    return (_total(xt), _total(yt), _total(vt), _total(t1)), (
+        _total(xx),
+        _total(xy),
+        _total(yy),
+        _total(xv),
+        _total(yv),
+        _total(vv),
+        _total(x1),
+        _total(y1),
+        _total(v1),
+        _total(count),
+    )
+
+
+@helper
+def _total(sums: Vector) -> float:
+    return float(np.float64(simd.total(sums)))
+
+
+@helper
+def _step(
+    changes: tuple[float, ...], moments: tuple[float, ...], min_gain: float
+) -> tuple[float, float, float]:
+    """From the sums of `_compare`: the step, and twice the gradients' square in their weakest direction."""
+    (xt, yt, vt, t1), (xx, xy, yy, xv, yv, vv, x1, y1, v1, count) = changes, moments
+    x, y, v = x1 / count, y1 / count, v1 / count
+    xv, yv, vt, scale = xv - x * v1, yv - y * v1, vt - v * t1, 1 / (vv - v * v1)
+    xx, xy, yy = xx - x * x1 - xv * xv * scale, xy - x * y1 - xv * yv * scale, yy - y * y1 - yv * yv * scale
+    xt, yt = xt - x * t1 - xv * vt * scale, yt - y * t1 - yv * vt * scale
+    scale = 1 / ((xx * yy - xy * xy) * max(1 - vt * scale, min_gain))
+    return (
+        (yy * xt - xy * yt) * scale,
+        (xx * yt - xy * xt) * scale,
+        xx + yy - np.sqrt((xx - yy) ** 2 + 4 * xy * xy),
+    )
 
 
 @kernel
@@ -127,12 +167,13 @@ def _refine_points(
     radius: int,
     iterations: int,
     tolerance: float,
+    min_gain: float,
     positions: NDArray,
     solvable: NDArray,
     start: int,
     stop: int,
 ) -> None:
-    """Windows well inside are read in place. Others, and those that meet NaN, go through a copy."""
+    """Windows well inside are read in place. Others go through a copy."""
     _, height, width = shape
     side = 2 * radius + 1
     span, area = (side + 2) // 8 * 8 + 16, side * side
@@ -159,12 +200,15 @@ def _refine_points(
             int(top) - radius - 1,
         )
         if 0 <= column <= width - span and 0 <= row <= height - side - 3:
-            moments = _take_template(
+            _take_template(
                 first, (image * height + row) * width + column, width, x, y, side, unit, patch, template, base
             )
         else:
             _copy_block(first, shape, image, column, row, side + 3, span, block)
-            moments = _take_template(block, 0, span, x, y, side, unit, patch, template, base)
+            _take_template(block, 0, span, x, y, side, unit, patch, template, base)
+        # Sums about the middle pixel's value keep their precision. Those of a whole window serve every step.
+        level = template[base + 24 * (radius // 8 * side + radius) + radius % 8]
+        level, moments = level if abs(level) < np.inf else np.float32(0), _NO_MOMENTS
         for _ in range(iterations):
             left, top = np.floor(positions[i, 0]), np.floor(positions[i, 1])
             x, y, column, row = (
@@ -173,19 +217,18 @@ def _refine_points(
                 int(left) - radius,
                 int(top) - radius,
             )
-            xx, xy, yy = moments
-            xt = yt = np.float32(np.nan)
-            if 0 <= column <= width - span and 0 <= row <= height - side - 1:
-                xt, yt = _compare(
-                    second, (image * height + row) * width + column, width, x, y, side, template, base, False
-                )[3:]
-            if not abs(xt + yt) < np.inf:
+            source, at, pitch = second, (image * height + row) * width + column, width
+            if not (0 <= column <= width - span and 0 <= row <= height - side - 1):
                 _copy_block(second, shape, image, column, row, side + 1, span, block)
-                xx, xy, yy, xt, yt = _compare(block, 0, span, x, y, side, template, base, True)
-            a, b, c = np.float64(xx), np.float64(xy), np.float64(yy)
-            scale = 2 * unit / (a * c - b * b)
-            dx, dy = (c * xt - b * yt) * scale, (a * yt - b * xt) * scale
-            solvable[i] = a + c - np.sqrt((a - c) ** 2 + 4 * b * b) > 2 * area and abs(dx + dy) < np.inf
+                source, at, pitch, moments = block, 0, span, _NO_MOMENTS
+            changes = np.nan, 0.0, 0.0, 0.0
+            if moments[-1] == area:
+                changes = _compare(source, at, pitch, x, y, side, template, base, level, False)[0]
+            if not abs(changes[0]) < np.inf:
+                changes, moments = _compare(source, at, pitch, x, y, side, template, base, level, True)
+            dx, dy, weakest = _step(changes, moments, min_gain)
+            dx, dy = 2 * unit * dx, 2 * unit * dy
+            solvable[i] = weakest > 2 * area and abs(dx + dy) < np.inf
             if not solvable[i]:
                 break
             positions[i, 0] += min(max(dx, -radius), radius)
@@ -204,6 +247,7 @@ def refine_tracks(
     radius: int,
     iterations: int,
     tolerance: float,
+    min_gain: float,
 ) -> tuple[NDArray, NDArray]:
     positions, solvable = np.array(guesses, order="C"), np.zeros(len(points), bool)
     inputs = flat(first), flat(second), first.shape, frozen(owners), frozen(points), frozen(floors)
@@ -214,6 +258,7 @@ def refine_tracks(
         radius,
         iterations,
         tolerance,
+        min_gain,
         positions,
         solvable,
         cost=16 * radius**2,

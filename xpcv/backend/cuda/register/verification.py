@@ -16,11 +16,10 @@ def tally_matches(
     min_cosine: float,
     max_log_zoom: float,
     cell: float,
-    margin: float,
 ) -> Array:
     total = source.shape[0]
-    table, out = empty(2 * total, "uint64", source), empty(14, "float64", source)
+    table, out = empty(2 * total, "uint64", source), empty(13, "float64", source)
     matches = source, destination, zoom, source_angle, destination_angle, total
-    limits = threshold, min_cosine, max_log_zoom, cell, margin
+    limits = threshold, min_cosine, max_log_zoom, cell
     launch("register.verification.tally_in_block", 1, 256, *matches, matrix, *shape, *limits, table, out)
     return out
