@@ -53,7 +53,7 @@ def same_extrema(got, expected):
     assert_same(got[2][ours, 3], expected[2][theirs, 3], tolerance=1e-4)
 
 
-@case(search_differences, compare=same_extrema, examples=5)
+@case(search_differences, compare=same_extrema, examples=8)
 def search(make):
     shape = make.each((1, 64, 71), (2, 33, 48), (1, 15, 1100), (3, 1, 2), (1, 70, 70))
     base = ndimage.gaussian_filter(make.values(shape) - 128, (0, 1, 1))
@@ -64,6 +64,7 @@ def search(make):
         base,
         octave_shapes(*shape[1:]),
         STEPS,
+        VARIANCES if make.example > 4 else None,
         np.linspace(0.1, 0.5, len(base), dtype=np.float32),
         Criteria(10.0, 2),
     )

@@ -37,3 +37,11 @@ def test_masks_and_nan_hide_peaks(xp):
 
 def test_keypoints_convert_to_their_positions():
     assert np.asarray(features.peaks(np.pad([[1.0]], ((2, 1), (3, 1))))).tolist() == [[3, 2]]
+
+
+def test_count_only_cuts_the_list_of_a_large_image():
+    noise = np.random.default_rng(0).random((2, 300, 400), np.float32)
+    noise[1, :150] += np.linspace(1, 1e4, 400)  # high ground without peaks, to mislead the guess at a floor
+    for every, best in zip(features.peaks(noise), features.peaks(noise, count=40), strict=True):
+        np.testing.assert_array_equal(best.xy, every.xy[:40])
+    np.testing.assert_array_equal(features.peaks(noise[0], count=40).xy, features.peaks(noise[0]).xy[:40])

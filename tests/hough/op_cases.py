@@ -5,9 +5,10 @@ from scipy import ndimage
 
 from tests.shared.ops import case
 from tests.shared.support import assert_same
+from xpcv.edges import canny
 from xpcv.hough import _accumulate, _circles, _directions, _generalized, _line_fitting, _lines, _segments
 from xpcv.hough._line_fitting import SAMPLES, Candidates, Tracks, to_fixed_point
-from xpcv.hough._offset_voting import edge_points, vote_by_offsets
+from xpcv.hough._offset_voting import edge_points, find_centers, refine_edges, vote_by_offsets
 
 
 def random_codes(make, shape):
@@ -128,6 +129,18 @@ def offset_votes(make):
     )
 
 
+@case(find_centers, examples=6, tolerance=1e-9)
+def center_votes(make):
+    return *offset_votes(make), 0.75, make.each(0.5, 7.0, 12.0), make.choice(3, 500)
+
+
+@case(refine_edges, examples=4, tolerance=1e-4)
+def ridges(make):
+    plane = ndimage.gaussian_filter(make.values((1, *make.shape(8)[1:])), (0, 2, 2))
+    plane[0, 4, 5] = make.each(plane[0, 4, 5], np.nan)
+    return plane, np.flatnonzero(canny(plane[0], sigma=0, mask=np.isfinite(plane[0])))
+
+
 def ring_among_texture(make):
     """Edge points; centres near the ring's, far from it and missing; and spokes."""
     y, x = np.indices((50, 60))
@@ -149,7 +162,14 @@ def same_fits(got, expected):
 @case(_circles.fit_circles, compare=same_fits, examples=6)
 def circle_fits(make):
     edges, centers, outward = ring_among_texture(make)
-    return centers, make.each(15.2, 16.5), edges, outward, (3.0, 2.0, 1.5, 1.3), _circles.Fitting(1.0, 3.5)
+    return (
+        centers,
+        make.each(15.2, 16.5),
+        edges,
+        outward,
+        (3.0, 2.0, 1.5, 1.3),
+        _circles.Fitting(1.0, 3.5, min_coverage=make.choice(0.0, 0.3)),
+    )
 
 
 @case(_generalized.fit_outlines, compare=same_fits, examples=4)

@@ -32,6 +32,8 @@ SMALL_PROBLEM = 2**15
 
 def gather(x: Array, indices: Array) -> Array:
     """Rows of `x` at `indices` of any shape, which must be in range: CuPy would wrap them around."""
+    if isinstance(x, np.ndarray) and isinstance(indices, np.ndarray) and indices.ndim:
+        return x.take(indices, axis=0)
     xp = namespace(x)
     return xp.reshape(xp.take(x, xp.reshape(indices, (-1,)), axis=0), (*indices.shape, *x.shape[1:]))
 

@@ -106,37 +106,27 @@ def search_differences(
     base: Array,
     shapes: tuple[tuple[int, int], ...],
     steps: tuple[Taps, ...],
+    variances: Taps | None,
     floor: Array,
     criteria: Criteria,
 ) -> tuple[Array, Array, Array]:
     """Build octaves of `shapes` by five `steps` each, and `find_extrema` in the differences of their layers.
 
+    With `variances`, the first five layers' scaled Laplacians take the place of the differences.
     Returns layers 1 to 3 of every octave as one flat array, the extrema's indices in it, and their rows.
     """
     xp = namespace(base)
     kept, keys, rows, start = [], [], [], 0
-    for layers in gaussian_octaves(base, steps, len(shapes)):
-        differences = xp.stack([layers[i + 1] - layers[i] for i in range(len(steps))])
+    for layers in gaussian_octaves(base, steps if variances is None else steps[:-1], len(shapes)):
+        if variances is None:
+            differences = xp.stack([layers[i + 1] - layers[i] for i in range(len(steps))])
+        else:
+            differences = scaled_laplacians(layers[0], layers[1:], variances)
         found, refined = find_extrema(differences, floor, criteria)
         kept += [xp.reshape(layer, (-1,)) for layer in layers[1 : LAYERS + 1]]
         keys.append(start + found)
         rows.append(refined)
         start += LAYERS * kept[-1].shape[0]
-    return xp.concat(kept), xp.concat(keys), xp.concat(rows)
-
-
-def _search_laplacians(
-    base: Array, octaves: Octaves, variances: Taps, floor: Array, criteria: Criteria
-) -> tuple[Array, Array, Array]:
-    """What `search_differences` gives, but for the normalised Laplacian."""
-    xp, starts, kept, keys, rows = namespace(base), octaves.grid.starts(), [], [], []
-    for start, (first, *others) in zip(
-        starts, gaussian_octaves(base, octaves.steps, len(starts)), strict=True
-    ):
-        found, refined = find_extrema(scaled_laplacians(first, others, variances), floor, criteria)
-        kept += [xp.reshape(layer, (-1,)) for layer in others[:LAYERS]]
-        keys.append(start + found)
-        rows.append(refined)
     return xp.concat(kept), xp.concat(keys), xp.concat(rows)
 
 
@@ -161,10 +151,10 @@ def search_octaves(
     Returns the flat layers of `search_differences`, the fields of `Detections`, and each image's count.
     """
     xp, floor = namespace(base), min_sample * threshold
-    if octaves.variances is None:
-        pyramid, keys, refined = search_differences(base, octaves.grid.shapes, octaves.steps, floor, criteria)
-    else:
-        pyramid, keys, refined = _search_laplacians(base, octaves, octaves.variances, floor, criteria)
+    steps = (*octaves.steps, *STEPS[len(octaves.steps) :])
+    pyramid, keys, refined = search_differences(
+        base, octaves.grid.shapes, steps, octaves.variances, floor, criteria
+    )
     found = _locate(octaves, keys, refined)
     found = strongest_first(found.take(true_positions(xp.abs(found.value) > xp.take(threshold, found.image))))
     if count is not None:

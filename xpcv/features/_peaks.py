@@ -3,16 +3,18 @@
 from typing import NamedTuple
 
 from xpcv._typing import Array, ArrayLike, PerImage
-from xpcv.backend.arrays import device, namespace, to_numpy
+from xpcv.backend.arrays import device, is_host, namespace, to_numpy
 from xpcv.backend.borders import extend
 from xpcv.backend.checks import integer, number
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, clamp, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_mask, as_planes, split_rows
-from xpcv.backend.primitives import gather, top_per_group, true_positions
+from xpcv.backend.primitives import gather, kth_greatest, top_per_group, true_positions
 from xpcv.color._ranges import finite_extremes
 from xpcv.features._keypoints import Keypoints, no_descriptors
+
+_SAMPLE, _PIXELS_PER_PEAK = 4096, 64  # for a guess at the height of the weakest peak that is wanted
 
 
 class Peaks(NamedTuple):
@@ -80,11 +82,32 @@ def list_peaks(
     xp, (images, height, width) = namespace(planes), planes.shape
     chosen = clear_border(local_maxima(planes, floor, radius), margin)
     found = true_positions(chosen if allowed is None else chosen & allowed)
+    if images == 1 and is_host(found):
+        return xp.astype(found[None, :], xp.int32), xp.asarray([found.shape[0]], dtype=xp.int32)
     bounds = xp.searchsorted(found, xp.arange(images + 1, device=device(planes)) * (height * width))
     counts = bounds[1:] - bounds[:-1]
     slots = bounds[:-1, None] + xp.arange(int(xp.max(counts)), device=device(planes))
     pixels = gather(found, xp.minimum(slots, found.shape[0] - 1)) % (height * width)
     return xp.astype(pixels, xp.int32), xp.astype(counts, xp.int32)
+
+
+def list_strongest(
+    planes: Array, floor: Array, radius: int, margin: int, allowed: Array | None, count: int | None
+) -> tuple[Array, Array]:
+    """`list_peaks`, perhaps less some that are not among each image's `count` strongest.
+
+    On the host, where looking costs no wait, a floor that few pixels pass is tried first.
+    """
+    xp, step = namespace(planes), planes.shape[1] * planes.shape[2] // _SAMPLE | 1
+    if count is not None and is_host(planes) and step > 1:
+        rank = 8 + _PIXELS_PER_PEAK * count // step
+        if rank < _SAMPLE // 8:
+            sample = xp.reshape(planes, (planes.shape[0], -1))[:, ::step]
+            raised = xp.maximum(kth_greatest(xp.where(xp.isnan(sample), -xp.inf, sample), rank), floor)
+            pixels, totals = list_peaks(planes, raised, radius, margin, allowed)
+            if xp.all((totals >= count) | (raised == floor)):
+                return pixels, totals
+    return list_peaks(planes, floor, radius, margin, allowed)
 
 
 def values_at(planes: Array, pixels: Array) -> Array:
@@ -119,7 +142,7 @@ def find_peaks(
     allowed: Array | None = None,
 ) -> Peaks:
     """The `count` strongest peaks of each image, or all of them. One host sync."""
-    pixels, totals = list_peaks(planes, floor, radius, margin, allowed)
+    pixels, totals = list_strongest(planes, floor, radius, margin, allowed, count)
     listed = to_numpy(totals).tolist()
     counts = [total if count is None else min(total, count) for total in listed]
     return Peaks(*rank_peaks(planes, pixels[:, : max(listed)], totals, max(counts)), counts)

@@ -76,6 +76,7 @@ class Fitting(NamedTuple):
     twin_fraction: float = 0.6
     min_cosine: float = MIN_COSINE
     damping: float = 1e-3
+    min_coverage: float = 0.0  # a circle with less gets none, and its twin is not sought
 
 
 @op("circles")
@@ -116,12 +117,14 @@ def fit_circles(
         found = xp.sum(
             xp.astype(runs | xp.roll(runs, 1, axis=1) | xp.roll(runs, -1, axis=1), xp.float64), axis=1
         )
-        middle = fit[:, 2]
+        middle, found = fit[:, 2], xp.where(found / spokes >= fitting.min_coverage, found, 0.0)
         for gap in (-fitting.twin_gap, fitting.twin_gap):
             beside, facing = residuals_of(fit, gap, fitting.twin_tolerance)
             twins = xp.astype(facing * cosine < 0, xp.float64)
             paired, total = xp.sum(twins, axis=1), xp.sum(twins * beside, axis=1)
-            middle = xp.where(paired > fitting.twin_fraction * found, fit[:, 2] + total / paired / 2, middle)
+            middle = xp.where(
+                (found > 0) & (paired > fitting.twin_fraction * found), fit[:, 2] + total / paired / 2, middle
+            )
         rows[part, :] = xp.stack([fit[:, 0], fit[:, 1], middle, found / spokes], axis=1)
     return rows
 
@@ -160,11 +163,9 @@ def _candidates(plane: Array, low: float, high: float, min_coverage: float | Non
         )
 
         outward = _spokes(plane, min(_MAX_SPOKES, max(_MIN_SPOKES, round(length))))
-        fitting = Fitting(_TOLERANCE + _TOLERANCE_PER_RADIUS * radius, 2 * sigma + 0.5)
+        fitting = Fitting(_TOLERANCE + _TOLERANCE_PER_RADIUS * radius, 2 * sigma + 0.5, min_coverage=needed)
         tolerances = 2 * cell + 1, cell + 1, fitting.tolerance + 0.3
-        rows = fit_circles(centers, radius, edges, outward, tolerances, fitting)
-        rows[:, 3] *= xp.astype(rows[:, 3] >= needed, xp.float64)
-        found.append(rows)
+        found.append(fit_circles(centers, radius, edges, outward, tolerances, fitting))
     return xp.concat(found)
 
 

@@ -12,7 +12,7 @@ from xpcv.backend.entry import public
 from xpcv.backend.images import split_rows
 from xpcv.backend.primitives import chunks, gather
 from xpcv.backend.records import Rows, record
-from xpcv.features._peaks import list_peaks, rank_peaks
+from xpcv.features._peaks import list_strongest, rank_peaks
 from xpcv.filters._separable import filter_planes
 from xpcv.filters._taps import IDENTITY
 from xpcv.hough._accumulate import Binning, angle_count, cast_votes, checked_steps, polar_binning
@@ -92,7 +92,7 @@ def find_line_peaks(votes: Array, count: int) -> Array:
     """The (B, K) bins that stand out most from those beside them, or −1. No host sync."""
     excess = excess_votes(votes, _AROUND)
     floor = table((0.0,) * votes.shape[0], "float32", votes)
-    return rank_peaks(excess, *list_peaks(excess, floor, _PEAK_RADIUS, 0, None), count)[0]
+    return rank_peaks(excess, *list_strongest(excess, floor, _PEAK_RADIUS, 0, None, count), count)[0]
 
 
 @cached_on_device

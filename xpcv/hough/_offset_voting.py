@@ -4,19 +4,19 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from xpcv._typing import Array
-from xpcv.backend.arrays import device, namespace, to_numpy
+from xpcv.backend.arrays import device, is_host, namespace, to_numpy
 from xpcv.backend.constants import table
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.primitives import chunks, gather, scatter, sum_by_index, true_positions
 from xpcv.edges import canny
 from xpcv.features._peaks import list_peaks, rank_peaks, refine_peaks
-from xpcv.filters._separable import blur_known, filter_planes, sobel_pair
+from xpcv.filters._separable import blur_known, blur_planes, filter_planes, sobel_pair
 from xpcv.transform._sampling import sample_planes
 
 MIN_COSINE = 0.966  # an edge supports an outline if their directions are within 15°
 MIN_EDGE_POINTS = 8
-_GATHERING = (0.75, 1.0, 0.75)  # votes that miss by a cell still count
+_BESIDE = 0.75  # votes that miss by a cell still count
 
 
 class EdgePoints(NamedTuple):
@@ -27,19 +27,12 @@ class EdgePoints(NamedTuple):
     rows: Array
 
 
-def edge_points(plane: Array, sigma: float) -> EdgePoints:
-    """Canny's edges in a (1, H, W) plane, each moved along its normal to the gradient's peak."""
-    xp, (_, height, width) = namespace(plane), plane.shape
-    pixels = true_positions(canny(plane, sigma=sigma, mask=xp.isfinite(plane), channel_axis=None))
-    rows = xp.full(height * width, -1, dtype=xp.int32, device=device(plane))
-    scatter(rows, pixels, xp.arange(pixels.shape[0], dtype=xp.int32, device=device(plane)), "set")
-    rows, xy = (
-        xp.reshape(rows, (height, width)),
-        xp.astype(xp.stack([pixels % width, pixels // width], axis=1), xp.float64),
-    )
-    if pixels.shape[0] == 0:
-        return EdgePoints(xy, xy, rows)
-    x, y = sobel_pair(blur_known(plane, sigma))
+@op("offset_voting")
+def refine_edges(blurred: Array, pixels: Array) -> tuple[Array, Array]:
+    """The `xy` and `normals` of flat `pixels` in a (1, H, W) float32 plane, by its Sobel gradient."""
+    xp, width = namespace(blurred, pixels), blurred.shape[2]
+    xy = xp.astype(xp.stack([pixels % width, pixels // width], axis=1), xp.float64)
+    x, y = sobel_pair(blurred)
     gradients = xp.astype(
         xp.stack([xp.take(xp.reshape(each, (-1,)), pixels) for each in (x, y)], axis=1), xp.float64
     )
@@ -50,7 +43,22 @@ def edge_points(plane: Array, sigma: float) -> EdgePoints:
     behind, here, ahead = xp.unstack(xp.astype(heights[0, ...], xp.float64))
     shift = (ahead - behind) / (4 * here - 2 * (ahead + behind))
     shift = xp.where(xp.isfinite(shift), clamp(shift, -0.5, 0.5), 0.0)
-    return EdgePoints(xy + shift[:, None] * step, normals, rows)
+    return xy + shift[:, None] * step, normals
+
+
+def edge_points(plane: Array, sigma: float) -> EdgePoints:
+    """Canny's edges in a (1, H, W) plane, each moved along its normal to the gradient's peak."""
+    xp, (_, height, width) = namespace(plane), plane.shape
+    known = xp.isfinite(plane)
+    complete = is_host(plane) and bool(xp.all(known))
+    pixels = true_positions(canny(plane, sigma=sigma, mask=None if complete else known, channel_axis=None))
+    rows = xp.full(height * width, -1, dtype=xp.int32, device=device(plane))
+    scatter(rows, pixels, xp.arange(pixels.shape[0], dtype=xp.int32, device=device(plane)), "set")
+    if pixels.shape[0] == 0:
+        xy = normals = xp.zeros((0, 2), dtype=xp.float64, device=device(plane))
+    else:
+        xy, normals = refine_edges((blur_planes if complete else blur_known)(plane, sigma), pixels)
+    return EdgePoints(xy, normals, xp.reshape(rows, (height, width)))
 
 
 @op("offset_voting")
@@ -84,11 +92,27 @@ def vote_for_centers(
     count: int,
 ) -> Array:
     """At most `count` (x, y) where `min_votes` gather around a `cell`, then NaN. No host sync."""
-    xp, (height, width) = namespace(rotations), edges.rows.shape
-    votes = vote_by_offsets(
-        edges.xy, rotations, kinds, offsets, (int(height / cell) + 2, int(width / cell) + 2), cell
-    )
-    gathered = filter_planes(xp.astype(votes, xp.float32)[None, ...], _GATHERING, _GATHERING)
+    height, width = edges.rows.shape
+    shape = int(height / cell) + 2, int(width / cell) + 2
+    return find_centers(edges.xy, rotations, kinds, offsets, shape, cell, _BESIDE, min_votes, count)
+
+
+@op("offset_voting")
+def find_centers(
+    xy: Array,
+    rotations: Array,
+    kinds: Array,
+    offsets: Array,
+    shape: tuple[int, int],
+    cell: float,
+    beside: float,
+    min_votes: float,
+    count: int,
+) -> Array:
+    """The peaks of `vote_by_offsets`, in which a vote counts `beside` as much one cell away along an axis."""
+    xp, taps = namespace(xy), (beside, 1.0, beside)
+    votes = vote_by_offsets(xy, rotations, kinds, offsets, shape, cell)
+    gathered = filter_planes(xp.astype(votes, xp.float32)[None, ...], taps, taps)
     listed = list_peaks(gathered, table((min_votes,), "float32", votes), 1, 0, None)
     peaks, _ = rank_peaks(gathered, *listed, count)
     return xp.where(peaks[0, :, None] < 0, xp.nan, cell * refine_peaks(gathered, peaks)[0, ...])

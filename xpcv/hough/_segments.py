@@ -3,7 +3,7 @@
 import math
 
 from xpcv._typing import Array, ArrayLike, PerImage
-from xpcv.backend.arrays import as_array, device, like, namespace, to_numpy
+from xpcv.backend.arrays import as_array, device, is_host, like, namespace, to_numpy
 from xpcv.backend.checks import number
 from xpcv.backend.dispatch import notify, op
 from xpcv.backend.dtypes import clamp
@@ -149,8 +149,8 @@ def _find_segments(codes: Array, min_length: float, max_gap: float) -> Array:
     tolerances = to_fixed_point(_TOLERANCE), to_fixed_point(_SURROUNDINGS)
     min_steps = max(2, int(min_length / math.sqrt(2)))
     found = [as_array([], "segments").reshape(0, 2, 2)]
+    votes = cast_votes(codes, search.binning, search.spread)
     for _ in range(_MAX_ROUNDS):
-        votes = cast_votes(codes, search.binning, search.spread)
         peaks = find_line_peaks(votes, _LINES_PER_ROUND)
         if peaks.shape[1] == 0:
             break
@@ -162,7 +162,11 @@ def _find_segments(codes: Array, min_length: float, max_gap: float) -> Array:
         if ends.shape[0] == 0:
             break
         found.append(ends)
-        codes = erase_runs(codes, like(used, codes), tolerances[0], search.spread)
+        before, codes = codes, erase_runs(codes, like(used, codes), tolerances[0], search.spread)
+        if is_host(codes):  # where the few erased pixels are quicker to count than the rest
+            votes -= cast_votes(before - codes, search.binning, search.spread)
+        else:
+            votes = cast_votes(codes, search.binning, search.spread)
     host = namespace(found[0])
     ends = host.concat(found)
     return like(gather(ends, host.argsort(host.round(_lengths(ends) * 1e6), descending=True)), codes)

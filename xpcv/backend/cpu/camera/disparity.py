@@ -9,14 +9,17 @@ from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
-from xpcv.backend.cpu.common.rows import copy_row, store_part, with_slack
+from xpcv.backend.cpu.common.rows import copy_row, store_part, to_cache_line, with_slack
+from xpcv.backend.cpu.common.shuffles import WIDTH, straddle
 from xpcv.backend.threads import get_threads, run_bands
 
 _UNKNOWN = 2**16 - 1
 _BLOCK = 16
-_NUMBERS = np.arange(32, dtype=np.uint8)
+_LEVELS = 4 * WIDTH  # in a vector
+_NUMBERS = np.arange(_LEVELS, dtype=np.uint8)
 # The cost of the levels that only fill up a vector, which no path can afford.
 _SPARE = 100
+_WALL = 200  # the cost of the missing neighbours of the lowest and highest level
 
 
 @kernel
@@ -63,6 +66,13 @@ def census(planes: NDArray, tie: NDArray, edge: NDArray) -> NDArray:
 
 
 @kernel
+def _aligned(size: int) -> NDArray:
+    """Zero bytes that start a cache line."""
+    buffer = np.zeros(size + 64, np.uint8)
+    return buffer[to_cache_line(buffer) :]
+
+
+@kernel
 def _row_costs(
     left: NDArray,
     right: NDArray,
@@ -86,14 +96,14 @@ def _row_costs(
         )
     for x in range(first, last):
         word, to = left[np.uint64(x)], at + (x - first) * size
-        for level in range(0, size, 32):
+        for level in range(0, size, _LEVELS):
             source = last - 1 - x + level
-            cost = simd.popcount(simd.load(mirror, source, 32) ^ word)
-            cost += simd.popcount(simd.load(mirror, pitch + source, 32) ^ word >> 8)
-            cost += simd.popcount(simd.load(mirror, 2 * pitch + source, 32) ^ word >> 16)
-            if x < level + 31:
-                cost = simd.where(simd.load(_NUMBERS, 0, 32) >= max(x - level + 1, 0), beyond, cost)
-            simd.store(costs, to + level, simd.maximum(cost, simd.load(lanes, level, 32)))
+            cost = simd.popcount(simd.load(mirror, source, _LEVELS) ^ word)
+            cost += simd.popcount(simd.load(mirror, pitch + source, _LEVELS) ^ word >> 8)
+            cost += simd.popcount(simd.load(mirror, 2 * pitch + source, _LEVELS) ^ word >> 16)
+            if x < level + _LEVELS - 1:
+                cost = simd.where(simd.load(_NUMBERS, 0, _LEVELS) >= max(x - level + 1, 0), beyond, cost)
+            simd.store(costs, to + level, simd.maximum(cost, simd.load(lanes, level, _LEVELS)))
 
 
 @helper
@@ -110,14 +120,15 @@ def _advance(
     to: int,
 ) -> np.uint8:
     """One pixel along a path. Returns its least cost."""
-    size, lowest = lanes.shape[1], simd.splat(np.uint8(255), 32)
-    for level in range(0, size, 32):
-        lower = simd.maximum(simd.load(before, source + level - 1, 32), simd.load(lanes, size + level, 32))
-        higher = simd.maximum(
-            simd.load(before, source + level + 1, 32), simd.load(lanes, 2 * size + level, 32)
-        )
-        path = simd.minimum(simd.load(before, source + level, 32), simd.minimum(lower, higher) + step)
-        path = simd.minimum(path - least, jump) + simd.load(costs, at + level, 32)
+    size, lowest = lanes.shape[1], simd.splat(np.uint8(255), _LEVELS)
+    below = wall = simd.splat(np.uint8(_WALL), _LEVELS)
+    own = simd.load(before, source, _LEVELS)
+    for level in range(0, size, _LEVELS):
+        # Shuffles, since a load that straddles two recent stores would wait for both.
+        above = simd.load(before, source + level + _LEVELS, _LEVELS) if level + _LEVELS < size else wall
+        beside = simd.minimum(straddle(below, own, -1), straddle(own, above, 1))
+        path, below, own = simd.minimum(own, beside + step), own, above
+        path = simd.minimum(path - least, jump) + simd.load(costs, at + level, _LEVELS)
         simd.store(after, to + level, path)
         lowest = simd.minimum(path, lowest)
     return simd.least(lowest)
@@ -158,11 +169,16 @@ def _note_paths(
 ) -> None:
     """The vertical paths as they enter each block, for strips start..stop of 128 columns."""
     (height, width), size = left.shape, lanes.shape[1]
-    mirror, costs = np.zeros(3 * (128 + size), np.uint8), np.empty(128 * size, np.uint8)
+    mirror, costs = np.zeros(3 * (128 + size), np.uint8), _aligned(128 * size)
     for first in range(128 * start, 128 * stop, 128):
         last = min(first + 128, width)
         span = (last - first) * size
-        paths, least, now, spare = np.zeros(2 * span + 64, np.uint8), np.zeros(128, np.uint8), 32, 32 + span
+        paths, least, now, spare = (
+            _aligned(2 * span + 2 * _LEVELS),
+            np.zeros(128, np.uint8),
+            _LEVELS,
+            _LEVELS + span,
+        )
         for turn in range(height):
             y = height - 1 - turn if upward else turn
             if turn == 0 or (y + upward) % _BLOCK == 0:
@@ -208,19 +224,19 @@ def _finish_row(
     numbers, mask = width + size, (1 << shift) - 1
     for i in range(numbers):
         keys[i] = -1
-    # Columns 32 apart touch the same vectors of the right's keys, so no load straddles a recent store.
-    for phase in range(32):
-        for x in range(phase, width, 32):
-            own, lowest = (x + 2) * size, simd.splat(keys.dtype.type(-1), 32)
-            for level in range(0, size, 32):
+    # Columns a vector apart touch the same vectors of the right's keys, so no load straddles a recent store.
+    for phase in range(_LEVELS):
+        for x in range(phase, width, _LEVELS):
+            own, lowest = (x + 2) * size, simd.splat(keys.dtype.type(-1), _LEVELS)
+            for level in range(0, size, _LEVELS):
                 offset = x * size + level
-                total = simd.load(sides, own + level, 32) + simd.load(sides, backward + offset, 32)
-                total += simd.load(paths, up + offset, 32) + simd.load(paths, down + offset, 32)
-                total |= simd.load(lanes, 3 * size + level, 32)
+                total = simd.load(sides, own + level, _LEVELS) + simd.load(sides, backward + offset, _LEVELS)
+                total += simd.load(paths, up + offset, _LEVELS) + simd.load(paths, down + offset, _LEVELS)
+                total |= simd.load(lanes, size + level, _LEVELS)
                 simd.store(sides, own + level, total)
-                key = simd.convert(total, keys.dtype) << shift | simd.load(keys, numbers + level, 32)
+                key = simd.convert(total, keys.dtype) << shift | simd.load(keys, numbers + level, _LEVELS)
                 lowest, there = simd.minimum(key, lowest), width - 1 - x + level
-                simd.store(keys, there, simd.minimum(key, simd.load(keys, there, 32)))
+                simd.store(keys, there, simd.minimum(key, simd.load(keys, there, _LEVELS)))
             out[np.uint64(x)] = simd.least(lowest) & mask
     for x in range(width):
         best = np.int64(out[x])
@@ -253,43 +269,48 @@ def _match_blocks(
     """`notes` and `lows` hold the upward paths and then, if there is more than one band, the downward."""
     (height, width), size, zero = left.shape, lanes.shape[1], np.int64(0)
     span, blocks = width * size, -(-height // _BLOCK)
-    mirror, costs = np.zeros(3 * (width + size), np.uint8), np.empty(_BLOCK * span, np.uint8)
-    paths, sides = np.zeros((_BLOCK + 3) * span + 64, np.uint8), np.zeros((2 * width + 5) * size, np.uint8)
+    mirror, costs = np.zeros(3 * (width + size), np.uint8), _aligned(_BLOCK * span)
+    paths, sides = _aligned((_BLOCK + 3) * span + 2 * _LEVELS), _aligned((2 * width + 5) * size)
     rising, falling = np.zeros(width, np.uint8), np.zeros(width, np.uint8)
     keys = np.empty(width + 2 * size, numbers.dtype)
     copy_row(keys, width + size, numbers, 0, size)
-    down, spare = 32 + (_BLOCK + 1) * span, 32 + (_BLOCK + 2) * span
+    down, spare = _LEVELS + (_BLOCK + 1) * span, _LEVELS + (_BLOCK + 2) * span
     if start:
         copy_row(paths, down, notes, (blocks + start) * span, span)
         copy_row(falling, 0, lows, (blocks + start) * width, width)
     for block in range(start, stop):
         top, rows = block * _BLOCK, min(_BLOCK, height - block * _BLOCK)
-        copy_row(paths, 32 + rows * span, notes, block * span, span)
+        copy_row(paths, _LEVELS + rows * span, notes, block * span, span)
         copy_row(rising, 0, lows, block * width, width)
         for row in range(rows - 1, -1, -1):
             at, edges = row * span, left[min(top + row + 1, height - 1)]
             _row_costs(left[top + row], right[top + row], zero, width, penalties[3], lanes, mirror, costs, at)
-            _advance_row(paths, 32 + at + span, 32 + at, rising, costs, at, edges, lanes, penalties)
+            _advance_row(paths, _LEVELS + at + span, _LEVELS + at, rising, costs, at, edges, lanes, penalties)
         for row in range(rows):
             at, own = row * span, left[top + row]
             _advance_row(paths, down, spare, falling, costs, at, own, lanes, penalties)
             down, spare = spare, down
             _finish_row(
-                own, paths, 32 + at, down, costs, at, lanes, levels, penalties, sides, keys, out[top + row]
+                own,
+                paths,
+                _LEVELS + at,
+                down,
+                costs,
+                at,
+                lanes,
+                levels,
+                penalties,
+                sides,
+                keys,
+                out[top + row],
             )
 
 
 def match_codes(left: NDArray, right: NDArray, levels: int, penalties: tuple[int, int, int, int]) -> NDArray:
-    (_, height, width), size = left.shape, -(-levels // 32) * 32
+    (_, height, width), size = left.shape, -(-levels // _LEVELS) * _LEVELS
     numbers: NDArray = np.arange(size, dtype=np.uint16 if size <= 256 else np.uint32)
-    # The least cost of each level, what keeps the lowest and highest from their missing neighbours, and
-    # what keeps spare levels from winning.
-    lanes = [
-        _SPARE * (numbers >= levels),
-        200 * (numbers == 0),
-        200 * (numbers == size - 1),
-        255 * (numbers >= levels),
-    ]
+    # The least cost of each level, and what keeps spare levels from winning.
+    lanes = [_SPARE * (numbers >= levels), 255 * (numbers >= levels)]
     table, blocks, directions = (
         frozen(np.array(lanes, np.uint8)),
         -(-height // _BLOCK),

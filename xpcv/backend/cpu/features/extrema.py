@@ -185,11 +185,20 @@ def _advance(
 
 
 @helper
-def _subtract_layers(buffer: NDArray[np.float32], slots: NDArray[np.int64], row: int, span: int) -> _Lines:
-    """Take a row's five differences. Returns where those of the two rows before it and its own start."""
+def _subtract_layers(
+    buffer: NDArray[np.float32], slots: NDArray[np.int64], variances: NDArray[np.float32], row: int, span: int
+) -> _Lines:
+    """Take a row's five differences, or Laplacians. Returns where the last three rows of them start."""
     ring, size = slots[6, 0] + 2 * _PITCH, 5 * _PITCH
     lines = ring + (row + 1) % 3 * size, ring + (row + 2) % 3 * size, ring + row % 3 * size
-    for x in range(-16, span + 1, 16):
+    for layer in range(len(variances)):
+        above, own, below = slots[layer, max(row - 1, 0)], slots[layer, row], slots[layer, row + 1]
+        for x in range(-16, span + 1, 16):
+            twice = simd.load(buffer, own + x, 16) * 2
+            across = simd.load(buffer, own + x - 1, 16) + simd.load(buffer, own + x + 1, 16) - twice
+            down = simd.load(buffer, above + x, 16) + simd.load(buffer, below + x, 16) - twice
+            simd.store(buffer, lines[2] + layer * _PITCH + x, (across + down) * variances[layer])
+    for x in range(-16, -16 if len(variances) else span + 1, 16):
         finer = simd.load(buffer, slots[0, np.uint64(row)] + x, 16)
         for layer in range(5):
             coarser = simd.load(buffer, slots[layer + 1, np.uint64(row)] + x, 16)
@@ -232,6 +241,7 @@ def _search_rows(
     source: NDArray[np.float32],
     shape: tuple[int, ...],
     steps: tuple[_Taps, ...],
+    variances: NDArray[np.float32],
     rings: tuple[NDArray[np.int64], NDArray[np.int64], int],
     floor: NDArray[np.float32],
     criteria: _Criteria,
@@ -262,7 +272,7 @@ def _search_rows(
                 if count + 6 * _STRIP > len(found):
                     found = np.concatenate((found, found))
                 for row in (newest - lags[5], newest - lags[5] + 1):
-                    y, lines = first - halo + row, _subtract_layers(buffer, slots, row, span)
+                    y, lines = first - halo + row, _subtract_layers(buffer, slots, variances, row, span)
                     for layer in range(1, 4):
                         key = (((layer - 1) * images + image) * height + y) * width + left
                         if first <= y < last:
@@ -290,16 +300,17 @@ def search_differences(
     base: NDArray[np.float32],
     shapes: tuple[tuple[int, int], ...],
     steps: tuple[tuple[float, ...], ...],
+    variances: tuple[float, ...] | None,
     floor: NDArray[np.float32],
     criteria: _Criteria,
 ) -> tuple[NDArray[np.float32], NDArray[np.int64], NDArray[np.float32]]:
-    images = len(base)
+    images, gains = len(base), np.array(variances or (), np.float32)
     halves = tuple(tuple(np.float32(tap) for tap in taps[len(taps) // 2 :]) for taps in steps)
     pyramid = np.empty(3 * images * sum(map(math.prod, shapes)), np.float32)
     tables, start, rings = [], 0, _lay_rings([len(half) - 1 for half in halves], base.shape[1])
     for octave, (height, width) in enumerate(shapes, 1):
         layers = pyramid[start : start + 3 * base.size]
-        arguments = flat(base), base.shape, halves, rings, frozen(floor), tuple(criteria), layers
+        arguments = flat(base), base.shape, halves, gains, rings, frozen(floor), tuple(criteria), layers
         for table in run_bands(_search_rows, images * height, *arguments, cost=width * (1 + height // 64)):
             table[:, 0] += start
             tables.append(table)

@@ -12,43 +12,31 @@ from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import frozen, helper, kernel
+from xpcv.backend.cpu.common.shuffles import exchange, straddle
 from xpcv.backend.cpu.common.simd import Vector
 
 _TILE_SIDES = (16, 32, 64, 128, 256, 512, 1024)
-_Complex = tuple[Vector, Vector]  # or two numbers
+_SIGNS = np.repeat(np.float32([-1, 1]), 8)
 
 
 @helper
-def _twiddle(twiddles: NDArray[np.floating], k: int) -> _Complex:
-    return twiddles[np.uint64(2 * k)], twiddles[np.uint64(2 * k + 1)]
+def _times_i(row: Vector, signs: Vector) -> Vector:
+    """A row times i, and times whatever has scaled the `signs`."""
+    return straddle(row, row, 8) * signs
 
 
 @helper
-def _multiply(value: _Complex, by: _Complex) -> _Complex:
-    return value[0] * by[0] - value[1] * by[1], value[0] * by[1] + value[1] * by[0]
+def _twiddled(row: Vector, twiddles: NDArray[np.floating], k: int, signs: Vector) -> Vector:
+    return row * twiddles[np.uint64(2 * k)] + _times_i(row, signs * twiddles[np.uint64(2 * k + 1)])
 
 
 @helper
-def _butterfly(work: NDArray[np.floating], a: int, gap: int) -> tuple[_Complex, ...]:
-    """The transform of four rows `gap` apart, in bit-reversed order, as (real, imaginary) pairs."""
-    b, c, d = a + gap, a + 2 * gap, a + 3 * gap
-    ar, br, cr, dr = (
-        simd.load(work, a, 8),
-        simd.load(work, b, 8),
-        simd.load(work, c, 8),
-        simd.load(work, d, 8),
-    )
-    ai, bi = simd.load(work, a + 8, 8), simd.load(work, b + 8, 8)
-    ci, di = simd.load(work, c + 8, 8), simd.load(work, d + 8, 8)
-    ar, cr, br, dr = ar + cr, ar - cr, br + dr, br - dr
-    ai, ci, bi, di = ai + ci, ai - ci, bi + di, bi - di
-    return (ar + br, ai + bi), (ar - br, ai - bi), (cr + di, ci - dr), (cr - di, ci + dr)
-
-
-@helper
-def _store(work: NDArray[np.floating], at: int, value: _Complex) -> None:
-    simd.store(work, at, value[0])
-    simd.store(work, at + 8, value[1])
+def _butterfly(work: NDArray[np.floating], at: int, gap: int, signs: Vector) -> tuple[Vector, ...]:
+    """The transform of four rows `gap` apart, in bit-reversed order."""
+    a, b = simd.load(work, at, 16), simd.load(work, at + gap, 16)
+    c, d = simd.load(work, at + 2 * gap, 16), simd.load(work, at + 3 * gap, 16)
+    a, c, b, d = a + c, a - c, b + d, _times_i(b - d, signs)
+    return a + b, a - b, c - d, c + d
 
 
 @kernel
@@ -61,18 +49,17 @@ def _transform(
 ) -> None:
     """The FFT down a panel, which it spoils, into another. `order` reverses the bits of a row's number."""
     side = length = len(order)
+    signs = simd.convert(simd.load(_SIGNS, 0, 16), work.dtype)
     while length > 4:
         gap, stride = 4 * length, side // length
         for j in range(length // 4):
-            once, twice = _twiddle(twiddles, j * stride), _twiddle(twiddles, 2 * j * stride)
-            thrice = _twiddle(twiddles, 3 * j * stride)
             for block in range(stride):
                 at = panel + 16 * j + 4 * gap * block
-                a, b, c, d = _butterfly(work, at, gap)
-                _store(work, at, a)
-                _store(work, at + gap, _multiply(b, twice))
-                _store(work, at + 2 * gap, _multiply(c, once))
-                _store(work, at + 3 * gap, _multiply(d, thrice))
+                a, b, c, d = _butterfly(work, at, gap, signs)
+                simd.store(work, at, a)
+                simd.store(work, at + gap, _twiddled(b, twiddles, 2 * j * stride, signs))
+                simd.store(work, at + 2 * gap, _twiddled(c, twiddles, j * stride, signs))
+                simd.store(work, at + 3 * gap, _twiddled(d, twiddles, 3 * j * stride, signs))
         length //= 4
     # The last pass needs no twiddles, and puts the rows in order.
     for row in range(0, side, length):
@@ -82,25 +69,29 @@ def _transform(
             simd.store(work, slot, first + second)
             simd.store(work, slot + 8 * side, first - second)
         else:
-            a, b, c, d = _butterfly(work, at, 16)
-            _store(work, slot, a)
-            _store(work, slot + 8 * side, b)
-            _store(work, slot + 4 * side, c)
-            _store(work, slot + 12 * side, d)
+            a, b, c, d = _butterfly(work, at, 16, signs)
+            simd.store(work, slot, a)
+            simd.store(work, slot + 8 * side, b)
+            simd.store(work, slot + 4 * side, c)
+            simd.store(work, slot + 12 * side, d)
 
 
 @helper
-def _transpose(work: NDArray[np.floating], source: int, target: int, spare: int) -> None:
+def _half_transposed(work: NDArray[np.floating], at: int) -> tuple[Vector, ...]:
+    a, b = exchange(simd.load(work, at, 16), simd.load(work, at + 16, 16), 1)
+    c, d = exchange(simd.load(work, at + 32, 16), simd.load(work, at + 48, 16), 1)
+    (a, c), (b, d) = exchange(a, c, 2), exchange(b, d, 2)
+    return a, b, c, d
+
+
+@helper
+def _transpose(work: NDArray[np.floating], source: int, target: int) -> None:
     """Transpose eight rows of a panel, the real and the imaginary parts each by themselves."""
-    for part in (0, 8):
-        for row in range(8):
-            simd.store(work, spare + 8 * row, simd.load(work, source + 16 * row + part, 8))
-        for _ in range(3):  # unzipping 8 × 8 values three times transposes them
-            values = simd.load(work, spare, 64)
-            simd.store(work, spare, simd.strided(values, 0, 2))
-            simd.store(work, spare + 32, simd.strided(values, 1, 2))
-        for row in range(8):
-            simd.store(work, target + 16 * row + part, simd.load(work, spare + 8 * row, 8))
+    upper, lower = _half_transposed(work, source), _half_transposed(work, source + 64)
+    for row in range(4):
+        first, second = exchange(upper[row], lower[row], 4)
+        simd.store(work, target + 16 * row, first)
+        simd.store(work, target + 16 * row + 64, second)
 
 
 @helper
@@ -122,7 +113,7 @@ def correlate_tiles(
         _transform(work, first, panel, twiddles, order)
     for rows in range(side // 8):
         for panel in range(side // 8):
-            _transpose(work, tile + panel * pitch + 128 * rows, first + 128 * panel, second)
+            _transpose(work, tile + panel * pitch + 128 * rows, first + 128 * panel)
         _transform(work, first, second, twiddles, order)
         for at in range(0, 16 * side, 16):
             real, imaginary = simd.load(work, second + at, 8), simd.load(work, second + at + 8, 8)
@@ -135,7 +126,7 @@ def correlate_tiles(
             simd.store(work, first + at, real * sin + imaginary * cos)
         _transform(work, first, second, twiddles, order)
         for panel in range((wanted + 7) // 8):
-            _transpose(work, second + 128 * panel, tile + panel * pitch + 128 * rows, first)
+            _transpose(work, second + 128 * panel, tile + panel * pitch + 128 * rows)
     for panel in range(tile, tile + (wanted + 7) // 8 * pitch, pitch):
         for at in range(0, 16 * side, 16):
             simd.store(work, first + at, simd.load(work, panel + at, 16))

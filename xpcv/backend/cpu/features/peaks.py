@@ -26,15 +26,12 @@ def _leads(
 @helper
 def _beaten_by_ring(source: NDArray[np.floating], at: int, width: int, own: Vector, half: int) -> int:
     """As bits, which of 16 pixels are led by one that is `half` rows or columns away."""
-    earlier, later = simd.load(source, at - half, 16), simd.load(source, at + half, 16)
-    beaten = (earlier >= own) | (later > own)
-    for step in range(-half, half + 1):
-        offset = half * width + step
-        beaten |= (simd.load(source, at - offset, 16) >= own) | (simd.load(source, at + offset, 16) > own)
-    for row in range(1, half):
-        for offset in (row * width - half, row * width + half):
-            beaten |= (simd.load(source, at - offset, 16) >= own) | (simd.load(source, at + offset, 16) > own)
-    return simd.bits(beaten)
+    earlier = later = simd.splat(source.dtype.type(-np.inf), 16)
+    for row in range(half + 1):
+        for step in range(-half if row else half, half + 1, 1 if row == half else 2 * half):
+            earlier = simd.maximum(simd.load(source, at - row * width - step, 16), earlier)
+            later = simd.maximum(simd.load(source, at + row * width + step, 16), later)
+    return simd.bits((earlier >= own) | (later > own))
 
 
 @kernel
@@ -54,8 +51,10 @@ def _peak_rows(
         y, level = row % height, floor[row // height]
         x = 0
         while x < width:
+            inner = rings <= y < height - rings and rings <= x < width - rings and width >= 16 + 2 * rings
+            x = min(x, width - 16 - rings) if inner else x  # the last vector overlaps the one before
             at = row * width + x
-            if rings <= y < height - rings and rings <= x <= width - 16 - rings:
+            if inner:
                 own, lanes, settled = simd.load(source, at, 16), 16, rings
                 candidates = simd.bits(own > level)
                 if candidates:
@@ -90,6 +89,22 @@ def local_maxima(planes: NDArray[np.floating], floor: NDArray[np.floating], radi
         cost=width,
     )
     return out
+
+
+def rank_peaks(
+    planes: NDArray[np.floating], pixels: NDArray[np.int32], counts: NDArray[np.int32], count: int
+) -> tuple[NDArray[np.int32], NDArray[np.floating]]:
+    shape = len(planes), min(count, pixels.shape[1])
+    best, values = np.full(shape, -1, pixels.dtype), np.zeros(shape, planes.dtype)
+    for image, total in enumerate(counts.tolist() if count else []):
+        own = pixels[image, :total]
+        heights = planes[image].take(own)
+        if len(own) > count:
+            strong = np.flatnonzero(heights >= np.partition(heights, -count)[-count])
+            own, heights = own[strong], heights[strong]
+        order = np.lexsort((own, -heights))[:count]
+        best[image, : len(order)], values[image, : len(order)] = own[order], heights[order]
+    return best, values
 
 
 @helper

@@ -96,13 +96,13 @@ def _vote_families(
                             (simd.convert(x, np.int64) * a + simd.convert(y, np.int64) * b + c) >> shift,
                         )
                 # Neighbours often share a bin, and would wait for each other's increments.
-                quarter = size // 8 * 2
-                for i in range(0, quarter, 2):
-                    for part in range(4):
-                        two = simd.reinterpret(simd.load(bins, i + part * quarter, 2), np.uint64)[0]
+                eighth = size // 16 * 2
+                for i in range(0, eighth, 2):
+                    for part in range(8):
+                        two = simd.reinterpret(simd.load(bins, i + part * eighth, 2), np.uint64)[0]
                         row[np.uint32(two)] += 1
                         row[two >> np.uint64(32)] += 1
-                for i in range(4 * quarter, size):
+                for i in range(8 * eighth, size):
                     row[bins[i]] += 1
 
 

@@ -40,7 +40,7 @@ def _fit_each(
     start: int,
     stop: int,
 ) -> None:
-    max_residual, twin_gap, twin_tolerance, twin_fraction, min_cosine, damping = fitting
+    max_residual, twin_gap, twin_tolerance, twin_fraction, min_cosine, damping, min_coverage = fitting
     spokes = len(outward)
     facing, sides, residuals = np.empty(spokes, np.int64), np.empty(spokes, np.int64), np.empty(spokes)
     for index in range(start, stop):
@@ -72,8 +72,10 @@ def _fit_each(
             for i in range(spoke - 1, spoke + 2):
                 in_run |= abs(sides[i - 1] + sides[i] + sides[i + 1]) == 3
             found += in_run
-        middle = radius
+        middle, found = radius, found * (found / spokes >= min_coverage)
         for gap in (-twin_gap, twin_gap):
+            if not found:
+                break
             _measure(edges, (x, y, radius), outward, (gap, twin_tolerance, min_cosine), sides, residuals)
             paired, total = 0, 0.0
             for spoke in range(spokes):

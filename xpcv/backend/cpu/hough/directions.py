@@ -25,28 +25,31 @@ def _look_up_rows(
     _, height, width = shape
     pitch = width + 128
     lines = np.zeros(6 * pitch, np.uint8)  # a ring of five rows, and a blank one
-    words = np.empty(5, np.int64)
+    words, starts = np.empty(5, np.int64), np.empty(5, np.int64)
     for row in range(start, stop):
         y = row % height
         for other in range(row - 2 if row == start else row + 2, row + 3):
             if 0 <= other < len(edges) // width:
                 copy_row(lines, other % 5 * pitch + 2, edges, other * width, width)
+        for i in range(5):
+            starts[i] = pitch * ((row + i - 2) % 5 if 0 <= y + i - 2 < height else 5)
         for x in range(0, width, 60):
-            centers = simd.bits(simd.load(lines, row % 5 * pitch + x, 64) != 0) >> 2 & (1 << 60) - 1
+            centers = simd.bits(simd.load(lines, starts[2] + x, 64) != 0) >> 2 & (1 << 60) - 1
             if centers == 0:
                 continue
             for i in range(5):
-                slot = (row + i - 2) % 5 if 0 <= y + i - 2 < height else 5
-                words[i] = simd.bits(simd.load(lines, slot * pitch + x, 64) != 0)
+                words[i] = simd.bits(simd.load(lines, starts[i] + x, 64) != 0)
+            top, upper, middle, lower, bottom = words[0], words[1], words[2], words[3], words[4]
             while centers:
                 lane = simd.lowest_bit(centers)
                 centers &= centers - 1
-                core, ring = 0, (words[0] >> lane & 31) | (words[4] >> lane & 31) << 5
-                for i in range(3):
-                    five = words[i + 1] >> lane
-                    core |= (five >> 1 & 7) << 3 * i
-                    ring |= (five & 1) << 10 + i | (five >> 4 & 1) << 13 + i
-                out[np.uint64(row * width + x + lane)] = code_table[np.uint64(ring & touch_table[core])]
+                a, b, c = upper >> lane, middle >> lane, lower >> lane
+                core = (a >> 1 & 7) | (b << 2 & 56) | (c << 5 & 448)
+                sides = (a & 17) | (b & 17) << 1 | (c & 17) << 2
+                ring = (top >> lane & 31) | (bottom >> lane & 31) << 5 | (sides & 7) << 10 | sides >> 4 << 13
+                out[np.uint64(row * width + x + lane)] = code_table[
+                    np.uint64(ring & touch_table[np.uint64(core)])
+                ]
 
 
 def look_up_runs(edges: Array, touch_table: tuple[int, ...], code_table: bytes) -> NDArray[np.uint8]:

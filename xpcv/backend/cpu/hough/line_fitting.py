@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.gathers import gather
 from xpcv.backend.cpu.common.jit import flat, helper, kernel
 from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
@@ -16,32 +17,76 @@ if TYPE_CHECKING:
 
 ANY = 255
 FRACTION_BITS, PIECE, SAMPLES = 24, 32, 8
+STEPS = np.arange(PIECE, dtype=np.int32)
 _ONE = 2.0**FRACTION_BITS
 
 
 @helper
-def _gather_bands(
-    codes: NDArray[np.uint8], starts: NDArray[np.int32], stride: int, bands: NDArray[np.int32]
-) -> None:
-    """Pack the four codes across the line at each step into a word."""
+def _gather_bands(codes: NDArray[np.uint8], starts: NDArray[np.int32], stride: int) -> Vector:
+    """The four codes across the line at each step, as a word."""
     if stride == 1:
-        for step in range(PIECE):
-            simd.store(bands, step, simd.reinterpret(simd.load(codes, starts[step], 4), np.int32))
-    else:
-        for step in range(PIECE):
-            word = 0
-            for i in range(4):
-                word |= codes[np.uint64(starts[step] + i * stride)] << 8 * i
-            bands[step] = word
+        return gather(codes, 0, starts, 0, PIECE, np.int32)
+    words = simd.splat(np.int32(0), PIECE)
+    for i in range(4):
+        words |= simd.convert(gather(codes, i * stride, starts, 0, PIECE, np.uint8), np.int32) << 8 * i
+    return words
 
 
 @helper
-def _supporting(bands: NDArray[np.int32], degrees: int, spread: int) -> Vector:
-    """A byte of 1 for each packed code that agrees with the line."""
-    codes = simd.reinterpret(simd.load(bands, 0, PIECE), np.uint8)
+def _agrees(codes: Vector, degrees: int, spread: int) -> Vector:
     apart = simd.maximum(codes, degrees + 1) - simd.minimum(codes, degrees + 1)
-    agrees = (codes == ANY) | ((codes != 0) & (simd.minimum(apart, 180 - apart) <= spread))
-    return simd.reinterpret(simd.convert(agrees, np.uint8), np.int32)
+    return (codes == ANY) | ((codes != 0) & (simd.minimum(apart, 180 - apart) <= spread))
+
+
+@helper
+def count_support(
+    pixels: NDArray[np.uint8],
+    sizes: tuple[int, ...],
+    line: tuple[int, ...],
+    first: int,
+    tolerance: int,
+    spread: int,
+    starts: NDArray[np.int32],
+) -> tuple[Vector, Vector, int]:
+    """At each step of the piece from `first`: how many pixels support a line, and the sum of their v - v0.
+
+    Returns v0 as well. Measuring from there keeps the sums within int32.
+    """
+    (steps, across, along_stride, stride), (intercept, slope, degrees) = sizes, line
+    t, center = simd.load(STEPS, 0, PIECE), intercept + slope * first
+    v0, farthest = center >> FRACTION_BITS, center + slope * (PIECE - 1)
+    top = max(-((tolerance - min(center, farthest)) >> FRACTION_BITS), 0)
+    bottom = min((max(center, farthest) + tolerance) >> FRACTION_BITS, across - 1)
+    number = offset = simd.splat(np.int32(0), PIECE)
+    if top > bottom:
+        return number, offset, v0
+    drift = t * slope + (center - (v0 << FRACTION_BITS))
+    low = simd.maximum(-((tolerance - drift) >> FRACTION_BITS), -v0)
+    high = simd.minimum((drift + tolerance) >> FRACTION_BITS, across - 1 - v0)
+    high = simd.where(t < steps - first, high, low - 1)
+    if along_stride == 1 and bottom * stride + first + PIECE <= len(pixels):
+        # A shallow line takes each row that it crosses as one vector.
+        lowest, highest = simd.convert(low, np.int16), simd.convert(high, np.int16)
+        count = total = simd.splat(np.int16(0), PIECE)
+        for v in range(top - v0, bottom - v0 + 1):
+            row = simd.load(pixels, (v + v0) * stride + first, PIECE)
+            hit = _agrees(row, degrees, spread) & (lowest <= v) & (highest >= v)
+            count, total = simd.where(hit, count + 1, count), simd.where(hit, total + v, total)
+        return simd.convert(count, np.int32), simd.convert(total, np.int32), v0
+    ones = simd.splat(np.int32(0x01010101), PIECE)
+    for skipped in range(0, (2 * tolerance >> FRACTION_BITS) + 1, 4):
+        base = simd.minimum(low + skipped, across - 4 - v0)
+        simd.store(starts, 0, simd.minimum(t + first, steps - 1) * along_stride + (base + v0) * stride)
+        codes = simd.reinterpret(_gather_bands(pixels, starts, stride), np.uint8)
+        hits = simd.reinterpret(simd.convert(_agrees(codes, degrees, spread), np.uint8), np.int32)
+        # Keep the bytes in the band. A product then sums them, plainly or by their place, in its top byte.
+        before, after = low + skipped - base, base + 3 - high
+        wanted = ones << 8 * simd.minimum(before, 3) & ones >> 8 * simd.minimum(simd.maximum(after, 0), 3)
+        hits = simd.where((before < 4) & (after < 4), hits & wanted, 0)
+        own = hits * ones >> 24
+        number += own
+        offset += own * base + (hits * 0x00010203 >> 24)
+    return number, offset, v0
 
 
 @helper
@@ -52,46 +97,20 @@ def _trace(
     tolerance: int,
     spread: int,
     starts: NDArray[np.int32],
-    bands: NDArray[np.int32],
     out: NDArray[np.float64],
 ) -> None:
-    """The moments of each piece of a line, which is one vector of steps.
-
-    Its sums are taken from its own first step and row, to fit int32.
-    """
-    (steps, across, along_stride, stride), (intercept, slope, degrees) = sizes, line
-    for step in range(PIECE):
-        starts[step] = step
-    t = simd.load(starts, 0, PIECE)
-    for first in range(0, steps, PIECE):
+    """The moments of each piece of a line, which is one vector of steps."""
+    t = simd.load(STEPS, 0, PIECE)
+    for first in range(0, sizes[0], PIECE):
         moments = out[first // PIECE]
-        simd.store(moments, 0, simd.splat(0.0, 6))
-        center = intercept + slope * first
-        farthest = center + slope * PIECE
-        if (
-            max(center, farthest) + tolerance < 0
-            or (min(center, farthest) - tolerance) >> FRACTION_BITS >= across
-        ):
+        number, offset, v0 = count_support(pixels, sizes, line, first, tolerance, spread, starts)
+        filled = simd.bits(number > 0)
+        if filled == 0:
+            for column in range(6):
+                moments[column] = 0
             continue
-        v0 = center >> FRACTION_BITS
-        drift = t * slope + (center - (v0 << FRACTION_BITS))
-        low = simd.maximum(-((tolerance - drift) >> FRACTION_BITS), -v0)
-        high = simd.where(
-            t < steps - first, simd.minimum((drift + tolerance) >> FRACTION_BITS, across - 1 - v0), low - 1
-        )
-        number = offset = simd.splat(np.int32(0), PIECE)
-        for skipped in range(0, (2 * tolerance >> FRACTION_BITS) + 1, 4):
-            base = simd.minimum(low + skipped, across - 4 - v0)
-            simd.store(starts, 0, simd.minimum(t + first, steps - 1) * along_stride + (base + v0) * stride)
-            _gather_bands(pixels, starts, stride, bands)
-            hits = _supporting(bands, degrees, spread)
-            for i in range(4):
-                v = base + i
-                hit = simd.where((v >= low + skipped) & (v <= high), hits >> 8 * i & 1, 0)
-                number += hit
-                offset += v & -hit
         n, sum_t, sum_v = simd.total(number), simd.total(number * t), simd.total(offset)
-        moments[0] = simd.count_bits(simd.bits(number > 0))
+        moments[0] = simd.count_bits(filled)
         moments[1], moments[2], moments[3] = n, sum_t + first * n, sum_v + v0 * n
         moments[4] = simd.total(number * t * t) + first * (2 * sum_t + first * n)
         moments[5] = simd.total(offset * t) + first * sum_v + v0 * (sum_t + first * n)
@@ -151,7 +170,7 @@ def _follow_lines(
     stop: int,
 ) -> None:
     images, height, width = shape
-    starts, bands = np.empty(PIECE, np.int32), np.empty(PIECE, np.int32)
+    starts = np.empty(PIECE, np.int32)
     room = np.empty((-(-max(height, width) // PIECE), 6))
     for item in range(start, stop):
         steep, intercept, slope = np.int64(tracks[0][item]), tracks[1][item], tracks[2][item]
@@ -164,7 +183,7 @@ def _follow_lines(
             tilt = math.degrees(math.atan(slope))
             degrees = np.int64(np.rint((180 - tilt if steep else 90 + tilt) + math.degrees(1e-9))) % 180
             line = np.int64(np.rint(intercept * _ONE)), np.int64(np.rint(slope * _ONE)), degrees
-            _trace(pixels, sizes, line, tolerances[fit], spread, starts, bands, moments)
+            _trace(pixels, sizes, line, tolerances[fit], spread, starts, moments)
             intercept, slope, fits[item, 2] = _fit(moments, intercept, slope)
         fits[item, 0], fits[item, 1] = intercept, slope
         fits[item, 3] = _best_stretch(moments)

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import frozen, helper, kernel
-from xpcv.backend.cpu.hough.line_fitting import ANY, FRACTION_BITS
+from xpcv.backend.cpu.hough.line_fitting import ANY, FRACTION_BITS, PIECE, count_support
 from xpcv.backend.threads import run_bands
 
 if TYPE_CHECKING:
@@ -29,17 +30,23 @@ def _supports(image: NDArray[np.uint8], line: NDArray[np.int64], t: int, v: int,
     return (code == ANY) | ((code > 0) & (min(apart, 180 - apart) <= spread))
 
 
-@helper
-def _hits(
-    image: NDArray[np.uint8], line: NDArray[np.int64], t: int, tolerance: int, spread: int
-) -> tuple[int, int]:
-    """How many pixels support a line at step t, and the sum of their v."""
-    low, high = _band(image, line, t, tolerance)
-    number = offset = 0
-    for v in range(low, high):
-        hit = _supports(image, line, t, v, spread)
-        number, offset = number + hit, offset + hit * v
-    return number, offset
+@kernel
+def _count_along(
+    pixels: NDArray[np.uint8],
+    sizes: tuple[int, ...],
+    line: tuple[int, ...],
+    steps: tuple[int, int],
+    tolerance: int,
+    spread: int,
+    scratch: NDArray[np.int32],
+    out: NDArray[np.int32],
+) -> None:
+    """For a range of steps: how many pixels support a line, the sum of their v, and bits for where any do."""
+    for first in range(steps[0], steps[1], PIECE):
+        number, offset, v0 = count_support(pixels, sizes, line, first, tolerance, spread, scratch)
+        simd.store(out[0], first, number)
+        simd.store(out[1], first, offset + number * v0)
+        out[2, first // PIECE] = simd.bits(number > 0)
 
 
 @kernel
@@ -52,25 +59,45 @@ def _trace(
     start: int,
     stop: int,
 ) -> None:
-    tolerance, surroundings, spread, min_steps, max_gap = limits
+    (tolerance, surroundings, spread, min_steps, max_gap), (height, width) = limits, image.shape
+    own, around = (
+        np.empty((3, max(height, width) + PIECE), np.int32),
+        np.empty((3, max(height, width) + PIECE), np.int32),
+    )
+    pixels, scratch = image.reshape(-1), np.empty(PIECE, np.int32)
     for index in range(start, stop):
-        line, first, last = lines[index], -1, -1
-        steps = image.shape[0] if line[0] else image.shape[1]
-        for t in range(steps + 1):
-            if t < steps and _hits(image, line, t, tolerance, spread)[0] == 0:
-                continue
-            if first < 0 or t == steps or (t - last - 1) * step_lengths[index] > max_gap:
-                if first >= 0 and last - first + 1 >= min_steps:
-                    run = runs[index, first // min_steps]
-                    run[0], run[1] = first, last
-                    for along in range(last - first + 1):
-                        n, v = _hits(image, line, first + along, tolerance, spread)
-                        nearby = _hits(image, line, first + along, surroundings, spread)[0]
-                        terms = min(n, 1), n, n * along, v, n * along * along, v * along, nearby
-                        for column in range(7):
-                            run[2 + column] += terms[column]
-                first = t
-            last = t
+        line, first, last = (lines[index, 1], lines[index, 2], lines[index, 3]), -1, -1
+        sizes = (height, width, width, 1) if lines[index, 0] else (width, height, 1, width)
+        _count_along(pixels, sizes, line, (np.int64(0), sizes[0]), tolerance, spread, scratch, own)
+        pieces = -(-sizes[0] // PIECE)
+        for piece in range(pieces + 1):
+            filled = np.int64(np.uint32(own[2, piece])) if piece < pieces else 1  # one more ends the last run
+            while filled:
+                t = piece * PIECE + simd.lowest_bit(filled)
+                filled &= filled - 1
+                if first < 0 or piece == pieces or (t - last - 1) * step_lengths[index] > max_gap:
+                    if first >= 0 and last - first + 1 >= min_steps:
+                        _count_along(
+                            pixels, sizes, line, (first, last + 1), surroundings, spread, scratch, around
+                        )
+                        run = runs[index, first // min_steps]
+                        run[0], run[1] = first, last
+                        for along in range(last - first + 1):
+                            at = np.uint64(first + along)
+                            n, v = np.int64(own[0, at]), np.int64(own[1, at])
+                            terms = (
+                                min(n, 1),
+                                n,
+                                n * along,
+                                v,
+                                n * along * along,
+                                v * along,
+                                np.int64(around[0, at]),
+                            )
+                            for column in range(7):
+                                run[2 + column] += terms[column]
+                    first = t
+                last = t
 
 
 def trace_runs(
@@ -81,6 +108,8 @@ def trace_runs(
     min_steps: int,
     max_gap: float,
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    if min(codes.shape[1:]) < 4:
+        return NotImplemented
     lines, steps = np.asarray(tracks.fixed_point()[0]), max(codes.shape[1:])
     runs = np.zeros((len(lines), steps // min_steps + 1, 9), np.int64)
     step_lengths, limits = (

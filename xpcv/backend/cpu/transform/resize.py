@@ -13,7 +13,7 @@ from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.gathers import gather
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import copy_row, round_up, to_cache_line, with_slack
-from xpcv.backend.cpu.transform.shuffles import WIDTH, every_other_pixel, pick
+from xpcv.backend.cpu.common.shuffles import WIDTH, every_other_pixel, pick
 from xpcv.backend.threads import run_bands
 
 _RUN = 64  # elements summed down the columns at once

@@ -60,10 +60,13 @@ def _locate_nearest(
                 scale = 1 / (x * wx + w0)
                 u, v = u * scale, v * scale
         u, v = simd.floor(u + (0.5 + snap)), simd.floor(v + (0.5 + snap))
-        inside = simd.bits((u >= 0) & (u < width) & (v >= 0) & (v < height))
-        kinds[np.uint64(at >> 3)] = INSIDE if inside == 255 else EXACT if inside else OUTSIDE
-        if inside == 255:
-            simd.store(places, at, (v * width + u) * channels)
+        inside = (u >= 0) & (u < width) & (v >= 0) & (v < height)
+        place = v * width + u
+        # The last pixels are left out, so that reading four elements never passes the image's end.
+        safe = simd.bits(inside & (place < height * width - 3)) == 255
+        kinds[np.uint64(at >> 3)] = INSIDE if safe else EXACT if simd.bits(inside) else OUTSIDE
+        if safe:
+            simd.store(places, at, place * channels)
 
 
 @helper
@@ -130,19 +133,18 @@ def _blend_blocks(
     """Write a strip's pixels first..last, and return where it stopped: early, at a block that meets NaN,
     which must not spread through a weight of zero."""
     channels, span = shape[3], shape[2] * shape[3]
-    if order == 0 and channels == 1:
-        for at in range(first, last):
-            out[np.uint64(to + at)] = source[np.uint64(base + places[np.uint64(at)])]
-    elif order == 0:
-        spare = len(source) - 4 - base
-        for at in range(first, last):
-            place, target = places[np.uint64(at)], to + at * channels
-            if (
-                channels <= 4 and at < last - 1 and place <= spare
-            ):  # the next pixel overwrites the spare lanes
-                simd.store(out, target, simd.load(source, base + place, 4))
+    if order == 0:
+        for at in range(first, last, 8):
+            simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at)])
+            if channels == 1:
+                simd.store(out, to + at, gather(source, base, places, at, 8, source.dtype))
+            elif channels == 3 and source.itemsize == 1:
+                simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at + 4)])
+                words = gather(source, base, places, at, 8, np.int32)
+                simd.store(out, to + 3 * at, drop_every_fourth(simd.reinterpret(words, np.uint8)))
             else:
-                copy_row(out, target, source, base + place, channels)
+                for i in range(at, at + 8):
+                    copy_row(out, to + i * channels, source, base + places[np.uint64(i)], channels)
     elif order == 1 and source.itemsize == 1 and channels == 3:
         for at in range(first, last, 8):
             simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at)])

@@ -1,11 +1,11 @@
 #include "hough/offset_voting.cuh"
 
-enum Setting { TOLERANCE, TWIN_GAP, TWIN_TOLERANCE, TWIN_FRACTION, MIN_COSINE, DAMPING };  // the fields of `Fitting`
+enum Setting { TOLERANCE, TWIN_GAP, TWIN_TOLERANCE, TWIN_FRACTION, MIN_COSINE, DAMPING, MIN_COVERAGE };  // the fields of `Fitting`
 
 // A warp for each circle. Its lanes share the spokes, of which there are at most 128.
 __global__ void fit_each_circle(const double* __restrict__ centers, double radius, const double* __restrict__ xy, const double* __restrict__ normals,
                                 const int* __restrict__ rows, int height, int width, const double* __restrict__ outward, int spokes,
-                                const double* __restrict__ tolerances, int rounds, Values<double, 6> fitting, double* out) {
+                                const double* __restrict__ tolerances, int rounds, Values<double, 7> fitting, double* out) {
   __shared__ signed char facing[128], sides[128];
   const Edges edges = {xy, normals, rows, height, width, fitting[MIN_COSINE]};
   const int lane = threadIdx.x;
@@ -51,8 +51,9 @@ __global__ void fit_each_circle(const double* __restrict__ centers, double radiu
   auto in_run = [&](int i) { return abs(sides[(i + spokes - 1) % spokes] + sides[i % spokes] + sides[(i + 1) % spokes]) == 3; };
   for (int spoke = lane; spoke < spokes; spoke += 32) found += in_run(spoke + spokes - 1) || in_run(spoke) || in_run(spoke + 1);
   found = warp_sum(found);
+  if (!((double)found / spokes >= fitting[MIN_COVERAGE])) found = 0;
   double middle = radius;
-  for (int way = -1; way <= 1; way += 2) {
+  for (int way = -1; found && way <= 1; way += 2) {
     double paired = 0, total = 0, residual;
     for (int spoke = lane; spoke < spokes; spoke += 32)
       if (measure(spoke, way * fitting[TWIN_GAP], fitting[TWIN_TOLERANCE], residual) * facing[spoke] < 0) paired += 1, total += residual;
