@@ -63,7 +63,7 @@ def search(make):
     return (
         base,
         octave_shapes(*shape[1:]),
-        STEPS,
+        STEPS[:-1] if make.example > 4 else STEPS,
         VARIANCES if make.example > 4 else None,
         np.linspace(0.1, 0.5, len(base), dtype=np.float32),
         Criteria(10.0, 2),
@@ -84,12 +84,12 @@ def same_detections(got, expected):
 
 @case(search_octaves, compare=same_detections, examples=7)
 def octave_search(make):
-    base, _, steps, floor, criteria = search(make)
+    base, *_, floor, criteria = search(make)
     if make.example > 4:  # too large for one block
         base, floor = ndimage.gaussian_filter(make.values((2, 45, 901)) - 128, (0, 1, 1)), np.float32([1, 2])
     grid, laplacian = Grid.over(base, False), make.example in (1, 6)
     octaves = Octaves(
-        grid, octave_table(base, grid), steps[: 5 - laplacian], VARIANCES if laplacian else None, 1.6
+        grid, octave_table(base, grid), STEPS[: 5 - laplacian], VARIANCES if laplacian else None, 1.6
     )
     return base, octaves, floor, 0.8, criteria, 9 if make.example < 2 else None
 

@@ -112,12 +112,12 @@ def search_differences(
 ) -> tuple[Array, Array, Array]:
     """Build octaves of `shapes` by five `steps` each, and `find_extrema` in the differences of their layers.
 
-    With `variances`, the first five layers' scaled Laplacians take the place of the differences.
+    With `variances` there are four steps, and the layers' scaled Laplacians replace the differences.
     Returns layers 1 to 3 of every octave as one flat array, the extrema's indices in it, and their rows.
     """
     xp = namespace(base)
     kept, keys, rows, start = [], [], [], 0
-    for layers in gaussian_octaves(base, steps if variances is None else steps[:-1], len(shapes)):
+    for layers in gaussian_octaves(base, steps, len(shapes)):
         if variances is None:
             differences = xp.stack([layers[i + 1] - layers[i] for i in range(len(steps))])
         else:
@@ -151,9 +151,8 @@ def search_octaves(
     Returns the flat layers of `search_differences`, the fields of `Detections`, and each image's count.
     """
     xp, floor = namespace(base), min_sample * threshold
-    steps = (*octaves.steps, *STEPS[len(octaves.steps) :])
     pyramid, keys, refined = search_differences(
-        base, octaves.grid.shapes, steps, octaves.variances, floor, criteria
+        base, octaves.grid.shapes, octaves.steps, octaves.variances, floor, criteria
     )
     found = _locate(octaves, keys, refined)
     found = strongest_first(found.take(true_positions(xp.abs(found.value) > xp.take(threshold, found.image))))

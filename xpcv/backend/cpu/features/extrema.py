@@ -305,6 +305,8 @@ def search_differences(
     criteria: _Criteria,
 ) -> tuple[NDArray[np.float32], NDArray[np.int64], NDArray[np.float32]]:
     images, gains = len(base), np.array(variances or (), np.float32)
+    if variances:
+        steps = (*steps, (1.0, 1.0, 1.0))  # unused, but it keeps the rows on both sides of the last layer's
     halves = tuple(tuple(np.float32(tap) for tap in taps[len(taps) // 2 :]) for taps in steps)
     pyramid = np.empty(3 * images * sum(map(math.prod, shapes)), np.float32)
     tables, start, rings = [], 0, _lay_rings([len(half) - 1 for half in halves], base.shape[1])

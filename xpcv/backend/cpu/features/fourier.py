@@ -16,7 +16,7 @@ from xpcv.backend.cpu.common.shuffles import exchange, straddle
 from xpcv.backend.cpu.common.simd import Vector
 
 _TILE_SIDES = (16, 32, 64, 128, 256, 512, 1024)
-_SIGNS = np.repeat(np.float32([-1, 1]), 8)
+_SIGNS = np.repeat(np.array([-1, 1], np.float32), 8)
 
 
 @helper

@@ -140,7 +140,10 @@ def find_centers(
     min_votes: float,
     count: int,
 ) -> NDArray[np.float64]:
-    arrays, floor = map(frozen, (xy, rotations, kinds, offsets)), float(np.float32(min_votes))
+    arrays, floor = (
+        (frozen(xy), frozen(rotations), frozen(kinds), frozen(offsets)),
+        float(np.float32(min_votes)),
+    )
     cells, around = _find_peaks(*arrays, cell, beside, floor, np.zeros(shape, np.int32))
     order = np.lexsort((cells, -around[:, 1, 1]))
     cells, once = cells[order], np.ones(len(order), bool)
@@ -173,7 +176,7 @@ def supporting_edge(
             for side in range(2):
                 column, line = (first + side, start + i) if steep else (start + i, first + side)
                 if inner or (0 <= column < width and 0 <= line < height):
-                    held |= np.int64(rows[np.uint64(line), np.uint64(column)] >= 0) << (2 * i + side)
+                    held |= int(rows[np.uint64(line), np.uint64(column)] >= 0) << (2 * i + side)
         while held:
             slot = simd.lowest_bit(held)
             held &= held - 1
@@ -183,7 +186,7 @@ def supporting_edge(
                 rows[np.uint64(step), np.uint64(other)] if steep else rows[np.uint64(other), np.uint64(step)]
             )
             square = (xy[row, 0] - x) ** 2 + (xy[row, 1] - y) ** 2
-            best, closest = np.int64(row) if square < closest else best, min(square, closest)
+            best, closest = int(np.int64(row)) if square < closest else best, min(square, closest)
     if best < 0:
         return 0.0, 0.0, 0.0
     cosine = normals[best, 0] * normal_x + normals[best, 1] * normal_y
