@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from xpcv import register as register
     from xpcv import retarget as retarget
     from xpcv import segment as segment
+    from xpcv import track as track
     from xpcv import transform as transform
     from xpcv.backend.checks import FitError as FitError
 else:

@@ -131,6 +131,10 @@ def _further_calls(topic: str, given: dict[str, Callable[[], Tree]]) -> Iterator
     elif topic == "camera":
         camera = xpcv.camera.Camera(given["camera"]().K, distortion=np.array([0.1, 0, 0, 0, 0]))
         yield lambda: (camera.undistort(image), camera.undistort_points(points))
+    elif topic == "segment":
+        yield lambda: xpcv.segment.Background().apply(image)
+    elif topic == "track":
+        yield lambda: xpcv.track.BoxTracker(image, (80, 10, 110, 40)).update(given["b"]())
     elif topic == "filters":
         yield from (functools.partial(xpcv.filters.median, image, size) for size in (5, 9))
     elif topic == "transform":

@@ -51,3 +51,9 @@ entry(
     mismatch=0.001,
     budget=(24, 0),
 )
+entry(
+    "draw.tracks",
+    lambda f, image: f(image, [[(1, 2), (30, 9)], [(35, 20)]], [[0, 1], [1]]),
+    batches=False,
+    budget=(9, 0),
+)

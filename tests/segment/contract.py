@@ -28,3 +28,11 @@ entry(
 entry(
     "segment.motion", lambda f, flow: f(flow, 2), lambda: (np.dstack(gray_photo() * 2) / 50,), budget=(8, 1)
 )
+
+
+def third_frame(kind, image):
+    background = kind()
+    return [background.apply(frame) for frame in (image,) * 6 + (image[::-1, ...],)][-1]
+
+
+entry("segment.Background", third_frame, batches=False, unitless=True, mismatch=0.002, budget=(999, 0))

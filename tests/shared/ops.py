@@ -9,14 +9,19 @@ import xpcv
 from tests.shared.support import assert_same
 
 CASES = {}
+UPDATES = {}
 # Lengths on either side of what vectors, warps and tiles hold.
 SIDES = (1, 2, 3, 5, 8, 15, 17, 31, 32, 33, 47, 63, 64, 65, 70, 129)
 
 
-def case(op, *, compare=assert_same, examples=10, **tolerances):
-    """Register `function(make)`, which returns one random tuple of arguments for `op`, with NumPy arrays."""
+def case(op, *, compare=assert_same, examples=10, updates=(), **tolerances):
+    """Register `function(make)`, which returns one random tuple of arguments for `op`, with NumPy arrays.
+
+    `updates` are the positions of the arguments that the op changes in place.
+    """
 
     def register(function):
+        UPDATES[op.name] = updates
         CASES[op.name] = op, function, examples, lambda got, expected: compare(got, expected, **tolerances)
         return function
 

@@ -11,9 +11,10 @@ import pytest
 
 import xpcv
 from tests.shared.backends import Backend
-from tests.shared.ops import Maker, load
+from tests.shared.ops import UPDATES, Maker, load
 from tests.shared.support import assert_same
 from xpcv.backend import threads
+from xpcv.backend.arrays import namespace
 from xpcv.backend.cuda.common import declarations
 from xpcv.backend.dispatch import OPS
 
@@ -28,9 +29,15 @@ def with_kernel(target):
     return [name for name in CASES if OPS[name].kernel(target)]
 
 
+def on_copies(function, name):
+    return lambda *arguments: function(
+        *(namespace(x).asarray(x, copy=True) if i in UPDATES[name] else x for i, x in enumerate(arguments))
+    )
+
+
 def run_kernel(backend, name, arguments):
     with np.errstate(all="ignore"):
-        return backend.run(OPS[name].kernel(backend.target), *arguments)
+        return backend.run(on_copies(OPS[name].kernel(backend.target), name), *arguments)
 
 
 def test_every_op_has_a_case():
@@ -53,7 +60,7 @@ def test_kernel_equals_body(xp, name):
         got = run_kernel(xp, name, arguments)
         if got is not NotImplemented:
             with xpcv.backend.portable(), np.errstate(all="ignore"):
-                compare(got, op.body(*arguments))
+                compare(got, on_copies(op.body, name)(*arguments))
             compared += 1
     assert compared >= examples / 2
 

@@ -44,6 +44,12 @@ def integer_limits(dtype: DType) -> tuple[int, int]:
     return (0, 2**bits - 1) if name.startswith("u") else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
 
 
+def finite(values: Array) -> Array:
+    """With zero for NaN and infinity."""
+    xp = namespace(values)
+    return xp.where(xp.isfinite(values), values, 0.0)
+
+
 def clamp(x: Array, low: float | Array, high: float | Array) -> Array:
     """`xp.clip` without its four host syncs on CuPy. NaN stays NaN."""
     xp = namespace(x)

@@ -8,6 +8,20 @@ from xpcv.backend.arrays import as_array, is_array, namespace, on_device
 from xpcv.backend.images import Layout, as_stack
 
 
+def as_frame(given: object, name: str, first: Array | None = None) -> Array:
+    """One image of a clip, which must be like the `first`."""
+    frame = as_array(given, name)
+    if frame.ndim not in (2, 3):
+        raise ValueError(f"{name} must have shape (H, W) or (H, W, C), got {frame.shape}")
+    namespace(frame, first)
+    if first is not None and (frame.shape, frame.dtype) != (first.shape, first.dtype):
+        raise ValueError(
+            f"{name} must be {first.dtype} of shape {first.shape} like the first, "
+            f"got {frame.dtype} of shape {frame.shape}"
+        )
+    return frame
+
+
 def as_frames(
     frames: ArrayLike | Iterable[ArrayLike], has_alpha: HasAlpha = "auto"
 ) -> Iterator[tuple[Array, Layout]]:
@@ -25,16 +39,8 @@ def as_frames(
 def _checked(frames: Iterable[object], has_alpha: HasAlpha) -> Iterator[tuple[Array, Layout]]:
     first = None
     for index, given in enumerate(frames):
-        frame = as_array(given, f"frame {index}")
-        if frame.ndim not in (2, 3):
-            raise ValueError(f"frame {index} must have shape (H, W) or (H, W, C), got {frame.shape}")
-        first = frame if first is None else first
-        xp = namespace(first, frame)
-        if (frame.shape, frame.dtype) != (first.shape, first.dtype):
-            raise ValueError(
-                f"frame {index} must be {first.dtype} of shape {first.shape} like the first, "
-                f"got {frame.dtype} of shape {frame.shape}"
-            )
+        frame = as_frame(given, f"frame {index}", first)
+        first, xp = frame if first is None else first, namespace(frame)
         # A copy, since cameras and decoders may refill one buffer while earlier frames are still held.
         with on_device(frame):
             copied = as_stack(

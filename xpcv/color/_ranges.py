@@ -110,9 +110,9 @@ def to_opaque_bytes(stack: Array, value_range: ValueRange = None, has_alpha: Has
     """Grey or RGB uint8, from channels-last pixels. Transparency shows white."""
     xp = namespace(stack)
     if stack.shape[-1] not in (2, 4):
-        return to_depth(stack, xp.uint8, value_range)
+        return picture_to_depth(stack, xp.uint8, value_range)
     if not may_be_alpha(stack.shape[-1], stack.dtype, has_alpha):
-        return to_depth(stack[..., :-1], xp.uint8, value_range)
+        return picture_to_depth(stack[..., :-1], xp.uint8, value_range)
     images = xp.reshape(stack, (-1, *stack.shape[-3:]))
     pixels = picture_to_depth(stack, xp.uint8, value_range)
     present = xp.reshape(alpha_flags(images, has_alpha), (*stack.shape[:-3], 1, 1, 1))

@@ -7,6 +7,7 @@ from xpcv.draw._hog import hog
 from xpcv.draw._labels import labels
 from xpcv.draw._matches import matches
 from xpcv.draw._overlays import boxes, circles, lines, points, segments
+from xpcv.draw._tracks import tracks
 
 __all__ = [
     "boundary_errors",
@@ -20,4 +21,5 @@ __all__ = [
     "matches",
     "points",
     "segments",
+    "tracks",
 ]

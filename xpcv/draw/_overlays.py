@@ -202,7 +202,7 @@ def circles(
     return draw_each(outline, image, found, value_range, channel_axis, has_alpha)
 
 
-def _corners(boxes: NDArray) -> NDArray:
+def box_corners(boxes: NDArray) -> NDArray:
     """(N, 4, 2) corners, on the boxes' own outermost pixels."""
     return (boxes - (0, 0, 1, 1))[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
 
@@ -250,14 +250,14 @@ def boxes(
         thickness = stroke_width(width, canvas)
         layers = [
             polygon_strokes(
-                _corners(coordinates(field_or_self(found, "boxes"), (4,), "found")), color, thickness
+                box_corners(coordinates(field_or_self(found, "boxes"), (4,), "found")), color, thickness
             )
         ]
         if parts and hasattr(found, "parts"):
             count, part_count, _ = found.parts.shape
             colors = distinct_colors(np.tile(np.arange(1, part_count + 1), count))
             layers.append(
-                polygon_strokes(_corners(to_numpy(found.parts).reshape(-1, 4)), colors, 0.7 * thickness)
+                polygon_strokes(box_corners(to_numpy(found.parts).reshape(-1, 4)), colors, 0.7 * thickness)
             )
         return paint(canvas, *layers)
 

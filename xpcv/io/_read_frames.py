@@ -118,6 +118,20 @@ def _in_natural_order(path: Path) -> list[int | str]:
     ]
 
 
+def _stack_frames(path: Path) -> Iterator[Array]:
+    from xpcv.io._tiff import tiff_pages
+
+    page = None
+    try:
+        for page in tiff_pages(path) if path.suffix.lower() != ".npy" else ():
+            yield page
+    except Exception as error:  # each decoder has error types of its own
+        raise ValueError(f"cannot read {path}: {error}") from error
+    if page is None:
+        stack = read(path)
+        yield from [stack] if stack.ndim == 2 or (stack.ndim == 3 and stack.shape[2] <= 4) else stack
+
+
 class Frames:
     """A clip that is read anew, frame by frame, each time it is iterated over.
 
@@ -167,9 +181,7 @@ class Frames:
         if self.path.suffix.lower() not in _STACKS:
             decode = _animation_frames if self.path.suffix.lower() in _ANIMATIONS else _decode
             return (asarray(frame, self._backend) for frame in decode(self.path))
-        stack = read(self.path)
-        single = stack.ndim == 2 or (stack.ndim == 3 and stack.shape[2] <= 4)
-        return (asarray(frame, self._backend) for frame in ([stack] if single else stack))
+        return (asarray(frame, self._backend) for frame in _stack_frames(self.path))
 
 
 def read_frames(path: PathLike, *, backend: BackendName = "numpy") -> Frames:
@@ -178,9 +190,8 @@ def read_frames(path: PathLike, *, backend: BackendName = "numpy") -> Frames:
     Parameters
     ----------
     path : str or path
-        A video file, which needs the `video` extra, an animation, or
-        a folder of images, which come in the order of their
-        names, with numbers compared as numbers. A TIFF or .npy stack works too, but is read whole.
+        A video file, which needs the `video` extra, an animation, a TIFF or .npy stack, or a folder of
+        images, which come in the order of their names, with numbers compared as numbers.
     backend : {"numpy", "cupy"}
         The array library of the result.
 

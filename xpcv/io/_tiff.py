@@ -1,5 +1,6 @@
 """TIFF files: which pages are the image, and what their samples mean."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -134,6 +135,19 @@ def read_tiff(path: Path, *, indices: bool = False) -> NDArray | None:
         if not (indices and page.photometric == _KINDS.PALETTE):
             image = mark_missing(_interpret(image, page), no_data_value(page))
         return upright(image, orientation, axes.index("Y"))
+
+
+def tiff_pages(path: Path) -> Iterator[NDArray]:
+    """One frame at a time, if each page is a frame that needs only decoding. Otherwise nothing."""
+    with tifffile.TiffFile(path) as file:
+        parts = image_series(file)
+        first, pages = parts[0].keyframe, [page for part in parts for page in part.pages]
+        is_plain = (
+            stores_final_values(first) and first.axes in ("YX", "YXS") and parts[0].ndim <= first.ndim + 1
+        )
+        if is_plain and len(pages) * first.size == len(parts) * parts[0].size and None not in pages:
+            within_limit("XPCV_MAX_PIXELS", first.imagewidth * first.imagelength, "its frame size")
+            yield from (mark_missing(page.asarray(), no_data_value(first)) for page in pages)
 
 
 def tiff_layout(channels: int, alpha: bool) -> dict[str, object]:

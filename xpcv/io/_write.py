@@ -39,14 +39,16 @@ def _png_pixels(image: np.ndarray, value_range: ValueRange) -> np.ndarray:
     )
 
 
+def tiff_pixels(image: np.ndarray, value_range: ValueRange) -> np.ndarray:
+    return image if value_range is None and image.dtype != bool else _png_pixels(image, value_range)
+
+
 def _write_tiff(path: Path, image: np.ndarray, value_range: ValueRange, channels: int, alpha: bool) -> None:
     import tifffile
 
     from xpcv.io._tiff import tiff_layout
 
-    if value_range is not None or image.dtype == bool:
-        image = _png_pixels(image, value_range)
-    tifffile.imwrite(path, image, **tiff_layout(channels, alpha))
+    tifffile.imwrite(path, tiff_pixels(image, value_range), **tiff_layout(channels, alpha))
 
 
 def write(

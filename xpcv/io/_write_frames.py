@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from xpcv._typing import ArrayLike, PathLike, ValueRange
+from xpcv.backend.alpha import find_alpha
 from xpcv.backend.arrays import to_numpy
 from xpcv.backend.checks import number
 from xpcv.backend.frames import as_frames
 from xpcv.backend.storage import atomic_path
 from xpcv.color._ranges import to_opaque_bytes
 from xpcv.io._read_frames import Frames, frame_orientation, import_av, video_stream
-from xpcv.io._write import write
+from xpcv.io._write import tiff_pixels, write
 
 if TYPE_CHECKING:
     from av import Packet, VideoFrame
@@ -150,6 +151,21 @@ def _write_video(
         raise ValueError(f"cannot write {path}: {error.strerror}") from error
 
 
+def _write_stack(path: Path, frames: Iterable[np.ndarray], value_range: ValueRange) -> None:
+    import tifffile
+
+    from xpcv.io._tiff import tiff_layout
+
+    with atomic_path(path) as temporary, tifffile.TiffWriter(temporary, bigtiff=True) as file:
+        layout = None
+        for frame in frames:
+            pixels = np.atleast_3d(frame)
+            layout = layout or tiff_layout(pixels.shape[2], find_alpha(pixels[None], "auto")) | {
+                "compression": None
+            }
+            file.write(tiff_pixels(frame, value_range), contiguous=True, **layout)
+
+
 def _write_folder(
     path: Path, frames: Iterable[np.ndarray], names: Iterable[str], value_range: ValueRange
 ) -> None:
@@ -188,7 +204,7 @@ def write_frames(
     ----------
     path : str or path
         A .mp4 .mov .mkv .avi or .webm video, which is 8-bit and lossy, and needs the `video` extra. A
-        path with no suffix is a folder, which must be new or empty.
+        .tif stack keeps the values exactly. A path with no suffix is a folder, which must be new or empty.
     frames : array or iterable of images
         All of one shape and dtype.
     fps : float, optional
@@ -206,9 +222,10 @@ def write_frames(
     fps = (like and like.fps) or 30 if fps is None else fps
     target, fps = Path(path), number(fps, "fps", least=0.01, most=10000)
     is_folder = target.is_dir() or not target.suffix
-    if not is_folder and target.suffix.lower() not in _ENCODERS:
+    is_stack = target.suffix.lower() in (".tif", ".tiff")
+    if not (is_folder or is_stack or target.suffix.lower() in _ENCODERS):
         raise ValueError(
-            f"cannot write {path}: the suffix must be one of {' '.join(_ENCODERS)}, or none for a folder"
+            f"cannot write {path}: the suffix must be one of {' '.join(_ENCODERS)} .tif, or none for a folder"
         )
     images = (to_numpy(layout.restore(stack)) for stack, layout in as_frames(frames))
     if (first := next(images, None)) is None:
@@ -220,5 +237,7 @@ def write_frames(
         _write_folder(
             target, itertools.chain([first], images), numbered if names is None else names, value_range
         )
+    elif is_stack:
+        _write_stack(target, itertools.chain([first], images), value_range)
     else:
         _write_video(target, _pixels(itertools.chain([first], images), value_range), first.shape, fps, source)

@@ -14,8 +14,10 @@ from xpcv.cli.reports import report
 
 
 def run(
-    clip: Annotated[Path, typer.Argument(help="A video file, or a folder of frames.", show_default=False)],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A video file, or a new folder.")],
+    clip: Annotated[
+        Path, typer.Argument(help="A video, a stack, or a folder of frames.", show_default=False)
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A video, a TIFF stack, or a new folder.")],
     sigma: Annotated[float, typer.Option(help="The smoothing, in frames.")] = 12.0,
     zoom: Annotated[float, typer.Option(help="Above 1, cuts off the made-up border.")] = 1.0,
     fps: Annotated[float | None, typer.Option(help="Retime the frames, which drops the sound.")] = None,
@@ -35,7 +37,10 @@ def run(
     files = {file: Path(file.name) for file in frames.files or []}
     suffix = ".tif" if any(file.suffix.lower() in (".tif", ".tiff", ".npy") for file in files) else ".png"
     names = [str(name) for name in output_names(files, suffix)] or None
-    counted = (frame for frame, _ in zip(track(steady, "Frames", sys.stderr.isatty()), counter, strict=False))
+    counted = (
+        frame
+        for frame, _ in zip(track(steady, "Frames", sys.stderr.isatty(), frames.count), counter, strict=False)
+    )
     levels = None
     if frames.fps is None and output.suffix and not output.is_dir():  # deep images, going into 8-bit video
         levels = output_range(frames, output, alpha)
