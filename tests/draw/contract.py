@@ -55,5 +55,5 @@ entry(
     "draw.tracks",
     lambda f, image: f(image, [[(1, 2), (30, 9)], [(35, 20)]], [[0, 1], [1]]),
     batches=False,
-    budget=(9, 0),
+    budget=(4, 0),
 )

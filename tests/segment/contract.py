@@ -30,9 +30,10 @@ entry(
 )
 
 
-def third_frame(kind, image):
+def after_stillness(kind, image):
     background = kind()
-    return [background.apply(frame) for frame in (image,) * 6 + (image[::-1, ...],)][-1]
+    still = [background.apply(image) for _ in range(6)]
+    return still[-1], background.apply(image[::-1, ...])
 
 
-entry("segment.Background", third_frame, batches=False, unitless=True, mismatch=0.002, budget=(999, 0))
+entry("segment.Background", after_stillness, batches=False, unitless=True, mismatch=0.002, budget=(91, 0))

@@ -9,12 +9,12 @@ entry(
     batches=False,
     unitless=True,
     tolerance=1e-3,
-    budget=(999, 9),
+    budget=(270, 2),
 )
 entry(
     "track.link",
     lambda f, *frames: f(frames, max_distance=3),
     lambda: (np.array([(0.0, 0), (9, 9)]), np.array([(8.0, 9), (1, 1), (20, 3)])),
     images=False,
-    budget=(4, 1),
+    budget=(3, 1),
 )

@@ -11,8 +11,7 @@ from xpcv.backend.arrays import device, namespace
 
 _LABEL_SIGMA = 1 / 16  # of the target's mean side
 _INERTIA = 200.0  # the penalty on changing from one frame to the next
-_RIDGE = 1.0
-_FIRST_STEPS = 4
+_FIRST_INERTIA = 1.0
 
 
 def centered_steps(count: int, reference: Array) -> Array:
@@ -41,7 +40,7 @@ class CorrelationFilter:
         turn = 2j * math.pi
         self.down = turn * xp.astype(xp.fft.ifftshift(y) / shape[0], xp.complex64)
         self.across = turn * xp.astype((x[: shape[1] // 2 + 1] + shape[1] // 2) / shape[1], xp.complex64)
-        self.spectra, self.inertia = xp.zeros_like(self.label), 0.0
+        self.spectra, self.inertia = xp.zeros_like(self.label), _FIRST_INERTIA
 
     def transform(self, features: Array) -> Array:
         return namespace(features).fft.rfftn(features * self.window, axes=(1, 2))
@@ -71,9 +70,7 @@ class CorrelationFilter:
         sample = sample * xp.exp(self.across * offset[0] + self.down * offset[1])
         conjugate = xp.conj(sample)
         energy = xp.sum(xp.real(sample * conjugate), axis=0)
-        for _ in range(1 if self.inertia else _FIRST_STEPS):
-            # One sample has rank one at each frequency, so the Sherman-Morrison formula solves for it.
-            residual = (self.label - xp.sum(self.spectra * sample, axis=0)) / (energy + self.inertia + _RIDGE)
-            taps = self._in_space(self.spectra + conjugate * residual)
-            self.spectra = xp.fft.rfftn(taps * self.support, axes=(1, 2))
-        self.inertia = _INERTIA
+        # One sample has rank one at each frequency, so the Sherman-Morrison formula solves for it.
+        residual = (self.label - xp.sum(self.spectra * sample, axis=0)) / (energy + self.inertia)
+        taps = self._in_space(self.spectra + conjugate * residual)
+        self.spectra, self.inertia = xp.fft.rfftn(taps * self.support, axes=(1, 2)), _INERTIA
