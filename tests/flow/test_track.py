@@ -55,3 +55,9 @@ def test_the_light_may_change(xp, gain, offset):
     tracks = xp.run(xpcv.flow.track, scene[:, 4:], gain * scene[:, :-4] + offset, points)
     assert tracks.found.mean() > 0.95
     assert np.abs(tracks.xy - points - (4, 0))[tracks.found].max() < 0.1
+
+
+def test_noise_cannot_be_followed(xp):
+    rng = np.random.default_rng(0)
+    tracks = xp.run(xpcv.flow.track, *rng.normal(size=(2, 90, 90)), rng.uniform(20, 70, (40, 2)), levels=1)
+    assert tracks.found.mean() < 0.1

@@ -102,8 +102,9 @@ def test_a_date_on_a_faint_scene_is_not_the_scene(xp):
     assert np.abs(np.diff(steadied(xp, dated) - offsets, 2, axis=0)).max() < 0.3
 
 
-def test_a_large_thing_that_sways_does_not_move_a_still_view(xp):
-    frames = [photo("coffee", 1)[:360, :480, 1].copy() for _ in range(3)]
+@pytest.mark.parametrize("name", ["coffee", pytest.param("rocket", marks=pytest.mark.only("numpy"))])
+def test_a_large_thing_that_sways_does_not_move_a_still_view(xp, name):
+    frames = list(photo(name, 1)[:360, :480, 1] + np.random.default_rng(0).normal(0, 2, (3, 360, 480)))
     for frame, left in zip(frames, (90, 115, 100), strict=True):
         frame[70:300, left : left + 300] = photo("gravel", 1)[:230, :300]
     assert np.abs(steadied(xp, frames)).max() < 0.1

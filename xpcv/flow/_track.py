@@ -26,6 +26,7 @@ from xpcv.transform._resize import halve
 _MIN_TEXTURE = 1e-3
 # A window that is not yet aligned seems dimmer than it is, so no lower gain lengthens a step further.
 _MIN_GAIN = 0.6
+_LOST_GAIN = 0.25  # unrelated noise comes to resemble a window by up to this
 
 
 class _HasPositions(Protocol):
@@ -79,6 +80,7 @@ def refine_tracks(
     iterations: int,
     tolerance: float,
     min_gain: float,
+    lost_gain: float,
 ) -> tuple[Array, Array]:
     """Gauss-Newton steps from (N, 2) `guesses` in `second` for the windows round `points` in `first`.
 
@@ -88,7 +90,7 @@ def refine_tracks(
     No step is longer than the radius along either axis.
 
     A window's gain and offset are projected out (Hager and Belhumeur 1998), and steps are divided by the
-    gain, or by `min_gain` if that is more.
+    gain, or by `min_gain` if that is more. A point that ends with a gain below `lost_gain` is false too.
     """
     xp, area = namespace(first, second, points), (2 * radius + 1) ** 2
     positions, solvable = xp.asarray(guesses, copy=True), xp.zeros_like(floors, dtype=xp.bool)
@@ -119,7 +121,7 @@ def refine_tracks(
             divisor = (xx * yy - xy * xy) * xp.maximum(1 - by_value[:, 0, 2], min_gain)
             step = xp.stack([yy * xt - xy * yt, xx * yt - xy * xt], axis=1) / divisor[:, None]
             solved = (xx + yy - xp.hypot(xx - yy, 2 * xy) > 2) & xp.all(xp.isfinite(step), axis=1)
-            solvable[part] = xp.where(moving, solved, solvable[part])
+            solvable[part] = xp.where(moving, solved & (1 - by_value[:, 0, 2] > lost_gain), solvable[part])
             position = xp.where((moving & solved)[:, None], position + clamp(step, -radius, radius), position)
             moving &= solved & (xp.sum(step * step, axis=1) >= tolerance**2)
             if not xp.any(moving):
@@ -158,6 +160,7 @@ def _follow(
             iterations,
             tolerance,
             _MIN_GAIN,
+            _LOST_GAIN,
         )
     return positions, solvable
 
@@ -204,7 +207,7 @@ def track(
     """Follow points from one frame to the next, by pyramidal Lucas-Kanade (Bouguet 2000).
 
     The brightness and contrast of each window may change. A point is lost if it lies outside either frame,
-    or if its window is flat or shows only an edge.
+    or if its window is flat, shows only an edge or noise, or changes its contrast over fourfold.
 
     Parameters
     ----------

@@ -94,17 +94,26 @@ def _camera_motion(before: Array, after: Array, threshold: float) -> Array | Non
     return best.model.matrix
 
 
+def _track_all(source: _TrackedPlane, target: _TrackedPlane) -> tuple[Array, Array]:
+    """The starts and ends, on the host, of the points that can be followed."""
+    points, tracks = to_numpy((source.points, track(source.gray, target.gray, source.points)))
+    ends, found = tracks.xy.copy(), tracks.found.copy()
+    if (lost := ~found).mean() > _MIN_RIVAL:
+        # On the coarse levels, a strong thing that moves drags the faint scene around it along.
+        again = to_numpy(track(source.gray, target.gray, points[lost], levels=2))
+        ends[lost], found[lost] = again.xy, again.found
+    return points[found], ends[found]
+
+
 @public
 def _follow(source: _TrackedPlane, pose: _Pose, target: _TrackedPlane, center: complex) -> _Pose | None:
     """The pose of `target`, from that of `source`, or None if too few points agree on one."""
     if min(source.points.shape[0], target.points.shape[0]) < _MIN_POINTS:
         return None
-    points, tracks = to_numpy((source.points, track(source.gray, target.gray, source.points)))
-    if tracks.found.sum() < max(_MIN_POINTS, points.shape[0] / 10):
+    starts, ends = _track_all(source, target)
+    if starts.shape[0] < max(_MIN_POINTS, source.points.shape[0] / 20):
         return None
-    before, after = (
-        each[tracks.found] * source.step - (center.real, center.imag) for each in (points, tracks.xy)
-    )
+    before, after = (each * source.step - (center.real, center.imag) for each in (starts, ends))
     if (matrix := _camera_motion(before, after, 0.75 * source.step)) is None:
         return None
     a, b = (complex(matrix[0, column], matrix[1, column]) for column in (0, 2))

@@ -141,17 +141,19 @@ def _total(sums: Vector) -> float:
 @helper
 def _step(
     changes: tuple[float, ...], moments: tuple[float, ...], min_gain: float
-) -> tuple[float, float, float]:
-    """From the sums of `_compare`: the step, and twice the gradients' square in their weakest direction."""
+) -> tuple[float, float, float, float]:
+    """From the sums of `_compare`: the step, the gain, and twice the gradients' least mean square."""
     (xt, yt, vt, t1), (xx, xy, yy, xv, yv, vv, x1, y1, v1, count) = changes, moments
     x, y, v = x1 / count, y1 / count, v1 / count
     xv, yv, vt, scale = xv - x * v1, yv - y * v1, vt - v * t1, 1 / (vv - v * v1)
     xx, xy, yy = xx - x * x1 - xv * xv * scale, xy - x * y1 - xv * yv * scale, yy - y * y1 - yv * yv * scale
     xt, yt = xt - x * t1 - xv * vt * scale, yt - y * t1 - yv * vt * scale
-    scale = 1 / ((xx * yy - xy * xy) * max(1 - vt * scale, min_gain))
+    gain = 1 - vt * scale
+    scale = 1 / ((xx * yy - xy * xy) * max(gain, min_gain))
     return (
         (yy * xt - xy * yt) * scale,
         (xx * yt - xy * xt) * scale,
+        gain,
         xx + yy - np.sqrt((xx - yy) ** 2 + 4 * xy * xy),
     )
 
@@ -168,6 +170,7 @@ def _refine_points(
     iterations: int,
     tolerance: float,
     min_gain: float,
+    lost_gain: float,
     positions: NDArray,
     solvable: NDArray,
     start: int,
@@ -226,10 +229,11 @@ def _refine_points(
                 changes = _compare(source, at, pitch, x, y, side, template, base, level, False)[0]
             if not abs(changes[0]) < np.inf:
                 changes, moments = _compare(source, at, pitch, x, y, side, template, base, level, True)
-            dx, dy, weakest = _step(changes, moments, min_gain)
+            dx, dy, gain, weakest = _step(changes, moments, min_gain)
             dx, dy = 2 * unit * dx, 2 * unit * dy
-            solvable[i] = weakest > 2 * area and abs(dx + dy) < np.inf
-            if not solvable[i]:
+            solved = weakest > 2 * area and abs(dx + dy) < np.inf
+            solvable[i] = solved and gain > lost_gain
+            if not solved:
                 break
             positions[i, 0] += min(max(dx, -radius), radius)
             positions[i, 1] += min(max(dy, -radius), radius)
@@ -248,6 +252,7 @@ def refine_tracks(
     iterations: int,
     tolerance: float,
     min_gain: float,
+    lost_gain: float,
 ) -> tuple[NDArray, NDArray]:
     positions, solvable = np.array(guesses, order="C"), np.zeros(len(points), bool)
     inputs = flat(first), flat(second), first.shape, frozen(owners), frozen(points), frozen(floors)
@@ -259,6 +264,7 @@ def refine_tracks(
         iterations,
         tolerance,
         min_gain,
+        lost_gain,
         positions,
         solvable,
         cost=16 * radius**2,

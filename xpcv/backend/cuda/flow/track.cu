@@ -22,7 +22,7 @@ struct Window {
 // A block is one warp and follows one point. The template, with a border of one pixel, is in shared memory.
 __global__ void refine_points(const float* __restrict__ first, const float* __restrict__ second, const i64* __restrict__ owners,
                               const float* __restrict__ points, const float* __restrict__ guesses, const float* __restrict__ floors,
-                              float* places, bool* firm, int height, int width, int radius, int iterations, float tolerance, float min_gain) {
+                              float* places, bool* firm, int height, int width, int radius, int iterations, float tolerance, float min_gain, float lost_gain) {
   extern __shared__ float patch[];
   const i64 point = blockIdx.x, origin = owners[point] * height * width;
   const int side = 2 * radius + 1, pitch = side + 2;
@@ -56,6 +56,7 @@ __global__ void refine_points(const float* __restrict__ first, const float* __re
     const float dx = (yy * xt - xy * yt) * scale, dy = (xx * yt - xy * xt) * scale;
     solved = xx + yy - hypotf(xx - yy, 2 * xy) > 2 && fabsf(dx + dy) <= LARGEST;
     if (!solved) break;
+    solved = 1 - vt * vv > lost_gain;
     x += fminf(fmaxf(dx, -radius), radius), y += fminf(fmaxf(dy, -radius), radius);
     if (dx * dx + dy * dy < tolerance * tolerance) break;
   }

@@ -17,13 +17,14 @@ def refine_tracks(
     iterations: int,
     tolerance: float,
     min_gain: float,
+    lost_gain: float,
 ) -> tuple[Array, Array]:
     if (room := 4 * (2 * radius + 3) ** 2) > _SHARED_BYTES:
         return NotImplemented
     out = empty(points.shape, "float32", points), empty(points.shape[0], "bool", points)
     inputs, options = (
         (first, second, owners, points, guesses, floors),
-        (radius, iterations, tolerance, min_gain),
+        (radius, iterations, tolerance, min_gain, lost_gain),
     )
     launch(
         "flow.track.refine_points",
