@@ -30,7 +30,7 @@ def separable(make):
     return stack, make.choice(*options), taps_x, make.choice(*INDEX_BORDERS), np.dtype(result)
 
 
-@case(correlate_terms, examples=6, mismatch=0.002)
+@case(correlate_terms, examples=9, mismatch=0.002)
 def terms(make):
     source, result = make.each(("f4", "f4"), ("u1", "u1"), ("u1", "f4"))
     shape = (2, 7, 1100) if make.example > 2 else make.shape()
@@ -38,11 +38,12 @@ def terms(make):
         (gaussian_taps(1.0), gaussian_taps(2.0, 2)),
         make.choice(((1.0,), (0.9,)), ((0.4, 0.5), (0.2,) * 5)),
     )
+    both = (((1.0,), (1.0, -2.0, 1.0)), ((1.0, -2.0, 1.0), (1.0,))) if make.example > 5 else both
     stack = make.values((*shape, make.choice(1, 3)), source, holes=True)
     return stack, both, make.choice(*INDEX_BORDERS), np.dtype(result)
 
 
-@case(correlate_both_ways, examples=4)
+@case(correlate_both_ways)
 def both_ways(make):
     stack = make.values((*make.shape(), make.choice(1, 3)), make.each("u1", "f4"), holes=True)
     taps = make.choice((gaussian_taps(1.0), gaussian_taps(1.0, 1)), ((1.0, 2.0, 1.0), (-1.0, 0.0, 1.0)))

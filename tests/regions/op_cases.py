@@ -45,7 +45,8 @@ def extremes(make):
 
 @case(distance_to_false, tolerance=0, examples=12)
 def distances(make):
-    return (make.rng.random(make.shape()) > make.each(0.001, 0.02, 0.5, 0.9),)
+    shape = (1, 9, 700) if make.example % 4 == 0 else make.shape()
+    return (make.rng.random(shape) > make.each(0.001, 0.02, 0.5, 0.9),)
 
 
 @case(otsu_level)

@@ -20,3 +20,12 @@ def test_watershed_halves_a_plateau(xp):
     markers = np.zeros((3, 20), int)
     markers[:, 0], markers[:, -1] = 5, 9
     assert xp.run(regions.watershed, np.zeros((3, 20)), markers)[1].tolist() == [5] * 10 + [9] * 10
+
+
+def test_markers_saved_as_a_mask_are_told_apart(xp):
+    heights, markers = (
+        np.zeros((2, 1, 6)),
+        np.array([[[255, 0, 0, 0, 0, 255]], [[255, 0, 0, 0, 0, 9]]], "uint8"),
+    )
+    found = xp.run(regions.watershed, heights, markers)
+    assert found[:, 0].tolist() == [[1, 1, 1, 2, 2, 2], [255, 255, 255, 9, 9, 9]]

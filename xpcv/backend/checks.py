@@ -16,6 +16,8 @@ LIMITS = {
     "XPCV_MAX_WINDOW": 2**14,  # pixels along one side of a filter
     "XPCV_MAX_LINKAGE": 2**14,  # points in agglomerative clustering, which holds all their distances
 }
+# Made once, since every call of every function passes these checks.
+_TEXT, _NAME, _SEQUENCE = (str, bytes), (str, int), (list, tuple)
 
 
 class FitError(ValueError):
@@ -43,7 +45,7 @@ def number(
 ) -> float:
     """A finite real number, optionally greater than `above` and from `least` to `most`."""
     try:
-        if isinstance(value, str | bytes):
+        if isinstance(value, _TEXT):
             raise TypeError
         result = float(cast(SupportsFloat, value))
     except (TypeError, ValueError):
@@ -64,19 +66,20 @@ def integer(value: object, name: str, *, least: int = 0, most: int | None = None
         result = operator.index(cast(SupportsIndex, value))
     except TypeError:
         raise TypeError(f"{name} must be a whole number, got {value!r}") from None
-    number(result, name, least=least, most=most)
+    if not least <= result <= (2**63 if most is None else most):
+        number(result, name, least=least, most=most)
     return result
 
 
 def choice(value: T, name: str, options: Collection[object]) -> T:
-    if not isinstance(value, str | int) or value not in options:
+    if not isinstance(value, _NAME) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}")
     return value
 
 
 def pair(value: Tree, name: str) -> tuple[Tree, Tree]:
     """Two items, or one to use twice."""
-    if not isinstance(value, list | tuple) and getattr(value, "ndim", 0) == 0:
+    if not isinstance(value, _SEQUENCE) and getattr(value, "ndim", 0) == 0:
         return value, value
     if len(value) != 2:
         raise ValueError(f"{name} must be one value or two, got {len(value)}")

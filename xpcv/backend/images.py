@@ -4,11 +4,18 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from xpcv._typing import Array, ArrayLike, ChannelAxis, DType, HasAlpha, PerImage, T, Tree
 from xpcv.backend.alpha import KnownAlpha
 from xpcv.backend.arrays import as_array, dtype_name, is_array, like, map_arrays, namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.dtypes import cast, resolve_dtype
+
+
+def _reshaped(x: Array, shape: tuple[int, ...]) -> Array:
+    """NumPy's method is several times quicker than its function, and every call comes this way twice."""
+    return x.reshape(shape) if type(x) is np.ndarray else namespace(x).reshape(x, shape)
 
 
 class Layout(NamedTuple):
@@ -25,17 +32,23 @@ class Layout(NamedTuple):
 
     def restore(self, stack: Array, dtype: DType | None = None) -> Array:
         """A (B, H, W, C) result with the caller's axes, rounded to `dtype` if that is given."""
-        xp = namespace(stack)
         if dtype is not None:
             stack = cast(stack, dtype)
         if self.channel_axis is None:
-            return xp.reshape(stack, (*self.batch, *stack.shape[1:3]))
-        image = xp.reshape(stack, (*self.batch, *stack.shape[1:]))
-        return image if self.channel_axis == image.ndim - 1 else xp.moveaxis(image, -1, self.channel_axis)
+            return _reshaped(stack, self.batch + stack.shape[1:3])
+        image = _reshaped(stack, self.batch + stack.shape[1:])
+        return (
+            image
+            if self.channel_axis == image.ndim - 1
+            else namespace(image).moveaxis(image, -1, self.channel_axis)
+        )
+
+    def without_channels(self) -> "Layout":
+        return self if self.channel_axis is None else Layout(self.batch, None, self.dtype, self.has_alpha)
 
     def unbatch(self, result: Array) -> Array:
         """A (B, ...) result with the caller's leading axes."""
-        return namespace(result).reshape(result, (*self.batch, *result.shape[1:]))
+        return _reshaped(result, self.batch + result.shape[1:])
 
     def ragged(self, results: Sequence[T]) -> PerImage[T]:
         """One result per image: itself for a single image, otherwise lists nested as the batch is."""
@@ -89,7 +102,7 @@ def as_stack(
     layout = Layout(shape[:-3], axis, image.dtype, has_alpha)
     if dtype_name(image.dtype) == "float16":
         image = xp.astype(image, xp.float32)
-    return xp.reshape(image, (-1, *shape[-3:])), layout
+    return _reshaped(image, (-1, *shape[-3:])), layout
 
 
 def as_planes(image: ArrayLike, name: str) -> tuple[Array, Layout]:
@@ -98,7 +111,7 @@ def as_planes(image: ArrayLike, name: str) -> tuple[Array, Layout]:
     if image.ndim > 2 and 1 < image.shape[-1] <= 4 < image.shape[-2]:
         raise ValueError(f"{name} must have one value per pixel, but shape {image.shape} has channels")
     stack, layout = as_stack(image, -1 if image.ndim > 2 and image.shape[-1] == 1 else None, False, name)
-    return stack[..., 0], layout._replace(channel_axis=None)
+    return stack[..., 0], layout.without_channels()
 
 
 def as_binary(image: ArrayLike, name: str) -> tuple[Array, Layout]:

@@ -63,7 +63,7 @@ def gray_planes(
     stack, layout = as_stack(image, channel_axis, has_alpha, name)
     xp = namespace(stack)
     valid = None if mask is None else as_mask(mask, stack, layout)
-    planes, layout = luminance(stack), layout._replace(channel_axis=None)
+    planes, layout = luminance(stack), layout.without_channels()
     if (
         narrow
         and valid is None
@@ -130,4 +130,4 @@ def to_gray(
         gray = _mix_rgb(stack, dtype)
     else:
         gray = namespace(stack).asarray(luminance(stack), copy=stack.shape[3] <= 2)
-    return layout._replace(channel_axis=None).restore(gray[..., None], dtype)
+    return layout.without_channels().restore(gray[..., None], dtype)

@@ -211,13 +211,18 @@ def measure(
         shape, given = (*layout.batch, *planes.shape[1:]), (*image_layout.batch, *stack.shape[1:3])
         if given != shape:
             raise ValueError(f"image must have the shape of labels, {shape}; got {given}")
-    xp, tables = namespace(planes, stack), []
-    labelled_here = layout.dtype == xp.bool
-    for index, plane in enumerate(xp.unstack(planes)):
-        gray = None if stack is None else luminance(stack[index : index + 1, ...])[0, ...]
+    xp, found = namespace(planes, stack), []
+    grays = None if stack is None else luminance(stack)
+    for index in range(planes.shape[0]):  # each image has labels of its own
+        plane, gray = planes[index, ...], None if grays is None else grays[index, ...]
         colors = None if stack is None or stack.shape[3] == 1 else stack[index, ...]
         names, sums = region_sums(plane, gray, colors)
-        if names.shape[0] == 1 and not labelled_here and int(names[0]) in MASK_VALUES:
+        if names.shape[0] == 1 and layout.dtype != xp.bool and int(names[0]) in MASK_VALUES:
             names, sums = region_sums(connected_components(plane[None, ...] != 0, 8)[0, ...], gray, colors)
-        tables.append({"label": xp.astype(names, xp.int64)} | _region_table(sums, plane.shape, unit))
+        found.append((xp.astype(names, xp.int64), sums))
+    sums = found[0][1] if len(found) == 1 else xp.concat([sums for _, sums in found], axis=1)
+    table, tables, start = _region_table(sums, planes.shape[1:], unit), [], 0
+    for names, _ in found:
+        rows = slice(start, start := start + names.shape[0])
+        tables.append({"label": names} | {name: column[rows] for name, column in table.items()})
     return layout.ragged(tables)

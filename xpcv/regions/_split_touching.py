@@ -42,9 +42,7 @@ def split_touching(mask: ArrayLike, *, neck: float = 0.9) -> Array:
     planes, layout = as_binary(mask, "mask")
     xp, neck = namespace(planes), number(neck, "neck", least=0, most=1)
     depth = xp.minimum(distance_to_false(planes), 2.0**31)
-    peaks = xp.stack(
-        [on_host("regions.watershed.prominent_peaks", each, neck, _MIN_DIP) for each in xp.unstack(depth)]
-    )
+    peaks = on_host("regions.watershed.prominent_peaks", depth, neck, _MIN_DIP)
     # Flooding through sides alone leaves straighter cuts; corners then reach what that could not.
     parts = flood_planes(-depth, connected_components(peaks, 4), planes, 4)
     if xp.any(planes & (parts == 0)):

@@ -3,17 +3,15 @@
 from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import namespace
 from xpcv.backend.checks import choice
-from xpcv.backend.dtypes import is_float
+from xpcv.backend.dtypes import integer_limits, is_float
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_mask, as_planes
 from xpcv.backend.primitives import on_host
-from xpcv.regions._label import as_labels
+from xpcv.regions._label import as_labels, connected_components
 
 
 def flood_planes(heights: Array, markers: Array, mask: Array, connectivity: int) -> Array:
-    xp = namespace(heights, markers, mask)
-    images = zip(xp.unstack(heights), xp.unstack(markers), xp.unstack(mask), strict=True)
-    return xp.stack([on_host("regions.watershed.flood", *each, connectivity) for each in images])
+    return on_host("regions.watershed.flood", heights, markers, mask, connectivity)
 
 
 @public
@@ -27,7 +25,8 @@ def watershed(
     height : array, shape (..., H, W)
         The height map, such as a gradient's magnitude.
     markers : integer or bool array, shape (..., H, W)
-        Labels, with 0 for none, or a mask whose regions become the labels.
+        Labels, with 0 for none, or a mask whose regions become the labels: one of bools, or of 0 and
+        the white of uint8 or uint16.
     connectivity : {4, 8}
         With 4, pixels that touch only at a corner are not neighbours.
 
@@ -50,8 +49,12 @@ def watershed(
     if given != shape:
         raise ValueError(f"markers must have the shape of height, {shape}; got {given}")
     labels = xp.astype(seeds, xp.int32, copy=False)
-    if seeds.dtype != xp.int32 and xp.any(xp.astype(labels, xp.float64) != xp.astype(seeds, xp.float64)):
+    wide = seeds.dtype in (xp.uint32, xp.int64, xp.uint64)
+    if wide and xp.any(xp.astype(labels, xp.float64) != xp.astype(seeds, xp.float64)):
         raise ValueError("markers must fit in int32")
+    if seeds.dtype in (xp.uint8, xp.uint16):
+        is_mask = xp.all((seeds == 0) | (seeds == integer_limits(seeds.dtype)[1]), axis=(1, 2), keepdims=True)
+        labels = xp.where(is_mask, connected_components(labels, 8), labels)
     inside = ~xp.isnan(heights) if is_float(heights.dtype) else xp.ones_like(heights, dtype=xp.bool)
     if mask is not None:
         inside &= as_mask(mask, heights, layout)

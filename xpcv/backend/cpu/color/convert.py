@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.blocks import interleave
+from xpcv.backend.cpu.common.blocks import deinterleave, interleave
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import to_cache_line
 from xpcv.backend.cpu.common.simd import Vector
@@ -87,11 +87,8 @@ def _from_hsv(a: Vector, b: Vector, c: Vector) -> tuple[Vector, ...]:
 
 @helper
 def _channels(pixels: Vector) -> tuple[Vector, ...]:
-    return (
-        simd.convert(simd.strided(pixels, 0, 3), np.float32),
-        simd.convert(simd.strided(pixels, 1, 3), np.float32),
-        simd.convert(simd.strided(pixels, 2, 3), np.float32),
-    )
+    a, b, c = deinterleave(pixels)
+    return simd.convert(a, np.float32), simd.convert(b, np.float32), simd.convert(c, np.float32)
 
 
 @helper
@@ -165,13 +162,13 @@ def _convert_strips(
     direct = len(steps) == 1 and steps[0] <= _TO_HSV
     for first in range(start * _STRIP, stop * _STRIP, _STRIP):
         count = min(_STRIP, len(source) // channels - first)
-        whole = count // 16 * 16 if channels == 3 else 0
+        whole = max(min(count, len(source) // 3 - first - 6), 0) // 16 * 16 if channels == 3 else 0
         for i in range(0, whole, 16):
             at = 3 * (first + i)
             for line in range(3):
                 simd.prefetch(source, at + 3 * _STRIP + 16 * line)
                 simd.prefetch(out, at + 3 * _STRIP + 16 * line)
-            a, b, c = _channels(simd.load(source, at, 48))
+            a, b, c = _channels(simd.load(source, at, 64))
             greatest = simd.maximum(a, simd.maximum(b, simd.maximum(c, greatest)))
             if low != 0 or span != 1:
                 a, b, c = (a - low) / span, (b - low) / span, (c - low) / span

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from xpcv._typing import DType
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.blocks import item_bytes, store_rounded
+from xpcv.backend.cpu.common.blocks import deinterleave, item_bytes, store_rounded
 from xpcv.backend.cpu.common.jit import flat, helper, kernel
 from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
@@ -32,13 +32,11 @@ def _mix_pixels(
 ) -> None:
     """The sums have the type of `weights`, and are scaled in that of `scale`."""
     each, kinds, factor = (weights[0], weights[1], weights[2]), (weights.dtype, scale.dtype), scale[0]
-    i = start
-    while channels == 3 and i + 16 <= stop:
+    i, last = start, min(stop - 16, (len(source) - 64) // 3) if channels == 3 else -1
+    while i <= last:
         for line in range(min(3, item_bytes(source))):
             simd.prefetch(source, 3 * i + 1024 + 16 * line)
-        pixels = simd.load(source, 3 * i, 48)
-        rgb = simd.strided(pixels, 0, 3), simd.strided(pixels, 1, 3), simd.strided(pixels, 2, 3)
-        _store_mix(out, i, rgb, each, kinds, factor)
+        _store_mix(out, i, deinterleave(simd.load(source, 3 * i, 64)), each, kinds, factor)
         i += 16
     while i < stop:
         # The same vector arithmetic as above, so that a pixel's value does not depend on where a band ends.

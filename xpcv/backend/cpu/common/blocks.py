@@ -3,21 +3,20 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import binding
-from numba.core import types
+from numba.core import cgutils, config, types
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, helper
-from xpcv.backend.cpu.common.rows import with_slack
+from xpcv.backend.cpu.common.rows import to_cache_line, with_slack
 from xpcv.backend.cpu.common.simd import Vector, _shuffle
 
-# A loop over few taps spends less on itself with a block of this many lanes.
-BLOCK = 64
-REGISTER_BYTES = 64 if binding.get_host_cpu_features().get("avx512bw") else 32
-# Two registers of float32, for loops that keep many sums.
-PAIR = REGISTER_BYTES // 2
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+REGISTER_BYTES = 64 if "+avx512bw" in _FEATURES else 32
+# The lanes in four registers of float32, and in two for loops that keep many sums.
+BLOCK, PAIR = REGISTER_BYTES, REGISTER_BYTES // 2
 
 
 @intrinsic
@@ -43,6 +42,63 @@ def interleave(typing: Any, a: Any, b: Any, c: Any) -> Any:
         return _shuffle(builder, first, second, [i % 3 * lanes + i // 3 for i in range(3 * lanes)])
 
     return Vector(a.element, 3 * lanes)(a, b, c), emit
+
+
+@intrinsic
+def deinterleave(typing: Any, pixels: Any) -> Any:
+    """The pixels in the first three quarters of a vector, as three channels. Bytes come as int32.
+
+    LLVM shuffles a power of two lanes far better than the three quarters alone.
+    """
+    lanes, widen = pixels.lanes // 4, pixels.element == types.uint8
+    kind = Vector(types.int32 if widen else pixels.element, lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        zeros, padding = context.get_value_type(pixels)(None), [pixels.lanes] * 3 * widen
+        orders = ([at for i in range(lanes) for at in (3 * i + channel, *padding)] for channel in range(3))
+        parts = (_shuffle(builder, args[0], zeros, order) for order in orders)
+        channels = [builder.bitcast(part, context.get_value_type(kind)) for part in parts]
+        return context.make_tuple(builder, signature.return_type, channels)
+
+    return types.UniTuple(kind, 3)(pixels), emit
+
+
+@intrinsic(prefer_literal=True)
+def accumulate(typing: Any, vector: Any, before: Any, channels: Any) -> Any:
+    """The cumulative sums of each of a constant number of channels, which go on from those `before`."""
+    if not isinstance(channels, types.IntegerLiteral):
+        return None
+    lanes, step = vector.lanes, channels.literal_value
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        add = builder.fadd if isinstance(vector.element, types.Float) else builder.add
+        sums, zeros, gap = args[0], args[0].type(None), step
+        while gap < lanes:
+            sums, gap = (
+                add(sums, _shuffle(builder, zeros, sums, range(lanes - gap, 2 * lanes - gap))),
+                2 * gap,
+            )
+        return add(sums, _shuffle(builder, args[1], zeros, [lanes - step + i % step for i in range(lanes)]))
+
+    return vector(vector, before, channels), emit
+
+
+@intrinsic
+def copy_items(typing: Any, target: Any, at: Any, source: Any, start: Any, count: Any) -> Any:
+    """The C library's copy, which on long runs need not read what it overwrites."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        ends = []
+        for kind, array, index in ((target, *args[:2]), (source, *args[2:4])):
+            array = context.make_array(kind)(context, builder, array)
+            if context.enable_boundscheck:
+                last = builder.add(index, builder.sub(args[4], index.type(1)))
+                cgutils.do_boundscheck(context, builder, last, array.nitems)
+            ends.append(builder.gep(array.data, [index]))
+        cgutils.raw_memcpy(builder, *ends, args[4], source.dtype.bitwidth // 8)
+
+    signature = types.void(target, types.intp, source, types.intp, types.intp)
+    return (signature, emit) if target.dtype == source.dtype else None
 
 
 @intrinsic
@@ -76,15 +132,26 @@ def item_bytes(typing: Any, array: Any) -> Any:
 
 
 @helper
+def fetch_lanes(array: NDArray, at: int, lanes: int) -> None:
+    """Ask for what a later row needs, so that memory works while this one is computed."""
+    for line in range((lanes * item_bytes(array) + 63) // 64):
+        simd.prefetch(array, at + line * (64 // item_bytes(array)))
+
+
+@helper
 def fetch_block(array: NDArray, at: int) -> None:
-    """Ask for a block that a later row needs, so that memory works while this one is computed."""
-    for line in range(item_bytes(array)):
-        simd.prefetch(array, at + line * (BLOCK // item_bytes(array)))
+    fetch_lanes(array, at, BLOCK)
+
+
+@helper
+def first_block(array: NDArray, span: int) -> int:
+    """Where to count blocks from: in long rows, from just before the array's first cache line."""
+    return -(-to_cache_line(array) % BLOCK) if span > 16 * BLOCK else 0
 
 
 @helper
 def block_start(first: int, span: int) -> int:
-    """A row's last block overlaps the one before it."""
+    """A row's first and last blocks overlap their neighbours."""
     return max(min(first, span - BLOCK), 0)
 
 

@@ -9,15 +9,14 @@ from numpy.typing import NDArray
 from xpcv._typing import DType
 from xpcv.backend.borders import INDEX_BORDERS, extend
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.blocks import BLOCK, PAIR, block_start, fetch_block, store_rounded
-from xpcv.backend.cpu.common.gathers import shuffle
+from xpcv.backend.cpu.common.blocks import BLOCK, PAIR, accumulate, block_start, fetch_block, store_rounded
 from xpcv.backend.cpu.common.jit import flat, helper, kernel
-from xpcv.backend.cpu.common.rows import border_index, extend_line, round_up, to_cache_line
+from xpcv.backend.cpu.common.rows import border_index, round_up, to_cache_line
 from xpcv.backend.cpu.common.simd import Vector
+from xpcv.backend.cpu.filters.pad import margin_moves, move_columns
 from xpcv.backend.threads import run_bands
 
 _REGISTER = PAIR // 2
-_LANE = np.arange(BLOCK, dtype=np.int32)
 _MAX_DIRECT_COLUMNS = 9
 
 
@@ -43,15 +42,14 @@ def _add_row(lines: NDArray, to: int, at: int, source: NDArray, row: int, span: 
 @helper
 def _accumulate(lines: NDArray, to: int, at: int, count: int, channels: int) -> None:
     """The cumulative sums of each of up to four channels. They may wrap around."""
-    lane, zero = simd.load(_LANE, 0, _REGISTER), simd.splat(lines.dtype.type(0), _REGISTER)
-    pixel = simd.convert((simd.convert(lane, np.float32) + 0.5) / channels, np.int32)
-    last, carry = lane - pixel * channels + (_REGISTER - channels), zero
+    sums = simd.splat(lines.dtype.type(0), _REGISTER)
     for x in range(0, count, _REGISTER):
-        sums = simd.load(lines, at + x, _REGISTER)
-        for level in range(4):
-            sums += simd.where(lane >= channels << level, shuffle(sums, lane - (channels << level)), zero)
-        carry = sums + shuffle(carry, last)
-        simd.store(lines, to + x, carry)
+        values = simd.load(lines, at + x, _REGISTER)
+        if channels <= 2:
+            sums = accumulate(values, sums, 1) if channels == 1 else accumulate(values, sums, 2)
+        else:
+            sums = accumulate(values, sums, 3) if channels == 3 else accumulate(values, sums, 4)
+        simd.store(lines, to + x, sums)
 
 
 @kernel
@@ -59,6 +57,7 @@ def _running_means(
     source: NDArray,
     shape: tuple[int, ...],
     window: tuple[int, ...],
+    moves: NDArray,
     border: int,
     divider: NDArray,
     out: NDArray,
@@ -94,7 +93,7 @@ def _running_means(
                 sums += simd.convert(simd.load(source, new + x, BLOCK), lines.dtype)
                 sums -= simd.convert(simd.load(source, old + x, BLOCK), lines.dtype)
                 simd.store(lines, line + x, sums)
-        extend_line(lines, line, width, channels, columns // 2, border)
+        move_columns(lines, line, moves, lines, line)
         long = columns > _MAX_DIRECT_COLUMNS and channels <= 4
         if long:
             _accumulate(lines, cumulative, left, span + columns * channels, channels)
@@ -119,6 +118,7 @@ def _float_means(
     source: NDArray,
     shape: tuple[int, ...],
     window: tuple[int, ...],
+    moves: NDArray,
     border: int,
     one: NDArray,
     out: NDArray,
@@ -148,7 +148,7 @@ def _float_means(
                 head = heads + i % 2 * pitch
             for x in range(0, span, BLOCK):
                 simd.store(lines, line + x, _sum_along(lines, head + x, ends + i * pitch - head, 2))
-            extend_line(lines, line, width, channels, columns // 2, border)
+            move_columns(lines, line, moves, lines, line)
             for x in range(0, span + (columns - part) * channels, BLOCK):
                 simd.store(lines, parts + x, _sum_along(lines, left + x, channels, part))
             for begin in range(0, span, BLOCK):
@@ -172,7 +172,8 @@ def _divider(area: int) -> tuple[int, int]:
 def window_means(stack: NDArray, window: tuple[int, int], border: str, dtype: DType) -> NDArray:
     count, height, width, channels = stack.shape
     span, area, out = width * channels, window[0] * window[1], np.empty(stack.shape, dtype)
-    arguments = flat(stack), stack.shape, window, INDEX_BORDERS.index(border)
+    moves = margin_moves(width, channels, (window[1] // 2,) * 2, border)
+    arguments = flat(stack), stack.shape, window, moves, INDEX_BORDERS.index(border)
     # Small windows are as quick as separable filters, which round their many halves as other back ends do.
     if sum(window) < 12 and (stack.dtype.kind == "f" or area % 2 == 0):
         return NotImplemented

@@ -7,13 +7,12 @@ from numpy.typing import NDArray
 
 from xpcv.backend.borders import INDEX_BORDERS, extend
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.blocks import PAIR, store_some
+from xpcv.backend.cpu.common.blocks import PAIR, fetch_lanes, store_some
 from xpcv.backend.cpu.common.jit import flat, frozen, kernel
 from xpcv.backend.cpu.common.rows import (
     border_index,
     copy_row,
     extend_line,
-    fetch_ahead,
     round_up,
     to_cache_line,
 )
@@ -56,8 +55,8 @@ def _correlate_rows(
         for first in range(0, span, PAIR):
             x = max(min(first, span - PAIR), 0)
             for i in range(3):
-                fetch_ahead(source, ahead + i * span + x)
-                fetch_ahead(out, to + (3 + i) * span + x)
+                fetch_lanes(source, ahead + i * span + x, PAIR)
+                fetch_lanes(out, to + (3 + i) * span + x, PAIR)
             upper = middle = lower = simd.splat(weights.dtype.type(0), PAIR)
             for right in range(weights.shape[1]):
                 at = x + right * channels

@@ -103,8 +103,9 @@ def _median_5x5(
                 shared = merge(upper, lower)[7:13]  # no other of these twenty can be the median
                 # The processor cannot follow so many rows at once, so the next block is fetched in order.
                 ahead = rows[2] + _BLOCK * (pitch + first) + y * lanes
-                simd.prefetch(source, ahead + 2 * pitch)
-                simd.prefetch(out, ahead)
+                for line in range(REGISTER_BYTES // 32):
+                    simd.prefetch(source, ahead + 2 * pitch + line * lanes)
+                    simd.prefetch(out, ahead + line * lanes)
                 simd.store(out, to, merge(shared, above)[5])
                 if y + 1 < count:
                     fourth = load_sorted(source, rows[np.uint64(y + 5)] + x, channels, 5)

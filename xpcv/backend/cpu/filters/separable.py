@@ -13,6 +13,8 @@ from xpcv.backend.cpu.common.blocks import (
     PAIR,
     block_start,
     fetch_block,
+    fetch_lanes,
+    first_block,
     rows_of_blocks,
     store_rounded,
 )
@@ -20,13 +22,13 @@ from xpcv.backend.cpu.common.jit import frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import (
     LANES,
     border_index,
-    extend_line,
-    fetch_ahead,
     parity_of,
     round_up,
     to_cache_line,
 )
 from xpcv.backend.cpu.common.simd import Vector
+from xpcv.backend.cpu.filters import stencil
+from xpcv.backend.cpu.filters.pad import margin_moves, move_columns
 from xpcv.backend.threads import run_bands
 
 _Taps = tuple[float, ...]
@@ -41,8 +43,8 @@ def filter_two_down(
     half, kind = len(taps) >> 1, taps.dtype
     for first in range(0, span, PAIR):
         x = min(first, span - PAIR)
-        fetch_ahead(source, offsets[len(taps)] + span + x)
-        fetch_ahead(source, offsets[len(taps)] + 2 * span + x)
+        fetch_lanes(source, offsets[len(taps)] + span + x, PAIR)
+        fetch_lanes(source, offsets[len(taps)] + 2 * span + x, PAIR)
         upper = simd.convert(simd.load(source, offsets[half] + x, PAIR), kind) * taps[half]
         lower = simd.convert(simd.load(source, offsets[half + 1] + x, PAIR), kind) * taps[half]
         near = simd.convert(simd.load(source, offsets[0] + x, PAIR), kind)
@@ -94,7 +96,7 @@ def _separable_rows(
     taps: NDArray,
     reaches: NDArray,
     runs: NDArray,
-    margin: int,
+    moves: NDArray,
     border: int,
     out: NDArray,
     start: int,
@@ -102,15 +104,16 @@ def _separable_rows(
 ) -> None:
     """Separable filters on pairs of rows: their sum, or one after another if `out` has room.
 
-    Each has two `runs` of the taps, down and across. In long rows, blocks begin at the cache lines of `out`.
+    Each has two `runs` of the taps, down and across.
     """
     _, height, width, channels = shape
-    span, terms, side = width * channels, len(runs) // 2, round_up(margin * channels)
+    span, terms, side = width * channels, len(runs) // 2, round_up(len(moves) // 2)
     pairs, image_size = (height + 1) // 2, shape[0] * height * span
-    apart, lead = len(out) > image_size, -(-to_cache_line(out) % BLOCK) if span > 16 * BLOCK else 0
+    apart, lead = len(out) > image_size, first_block(out, span)
     pitch = round_up(span + BLOCK) + 2 * side
-    lines, offsets = np.zeros(2 * terms * pitch + BLOCK, taps.dtype), np.empty(len(taps), np.int64)
+    lines, offsets = np.zeros(2 * (terms + 1) * pitch + BLOCK, taps.dtype), np.empty(len(taps), np.int64)
     origin, rows = (to_cache_line(lines) - lead) % 16 + side, np.empty(len(taps), np.int64)
+    totals = origin + 2 * terms * pitch  # two lines, in turn, for the sum so far
     for term in range(terms):
         for i in range(runs[2 * term + 1, 0], runs[2 * term + 1, 1] + 1):
             offsets[i] = origin + 2 * term * pitch + reaches[i] * channels
@@ -131,19 +134,26 @@ def _separable_rows(
                         x = block_start(first, span)
                         fetch_block(source, rows[np.uint64(far)] + span + x)
                         simd.store(lines, line + x, _weigh(source, rows, x, taps, (near, far, parity)))
-                extend_line(lines, line, width, channels, margin, border)
+                move_columns(lines, line, moves, lines, line)
                 line += pitch
         for second in range(min(2, height - y)):
-            to = (top + y + second) * span
-            for first in range(lead, span, BLOCK):
-                x = block_start(first, span)
-                total = simd.splat(taps.dtype.type(0), BLOCK)
-                for term in range(terms):
-                    value = _weigh(lines, offsets, second * pitch + x, taps, _run(runs, 2 * term + 1))
-                    total, at = value if apart else total + value, to + x + apart * term * image_size
-                    if apart or term == terms - 1:
-                        fetch_block(out, at + 2 * span)
-                        store_rounded(out, at, total, span)
+            for term in range(terms):
+                across, to = _run(runs, 2 * term + 1), (top + y + second) * span + apart * term * image_size
+                adds, ends, total = (
+                    term > 0 and not apart,
+                    apart or term == terms - 1,
+                    totals + term % 2 * pitch,
+                )
+                for first in range(lead, span, BLOCK):
+                    x = block_start(first, span)
+                    value = _weigh(lines, offsets, second * pitch + x, taps, across)
+                    if adds:
+                        value += simd.load(lines, 2 * totals + pitch - total + x, BLOCK)
+                    if ends:
+                        fetch_block(out, to + 2 * span + x)
+                        store_rounded(out, to + x, value, span)
+                    else:
+                        simd.store(lines, total + x, value)
 
 
 @functools.lru_cache(maxsize=256)
@@ -176,8 +186,17 @@ def filter_into(
     places: tuple[tuple[int, ...], ...] | None = None,
 ) -> NDArray:
     count, height, width, channels = stack.shape
-    plan = _plan(passes, places, np.float64 if stack.itemsize == 8 or out.itemsize == 8 else np.float32)
-    arguments = rows_of_blocks(stack), stack.shape, *plan, INDEX_BORDERS.index(border), out.reshape(-1)
+    *plan, margin = _plan(
+        passes, places, np.float64 if stack.itemsize == 8 or out.itemsize == 8 else np.float32
+    )
+    arguments = (
+        rows_of_blocks(stack),
+        stack.shape,
+        *plan,
+        margin_moves(width, channels, (margin, margin), border),
+        INDEX_BORDERS.index(border),
+        out.reshape(-1),
+    )
     cost = width * channels * (8 + len(plan[0])) / 16
     run_bands(_separable_rows, count * -(-height // 2), *arguments, cost=cost)
     return out
@@ -190,11 +209,20 @@ def correlate_separable(stack: NDArray, taps_y: _Taps, taps_x: _Taps, border: st
 def correlate_terms(
     stack: NDArray, terms: tuple[tuple[_Taps, _Taps], ...], border: str, dtype: DType
 ) -> NDArray:
-    return filter_into(np.empty(stack.shape, dtype), stack, sum(terms, ()), border)
+    out, taps = np.empty(stack.shape, dtype), terms[0][1]
+    is_cross = len(taps) == 3 and taps[0] == taps[2] and terms == (((1,), taps), (taps, (1,)))
+    if is_cross and stencil.fits(stack, out):
+        return stencil.stencil_into(out, stack, taps, border)
+    return filter_into(out, stack, sum(terms, ()), border)
 
 
 def correlate_both_ways(
     stack: NDArray, smooth: _Taps, differ: _Taps, border: str, dtype: DType
 ) -> tuple[NDArray, NDArray]:
-    out = filter_into(np.empty((2, *stack.shape), dtype), stack, (smooth, differ, differ, smooth), border)
+    out = np.empty((2, *stack.shape), dtype)
+    is_small = smooth[2:] == smooth[:1] and differ == (differ[0], 0, -differ[0])
+    if is_small and stencil.fits(stack, out):
+        stencil.stencil_into(out, stack, (*smooth[:2], differ[0]), border)
+    else:
+        filter_into(out, stack, (smooth, differ, differ, smooth), border)
     return out[0], out[1]

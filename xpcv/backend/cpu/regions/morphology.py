@@ -4,7 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.blocks import BLOCK, block_start, fetch_block, rows_of_blocks, store_some
+from xpcv.backend.cpu.common.blocks import (
+    BLOCK,
+    block_start,
+    fetch_block,
+    first_block,
+    rows_of_blocks,
+    store_some,
+)
 from xpcv.backend.cpu.common.jit import helper, kernel
 from xpcv.backend.cpu.common.rows import (
     NEAREST,
@@ -32,7 +39,7 @@ def _grow(
     to: int,
 ) -> None:
     """The extreme of two `rows` and of the line's copies in an `extent` of (middle, steps, step)."""
-    for first in range(0, span, BLOCK):
+    for first in range(first_block(source, span), span, BLOCK):
         x = block_start(first, span)
         fetch_block(source, rows[1] + span + x)
         fetch_block(out, to + span + x)
@@ -63,7 +70,7 @@ def _disc_rows(
     span, margin = width * channels, (growth.max() * channels // BLOCK + 1) * BLOCK
     pitch, passes = (span // BLOCK + 1) * BLOCK + 2 * margin, max(1, len(growth) - (growth[-1] == 0))
     lines = np.zeros(2 * pitch + BLOCK, source.dtype)
-    origin = to_cache_line(lines) + margin
+    origin = (to_cache_line(lines) - first_block(source, span)) % BLOCK + margin
     for row in range(start, stop):
         y, line, spare = row % height, origin, origin + pitch
         for first in range(0, span, BLOCK):

@@ -5,10 +5,16 @@ from numpy.typing import NDArray
 
 from xpcv.backend.cpu.color.histogram import count_levels
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
-from xpcv.backend.cpu.common.rows import copy_row, round_up
-from xpcv.backend.cpu.filters.box import window_means
+from xpcv.backend.cpu.common.blocks import accumulate, store_some
+from xpcv.backend.cpu.common.jit import frozen, helper, kernel
+from xpcv.backend.cpu.common.rows import MIRROR, border_index, copy_row, round_up
+from xpcv.backend.cpu.common.simd import Vector
+from xpcv.backend.cpu.filters.pad import margin_moves, move_columns
 from xpcv.backend.threads import run_bands
+
+_STRIP = 6  # windows tall
+# Running sums in float64 of values up to so many whites leave no more than this trace.
+_TAME, _TRACE = 100.0, 1e-10
 
 
 @helper
@@ -99,36 +105,91 @@ def otsu_level(totals: NDArray, span: NDArray, per_span: float, tie: float) -> N
     return out
 
 
-@kernel
-def _scale_pixels(source: NDArray, black: float, white: float, out: NDArray, start: int, stop: int) -> bool:
-    """The values and their squares, or zeros where one is missing. Returns whether any is."""
-    values, squares, missing = out[0], out[1], False
-    for i in range(np.uint64(start), np.uint64(stop)):
-        pixel = np.float32(source[i])
-        value = (pixel - black) / white if abs(pixel) < np.inf else np.float32(0)
-        values[i], squares[i] = value, value * value
-        missing |= not abs(pixel) < np.inf
-    return missing
+@helper
+def _scaled(lines: NDArray, at: int, black: float, white: float) -> Vector:
+    return (simd.load(lines, at, 16) - black) * (1 / white)
+
+
+@helper
+def _slide_down(sums: NDArray, at: int, lines: NDArray, black: float, white: float) -> bool:
+    """Add the first of three lines to the sums of values and of squares, and take away the second.
+
+    Returns whether no value is missing or huge.
+    """
+    tame, pitch = simd.splat(np.float32(0), 16) == 0, len(lines) // 3
+    for x in range(0, pitch, 16):
+        value, squares = _scaled(lines, x, black, white), sums.shape[1] + at + x
+        tame &= abs(value) < _TAME
+        new, old = (
+            simd.convert(value, np.float64),
+            simd.convert(_scaled(lines, pitch + x, black, white), np.float64),
+        )
+        simd.store(sums, at + x, simd.load(sums, at + x, 16) + (new - old))
+        simd.store(sums, squares, simd.load(sums, squares, 16) + (new - old) * (new + old))
+    return simd.bits(~tame) == 0
 
 
 @kernel
-def _compare_pixels(values: NDArray, means: NDArray, k: float, out: NDArray, start: int, stop: int) -> None:
-    linear, squares, one = means[0], means[1], np.float32(1)
-    for i in range(np.uint64(start), np.uint64(stop)):
-        deviation = np.sqrt(max(squares[i] - linear[i] * linear[i], np.float32(0)))
-        out[i] = values[i] > linear[i] * (one + k * (deviation + deviation - one))
+def _sauvola_rows(
+    planes: NDArray,
+    frames: NDArray,
+    window: tuple[int, ...],
+    moves: NDArray,
+    k: float,
+    out: NDArray,
+    start: int,
+    stop: int,
+) -> bool:
+    """Running sums down, and cumulative ones across, begun afresh for each strip of rows so that threads
+    change nothing. `frames` has each image's black and white. Returns whether all pixels were tame."""
+    (_, height, width), (rows, columns) = planes.shape, window
+    source, margin, tall = planes.reshape(-1), round_up(columns), _STRIP * rows
+    pitch, strips = round_up(width) + 2 * margin, (height - 1) // tall + 1
+    length = -(-width // 16) * 16
+    sums, totals, lines = np.zeros((2, pitch)), np.zeros((2, pitch)), np.empty(3 * length, np.float32)
+    for strip in range(start, stop):
+        image, top = strip // strips, strip % strips * tall
+        black, white = frames[image, 0], frames[image, 1]
+        for x in range(pitch):
+            sums[0, x] = sums[1, x] = 0
+        for x in range(len(lines)):
+            lines[x] = black
+        for y in range(top - rows + 1, min(top + tall, height)):
+            for old in range(1 + (y > top)):
+                row = image * height + border_index(y + (rows - 1) // 2 - old * rows, height, MIRROR)
+                copy_row(lines, old * length, source, row * width, width)
+            if not _slide_down(sums, margin, lines, black, white):
+                return False
+            if y < top:
+                continue
+            move_columns(sums[0], margin, moves, sums[0], margin)
+            move_columns(sums[1], margin, moves, sums[1], margin)
+            linear = squares = simd.splat(0.0, 8)
+            for x in range(0, width + columns, 8):
+                linear = accumulate(simd.load(sums, margin - columns // 2 + x, 8), linear, 1)
+                squares = accumulate(simd.load(sums, pitch + margin - columns // 2 + x, 8), squares, 1)
+                simd.store(totals, 1 + x, linear)
+                simd.store(totals, pitch + 1 + x, squares)
+            at, share = (image * height + y) * width, 1 / (rows * columns)
+            copy_row(lines, 2 * length, source, at, width)
+            for x in range(0, width, 16):
+                mean = (simd.load(totals, x + columns, 16) - simd.load(totals, x, 16)) * share
+                square = (
+                    simd.load(totals, pitch + x + columns, 16) - simd.load(totals, pitch + x, 16)
+                ) * share
+                deviation = simd.sqrt(simd.maximum(simd.convert(square - mean * mean, np.float32), 0))
+                level = simd.convert(mean, np.float32) * ((deviation * 2 - 1) * k + 1)
+                # Running sums leave a trace of rounding, which must not make black brighter than black.
+                level = simd.where(abs(level) < _TRACE, 0, level)
+                bright = _scaled(lines, 2 * length + x, black, white) > level
+                store_some(out, at + x, simd.convert(bright, np.uint8), width - x)
+    return True
 
 
 def sauvola_mask(planes: NDArray, low: NDArray, high: NDArray, window: tuple[int, int], k: float) -> NDArray:
-    out, pixels = np.empty(planes.shape, bool), planes[0].size
-    scaled = np.empty((2, pixels), np.float32)
-    for plane, dark, bright, mask in zip(planes, low, high, out.reshape(-1, pixels), strict=True):
-        black = min(dark, np.float32(0))
-        white = bright - black if bright > black else np.float32(1)
-        if any(run_bands(_scale_pixels, pixels, flat(plane), black, white, scaled, cost=0.5)):
-            return NotImplemented
-        means = window_means(scaled.reshape(2, *plane.shape, 1), window, "mirror", np.float32)
-        if means is NotImplemented:
-            return NotImplemented
-        run_bands(_compare_pixels, pixels, scaled[0], means.reshape(2, -1), np.float32(k), mask, cost=0.5)
-    return out
+    (count, height, width), out, black = planes.shape, np.empty(planes.shape, np.uint8), np.minimum(low, 0)
+    frames = np.array([black, np.where(high > black, high - black, 1)]).T
+    moves = margin_moves(width, 1, (window[1] // 2,) * 2, "mirror")
+    arguments, tall = (frozen(planes), frozen(frames), window, moves, k, out.reshape(-1)), _STRIP * window[0]
+    tame = run_bands(_sauvola_rows, count * -(-height // tall), *arguments, cost=2 * tall * width)
+    return out.view(bool) if all(tame) else NotImplemented

@@ -1,10 +1,14 @@
 """Steps that visit the pixels of one image in order of a value."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.host.common.loops import helper, kernel, prefetch
+from xpcv.backend.threads import run_bands
 
+_GROUP_PIXELS = 2**16
 _AHEAD = 12  # pixels come in no order that the processor could foresee
 
 
@@ -97,8 +101,34 @@ def _name_cells(cells: NDArray, names: NDArray, out: NDArray) -> None:
             out[y, x] = names[np.uint64(max(-1 - cells[y + 1, x + 1], 0))]
 
 
-def flood(height: np.ndarray, markers: np.ndarray, mask: np.ndarray, connectivity: int) -> np.ndarray:
+def _in_groups(
+    step: Callable[..., np.ndarray], planes: tuple[np.ndarray, ...], *options: float
+) -> np.ndarray:
+    """A step on (B, H, W) planes. Small ones go together, as one image with a row of zeros below each."""
+    count, rows, width = planes[0].shape
+    size = max(1, _GROUP_PIXELS // (rows * width)) if count > 1 else 1
+
+    def run(start: int, stop: int) -> list[np.ndarray]:
+        if size == 1:
+            return [step(*(each[i] for each in planes), *options)[None] for i in range(start, stop)]
+        groups = ([each[i * size : (i + 1) * size] for each in planes] for i in range(start, stop))
+        talls = (
+            [np.pad(each, ((0, 0), (0, 1), (0, 0))).reshape(-1, width) for each in group] for group in groups
+        )
+        return [step(*tall, *options).reshape(-1, rows + 1, width)[:, :rows] for tall in talls]
+
+    parts = [
+        part for band in run_bands(run, -(-count // size), cost=16 * size * rows * width) for part in band
+    ]
+    return np.ascontiguousarray(parts[0]) if len(parts) == 1 else np.concatenate(parts)
+
+
+def flood(heights: np.ndarray, markers: np.ndarray, mask: np.ndarray, connectivity: int) -> np.ndarray:
     """Meyer's flooding. Equal heights are taken first come, first served, which halves a plateau."""
+    return _in_groups(_flood_image, (heights, markers, mask), connectivity)
+
+
+def _flood_image(height: np.ndarray, markers: np.ndarray, mask: np.ndarray, connectivity: int) -> np.ndarray:
     (rows, width), whole = height.shape, mask.all()
     cells = np.full((rows + 2, width + 2), -1, np.int32)
     starts = _queue_starts(height.ravel() if whole else height[mask])
@@ -126,7 +156,10 @@ def _drain(
     peaks: NDArray,
 ) -> None:
     """Lower the water. Where two islands meet, the lesser peak stays only if well above the pass."""
-    for pixel in order:
+    for i, pixel in enumerate(order):
+        for row in range(-1, 2):
+            prefetch(parent, order[min(i + _AHEAD, len(order) - 1)] + row * steps[0])
+        prefetch(height, order[min(i + _AHEAD, len(order) - 1)])
         parent[pixel], peaks[pixel] = pixel, True
         for step in steps:
             if parent[pixel + step] >= 0:
@@ -138,11 +171,16 @@ def _drain(
                     peaks[low] = height[pixel] <= min(ratio * height[low], height[low] - drop)
 
 
-def prominent_peaks(height: np.ndarray, ratio: float, drop: float) -> np.ndarray:
+def prominent_peaks(heights: np.ndarray, ratio: float, drop: float) -> np.ndarray:
     """One pixel for each peak above 0 from which every way higher dips to `ratio` of it, and by `drop`."""
+    return _in_groups(_image_peaks, (heights,), ratio, drop)
+
+
+def _image_peaks(height: np.ndarray, ratio: float, drop: float) -> np.ndarray:
     padded = np.pad(height, 1).reshape(-1)
     inside = np.flatnonzero(padded > 0)
     order = inside[_ascending(-padded[inside])[1]]
     peaks = np.zeros(padded.size, bool)
-    _drain(padded, order, _neighbor_steps(height.shape[1], 8), ratio, drop, np.full(padded.size, -1), peaks)
+    parent = np.full(padded.size, -1, np.int32 if padded.size < 2**31 else np.int64)
+    _drain(padded, order, _neighbor_steps(height.shape[1], 8), ratio, drop, parent, peaks)
     return peaks.reshape(len(height) + 2, -1)[1:-1, 1:-1]
