@@ -1,14 +1,14 @@
 import numpy as np
 
 from tests.shared.ops import case
-from xpcv.cluster._kmeans import cluster_sums
+from xpcv.cluster._kmeans import choose_seeds, cluster_sums
 from xpcv.cluster._mean_shift import ball_sums
 from xpcv.cluster._nearest import nearest
 
 
 @case(cluster_sums, tolerance=1e-12)
 def sums(make):
-    count, k = make.choice(1, 40, 900), make.each(1, 5, 300, 3000)
+    count, k = make.each(1, 40, 17000), make.each(1, 5, 300, 3000)
     points = make.values((count, make.choice(1, 3, 4, 21)), make.each(np.float32, np.float64))
     return points, make.rng.integers(k, size=count), k
 
@@ -33,3 +33,9 @@ def neighbors(make):
     if make.example % 5 == 4:
         queries[0, 0] = references[-1, 0] = np.nan
     return queries, references, min(others, make.each(1, 1, 2, 9, 1))
+
+
+@case(choose_seeds, examples=4)
+def seeds(make):
+    points = make.values((make.choice(60, 300), make.each(1, 3, 16)), make.each(np.float32, np.float64))
+    return points, make.rng.uniform(1, 2, len(points)), make.rng.random((make.each(1, 5, 7), 5))

@@ -34,7 +34,7 @@ def arguments(make):
     return (
         stack,
         matrices,
-        make.shape(8)[1:],
+        make.shape(8)[1:] if make.example < 42 else (40, 300),
         order,
         border,
         make.values((make.choice(1, len(stack)), channels), dtype),
@@ -42,9 +42,12 @@ def arguments(make):
     )
 
 
-@case(sampling.sample_projected, compare=same_but_for_rounding, examples=42)
+@case(sampling.sample_projected, compare=same_but_for_rounding, examples=54)
 def projected(make):
     stack, matrices, *rest = arguments(make)
+    if make.example >= 42:  # whole runs, inside and outside
+        matrices[:, 2, :2] *= make.choice(0, 0.2)
+        return make.values((len(stack), 60, 200, stack.shape[3]), stack.dtype), matrices, True, *rest
     if make.example >= 12:
         stack = make.values((len(stack), 90, 140, stack.shape[3]), stack.dtype, holes=make.example % 12 > 5)
         matrices *= make.choice(1.6, 4), make.choice(1, 3), 1

@@ -89,25 +89,34 @@ def _coreset(points: Array, spread: Array, size: int, draws: Generator) -> tuple
     return gather(points, sample), xp.mean(chance) / xp.take(chance, sample)
 
 
+@op("kmeans")
+def choose_seeds(points: Array, weights: Array, uniform: Array) -> Array:
+    """The rows of k centres. Each is the best of a few, drawn by their squared distance from those so far.
+
+    `uniform` is (k, trials) float64 in 0–1.
+    """
+    xp = namespace(points, weights, uniform)
+    centered = xp.astype(points, xp.float64) - xp.mean(xp.astype(points, xp.float64), axis=0)
+    norms = xp.sum(centered * centered, axis=1)
+    chosen, closest = [], None
+    for step in range(uniform.shape[0]):
+        trials = (
+            _draw(weights, uniform[0, :1]) if closest is None else _draw(weights * closest, uniform[step, :])
+        )
+        distances = xp.maximum(
+            xp.take(norms, trials)[:, None] + norms - 2 * (gather(centered, trials) @ centered.T), 0.0
+        )
+        distances = distances if closest is None else xp.minimum(distances, closest)
+        best = int(xp.argmin(distances @ weights))
+        closest = distances[best, :]
+        chosen.append(trials[best])
+    return xp.stack(chosen)
+
+
 @host_step
 def _kmeans_plus_plus(points: Array, weights: Array | None, k: int, draws: Generator) -> Array:
-    """Each centre is the best of a few drawn by their squared distance from the centres so far."""
-    xp = namespace(points)
-    weights = xp.ones(points.shape[0]) if weights is None else weights
-    centered = xp.astype(points, xp.float64) - xp.mean(points, axis=0, dtype=xp.float64)
-    norms = xp.sum(centered * centered, axis=1)
-    uniform = draws.random((k, 4 + int(math.log(k))))
-    chosen, closest = [], None
-    for step in range(k):
-        trials = (
-            _draw(weights, uniform[0, :1]) if closest is None else _draw(weights * closest, uniform[step])
-        )
-        distances = xp.maximum(norms[trials, None] + norms - 2 * (centered[trials] @ centered.T), 0.0)
-        distances = distances if closest is None else xp.minimum(distances, closest)
-        best = xp.argmin(distances @ weights)
-        closest = distances[best]
-        chosen.append(trials[best])
-    return points[chosen]
+    weights = namespace(points).ones(points.shape[0]) if weights is None else weights
+    return points[choose_seeds(points, weights, draws.random((k, 4 + int(math.log(k)))))]
 
 
 def _refill(points: Array, labels: Array, distances: Array, empty: Array) -> Array:

@@ -13,7 +13,7 @@ from xpcv._typing import (
     HasAlpha,
     Shape,
 )
-from xpcv.backend.arrays import as_array, device, is_host, like, namespace, to_numpy
+from xpcv.backend.arrays import as_array, device, host_namespace, is_host, like, namespace, to_numpy
 from xpcv.backend.checks import image_shape, number
 from xpcv.backend.dtypes import cast
 from xpcv.backend.entry import public
@@ -45,6 +45,8 @@ def _matrices(transform: TransformLike) -> Array:
     if matrices.shape[-2:] not in ((3, 3), (2, 3)):
         raise ValueError(f"transform must be 2-D, with a 3×3 or 2×3 matrix; got shape {matrices.shape}")
     matrices = cast(matrices, namespace(matrices).float64)
+    if matrices.shape == (2, 3) and is_host(matrices):
+        return host_namespace.asarray([*matrices.tolist(), [0.0, 0.0, 1.0]])
     return matrices if matrices.shape[-2] == 3 else affine_matrix(matrices[..., :2], matrices[..., 2])
 
 

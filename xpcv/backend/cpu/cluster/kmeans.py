@@ -1,4 +1,4 @@
-"""The kernel that sums each cluster's points."""
+"""Kernels that seed k-means, and sum each cluster's points."""
 
 import math
 
@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import frozen, kernel
 from xpcv.backend.threads import run_bands
+
+_SMALL = 2**14  # numbers, below which calls cost more than sums
 
 
 @kernel
@@ -35,11 +37,54 @@ def _sum_pieces(
                 sums[base + labels[point] * pitch + axis] += points[point, axis] if axis < size else 1
 
 
+@kernel
+def _sum_plainly(points: NDArray, labels: NDArray, totals: NDArray) -> None:
+    for point in range(len(points)):
+        own = np.uint64(labels[point])
+        totals[own, points.shape[1]] += 1
+        for axis in range(points.shape[1]):
+            totals[own, axis] += points[point, axis]
+
+
 def cluster_sums(points: NDArray, labels: NDArray, k: int) -> NDArray:
     count, size = points.shape
     pieces = min(64, 1 + count // (256 * k))  # fixed by the data, so that threads do not change the sums
     shape = (pieces, 4 if count > 16 * k else 1, k, size // 4 * 4 + 4)
+    if points.size < _SMALL:
+        _sum_plainly(frozen(points), frozen(labels), totals := np.zeros((k, size + 1)))
+        return totals
     room = np.zeros(math.prod(shape) + 8)
     sums = room[-room.ctypes.data % 64 // 8 :][: room.size - 8]  # on a cache line
     run_bands(_sum_pieces, pieces, frozen(points), frozen(labels), shape, sums, cost=points.size / pieces)
     return sums.reshape(shape).sum(axis=(0, 1))[:, : size + 1]
+
+
+@kernel(reassociate=True)
+def _choose(points: NDArray, weights: NDArray, uniform: NDArray, chosen: NDArray) -> None:
+    count, size = points.shape
+    closest, totals, distances = np.ones(count), np.empty(count), np.empty((uniform.shape[1], count))
+    for step in range(len(chosen)):
+        running, least, best = 0.0, np.inf, 0
+        for i in range(count):
+            totals[i] = running = running + weights[i] * closest[i]
+        for trial in range(uniform.shape[1] if step else 1):
+            row, cost = 0, 0.0
+            for i in range(count - 1):
+                row += totals[i] <= uniform[step, trial] * running
+            for i in range(count):
+                square = 0.0
+                for axis in range(size):
+                    square += (np.float64(points[i, axis]) - points[np.uint64(row), axis]) ** 2
+                distances[trial, i] = min(square, closest[i]) if step else square
+                cost += weights[i] * distances[trial, i]
+            if trial == 0 or cost < least:
+                least, best, chosen[step] = cost, trial, row
+        for i in range(count):
+            closest[i] = distances[best, i]
+
+
+def choose_seeds(points: NDArray, weights: NDArray, uniform: NDArray) -> NDArray:
+    if points.size >= _SMALL:
+        return NotImplemented
+    _choose(frozen(points), frozen(weights), frozen(uniform), chosen := np.empty(len(uniform), np.int64))
+    return chosen

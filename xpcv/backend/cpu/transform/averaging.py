@@ -292,7 +292,7 @@ def _average_grid(
     scratch = (
         np.empty(STRIP, np.int32),
         np.empty(2 * STRIP, np.float32),
-        np.empty(STRIP, np.int64),
+        np.empty(STRIP, np.uint8),
         np.empty(channels),
     )
     size, moved, pixels = (channels + 1) * STRIP, m.copy(), out.reshape(-1)

@@ -18,9 +18,10 @@ from xpcv.backend.cpu.common.simd import Vector
 
 CONSTANT = 4
 EXACT, INSIDE, OUTSIDE = range(3)
-_RUN = 64  # pixels located in float32 from one float64 anchor
+RUN = 64  # pixels located in float32 from one float64 anchor
+RUN_BLOCKS = RUN // 8
 STRIP = 2048  # pixels of a row taken at once
-STEPS = np.arange(8, dtype=np.float32)
+STEPS = np.arange(RUN, dtype=np.float32)
 
 Number = TypeVar("Number", float, Vector)
 
@@ -47,7 +48,7 @@ def note_block(
     parts: NDArray,
     at: int,
 ) -> int:
-    """Record eight positions, given as offsets within int32 from a whole pixel, and say where they lie."""
+    """Record positions, given as offsets within int32 from a whole pixel, and say where eight of them lie."""
     _, height, width, channels = shape
     left, top, margin = simd.floor(x), simd.floor(y), order >> 1
     simd.store(parts, at, x - left)
@@ -59,6 +60,19 @@ def note_block(
     if simd.bits((column < width - order) & (row < height - order - 1)) == 255:
         return INSIDE
     return EXACT if simd.bits((column + 3 < width + 4) & (row + 3 < height + 4)) else OUTSIDE
+
+
+@helper
+def kind_of_run(x0: float, y0: float, x1: float, y1: float, shape: tuple[int, ...], margin: int) -> int:
+    """INSIDE or OUTSIDE if the line between two positions keeps a `margin` from the border, or else EXACT."""
+    (left, right), (top, bottom) = (min(x0, x1), max(x0, x1)), (min(y0, y1), max(y0, y1))
+    if min(left, top) >= margin and right < shape[2] - 1 - margin and bottom < shape[1] - 1 - margin:
+        return INSIDE
+    return (
+        OUTSIDE
+        if min(right, bottom) < -margin or left > shape[2] + margin or top > shape[1] + margin
+        else EXACT
+    )
 
 
 @kernel
@@ -75,20 +89,40 @@ def locate_projected(
     kinds: NDArray,
 ) -> None:
     """Longer steps than `max_step` are left to float64, since float32 would place them less well."""
-    for run in range(0, count, _RUN):
-        middle = first + run + _RUN // 2
+    for run in range(0, count, RUN):
+        middle = first + run + RUN // 2
         scale = 1 / (m[6] * middle + m[7] * y + m[8])
         u, v = (m[0] * middle + m[1] * y + m[2]) * scale, (m[3] * middle + m[4] * y + m[5]) * scale
         du, dv, dw = (m[0] - u * m[6]) * scale, (m[3] - v * m[6]) * scale, m[6] * scale
-        if not (abs(u) + abs(v) < 2**22 and abs(dw) * _RUN < 1 and abs(du) + abs(dv) < max_step):
-            for at in range(run, run + _RUN, 8):
+        if not (abs(u) + abs(v) < 2**22 and abs(dw) * RUN < 1 and abs(du) + abs(dv) < max_step):
+            for at in range(run, run + RUN, 8):
                 kinds[at >> 3] = EXACT
             continue
-        origin, steps = (math.floor(u), math.floor(v)), simd.load(STEPS, 0, 8) - _RUN // 2
-        for at in range(run, run + _RUN, 8):
-            along, steps = steps / (steps * dw + 1), steps + 8
-            x, down = along * du + (u - origin[0]), along * dv + (v - origin[1])
-            kinds[np.uint64(at >> 3)] = note_block(x, down, origin, shape, order, places, parts, at)
+        origin = math.floor(u), math.floor(v)
+        # A run lies between its ends, so most need no test of each pixel.
+        before, after = -RUN / 2 / (1 - RUN / 2 * dw), RUN / 2 / (1 + RUN / 2 * dw)
+        kind = kind_of_run(u + before * du, v + before * dv, u + after * du, v + after * dv, shape, 3)
+        if kind == EXACT:
+            for at in range(run, run + RUN, 8):
+                steps = simd.load(STEPS, at - run, 8) - RUN // 2
+                steps /= steps * dw + 1
+                x, down = steps * du + (u - origin[0]), steps * dv + (v - origin[1])
+                kinds[np.uint64(at >> 3)] = note_block(x, down, origin, shape, order, places, parts, at)
+            continue
+        simd.store(kinds, run >> 3, simd.splat(kind, RUN_BLOCKS))
+        for at in range(run, run + RUN if kind == INSIDE else 0, 32):
+            along = simd.load(STEPS, at - run, 32) - RUN // 2
+            along /= along * dw + 1
+            note_block(
+                along * du + (u - origin[0]),
+                along * dv + (v - origin[1]),
+                origin,
+                shape,
+                order,
+                places,
+                parts,
+                at,
+            )
 
 
 @kernel

@@ -14,12 +14,15 @@ from xpcv.backend.cpu.transform.blocks import (
     EXACT,
     INSIDE,
     OUTSIDE,
+    RUN,
+    RUN_BLOCKS,
     STEPS,
     STRIP,
     blend_bytes,
     blend_gray,
     blend_pairs,
     fits_vectors,
+    kind_of_run,
     locate_given,
     locate_projected,
     sample_pixel,
@@ -49,7 +52,22 @@ def _locate_nearest(
     wx, w0 = m[6], m[7] * y + m[8]
     fixed = 1.0 if wx != 0 else 1 / w0  # a division for each pixel only where there is perspective
     ux, u0, vx, v0 = m[0] * fixed, (m[1] * y + m[2]) * fixed, m[3] * fixed, (m[4] * y + m[5]) * fixed
-    for at in range(0, count - 7, 8):
+    at = 0
+    while at < count - 7:
+        if not len(xy) and wx == 0 and at % RUN == 0 and at + RUN <= count:
+            left, top = (first + at) * ux + u0 + (0.5 + snap), (first + at) * vx + v0 + (0.5 + snap)
+            kind = kind_of_run(left, top, left + RUN * ux, top + RUN * vx, shape, 1)
+            if kind != EXACT:
+                simd.store(kinds, at >> 3, simd.splat(kind, RUN_BLOCKS))
+                for i in range(0, RUN if kind == INSIDE else 0, 32):
+                    steps = simd.convert(simd.load(STEPS, i, 32), np.float64)
+                    column, row = (
+                        simd.convert(steps * ux + left, np.int32),
+                        simd.convert(steps * vx + top, np.int32),
+                    )
+                    simd.store(places, at + i, (row * width + column) * channels)
+                at += RUN
+                continue
         if len(xy):
             pairs = simd.convert(simd.load(xy, given + 2 * at, 16), np.float64)
             u, v = simd.strided(pairs, 0, 2), simd.strided(pairs, 1, 2)
@@ -67,6 +85,7 @@ def _locate_nearest(
         kinds[np.uint64(at >> 3)] = INSIDE if safe else EXACT if simd.bits(inside) else OUTSIDE
         if safe:
             simd.store(places, at, place * channels)
+        at += 8
 
 
 @helper
@@ -206,11 +225,14 @@ def _sample_rows(
     _, height, width, channels = shape
     rows, columns = size
     places, parts = np.empty(STRIP, np.int32), np.empty(2 * STRIP + 256, np.float32)
-    kinds = np.zeros(STRIP // 8 + 1, np.int64)
+    kinds = np.zeros(STRIP // 8 + 64, np.uint8)
+    longest = min(STRIP, columns)  # `fill` holds this many pixels for each image, or for all
+    fills = len(fill) // (longest * channels)
     vectors = (order == 0 or source.itemsize < 8) and fits_vectors(shape)
     for row in range(start, stop):
         image, y = row // rows, row % rows
         base, m = image * height * width * channels, matrices[image % len(matrices)]
+        blank = image % fills * longest * channels
         for first in range(0, columns, STRIP):
             at = int(np.int64(0))  # a literal would compile the callees twice
             count = min(STRIP, columns - first)
@@ -225,13 +247,12 @@ def _sample_rows(
             while at < count:
                 kind, end = kinds[at >> 3], at
                 while kind != EXACT and kinds[np.uint64(end >> 3)] == kind:
-                    end += 8
+                    end += 8 * simd.lowest_bit(simd.bits(simd.load(kinds, end >> 3, 32) != kind) | 1 << 32)
                 if kind == INSIDE:
                     at = _blend_blocks(source, base, shape, order, top, places, parts, at, end, out, to)
-                while kind == OUTSIDE and border == CONSTANT and at < end:
-                    for i in range(0, 8 * channels, 8):
-                        simd.store(out, to + at * channels + i, simd.load(fill, 8 * image * channels + i, 8))
-                    at += 8
+                if kind == OUTSIDE and border == CONSTANT:
+                    copy_row(out, to + at * channels, fill, blank, (end - at) * channels)
+                    at = end
                 if kind != EXACT and at == end:
                     continue
                 end = end if kind == OUTSIDE else min(at + 8, count)
@@ -239,14 +260,14 @@ def _sample_rows(
                     if len(xy):
                         u, v = np.float64(xy[given + 2 * i]), np.float64(xy[given + 2 * i + 1])
                     else:
-                        w = m[6] * (first + i) + (m[7] * y + m[8])
-                        u = (m[0] * (first + i) + (m[1] * y + m[2])) / w
-                        v = (m[3] * (first + i) + (m[4] * y + m[5])) / w
+                        scale = 1 / (m[6] * (first + i) + (m[7] * y + m[8]))
+                        u = (m[0] * (first + i) + (m[1] * y + m[2])) * scale
+                        v = (m[3] * (first + i) + (m[4] * y + m[5])) * scale
                     if not sample_pixel(
                         source, base, shape, u, v, order, border, limits, top, out, to + i * channels
                     ):
                         for channel in range(channels):
-                            out[to + i * channels + channel] = fill[8 * image * channels + channel]
+                            out[to + i * channels + channel] = fill[blank + channel]
                 at = end
 
 
@@ -263,7 +284,7 @@ def _sample(
     out = np.empty((len(stack), *size, stack.shape[3]), stack.dtype)
     source, backward, size = (flat(stack), stack.shape), frozen(matrices.reshape(-1, 9)), tuple(size)
     code, limits, rows = BORDERS.index(border), tuple(map(float, limits)), len(out) * size[0]
-    fills = flat(fill[:, None].repeat(8 * len(stack) // len(fill), 1))
+    fills = flat(fill.repeat(min(STRIP, size[1]), 0))
     top = 0.0 if stack.dtype.kind == "f" else 256.0**stack.itemsize - 1
     if order and not xy.size and average_affine(stack, backward, code, fill, limits, top, out):
         return out
