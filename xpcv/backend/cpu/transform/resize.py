@@ -110,7 +110,7 @@ def _pixels_across(
             simd.store(done, to + np.int64(x) * channels + channel, pixel)
 
 
-@kernel
+@helper
 def _sum_across(line: NDArray, start: int, plan: Plan, channels: int, done: NDArray, to: int) -> None:
     if plan.method == _PICKED:
         if plan.last < WIDTH:

@@ -152,18 +152,21 @@ def _blend_blocks(
     """Write a strip's pixels first..last, and return where it stopped: early, at a block that meets NaN,
     which must not spread through a weight of zero."""
     channels, span = shape[3], shape[2] * shape[3]
-    if order == 0:
+    if order == 0 and channels == 1:
         for at in range(first, last, 8):
             simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at)])
-            if channels == 1:
-                simd.store(out, to + at, gather(source, base, places, at, 8, source.dtype))
-            elif channels == 3 and source.itemsize == 1:
-                simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at + 4)])
-                words = gather(source, base, places, at, 8, np.int32)
-                simd.store(out, to + 3 * at, drop_every_fourth(simd.reinterpret(words, np.uint8)))
-            else:
-                for i in range(at, at + 8):
-                    copy_row(out, to + i * channels, source, base + places[np.uint64(i)], channels)
+            simd.store(out, to + at, gather(source, base, places, at, 8, source.dtype))
+    elif order == 0 and channels == 3 and source.itemsize == 1:
+        for at in range(first, last, 8):
+            simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at)])
+            simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at + 4)])
+            words = gather(source, base, places, at, 8, np.int32)
+            simd.store(out, to + 3 * at, drop_every_fourth(simd.reinterpret(words, np.uint8)))
+    elif order == 0:
+        for channel in range(channels):
+            for at in range(first, last):
+                place = base + places[np.uint64(at)] + channel
+                out[np.uint64(to + at * channels + channel)] = source[np.uint64(place)]
     elif order == 1 and source.itemsize == 1 and channels == 3:
         for at in range(first, last, 8):
             simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at)])
