@@ -108,20 +108,22 @@ def _in_bands(
 
 
 def _tent_means(image: Array, pixels: Array, border: str, limits: SamplingLimits) -> Array:
-    """For (8, N) pixels of a (1, H, W, C) image, the (N, C) means of bilinear samples under a tent.
+    """For (10, N) pixels of a (1, H, W, C) image, the (N, C) means of bilinear samples under a tent.
 
-    A pixel is its position, the derivatives of that along x and along y, and its samples on each side.
+    A pixel is its position, the derivatives of that along x and along y, the relative derivatives of the
+    homogeneous weight, and its samples on each side.
     """
     xp = namespace(image, pixels)
-    sides = 2 * xp.astype(pixels[6:, :], xp.int64) - 1
+    sides = 2 * xp.astype(pixels[8:, :], xp.int64) - 1
     sizes = sides[0, :] * sides[1, :]
     owner = xp.repeat(xp.arange(sizes.shape[0], device=device(image)), sizes)
     rank = xp.arange(owner.shape[0], device=device(image)) - xp.take(xp.cumulative_sum(sizes) - sizes, owner)
-    u, v, u_x, v_x, u_y, v_y, across, down = xp.unstack(xp.take(pixels, owner, axis=1))
+    u, v, u_x, v_x, u_y, v_y, w_x, w_y, across, down = xp.unstack(xp.take(pixels, owner, axis=1))
     columns = xp.take(sides[0, :], owner)
     i = (xp.astype(rank % columns, xp.float64) + 1 - across) / across
     j = (xp.astype(rank // columns, xp.float64) + 1 - down) / down
-    x, y = u + i * u_x + j * u_y, v + i * v_x + j * v_y
+    scale = 1 / (1 + i * w_x + j * w_y)
+    x, y = u + (i * u_x + j * u_y) * scale, v + (i * v_x + j * v_y) * scale
     values, known = _blend(image, x[None, None, :], y[None, None, :], 1, border, limits)
     weight = xp.where(known[0, 0, :], (1 - xp.abs(i)) * (1 - xp.abs(j)), 0.0)[:, None]
     terms = xp.where(weight > 0, weight * xp.astype(values[0, 0, ...], xp.float64), 0.0)
@@ -149,6 +151,7 @@ def _blend_projected(
         for axis in (0, 1)
         for i, each in enumerate((u, v))
     ]
+    jacobian += [m[:, 2, axis, ...] / w for axis in (0, 1)]
     cap = limits.max_outside + (limits.max_inside - limits.max_outside) * xp.astype(
         is_inside(u, v, stack.shape[1:3], limits.snap), xp.float64
     )
@@ -156,7 +159,7 @@ def _blend_projected(
     shrinks = known & (across * down > 1)
     for image in range(stack.shape[0] if xp.any(shrinks) else 0):
         own = image % matrices.shape[0]
-        fields = xp.reshape(xp.stack([each[own, ...] for each in (u, v, *jacobian, across, down)]), (8, -1))
+        fields = xp.reshape(xp.stack([each[own, ...] for each in (u, v, *jacobian, across, down)]), (10, -1))
         chosen, flat = true_positions(shrinks[own, ...]), xp.reshape(values[image, ...], (-1, stack.shape[3]))
         samples = 4 * int(xp.max(xp.where(shrinks, across * down, 1.0)))
         for part in chunks(chosen.shape[0], samples, 2**19):

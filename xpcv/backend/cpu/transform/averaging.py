@@ -9,25 +9,25 @@ from numpy.typing import NDArray
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.gathers import gather
 from xpcv.backend.cpu.common.jit import flat, helper, kernel
-from xpcv.backend.cpu.common.rows import NEAREST, border_index, copy_row
+from xpcv.backend.cpu.common.rows import copy_row
 from xpcv.backend.cpu.transform.blocks import (
     CONSTANT,
     INSIDE,
     OUTSIDE,
     STEPS,
     STRIP,
-    Number,
     bilinear,
     blend_gray,
     blend_pairs,
     fits_vectors,
-    has_value,
     locate_projected,
-    note_block,
     sample_pixel,
 )
-from xpcv.backend.cpu.transform.resize import plan_both, run_plan
+from xpcv.backend.cpu.transform.upright import resample_upright
 from xpcv.backend.threads import run_bands
+
+_ROWS, _COLUMNS = 32, 512  # of a tile
+_WORTH_A_GRID = 16  # how many more pixels than are wanted it may cover
 
 
 @helper
@@ -52,38 +52,36 @@ def _may_shrink(matrices: NDArray, size: tuple[int, ...], lead: float) -> bool:
 
 
 @helper
-def _add_bilinear(
+def _store_bilinear(
     source: NDArray,
     base: int,
     shape: tuple[int, ...],
     places: NDArray,
     parts: NDArray,
     at: int,
-    weight: int,
-    sums: NDArray,
-    pitch: int,
+    line: NDArray,
 ) -> None:
-    """Add the eight samples that `note_block` recorded `at` to `sums`, whose channels lie `pitch` apart."""
+    """Blend the eight samples that `note_block` recorded `at` into a line with a STRIP for each channel."""
     channels, span = shape[3], shape[2] * shape[3]
     x, y = simd.load(parts, at, 8), simd.load(parts, STRIP + at, 8)
     if source.itemsize <= 2 and channels == 1:
         value = blend_pairs(source, base, span, places, parts, at)
-        simd.store(sums, at, simd.load(sums, at, 8) + value * weight)
+        simd.store(line, at, value)
     elif source.itemsize == 1 and channels <= 4:
         upper = gather(source, base, places, at, 8, np.uint64)
         lower = gather(source, base + span, places, at, 8, np.uint64)
         a, b = simd.convert(upper, np.int32), simd.convert(upper >> 8 * channels, np.int32)
         c, d = simd.convert(lower, np.int32), simd.convert(lower >> 8 * channels, np.int32)
-        for to in range(at, at + channels * pitch, pitch):
+        for to in range(at, at + channels * STRIP, STRIP):
             value = bilinear(a & 255, b & 255, c & 255, d & 255, x, y)
-            simd.store(sums, to, simd.load(sums, to, 8) + value * weight)
+            simd.store(line, to, value)
             a, b, c, d = a >> 8, b >> 8, c >> 8, d >> 8
     elif source.itemsize == 4 and channels == 1:
         value = blend_gray(source, base, span, places, parts, at)
-        simd.store(sums, at, simd.load(sums, at, 8) + value * weight)
+        simd.store(line, at, value)
     else:
         for channel in range(channels):
-            corner, to = base + channel, at + channel * pitch
+            corner, to = base + channel, at + channel * STRIP
             value = bilinear(
                 gather(source, corner, places, at, 8, source.dtype),
                 gather(source, corner + channels, places, at, 8, source.dtype),
@@ -92,144 +90,13 @@ def _add_bilinear(
                 x,
                 y,
             )
-            simd.store(sums, to, simd.load(sums, to, 8) + value * weight)
+            simd.store(line, to, value)
 
 
 @helper
-def _project(m: NDArray, x: Number, y: int) -> tuple[Number, ...]:
-    """Where a matrix takes pixels, and the derivatives of that along x and along y."""
-    scale = (x * 0 + 1) / (x * m[6] + (m[7] * y + m[8]))
-    u, v = (x * m[0] + (m[1] * y + m[2])) * scale, (x * m[3] + (m[4] * y + m[5])) * scale
-    return (
-        u,
-        v,
-        (-u * m[6] + m[0]) * scale,
-        (-v * m[6] + m[3]) * scale,
-        (-u * m[7] + m[1]) * scale,
-        (-v * m[7] + m[4]) * scale,
-    )
-
-
-@kernel
-def _average_block(
-    source: NDArray,
-    base: int,
-    shape: tuple[int, ...],
-    m: NDArray,
-    x: int,
-    y: int,
-    limits: tuple[float, ...],
-    places: NDArray,
-    parts: NDArray,
-    sums: NDArray,
-) -> bool:
-    """Eight pixels' means, into `sums`, if their tents are alike, inside the source and free of NaN."""
-    lead, max_inside = limits[3], limits[4]
-    u, v, u_x, v_x, u_y, v_y = _project(m, simd.convert(simd.load(STEPS, 0, 8), np.float64) + x, y)
-    wide = simd.maximum(simd.floor(simd.sqrt(u_x * u_x + v_x * v_x) + lead), 1)
-    tall = simd.maximum(simd.floor(simd.sqrt(u_y * u_y + v_y * v_y) + lead), 1)
-    alike = (wide == wide[0]) & (tall == tall[0]) & (wide <= max_inside) & (tall <= max_inside)
-    if simd.bits(alike & (abs(u) + abs(v) < 2**22)) != 255 or wide[0] * tall[0] == 1:
-        return False
-    across, down, origin = int(wide[0]), int(tall[0]), (math.floor(u[4]), math.floor(v[4]))
-    step_u, step_v = simd.convert(u_x / wide, np.float32), simd.convert(v_x / wide, np.float32)
-    for channel in range(shape[3]):
-        simd.store(sums, 8 * channel, simd.splat(np.float32(0), 8))
-    for j in range(1 - down, down):
-        row_u = simd.convert(u_y * (j / down) + (u - origin[0]), np.float32)
-        row_v = simd.convert(v_y * (j / down) + (v - origin[1]), np.float32)
-        for i in range(1 - across, across):
-            if (
-                note_block(row_u + step_u * i, row_v + step_v * i, origin, shape, 1, places, parts, 0)
-                != INSIDE
-            ):
-                return False
-            _add_bilinear(source, base, shape, places, parts, 0, (across - abs(i)) * (down - abs(j)), sums, 8)
-    for channel in range(shape[3]):
-        means = simd.load(sums, 8 * channel, 8) / (across * down) ** 2
-        if simd.bits(means != means):  # NaN must not pass a weight of zero
-            return False
-        simd.store(sums, 8 * channel, means)
-    return True
-
-
-@helper
-def _average_pixel(
-    source: NDArray,
-    base: int,
-    shape: tuple[int, ...],
-    m: NDArray,
-    x: int,
-    y: int,
-    border: int,
-    limits: tuple[float, ...],
-    sample: NDArray,
-    totals: NDArray,
-) -> bool:
-    """Any pixel's mean, in float64, into `totals`. False if it is a single sample, or the fill."""
-    lead, max_inside, max_outside = limits[3], limits[4], limits[5]
-    u, v, u_x, v_x, u_y, v_y = _project(m, float(x), y)
-    if not has_value(u, v, shape, border, limits):
-        return False
-    cap = max_inside if has_value(u, v, shape, CONSTANT, limits) else max_outside
-    across = int(min(max(math.sqrt(u_x * u_x + v_x * v_x) + lead, 1.0), cap))
-    down = int(min(max(math.sqrt(u_y * u_y + v_y * v_y) + lead, 1.0), cap))
-    if across * down == 1:
-        return False
-    weights = 0
-    for channel in range(shape[3]):
-        totals[channel] = 0
-    for j in range(1 - down, down):
-        for i in range(1 - across, across):
-            at_u, at_v = u + i / across * u_x + j / down * u_y, v + i / across * v_x + j / down * v_y
-            if sample_pixel(source, base, shape, at_u, at_v, 1, border, limits, 0.0, sample, 0):
-                weight = (across - abs(i)) * (down - abs(j))
-                weights += weight
-                for channel in range(shape[3]):
-                    totals[channel] += weight * sample[channel]
-    for channel in range(shape[3]):
-        totals[channel] /= weights
-    return True
-
-
-@kernel
-def _average_rows(
-    source: NDArray,
-    shape: tuple[int, ...],
-    matrices: NDArray,
-    size: tuple[int, ...],
-    border: int,
-    limits: tuple[float, ...],
-    top: float,
-    out: NDArray,
-    start: int,
-    stop: int,
-) -> None:
-    """Overwrite the pixels that span several of the source's with their means under a tent."""
-    _, height, width, channels = shape
-    places, parts = np.empty(8, np.int32), np.empty(STRIP + 8, np.float32)
-    sums, totals, sample = np.empty(8 * channels, np.float32), np.empty(channels), np.empty(channels)
-    vectors = source.itemsize < 8 and fits_vectors(shape)
-    for row in range(start, stop):
-        image, y = row // size[0], row % size[0]
-        base, m = image * height * width * channels, matrices[image % len(matrices)]
-        for first in range(0, size[1], 8):
-            if _max_step(m, first, first + 8, y, y) + limits[3] < 2:
-                continue
-            done = vectors and _average_block(source, base, shape, m, first, y, limits, places, parts, sums)
-            for x in range(first, min(first + 8, size[1])):
-                if done or _average_pixel(source, base, shape, m, x, y, border, limits, sample, totals):
-                    for channel in range(channels):
-                        mean = sums[8 * channel + x - first] if done else totals[channel]
-                        out[(row * size[1] + x) * channels + channel] = np.rint(mean) if top else mean
-
-
-def average_projected(
-    stack: NDArray, matrices: NDArray, border: int, limits: tuple[float, ...], top: float, out: NDArray
-) -> None:
-    if _may_shrink(matrices, size := out.shape[1:3], limits[3]):
-        arguments = flat(stack), stack.shape, matrices, size, border, limits, top, out.reshape(-1)
-        run_bands(_average_rows, len(out) * size[0], *arguments, cost=32 * out[0, 0].size)
+def _project(m: NDArray, x: float, y: float) -> tuple[float, float]:
+    scale = 1 / (m[6] * x + (m[7] * y + m[8]))
+    return (m[0] * x + (m[1] * y + m[2])) * scale, (m[3] * x + (m[4] * y + m[5])) * scale
 
 
 @kernel
@@ -255,7 +122,7 @@ def _sample_line(
             continue
         if kind == INSIDE:
             simd.prefetch(source, base + 6 * shape[2] * channels + places[np.uint64(at)])
-            _add_bilinear(source, base, shape, places, parts, at, 1, line, STRIP)
+            _store_bilinear(source, base, shape, places, parts, at, line)
             simd.store(line, channels * STRIP + at, simd.splat(np.float32(1), 8))
             spoiled = 0
             for channel in range(channels if source.itemsize == 4 else 0):
@@ -264,7 +131,7 @@ def _sample_line(
             if not spoiled:
                 continue
         for x in range(at, at + 8):
-            u, v = m[0] * (first + x) + m[1] * y + m[2], m[3] * (first + x) + m[4] * y + m[5]
+            u, v = _project(m, first + x, y)
             if sample_pixel(source, base, shape, u, v, 1, border, limits, 0.0, sample, 0):
                 line[channels * STRIP + x] = 1
                 for channel in range(channels):
@@ -284,10 +151,15 @@ def _average_grid(
     limits: tuple[float, ...],
     top: float,
     out: NDArray,
+    tents: NDArray,
+    columns: tuple[int, int],
     start: int,
     stop: int,
 ) -> None:
-    """The tents of an affine warp lie on one fine grid, so each sample is taken once for four pixels."""
+    """Tents of one size lie on one fine grid, so each sample is taken once for four pixels.
+
+    If there are `tents`, those of the tile, only the pixels that have this size are written.
+    """
     width, channels = out.shape[1:]
     scratch = (
         np.empty(STRIP, np.int32),
@@ -297,14 +169,14 @@ def _average_grid(
     )
     size, moved, pixels = (channels + 1) * STRIP, m.copy(), out.reshape(-1)
     line, centers = np.zeros(size + 64, np.float32), np.zeros(STRIP, np.float32)
-    for left in range(0, width, STRIP - 64):
-        count = min(STRIP - 64, width - left)
+    for left in range(columns[0], columns[1], STRIP - 64):
+        count = min(STRIP - 64, columns[1] - left)
         own, below = np.zeros(size, np.float32), np.zeros(size, np.float32)
         for y in range(start - 1, stop):
             for j in range(1 if y < start else 0, down):
                 for i in range(across):
-                    moved[2] = m[2] + m[0] * i / across + m[1] * j / down
-                    moved[5] = m[5] + m[3] * i / across + m[4] * j / down
+                    for k in range(0, 9, 3):
+                        moved[k + 2] = m[k + 2] + m[k] * (i / across) + m[k + 1] * (j / down)
                     _sample_line(
                         source, base, shape, moved, y, left - 1, count + 1, border, limits, scratch, line
                     )
@@ -327,69 +199,153 @@ def _average_grid(
                         simd.load(centers, at, 32) > 0, simd.rint(mean) if top else mean, fill[channel]
                     )
                     simd.store(own, plane + at, mean)
+                entry = y % _ROWS * _COLUMNS + left % _COLUMNS
                 for x in range(count if y >= start else 0):
-                    pixels[np.uint64(to + x * channels)] = own[np.uint64(plane + x)]
+                    if not len(tents) or tents[np.uint64(entry + x)] == across << 8 | down:
+                        pixels[np.uint64(to + x * channels)] = own[np.uint64(plane + x)]
             for plane in range(0, size, STRIP):
                 for at in range(plane, plane + count + 8, 32):
                     simd.store(own, at, simd.splat(np.float32(0), 32))
             own, below = below, own
 
 
-@kernel
-def _axis_table(
-    step: float, shift: float, wanted: int, size: int, samples: int, border: int, limits: tuple[float, ...]
-) -> tuple[NDArray, NDArray, NDArray]:
-    """One axis of an upright warp as a table for `resample`, and which of its pixels are not the fill."""
-    taps = int(2 * abs(step) * (samples - 1) / samples) + 3
-    places, weights = np.zeros((wanted, taps), np.int32), np.zeros((wanted, taps), np.float32)
-    known, shape, snap = np.zeros(wanted, np.bool_), (1, 1, size, 1), limits[0]
-    for x in range(wanted):
-        known[x] = has_value(step * x + shift, 0.0, shape, border, limits)
-        first, total = math.floor(step * x + shift - abs(step) * (samples - 1) / samples + snap), 0
-        for i in range(1 - samples, samples if known[x] else 0):
-            u = step * x + shift + i / samples * step
-            if known[x] and has_value(u, 0.0, shape, border, limits):
-                tap, weight = max(math.floor(u + snap) - first, 0), samples - abs(i)
-                part = u - first - tap if u - first - tap >= snap else 0.0
-                weights[x, tap] += weight * (1 - part)
-                weights[x, tap + 1] += weight * part
-                total += weight
-        middle = math.floor(step * x + shift + snap)  # idle taps point here, and so bring in no NaN
-        for tap in range(taps):
-            place = first + tap if weights[x, tap] else middle
-            places[x, tap] = border_index(place, size, NEAREST if border == CONSTANT else border)
-            weights[x, tap] /= max(total, 1)
-    return places, weights, known
-
-
-def _resample_upright(
-    stack: NDArray,
+@helper
+def _measure_tents(
     m: NDArray,
-    samples: list[int],
+    left: int,
+    y: int,
+    shape: tuple[int, ...],
+    border: int,
+    limits: tuple[float, ...],
+    tents: NDArray,
+) -> None:
+    """A row of a tile: each pixel's samples across << 8 | down, or 0 if it is one sample, or the fill."""
+    snap, far, _, lead, max_inside, max_outside = limits
+    for at in range(0, _COLUMNS, 8):
+        x = simd.convert(simd.load(STEPS, 0, 8), np.float64) + (left + at)
+        scale = 1 / (x * m[6] + (m[7] * y + m[8]))
+        u, v = (x * m[0] + (m[1] * y + m[2])) * scale, (x * m[3] + (m[4] * y + m[5])) * scale
+        column, row = u + (0.5 + snap), v + (0.5 + snap)
+        inside = (column >= 0) & (column < shape[2]) & (row >= 0) & (row < shape[1])
+        known = inside if border == CONSTANT else (abs(u) < far) & (abs(v) < far)
+        cap, size = simd.where(inside, simd.splat(max_inside, 8), max_outside), simd.splat(0.0, 8)
+        for axis in range(2):
+            du, dv = (m[axis] - u * m[6 + axis]) * scale, (m[3 + axis] - v * m[6 + axis]) * scale
+            size = size * 256 + simd.minimum(
+                simd.maximum(simd.floor(simd.sqrt(du * du + dv * dv) + lead), 1), cap
+            )
+        simd.store(tents, y % _ROWS * _COLUMNS + at, simd.where(known & (size > 257), size, 0))
+
+
+@helper
+def _average_pixel(
+    source: NDArray,
+    base: int,
+    shape: tuple[int, ...],
+    m: NDArray,
+    x: int,
+    y: int,
+    tent: int,
+    border: int,
+    limits: tuple[float, ...],
+    sample: NDArray,
+    means: NDArray,
+) -> None:
+    across, down, weights = tent >> 8, tent & 255, 0
+    for channel in range(shape[3]):
+        means[channel] = 0
+    for j in range(1 - down, down):
+        for i in range(1 - across, across):
+            u, v = _project(m, x + i / across, y + j / down)
+            if sample_pixel(source, base, shape, u, v, 1, border, limits, 0.0, sample, 0):
+                weight = (across - abs(i)) * (down - abs(j))
+                weights += weight
+                for channel in range(shape[3]):
+                    means[channel] += weight * sample[channel]
+    for channel in range(shape[3]):
+        means[channel] /= weights
+
+
+@kernel
+def _average_tiles(
+    source: NDArray,
+    base: int,
+    shape: tuple[int, ...],
+    m: NDArray,
     border: int,
     fill: NDArray,
     limits: tuple[float, ...],
+    top: float,
+    out: NDArray,
+    start: int,
+    stop: int,
+) -> None:
+    """In some rows of tiles, overwrite the pixels that span several of the source's, a size at a time."""
+    (height, width, channels), vectors = out.shape, source.itemsize < 8 and fits_vectors(shape)
+    tents, sample, means = np.empty(_ROWS * _COLUMNS, np.int32), np.empty(channels), np.empty(channels)
+    for upper in range(start * _ROWS, stop * _ROWS, _ROWS):
+        for left in range(0, width, _COLUMNS):
+            rows, columns = min(_ROWS, height - upper), min(_COLUMNS, width - left)
+            if _max_step(m, left, left + columns, upper, upper + rows) + limits[3] < 2:
+                continue
+            for y in range(rows):
+                _measure_tents(m, left, upper + y, shape, border, limits, tents)
+                tents[y * _COLUMNS + columns : (y + 1) * _COLUMNS] = 0
+            for first in range(rows * _COLUMNS):
+                tent = np.int64(tents[np.uint64(first)])
+                if tent == 0:
+                    continue
+                x0, x1, y0, y1, count = columns, 0, first // _COLUMNS, 0, 0
+                for at in range(y0 * _COLUMNS, rows * _COLUMNS, 32):
+                    same = simd.bits(simd.load(tents, at, 32) == tent)
+                    if same:
+                        x0, x1 = min(x0, at % _COLUMNS + simd.lowest_bit(same)), max(x1, at % _COLUMNS + 32)
+                        y1, count = at // _COLUMNS + 1, count + simd.count_bits(same)
+                on_grid = vectors and count * _WORTH_A_GRID > (x1 - x0 + 1) * (y1 - y0 + 1)
+                if on_grid:
+                    span = left + x0, left + min(x1, columns)
+                    _average_grid(
+                        source,
+                        base,
+                        shape,
+                        m,
+                        tent >> 8,
+                        tent & 255,
+                        border,
+                        fill,
+                        limits,
+                        top,
+                        out,
+                        tents,
+                        span,
+                        upper + y0,
+                        upper + y1,
+                    )
+                for at in range(y0 * _COLUMNS, y1 * _COLUMNS, 32):
+                    own = simd.load(tents, at, 32)
+                    same = 0 if on_grid else simd.bits(own == tent)
+                    simd.store(tents, at, simd.where(own == tent, 0, own))
+                    while same:
+                        x, y = left + at % _COLUMNS + simd.lowest_bit(same), upper + at // _COLUMNS
+                        same &= same - 1
+                        _average_pixel(source, base, shape, m, x, y, tent, border, limits, sample, means)
+                        for channel in range(channels):
+                            out[y, x, channel] = np.rint(means[channel]) if top else means[channel]
+
+
+def average_projected(
+    stack: NDArray,
+    matrices: NDArray,
+    border: int,
+    fill: NDArray,
+    limits: tuple[float, ...],
+    top: float,
     out: NDArray,
 ) -> None:
-    tables, inside = [], []
-    for axis, step, shift, count in ((1, m[4], m[5], samples[1]), (2, m[0], m[2], samples[0])):
-        places, weights, known = _axis_table(
-            step, shift, out.shape[axis], stack.shape[axis], count, border, limits
-        )
-        ends = np.flatnonzero(known)
-        inside.append(part := slice(ends[0], ends[-1] + 1) if len(ends) else slice(0, 0))
-        taps = weights.shape[1] - (not weights[:, -1].any())
-        tables.append((places[part, :taps], weights[part, :taps]))
-    rows, columns = inside
-    for margin in (
-        out[:, : rows.start],
-        out[:, rows.stop :],
-        out[:, rows, : columns.start],
-        out[:, rows, columns.stop :],
-    ):
-        margin[...] = np.tile(fill, (margin.shape[2], 1)) if fill.any() else 0
-    if rows.stop and columns.stop:
-        out[:, rows, columns] = run_plan(stack, plan_both(tables[0], tables[1], stack.shape[3]), stack.dtype)
+    for index in range(len(stack) if _may_shrink(matrices, out.shape[1:3], limits[3]) else 0):
+        source, m = (flat(stack), index * stack[0].size, stack.shape), matrices[index % len(matrices)].copy()
+        arguments = *source, m, border, fill[index % len(fill)].astype(np.float32), limits, top, out[index]
+        run_bands(_average_tiles, -(-out.shape[1] // _ROWS), *arguments, cost=8 * _ROWS * out[0, 0].size)
 
 
 def average_affine(
@@ -419,9 +375,20 @@ def average_affine(
         m, samples, own = matrices[index % len(plans)], plans[index % len(plans)], slice(index, index + 1)
         m, blank = m / m[8], fill[index % len(fill)]
         if m[1] == m[3] == 0 and max(abs(m[0]), abs(m[4])) <= max_inside:
-            _resample_upright(stack[own], m, samples, border, blank, limits, out[own])
+            resample_upright(stack[own], m, samples, border, blank, limits, out[own])
         else:
             source = flat(stack), index * stack[0].size, stack.shape
-            arguments = *source, m, *samples, border, blank.astype(np.float32), limits, top, out[index]
+            arguments = (
+                *source,
+                m,
+                *samples,
+                border,
+                blank.astype(np.float32),
+                limits,
+                top,
+                out[index],
+                np.empty(0, np.int32),
+                (0, out.shape[2]),
+            )
             run_bands(_average_grid, out.shape[1], *arguments, cost=out[0, 0].size * math.prod(samples))
     return True

@@ -308,7 +308,7 @@ def _sample(
         cost=cost,
     )
     if order and not xy.size:
-        average_projected(stack, backward, code, limits, top, out)
+        average_projected(stack, backward, code, fill, limits, top, out)
     return out
 
 

@@ -113,11 +113,12 @@ __device__ inline void invert(double (&m)[9], double max_condition) {
 }
 
 // Where a matrix takes a pixel, and the derivatives of that.
-struct Projection { double u, v, u_x, v_x, u_y, v_y, scale; };
+struct Projection { double u, v, u_x, v_x, u_y, v_y, w_x, w_y; };
 __device__ inline Projection project(const double (&m)[9], double x, double y) {
   const double scale = 1 / (m[6] * x + (m[7] * y + m[8]));
   const double u = (m[0] * x + (m[1] * y + m[2])) * scale, v = (m[3] * x + (m[4] * y + m[5])) * scale;
-  return {u, v, (m[0] - u * m[6]) * scale, (m[3] - v * m[6]) * scale, (m[1] - u * m[7]) * scale, (m[4] - v * m[7]) * scale, scale};
+  return {u, v, (m[0] - u * m[6]) * scale, (m[3] - v * m[6]) * scale, (m[1] - u * m[7]) * scale, (m[4] - v * m[7]) * scale,
+          m[6] * scale, m[7] * scale};
 }
 
 // Any pixel, in float64: the mean over a tent where the warp shrinks.
@@ -133,7 +134,8 @@ __device__ inline void sample_exactly(const Image& source, const Projection& p, 
   for (int j = 1 - down; j < down; j++)
 #pragma unroll 1
     for (int i = 1 - across; i < across; i++) {
-      const double u = p.u + i * step_x * p.u_x + j * step_y * p.u_y, v = p.v + i * step_x * p.v_x + j * step_y * p.v_y;
+      const double x = i * step_x, y = j * step_y, scale = 1 / (1 + x * p.w_x + y * p.w_y);
+      const double u = p.u + (x * p.u_x + y * p.u_y) * scale, v = p.v + (x * p.v_x + y * p.v_y) * scale;
       if (!source.has_value(u, v)) continue;
       const double weight = (across - max(i, -i)) * (down - max(j, -j));
       source.template blend<1>(u, v, values);
@@ -167,7 +169,7 @@ __global__ void __launch_bounds__(128, 5) sample_patches(const T* __restrict__ s
   if (!inverted) invert(m, max_condition);
 
   const Projection center = project(m, tile.x + 16, top + 8);
-  const float u_x = center.u_x, v_x = center.v_x, u_y = center.u_y, v_y = center.v_y, w_x = m[6] * center.scale, w_y = m[7] * center.scale;
+  const float u_x = center.u_x, v_x = center.v_x, u_y = center.u_y, v_y = center.v_y, w_x = center.w_x, w_y = center.w_y;
   // The derivatives grow by less than four times `bend` within the patch.
   const float bend = 24 * (fabsf(w_x) + fabsf(w_y)), step = sqrtf(fmaxf(u_x * u_x + v_x * v_x, u_y * u_y + v_y * v_y));
   u32 left_over = ALL_LANES;
