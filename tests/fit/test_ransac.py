@@ -257,3 +257,13 @@ def test_a_few_matches_off_a_noisy_wall_fix_the_fundamental_matrix(noise):
         assert (
             fit.ransac(Fundamental, *data, threshold=1).model.distance(*(x[200:] for x in views)).mean() < 1.5
         )
+
+
+def test_two_weak_homographies_contradict_each_other():
+    rng = np.random.default_rng(0)
+    source, destination = rng.uniform(0, 600, (2, 300, 2))
+    destination[:27] = 0.9 * source[:27] + 30
+    assert fit.ransac(Homography, source, destination).inliers[:27].all()
+    destination[27:54] = 600 - source[27:54]
+    assert "contradictory" in fit.ransac(Homography, source, destination).reason
+    assert len(fit.ransac_many(Homography, source, destination)) == 2

@@ -40,6 +40,9 @@ class KernelModel(Protocol):
     # A homography that a fundamental matrix must agree with.
     plane: Array | None
 
+    def __hash__(self) -> int:
+        """By identity, so that kernels can keep what they make of it."""
+
 
 class LocalOptimization(NamedTuple):
     """What becomes of a round's hypotheses. Lengths are multiples of the threshold."""

@@ -79,4 +79,4 @@ def dlt(points: ArrayLike, pixels: ArrayLike) -> Camera:
     [-1.0, -2.0, -5.0]
     """
     points, pixels = as_view(points, pixels)
-    return on_host_if_few(_solve, points.shape[0])(points, pixels)
+    return on_host_if_few(_solve, points)(points, pixels)

@@ -1,6 +1,7 @@
 """The pinhole camera."""
 
 import dataclasses
+import math
 from typing import Self, cast
 
 from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, PathLike, Shape
@@ -17,7 +18,6 @@ from xpcv.geometry._homogeneous import as_coordinates
 from xpcv.geometry._matrices import (
     affine_matrix,
     as_parameter,
-    cross,
     determinant,
     invert,
     rotation_3d,
@@ -115,16 +115,23 @@ class Camera:
         """
         matrix = as_parameter(P, "P", (3, 4))
         xp, rows = namespace(matrix), matrix[:, :3]
-        volume = float(determinant(rows) / xp.prod(xp.linalg.vector_norm(rows, axis=1)))
+        volume = float(xp.linalg.det(rows)) / (
+            math.prod(math.hypot(*row) for row in rows.tolist()) or math.inf
+        )
         if not abs(volume) > 1e-12:
             raise ValueError("P must have an invertible left 3×3 part; this camera's centre is at infinity")
-        matrix = matrix / xp.linalg.vector_norm(rows[2, :]) * (1 if volume > 0 else -1)
+        # Gram-Schmidt, from the last row up.
+        matrix = matrix * math.copysign(1 / math.hypot(*rows[2]), volume)
         ahead = matrix[2, :3]
-        right = cross(matrix[1, :3], ahead)
-        right = right / xp.linalg.vector_norm(right)
-        rotation = xp.stack([right, cross(ahead, right), ahead])
-        inner = xp.triu(matrix[:, :3] @ rotation.mT)
-        return to_device_of((P,), cls(inner / inner[2, 2], rotation, invert(inner) @ matrix[:, 3]))
+        down = matrix[1, :3] - (matrix[1, :3] @ ahead) * ahead
+        (a, b, c), (x, y, z) = (down / math.hypot(*down)).tolist(), ahead.tolist()
+        rotation = xp.array([(b * z - c * y, c * x - a * z, a * y - b * x), (a, b, c), (x, y, z)])
+        inner = matrix[:, :3] @ rotation.T
+        inner[1, 0], inner[2] = 0, (0, 0, 1)
+        shift = xp.linalg.solve(inner, matrix[:, 3])
+        return to_device_of(
+            (P,), trusted(cls, K=inner, R=rotation, t=shift, distortion=xp.zeros(5), shape=None)
+        )
 
     @property
     @public

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from xpcv._typing import Array, ArrayLike
-from xpcv.backend.arrays import as_array, device, host_namespace, like, namespace, to_numpy
+from xpcv.backend.arrays import as_array, device, host_namespace, is_host, like, namespace, to_numpy
 from xpcv.backend.checks import FitError, as_points
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
@@ -93,7 +93,11 @@ def triangulate(cameras: Sequence[Camera | ArrayLike], pixels: ArrayLike | Seque
             "pixels must be one (N, 2) array for each of two or more cameras, "
             f"got {len(rig)} cameras and shapes {[each.shape for each in views]}"
         )
-    xp, reference, on_host = namespace(*views), views[0], to_numpy(rig)
+    xp, reference, on_host = (
+        namespace(*views),
+        views[0],
+        rig if all(is_host(each.K) for each in rig) else to_numpy(rig),
+    )
     centers = -host_namespace.linalg.solve(
         [each.R for each in on_host], [each.t[:, None] for each in on_host]
     )[..., 0]

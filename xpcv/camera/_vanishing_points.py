@@ -90,7 +90,7 @@ def vanishing_points(
     sine = math.sin(number(threshold, "threshold", above=0, most=0.5))
     if segments.shape[1:] != (2, 2) and segments.shape != (0,):
         raise ValueError(f"segments must have shape (N, 2, 2), got {segments.shape}")
-    return on_host_if_few(_group, segments.shape[0])(segments, integer(count, "count"), sine, rng)
+    return on_host_if_few(_group, segments)(segments, integer(count, "count"), sine, rng)
 
 
 def _group(segments: Array, count: int, sine: float, rng: Rng) -> VanishingPoints:

@@ -37,7 +37,7 @@ def as_cloud(cloud: ArrayLike, name: str) -> Array:
     return as_points(cloud, name, dimensions=(2, 3))
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=64)
 def _spread_rows(total: int, count: int) -> Array:
     steps = host_namespace.arange(count + 1)
     runs = steps * total // count

@@ -25,7 +25,7 @@ from xpcv.fit._projective import (
     projective_basis,
     unit_rows,
 )
-from xpcv.fit._ransac_loop import distances_to, optimize_locally, search
+from xpcv.fit._ransac_loop import HUGE, distances_to, optimize_locally, search, squared_errors
 from xpcv.fit._significance import is_significant
 from xpcv.geometry import Fundamental
 from xpcv.geometry._homogeneous import with_ones
@@ -50,7 +50,7 @@ _PLANE_THRESHOLD, _PARALLAX_THRESHOLD = 3.0, 1.5
 _FAR_THRESHOLD = 10.0  # beyond the tails of any noise that the threshold can bear
 # The greatest chance of fitting that a match off the plane has.
 _LUCKY_DIRECTION = 0.32
-_PLANE_ITERATIONS = 32
+_HOMOGRAPHY, _PLANE_ITERATIONS = HomographyEstimator(), 32
 _PLANE_OPTIMIZATION = LOCAL_OPTIMIZATION._replace(candidates=1, shrinking=(2.0, 1.0, 1.0))
 _NO_OPTIMIZATION = LOCAL_OPTIMIZATION._replace(leniency=1.0, candidates=1, shrinking=())
 # The noise is measured within this many thresholds, and a match fits within this many deviations.
@@ -206,9 +206,9 @@ class FundamentalEstimator(Estimator):
         return trusted(Fundamental, matrix=as_matrix(rows, scale))
 
     def find_simpler_model(self, points: Array, weights: Array, mean_square: float) -> str | None:
-        xp, plane = namespace(weights), HomographyEstimator()
-        errors = plane.squared_residuals(plane.solve(points[None, ...], weights[None, :]), points)[0, :]
-        transfer = float(xp.sum(xp.where(weights > 0, weights * errors, 0.0)) / xp.sum(weights))
+        xp, plane = namespace(weights), _HOMOGRAPHY
+        errors = squared_errors(points, plane, plane.solve(points[None, ...], weights[None, :]), HUGE)
+        transfer = float(weights @ errors / xp.sum(weights))
         count = int(xp.count_nonzero(weights))
         spare = max(count - self.sample_size, 1)
         # With noise alone, the squared transfer distance is four times the squared Sampson distance.
@@ -232,11 +232,11 @@ class FundamentalEstimator(Estimator):
         inliers = (
             points
             if best.model is None
-            else _rows(points, distances_to(points, self, best.model) < threshold)
+            else _rows(points, squared_errors(points, self, best.model, HUGE) < threshold**2)
         )
         if inliers.shape[0] < self.sample_size:
             return best
-        homography, plane_threshold = HomographyEstimator(), _PLANE_THRESHOLD * threshold
+        homography, plane_threshold = _HOMOGRAPHY, _PLANE_THRESHOLD * threshold
         brief = SearchOptions(
             options.key, options.confidence, _PLANE_ITERATIONS, 0, None, _PLANE_OPTIMIZATION
         )

@@ -353,4 +353,6 @@ def icp(
         task = _Registration(source, cloud, normalization, model, loss, max_distance / normalization.unit)
         return task.conclude(task.align(start, metric, max_iterations, samples))
 
-    return on_host_if_few(register, max(source.shape[0], target.shape[0]))(source, target, start)
+    return on_host_if_few(register, max(source, target, key=lambda each: each.shape[0]))(
+        source, target, start
+    )

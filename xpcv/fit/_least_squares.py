@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from xpcv._typing import Array, ArrayLike
-from xpcv.backend.arrays import as_array, like, namespace, to_numpy
+from xpcv.backend.arrays import as_array, device, like, namespace, to_numpy
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.fit._estimator import Estimator
@@ -15,6 +15,8 @@ from xpcv.fit._result import Fit
 
 # A (1, P) model with its (N,) squared residuals.
 Candidate = tuple[Array, Array]
+_Trial = tuple[Candidate, float]
+Linearization = tuple[float, Step[Candidate]]
 # Estimators' own steps seldom overshoot, so they are taken whole up to this damping.
 FIRST_DAMPING = 1e-6
 
@@ -22,7 +24,7 @@ FIRST_DAMPING = 1e-6
 def as_weights(weights: ArrayLike | None, points: Array) -> Array:
     xp = namespace(points)
     if weights is None:
-        return xp.ones_like(points[:, 0])
+        return xp.ones(points.shape[0], dtype=xp.float64, device=device(points))
     weights = like(as_array(weights, "weights"), points, xp.float64)
     if weights.shape != points.shape[:1]:
         raise ValueError(f"weights must have shape {points.shape[:1]}, got {weights.shape}")
@@ -57,7 +59,7 @@ def step_from(
         result = exact, cost(exact[1])
         return lambda damping: result
 
-    def step(damping: float) -> tuple[Candidate, float]:
+    def step(damping: float) -> _Trial:
         is_whole = damping <= FIRST_DAMPING
         trial = with_errors(
             problem, full if is_whole else problem.estimator.restore((full + damping * model) / (1 + damping))
@@ -119,10 +121,10 @@ def least_squares(
     def cost(errors: Array) -> float:
         return float(row_weights @ errors)
 
-    def linearize(found: Candidate) -> tuple[float, Step[Candidate]]:
+    def linearize(found: Candidate) -> Linearization:
         return cost(found[1]), step_from(problem, found[0], row_weights, cost)
 
     found, steps = with_errors(problem, solve_weighted(problem.points, estimator, row_weights)), 0
     if estimator.iterative:
-        found, steps = levenberg_marquardt(linearize, found, damping=FIRST_DAMPING)
+        found, steps = levenberg_marquardt(linearize, found, damping=FIRST_DAMPING, tolerance=1e-9)
     return conclude(problem, found, row_weights, 1 + steps)

@@ -58,4 +58,6 @@ def normalize(
     centers, units = to_numpy(columns).tolist()
     if not math.isfinite(sum(units)):
         raise ValueError("points must be finite, but hold NaN or infinity")
-    return points, [Normalization(centers[:size], units[0]), Normalization(centers[size:], units[-1])][:sides]
+    if second is None:
+        return points, [Normalization(centers, units[0])]
+    return points, [Normalization(centers[:size], units[0]), Normalization(centers[size:], units[-1])]

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, ParamSpec, TypeAlias, TypeGuard, TypeVar
 from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import as_array, is_host, like, map_arrays, namespace, to_numpy
 from xpcv.backend.checks import as_points, as_rows, choice
+from xpcv.backend.dispatch import LISTENERS
 from xpcv.backend.primitives import host_step
 from xpcv.fit._affine import TransformEstimator
 from xpcv.fit._circle import CircleEstimator
@@ -20,6 +21,7 @@ from xpcv.fit._result import Fit
 from xpcv.fit._user_model import Model, UserEstimator
 from xpcv.geometry import Circle, Fundamental, Line, Plane, Transform
 from xpcv.geometry._homogeneous import as_coordinates
+from xpcv.geometry._matrices import trusted
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -31,8 +33,10 @@ Residual: TypeAlias = Literal["perpendicular", "vertical"]
 MAX_HOST_POINTS = 1000
 
 
-def on_host_if_few(function: Callable[P, R], count: int) -> Callable[P, R]:
-    return host_step(function) if count <= MAX_HOST_POINTS else function
+def on_host_if_few(function: Callable[P, R], points: Array) -> Callable[P, R]:
+    if points.shape[0] > MAX_HOST_POINTS or (is_host(points) and not LISTENERS):  # seeking arrays is slow
+        return function
+    return host_step(function)
 
 
 class Problem(NamedTuple):
@@ -68,7 +72,8 @@ class Problem(NamedTuple):
             built = built if is_host(inliers) else map_arrays(lambda array: like(array, inliers), built)
         else:
             built = self.estimator.build(like(model, inliers), [])
-        return Fit(built, inliers, self.unit * math.sqrt(mean_square), iterations)
+        rms = self.unit * math.sqrt(mean_square)
+        return trusted(Fit, _model=built, inliers=inliers, rms=rms, iterations=iterations, reason=None)
 
 
 def transform_estimator(kind: type[Transform], dimensions: int) -> TransformEstimator:
@@ -118,6 +123,13 @@ def _estimators(model: object, residual: Residual) -> dict[int, Estimator]:
     return {}
 
 
+def _as_rows(given: ArrayLike, sizes: tuple[int, ...], name: str) -> Array:
+    array = as_coordinates(given, sizes, name)
+    if array.ndim != 2 and (array := as_rows(array)).ndim != 2:
+        raise ValueError(f"{name} must have shape (N, {array.shape[-1]}), got {array.shape}")
+    return array
+
+
 def pose_problem(
     model: ModelLike, data: tuple[ArrayLike, ...], residual: Residual = "perpendicular"
 ) -> Problem:
@@ -129,13 +141,9 @@ def pose_problem(
     names = ("points",) if estimator.sides == 1 else ("source", "destination")
     if len(data) != len(names):
         raise TypeError(f"{estimator.name} needs {' and '.join(names)}, got {len(data)} arrays")
-    arrays = []
-    for index, name in enumerate(names):
-        array = as_rows(as_coordinates(data[index], sizes, name))
-        if array.ndim != 2:
-            raise ValueError(f"{name} must have shape (N, {array.shape[-1]}), got {array.shape}")
-        arrays.append(array)
-        sizes = array.shape[1:]
-    estimator = estimators[sizes[0]]
-    points, normalizations = normalize(*_on_one_device(arrays, data), shared_unit=estimator.shared_unit)
-    return Problem(estimator, points, normalizations)
+    arrays = [_as_rows(data[0], sizes, names[0])]
+    size = arrays[0].shape[1]
+    if len(names) == 2:
+        arrays = _on_one_device([arrays[0], _as_rows(data[1], (size,), names[1])], data)
+    estimator = estimators[size]
+    return Problem(estimator, *normalize(*arrays, shared_unit=estimator.shared_unit))

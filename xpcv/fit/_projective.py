@@ -64,4 +64,4 @@ def denormalize_columns(entries: list[float], normalization: Normalization) -> l
 
 
 def as_matrix(entries: list[float], scale: float) -> Array:
-    return host_namespace.array([scale * entry for entry in entries]).reshape(3, 3)
+    return host_namespace.array(entries).reshape(3, 3) * scale

@@ -9,12 +9,13 @@ from xpcv._typing import Array, ArrayLike, Rng
 from xpcv.backend.arrays import device, is_host, namespace
 from xpcv.backend.checks import integer, number
 from xpcv.backend.entry import public
+from xpcv.backend.models import HOMOGRAPHY
 from xpcv.backend.primitives import gather, scatter, true_positions
 from xpcv.fit._clouds import thinned
 from xpcv.fit._estimator import SearchOptions
 from xpcv.fit._normalization import EXTENT
 from xpcv.fit._problem import ModelLike, Problem, Residual, pose_problem
-from xpcv.fit._ransac_loop import as_confidence, sampling_key, search
+from xpcv.fit._ransac_loop import HUGE, as_confidence, sampling_key, search, squared_errors
 from xpcv.fit._result import Fit
 from xpcv.fit._significance import beats_chance, find_support, follow_noise, noise_options
 
@@ -27,14 +28,18 @@ _MIN_PIXELS = 100
 _FIRST_THRESHOLDS = (0.02 * EXTENT, 0.004 * EXTENT)
 # The tails of a model's noise reach this many thresholds, or this many times its rms if that is less.
 _TAIL_THRESHOLDS, _TAIL_DEVIATIONS = 2.0, 8.0
+# A search that expects fewer samples without an outlier also seeks a rival, so many thresholds away and with
+# this fraction of the support.
+_MIN_CLEAN_SAMPLES, _RIVAL_THRESHOLDS, _LIKE_SUPPORT = 3.0, 8.0, 0.65
 
 
 class _Outcome(NamedTuple):
-    """A fit and, if it stands, its normalised (1, P) model and threshold."""
+    """A fit and, if it stands, its normalised (1, P) model and threshold, and the number of inliers."""
 
     fit: Fit
     model: Array | None = None
     threshold: float = 0.0
+    size: float = 0.0
 
 
 def _run_at(problem: Problem, threshold: float, follows_noise: bool, options: SearchOptions) -> _Outcome:
@@ -70,7 +75,24 @@ def _run_at(problem: Problem, threshold: float, follows_noise: bool, options: Se
     if estimator.is_degenerate(points, support, threshold, options):
         return _Outcome(problem.degenerate(iterations))
     fit = problem.success(support.parameters, support.inliers, support.squares / support.size, iterations)
-    return _Outcome(fit, support.model, threshold)
+    return _Outcome(fit, support.model, threshold, support.size)
+
+
+def _rival(problem: Problem, found: _Outcome, options: SearchOptions) -> int:
+    """The inliers of another homography with like support, if the search may well have missed one.
+
+    So few matches agree by accident too, as on a repeated pattern, and the best that was met is then luck.
+    """
+    estimator, points = problem.estimator, problem.points
+    if estimator.kind != HOMOGRAPHY or found.model is None:
+        return 0
+    clean = (found.size / points.shape[0]) ** estimator.sample_size
+    if clean * estimator.draws * options.max_iterations > _MIN_CLEAN_SAMPLES:
+        return 0
+    is_far = squared_errors(points, estimator, found.model, HUGE) > (_RIVAL_THRESHOLDS * found.threshold) ** 2
+    others = thinned(gather(points, true_positions(is_far)), _MAX_SEARCHED)
+    count = search(others, estimator, found.threshold, options).inliers if others.shape[0] > found.size else 0
+    return count if count >= _LIKE_SUPPORT * found.size else 0
 
 
 def _run(problem: Problem, threshold: float | None, options: SearchOptions) -> _Outcome:
@@ -154,7 +176,11 @@ def ransac(
     """
     problem = pose_problem(model, data, residual)
     options = _options(problem, confidence, max_iterations, min_inliers, sample_size, rng)
-    return _run(problem, threshold, options).fit
+    found = _run(problem, threshold, options)
+    if count := _rival(problem, found, options):
+        reason = f"contradictory models have like support: {found.size:.0f} and {count} of the matches"
+        return problem.failure(f"{reason}; `ransac_many` gives each", found.fit.iterations)
+    return found.fit
 
 
 @public
@@ -216,7 +242,7 @@ def ransac_many(
     in_tails = xp.zeros(points.shape[0], dtype=xp.bool, device=device(points))
     fits: list[Fit] = []
     while len(fits) < max_count:
-        found, parameters, radius = _run(problem._replace(points=gather(points, rows)), threshold, options)
+        found, parameters, radius, _ = _run(problem._replace(points=gather(points, rows)), threshold, options)
         if parameters is None:
             break
         inliers = scatter(xp.zeros_like(in_tails), rows, found.inliers, "set")

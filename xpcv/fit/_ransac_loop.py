@@ -54,6 +54,8 @@ def ransac_iterations(sample_size: int, outlier_fraction: float, *, confidence: 
 
 
 def as_confidence(value: float) -> float:
+    if type(value) is float and 0 < value < 1:
+        return value
     if number(value, "confidence", above=0) >= 1:
         raise ValueError(f"confidence must be below 1, got {value}")
     return float(value)
@@ -141,7 +143,7 @@ def squared_errors(points: Array, estimator: Estimator, model: Array, ceiling: f
 
 
 def distances_to(points: Array, estimator: Estimator, model: Array) -> Array:
-    return squared_errors(points, estimator, model, HUGE) ** 0.5
+    return namespace(points).sqrt(squared_errors(points, estimator, model, HUGE))
 
 
 def _best_rows(scores: Array, count: int, resolution: float) -> Array:
@@ -209,9 +211,8 @@ def search(
         if best.loses_to(score):
             best = Hypothesis(model, score, round(inliers), iterations, support)
         needed = _samples_needed(size, max(best.inliers, min_inliers) / points.shape[0], confidence)
-        if drawn >= max(needed, estimator.first_round) or iterations > _NEARLY_DONE * max_iterations:
+        if drawn >= needed or iterations > _NEARLY_DONE * max_iterations:
             break
         batch = min(_GROWTH * batch, _MAX_ROUND)
-        needed = min(max(needed, estimator.first_round), max_drawn)
-        count = min(batch, math.ceil(needed) - drawn, max_iterations - iterations)
-    return best if best.iterations == iterations else best._replace(iterations=iterations)
+        count = min(batch, math.ceil(min(needed, max_drawn)) - drawn, max_iterations - iterations)
+    return best if best.iterations == iterations else Hypothesis(*best[:3], iterations, best.support)

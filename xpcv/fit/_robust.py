@@ -11,13 +11,14 @@ from xpcv.fit._estimator import LOCAL_OPTIMIZATION, Estimator, SearchOptions
 from xpcv.fit._least_squares import (
     FIRST_DAMPING,
     Candidate,
+    Linearization,
     as_weights,
     conclude,
     solve_weighted,
     step_from,
     with_errors,
 )
-from xpcv.fit._levenberg_marquardt import Step, levenberg_marquardt
+from xpcv.fit._levenberg_marquardt import levenberg_marquardt
 from xpcv.fit._losses import LOSSES, MEDIAN_LENGTH, Loss, LossName
 from xpcv.fit._normalization import EXTENT
 from xpcv.fit._problem import ModelLike, Problem, Residual, on_host_if_few, pose_problem
@@ -147,7 +148,7 @@ def _fit_robustly(
         ordered = xp.sort(errors if subset is None else errors[subset], stable=False)
         return noise or min(_deviation(_median(ordered, estimator), estimator), max_noise)
 
-    def linearize(found: Candidate) -> tuple[float, Step[Candidate]]:
+    def linearize(found: Candidate) -> Linearization:
         model, errors = found
         squared_scale = (loss.tuning * noise_in(errors)) ** 2
 
@@ -221,7 +222,7 @@ def robust(
     problem, function = pose_problem(model, data, residual), LOSSES[choice(loss, "loss", LOSSES)]
     points, max_iterations = problem.points, integer(max_iterations, "max_iterations", least=1)
     noise = None if scale is None else number(scale, "scale", above=0) / problem.unit / function.tuning
-    run = on_host_if_few(_fit_robustly, points.shape[0]) if problem.estimator.is_builtin else _fit_robustly
+    run = on_host_if_few(_fit_robustly, points) if problem.estimator.is_builtin else _fit_robustly
     return run(
         points, as_weights(weights, points), problem, function, noise, max_iterations, sampling_key(rng)
     )

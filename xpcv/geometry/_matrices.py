@@ -22,8 +22,7 @@ T = TypeVar("T")
 def trusted(kind: type[T], **fields: object) -> T:
     """A frozen record made without its checks, which would wait for the device."""
     record = object.__new__(kind)
-    for name, value in fields.items():
-        object.__setattr__(record, name, value)
+    record.__dict__.update(fields)
     return record
 
 

@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import helper, kernel
 from xpcv.backend.cpu.common.triples import (
     Floats,
@@ -45,7 +46,7 @@ def _terms(points: Floats, row: int, kind: int, size: int) -> tuple[Triple, Trip
     z = points[row, 2] if size == 3 else x * x + y * y if kind == CIRCLE else 0.0
     if kind != AFFINE:
         return (x, y, z), _ZERO
-    return (x, y, z), (points[row, size], points[row, size + 1], points[row, 5] if size == 3 else 0.0)
+    return (x, y, z), (points[row, 3], points[row, 4], points[row, 5])
 
 
 @helper
@@ -72,6 +73,28 @@ def moments(
         _scaled(plus_outer(mixed, second, first, -scale), scale),
         _scaled(plus_outer(destination, second, second, -scale), scale),
     )
+
+
+@helper
+def _planar_moments(points: Floats, rows: NDArray[np.int64], weights: Floats, count: int) -> Moments:
+    """`moments` of matches in 2-D, each of which is one vector."""
+    origin, total = simd.load(points, 4 * rows[0], 4), 0.0
+    sums = by_x = by_y = by_u = by_v = simd.splat(0.0, 4)
+    for i in range(count):
+        row = simd.load(points, 4 * rows[i], 4) - origin
+        weighted, total = row * weights[i], total + weights[i]
+        by_x, by_y, sums = by_x + weighted * row[0], by_y + weighted * row[1], sums + weighted
+        by_u, by_v = by_u + weighted * row[2], by_v + weighted * row[3]
+    scale = 1 / total
+    mean = sums * scale
+    x, y = by_x * scale - mean * mean[0], by_y * scale - mean * mean[1]
+    u, v, mean = by_u * scale - mean * mean[2], by_v * scale - mean * mean[3], mean + origin
+    return (mean[0], mean[1], 0.0), (mean[2], mean[3], 0.0), _block(x, y, 0), _block(u, v, 0), _block(u, v, 2)
+
+
+@helper
+def _block(top: simd.Vector, bottom: simd.Vector, lane: int) -> Matrix:
+    return (top[lane], top[lane + 1], 0.0), (bottom[lane], bottom[lane + 1], 0.0), _ZERO
 
 
 @helper
@@ -245,7 +268,12 @@ def solve_rows(
     """Whether the first `count` of some rows determine a model. If not, `out` is left as it is."""
     kind, size = form[0], form[2]
     if kind == AFFINE:
-        return _fit_affine(moments(points, rows, weights, count, AFFINE, size), form, scratch, out)
+        found = (
+            _planar_moments(points, rows, weights, count)
+            if size == 2
+            else moments(points, rows, weights, count, AFFINE, 3)
+        )
+        return _fit_affine(found, form, scratch, out)
     mean, _, scatter, _, _ = moments(points, rows, weights, count, min(kind, CIRCLE), size)
     return (
         _fit_flat(mean, scatter, form, scratch, out)

@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from xpcv.backend.cpu.common.jit import frozen, kernel
+from xpcv.backend.cpu.common.jit import kernel
 from xpcv.backend.cpu.common.triples import Floats
 from xpcv.backend.cpu.fit.closed_forms import SCRATCH, diagonalize, moments, store
+from xpcv.backend.cpu.fit.refits import owned
 from xpcv.backend.models import FLAT
 
 
@@ -21,6 +22,6 @@ def _variances(points: Floats, rows: NDArray[np.int64], weights: Floats, out: Fl
 def principal_variances(points: Floats, weights: Floats, size: int) -> Floats:
     out, rows = np.zeros(size), weights.nonzero()[0]
     if len(rows):
-        _variances(frozen(points), rows, weights.take(rows).astype(np.float64, copy=False), out)
+        _variances(owned(points), rows, weights.take(rows).astype(np.float64, copy=False), out)
     out.sort()
     return out

@@ -6,6 +6,7 @@ import numpy as np
 
 from xpcv.backend.cpu.common.jit import flat, frozen, kernel
 from xpcv.backend.cpu.common.triples import Floats
+from xpcv.backend.cpu.fit.refits import owned
 
 
 @kernel
@@ -47,5 +48,5 @@ def tally_parallax(
     levels: tuple[float, float],
 ) -> Floats:
     out = np.zeros((2, 3))
-    _tally(frozen(points), flat(model), frozen(parallax), radius, deviations, min_tolerance, levels, out)
+    _tally(owned(points), flat(model), frozen(parallax), radius, deviations, min_tolerance, levels, out)
     return out

@@ -1,19 +1,21 @@
 """Kernels for RANSAC."""
 
+import functools
 import math
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common.jit import flat, helper, kernel
 from xpcv.backend.cpu.common.triples import Floats
-from xpcv.backend.cpu.fit.closed_forms import form_of
+from xpcv.backend.cpu.fit.closed_forms import Form
 from xpcv.backend.cpu.fit.refits import (
     EMPTY,
-    TWO_VIEWS,
-    as_factors,
+    Refiner,
     fill_errors,
+    owned,
     refine_rows,
     refiners_of,
     squared_residual,
@@ -31,20 +33,20 @@ from xpcv.backend.models import (
 )
 from xpcv.backend.threads import get_threads, run_bands
 
+# The kind, the parameters, the sample size, the least area and the key.
+Sampling: TypeAlias = tuple[int, int, int, float, int]
+
 _HOMOGRAPHY_SCORE = -1  # for ranking, which needs no count of inliers
+_UNTRIED = np.zeros((0, 0))
 _BLOCK = 1024  # points scored against every model while they are in the cache
 _MIN_SHARED_WORK = 2**18  # below this, a round stays on one thread
 
 
-def _solve(
-    points: Floats, estimator: KernelModel, key: int, first: int, count: int
-) -> tuple[Floats, NDArray[np.int64]]:
-    if estimator.kind not in TWO_VIEWS:
-        return solve_closed_samples(points, form_of(estimator), estimator.parameters, key, first, count)
-    plane = EMPTY if estimator.plane is None else flat(np.asarray(estimator.plane))
-    return solve_samples(
-        points, estimator.kind, plane, estimator.tolerances.min_area, key, first, estimator.sample_size, count
-    )
+@functools.lru_cache(maxsize=64)
+def _solvers(estimator: KernelModel, key: int) -> tuple[Refiner | None, Form | None, Sampling, Floats]:
+    e = estimator
+    plane = EMPTY if e.plane is None else flat(np.asarray(e.plane))
+    return *refiners_of(e), (e.kind or 0, e.parameters, e.sample_size, e.tolerances.min_area, key), plane
 
 
 def propose_models(
@@ -52,7 +54,7 @@ def propose_models(
 ) -> Floats:
     if estimator.kind is None or size != estimator.sample_size:
         return NotImplemented
-    models, slots = _solve(frozen(points), estimator, key, first, count)
+    models, slots, _ = _try_samples(owned(points), *_solvers(estimator, key), first, 0.0, 0, count)
     out = np.full((count * estimator.solutions, estimator.parameters), np.nan)
     out[slots] = models
     return out
@@ -131,7 +133,7 @@ def score_models(points: Floats, estimator: KernelModel, models: Floats, thresho
     run_bands(
         _score_rows,
         len(models),
-        frozen(points),
+        owned(points),
         kind,
         np.array(models, order="C"),
         threshold,
@@ -148,7 +150,7 @@ def refine_models(
         return NotImplemented
     out = np.array(models, order="C")
     arguments = *refiners_of(estimator), np.array(thresholds), 1.0, softness
-    run_bands(refine_rows, len(out), frozen(points), *arguments, out, cost=10 * len(points) * len(thresholds))
+    run_bands(refine_rows, len(out), owned(points), *arguments, out, cost=10 * len(points) * len(thresholds))
     return out
 
 
@@ -156,8 +158,8 @@ def squared_errors(points: Floats, estimator: KernelModel, model: Floats, ceilin
     if estimator.kind is None:
         return NotImplemented
     out = np.empty(len(points))
-    fill_errors(frozen(points), estimator.kind, model.flatten(), out)
-    return np.fmin(out, ceiling, out=out)
+    fill_errors(owned(points), estimator.kind, model.flatten(), ceiling, out)
+    return out
 
 
 @kernel
@@ -174,53 +176,93 @@ def _best_rows(scores: Floats, count: int, resolution: float) -> NDArray[np.int6
     return rows
 
 
+@kernel
 def _try_samples(
-    points: Floats, estimator: KernelModel, key: int, first: int, threshold: float, start: int, stop: int
+    points: Floats,
+    refiner: Refiner | None,
+    form: Form | None,
+    sampling: Sampling,
+    plane: Floats,
+    first: int,
+    threshold: float,
+    start: int,
+    stop: int,
 ) -> tuple[Floats, NDArray[np.int64], Floats]:
-    """The models, the samples that gave them, and their scores."""
-    models, slots = _solve(points, estimator, key, first + start, stop - start)
-    scores, is_projective = np.zeros((len(models), 2)), estimator.kind == HOMOGRAPHY
-    _score_rows(
-        points,
-        _HOMOGRAPHY_SCORE if is_projective else estimator.kind,
-        models,
-        threshold,
-        scores,
-        0,
-        len(models),
+    """The models, their places among all that might have been, and under a threshold their scores."""
+    kind, parameters, size, min_area, key = sampling
+    if refiner is not None:
+        models, slots = solve_samples(points, kind, plane, min_area, key, first + start, size, stop - start)
+    if form is not None:
+        models, slots = solve_closed_samples(points, form, parameters, key, first + start, stop - start)
+    scores, ranking = (
+        np.zeros((len(models), 2)),
+        np.int64(_HOMOGRAPHY_SCORE if points.shape[1] == 4 and kind != FUNDAMENTAL else kind),
     )
-    return models, slots + start * estimator.solutions if start else slots, scores
+    if threshold:
+        _score_rows(points, ranking, models, threshold, scores, np.int64(0), len(models))
+    return models, slots, scores
 
 
 @kernel
-def _shortlist(
-    models: Floats,
-    slots: NDArray[np.int64],
-    scores: Floats,
-    solutions: int,
-    candidates: int,
-    resolution: float,
-) -> tuple[Floats, int]:
-    """The best models, twice over, and how many samples gave any."""
-    count, solved = min(candidates, len(models)), 0
+def _finish_round(
+    points: Floats,
+    refiner: Refiner | None,
+    form: Form | None,
+    sampling: Sampling,
+    plane: Floats,
+    first: int,
+    count: int,
+    threshold: float,
+    optimization: Floats,
+    tried: Floats,
+    out: Floats,
+) -> None:
+    """`out` gets the best model, its two scores, and how many samples gave any.
+
+    It tries `count` samples itself, since a small round takes hardly longer than a call. Otherwise threads
+    have `tried` them: each row is a model, its scores and its place.
+    """
+    leniency, candidates, softness, resolution = (
+        optimization[0],
+        int(optimization[1]),
+        optimization[2],
+        optimization[3],
+    )
+    zero, (kind, size) = np.int64(0), sampling[:2]
+    if count:
+        models, slots, scores = _try_samples(
+            points, refiner, form, sampling, plane, first, leniency * threshold, zero, count
+        )
+    else:
+        models, slots, scores = tried, np.empty(len(tried), np.int64), np.empty((len(tried), 2))
+        for i in range(len(tried)):
+            scores[i, 0], slots[i] = tried[i, size], tried[i, size + 2]
+    for i in range(len(out)):
+        out[i] = np.nan if i < size else 0.0
     for i in range(len(slots)):
-        solved += i == 0 or solutions == 1 or slots[i] // 3 != slots[i - 1] // 3
-    rows, finalists = _best_rows(scores, count, resolution), np.empty((2 * count, models.shape[1]))
-    for row in range(2 * count):
-        for i in range(models.shape[1]):
-            finalists[row, i] = models[rows[row % count], i]
-    return finalists, solved
+        out[-1] += i == 0 or kind != FUNDAMENTAL or len(plane) > 0 or slots[i] // 3 != slots[i - 1] // 3
+    kept = min(candidates, len(models))
+    if kept:
+        rows, finalists, finals = (
+            _best_rows(scores, kept, resolution),
+            np.empty((2 * kept, size)),
+            np.zeros((2 * kept, 2)),
+        )
+        for row in range(2 * kept):
+            for i in range(size):
+                finalists[row, i] = models[rows[row % kept], i]
+        refine_rows(points, refiner, form, optimization[4:], threshold, softness, finalists, zero, kept)
+        _score_rows(points, kind, finalists, threshold, finals, zero, 2 * kept)
+        winner = _best_rows(finals, zero + 1, resolution)[0]
+        for i in range(size):
+            out[i] = finalists[winner, i]
+        out[size], out[size + 1] = finals[winner, 0], finals[winner, 1]
 
 
-@kernel
-def _pick(finalists: Floats, scores: Floats, solved: int, resolution: float, out: Floats) -> None:
-    """`out` gets the best model, its two scores, and `solved`."""
-    winner, size = _best_rows(scores, np.int64(1), resolution)[0], finalists.shape[1]
-    for i in range(size):
-        out[i] = finalists[winner, i] if len(finalists) else np.nan
-    for i in range(2):
-        out[size + i] = scores[winner, i] if len(finalists) else 0.0
-    out[size + 2] = solved
+@functools.lru_cache(maxsize=64)
+def _packed(optimization: LocalOptimization) -> Floats:
+    leniency, candidates, shrinking, softness, resolution = optimization
+    return np.array([leniency, candidates, softness, resolution, *shrinking], np.float64)
 
 
 def run_round(
@@ -235,30 +277,14 @@ def run_round(
 ) -> tuple[Floats, Floats]:
     if estimator.kind is None or size != estimator.sample_size or threshold < MIN_FLOAT32_THRESHOLD:
         return NotImplemented
-    leniency, candidates, shrinking, softness, resolution = optimization
-    points, out = frozen(points), np.empty(estimator.parameters + 3)
-    sampling, cost = (
-        (points, estimator, key, first, leniency * threshold),
-        estimator.solutions * size**2 + len(points) / 32,
-    )
-    if count * cost < _MIN_SHARED_WORK or get_threads() == 1:
-        models, slots, scores = _try_samples(*sampling, 0, count)
-    else:
-        models, slots, scores = map(
-            np.concatenate, zip(*run_bands(_try_samples, count, *sampling, cost=cost), strict=True)
+    problem, out = (owned(points), *_solvers(estimator, key), first), np.empty(estimator.parameters + 3)
+    cost, tried = estimator.solutions * size**2 + len(points) / 32, _UNTRIED
+    if count * cost >= _MIN_SHARED_WORK and get_threads() > 1:
+        models, slots, scores = zip(
+            *run_bands(_try_samples, count, *problem, optimization.leniency * threshold, cost=cost),
+            strict=True,
         )
-    finalists, solved = _shortlist(models, slots, scores, estimator.solutions, candidates, resolution)
-    scores = np.zeros((len(finalists), 2))
-    refine_rows(
-        points,
-        *refiners_of(estimator),
-        as_factors(shrinking),
-        threshold,
-        softness,
-        finalists,
-        0,
-        len(finalists) // 2,
-    )
-    _score_rows(points, estimator.kind, finalists, threshold, scores, 0, len(finalists))
-    _pick(finalists, scores, solved, resolution, out)
+        apart = [each + band * estimator.solutions * count for band, each in enumerate(slots)]
+        tried, count = np.column_stack([np.concatenate(each) for each in (models, scores, apart)]), 0
+    _finish_round(*problem, count, threshold, _packed(optimization), tried, out)
     return out[None, :-3], out[-3:]

@@ -44,7 +44,7 @@ def squared_residual(
 
 
 @kernel
-def fill_errors(points: Floats, kind: int, m: Floats, out: Floats) -> None:
+def fill_errors(points: Floats, kind: int, m: Floats, ceiling: float, out: Floats) -> None:
     """The squared residuals. Constant kinds and strides let each loop be vectorised."""
     p, width = points.reshape(-1), points.shape[1]
     if kind == FUNDAMENTAL:
@@ -68,6 +68,8 @@ def fill_errors(points: Floats, kind: int, m: Floats, out: Floats) -> None:
                 out[i] = (math.sqrt((x - m[0]) ** 2 + (y - m[1]) ** 2) - m[2]) ** 2
             else:
                 out[i] = (x * m[0] + y * m[1] + z - m[width]) ** 2
+    for i in range(len(out)):
+        out[i] = out[i] if out[i] < ceiling else ceiling
 
 
 @kernel
@@ -93,7 +95,7 @@ def refine_two_views(
         columns[4, row] = weights[row] if len(weights) else 1.0
     for row in range(total, columns.shape[1]):
         columns[0, row] = columns[1, row] = 0
-    sums, normal, trial = np.empty(360), np.empty(90), np.empty(9)
+    sums, normal, trial = np.empty(360), np.zeros(120), np.zeros(12)
     for row in range(start, stop):
         model, settled_at = models[row], 0.0
         for factor in factors:
@@ -120,7 +122,7 @@ def _refine_closed(
     errors, rows, scratch = np.empty(len(points)), np.empty(len(points), np.int64), np.empty(SCRATCH)
     for model in models[start:stop]:
         for factor in factors:
-            fill_errors(points, form[0], model, errors)
+            fill_errors(points, form[0], model, np.inf, errors)
             count, limit = 0, (factor * unit) ** 2
             for row in range(len(points)):
                 error = errors[row]
@@ -151,12 +153,13 @@ def refine_rows(
         _refine_closed(points, form, factors, unit, softness, models, start, stop)
 
 
+def owned(points: Floats) -> Floats:
+    """Rows as these kernels take them. Normalised ones are so already, so this is quicker than `frozen`."""
+    return points if points.flags.carray else np.array(points, order="C")
+
+
+@functools.lru_cache(maxsize=64)
 def refiners_of(estimator: KernelModel) -> tuple[Refiner | None, Form | None]:
     if (kind := estimator.kind) is None or kind not in TWO_VIEWS:
         return None, form_of(estimator)
     return (kind, estimator.sample_size, estimator.tolerances.penalty, estimator.tolerances.ridge), None
-
-
-@functools.lru_cache(maxsize=64)
-def as_factors(factors: tuple[float, ...]) -> Floats:
-    return np.array(factors, np.float64)

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from xpcv.backend.cpu.common.jit import frozen, kernel
+from xpcv.backend.cpu.common.jit import kernel
 from xpcv.backend.cpu.common.triples import Floats
 from xpcv.backend.cpu.fit.closed_forms import Form
-from xpcv.backend.cpu.fit.refits import Refiner, fill_errors, refine_rows, refiners_of
+from xpcv.backend.cpu.fit.refits import Refiner, fill_errors, owned, refine_rows, refiners_of
 from xpcv.backend.cpu.fit.samples import scramble
 from xpcv.backend.models import (
     KernelModel,
@@ -71,9 +71,9 @@ def _refit(
     for _ in range(max_passes):
         if steps > 1:
             refine_rows(points, refiner, form, ones[1:], threshold, softness, models, zero, zero + 1)
-        fill_errors(points, kind, models[0], earlier)
+        fill_errors(points, kind, models[0], np.inf, earlier)
         refine_rows(points, refiner, form, ones[:1], threshold, softness, models, zero, zero + 1)
-        fill_errors(points, kind, models[0], errors)
+        fill_errors(points, kind, models[0], np.inf, errors)
         changed, count, nearby, squares, largest = 0, 0, 0, 0.0, 0.0
         for row in range(len(points)):
             error = errors[row]
@@ -119,5 +119,5 @@ def refit_with_support(
     out[:size] = model
     if len(extra):
         out[size + 6 :] = extra
-    _refit(frozen(points), *shape, threshold, tuple(options), out[None, :size], inliers, out[size:])
+    _refit(owned(points), *shape, threshold, tuple(options), out[None, :size], inliers, out[size:])
     return inliers, out

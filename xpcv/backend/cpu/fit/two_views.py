@@ -227,42 +227,46 @@ def gather_equations(
 
 
 @helper
+def _entry(sums: Floats, slot: int) -> float:
+    return simd.total(simd.load(sums, 4 * slot, 4))
+
+
+@helper
 def take_step(
     model: Floats, epipolar: bool, sums: Floats, penalty: float, ridge: float, normal: Floats, trial: Floats
 ) -> float:
-    """Move the model by the Gauss-Newton step, if that is finite, and return the step's squared length."""
-    for i in range(90):
-        normal[i] = simd.total(simd.load(sums, 4 * i, 4))
-    if not epipolar:
-        for i in range(3):
-            for j in range(i + 1):
-                normal[30 + 9 * i + j] = normal[9 * i + j]
-                normal[54 + 9 * j + i], normal[57 + 9 * j + i] = (
-                    normal[54 + 9 * i + j],
-                    normal[57 + 9 * i + j],
-                )
+    """Move the model by the Gauss-Newton step, if that is finite, and return the step's squared length.
+
+    `normal` and `trial` are scratch of 120 and 12 numbers, zero at first.
+    """
+    # Rows have twelve lanes, of which the tenth is the gradient. For a homography, blocks repeat.
+    for i in range(9):
+        normal[12 * i + 9] = _entry(sums, 81 + i)
+        for j in range(i + 1):
+            at = 9 * i + j
+            if not epipolar and j >= 3 and i < 6:
+                at -= 30
+            elif not epipolar and i >= 6 and j < 6 and j % 3 > i % 3:
+                at = 9 * (6 + j % 3) + j - j % 3 + i % 3
+            normal[12 * i + j] = normal[12 * j + i] = _entry(sums, at)
     trace = 1e-30
     for i in range(9):
-        trace += normal[10 * i]
+        trace += normal[13 * i]
+        normal[108 + i], trial[i] = model[i], 0
     if epipolar:
         _store_unit(trial, 0, cofactors(rows_of(model, 0)))
-    # Cholesky's factorisation, row by row. The tenth row comes out forward-substituted.
-    for i in range(10):
-        for j in range(min(i + 1, 9)):
-            value = normal[9 * i + j]
-            if i < 9:
-                constraints = model[i] * model[j] + (trial[i] * trial[j] if epipolar else 0.0)
-                value += trace * (penalty * constraints + ridge * (i == j))
-            for k in range(j):
-                value -= normal[np.uint64(9 * i + k)] * normal[np.uint64(9 * j + k)]
-            normal[9 * i + j] = 1 / math.sqrt(value) if i == j else value * normal[10 * j]
+    for i in range(9):
+        normal[13 * i] += trace * ridge
+        fixed = simd.load(normal, 108, 12) * model[i] + simd.load(trial, 0, 12) * trial[i]
+        simd.store(normal, 12 * i, simd.load(normal, 12 * i, 12) + fixed * (trace * penalty))
+    for pivot in range(9):  # Gauss-Jordan
+        row = simd.load(normal, 12 * pivot, 12) * (1 / normal[13 * pivot])
+        for i in range(9):
+            simd.store(normal, 12 * i, simd.load(normal, 12 * i, 12) - row * normal[12 * i + pivot])
+        simd.store(normal, 12 * pivot, row)
     length = 0.0
-    for i in range(8, -1, -1):
-        value = normal[81 + i]
-        for k in range(i + 1, 9):
-            value -= normal[9 * k + i] * normal[81 + k]
-        normal[81 + i] = value * normal[10 * i]
-        trial[i], length = model[i] - normal[81 + i], length + normal[81 + i] ** 2
+    for i in range(9):
+        trial[i], length = model[i] - normal[12 * i + 9], length + normal[12 * i + 9] ** 2
     for _ in range(3 if epipolar else 0):
         m = rows_of(trial, 0)
         a, b, c = cofactors(m)

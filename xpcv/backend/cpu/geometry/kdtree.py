@@ -75,6 +75,29 @@ def _select(cells: NDArray[np.float32], low: int, high: int, middle: int, axis: 
             high = split
 
 
+@helper
+def _bounds(
+    cells: NDArray[np.float32], first: int, end: int, lanes: NDArray[np.float32]
+) -> tuple[simd.Vector, simd.Vector]:
+    """Four rows at a time, so that no comparison waits for the last."""
+    lows, highs = simd.splat(np.float32(_NOWHERE), 16), simd.splat(np.float32(-_NOWHERE), 16)
+    for row in range(first, end - 3, 4):
+        points = simd.load(cells, 4 * row, 16)
+        lows, highs = simd.minimum(points, lows), simd.maximum(points, highs)
+    simd.store(lanes, 0, lows)
+    simd.store(lanes, 16, highs)
+    least, most = simd.load(lanes, 0, 4), simd.load(lanes, 16, 4)
+    for at in range(4, 16, 4):
+        least, most = (
+            simd.minimum(simd.load(lanes, at, 4), least),
+            simd.maximum(simd.load(lanes, 16 + at, 4), most),
+        )
+    for row in range(max(first, end - 3), end):
+        point = simd.load(cells, 4 * row, 4)
+        least, most = simd.minimum(point, least), simd.maximum(point, most)
+    return least, most
+
+
 @kernel
 def _split_nodes(
     cells: NDArray[np.float32],
@@ -87,14 +110,12 @@ def _split_nodes(
 ) -> None:
     """Bound and split nodes start..stop of a level, and their descendants before level `last`."""
     count, slots = len(cells) // 4, len(low) // 8 * _LEAF
+    lanes = np.empty(32, np.float32)
     for below in range(last - level):
         size, nodes = slots >> level + below, 1 << level + below
         for node in range(start << below, stop << below):
             first, end = node * size, min((node + 1) * size, count)
-            least, most = simd.splat(np.float32(_NOWHERE), 4), simd.splat(np.float32(-_NOWHERE), 4)
-            for row in range(first, end):
-                point = simd.load(cells, 4 * row, 4)
-                least, most = simd.minimum(point, least), simd.maximum(point, most)
+            least, most = _bounds(cells, first, end, lanes)
             at, width = 4 * (nodes + node), most - least
             for axis in range(3):
                 low[at + axis], high[at + axis] = least[axis], most[axis]
