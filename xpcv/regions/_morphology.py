@@ -1,5 +1,6 @@
 """Morphology by a disc, the pixels with x² + y² ≤ radius², on masks and on grey or colour images."""
 
+import functools
 import math
 
 from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
@@ -32,20 +33,25 @@ def extreme_in_disc(stack: Array, growth: tuple[int, ...], greatest: bool) -> Ar
     return result
 
 
+@functools.lru_cache(maxsize=64)
+def _disc_growth(radius: float, height: int, width: int) -> tuple[int, ...]:
+    half_widths = [
+        min(width - 1, math.isqrt(int(radius**2) - y * y)) for y in range(min(height, int(radius) + 1))
+    ]
+    return tuple(inner - outer for inner, outer in zip(half_widths, [*half_widths[1:], 0], strict=True))
+
+
 def _apply(
     image: ArrayLike, radius: float, channel_axis: ChannelAxis, has_alpha: HasAlpha, *dilations: bool
 ) -> Array:
     stack, layout = as_stack(image, channel_axis, has_alpha)
     xp, (_, height, width, _) = namespace(stack), stack.shape
     radius = min(number(radius, "radius", least=0), height + width)
-    half_widths = [
-        min(width - 1, math.isqrt(int(radius**2) - y * y)) for y in range(min(height, int(radius) + 1))
-    ]
-    growth = tuple(inner - outer for inner, outer in zip(half_widths, [*half_widths[1:], 0], strict=True))
+    growth = _disc_growth(radius, height, width)
     stack, result, dtype, _ = weigh_by_alpha(stack, layout, layout.dtype)
     for greatest in dilations:
         stack = extreme_in_disc(stack, growth, greatest)
-    return result.restore(xp.astype(stack, dtype, copy=False))
+    return result.restore(stack if stack.dtype == dtype else xp.astype(stack, dtype))
 
 
 @public

@@ -1,5 +1,7 @@
 """The kernel for luminance."""
 
+import functools
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -36,6 +38,7 @@ def _mix_pixels(
     while i <= last:
         for line in range(min(3, item_bytes(source))):
             simd.prefetch(source, 3 * i + 1024 + 16 * line)
+        simd.prefetch(out, i + 512)
         _store_mix(out, i, deinterleave(simd.load(source, 3 * i, 64)), each, kinds, factor)
         i += 16
     while i < stop:
@@ -46,10 +49,17 @@ def _mix_pixels(
         i += 1
 
 
+@functools.lru_cache(maxsize=32)
+def _factors(
+    weights: tuple[float, ...], sum_dtype: str, scale: float, given: np.dtype
+) -> tuple[NDArray, ...]:
+    return np.array(weights, sum_dtype), np.array([scale], np.promote_types(given, "f4"))
+
+
 def mix_channels(
     stack: NDArray, weights: tuple[float, ...], sum_dtype: str, scale: float, dtype: DType
 ) -> NDArray:
     out = np.empty(stack.shape[:3], dtype)
-    factors = np.array(weights, sum_dtype), np.array([scale], np.promote_types(stack.dtype, "f4"))
+    factors = _factors(weights, sum_dtype, scale, stack.dtype)
     run_bands(_mix_pixels, out.size, flat(stack), stack.shape[3], *factors, out.reshape(-1), cost=0.25)
     return out

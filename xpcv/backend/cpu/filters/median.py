@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from xpcv.backend import borders
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.blocks import REGISTER_BYTES, is_integer, item_bytes
+from xpcv.backend.cpu.common.blocks import PAIR, REGISTER_BYTES, is_integer, item_bytes
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import LANES, border_index, store_part, to_cache_line, with_slack
 from xpcv.backend.cpu.common.simd import Vector
@@ -183,10 +183,10 @@ def _median_by_counts(
                         )
             total[:] = 0
             for x in range(1, extent + 1):
-                gone, within = 256 * max(x - window[1], 0), simd.splat(np.int16(0), 16)
-                for level in range(0, 256, 16):
-                    step = simd.load(counts, 256 * x + level, 16) - simd.load(counts, gone + level, 16)
-                    sums = simd.load(total, level, 16) + simd.convert(step, np.int16)
+                gone, within = 256 * max(x - window[1], 0), simd.splat(np.int16(0), PAIR)
+                for level in range(0, 256, PAIR):
+                    step = simd.load(counts, 256 * x + level, PAIR) - simd.load(counts, gone + level, PAIR)
+                    sums = simd.load(total, level, PAIR) + simd.convert(step, np.int16)
                     simd.store(total, level, sums)
                     within += simd.convert(sums <= rank, np.int16)
                 if x >= window[1]:

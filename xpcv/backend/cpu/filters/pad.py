@@ -1,4 +1,4 @@
-"""The kernel for padding. It moves bytes, and so serves every dtype."""
+"""The kernel for padding. It moves bits, and so serves every dtype of one size."""
 
 import functools
 
@@ -11,6 +11,8 @@ from xpcv.backend.cpu.common.blocks import copy_items
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import border_index
 from xpcv.backend.threads import run_bands
+
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 @helper
@@ -52,12 +54,12 @@ def margin_moves(width: int, channels: int, columns: tuple[int, int], border: st
 
 def pad_stack(stack: NDArray, rows: tuple[int, int], columns: tuple[int, int], border: str) -> NDArray:
     count, height, width, channels = stack.shape
-    size, tall, wide = channels * stack.itemsize, height + sum(rows), width + sum(columns)
-    if sum(columns) * size > 2**12:
+    tall, wide, bits = height + sum(rows), width + sum(columns), _UNSIGNED[stack.itemsize]
+    if sum(columns) * channels > 2**12:  # the moves would leave the cache
         return NotImplemented
     out = np.empty((count, tall, wide, channels), stack.dtype)
-    geometry = (height, width * size, tall, wide * size), (rows[0], columns[0] * size)
-    options = borders.INDEX_BORDERS.index(border), margin_moves(width, size, columns, border)
-    source, target = flat(stack).view(np.uint8), out.reshape(-1).view(np.uint8)
-    run_bands(_pad_rows, count * tall, source, *geometry, *options, target, cost=wide * size / 16)
+    geometry = (height, width * channels, tall, wide * channels), (rows[0], columns[0] * channels)
+    options = borders.INDEX_BORDERS.index(border), margin_moves(width, channels, columns, border)
+    source, target = flat(stack).view(bits), out.reshape(-1).view(bits)
+    run_bands(_pad_rows, count * tall, source, *geometry, *options, target, cost=out[0, 0].nbytes / 16)
     return out
