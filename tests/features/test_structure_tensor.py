@@ -38,3 +38,9 @@ def test_the_methods_of_a_lazy_tensor_are_lazy():
     lazy, whole = (features.structure_tensor(each) for each in (da.from_array(image, 50), image))
     np.testing.assert_allclose(lazy.eigenvalues.compute(), whole.eigenvalues, atol=0.01)
     assert (lazy.classify().compute() == whole.classify()).mean() > 0.999
+
+
+def test_the_bands_of_a_large_image_leave_no_seams():
+    image = np.random.default_rng(0).random((900, 700), np.float32)
+    whole, strip = (features.structure_tensor(each, sigma=2) for each in (image, image[:, :60]))
+    np.testing.assert_allclose(whole.xy[:, :50], strip.xy[:, :50], atol=1e-7)

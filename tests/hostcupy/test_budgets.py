@@ -39,6 +39,29 @@ def test_main_calls_keep_their_budgets_at_1080p(xp, name):
     assert budget[1] or not counts.upload
 
 
+def _with_alpha(inputs):
+    return [np.dstack([x, np.full_like(x[..., :1], 255)]) if x.shape[2:] == (3,) else x for x in inputs]
+
+
+@entries(lambda entry: entry.name.startswith(("filters.", "transform.", "edges.canny", "features.corners")))
+def test_judging_alpha_never_waits(xp, entry):
+    plain, counts = (
+        warm_counts(entry, *xp.put(each)) for each in (entry.inputs(), _with_alpha(entry.inputs()))
+    )
+    assert counts.syncs == plain.syncs and counts.upload.total() == plain.upload.total()
+
+
+@entries(
+    lambda entry: (
+        entry.name.startswith(("transform.warp", "transform.re", "filters.median"))
+        or entry.name == "features.harris"
+    )
+)
+def test_judging_alpha_takes_two_launches(xp, entry):
+    counts = warm_counts(entry, *xp.put(_with_alpha(entry.inputs())))
+    assert_within(counts, (entry.budget[0] + 2, entry.budget[1]))
+
+
 def in_a_video_loop(entry):
     topic, name = entry.name.split(".")
     warps = name in ("warp", "coverage", "rotate", "remap", "resize", "pyramid")

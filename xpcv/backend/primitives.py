@@ -131,6 +131,27 @@ def cache_chunks(count: int, item_size: int, reference: Array) -> Iterator[slice
     return chunks(count, item_size, 2**15 if isinstance(reference, np.ndarray) else 2**24)
 
 
+def by_rows(
+    function: Callable[[Array], tuple[Array, ...]], planes: Array, halo: int = 0
+) -> tuple[Array, ...]:
+    """`function` of (B, H, W) planes, whose like-shaped results depend on `halo` rows on either side.
+
+    On the host it runs a band at a time, so that its temporaries stay in the cache.
+    """
+    count, height, width = planes.shape
+    budget = max(2**18, 16 * halo * count * width)
+    if not isinstance(planes, np.ndarray) or planes.size <= 2 * budget:
+        return function(planes)
+    results: tuple[Array, ...] = ()
+    for rows in chunks(height, count * width, budget):
+        top = max(rows.start - halo, 0)
+        parts = function(planes[:, top : rows.stop + halo])
+        results = results or tuple(np.empty(planes.shape, part.dtype) for part in parts)
+        for result, part in zip(results, parts, strict=True):
+            result[:, rows] = part[:, rows.start - top : rows.stop - top]
+    return results
+
+
 def fast_length(size: int) -> int:
     """The least length of at least `size` that has no prime factor above 5, for FFTs."""
     odd = (3**a * 5**b for a in range(6) for b in range(4))

@@ -1,12 +1,14 @@
 """From disparity to depth, and from depth to points."""
 
+import math
+
 from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import as_array, device, namespace
 from xpcv.backend.checks import number
 from xpcv.backend.dtypes import cast, measurement_dtype, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_mask, as_planes
-from xpcv.backend.primitives import cache_chunks, true_positions
+from xpcv.backend.primitives import by_rows, cache_chunks, true_positions
 from xpcv.camera._disparity import Disparity
 from xpcv.camera._pinhole import Camera, as_camera, check_size
 
@@ -37,7 +39,9 @@ def depth(disparity: Disparity | ArrayLike, focal: float, baseline: float) -> Ar
     values = as_array(disparity.values if isinstance(disparity, Disparity) else disparity, "disparity")
     xp, values = namespace(values), cast(values, measurement_dtype(values))
     product = number(focal, "focal", above=0) * number(baseline, "baseline", above=0)
-    return xp.where(values >= 0, product / xp.abs(values), xp.nan)
+    column = xp.reshape(values, (1, math.prod(values.shape), 1))
+    (depths,) = by_rows(lambda part: (xp.where(part >= 0, product / xp.abs(part), xp.nan),), column)
+    return xp.reshape(depths, values.shape)
 
 
 @public

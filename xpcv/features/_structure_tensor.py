@@ -10,6 +10,7 @@ from xpcv.backend.arrays import as_array, namespace
 from xpcv.backend.checks import number
 from xpcv.backend.entry import public
 from xpcv.backend.images import Layout, as_stack
+from xpcv.backend.primitives import by_rows
 from xpcv.backend.records import record
 from xpcv.color._contrast import Gains, measure_contrast
 from xpcv.color._gray import gray_planes, luminance
@@ -150,7 +151,8 @@ def structure_tensor(
     """
     planes, layout = measured_planes(image, channel_axis, has_alpha)
     xp = namespace(planes)
-    products = mean_products(*sobel_pair(planes), gaussian_taps(checked_sigma(sigma)))
+    taps = gaussian_taps(checked_sigma(sigma))
+    products = by_rows(lambda rows: mean_products(*sobel_pair(rows), taps), planes, len(taps) // 2 + 1)
     gradient = measure_contrast(xp.astype(planes, xp.float32, copy=False), MIN_GRADIENT).threshold
     return StructureTensor(
         *map(layout.unbatch, (*products, xp.astype(gradient, planes.dtype, copy=False) ** 2))

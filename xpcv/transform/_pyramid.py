@@ -3,6 +3,7 @@
 from xpcv._typing import Array, ArrayLike, ChannelAxis, DType, HasAlpha
 from xpcv.backend.arrays import namespace
 from xpcv.backend.checks import integer
+from xpcv.backend.dtypes import is_float, round_into
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
 from xpcv.backend.weighting import weigh_by_alpha
@@ -52,5 +53,5 @@ def pyramid(
     level = sampled_form(stack, 1, stack.dtype if dtype != xp.float64 else dtype)
     for _ in range(integer(levels, "levels", least=1, most=32) - 1):
         level = halve(level)
-        found.append(result.restore(level, dtype))
+        found.append(result.restore(level if is_float(dtype) else round_into(level, dtype), dtype))
     return found

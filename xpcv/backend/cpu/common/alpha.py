@@ -5,48 +5,50 @@ from numpy.typing import NDArray
 
 from xpcv._typing import DType
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common.jit import flat, frozen, kernel
 from xpcv.backend.threads import run_bands
 
 _TYPES = (np.uint8, np.uint16, np.float32)
-_LANES = 16  # four or eight whole pixels
-_INF = np.float32(np.inf)
-
-
-@helper
-def _floats(values: NDArray, at: int) -> simd.Vector:
-    return simd.convert(simd.load(values, at, _LANES), np.float32)
+_LANES = 64
+# As bits, the lanes that hold the last of two or four channels.
+_LAST = {2: 0xAAAA_AAAA_AAAA_AAAA - 2**64, 4: 0x8888_8888_8888_8888 - 2**64}
 
 
 @kernel
-def _survey(values: NDArray, is_last: NDArray, span: int, out: NDArray, start: int, stop: int) -> None:
-    """A row's tail is read as its last whole vector, with the lanes that were seen already left out."""
-    last, lane = simd.load(is_last, 0, _LANES) > 0, simd.load(is_last, _LANES, _LANES)
+def _survey(
+    values: NDArray, ends: NDArray, channels: int, last: int, span: int, out: NDArray, start: int, stop: int
+) -> None:
+    """`ends` are the type's least and greatest value. A row's tail is read as its last whole vector."""
+    extremes = np.empty(2 * _LANES, values.dtype)
     for row in range(start, stop):
-        low, high = simd.splat(_INF, _LANES), simd.splat(-_INF, _LANES)
+        low, high = simd.splat(ends[1], _LANES), simd.splat(ends[0], _LANES)
         for step in range(0, span, _LANES):
-            v = _floats(values, row * span + min(step, span - _LANES))
-            known = abs(v) < _INF
+            v = simd.load(values, row * span + min(step, span - _LANES), _LANES)
+            known = v - v == 0
             low, high = simd.where(known & (v < low), v, low), simd.where(known & (v > high), v, high)
-        top = simd.greatest(simd.where(last, high, -_INF))
-        held = nonzero = 0
+        simd.store(extremes, 0, low)
+        simd.store(extremes, _LANES, high)
+        least, top, others, held, nonzero = ends[1], ends[0], ends[0], 0, 0
+        for lane in range(channels - 1, _LANES, channels):
+            least, top = min(least, extremes[lane]), max(top, extremes[_LANES + lane])
+            extremes[_LANES + lane] = others
         for step in range(0, span, _LANES):
             at = min(step, span - _LANES)
-            v = _floats(values, row * span + at)
-            fresh = last & (abs(v) < _INF) & (lane >= np.float32(step - at))
-            held += simd.count_bits(simd.bits(fresh & (v == top)))
-            nonzero += simd.count_bits(simd.bits(fresh & (v != 0)))
-        out[row, 0], out[row, 1] = simd.least(simd.where(last, low, _INF)), top
-        out[row, 2], out[row, 3], out[row, 4] = held, nonzero, simd.greatest(simd.where(last, -_INF, high))
+            v = simd.load(values, row * span + at, _LANES)
+            fresh = last << (step - at) & simd.bits(v - v == 0)
+            held += simd.count_bits(fresh & simd.bits(v == top))
+            nonzero += simd.count_bits(fresh & simd.bits(v != 0))
+        out[row, 0], out[row, 1], out[row, 2], out[row, 3] = least, top, held, nonzero
+        out[row, 4] = simd.greatest(simd.load(extremes, _LANES, _LANES))
 
 
 def survey_rows(stack: NDArray) -> NDArray:
     count, height, width, channels = stack.shape
     if stack.dtype not in _TYPES or (span := width * channels) < _LANES:
         return NotImplemented
-    lanes, out = np.arange(_LANES), np.empty((count * height, 5))
-    table = frozen(np.concatenate([lanes % channels == channels - 1, lanes]), np.float32)
-    run_bands(_survey, len(out), flat(stack), table, span, out, cost=span / 4)
+    ends = (-np.inf, np.inf) if stack.dtype == np.float32 else (0, 256**stack.itemsize - 1)
+    arguments = flat(stack), np.array(ends, stack.dtype), channels, _LAST[channels], span
+    run_bands(_survey, count * height, *arguments, out := np.empty((count * height, 5)), cost=span / 8)
     return out.reshape(count, height, 5)
 
 

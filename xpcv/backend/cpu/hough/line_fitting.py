@@ -34,8 +34,11 @@ def _gather_bands(codes: NDArray[np.uint8], starts: NDArray[np.int32], stride: i
 
 @helper
 def _agrees(codes: Vector, degrees: int, spread: int) -> Vector:
-    apart = simd.maximum(codes, degrees + 1) - simd.minimum(codes, degrees + 1)
-    return (codes == ANY) | ((codes != 0) & (simd.minimum(apart, 180 - apart) <= spread))
+    """Bytes wrap around, so one subtraction tests a range. Degrees wrap too, into a second range."""
+    low, high = max(degrees - spread, 0), min(degrees + spread, 179)
+    first = degrees - spread + 180 if degrees < spread else 0 if degrees + spread > 179 else low
+    last = 179 if degrees < spread else degrees + spread - 180 if degrees + spread > 179 else low
+    return (codes == ANY) | (codes - (low + 1) <= high - low) | (codes - (first + 1) <= last - first)
 
 
 @helper

@@ -172,6 +172,11 @@ def _blend_blocks(
             simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at)])
             words = blend_bytes(source, base, span, 3, places, parts, at)
             simd.store(out, to + 3 * at, drop_every_fourth(simd.reinterpret(words, np.uint8)))
+    elif order == 1 and source.itemsize == 1 and channels == 4:
+        for at in range(first, last, 8):
+            simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at)])
+            words = blend_bytes(source, base, span, 4, places, parts, at)
+            simd.store(out, to + 4 * at, simd.reinterpret(words, np.uint8))
     elif order == 1 and source.itemsize <= 2 and channels == 1:
         for at in range(first, last, 8):
             simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at)])
