@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from xpcv.hough._accumulate import Binning
 
 ANY = 255
-_BATCH = 512  # votes whose bins are computed together
+_BATCH = 2048  # votes whose bins are computed together
 _Band = tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int64]]
 
 
