@@ -10,10 +10,9 @@ from xpcv.fit import _ransac_loop as loop
 from xpcv.fit import _significance as significance
 from xpcv.fit._estimator import LOCAL_OPTIMIZATION, principal_variances
 from xpcv.fit._fundamental import ParallaxEstimator, tally_parallax
-from xpcv.fit._homography import dlt_products
-from xpcv.fit._least_squares import improve_weighted, solve_weighted
 from xpcv.fit._normalization import normalize_points
 from xpcv.fit._problem import pose_problem
+from xpcv.fit._weighted import improve_weighted, solve_weighted
 from xpcv.geometry import _kdtree as kdtree
 
 TURN = geometry.Rigid.from_parts(angle=0.4, translation=(9, -30))
@@ -148,9 +147,6 @@ def solved(make):
 def improved(make):
     points, estimator, models = posed(make)
     return points, estimator, models[:1], row_weights(make, points, estimator, models)
-
-
-case(dlt_products, examples=2)(lambda make: (make.rng.normal(size=(1, 30, 4)), make.rng.random((1, 30))))
 
 
 @case(principal_variances, examples=4)

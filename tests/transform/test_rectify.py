@@ -3,6 +3,7 @@ import pytest
 from scipy import ndimage
 
 from xpcv import transform
+from xpcv.camera import Camera
 from xpcv.geometry import Homography, Rigid
 
 
@@ -18,3 +19,17 @@ def test_rectify_recovers_a_page_and_its_proportions(xp):
     )
     with pytest.raises(ValueError, match="convex"):
         transform.rectify(page, [(0, 0), (10, 0), (3, 3), (0, 10)])
+
+
+def test_a_cropped_photo_gives_the_proportions_or_asks_for_them():
+    page, errors = np.array([(-1.4, -1, 0), (1.4, -1, 0), (1.4, 1, 0), (-1.4, 1, 0)]), []
+    for tilt in [(0.1, 0.1, 0), (0.5, 0, 0), (0.4, 0.4, 0.1), (0, 0.6, 0), (0.8, 0.05, 0), (0.3, -0.5, 0.2)]:
+        corners = Camera(np.diag([400, 400, 1]), tilt, (0.7, 0.5, 7)).project(page)
+        corners += (9, 14) - corners.min(0)
+        try:
+            flat = transform.rectify(np.zeros((corners.max(0) + 20).astype(int)[::-1]), corners)
+            errors.append(flat.shape[1] / flat.shape[0] / 1.4 - 1)
+        except ValueError as error:
+            assert "aspect=" in str(error)
+    assert 3 <= len(errors) < 6
+    assert np.abs(errors).max() < 0.1  # within twice the doubt allowed

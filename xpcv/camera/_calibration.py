@@ -73,7 +73,7 @@ class _TargetView:
         self.points = points - self.center
         variances, axes = xp.linalg.eigh(self.points.mT @ self.points)
         self.is_flat = bool(variances[0] <= _FLAT**2 * variances[1]) or points.shape[0] < 6
-        self.axes = xp.stack([axes[:, 2], axes[:, 1], cross(axes[:, 2], axes[:, 1])])
+        self.axes = xp.asarray([axes[:, 2], axes[:, 1], cross(axes[:, 2], axes[:, 1])])
         if not self.is_flat:
             self.matrix = projection_matrix(self.points, pixels)
         elif found := fit.least_squares(Homography, self.points @ self.axes[:2, :].mT, pixels):
@@ -81,13 +81,14 @@ class _TargetView:
         else:
             raise FitError(found.reason)
 
-    def pose(self, inner: Array) -> tuple[Array, Array]:
-        xp, columns = namespace(inner), invert(inner) @ self.matrix
+    def pose(self, inverse: Array) -> tuple[Array, Array]:
+        """Roughly a rotation, and the shift."""
+        xp, columns = namespace(inverse), inverse @ self.matrix
         if not self.is_flat:
             columns = columns * xp.where(determinant(columns[:, :3]) > 0, xp.ones_like(columns), -1.0)
-            return nearest_rotation(columns[:, :3]), columns[:, 3] / determinant(columns[:, :3]) ** (1 / 3)
-        right, down, shift = xp.unstack(columns / xp.sqrt(xp.sum(columns[:, :2] ** 2) / 2), axis=1)
-        return nearest_rotation(xp.stack([right, down, cross(right, down)], axis=1)) @ self.axes, shift
+            return columns[:, :3], columns[:, 3] / determinant(columns[:, :3]) ** (1 / 3)
+        right, down, shift = columns.T / math.sqrt((columns[:, :2] ** 2).sum() / 2)
+        return xp.asarray([right, down, cross(right, down)]).T @ self.axes, shift
 
 
 def _target_views(points: list[ArrayLike], pixels: list[ArrayLike]) -> list[_TargetView]:
@@ -176,8 +177,13 @@ def _calibrate(
         raise FitError(f"{total} points in {len(targets)} views are too few for {len(names)} parameters")
 
     (fx, skew_entry, cx), (_, fy, cy), _ = inner.tolist()
-    poses = (xp.stack(parts) for parts in zip(*(each.pose(inner) for each in targets), strict=True))
-    start = CameraState(like([fx, fy, cx, cy, skew_entry * ("skew" in names), *[0.0] * 5], inner), *poses)
+    inverse = invert(inner)
+    rough, shifts = (xp.stack(parts) for parts in zip(*(each.pose(inverse) for each in targets), strict=True))
+    start = CameraState(
+        like([fx, fy, cx, cy, skew_entry * ("skew" in names), *[0.0] * 5], inner),
+        nearest_rotation(rough),
+        shifts,
+    )
     state, covariance = adjust(views, start, names)
     _check_tilts(targets, state)
     squares = xp.sum(reprojection_errors(views, state) ** 2, axis=(1, 2))

@@ -27,6 +27,7 @@ from xpcv.fit._projective import (
 )
 from xpcv.fit._ransac_loop import HUGE, distances_to, optimize_locally, search, squared_errors
 from xpcv.fit._significance import is_significant
+from xpcv.fit._weighted import solve_weighted
 from xpcv.geometry import Fundamental
 from xpcv.geometry._homogeneous import with_ones
 from xpcv.geometry._matrices import (
@@ -169,7 +170,7 @@ class FundamentalEstimator(Estimator):
     def solve(self, points: Array, weights: Array) -> Array:
         xp = namespace(points)
         rows = _outer(with_ones(points[..., 2:]), with_ones(points[..., :2]))
-        models = null_vector((weights[..., None] * rows).mT @ rows)
+        models = null_vector(rows, weights)
         u, values, vt = xp.linalg.svd(xp.reshape(finite(models), (-1, 3, 3)))
         return unit_rows((u[..., :2] * values[:, None, :2]) @ vt[:, :2, :])
 
@@ -207,7 +208,7 @@ class FundamentalEstimator(Estimator):
 
     def find_simpler_model(self, points: Array, weights: Array, mean_square: float) -> str | None:
         xp, plane = namespace(weights), _HOMOGRAPHY
-        errors = squared_errors(points, plane, plane.solve(points[None, ...], weights[None, :]), HUGE)
+        errors = squared_errors(points, plane, solve_weighted(points, plane, weights), HUGE)
         transfer = float(weights @ errors / xp.sum(weights))
         count = int(xp.count_nonzero(weights))
         spare = max(count - self.sample_size, 1)

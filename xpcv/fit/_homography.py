@@ -4,9 +4,9 @@ import math
 
 from xpcv._typing import Array
 from xpcv.backend.arrays import namespace
-from xpcv.backend.dispatch import op
 from xpcv.backend.models import HOMOGRAPHY
 from xpcv.fit._affine import TransformEstimator
+from xpcv.fit._estimator import TOLERANCES
 from xpcv.fit._normalization import Normalization
 from xpcv.fit._projective import (
     as_matrix,
@@ -32,13 +32,6 @@ def _rows(source: Array, destination: Array) -> Array:
     return xp.concat([across, down], axis=-2)
 
 
-@op("homography")
-def dlt_products(points: Array, weights: Array) -> Array:
-    """The (M, 9, 9) normal matrices of the DLT, for (M or 1, N, 4) matches under (M, N) weights."""
-    rows = _rows(with_ones(points[..., :2]), points[..., 2:])
-    return (namespace(points).concat([weights, weights], axis=-1)[..., None] * rows).mT @ rows
-
-
 class HomographyEstimator(TransformEstimator):
     """The normalised DLT (Hartley 1997), and Gauss-Newton steps on the transfer distance."""
 
@@ -60,8 +53,11 @@ class HomographyEstimator(TransformEstimator):
 
     def solve(self, points: Array, weights: Array) -> Array:
         xp = namespace(points)
-        models = null_vector(dlt_products(points, weights))
-        return xp.where(xp.abs(determinant(self.matrices(models)))[:, None] > 1e-12, models, xp.nan)
+        rows = _rows(with_ones(points[..., :2]), points[..., 2:])
+        models = null_vector(rows, xp.concat([weights, weights], axis=-1))
+        return xp.where(
+            xp.abs(determinant(self.matrices(models)))[:, None] > TOLERANCES.min_variance, models, xp.nan
+        )
 
     def improve(self, models: Array, points: Array, weights: Array) -> Array:
         xp, source = namespace(points), with_ones(points[:, :2])

@@ -11,9 +11,9 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import gather
 from xpcv.fit._clouds import ANY_DISTANCE, Cloud, thinned
 from xpcv.fit._estimator import finite
-from xpcv.fit._least_squares import solve_weighted
 from xpcv.fit._losses import LOSSES, LossName
 from xpcv.fit._problem import transform_estimator
+from xpcv.fit._weighted import solve_weighted
 from xpcv.geometry import Transform
 from xpcv.geometry._homogeneous import with_ones
 from xpcv.geometry._matrices import apply_matrix, cayley, generators, trusted

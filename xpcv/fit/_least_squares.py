@@ -5,13 +5,12 @@ from collections.abc import Callable
 
 from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import as_array, device, like, namespace, to_numpy
-from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
-from xpcv.fit._estimator import Estimator
 from xpcv.fit._levenberg_marquardt import Step, levenberg_marquardt
 from xpcv.fit._problem import ModelLike, Problem, Residual, pose_problem
 from xpcv.fit._ransac_loop import HUGE, squared_errors
 from xpcv.fit._result import Fit
+from xpcv.fit._weighted import improve_weighted, solve_weighted
 
 # A (1, P) model with its (N,) squared residuals.
 Candidate = tuple[Array, Array]
@@ -31,18 +30,6 @@ def as_weights(weights: ArrayLike | None, points: Array) -> Array:
     if not xp.all(xp.isfinite(weights) & (weights >= 0)):
         raise ValueError("weights must be finite and not negative")
     return weights / xp.maximum(xp.max(weights), 1e-300) if weights.shape[0] else weights
-
-
-@op("least_squares")
-def solve_weighted(points: Array, estimator: Estimator, weights: Array) -> Array:
-    """The (1, P) closed-form fit under (N,) weights."""
-    return estimator.solve(points[None, ...], weights[None, :])
-
-
-@op("least_squares")
-def improve_weighted(points: Array, estimator: Estimator, model: Array, weights: Array) -> Array:
-    """The estimator's step from a (1, P) model under (N,) weights."""
-    return estimator.improve(model, points, weights[None, :])
 
 
 def with_errors(problem: Problem, model: Array) -> Candidate:

@@ -35,11 +35,11 @@ def unit_rows(matrices: Array) -> Array:
     return rows / xp.sqrt(xp.sum(rows * rows, axis=1, keepdims=True))
 
 
-def null_vector(products: Array) -> Array:
-    """The unit vector that (M, 9, 9) normal matrices shrink most; NaN unless there is just one."""
-    xp = namespace(products)
-    values, vectors = xp.linalg.eigh(finite(products))
-    return xp.where(values[:, 1:2] > 1e-13 * values[:, -1:], vectors[..., 0], xp.nan)
+def null_vector(rows: Array, weights: Array) -> Array:
+    """The unit vector that weighted (M or 1, N, 9) equations shrink most; NaN unless there is just one."""
+    xp = namespace(rows)
+    values, vectors = xp.linalg.eigh(finite((weights[..., None] * rows).mT @ rows))
+    return xp.where(values[:, 1:2] > TOLERANCES.min_variance / 10 * values[:, -1:], vectors[..., 0], xp.nan)
 
 
 def gauss_newton_step(models: Array, jacobian: Array, errors: Array, weights: Array, *fixed: Array) -> Array:

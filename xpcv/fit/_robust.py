@@ -14,7 +14,6 @@ from xpcv.fit._least_squares import (
     Linearization,
     as_weights,
     conclude,
-    solve_weighted,
     step_from,
     with_errors,
 )
@@ -25,6 +24,7 @@ from xpcv.fit._problem import ModelLike, Problem, Residual, on_host_if_few, pose
 from xpcv.fit._ransac_loop import HUGE, propose_models, sampling_key, search, squared_errors
 from xpcv.fit._result import Fit
 from xpcv.fit._significance import follow_noise, is_significant, noise_options
+from xpcv.fit._weighted import solve_weighted
 
 _MAX_STARTS, _ROWS_PER_START = 500, 500
 _INLIER_DEVIATIONS = 3.5
@@ -162,7 +162,7 @@ def _fit_robustly(
         with_errors(problem, start),
         max_iterations=max_iterations,
         damping=FIRST_DAMPING,
-        tolerance=1e-8,
+        tolerance=1e-6,
     )
     inliers = counted & (errors <= (_INLIER_DEVIATIONS * noise_in(errors)) ** 2)
     if (count := int(xp.count_nonzero(inliers))) < estimator.sample_size and xp.all(xp.isfinite(model)):

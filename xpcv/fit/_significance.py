@@ -26,7 +26,7 @@ _REFIT = RefitOptions(
     cell_shift=0.37,  # so that round coordinates do not lie on the cells' borders
     triangles=16,
 )
-_GAUSS_NEWTON_STEPS = 4
+_GAUSS_NEWTON_STEPS = 5
 # A shape's points may lie far closer together than its threshold, and still be separate evidence.
 _CELL_SIZE_OF_SHAPES = 0.01
 

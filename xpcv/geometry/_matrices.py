@@ -64,6 +64,9 @@ def matrix_of(rows: list[list[Array]]) -> Array:
 
 def cross(a: Array, b: Array) -> Array:
     xp = namespace(a)
+    if xp is host_namespace and a.ndim == b.ndim == 1:  # so few numbers are faster as Python floats
+        (x, y, z), (u, v, w) = a.tolist(), b.tolist()
+        return xp.array([y * w - z * v, z * u - x * w, x * v - y * u])
     return xp.stack(
         [a[..., i - 2] * b[..., i - 1] - a[..., i - 1] * b[..., i - 2] for i in range(3)], axis=-1
     )

@@ -135,39 +135,58 @@ def _spans(scatter: Matrix, span: int, floor: float) -> bool:
     )
 
 
-@kernel
-def diagonalize(m: Floats, size: int) -> int:
-    """Jacobi's method on a symmetric matrix of pitch 4. Returns the row of the least eigenvalue.
+@helper
+def jacobi(m: Floats, size: int, pitch: int) -> int:
+    """Jacobi's method on a symmetric matrix with rows `pitch` apart. Returns the row of the least eigenvalue.
 
-    The eigenvectors come as rows from element 16 on.
+    The eigenvectors come as rows of a second such matrix after it.
     """
-    for i in range(16):
-        m[16 + i] = i % 5 == 0
+    area, step = pitch * pitch, pitch + 1
+    for i in range(area):
+        m[area + i] = 0
+    for i in range(size):
+        m[area + step * i] = 1
     for _ in range(_MAX_SWEEPS):
         settled = True
         for q in range(size):
             for p in range(q):
-                off, gap = m[4 * p + q], (m[5 * q] - m[5 * p]) / 2
-                if abs(off) > _ROUNDING * (abs(m[5 * p]) + abs(m[5 * q])):
+                off, gap = m[pitch * p + q], (m[step * q] - m[step * p]) / 2
+                if abs(off) > _ROUNDING * (abs(m[step * p]) + abs(m[step * q])):
                     settled, tangent = (
                         False,
                         off / (gap + math.copysign(math.sqrt(gap * gap + off * off), gap)),
                     )
                     cosine = 1 / math.sqrt(1 + tangent * tangent)
-                    sine, diagonal = tangent * cosine, (m[5 * p] - tangent * off, m[5 * q] + tangent * off)
+                    sine, diagonal = (
+                        tangent * cosine,
+                        (m[step * p] - tangent * off, m[step * q] + tangent * off),
+                    )
                     for i in range(size):
-                        for at in range(i, 32, 16):
-                            a, b = m[at + 4 * p], m[at + 4 * q]
-                            m[at + 4 * p], m[at + 4 * q] = cosine * a - sine * b, sine * a + cosine * b
+                        for at in (i, area + i):
+                            a, b = m[at + pitch * p], m[at + pitch * q]
+                            m[at + pitch * p], m[at + pitch * q] = (
+                                cosine * a - sine * b,
+                                sine * a + cosine * b,
+                            )
                     for i in range(size):
-                        m[4 * i + p], m[4 * i + q] = m[4 * p + i], m[4 * q + i]
-                    m[5 * p], m[5 * q], m[4 * p + q], m[4 * q + p] = diagonal[0], diagonal[1], 0, 0
+                        m[pitch * i + p], m[pitch * i + q] = m[pitch * p + i], m[pitch * q + i]
+                    m[step * p], m[step * q], m[pitch * p + q], m[pitch * q + p] = (
+                        diagonal[0],
+                        diagonal[1],
+                        0,
+                        0,
+                    )
         if settled:
             break
     least = 0
     for i in range(size):
-        least = i if m[5 * i] < m[5 * least] else least
+        least = i if m[step * i] < m[step * least] else least
     return least
+
+
+@kernel
+def diagonalize(m: Floats, size: int) -> int:
+    return int(jacobi(m, size, 4))
 
 
 @helper

@@ -24,7 +24,7 @@ from xpcv.backend.cpu.common.triples import (
 
 
 @helper
-def _store_unit(out: Floats, at: int, m: Matrix) -> None:
+def store_unit(out: Floats, at: int, m: Matrix) -> None:
     scale = 1 / math.sqrt(dot(m[0], m[0]) + dot(m[1], m[1]) + dot(m[2], m[2]))
     out[at], out[at + 1], out[at + 2] = times(m[0], scale)
     out[at + 3], out[at + 4], out[at + 5] = times(m[1], scale)
@@ -73,7 +73,7 @@ def four_point(points: Floats, rows: NDArray[np.int64], min_area: float, out: Fl
     )
     if sound & also_sound & agree:
         growth = after[0] / before[0], after[1] / before[1], after[2] / before[2]
-        _store_unit(out, at, product(transposed(corners), _scaled_rows(inverse, growth)))
+        store_unit(out, at, product(transposed(corners), _scaled_rows(inverse, growth)))
 
 
 @helper
@@ -121,7 +121,7 @@ def seven_point(points: Floats, rows: NDArray[np.int64], min_area: float, out: F
             side = dot(cross(epipole, _point(points, rows[i], 2)), apply(m, _point(points, rows[i], 0)))
             ahead, behind = ahead + (side > 0), behind + (side < 0)
         if ahead == 7 or behind == 7:
-            _store_unit(out, at + 9 * root, m)
+            store_unit(out, at + 9 * root, m)
 
 
 @helper
@@ -132,7 +132,7 @@ def plane_and_two_points(
     first = cross(apply(m, _point(points, rows[0], 0)), _point(points, rows[0], 2))
     epipole = cross(first, cross(apply(m, _point(points, rows[1], 0)), _point(points, rows[1], 2)))
     a, b, c = transposed(m)
-    _store_unit(out, at, transposed((cross(epipole, a), cross(epipole, b), cross(epipole, c))))
+    store_unit(out, at, transposed((cross(epipole, a), cross(epipole, b), cross(epipole, c))))
 
 
 @helper
@@ -254,7 +254,7 @@ def take_step(
         trace += normal[13 * i]
         normal[108 + i], trial[i] = model[i], 0
     if epipolar:
-        _store_unit(trial, 0, cofactors(rows_of(model, 0)))
+        store_unit(trial, 0, cofactors(rows_of(model, 0)))
     for i in range(9):
         normal[13 * i] += trace * ridge
         fixed = simd.load(normal, 108, 12) * model[i] + simd.load(trial, 0, 12) * trial[i]
@@ -278,5 +278,5 @@ def take_step(
                 m[2][j] - pull * c[j],
             )
     if math.isfinite(trial[0] + length):
-        _store_unit(model, 0, rows_of(trial, 0))
+        store_unit(model, 0, rows_of(trial, 0))
     return length
