@@ -7,8 +7,7 @@ from benchmarks.registry import Score, data, scorer
 
 
 def read_crossing():
-    boxes = np.array((data("video", "crossing", "boxes.txt").read_text().replace(",", " ").split()), float)
-    boxes = boxes.reshape(-1, 4)
+    boxes = np.loadtxt(data("video", "crossing", "boxes.txt"))
     return list(xpcv.io.read_frames(data("video", "crossing"))), np.hstack(
         [boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]
     )

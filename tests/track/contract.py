@@ -9,7 +9,7 @@ entry(
     batches=False,
     unitless=True,
     tolerance=1e-3,
-    budget=(270, 2),
+    budget=(239, 2),
 )
 entry(
     "track.link",
