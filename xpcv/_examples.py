@@ -10,6 +10,8 @@ import numpy as np
 
 import xpcv
 from xpcv._typing import Array, BackendName, Tree
+from xpcv.transform._sampling import LIMITS
+from xpcv.transform._splat import splat_projected
 
 _SHAPE = 96, 128
 _BOARD = 4, 3
@@ -141,6 +143,8 @@ def _further_calls(topic: str, given: dict[str, Callable[[], Tree]]) -> Iterator
         yield from (
             functools.partial(xpcv.transform.resize, image, shape) for shape in ((48, 64), (200, 260))
         )
+        planes = given["strength"]()[None, ..., None]  # for the backward pass of PyTorch
+        yield lambda: splat_projected(planes, given["transform"]()[None, ...], _SHAPE, "constant", LIMITS)
         yield lambda: xpcv.transform.warp(image, np.diag([0.4, 0.4, 1]))
     elif topic == "color" and image.shape[-1] == 3:
         for space in typing.get_args(inspect.signature(xpcv.color.convert).parameters["target"].annotation):

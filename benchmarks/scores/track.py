@@ -26,7 +26,9 @@ def mean_iou(boxes, truth):
 def box_tracker():
     frames, truth = read_crossing()
     note = "Crossing, of Wu, Lim and Yang 2013"
-    yield Score("Box tracker, mean IoU", round(mean_iou(follow(frames, truth[0]), truth), 3), 0.72, note=note)
+    yield Score(
+        "Box tracker, mean IoU", round(mean_iou(follow(frames, truth[0]), truth), 3), 0.72, True, note
+    )
 
 
 @scorer
@@ -35,4 +37,4 @@ def background():
     files = sorted(data("background", "masks").iterdir())
     found, truth = np.array([masks[int(file.stem)] for file in files]), np.array([*map(xpcv.io.read, files)])
     f = 2 * found[truth == 255].sum() / (found[truth != 128].sum() + (truth == 255).sum())
-    yield Score("Background, F", round(float(f), 3), 0.96, note="Highway, of Goyette et al. 2012")
+    yield Score("Background, F", round(float(f), 3), 0.96, True, "Highway, of Goyette et al. 2012")

@@ -44,9 +44,9 @@ def test_results_go_back_in(device):
     assert xpcv.filters.gaussian(image, 1, dtype=torch.float32, channel_axis=0).dtype == torch.float32
 
 
-def test_gradients_are_refused(device):
+def test_a_gradient_is_refused_where_it_would_be_lost(device):
     with pytest.raises(ValueError, match="detach"):
-        xpcv.edges.canny(torch.rand(9, 9, device=device, requires_grad=True))
+        xpcv.filters.median(torch.rand(9, 9, device=device, requires_grad=True), 3)
 
 
 class Edges(torch.utils.data.Dataset):

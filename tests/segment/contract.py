@@ -2,6 +2,7 @@ import numpy as np
 
 from tests.shared.contracts import entry, gray_photo
 from tests.shared.support import photo
+from xpcv.backend.arrays import namespace
 
 entry(
     "segment.superpixels",
@@ -33,7 +34,7 @@ entry(
 def after_stillness(kind, image):
     background = kind()
     still = [background.apply(image) for _ in range(6)]
-    return still[-1], background.apply(image[::-1, ...])
+    return still[-1], background.apply(namespace(image).roll(image, 9, axis=0))
 
 
 entry("segment.Background", after_stillness, batches=False, unitless=True, mismatch=0.002, budget=(91, 0))

@@ -24,6 +24,8 @@ def test_each_page_opens_with_a_program_and_its_picture():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.stem)
 def test_programs_run_and_make_the_pictures_shown(page, tmp_path):
+    if "import torch" in page.read_text("utf-8"):
+        pytest.importorskip("torch")
     run_page(page, tmp_path)
     shown = re.findall(r"```\n\n!\[.*?\]\((.*?)\)", page.read_text("utf-8"), re.DOTALL)
     for link in shown:

@@ -4,6 +4,7 @@ from tests.shared.ops import case
 from tests.shared.support import assert_same
 from xpcv.transform import _resize as scaling
 from xpcv.transform import _sampling as sampling
+from xpcv.transform._splat import splat_projected
 
 
 def same_but_for_rounding(got, expected):
@@ -93,3 +94,20 @@ def tables(make):
             make.choice(stack.dtype, np.dtype("f4")),
         )
     return stack, *map(table, stack.shape[1:3], make.shape()[1:]), stack.dtype
+
+
+@case(splat_projected, examples=6)
+def splat(make):
+    stack = make.values((*make.shape(), make.each(1, 3)), make.each(np.float32, np.float32, np.float64))
+    matrices = np.eye(3) + make.rng.normal(0, 1, (make.choice(1, len(stack)), 3, 3)) * [
+        [0.1, 0.1, 5],
+        [0.1, 0.1, 5],
+        [1e-3, 1e-3, 0],
+    ]
+    return (
+        stack,
+        matrices,
+        make.shape()[1:],
+        make.each("constant", "mirror", "wrap", "nearest"),
+        sampling.LIMITS,
+    )

@@ -95,3 +95,9 @@ def test_a_singular_matrix_is_refused_or_shows_it(xp, matrix):
     if xp.name not in ("numpy", "portable"):
         assert (xp.run(transform.warp, image, matrix, fill=7, border="mirror") == 7).all()
         assert not xp.run(transform.coverage, (9, 40), matrix).any()
+
+
+def test_a_batch_takes_an_angle_for_each_image(xp):
+    batch = np.arange(50, dtype=np.uint8).reshape(2, 5, 5)
+    turned = xp.run(transform.rotate, batch, np.array([np.pi / 2, np.pi]))
+    assert turned.tolist() == [np.rot90(batch[0], -1).tolist(), np.rot90(batch[1], 2).tolist()]

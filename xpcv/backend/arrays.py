@@ -1,12 +1,13 @@
 """Which library and device an array belongs to, and how to move it."""
 
 import contextlib
+import contextvars
 import dataclasses
 import functools
 import importlib
 import importlib.util
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeGuard, cast, overload
 
 import array_api_compat
@@ -38,7 +39,11 @@ def _find_library(kind: type) -> str:
     return "standard" if hasattr(kind, "__array_namespace__") and not issubclass(kind, np.generic) else ""
 
 
-_library: Callable[[type], str] = functools.cache(_find_library)
+_LIBRARIES: dict[type, str] = {}  # not functools.cache, about which torch.compile warns
+
+
+def _library(kind: type) -> str:
+    return _LIBRARIES[kind] if kind in _LIBRARIES else _LIBRARIES.setdefault(kind, _find_library(kind))
 
 
 def is_array(x: object) -> TypeGuard[Array]:
@@ -70,11 +75,26 @@ def device(x: Array) -> Device:
 
 _NAMESPACES: dict[type, Namespace] = {np.ndarray: host_namespace}
 
+# While autograd records a call, tensors are not viewed as arrays, and this is their namespace.
+DIFFERENTIABLE: contextvars.ContextVar[Namespace | None] = contextvars.ContextVar("autograd", default=None)
+
+
+@contextlib.contextmanager
+def differentiating(xp: Namespace | None) -> Iterator[None]:
+    token = DIFFERENTIABLE.set(xp)
+    try:
+        yield
+    finally:
+        DIFFERENTIABLE.reset(token)
+
 
 def namespace(first: Array, *others: Array | None) -> Namespace:
     """The array-API namespace of arrays that must share a library and a device. None is ignored."""
     if (xp := _NAMESPACES.get(type(first))) is None:
-        xp = _NAMESPACES[type(first)] = array_api_compat.array_namespace(first)
+        if is_torch(first):
+            xp = DIFFERENTIABLE.get() or array_api_compat.array_namespace(first)
+        else:
+            xp = _NAMESPACES[type(first)] = array_api_compat.array_namespace(first)
     for other in others:
         if other is None or type(other) is type(first) is np.ndarray:
             continue
@@ -104,7 +124,7 @@ def as_array(given: object, name: str) -> Array:
         raise TypeError(
             f"{name} is a Dask array, which this function cannot take in pieces; call .compute() first"
         )
-    if is_torch(x):
+    if is_torch(x) and DIFFERENTIABLE.get() is None:
         x = from_tensor(x)
     if type(x) is not np.ndarray and is_host(x):
         if isinstance(x, np.ma.MaskedArray):
@@ -144,6 +164,8 @@ def like(values: ArrayLike | Sequence[object], reference: Array, dtype: DType | 
         return host if xp is host_namespace else xp.asarray(host, device=device(reference))
     array = cast(Array, values)
     if namespace(array) is not xp or device(array) != device(reference):
+        if is_torch(array) and DIFFERENTIABLE.get() is not None:
+            return array.to(device(reference), dtype and getattr(namespace(array), dtype_name(dtype)))
         return like(to_numpy(array), reference, dtype)
     return array if dtype is None else xp.astype(array, dtype, copy=False)
 
@@ -196,8 +218,11 @@ def copy_to_host(x: Array) -> np.ndarray:
         return x
     if is_dask(x):
         return copy_to_host(x.compute())
+    if is_torch(x) and DIFFERENTIABLE.get() is not None:
+        return cast(np.ndarray, x)  # a copy would lose the gradient, and host steps are array-API code too
     if is_torch(x):
-        return np.asarray(x.detach().cpu())
+        values = x.detach().cpu()
+        return np.asarray(values.float() if str(x.dtype) == "torch.bfloat16" else values)
     return x.get() if is_cupy(x) else np.array(np.from_dlpack(x))
 
 
@@ -297,15 +322,15 @@ def asarray(x: Tree, backend: BackendName) -> Tree:
 
 def from_tensor(tensor: Array) -> Array:
     """The tensor's memory as a NumPy or CuPy array."""
-    if tensor.requires_grad:
-        raise ValueError(
-            "xpcv is not differentiable, and this tensor requires gradients; pass tensor.detach()"
-        )
+    if tensor.requires_grad and sys.modules["torch"].is_grad_enabled():
+        raise ValueError("this step has no gradient, and a tensor requires one; pass tensor.detach()")
     if tensor.device.type not in ("cpu", "cuda") or str(tensor.layout) != "torch.strided":
         raise ValueError(
             f"tensors must be dense and on the CPU or CUDA, got {tensor.layout} on {tensor.device}"
         )
-    if str(tensor.dtype).startswith(("torch.bfloat", "torch.float8", "torch.q")):
+    if str(tensor.dtype) == "torch.bfloat16":
+        tensor = tensor.float()
+    if str(tensor.dtype).startswith(("torch.float8", "torch.q")):
         raise TypeError(f"tensors must have a dtype that NumPy has, got {tensor.dtype}; pass tensor.float()")
     library = np if tensor.device.type == "cpu" else importlib.import_module("cupy")
-    return library.from_dlpack(tensor.resolve_neg())
+    return library.from_dlpack(tensor.detach().resolve_neg())

@@ -10,7 +10,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
-from xpcv.backend.arrays import is_cupy
+from xpcv.backend.arrays import is_cupy, is_torch
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -77,6 +77,16 @@ class Op(Generic[P, R]):
             )
         return self._kernels[target]
 
+    def _differentiable_kernel(self) -> Callable[..., Any] | None:
+        """For a linear op, the function of its name in its topic's `_adjoints.py` gives both directions."""
+        topic = self.body.__module__.split(".")[1]
+        if not (Path(__file__).parents[1] / topic / "_adjoints.py").exists():
+            return None
+        pair = getattr(importlib.import_module(f"xpcv.{topic}._adjoints"), self.name, None)
+        return pair and functools.partial(
+            importlib.import_module("xpcv.backend.autograd.linear").apply_linear, pair
+        )
+
     def __call__(self, *args: P.args, **options: P.kwargs) -> R:
         if LISTENERS:
             notify("op", self.name)
@@ -86,6 +96,8 @@ class Op(Generic[P, R]):
                 kernel = self._kernels.get("cpu") or self.kernel("cpu")
             elif is_cupy(first) or type(first) in CUDA_ARRAY_TYPES:
                 kernel = self.kernel("cuda")
+            elif is_torch(first):
+                kernel = self._differentiable_kernel()
             if kernel is not None and (result := kernel(*args, **options)) is not NotImplemented:
                 return result
         return self.body(*args, **options)

@@ -8,9 +8,19 @@ from typing import ParamSpec, TypeVar
 import numpy as np
 
 from xpcv._typing import Array, T, Tree
-from xpcv.backend.arrays import is_array, is_cupy, is_dask, is_record, is_torch, map_arrays, on_device
+from xpcv.backend.arrays import (
+    DIFFERENTIABLE,
+    differentiating,
+    is_array,
+    is_cupy,
+    is_dask,
+    is_record,
+    is_torch,
+    map_arrays,
+    on_device,
+)
 from xpcv.backend.docstrings import with_shared_options
-from xpcv.backend.tensors import call_on_views, to_tensor
+from xpcv.backend.tensors import to_tensor
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -36,8 +46,12 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
 
             with np.errstate(all="ignore"):
                 return call_lazily(enter, args, options)
-        if tensors := list(filter(is_torch, foreign)):
-            return call_on_views(enter, args, options, tensors)
+        if any(map(is_torch, foreign)):
+            if DIFFERENTIABLE.get() is not None:
+                return function(*args, **options)
+            from xpcv.backend.autograd.calls import call_with_tensors
+
+            return call_with_tensors(quiet, args, options)
         with on_device(next(filter(is_cupy, foreign), foreign[0])):
             return quiet(*args, **options)
 
@@ -65,6 +79,11 @@ def checks_fields(check: Callable[[T], None]) -> Callable[[T], None]:
     @functools.wraps(check)
     def enter(record: T) -> None:
         given = list(_foreign_arrays([record]))
+        if any(is_torch(x) and x.requires_grad for x in given):
+            from xpcv.backend.autograd.calls import namespace_for
+
+            with differentiating(DIFFERENTIABLE.get() or namespace_for(given)):
+                return check(record)
         with on_device(given[0]) if given else contextlib.nullcontext():
             check(record)
         if any(map(is_torch, given)):

@@ -3,6 +3,7 @@
 import functools
 import importlib
 import math
+import typing
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar
 
@@ -15,6 +16,7 @@ from xpcv.backend.arrays import (
     dtype_name,
     is_cupy,
     is_host,
+    is_torch,
     like,
     map_arrays,
     namespace,
@@ -38,6 +40,24 @@ def gather(x: Array, indices: Array) -> Array:
     return xp.reshape(xp.take(x, xp.reshape(indices, (-1,)), axis=0), (*indices.shape, *x.shape[1:]))
 
 
+def constant(x: Array) -> Array:
+    """The same values, which autograd takes as given."""
+    return x.detach() if is_torch(x) else x
+
+
+def scalars(x: Array) -> list[float]:
+    """The numbers of a 1-D host array, for arithmetic in Python. A tensor's keep their gradient."""
+    return list(x.unbind()) if is_torch(x) else x.tolist()
+
+
+def from_scalars(rows: list[list[float]]) -> Array:
+    """The float64 host matrix of numbers that were computed from `scalars`."""
+    if not is_torch(first := rows[0][0]):
+        return np.array(rows)
+    xp = namespace(typing.cast(Array, first))
+    return xp.stack([xp.stack([xp.zeros_like(first) + entry for entry in row]) for row in rows])
+
+
 def _ordered_bits(bits: Array) -> Array:
     """The bits of float64 as int64 in the same order, and back."""
     return bits ^ (bits >> 63 & 2**63 - 1)
@@ -53,6 +73,11 @@ def scatter(
     """
     if how != "set" and dtype_name(target.dtype).endswith(("bool", "int8", "16")):
         raise TypeError(f"scatter needs 32 or 64 bits to {how} on a GPU, got {target.dtype}")
+    if is_torch(target):
+        values = like(values, target, target.dtype).expand(*indices.shape, *target.shape[1:])
+        if how in ("add", "set"):
+            return target.index_put_((indices,), values, accumulate=how == "add")
+        return target.index_reduce_(0, indices, values, f"a{how}")
     library: Any = importlib.import_module("cupy") if is_cupy(target) else np
     arrays = target, indices, like(values, target, target.dtype)
     view, indices, values = (
@@ -174,6 +199,8 @@ def on_host(step: str, first: Array, *args: object, **options: object) -> Tree:
     """
     module, _, name = step.rpartition(".")
     function = getattr(importlib.import_module(f"xpcv.backend.host.{module}"), name)
+    if is_torch(first):
+        raise ValueError(f"{name} runs on the host, and has no gradient; detach() the tensors first")
     return host_step(function)(first, *args, **options)
 
 

@@ -56,7 +56,7 @@ def _apply(matrix: Matrix, color: Triple) -> Triple:
 def _ratio(a: Array, b: Array) -> Array:
     """a / b, and 0 for black, where b is 0."""
     xp = namespace(a)
-    return xp.where(b == 0, 0.0, a / b)
+    return xp.where(b == 0, 0.0, a / xp.where(b == 0, 1.0, b))
 
 
 def _rgb_to_xyz(rgb: Triple) -> Triple:
@@ -68,13 +68,16 @@ def _rgb_to_xyz(rgb: Triple) -> Triple:
 def _xyz_to_rgb(xyz: Triple) -> Triple:
     xp = namespace(xyz[0])
     linear = (clamp(c, 0.0, 1.0) for c in _apply(_RGB_FROM_XYZ, xyz))
-    return tuple(xp.where(c > 0.04045 / 12.92, 1.055 * c ** (1 / 2.4) - 0.055, 12.92 * c) for c in linear)
+    return tuple(
+        xp.where(c > 0.04045 / 12.92, 1.055 * xp.maximum(c, 1e-3) ** (1 / 2.4) - 0.055, 12.92 * c)
+        for c in linear
+    )
 
 
 def _compress(t: Array) -> Array:
     """CIE's cube root less its offset of 4/29, which would swamp dark values in float32."""
     xp = namespace(t)
-    return xp.where(t > _KNEE**3, xp.abs(t) ** (1 / 3) - 4 / 29, t / (3 * _KNEE**2))
+    return xp.where(t > _KNEE**3, xp.maximum(t, _KNEE**3) ** (1 / 3) - 4 / 29, t / (3 * _KNEE**2))
 
 
 def _expand(f: Array) -> Array:

@@ -3,9 +3,9 @@
 import operator
 
 from xpcv._typing import Array
-from xpcv.backend.arrays import host_namespace, namespace
+from xpcv.backend.arrays import namespace
 from xpcv.backend.models import AFFINE
-from xpcv.backend.primitives import gather, true_positions
+from xpcv.backend.primitives import from_scalars, gather, scalars, true_positions
 from xpcv.fit._estimator import Estimator, SearchOptions, Support, moments, spans
 from xpcv.fit._flats import FlatEstimator
 from xpcv.fit._normalization import Normalization
@@ -75,13 +75,13 @@ class TransformEstimator(Estimator):
     def build(self, model: Array, normalizations: list[Normalization]) -> Transform:
         """So few numbers are faster as Python floats."""
         (before, unit_before), (after, unit) = normalizations
-        size, entries, zoom = self.codimension, model.tolist(), unit / unit_before
+        size, entries, zoom = self.codimension, scalars(model), unit / unit_before
         rows = []
         for axis, center in enumerate(after):
             *linear, shift = entries[axis * (size + 1) : (axis + 1) * (size + 1)]
             linear = [zoom * entry for entry in linear]
             rows.append([*linear, unit * shift + center - sum(map(operator.mul, linear, before))])
-        return trusted(self.result, matrix=host_namespace.array([*rows, [0.0] * size + [1.0]]))
+        return trusted(self.result, matrix=from_scalars([*rows, [0.0] * size + [1.0]]))
 
     def is_degenerate(
         self, points: Array, support: Support, threshold: float, options: SearchOptions

@@ -4,8 +4,9 @@ import math
 import operator
 
 from xpcv._typing import Array
-from xpcv.backend.arrays import host_namespace, namespace
+from xpcv.backend.arrays import namespace
 from xpcv.backend.models import FLAT
+from xpcv.backend.primitives import from_scalars, scalars
 from xpcv.fit._estimator import Estimator, moments, spans
 from xpcv.fit._normalization import Normalization
 from xpcv.geometry import Line, Plane
@@ -47,10 +48,10 @@ class FlatEstimator(Estimator):
         return (models[:, :-1] @ points.mT - models[:, -1:]) ** 2
 
     def build(self, model: Array, normalizations: list[Normalization]) -> Line | Plane:
-        ((center, unit),), (*normal, offset) = normalizations, model.tolist()
-        scale = 1 / math.hypot(*normal)
+        ((center, unit),), (*normal, offset) = normalizations, scalars(model)
+        scale = sum(entry * entry for entry in normal) ** -0.5
         if not self.vertical:  # solvers differ in sign; the largest entry is positive, as by `fix_sign`
-            scale = math.copysign(scale, max(normal, key=lambda x: abs(x) * (1 - 1e-6 * normal.index(x))))
+            scale = scale * math.copysign(1, max(normal, key=lambda x: abs(x) * (1 - 1e-6 * normal.index(x))))
         offset = scale * (unit * offset + sum(map(operator.mul, normal, center)))
-        normal = [scale * entry for entry in normal]
-        return trusted(self.result, normal=host_namespace.array(normal), offset=host_namespace.array(offset))
+        row = from_scalars([[*(scale * entry for entry in normal), offset]])
+        return trusted(self.result, normal=row[0, :-1], offset=row[0, -1, ...])

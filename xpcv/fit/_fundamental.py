@@ -6,6 +6,7 @@ from xpcv._typing import Array
 from xpcv.backend.arrays import is_host, like, namespace, to_numpy
 from xpcv.backend.dispatch import op
 from xpcv.backend.models import FUNDAMENTAL
+from xpcv.backend.primitives import scalars
 from xpcv.fit._estimator import (
     LOCAL_OPTIMIZATION,
     Estimator,
@@ -202,8 +203,9 @@ class FundamentalEstimator(Estimator):
         return sampson_distance(matrices, points[:, :2], points[:, 2:]) ** 2
 
     def build(self, model: Array, normalizations: list[Normalization]) -> Fundamental:
-        rows = denormalize_columns(denormalize_columns(model.tolist(), normalizations[0]), normalizations[1])
-        scale = math.copysign(1 / math.hypot(*rows), max(rows, key=abs) if abs(rows[8]) < 1e-9 else rows[8])
+        rows = denormalize_columns(denormalize_columns(scalars(model), normalizations[0]), normalizations[1])
+        sign = math.copysign(1, max(rows, key=abs) if abs(rows[8]) < 1e-9 else rows[8])
+        scale = sign * sum(entry * entry for entry in rows) ** -0.5
         return trusted(Fundamental, matrix=as_matrix(rows, scale))
 
     def find_simpler_model(self, points: Array, weights: Array, mean_square: float) -> str | None:

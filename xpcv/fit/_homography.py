@@ -5,6 +5,7 @@ import math
 from xpcv._typing import Array
 from xpcv.backend.arrays import namespace
 from xpcv.backend.models import HOMOGRAPHY
+from xpcv.backend.primitives import scalars
 from xpcv.fit._affine import TransformEstimator
 from xpcv.fit._estimator import TOLERANCES
 from xpcv.fit._normalization import Normalization
@@ -71,7 +72,7 @@ class HomographyEstimator(TransformEstimator):
 
     def build(self, model: Array, normalizations: list[Normalization]) -> Homography:
         (x, y), unit = normalizations[1]
-        a, d, g, b, e, h, c, f, i = denormalize_columns(model.tolist(), normalizations[0])
+        a, d, g, b, e, h, c, f, i = denormalize_columns(scalars(model), normalizations[0])
         top = [unit * a + x * g, unit * b + x * h, unit * c + x * i]
         rows = [*top, unit * d + y * g, unit * e + y * h, unit * f + y * i, g, h, i]
         return trusted(Homography, matrix=as_matrix(rows, 1 / i if abs(i) > 1e-100 else 1.0))

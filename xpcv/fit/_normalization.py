@@ -6,6 +6,7 @@ from typing import NamedTuple
 from xpcv._typing import Array
 from xpcv.backend.arrays import namespace, to_numpy
 from xpcv.backend.dispatch import op
+from xpcv.backend.primitives import constant
 
 # Normalised points are about this wide.
 EXTENT = 2.0
@@ -44,6 +45,7 @@ def normalize_points(
     widths = xp.where(typical > 0, typical, xp.where(farthest > 0, farthest, extent)) + 0 * farthest
     widths = xp.max(widths, keepdims=True) if shared_unit else widths
     units = xp.reshape(xp.broadcast_to(widths[:, None] / extent, (sides, first.shape[1])), (-1,))
+    center, units = constant(center), constant(units)  # no fit depends on them
     return (points - center) / units, xp.stack([center, units])
 
 

@@ -5,7 +5,8 @@ homography nothing to solve, and a fundamental matrix three equations (Carlsson 
 """
 
 from xpcv._typing import Array
-from xpcv.backend.arrays import host_namespace, namespace
+from xpcv.backend.arrays import namespace
+from xpcv.backend.primitives import from_scalars
 from xpcv.fit._estimator import TOLERANCES, finite
 from xpcv.fit._normalization import Normalization
 from xpcv.geometry._matrices import (
@@ -64,4 +65,4 @@ def denormalize_columns(entries: list[float], normalization: Normalization) -> l
 
 
 def as_matrix(entries: list[float], scale: float) -> Array:
-    return host_namespace.array(entries).reshape(3, 3) * scale
+    return from_scalars([[scale * entry for entry in entries]]).reshape(3, 3)

@@ -76,7 +76,11 @@ def data_terms(first: Array, warped: Array, constancy: Constancy, flow: Array | 
     (x, y), (xt, yt) = central(mean), central(change)
     xx, yy = (at(mean, i, 1 - i) + at(mean, -i, i - 1) - 2 * at(mean, 0, 0) for i in (0, 1))
     xy = 0.25 * (at(mean, 1, 1) + at(mean, -1, -1) - at(mean, 1, -1) - at(mean, -1, 1))
-    rows = [(x, y, at(change, 0, 0)), (xx, xy, xt), (xy, yy, yt)]
+    known = xp.isfinite(xx + xy + yy)
+    rows = [
+        [xp.where(known, each, 0.0) for each in row]
+        for row in ((x, y, at(change, 0, 0)), (xx, xy, xt), (xy, yy, yt))
+    ]
     weights = [constancy.brightness]
     if constancy.softness:
         scales = [1 / (gx * gx + gy * gy + constancy.floor**2) for gx, gy, _ in rows]
@@ -91,7 +95,7 @@ def data_terms(first: Array, warped: Array, constancy: Constancy, flow: Array | 
     if flow is not None:
         u, v = xp.unstack(flow, axis=1)
         b1, b2 = b1 + a11 * u + a12 * v, b2 + a12 * u + a22 * v
-    return xp.where(xp.isfinite(xx + xy + yy)[:, None, ...], xp.stack([a11, a12, a22, b1, b2], axis=1), 0.0)
+    return xp.where(known[:, None, ...], xp.stack([a11, a12, a22, b1, b2], axis=1), 0.0)
 
 
 def median_of_flow(flow: Array) -> Array:

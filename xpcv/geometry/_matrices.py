@@ -31,8 +31,9 @@ def as_parameter(value: ArrayLike, name: str, *shapes: tuple[int, ...]) -> Array
     array = as_array(value, name)
     if array.shape not in shapes:
         raise ValueError(f"{name} must have shape {' or '.join(map(str, shapes))}, got {array.shape}")
-    array = host_namespace.astype(to_numpy(array), host_namespace.float64, copy=True)
-    if not host_namespace.isfinite(array).all():
+    xp = namespace(array := to_numpy(array))
+    array = xp.astype(array, xp.float64, copy=True)
+    if not xp.isfinite(array).all():
         raise ValueError(f"{name} must be finite, but holds NaN or infinity")
     return array
 

@@ -9,7 +9,15 @@ from xpcv.backend.borders import BORDERS, INDEX_BORDERS, border_fill, border_ind
 from xpcv.backend.checks import choice
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import PIXEL_TYPES, cast, clamp, is_float, working_dtype
-from xpcv.backend.primitives import cache_chunks, chunks, gather, scatter, sum_by_index, true_positions
+from xpcv.backend.primitives import (
+    cache_chunks,
+    chunks,
+    constant,
+    gather,
+    scatter,
+    sum_by_index,
+    true_positions,
+)
 from xpcv.geometry._matrices import invert
 
 ORDERS = (0, 1, 3)
@@ -48,14 +56,14 @@ def is_inside(x: Array, y: Array, shape: tuple[int, ...], snap: float = LIMITS.s
     return (x >= 0) & (x < shape[1]) & (y >= 0) & (y < shape[0])
 
 
-def _taps(
+def axis_taps(
     position: Array, size: int, order: int, border: str, work: DType, snap: float
 ) -> list[tuple[Array, Array]]:
     """The index and weight of each pixel that a position draws on along one axis."""
     xp = namespace(position)
     whole = xp.floor(position + (snap if order else 0.5 + snap))
     part, first = xp.astype(position - whole, work), xp.astype(whole, xp.int32)
-    part *= xp.astype(part >= snap, work)
+    part = part - constant(xp.where(part < snap, part, 0.0))
     if order == 3:
         weights = {step: cubic_weight(part - step) for step in range(-1, 3)}
     else:
@@ -63,7 +71,7 @@ def _taps(
     return [(border_index(first + step, size, border), weight) for step, weight in weights.items()]
 
 
-def _has_value(x: Array, y: Array, shape: tuple[int, ...], border: str, limits: SamplingLimits) -> Array:
+def has_value(x: Array, y: Array, shape: tuple[int, ...], border: str, limits: SamplingLimits) -> Array:
     if border == "constant":
         return is_inside(x, y, shape, limits.snap)
     return (namespace(x).abs(x) < limits.far) & (namespace(y).abs(y) < limits.far)
@@ -76,21 +84,22 @@ def _blend(
     xp = namespace(stack, x, y)
     count, height, width, channels = stack.shape
     known, fold = (
-        _has_value(x, y, (height, width), border, limits),
+        has_value(x, y, (height, width), border, limits),
         "nearest" if border == "constant" else border,
     )
     pixels, work = xp.reshape(stack, (-1, channels)), working_dtype(stack)
     first_pixel = xp.arange(count, device=device(stack))[:, None, None] * (height * width)
-    columns, terms = _taps(xp.where(known, x, 0.0), width, order, fold, work, limits.snap), []
-    for row, down in _taps(xp.where(known, y, 0.0), height, order, fold, work, limits.snap):
+    columns, terms = axis_taps(xp.where(known, x, 0.0), width, order, fold, work, limits.snap), []
+    for row, down in axis_taps(xp.where(known, y, 0.0), height, order, fold, work, limits.snap):
         start = first_pixel + row * width
         for column, across in columns:
             values = gather(pixels, start + column)
             if order == 0:
                 return values, known
             weight = (down * across)[..., None]
-            term = weight * xp.astype(values, work, copy=False)
-            terms.append(xp.where(weight == 0, 0.0, term) if is_float(stack.dtype) else term)
+            if is_float(stack.dtype):
+                values = xp.where((weight != 0) | xp.isfinite(values), values, 0.0)
+            terms.append(weight * xp.astype(values, work, copy=False))
     return sum(terms[1:], terms[0]), known
 
 

@@ -218,7 +218,7 @@ def coverage(source_shape: Shape, transform: TransformLike, *, shape: Canvas = N
 @public
 def rotate(
     image: ArrayLike,
-    angle: float,
+    angle: ArrayLike,
     *,
     shape: Canvas = None,
     order: int = 1,
@@ -234,8 +234,8 @@ def rotate(
     ----------
     image : array, shape (..., H, W) or (..., H, W, C)
         The image, or a batch of them.
-    angle : float
-        In radians from +x toward +y, which is clockwise on a screen.
+    angle : float or array
+        In radians from +x toward +y, which is clockwise on a screen. A batch may have one for each image.
     shape : (int, int) or "fit", optional
         The height and width of the result: by default the source's, and with "fit" just large enough for all
         of it.
@@ -253,15 +253,25 @@ def rotate(
     >>> rotate(numpy.array([[1, 2, 3]]), numpy.pi / 2, shape="fit").tolist()
     [[1], [2], [3]]
     """
-    height, width = as_stack(image, channel_axis, has_alpha)[0].shape[1:3]
+    stack, layout = as_stack(image, channel_axis, has_alpha)
+    angles, (height, width) = as_array(angle, "angle"), stack.shape[1:3]
+    if angles.shape not in ((), layout.batch):
+        raise ValueError(f"angle must be a number, or one per image {layout.batch}; got shape {angles.shape}")
     rows, columns = (height, width) if shape is None or isinstance(shape, str) else image_shape(shape)
-    cos, sin = (each(number(angle, "angle")) for each in (math.cos, math.sin))
-    x, y = (width - 1) / 2, (height - 1) / 2
-    rotation = [
-        [cos, -sin, (columns - 1) / 2 - cos * x + sin * y],
-        [sin, cos, (rows - 1) / 2 - sin * x - cos * y],
-        [0.0, 0.0, 1.0],
-    ]
+    x, y, xp = (width - 1) / 2, (height - 1) / 2, namespace(angles)
+    # The matrix is linear in the cosine and the sine.
+    fixed, by_cos, by_sin = (
+        like(part, angles, xp.float64)
+        for part in (
+            [[0, 0, (columns - 1) / 2], [0, 0, (rows - 1) / 2], [0, 0, 1]],
+            [[1, 0, -x], [0, 1, -y], [0, 0, 0]],
+            [[0, -1, y], [1, 0, -x], [0, 0, 0]],
+        )
+    )
+    angles = xp.astype(angles, xp.float64)[..., None, None]
+    if is_host(angles) and not xp.all(xp.isfinite(angles)):
+        raise ValueError("angle must be finite")
+    rotation = fixed + xp.cos(angles) * by_cos + xp.sin(angles) * by_sin
     return warp(
         image,
         rotation,

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+import xpcv
 from tests.shared.cudasim.simulator import KernelError, RawModule
-from xpcv.backend.cuda.common import declarations
+from xpcv.backend.cuda.common import declarations, launcher
 
 pytestmark = pytest.mark.only("cudasim")
 
@@ -13,15 +14,16 @@ pytestmark = pytest.mark.only("cudasim")
     ("correct", "planted", "report"),
     [
         ("__syncthreads();", "", "race"),
-        ("tile.y + row < height", "tile.y + row <= height", "out-of-bounds write"),
-        ("__syncthreads();", "if (thread) __syncthreads();", "divergent|race"),
+        ("row < min(TILE_ROWS", "row <= min(TILE_ROWS", "out-of-bounds write"),
+        ("__syncthreads();", "if (threadIdx.x) __syncthreads();", "divergent|race"),
     ],
 )
-def test_planted_fault_is_reported(correct, planted, report):
+def test_planted_fault_is_reported(xp, monkeypatch, correct, planted, report):
     source = declarations.source("edges.canny")
     assert correct in source
-    module = RawModule(code=source.replace(correct, planted, 1), name_expressions=["grade_tiles"])
-    image, level, side = np.ones((9, 9), np.float32), np.ones(1, np.float32), np.int32(9)
-    arguments = image, np.empty((9, 9), np.uint8), side, side, level, level, np.float32(1)
+    monkeypatch.setattr(launcher.driver, "plans", {})
+    monkeypatch.setattr(
+        simulator, "RawModule", lambda code, **rest: RawModule(code=code.replace(correct, planted, 1), **rest)
+    )
     with pytest.raises(KernelError, match=report):
-        module.get_function("grade_tiles")((1,), (32, 8), arguments)
+        xp.run(xpcv.edges.canny, np.random.default_rng(0).random((9, 9), np.float32))
