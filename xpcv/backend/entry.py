@@ -79,7 +79,10 @@ def checks_fields(check: Callable[[T], None]) -> Callable[[T], None]:
     @functools.wraps(check)
     def enter(record: T) -> None:
         given = list(_foreign_arrays([record]))
-        if any(is_torch(x) and x.requires_grad for x in given):
+        # A transform's matrix may be learned. Other records refuse a tensor that requires a gradient.
+        if check.__qualname__.startswith("Transform.") and any(
+            is_torch(x) and x.requires_grad for x in given
+        ):
             from xpcv.backend.autograd.calls import namespace_for
 
             with differentiating(DIFFERENTIABLE.get() or namespace_for(given)):
