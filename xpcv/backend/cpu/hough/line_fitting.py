@@ -38,7 +38,11 @@ def _agrees(codes: Vector, degrees: int, spread: int) -> Vector:
     low, high = max(degrees - spread, 0), min(degrees + spread, 179)
     first = degrees - spread + 180 if degrees < spread else 0 if degrees + spread > 179 else low
     last = 179 if degrees < spread else degrees + spread - 180 if degrees + spread > 179 else low
-    return (codes == ANY) | (codes - (low + 1) <= high - low) | (codes - (first + 1) <= last - first)
+    past_low, past_first = (
+        simd.convert(codes - (low + 1), np.uint8),
+        simd.convert(codes - (first + 1), np.uint8),
+    )
+    return (past_low <= high - low) | (past_first <= last - first) | (codes == ANY)
 
 
 @helper

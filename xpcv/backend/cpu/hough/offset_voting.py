@@ -96,9 +96,10 @@ def _find_peaks(
     A peak is next to a cell that has its even share of `min_votes`, so only those few are looked at.
     """
     height, width = votes.shape
-    share, full = int(min_votes / (1 + 2 * beside) ** 2) + 1, [np.int64(0)]
+    share, filled = int(min_votes / (1 + 2 * beside) ** 2) + 1, 0
+    full = np.empty(min(len(xy) * offsets.shape[1] // share, votes.size) + 1, np.int64)
     for point in range(len(xy)):
-        kind, cosine, sine = kinds[point], rotations[point, 0], rotations[point, 1]
+        kind, cosine, sine = np.uint64(kinds[point]), rotations[point, 0], rotations[point, 1]
         for entry in range(offsets.shape[1]):
             a, b = offsets[kind, entry, 0], offsets[kind, entry, 1]
             if math.isnan(a):
@@ -106,17 +107,18 @@ def _find_peaks(
             u = (xy[point, 0] + (cosine * a - sine * b)) * (1 / cell) + 0.5
             v = (xy[point, 1] + (sine * a + cosine * b)) * (1 / cell) + 0.5
             if 0 <= u < width and 0 <= v < height:
-                votes[np.uint64(v), np.uint64(u)] += 1
-                if votes[np.uint64(v), np.uint64(u)] == share:
-                    full.append(int(v) * width + int(u))
+                row, column = np.int64(v), np.int64(u)
+                votes[np.uint64(row), np.uint64(column)] += 1
+                if votes[np.uint64(row), np.uint64(column)] == share:
+                    full[filled], filled = row << 32 | column, filled + 1
     cells, around, count = (
-        np.empty(4 * len(full), np.int64),
-        np.empty((4 * len(full) + 1, 3, 3), np.float32),
+        np.empty(4 * filled + 1, np.int64),
+        np.empty((4 * filled + 1, 3, 3), np.float32),
         0,
     )
-    for index in range(1, len(full)):
+    for index in range(filled):
         for near in range(9):
-            x, y = full[index] % width + near % 3 - 1, full[index] // width + near // 3 - 1
+            x, y = (full[index] & 2**32 - 1) + near % 3 - 1, (full[index] >> 32) + near // 3 - 1
             own = _gathered(votes, x, y, beside)
             leads = own > min_votes
             for i in range(9 * leads):

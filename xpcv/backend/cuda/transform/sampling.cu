@@ -113,12 +113,12 @@ __device__ inline void invert(double (&m)[9], double max_condition) {
 }
 
 // Where a matrix takes a pixel, and the derivatives of that.
-struct Projection { double u, v, u_x, v_x, u_y, v_y, w_x, w_y; };
+struct Projection { double u, v, u_x, v_x, u_y, v_y; float w_x, w_y; };
 __device__ inline Projection project(const double (&m)[9], double x, double y) {
   const double scale = 1 / (m[6] * x + (m[7] * y + m[8]));
   const double u = (m[0] * x + (m[1] * y + m[2])) * scale, v = (m[3] * x + (m[4] * y + m[5])) * scale;
   return {u, v, (m[0] - u * m[6]) * scale, (m[3] - v * m[6]) * scale, (m[1] - u * m[7]) * scale, (m[4] - v * m[7]) * scale,
-          m[6] * scale, m[7] * scale};
+          (float)(m[6] * scale), (float)(m[7] * scale)};
 }
 
 // Any pixel, in float64: the mean over a tent where the warp shrinks.
@@ -134,7 +134,9 @@ __device__ inline void sample_exactly(const Image& source, const Projection& p, 
   for (int j = 1 - down; j < down; j++)
 #pragma unroll 1
     for (int i = 1 - across; i < across; i++) {
-      const double x = i * step_x, y = j * step_y, scale = 1 / (1 + x * p.w_x + y * p.w_y);
+      const double x = i * step_x, y = j * step_y;
+      const float bend = (float)x * p.w_x + (float)y * p.w_y;  // small, so float32 serves, and spares registers
+      const double scale = 1. - __fdividef(bend, 1 + bend);
       const double u = p.u + (x * p.u_x + y * p.u_y) * scale, v = p.v + (x * p.v_x + y * p.v_y) * scale;
       if (!source.has_value(u, v)) continue;
       const double weight = (across - max(i, -i)) * (down - max(j, -j));
