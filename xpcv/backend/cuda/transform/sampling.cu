@@ -128,22 +128,24 @@ __device__ inline void sample_exactly(const Image& source, const Projection& p, 
   const int across = fmin(fmax(sqrt(p.u_x * p.u_x + p.v_x * p.v_x) + lead, 1.), limit);
   const int down = fmin(fmax(sqrt(p.u_y * p.u_y + p.v_y * p.v_y) + lead, 1.), limit);
   if (across * down == 1) return source.template blend<ORDER>(p.u, p.v, values);
-  double totals[N] = {}, weights = 0;
+  double totals[N] = {};
+  int weights = 0;
   const double step_x = 1. / across, step_y = 1. / down;
+  const double u_x = p.u_x * step_x, v_x = p.v_x * step_x, u_y = p.u_y * step_y, v_y = p.v_y * step_y;
+  const float w_x = p.w_x * step_x, w_y = p.w_y * step_y;
 #pragma unroll 1
   for (int j = 1 - down; j < down; j++)
 #pragma unroll 1
     for (int i = 1 - across; i < across; i++) {
-      const double x = i * step_x, y = j * step_y;
-      const float bend = (float)x * p.w_x + (float)y * p.w_y;  // small, so float32 serves, and spares registers
+      const float bend = i * w_x + j * w_y;  // small, so float32 serves, and spares registers
       const double scale = 1. - __fdividef(bend, 1 + bend);
-      const double u = p.u + (x * p.u_x + y * p.u_y) * scale, v = p.v + (x * p.v_x + y * p.v_y) * scale;
+      const double u = p.u + (i * u_x + j * u_y) * scale, v = p.v + (i * v_x + j * v_y) * scale;
       if (!source.has_value(u, v)) continue;
-      const double weight = (across - max(i, -i)) * (down - max(j, -j));
+      const int weight = (across - max(i, -i)) * (down - max(j, -j));
       source.template blend<1>(u, v, values);
       weights += weight;
 #pragma unroll
-      for (int c = 0; c < N; c++) totals[c] += weight * values[c];
+      for (int c = 0; c < N; c++) totals[c] += (double)weight * values[c];
     }
 #pragma unroll
   for (int c = 0; c < N; c++) values[c] = totals[c] / weights;
