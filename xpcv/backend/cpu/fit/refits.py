@@ -120,10 +120,11 @@ def _refine_closed(
     stop: int,
 ) -> None:
     errors, rows, scratch = np.empty(len(points)), np.empty(len(points), np.int64), np.empty(SCRATCH)
-    for model in models[start:stop]:
+    for index in range(start, stop):
+        model = models[index]
         for factor in factors:
             fill_errors(points, form[0], model, np.inf, errors)
-            count, limit = 0, (factor * unit) ** 2
+            count, limit = np.int64(0), (factor * unit) ** 2
             for row in range(len(points)):
                 error = errors[row]
                 rows[np.uint64(count)], errors[np.uint64(count)] = row, error
