@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 ANY = 255
 _BATCH = 2048  # votes whose bins are computed together
-_Band = tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int64]]
+_Band = tuple[NDArray[np.integer], NDArray[np.integer], NDArray[np.int64]]
 
 
 @functools.lru_cache(maxsize=16)
@@ -24,8 +24,11 @@ def integer_table(values: tuple[int, ...]) -> np.ndarray:
 
 
 @kernel
-def _sort_pixels(codes: NDArray[np.uint8], width: int, start: int, stop: int) -> _Band:
-    """The x and y of the edge pixels in some rows, grouped by code, and where each code's group begins."""
+def _sort_pixels(codes: NDArray[np.uint8], width: int, kind: NDArray, start: int, stop: int) -> _Band:
+    """The x and y of the edge pixels in some rows, grouped by code, and where each code's group begins.
+
+    They have the dtype of `kind`. Every family reads them again, so the narrower the quicker.
+    """
     first, last = start * width, stop * width
     whole = last - (last - first) % 64
     total = 64
@@ -49,7 +52,7 @@ def _sort_pixels(codes: NDArray[np.uint8], width: int, start: int, stop: int) ->
         begins[np.uint64(codes[found[i]] + 2)] += 1
     for code in range(1, len(begins)):
         begins[code] += begins[code - 1]
-    xs, ys, y = np.zeros(count + 16, np.int32), np.zeros(count + 16, np.int32), start
+    xs, ys, y = np.zeros(count + 16, kind.dtype), np.zeros(count + 16, kind.dtype), start
     for i in range(count):
         while found[i] >= (y + 1) * width:
             y += 1
@@ -61,8 +64,8 @@ def _sort_pixels(codes: NDArray[np.uint8], width: int, start: int, stop: int) ->
 
 @kernel
 def _vote_families(
-    xs: NDArray[np.int32],
-    ys: NDArray[np.int32],
+    xs: NDArray[np.integer],
+    ys: NDArray[np.integer],
     begins: NDArray[np.int64],
     table: NDArray[np.int64],
     shift: int,
@@ -86,7 +89,8 @@ def _vote_families(
             for batch in range(begins[first + 1], begins[last + 1], _BATCH):
                 size = min(_BATCH, begins[last + 1] - batch)
                 for i in range(0, size, 16):
-                    x, y = simd.load(xs, batch + i, 16), simd.load(ys, batch + i, 16)
+                    x = simd.convert(simd.load(xs, batch + i, 16), np.int32)
+                    y = simd.convert(simd.load(ys, batch + i, 16), np.int32)
                     if narrow:
                         simd.store(bins, i, simd.reinterpret(x * a + y * b + c, np.uint32) >> shift)
                     else:
@@ -108,7 +112,10 @@ def _vote_families(
 
 def cast_votes(codes: NDArray[np.uint8], binning: "Binning", spread: int) -> NDArray[np.int32]:
     _, height, width = codes.shape
-    table = integer_table(binning.table)
+    table, kind = (
+        integer_table(binning.table),
+        np.empty(0, np.uint16 if max(height, width) < 2**16 else np.int32),
+    )
     votes = np.zeros((len(codes), len(table) // 4, binning.bins), np.int32)
 
     def vote(bands: list[_Band], out: np.ndarray, start: int, stop: int) -> None:
@@ -116,6 +123,6 @@ def cast_votes(codes: NDArray[np.uint8], binning: "Binning", spread: int) -> NDA
             _vote_families(*band, table, binning.shift, spread, out, start, stop)
 
     for image, out in zip(codes, votes, strict=True):
-        bands = run_bands(_sort_pixels, height, flat(image), width, cost=width)
+        bands = run_bands(_sort_pixels, height, flat(image), width, kind, cost=width)
         run_bands(vote, len(out), bands, out, cost=sum(len(band[0]) for band in bands))
     return votes
