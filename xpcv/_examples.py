@@ -64,6 +64,7 @@ def _arguments(image: Array, backend: BackendName) -> dict[str, Callable[[], Tre
         "remove_object.mask": placed(
             np.pad(np.ones((2, 2), bool), ((9, _SHAPE[0] - 11), (9, _SHAPE[1] - 11)))
         ),
+        "contours.image": mask,
         "edges": edges,
         "labels markers labels.found": labels,
         "strength direction response height disparity depth": placed(gray.astype(np.float32)),
@@ -71,7 +72,7 @@ def _arguments(image: Array, backend: BackendName) -> dict[str, Callable[[], Tre
         "kernel": lambda: rng.random((5, 5)),
         "sigma narrow low factor bandwidth focal baseline angle": lambda: 1.2,
         "derivative.direction": lambda: "x",
-        "wide high radius width k area": lambda: 2,
+        "wide high radius width k area gamma tolerance": lambda: 2,
         "size": lambda: 3,
         "count": lambda: 20,
         "radii": lambda: (8, 16),
@@ -82,7 +83,7 @@ def _arguments(image: Array, backend: BackendName) -> dict[str, Callable[[], Tre
         "rectify.corners": lambda: [(5, 5), (90, 9), (99, 80), (3, 70)],
         "convert.source": lambda: "rgb",
         "convert.target": lambda: "hsv",
-        "points source points.found points_a points_b": placed(points),
+        "polygon polygons points source points.found points_a points_b": placed(points),
         "terrain": placed(np.column_stack([ground, np.sin(3 * ground).prod(axis=1)])),
         "target": placed(points + 0.5),
         "descriptors_a descriptors_b": placed(rng.random((200, 128), np.float32)),
@@ -137,6 +138,9 @@ def _further_calls(topic: str, given: dict[str, Callable[[], Tree]]) -> Iterator
         yield lambda: xpcv.segment.Background().apply(image)
     elif topic == "track":
         yield lambda: xpcv.track.BoxTracker(image, (80, 10, 110, 40)).update(given["b"]())
+    elif topic == "regions":
+        yield from (functools.partial(xpcv.regions.opening, each, 2) for each in (image, given["mask"]()))
+        yield lambda: xpcv.regions.contours(given["labels"]())
     elif topic == "filters":
         yield from (functools.partial(xpcv.filters.median, image, size) for size in (5, 9))
     elif topic == "transform":

@@ -1,10 +1,12 @@
 import numpy as np
 
 from tests.shared.ops import case
+from xpcv.color._clahe import blend_curves
 from xpcv.color._contrast import ContrastOptions, Gains, block_statistics, summarize_rows
 from xpcv.color._convert import Route, convert_and_measure, convert_pixels, steps_between
 from xpcv.color._gray import mix_channels
 from xpcv.color._histogram import count_bins
+from xpcv.color._tone import look_up
 
 
 @case(mix_channels)
@@ -72,4 +74,20 @@ def there_or_back(make):
 def there_and_greatest(make):
     return make.values((make.choice(5, 700), make.each(3, 4))) / 200, Route(
         steps_between("rgb", make.choice(*OTHERS))
+    )
+
+
+@case(look_up, examples=3, tolerance=0)
+def tables(make):
+    dtype, size = make.each((np.uint8, 99), (np.uint8, 2**18), (np.uint16, 50))
+    top = np.iinfo(dtype).max + 1
+    return make.rng.integers(top, size=size, dtype=dtype), make.rng.integers(top, size=top, dtype=dtype)
+
+
+@case(blend_curves, examples=3, mismatch=0.01)
+def curves(make):
+    return (
+        make.values((20, 31), np.uint8),
+        make.rng.random((3, 4, 256), np.float32) * 255,
+        make.each((7, 8), (8, 9)),
     )

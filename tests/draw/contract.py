@@ -57,3 +57,10 @@ entry(
     batches=False,
     budget=(4, 0),
 )
+entry(
+    "draw.polygons",
+    lambda f, image: f(image, [(3, 4), (40.2, 20.1), (9, 30)], fill=True),
+    batches=False,
+    budget=(9, 0),
+)
+entry("draw.text", lambda f, image: f(image, "xp", (3, 4)), budget=(11, 0))

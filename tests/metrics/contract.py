@@ -1,7 +1,7 @@
 import numpy as np
 
 from tests.detect.contract import boxes
-from tests.shared.contracts import entry, exempt
+from tests.shared.contracts import color_photo, entry, exempt
 from tests.shared.support import photo
 
 
@@ -39,3 +39,5 @@ entry(
     whole_batch=True,
     budget=(12, 0),
 )
+entry("metrics.psnr", inputs=lambda: (*color_photo(), color_photo()[0] // 2), budget=(19, 0))
+entry("metrics.ssim", inputs=lambda: (*color_photo(), color_photo()[0] // 2), budget=(39, 0))

@@ -7,6 +7,8 @@ from xpcv.draw._hog import hog
 from xpcv.draw._labels import labels
 from xpcv.draw._matches import matches
 from xpcv.draw._overlays import boxes, circles, lines, points, segments
+from xpcv.draw._polygons import polygons
+from xpcv.draw._text import text
 from xpcv.draw._tracks import tracks
 
 __all__ = [
@@ -20,6 +22,8 @@ __all__ = [
     "lines",
     "matches",
     "points",
+    "polygons",
     "segments",
+    "text",
     "tracks",
 ]

@@ -1,6 +1,15 @@
 """Transforms that compose and invert, and the shapes that `xpcv.fit` finds. All hold float64 arrays."""
 
 from xpcv.geometry._homogeneous import from_homogeneous, to_homogeneous
+from xpcv.geometry._polygons import (
+    convex_hull,
+    enclosing_circle,
+    inside,
+    min_area_rect,
+    polygon_area,
+    polygon_perimeter,
+    simplify,
+)
 from xpcv.geometry._shapes import Circle, Fundamental, Line, Plane
 from xpcv.geometry._transforms import Affine, Homography, Rigid, Similarity, Transform, Translation
 
@@ -15,6 +24,13 @@ __all__ = [
     "Similarity",
     "Transform",
     "Translation",
+    "convex_hull",
+    "enclosing_circle",
     "from_homogeneous",
+    "inside",
+    "min_area_rect",
+    "polygon_area",
+    "polygon_perimeter",
+    "simplify",
     "to_homogeneous",
 ]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xpcv._typing import Array, Tree
-from xpcv.backend.arrays import like, to_numpy
+from xpcv.backend.arrays import as_array, like, to_numpy
 from xpcv.backend.tiling.calls import PROBE_SIZE, Call
 from xpcv.backend.tiling.local import local
 from xpcv.backend.tiling.tiles import Tile, Tiles, collect, reduce
@@ -136,10 +136,22 @@ def tables_by_tile(values: np.ndarray, begins: np.ndarray) -> dict[tuple[int, ..
 def threshold(call: Call) -> Tree:
     if call.options["method"] == "otsu":
         return _otsu(call)
+    if call.options["method"] != "sauvola":
+        raise ValueError(
+            f"method must be 'otsu' or 'sauvola' for a Dask array, got {call.options['method']!r}"
+        )
     window = sauvola_window(call.options["window"], call.image.shape)  # that of the whole, not of a tile
     call = dataclasses.replace(call, options=call.options | {"window": window})
     return local_as_whole(lambda options: window_halo(window), centered=False)(call)
 
 
-erode = dilate = local(lambda options: int(options["radius"]))
-opening = closing = local(lambda options: 2 * int(options["radius"]))
+def _reach(options: dict[str, Tree], steps: int) -> tuple[int, int]:
+    if options["footprint"] is None:
+        return (steps * int(options["radius"] or 0),) * 2
+    footprint = to_numpy(as_array(options["footprint"], "footprint"))
+    down, across = window_halo(footprint.shape if footprint.ndim == 2 else footprint.tolist())
+    return steps * down, steps * across
+
+
+erode = dilate = local(lambda options: _reach(options, 1))
+opening = closing = local(lambda options: _reach(options, 2))

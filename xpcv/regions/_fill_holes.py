@@ -2,11 +2,13 @@
 
 from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import device, namespace
+from xpcv.backend.checks import number
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_binary
 from xpcv.backend.primitives import gather, scatter
 from xpcv.regions._label import batch_labels, connected_components
+from xpcv.regions._remove_small import large_regions
 
 
 @op("label")
@@ -20,13 +22,15 @@ def without_holes(planes: Array) -> Array:
 
 
 @public
-def fill_holes(mask: ArrayLike) -> Array:
+def fill_holes(mask: ArrayLike, *, max_area: float | None = None) -> Array:
     """Fill every part of the background from which no 4-connected path reaches the border.
 
     Parameters
     ----------
     mask : array, shape (..., H, W)
         True where it is neither zero nor NaN.
+    max_area : float, optional
+        Holes of more pixels than this stay open.
 
     Returns
     -------
@@ -40,4 +44,7 @@ def fill_holes(mask: ArrayLike) -> Array:
     [True, True, True, False]
     """
     planes, layout = as_binary(mask, "mask")
-    return layout.unbatch(without_holes(planes))
+    if max_area is None:
+        return layout.unbatch(without_holes(planes))
+    too_large = int(number(max_area, "max_area", least=0, most=2**31)) + 1
+    return layout.unbatch(without_holes(planes) & ~large_regions(~planes, too_large, 4))

@@ -16,12 +16,13 @@ from xpcv.backend.checks import number
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
-from xpcv.backend.primitives import gather, host_step, scatter, sum_by_index, true_positions
+from xpcv.backend.primitives import gather, host_step, on_host, scatter, sum_by_index, true_positions
 from xpcv.color._gray import luminance
 from xpcv.regions._label import MASK_VALUES, as_labels, connected_components
 
 # The (down, right) of the lines whose crossings give the perimeter.
 _DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
+_OUTLINE_COLUMNS = "solidity", "feret_max", "feret_min", "holes"
 # The rows of `region_sums`. Each channel adds its own count of known pixels and their total.
 _MOMENTS, _BOX, _CROSSINGS, _GRAY, _CHANNELS = (
     slice(0, 6),
@@ -163,12 +164,40 @@ def _region_table(sums: Array, shape: tuple[int, ...], unit: float) -> dict[str,
     return _shape_columns(sums, shape, unit) | (_value_columns(sums) if has_values else {})
 
 
+class _Table(dict[str, Array]):
+    """Columns, which gain those of the outlines when one of them is first read."""
+
+    def __init__(self, columns: dict[str, Array], labels: Array, unit: float) -> None:
+        super().__init__(columns)
+        self._source = labels, unit, columns["area"]
+
+    def __missing__(self, name: str) -> Array:
+        if name not in _OUTLINE_COLUMNS:
+            raise KeyError(name)
+        labels, unit, areas = self._source
+        xp = namespace(labels)
+        area, hull, greatest, least, holes = xp.unstack(
+            on_host("regions.contours.outline_measures", labels, MASK_VALUES)
+        )
+        if area.shape != areas.shape or xp.any(area * unit**2 != areas):
+            raise ValueError("the labels have changed since they were measured; pass outlines=True")
+        self.update(
+            zip(
+                _OUTLINE_COLUMNS,
+                (xp.minimum(area / hull, 1.0), greatest * unit, least * unit, xp.astype(holes, xp.int64)),
+                strict=True,
+            )
+        )
+        return self[name]
+
+
 @public
 def measure(
     labels: ArrayLike,
     image: ArrayLike | None = None,
     *,
     pixel_size: float = 1.0,
+    outlines: bool = False,
     channel_axis: ChannelAxis = "auto",
     has_alpha: HasAlpha = "auto",
 ) -> PerImage[dict[str, Array]]:
@@ -182,6 +211,8 @@ def measure(
         The image whose values are measured. NaN pixels are left out.
     pixel_size : float
         The side of a pixel, in whose unit everything but the box is given.
+    outlines : bool
+        Compute the columns of the outlines at once, as a `DataFrame` or a table of tensors needs.
 
     Returns
     -------
@@ -193,6 +224,8 @@ def measure(
           / perimeter², up to 1.
         - `angle`, `major_axis`, `minor_axis` and `eccentricity` of the ellipse with equal moments. The angle
           is in (−π/2, π/2], from +x toward +y.
+        - From the outlines, on the host, when one is first read: `solidity`, the area over that of the convex
+          hull; `feret_max` and `feret_min`, the greatest and least width; and the number of `holes`.
         - With an `image`: the `mean`, `std`, `min` and `max` of its luminance, and `mean_0`, `mean_1`, ... if
           it has several channels.
 
@@ -222,7 +255,10 @@ def measure(
         found.append((xp.astype(names, xp.int64), sums))
     sums = found[0][1] if len(found) == 1 else xp.concat([sums for _, sums in found], axis=1)
     table, tables, start = _region_table(sums, planes.shape[1:], unit), [], 0
-    for names, _ in found:
+    for index, (names, _) in enumerate(found):
         rows = slice(start, start := start + names.shape[0])
-        tables.append({"label": names} | {name: column[rows] for name, column in table.items()})
+        columns = {"label": names} | {name: column[rows] for name, column in table.items()}
+        tables.append(_Table(columns, planes[index, ...], unit))
+        if outlines:
+            tables[-1].__missing__("holes")
     return layout.ragged(tables)

@@ -11,13 +11,14 @@ from xpcv._typing import (
     Pair,
 )
 from xpcv.backend.arrays import device, namespace
-from xpcv.backend.checks import choice, number
+from xpcv.backend.checks import choice, integer, number
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp, is_float
 from xpcv.backend.entry import public
-from xpcv.backend.primitives import sum_by_index
+from xpcv.backend.primitives import on_host, sum_by_index
 from xpcv.color._contrast import Contrast, measure_contrast
 from xpcv.color._gray import gray_planes
+from xpcv.color._histogram import count_bins
 from xpcv.filters._box import box_stack
 from xpcv.filters._taps import checked_window
 
@@ -30,6 +31,7 @@ _PER_SPAN = (_BINS - 1) / 3
 _TIE = 1 - 1e-9
 # A page holds about so many lines of print, at any resolution.
 _WINDOWS_PER_SIDE, _LEAST_WINDOW = 28, 25
+_OTHER_METHODS, _COARSE_BINS = ("li", "triangle", "yen"), 256
 
 
 @op("threshold")
@@ -102,11 +104,24 @@ def sauvola_window(window: Pair[int] | None, shape: tuple[int, ...]) -> tuple[in
     return side, side
 
 
+def _coarse_levels(planes: Array, contrast: Contrast, method: str, classes: int) -> Array:
+    """(B, classes − 1) levels, from a histogram of the image's range without its hot pixels."""
+    xp = namespace(planes)
+    low, high, span, _, least, greatest, _ = (xp.astype(each, xp.float64) for each in contrast)
+    low, high = xp.where(least < low - span, low, least), xp.where(greatest > high + span, high, greatest)
+    step = xp.maximum(high - low, 1e-30) / (_COARSE_BINS - 1)
+    ranges = xp.stack([low - step / 2, high + step / 2], axis=1)
+    counts = count_bins(planes[..., None], ranges, _COARSE_BINS, (planes.shape[1], planes.shape[2]))
+    return low[:, None] + step[:, None] * on_host(
+        "regions.levels.split_positions", counts[:, 0, 0, 0, :], method, classes
+    )
+
+
 @public
 def threshold(
     image: ArrayLike,
     *,
-    method: Literal["otsu", "sauvola"] = "otsu",
+    method: Literal["otsu", "sauvola", "li", "triangle", "yen"] = "otsu",
     window: Pair[int] | None = None,
     k: float = 0.2,
     mask: ArrayLike | None = None,
@@ -119,10 +134,10 @@ def threshold(
     ----------
     image : array, shape (..., H, W) or (..., H, W, C)
         The image, or a batch of them.
-    method : {"otsu", "sauvola"}
+    method : {"otsu", "sauvola", "li", "triangle", "yen"}
         "otsu" takes the one level that best separates two classes (Otsu 1979). "sauvola" suits print under
         uneven light: the level is m (1 + k (s / R − 1)), for the local mean m and standard deviation s, where
-        R is half the image's white (Sauvola and Pietikäinen 2000).
+        R is half the image's white (Sauvola and Pietikäinen 2000). `threshold_level` describes the others.
     window : int or (int, int), optional
         The side of Sauvola's window, or its height and width. It must be wider than the strokes. The default
         is 25 up to 800×600 pixels, and grows in proportion with larger images.
@@ -140,12 +155,56 @@ def threshold(
     >>> threshold(numpy.array([[10, 12, 90, 11, 95]])).tolist()
     [[False, False, True, False, True]]
     """
-    choice(method, "method", ("otsu", "sauvola"))
+    choice(method, "method", ("otsu", "sauvola", *_OTHER_METHODS))
     planes, layout, _ = gray_planes(
-        image, channel_axis, has_alpha, mask, centered=method == "otsu", narrow=True
+        image, channel_axis, has_alpha, mask, centered=method != "sauvola", narrow=True
     )
     window, k = sauvola_window(window, planes.shape[1:]), number(k, "k")
     contrast = measure_contrast(planes)
     if method == "sauvola":
         return layout.unbatch(sauvola_mask(planes, contrast.low, contrast.high, window, k))
+    if method != "otsu":
+        xp, level = namespace(planes), _coarse_levels(planes, contrast, method, 2)
+        return layout.unbatch(xp.isfinite(planes) & (planes > xp.astype(level, xp.float32)[..., None]))
     return layout.unbatch(above_otsu(planes, contrast, otsu_totals(planes, contrast)))
+
+
+@public
+def threshold_level(
+    image: ArrayLike,
+    *,
+    method: Literal["otsu", "li", "triangle", "yen"] = "otsu",
+    classes: int = 2,
+    mask: ArrayLike | None = None,
+    channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
+) -> Array:
+    """Find the level of luminance above which `threshold` calls a pixel bright.
+
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    method : {"otsu", "li", "triangle", "yen"}
+        "otsu" suits classes of like spread, "li" (least cross-entropy) objects of varied brightness on black,
+        "triangle" a faint tail beside one peak, and "yen" (greatest entropic correlation) small bright
+        things.
+    classes : int
+        How many classes Otsu's method parts the pixels into, up to 32.
+
+    Returns
+    -------
+    level : float64 array, shape (...), or (..., classes − 1) for more than two classes
+        In the image's units, and infinite if it has fewer values than classes.
+    """
+    choice(method, "method", ("otsu", *_OTHER_METHODS))
+    classes = integer(
+        classes, f"classes, with method {method!r},", least=2, most=32 if method == "otsu" else 2
+    )
+    planes, layout, _ = gray_planes(image, channel_axis, has_alpha, mask, narrow=True)
+    xp, contrast = namespace(planes), measure_contrast(planes)
+    if method == "otsu" and classes == 2:
+        level = otsu_level(otsu_totals(planes, contrast), contrast.span, _PER_SPAN, _TIE)
+        return layout.unbatch(xp.astype(level, xp.float64) + contrast.low)
+    levels = _coarse_levels(planes, contrast, method, classes)
+    return layout.unbatch(levels if classes > 2 else levels[:, 0])

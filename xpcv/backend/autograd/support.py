@@ -30,14 +30,15 @@ DIFFERENTIABLE = dict.fromkeys(_IN_THE_IMAGE, ("image",)) | {
 # Masks and labels have no gradient to lose.
 DISCRETE = _names(
     edges="canny hysteresis sobel",
-    regions="fill_holes label remove_small split_touching threshold watershed",
+    regions="clear_border expand fill_holes from_polygons label outlines relabel remove_small skeleton "
+    "split_touching threshold watershed",
     segment="Background.apply by_clustering felzenszwalb motion objects superpixels",
     transform="coverage",
 )
 # Their results are images, which go back to the half precision that came in.
 KEEP_DTYPE = _names(
     camera="Camera.undistort",
-    color="to_gray",
+    color="clahe equalize gamma match_histogram stretch to_gray",
     filters="box gaussian median pad sharpen",
     regions="closing dilate erode opening",
     retarget="amplify carve carve_video crop remove_object",

@@ -1,0 +1,266 @@
+"""Tone curves: stretching, equalising, gamma, and matching another image's histogram."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, ValueRange
+from xpcv.backend.alpha import find_alpha, opaque_pixels
+from xpcv.backend.arrays import device, dtype_name, like, namespace
+from xpcv.backend.checks import number, pair
+from xpcv.backend.dispatch import op
+from xpcv.backend.dtypes import cast, clamp, finite, working_dtype
+from xpcv.backend.entry import public
+from xpcv.backend.images import Layout, as_stack
+from xpcv.backend.primitives import gather, sum_by_index
+from xpcv.color._histogram import count_bins
+from xpcv.color._ranges import absolute_range, to_unit
+
+_TABLE_SIZES = {"uint8": 2**8, "uint16": 2**16}
+
+
+@op("tone")
+def look_up(pixels: Array, table: Array) -> Array:
+    """The entries of a table that has one for each uint8 or uint16 value."""
+    xp = namespace(pixels, table)
+    return gather(table, xp.astype(pixels, xp.int32))
+
+
+class _Distribution:
+    """Ascending `values`, and how many of the known pixels of (1, H, W, C) `colors` lie up to each."""
+
+    def __init__(self, colors: Array, shown: Array | None) -> None:
+        xp, size = namespace(colors), _TABLE_SIZES.get(dtype_name(colors.dtype))
+        if size and shown is None:
+            self.values = xp.arange(size, dtype=xp.float64, device=device(colors))
+            if colors.dtype == xp.uint8:
+                counts = xp.sum(
+                    count_bins(colors, None, size, (colors.shape[1], colors.shape[2]))[0, 0, 0, ...], axis=0
+                )
+            else:
+                counts = sum_by_index(xp.astype(xp.reshape(colors, (-1,)), xp.int64), size)
+        else:
+            values = xp.astype(colors, working_dtype(colors), copy=False)
+            known = xp.isfinite(values) if shown is None else xp.isfinite(values) & shown[..., None]
+            self.values = xp.astype(
+                xp.sort(xp.reshape(xp.where(known, values, xp.inf), (-1,)), stable=False), xp.float64
+            )
+            counts = xp.isfinite(self.values)
+        self.running = xp.cumulative_sum(xp.astype(counts, xp.float64), include_initial=True)
+        self.total = self.running[-1:]
+
+    def count(self, values: Array, side: Literal["left", "right"] = "right") -> Array:
+        """How many pixels lie up to each value, or with "left" below it."""
+        xp = namespace(values)
+        return gather(self.running, xp.searchsorted(self.values, xp.astype(values, xp.float64), side=side))
+
+    def value(self, ranks: Array) -> Array:
+        """That of the pixel which so many others come before."""
+        xp = namespace(ranks)
+        ranks = clamp(finite(ranks), 0.0, self.total - 1)
+        return gather(self.values, xp.maximum(xp.searchsorted(self.running, ranks, side="right") - 1, 0))
+
+
+def _apply(curve: Callable[[Array], Array], colors: Array) -> Array:
+    """Few kinds of value go through a table. Those that are not finite stay as they are."""
+    xp = namespace(colors)
+    if size := _TABLE_SIZES.get(dtype_name(colors.dtype)):
+        return look_up(
+            colors, cast(curve(xp.arange(size, dtype=xp.float64, device=device(colors))), colors.dtype)
+        )
+    values = xp.astype(colors, working_dtype(colors), copy=False)
+    return cast(xp.where(xp.isfinite(values), curve(values), values), colors.dtype)
+
+
+def _colors_and_shown(stack: Array, has_alpha: HasAlpha) -> tuple[Array, Array | None]:
+    return (stack[..., :-1], opaque_pixels(stack, True)) if find_alpha(stack, has_alpha) else (stack, None)
+
+
+def retone(change: Callable[[Array, Array | None], Array], stack: Array, layout: Layout) -> Array:
+    """`change(colors, shown)` on each image as a stack of one. Alpha stays, and says which pixels show."""
+    xp, results = namespace(stack), []
+    for index in range(stack.shape[0]):
+        one = stack[index : index + 1, ...]
+        colors, shown = _colors_and_shown(one, layout.has_alpha)
+        changed = change(colors, shown)
+        results.append(changed if colors is one else xp.concat([changed, one[..., -1:]], axis=3))
+    return layout.restore(xp.concat(results) if len(results) > 1 else results[0], layout.dtype)
+
+
+@public
+def stretch(
+    image: ArrayLike,
+    *,
+    percentiles: Sequence[float] = (1, 99),
+    value_range: ValueRange = None,
+    channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
+) -> Array:
+    """Stretch values linearly, so that two percentiles become black and white. All channels share one line.
+
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    percentiles : (float, float)
+        From 0 to 100. If they are equal in the image, as for a speck on black, its extremes are used.
+
+    Returns
+    -------
+    stretched : array
+        Same shape and dtype as `image`.
+    """
+    stack, layout = as_stack(image, channel_axis, has_alpha)
+    xp, (dark, bright) = namespace(stack), pair(percentiles, "percentiles")
+    dark = number(dark, "percentiles", least=0)
+    bright = number(bright, "the second of percentiles", above=dark, most=100)
+
+    def change(colors: Array, shown: Array | None) -> Array:
+        (black, white), pixels = absolute_range(colors, value_range), _Distribution(colors, shown)
+        ends = pixels.value(xp.round(like([dark / 100, bright / 100, 0, 1], colors) * (pixels.total - 1)))
+        ends = xp.where(ends[1] > ends[0], ends[:2], ends[2:])
+
+        def line(values: Array) -> Array:
+            low, high = xp.unstack(xp.astype(ends, values.dtype))
+            return xp.where(
+                high > low, black + (white - black) * clamp((values - low) / (high - low), 0.0, 1.0), values
+            )
+
+        return _apply(line, colors)
+
+    return retone(change, stack, layout)
+
+
+@public
+def equalize(
+    image: ArrayLike,
+    *,
+    value_range: ValueRange = None,
+    channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
+) -> Array:
+    """Spread values evenly from black to white. All channels share one curve, so greys stay grey.
+
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+
+    Returns
+    -------
+    equalized : array
+        Same shape and dtype as `image`.
+    """
+    stack, layout = as_stack(image, channel_axis, has_alpha)
+    xp = namespace(stack)
+
+    def change(colors: Array, shown: Array | None) -> Array:
+        (black, white), pixels = absolute_range(colors, value_range), _Distribution(colors, shown)
+        darkest = pixels.count(pixels.value(0 * pixels.total))
+        rest = pixels.total - darkest
+        return _apply(
+            lambda values: xp.where(
+                rest > 0, black + (pixels.count(values) - darkest) * (white - black) / rest, values
+            ),
+            colors,
+        )
+
+    return retone(change, stack, layout)
+
+
+@public
+def gamma(
+    image: ArrayLike,
+    gamma: float,
+    *,
+    value_range: ValueRange = None,
+    channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
+) -> Array:
+    """Raise values to a power, with black as 0 and white as 1. Those below black stay as they are.
+
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    gamma : float
+        The power. Below 1 brightens, and above 1 darkens.
+
+    Returns
+    -------
+    adjusted : array
+        Same shape and dtype as `image`.
+    """
+    stack, layout = as_stack(image, channel_axis, has_alpha)
+    xp, power = namespace(stack), number(gamma, "gamma", above=0)
+
+    def change(colors: Array, shown: Array | None) -> Array:
+        black, white = absolute_range(colors, value_range)
+        return _apply(
+            lambda values: xp.where(
+                values > black,
+                black + (white - black) * ((values - black) / (white - black)) ** power,
+                values,
+            ),
+            colors,
+        )
+
+    return retone(change, stack, layout)
+
+
+def _matched(source: _Distribution, target: _Distribution, values: Array) -> Array:
+    """The target's value at each value's quantile, interpolated between its distinct values."""
+    xp, rank = namespace(values), source.count(values) * target.total / source.total
+    upper = target.value(xp.ceil(rank) - 1)
+    below, up_to = target.count(upper, "left"), target.count(upper)
+    lower = target.value(below - 1)
+    return lower + (upper - lower) * (rank - below) / (up_to - below)
+
+
+@public
+def match_histogram(
+    image: ArrayLike,
+    reference: ArrayLike,
+    *,
+    channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
+) -> Array:
+    """Give each channel of an image the distribution of values that it has in a reference.
+
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    reference : array, shape (H', W') or (H', W', C)
+        One image of any size with the same colour channels. In another dtype, white is matched to white.
+
+    Returns
+    -------
+    matched : array
+        Same shape and dtype as `image`.
+    """
+    stack, layout = as_stack(image, channel_axis, has_alpha)
+    model, _ = as_stack(reference, channel_axis, has_alpha, "reference")
+    xp = namespace(stack, model)
+    if model.shape[0] != 1:
+        raise ValueError(f"reference must be one image, got {model.shape[0]}")
+    model, model_shown = _colors_and_shown(model, has_alpha)
+    if model.dtype != stack.dtype:
+        model = to_unit(model) * absolute_range(stack, None)[1]
+    targets = [_Distribution(plane[..., None], model_shown) for plane in xp.unstack(model, axis=3)]
+
+    def change(colors: Array, shown: Array | None) -> Array:
+        if colors.shape[3] != len(targets):
+            raise ValueError(
+                f"reference must have the image's {colors.shape[3]} channels, got {len(targets)}"
+            )
+        planes = [xp.asarray(plane[..., None], copy=True) for plane in xp.unstack(colors, axis=3)]
+        return xp.concat(
+            [
+                _apply(functools.partial(_matched, _Distribution(plane, shown), target), plane)
+                for plane, target in zip(planes, targets, strict=True)
+            ],
+            axis=3,
+        )
+
+    return retone(change, stack, layout)
