@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from xpcv import segment as segment
     from xpcv import track as track
     from xpcv import transform as transform
+    from xpcv import volume as volume
     from xpcv.backend.checks import FitError as FitError
 else:
 

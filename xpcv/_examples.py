@@ -103,6 +103,14 @@ def _arguments(image: Array, backend: BackendName) -> dict[str, Callable[[], Tre
     return {name: make for names, make in groups.items() for name in names.split()}
 
 
+def _volumes(image: Array, backend: BackendName) -> dict[str, Callable[[], Tree]]:
+    v = xpcv.backend.asarray(np.stack([image[:40, :64]] * 6), backend)
+    bright = xpcv.volume.threshold(v)
+    values = {"v": v, "height": v, "mask": bright, "markers": bright, "labels": bright}
+    given = values | {"shape": (4, 30, 70), "T": np.eye(4)}
+    return {name: functools.partial(given.get, name) for name in given}
+
+
 def _choices(function: Callable[..., object]) -> Iterator[dict[str, object]]:
     """The defaults, and then each other value of each option that has a few."""
     yield {}
@@ -173,6 +181,8 @@ def example_calls(
 ) -> Iterator[Callable[[], object]]:
     """Functions that need an argument of no known name have no kernel of their own, and are left out."""
     given, module = _arguments(_scene(dtype, channels), backend), getattr(xpcv, topic)
+    if topic == "volume":
+        given |= _volumes(_scene(dtype, 1), backend)
     for function in filter(inspect.isfunction, (getattr(module, name) for name in module.__all__)):
         parameters = inspect.signature(function).parameters
         names = [name for name, parameter in parameters.items() if parameter.default is parameter.empty]

@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import pkgutil
+import re
 
 import pytest
 
@@ -25,6 +26,8 @@ def test_every_kernel_belongs_to_an_op(target):
     modules = kernel_modules(target)
     defined, used = set(), {op.kernel(target) for op in OPS.values()}
     for module in modules:
+        for owner, name in re.findall(r"(\w+)\.(\w+)\(", inspect.getsource(module)):
+            used.add(getattr(getattr(module, owner, None), name, None))
         for name, function in inspect.getmembers(module, inspect.isfunction):
             if function.__module__ != module.__name__:
                 used.add(function)

@@ -58,7 +58,8 @@ MAIN_CALLS = {
     "ransac": (lambda a, b: xpcv.fit.ransac(Homography, a, b, threshold=3), matches, (8, 2)),
     "align": (xpcv.register.align, lambda: [photo(), moved()], (160, 12)),
     "lucas_kanade": (xpcv.flow.lucas_kanade, frames, (50, 0)),
-    "disparity": (xpcv.camera.disparity, frames, (12, 0)),
+    # A strip, since its launches do not depend on the height, and a CPU takes minutes to play all its warps.
+    "disparity": (xpcv.camera.disparity, lambda: [each[500:516] for each in frames()], (12, 0)),
 }
 
 

@@ -25,6 +25,7 @@ from xpcv.backend.arrays import (
 
 _COLUMN_NAMES = {
     "xy": ("x", "y"),
+    "xyz": ("x", "y", "z"),
     "centers": ("x", "y"),
     "boxes": ("x0", "y0", "x1", "y1"),
     "pairs": ("first", "second"),

@@ -34,6 +34,7 @@ DISCRETE = _names(
     "split_touching threshold watershed",
     segment="Background.apply by_clustering felzenszwalb motion objects superpixels",
     transform="coverage",
+    volume="fill_holes label objects threshold watershed",
 )
 # Their results are images, which go back to the half precision that came in.
 KEEP_DTYPE = _names(
@@ -43,4 +44,5 @@ KEEP_DTYPE = _names(
     regions="closing dilate erode opening",
     retarget="amplify carve carve_video crop remove_object",
     transform="pyramid rectify remap resize rotate warp",
+    volume="closing dilate erode gaussian median opening resize warp",
 )

@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 from collections.abc import Callable
+from typing import cast
 
 import dask.array as da
 import numpy as np
@@ -15,6 +16,10 @@ from xpcv.backend.tiling.calls import Call, Rule
 
 
 def call_lazily(function: Callable[..., Tree], args: Tree, options: dict[str, Tree]) -> Tree:
+    if own := find_rule(
+        f"{function.__module__.split('.')[1]}.call_lazily"
+    ):  # a topic whose arrays are no images
+        return cast(Callable[..., Tree], own)(function, args, options)
     call = Call.of(function, args, options)
     tiled = any(len(sizes) > 1 for sizes in call.image.chunks[len(call.batch) :][:2])
     rule = find_rule(call.name)

@@ -40,7 +40,7 @@ class Plan(NamedTuple):
     weights: NDArray
 
 
-def make_plan(columns: NDArray, across: NDArray, channels: int) -> Plan:
+def _make_plan(columns: NDArray, across: NDArray, channels: int) -> Plan:
     (wanted, taps), middle = columns.shape, len(columns) // 2
     steps = columns[middle, 0] + 2 * (np.arange(wanted)[:, None] - middle) + np.arange(taps)
     regular = np.flatnonzero(np.all((columns == steps) & (across == across[middle]), axis=1))
@@ -201,7 +201,7 @@ def plan_both(
 ) -> tuple[NDArray, NDArray, Plan, int]:
     reach = int(np.ptp(rows[0], axis=1).max())
     kept = 1 << reach.bit_length() if len(rows[0]) > np.ptp(rows[0]) + 1 and reach < 16 else 0
-    return frozen(rows[0]), frozen(rows[1]), make_plan(*columns, channels), kept
+    return frozen(rows[0]), frozen(rows[1]), _make_plan(*columns, channels), kept
 
 
 def run_plan(stack: NDArray, how: tuple[NDArray, NDArray, Plan, int], dtype: DType) -> NDArray:

@@ -18,8 +18,12 @@ def join_pixels(values: Array, *, corners: bool, hysteresis: bool) -> Array:
 
 
 def connected_components(values: Array, connectivity: int) -> Array:
+    return number_regions(values, join_pixels(values, corners=connectivity == 8, hysteresis=False))
+
+
+def number_regions(values: Array, parents: Array) -> Array:
+    """Each image's trees, numbered from 1 in the order of their roots."""
     count, height, width = values.shape
-    parents = join_pixels(values, corners=connectivity == 8, hysteresis=False)
     rows, out = empty((count, height), "int32", values), empty(values.shape, "int32", values)
     launch_each(
         "regions.label.rank_roots", 32 * count * height, values, parents, rows, count * height, height, width

@@ -1,5 +1,7 @@
 """Steps that visit the pixels of one image in order of a value."""
 
+import itertools
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -20,11 +22,11 @@ def _find(parent: NDArray, item: int) -> int:
     return item
 
 
-def _neighbor_steps(width: int, connectivity: int) -> np.ndarray:
-    """Offsets in an image that has been padded by one pixel, from its unpadded `width`."""
-    pitch = width + 2
-    corners = [-pitch - 1, -pitch + 1, pitch - 1, pitch + 1] if connectivity == 8 else []
-    return np.array([-pitch, -1, 1, pitch, *corners])
+def _neighbor_steps(padded: tuple[int, ...], corners: bool) -> np.ndarray:
+    """The offsets of a pixel's or voxel's neighbours in a padded array: across its faces first."""
+    strides = [math.prod(padded[axis + 1 :]) for axis in range(len(padded))]
+    moves = sorted(itertools.product((-1, 0, 1), repeat=len(padded)), key=np.count_nonzero)
+    return np.array(moves[1 : None if corners else 1 + 2 * len(padded)]) @ strides
 
 
 @kernel
@@ -95,18 +97,17 @@ def _flood(cells: NDArray, seeds: NDArray, steps: NDArray, lengths: NDArray, que
 
 
 @kernel
-def _name_cells(cells: NDArray, names: NDArray, out: NDArray) -> None:
-    for y in range(out.shape[0]):
-        for x in range(out.shape[1]):
-            out[y, x] = names[np.uint64(max(-1 - cells[y + 1, x + 1], 0))]
+def _name_cells(cells: NDArray, names: NDArray) -> None:
+    for i in range(len(cells)):
+        cells[i] = names[np.uint64(max(-1 - cells[i], 0))]
 
 
 def _in_groups(
     step: Callable[..., np.ndarray], planes: tuple[np.ndarray, ...], *options: float
 ) -> np.ndarray:
-    """A step on (B, H, W) planes. Small ones go together, as one image with a row of zeros below each."""
-    count, rows, width = planes[0].shape
-    size = max(1, _GROUP_PIXELS // (rows * width)) if count > 1 else 1
+    """A step on (B, H, W) planes or on volumes. Small planes go as one image, with zeros below each."""
+    count, rows, width = len(planes[0]), planes[0].shape[1], planes[0][0, 0].size
+    size = max(1, _GROUP_PIXELS // (rows * width)) if count > 1 and planes[0].ndim == 3 else 1
 
     def run(start: int, stop: int) -> list[np.ndarray]:
         if size == 1:
@@ -129,20 +130,20 @@ def flood(heights: np.ndarray, markers: np.ndarray, mask: np.ndarray, connectivi
 
 
 def _flood_image(height: np.ndarray, markers: np.ndarray, mask: np.ndarray, connectivity: int) -> np.ndarray:
-    (rows, width), whole = height.shape, mask.all()
-    cells = np.full((rows + 2, width + 2), -1, np.int32)
+    whole, inner = mask.all(), (slice(1, -1),) * height.ndim
+    cells = np.full([side + 2 for side in height.shape], -1, np.int32)
     starts = _queue_starts(height.ravel() if whole else height[mask])
     if whole:
-        cells[1:-1, 1:-1] = starts.reshape(rows, width)
+        cells[inner] = starts.reshape(height.shape)
     else:
-        cells[1:-1, 1:-1][mask] = starts
-    y, x = np.divmod(np.flatnonzero((markers != 0) & mask), width)
+        cells[inner][mask] = starts
+    marked = np.unravel_index(np.flatnonzero((markers != 0) & mask), height.shape)
     queues = np.zeros(2 * len(starts) + 1, np.int32 if cells.size < 2**31 else np.int64)
-    seeds, steps = (y + 1) * (width + 2) + x + 1, _neighbor_steps(width, connectivity)
+    seeds = np.ravel_multi_index([each + 1 for each in marked], cells.shape)
+    steps = _neighbor_steps(cells.shape, connectivity == 8)
     _flood(cells.reshape(-1), seeds, steps, np.zeros(len(starts), np.int32), queues)
-    labels = np.empty((rows, width), np.int32)
-    _name_cells(cells, np.concatenate([[0], markers[y, x]], dtype=np.int32), labels)
-    return labels
+    _name_cells(cells.reshape(-1), np.concatenate([[0], markers[marked]], dtype=np.int32))
+    return cells[inner]
 
 
 @kernel
@@ -177,10 +178,10 @@ def prominent_peaks(heights: np.ndarray, ratio: float, drop: float) -> np.ndarra
 
 
 def _image_peaks(height: np.ndarray, ratio: float, drop: float) -> np.ndarray:
-    padded = np.pad(height, 1).reshape(-1)
+    padded, shape = np.pad(height, 1).reshape(-1), tuple(side + 2 for side in height.shape)
     inside = np.flatnonzero(padded > 0)
     order = inside[_ascending(-padded[inside])[1]]
     peaks = np.zeros(padded.size, bool)
     parent = np.full(padded.size, -1, np.int32 if padded.size < 2**31 else np.int64)
-    _drain(padded, order, _neighbor_steps(height.shape[1], 8), ratio, drop, parent, peaks)
-    return peaks.reshape(len(height) + 2, -1)[1:-1, 1:-1]
+    _drain(padded, order, _neighbor_steps(shape, True), ratio, drop, parent, peaks)
+    return peaks.reshape(shape)[(slice(1, -1),) * height.ndim]

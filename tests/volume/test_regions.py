@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+import skimage.filters
+import skimage.measure
+import skimage.segmentation
+from scipy import ndimage
+
+from tests.volume.scenes import balls
+from xpcv import volume
+
+RNG = np.random.default_rng(0)
+NOISE = RNG.random((7, 10, 13))
+
+
+@pytest.mark.parametrize(("connectivity", "rank"), [(6, 1), (18, 2), (26, 3)])
+@pytest.mark.parametrize(
+    "values", [NOISE < 0.15, (NOISE < 0.4) * RNG.integers(1, 4, NOISE.shape)], ids=["mask", "labels"]
+)
+def test_label(xp, values, connectivity, rank):
+    expected = skimage.measure.label(values, connectivity=rank)
+    assert np.array_equal(xp.run(volume.label, values, connectivity=connectivity), expected)
+
+
+def test_fill_holes(xp):
+    expected = ndimage.binary_fill_holes(NOISE < 0.75)
+    assert (
+        np.array_equal(xp.run(volume.fill_holes, NOISE < 0.75), expected)
+        and (expected != (NOISE < 0.75)).any()
+    )
+
+
+@pytest.mark.parametrize("spacing", [(1, 1, 1), (2.5, 0.3, 0.3), (0.2, 1, 0.7)])
+def test_distance(xp, spacing):
+    expected = ndimage.distance_transform_edt(NOISE > 0.004, spacing)
+    np.testing.assert_allclose(xp.run(volume.distance, NOISE > 0.004, spacing=spacing), expected, rtol=1e-5)
+
+
+def test_watershed(xp):
+    markers, mask = skimage.measure.label(NOISE < 0.01), NOISE < 0.9
+    expected = skimage.segmentation.watershed(NOISE, markers, mask=mask)
+    found = xp.run(volume.watershed, NOISE, markers, mask=mask)
+    assert (found == expected).mean() > 0.98 and np.array_equal(found > 0, expected > 0)
+
+
+def test_threshold_is_otsus_for_the_whole(xp):
+    v = balls()[0]
+    assert (xp.run(volume.threshold, v) == (v > skimage.filters.threshold_otsu(v))).mean() > 0.998
+
+
+def test_measure(xp):
+    (v, labels), spacing = balls(), (2, 0.5, 0.25)
+    table = xp.run(volume.measure, labels * 7, v, spacing=spacing)
+    names = (
+        "label",
+        "area",
+        "centroid",
+        "intensity_mean",
+        "intensity_std",
+        "intensity_max",
+        "equivalent_diameter_area",
+    )
+    expected = skimage.measure.regionprops_table(labels * 7, v, names, spacing=spacing)
+    ours = ["label", "volume", "z", "y", "x", "mean", "std", "max", "diameter"]
+    np.testing.assert_allclose([table[name] for name in ours], list(expected.values()), rtol=1e-6)
+    assert [table[name][2] for name in ("x0", "y0", "z0", "x1", "y1", "z1")] == [3.75, 6, 6, 6, 10.5, 24]
+    assert len(xp.run(volume.measure, (labels > 0) * np.uint8(255))["label"]) == 2
+    assert len(xp.run(volume.measure, 0 * labels, v)["mean"]) == 0
+
+
+@pytest.mark.parametrize("dz", [1, 2])
+def test_objects_are_cut_apart_under_uneven_light(xp, dz):
+    v, truth = balls(dz)
+    labels = xp.run(volume.objects, (v + 2 * np.arange(26)) / 1000, spacing=(dz, 1, 1))
+    overlaps = [
+        ((labels == i) & (truth == i)).sum() / ((labels == i) | (truth == i)).sum() for i in (1, 2, 3)
+    ]
+    assert labels.max() == 3 and min(overlaps) > 0.75
+
+
+@pytest.mark.only("numpy")
+@pytest.mark.parametrize(
+    "v", [RNG.normal(100, 5, (30, 60, 60)), np.full((5, 9, 9), 7.3), np.zeros((1, 1, 1))]
+)
+def test_nothing_is_found_in_noise(xp, v):
+    assert not volume.objects(v).any() and len(volume.blobs(v)) == 0
+
+
+@pytest.mark.only("numpy", "portable", "strict")
+def test_blobs_have_their_place_size_and_height(xp):
+    z, y, x = np.indices((20, 36, 48)) * np.array([1, 0.5, 0.5])[:, None, None, None]
+    spots = (15.2, 9.1, 10.4, 2.0, 90), (5.3, 6.7, 5.0, 1.0, 50)
+    v = sum(
+        h * np.exp(-((x - a) ** 2 + (y - b) ** 2 + (z - c) ** 2) / (2 * s * s)) for a, b, c, s, h in spots
+    )
+    found = xp.run(volume.blobs, v + RNG.normal(0, 1, v.shape), max_sigma=3, spacing=(1, 0.5, 0.5))
+    np.testing.assert_allclose(found.xyz, np.array(spots)[:, :3], atol=0.15)
+    np.testing.assert_allclose(
+        np.column_stack([found.scale, found.response]), np.array(spots)[:, 3:], rtol=0.1
+    )
+
+
+@pytest.mark.parametrize("chunks", [(2, 4, 5), (7, 10, 1)])
+def test_chunks_give_the_whole(chunks):
+    import dask.array as da
+
+    for function, v in [
+        (lambda v: volume.gaussian(v, 1, spacing=(0.4, 1, 2)), NOISE),
+        (lambda v: volume.median(v, (3, 2, 5)), NOISE),
+        (lambda v: volume.closing(v, 1.5), NOISE < 0.1),
+        (volume.label, NOISE < 0.15),
+        (lambda v: volume.label(v, connectivity=6), (NOISE * 3).astype(int)),
+    ]:
+        np.testing.assert_allclose(function(da.from_array(v, chunks)).compute(), function(v), atol=1e-12)
+    with pytest.raises(ValueError, match="whole"):
+        volume.distance(da.from_array(NOISE, chunks))
