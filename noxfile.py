@@ -24,7 +24,7 @@ def python(session, *arguments, **environment):
 
 def pytest(session, *arguments, **environment):
     workers = "-n", str(min(4, os.cpu_count() or 1)), "--dist", "worksteal"
-    environment = {**CHECKED, "OPENBLAS_NUM_THREADS": "1", **environment}
+    environment = {**CHECKED, "OPENBLAS_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": "", **environment}
     python(session, "-m", "pytest", "-q", *workers, *arguments, *session.posargs, **environment)
 
 

@@ -3,6 +3,7 @@ import pytest
 import skimage.data
 import skimage.draw
 
+import xpcv
 from tests.shared.support import photo
 from xpcv import edges, filters, hough
 
@@ -119,3 +120,9 @@ def test_a_long_line_between_two_angles_gets_all_its_votes(degrees):
     theta, (y, x) = np.radians(degrees), np.mgrid[-700:700, -700:700]
     (found,) = hough.lines(edges.canny(np.float32(np.clip(x * np.cos(theta) + y * np.sin(theta), -1, 1))))
     assert found.votes > 1390 and abs(found.theta - theta) * 700 < 0.2
+
+
+@pytest.mark.parametrize("side", [30, 41, 60])
+def test_a_staircase_gives_the_line_that_settled_and_not_a_tilted_one(xp, side):
+    found = xp.run(lambda image: xpcv.hough.lines(xpcv.edges.canny(image)), np.tri(side))
+    assert found.theta.tolist() == pytest.approx([3 * np.pi / 4], abs=0.003)

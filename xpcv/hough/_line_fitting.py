@@ -150,12 +150,14 @@ def follow_lines(
 
     Returns (B, K, 4) float64 rows of the intercept, slope, votes and solid of `Candidates`, and the samples.
     """
-    xp = namespace(tracks.slope)
+    xp, supports = namespace(tracks.slope), []
     for tolerance in tolerances:
         moments = _line_moments(codes, tracks.fixed_point(), tolerance, spread)
         tracks = _refit(tracks, moments)
-    filled = moments[..., 0]
-    fits = xp.stack([tracks.intercept, tracks.slope, xp.sum(filled, axis=2), _best_stretch(filled)], axis=2)
+        supports.append(xp.sum(moments[..., 0], axis=2))
+    # A line that reaches some pixels only in its last fit has not settled, and must not beat one that has.
+    votes = xp.min(xp.stack(supports[-2:]), axis=0)
+    fits = xp.stack([tracks.intercept, tracks.slope, votes, _best_stretch(moments[..., 0])], axis=2)
     return fits, _support_samples(tracks.steep, moments)
 
 

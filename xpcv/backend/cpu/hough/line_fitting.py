@@ -191,7 +191,8 @@ def _follow_lines(
             degrees = np.int64(np.rint((180 - tilt if steep else 90 + tilt) + math.degrees(1e-9))) % 180
             line = np.int64(np.rint(intercept * _ONE)), np.int64(np.rint(slope * _ONE)), degrees
             _trace(pixels, sizes, line, tolerances[fit], spread, starts, moments)
-            intercept, slope, fits[item, 2] = _fit(moments, intercept, slope)
+            intercept, slope, support = _fit(moments, intercept, slope)
+            fits[item, 2] = min(support, fits[item, 2]) if 0 < fit == len(tolerances) - 1 else support
         fits[item, 0], fits[item, 1] = intercept, slope
         fits[item, 3] = _best_stretch(moments)
         _sample(moments, steep, samples[item])

@@ -49,7 +49,7 @@ __global__ void follow_tracks(const u8* __restrict__ codes, int height, int widt
       slope = snapped(fmin(fmax((sums[4] / n - t * v) / variance, -2.0), 2.0));
       intercept = snapped(v - slope * t);
     }
-    support = sums[5], squares = sums[6];
+    support = round > 0 && round == rounds - 1 ? fmin(support, sums[5]) : sums[5], squares = sums[6];
   }
 
   double2 sample = {0, 0};
