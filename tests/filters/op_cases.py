@@ -8,6 +8,7 @@ from xpcv.filters._derivatives import finite_difference, vector_lengths
 from xpcv.filters._median import window_medians
 from xpcv.filters._pad import pad_stack
 from xpcv.filters._separable import correlate_both_ways, correlate_separable, correlate_terms
+from xpcv.filters._similar import similar_means
 from xpcv.filters._taps import gaussian_taps
 
 
@@ -97,3 +98,17 @@ def median(make):
     shape = (2, 3, 530) if make.example == 4 else (*make.shape()[:2], make.choice(3, 68, 70, 135))
     stack = make.values((*shape, make.choice(1, 2)), make.each("u1", "f4"), holes=make.example > 9)
     return stack // make.choice(1, 1, 64), window, make.choice(*INDEX_BORDERS)
+
+
+@case(similar_means, examples=4)
+def similar(make):
+    channels, patch = make.each((1, 0), (3, 0), (1, 2), (3, 2))
+    planes = make.values((channels, 30, 41))
+    planes[0, 9, 9] = np.nan
+    return (
+        planes,
+        ((-2, 1, 0.5), (0, 1, 0.0), (1, -2, 1.0)),
+        patch,
+        np.float32([1e-5 if patch else 1e-4]),
+        0.5,
+    )

@@ -14,3 +14,4 @@ exempt("files", "io.read_frames", "io.write_frames", "io.read_flow", "io.write_f
 
 
 exempt("reads or writes a file", "io.read_annotations")
+exempt("gives a file's content", "io.encode")

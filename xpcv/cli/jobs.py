@@ -13,6 +13,7 @@ from xpcv._typing import BackendName
 from xpcv.backend.progress import track
 from xpcv.cli.images import EXACT_SUFFIXES
 from xpcv.cli.reports import Report, complain, report
+from xpcv.cli.tables import is_table, write_table
 
 _UNREAD_PHOTOS = (".heic", ".heif", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2")
 
@@ -133,15 +134,21 @@ def for_each_file(
     *,
     suffix: str | None = ".png",
     suffixes: Collection[str] | None = None,
+    table: tuple[str, Sequence[str]] | None = None,
+    sheet: Path | None = None,
 ) -> None:
     """Run `work(source, target)` on every file and report what it returns: a dict, or a list for several.
 
     With several inputs `output` is a folder, and a bad file is reported without stopping the rest.
+    `table` names the list in each report, and its columns, that go into one CSV file: `sheet`, or an
+    `output` that ends in .csv.
     """
     from xpcv.io._read import SUFFIXES
 
     files = list_files(inputs, suffixes)
     several = len(inputs) > 1 or _is_folder(inputs[0])
+    if table and sheet is None and is_table(output):
+        sheet, output = output, None
     targets: list[Path | None] = [output] * len(files)
     in_folder = output is not None and (several or _is_folder(output) or not output.suffix)
     if output is not None and in_folder:
@@ -154,22 +161,30 @@ def for_each_file(
         if not files:
             raise ValueError(f"all the inputs are in the output folder {output}; choose another")
         targets = [output / name for name in output_names(files, suffix)]
-    protect_inputs(files, targets)
+    protect_inputs(files, [*targets, sheet])
     if in_folder and not overwrite:
         _protect_neighbors(inputs, files, targets)
 
-    results, failures = [], []
+    results: list[Report] = []
+    failures = []
     for source, target in track(
         list(zip(files, targets, strict=True)), "Files", several and sys.stderr.isatty()
     ):
         try:
             if target is not None and in_folder:
                 target.parent.mkdir(parents=True, exist_ok=True)
-            results.append({"input": source, "output": target, **work(source, target)})
+            results.append({"input": source, "output": sheet or target, **work(source, target)})
         except (ValueError, TypeError, OSError, MemoryError) as error:
             if not several:
                 raise
             failures.append(error if str(source) in str(error) else f"{source}: {error}")
+    if table and sheet is not None and results:
+        found = [
+            ({"file": str(each["input"])} if several else {}) | row
+            for each in results
+            for row in each[table[0]]
+        ]
+        write_table(sheet, found, ["file"] * several + list(table[1]))
     report(results if several else results[0], as_json)
     for failure in failures:
         complain(failure)

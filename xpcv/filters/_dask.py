@@ -9,6 +9,7 @@ from xpcv.backend.checks import pair
 from xpcv.backend.dtypes import cast
 from xpcv.backend.tiling.calls import Call
 from xpcv.backend.tiling.local import channel_means, local, padded
+from xpcv.filters._similar import REACH, bilateral_radius
 from xpcv.filters._taps import gaussian_radius
 
 
@@ -49,3 +50,13 @@ difference_of_gaussians = local(lambda options: gaussian_halo(options["wide"]))
 box = median = local(lambda options: window_halo(options["size"]))
 convolve = correlate = local(lambda options: window_halo(as_array(options["kernel"], "kernel").shape))
 derivative = sobel = laplacian = local(lambda options: 1)
+
+
+def _if_given(options: dict[str, Tree], name: str, halo: int) -> int:
+    if options[name] is None:
+        raise ValueError(f"{name} must be given for a Dask array, or each tile would estimate its own")
+    return halo
+
+
+bilateral = local(lambda options: _if_given(options, "tolerance", bilateral_radius(options["sigma"])))
+denoise = local(lambda options: _if_given(options, "noise", REACH))

@@ -3,9 +3,10 @@
 import math
 import os
 import re
+import tempfile
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -115,6 +116,10 @@ def _signature(path: PathLike) -> bytes:
         return file.read(4)
 
 
+def is_tiff(path: Path) -> bool:
+    return path.is_file() and _signature(path) in _TIFF_SIGNATURES
+
+
 def _decode(path: Path, signature: bytes, indices: bool) -> NDArray:
     if signature == b"\x93NUM":
         mapped = np.load(path, mmap_mode="r", allow_pickle=False)
@@ -139,6 +144,17 @@ def read_file(path: PathLike, *, indices: bool = False) -> NDArray:
         raise ValueError(f"cannot read {path}: {error if signature else 'the file is empty'}") from error
 
 
+def _read_content(content: object) -> NDArray:
+    if not isinstance(content, bytes | bytearray | memoryview):
+        raise TypeError(f"path must be a path, bytes or a binary file, got {type(content).__name__}")
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "image")).write_bytes(content)
+        try:
+            return read_file(path)
+        except ValueError as error:
+            raise ValueError(str(error).replace(str(path), "the bytes given")) from error
+
+
 def declared_alpha(path: Path) -> HasAlpha:
     """Whether the last of two or four channels is alpha, if the file's format says."""
     if path.is_dir() or (signature := _signature(path)) == b"\x93NUM":
@@ -153,7 +169,9 @@ def declared_alpha(path: Path) -> HasAlpha:
         return declares_alpha(image_series(file)[0].keyframe)
 
 
-def read(path: PathLike, *, backend: BackendName = "numpy", chunks: int | None = None) -> Array:
+def read(
+    path: PathLike | bytes | BinaryIO, *, backend: BackendName = "numpy", chunks: int | None = None
+) -> Array:
     """Read an image, upright and at full depth, as grey, grey and alpha, RGB or RGBA.
 
     Formats are JPEG, PNG, TIFF, WebP, BMP, GIF, PNM, AVIF, JPEG 2000, TGA and NumPy's .npy. An animation
@@ -161,8 +179,8 @@ def read(path: PathLike, *, backend: BackendName = "numpy", chunks: int | None =
 
     Parameters
     ----------
-    path : str or path
-        The file, or a Zarr folder.
+    path : str, path, bytes or binary file
+        The file or its content, or a Zarr folder. Content passes through a temporary file.
     backend : {"numpy", "cupy"}
         The array library of the result.
     chunks : int, optional
@@ -174,6 +192,10 @@ def read(path: PathLike, *, backend: BackendName = "numpy", chunks: int | None =
     image : array, shape (..., H, W) or (..., H, W, C)
         In the file's own dtype. The pages of a TIFF stack come as a batch.
     """
+    if not isinstance(path, str | os.PathLike):
+        if chunks is not None:
+            raise ValueError("chunks must be None unless the file is given by its path")
+        return asarray(_read_content(path.read() if hasattr(path, "read") else path), backend)
     if chunks is not None or Path(path).suffix.lower() == ".zarr":
         Path(path).stat()
         from xpcv.io._chunked import read_chunked  # imports Dask

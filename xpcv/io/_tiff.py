@@ -158,3 +158,25 @@ def tiff_layout(channels: int, alpha: bool) -> dict[str, object]:
         "extrasamples": ["unassalpha" if alpha else "unspecified"] if channels in (2, 4) else None,
         "compression": "zlib",
     }
+
+
+def microscope_metadata(path: Path) -> tuple[str, tuple[float, float] | None, str | None]:
+    """The axes that `read_tiff` gives an ImageJ or OME file, a pixel's width and height, and their unit."""
+    with tifffile.TiffFile(path) as file:
+        series = image_series(file)[0]
+        axes = series.axes.replace("S", "") + "S" * ("S" in series.axes)
+        if file.is_ome:
+            images = tifffile.xml2dict(file.ome_metadata or "")["OME"]["Image"]
+            pixels = (images[0] if isinstance(images, list) else images)["Pixels"]
+            if width := pixels.get("PhysicalSizeX"):
+                return (
+                    axes,
+                    (width, pixels.get("PhysicalSizeY", width)),
+                    pixels.get("PhysicalSizeXUnit", "µm"),
+                )
+        # Other files' resolutions, and inches, are those of a printer.
+        unit = (file.imagej_metadata or {}).get("unit")
+        across, down = series.keyframe.resolution
+        if unit not in (None, "pixel", "pixels", "inch") and across and down:
+            return axes, (1 / across, 1 / down), str(unit).replace("\\u00B5", "µ")
+        return axes, None, None

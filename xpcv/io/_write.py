@@ -1,5 +1,6 @@
 """Still images, written atomically."""
 
+import tempfile
 from pathlib import Path
 from typing import Any, cast
 
@@ -8,6 +9,7 @@ import numpy as np
 from xpcv._typing import Array, ArrayLike, HasAlpha, PathLike, ValueRange
 from xpcv.backend.alpha import find_alpha
 from xpcv.backend.arrays import as_array, is_dask, to_numpy
+from xpcv.backend.checks import choice
 from xpcv.backend.images import as_stack
 from xpcv.backend.storage import atomic_path
 from xpcv.color._ranges import picture_to_depth, to_opaque_bytes
@@ -109,3 +111,31 @@ def write(
             if channels in (2, 4) and not keeps_alpha:
                 pixels = to_opaque_bytes(pixels, None, alpha)[..., 0 if channels == 2 else slice(None)]
             Image.fromarray(np.asarray(pixels)).save(temporary, **options)
+
+
+def encode(
+    image: ArrayLike, suffix: str, *, value_range: ValueRange = None, has_alpha: HasAlpha = "auto"
+) -> bytes:
+    """Give the content of the file that `write` would make. It passes through a temporary file.
+
+    Parameters
+    ----------
+    image : array, shape (H, W) or (H, W, 1 to 4)
+        On any device.
+    suffix : str
+        The format, such as ".png" or "jpg".
+    value_range : (float, float), optional
+        As for `write`.
+    has_alpha : bool or "auto"
+        As for `write`.
+
+    Returns
+    -------
+    content : bytes
+        What `read` takes.
+    """
+    suffix = choice("." + str(suffix).lower().removeprefix("."), "suffix", SUFFIXES)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, f"image{suffix}")
+        write(path, as_array(image, "image"), value_range=value_range, has_alpha=has_alpha)
+        return path.read_bytes()

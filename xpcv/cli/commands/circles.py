@@ -26,7 +26,7 @@ def run(
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
-    """Find discs and rings, and draw them over the photo."""
+    """Find discs and rings, and draw them over the photo, or list them in a .csv output."""
     device = choose_backend(backend)
 
     def work(source: Path, target: Path | None) -> Report:
@@ -40,4 +40,11 @@ def run(
             xpcv.io.write(target, xpcv.draw.circles(displayable(image, alpha), found))
         return {"circles": rows(center=found.centers, radius=found.radii, votes=found.votes)}
 
-    for_each_file(work, inputs, output, as_json, overwrite)
+    for_each_file(
+        work,
+        inputs,
+        output,
+        as_json,
+        overwrite,
+        table=("circles", ("center_x", "center_y", "radius", "votes")),
+    )

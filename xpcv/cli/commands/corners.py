@@ -24,7 +24,7 @@ def run(
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
-    """Find corners, blobs or SIFT keypoints, and draw them over the photo."""
+    """Find corners, blobs or SIFT keypoints, and draw them over the photo, or list them in a .csv output."""
     device = choose_backend(backend)
 
     def work(source: Path, target: Path | None) -> Report:
@@ -45,4 +45,11 @@ def run(
         return {"corners": rows(x=x, y=y, scale=found.scale, angle=found.angle, response=found.response)}
 
     with chunks_on(scheduler, *inputs) as chunks:
-        for_each_file(work, inputs, output, as_json, overwrite)
+        for_each_file(
+            work,
+            inputs,
+            output,
+            as_json,
+            overwrite,
+            table=("corners", ("x", "y", "scale", "angle", "response")),
+        )

@@ -30,7 +30,7 @@ def run(
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
-    """Find straight lines, and draw them over the photo. By default, the 20 strongest."""
+    """Find straight lines, and draw them or list them in a .csv output. By default, the 20 strongest."""
     device = choose_backend(backend)
 
     def work(source: Path, target: Path | None) -> Report:
@@ -52,4 +52,13 @@ def run(
         return {"lines": rows(rho=found.rho, theta=found.theta, votes=found.votes)}
 
     with chunks_on(scheduler, *inputs) as chunks:
-        for_each_file(work, inputs, output, as_json, overwrite)
+        for_each_file(
+            work,
+            inputs,
+            output,
+            as_json,
+            overwrite,
+            table=("segments", ("start_x", "start_y", "end_x", "end_y"))
+            if segments
+            else ("lines", ("rho", "theta", "votes")),
+        )

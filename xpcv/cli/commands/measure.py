@@ -1,17 +1,19 @@
-import csv
+import math
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 import xpcv
-from xpcv._typing import Array
+from xpcv._typing import Array, BackendName
 from xpcv.backend.arrays import namespace
-from xpcv.backend.storage import atomic_path
+from xpcv.backend.checks import integer
 from xpcv.cli.images import alpha_of, displayable, read_image
 from xpcv.cli.jobs import choose_backend, for_each_file, protect_inputs
 from xpcv.cli.options import Backend, Inputs, Json, Output, Overwrite
 from xpcv.cli.reports import Report, rows
+from xpcv.cli.tables import is_table, write_table
+from xpcv.io._read import is_tiff
 
 
 def _polarity(image: Array, found: Array) -> str | None:
@@ -30,10 +32,46 @@ def _as_labels(image: Array) -> Array:
     return xpcv.regions.label(image != 0) if is_mask else image
 
 
+def _read_plane(
+    source: Path, device: BackendName, channel: int | None, pixel_size: float | None
+) -> tuple[Array, float, str | None]:
+    """The image or one channel of it, the side of its pixels, and that side's unit if the file gave it."""
+    from xpcv.io._tiff import microscope_metadata
+
+    axes, sides, unit = microscope_metadata(source) if is_tiff(source) else ("", None, None)
+    if axes == "CYX":
+        if channel is None:
+            raise ValueError(f"{source} has several channels; choose one with --channel")
+        image = namespace(planes := xpcv.io.read(source, backend=device)).moveaxis(planes, 0, -1)
+    else:
+        image = read_image(source, device)
+    if channel is not None:
+        stack = image if image.ndim == 3 else image[..., None]
+        image = stack[..., integer(channel, "--channel", most=stack.shape[2] - 1)]
+    if pixel_size is not None or sides is None:
+        return image, 1.0 if pixel_size is None else pixel_size, None
+    if not math.isclose(*sides, rel_tol=0.01):
+        raise ValueError(
+            f"{source} has pixels of {sides[0]:g} × {sides[1]:g} {unit}; for a square one, pass --pixel-size"
+        )
+    return image, math.sqrt(sides[0] * sides[1]), unit
+
+
 def run(
     inputs: Inputs,
     output: Output = None,
-    pixel_size: Annotated[float, typer.Option(help="The side of a pixel, in your unit of length.")] = 1.0,
+    pixel_size: Annotated[
+        float | None,
+        typer.Option(help="The side of a pixel; by default what an ImageJ or OME TIFF says, or 1."),
+    ] = None,
+    channel: Annotated[int | None, typer.Option(min=0, help="Use only this channel, counted from 0.")] = None,
+    diameter: Annotated[
+        float | None,
+        typer.Option(min=0, help="That of a typical object, in pixels. Drop what is under a third of it."),
+    ] = None,
+    outlines: Annotated[
+        bool, typer.Option("--outlines", help="Add solidity, Feret widths and holes.")
+    ] = False,
     polarity: Annotated[
         Literal["auto", "bright", "dark"], typer.Option(help="What the objects are.")
     ] = "auto",
@@ -44,7 +82,9 @@ def run(
         bool,
         typer.Option("--labels", help="The input is a label image or a mask; measure it as it is."),
     ] = False,
-    overlay: Annotated[Path | None, typer.Option(help="Also draw the objects over the one input.")] = None,
+    overlay: Annotated[
+        Path | None, typer.Option(help="Also draw the numbered objects here; a folder for several inputs.")
+    ] = None,
     overwrite: Overwrite = False,
     backend: Backend = "auto",
     as_json: Json = False,
@@ -53,18 +93,25 @@ def run(
     from xpcv.io._read import read_file
 
     device = choose_backend(backend)
-    if overlay is not None and (len(inputs) > 1 or inputs[0].is_dir()):
-        raise ValueError("--overlay takes one input; for several, run xpcv segment --method objects")
+    if diameter is not None and min_area is None:
+        min_area = math.pi * (diameter / 6) ** 2
+    one_table = output is None or is_table(output)
+    columns: list[str] = []
+    if overlay is not None and not one_table and (len(inputs) > 1 or inputs[0].is_dir()):
+        raise ValueError("--overlay with several inputs needs one table; give an output that ends in .csv")
     protect_inputs(inputs, [overlay])
 
-    def work(source: Path, target: Path | None) -> Report:
-        if target is not None and target.suffix.lower() != ".csv":
+    def work(source: Path, path: Path | None) -> Report:
+        target, picture = (None, path) if one_table else (path, overlay)
+        if target is not None and not is_table(target):
             raise ValueError(f"the table's name must end in .csv, got {target}; --overlay writes an image")
-        image = read_image(source, device)
+        image, side, unit = _read_plane(source, device, channel, pixel_size)
         alpha = alpha_of((source, image))
         if labels:
             found = _as_labels(
-                xpcv.backend.asarray(read_file(source, indices=True), device) if source.is_file() else image
+                xpcv.backend.asarray(read_file(source, indices=True), device)
+                if source.is_file() and channel is None
+                else image
             )
         else:
             found = xpcv.segment.objects(
@@ -75,15 +122,18 @@ def run(
                 fill_holes=fill_holes,
                 has_alpha=alpha,
             )
-        table = xpcv.regions.measure(found, None if labels else image, pixel_size=pixel_size)
-        records = rows(**table)
-        if overlay is not None:
-            xpcv.io.write(overlay, xpcv.draw.labels(displayable(image, alpha), found))
+        table = xpcv.regions.measure(found, None if labels else image, pixel_size=side, outlines=outlines)
+        records = [row | {"unit": unit} if unit else row for row in rows(**table)]
+        columns.extend(name for name in table if name not in columns)
+        if picture is not None:
+            centers = namespace(found).stack([table["x"], table["y"]], axis=1) / side
+            drawn = xpcv.draw.labels(displayable(image, alpha), found)
+            xpcv.io.write(picture, xpcv.draw.text(drawn, table["label"], centers, size=12, centered=True))
         if target is not None:
-            with atomic_path(target) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
-                writer = csv.DictWriter(file, list(table))
-                writer.writeheader()
-                writer.writerows(records)
+            write_table(target, records, list(table))
         return {"polarity": None if labels else _polarity(image, found), "objects": records}
 
-    for_each_file(work, inputs, output, as_json, overwrite, suffix=".csv")
+    if one_table:
+        for_each_file(work, inputs, overlay, as_json, overwrite, table=("objects", columns), sheet=output)
+    else:
+        for_each_file(work, inputs, output, as_json, overwrite, suffix=".csv")

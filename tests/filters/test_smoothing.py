@@ -1,0 +1,53 @@
+import cv2
+import numpy as np
+import pytest
+
+import xpcv
+from tests.shared.support import photo
+from xpcv import filters
+
+
+@pytest.mark.parametrize("name", ["astronaut", "camera"])
+def test_bilateral_equals_opencv(xp, name):
+    image = photo(name)[:40, :50].copy()
+    assert (
+        np.abs(
+            xp.run(filters.bilateral, image, 1.5, tolerance=30)
+            - cv2.bilateralFilter(image, 7, 30, 1.5).astype(int)
+        ).max()
+        <= 1
+    )
+
+
+def test_guided_equals_opencv(xp):
+    image, guide = np.float32(photo()[:40, :50]), np.float32(photo("camera")[30:70, 30:80])
+    gap = xp.run(filters.guided, image, 3, guide=guide, tolerance=10) - cv2.ximgproc.guidedFilter(
+        guide, image, 3, 100
+    )
+    assert np.abs(gap[6:-6, 6:-6]).max() < 0.05
+
+
+def test_denoise_finds_its_own_noise(xp):
+    clean = photo("camera", 2)[:64, 60:130] / 255
+    noisy = np.float32(clean + np.random.default_rng(0).normal(0, 0.08, clean.shape))
+    assert np.std(xp.run(filters.denoise, noisy) - clean) < 0.04
+
+
+@pytest.mark.parametrize(
+    "smooth", [filters.denoise, lambda a: filters.bilateral(a, 2), lambda a: filters.guided(a, 2)]
+)
+def test_hidden_colours_do_not_show(smooth):
+    image = np.full((30, 40, 4), (90, 90, 90, 255), np.uint8)
+    image[:, :20] = 95, 99, 99, 0
+    assert np.array_equal(smooth(image), image)
+
+
+def test_tiles_equal_the_whole():
+    image = photo("camera")
+    lazy = pytest.importorskip("dask.array").from_array(image, 50)
+    for smooth in (
+        lambda a: filters.denoise(a, noise=9),
+        lambda a: filters.bilateral(a, 2, tolerance=9),
+        lambda a: xpcv.regions.opening(a, footprint=(4, 7)),
+    ):
+        assert np.abs(smooth(lazy).compute() - smooth(image).astype(int)).max() <= 1

@@ -1,0 +1,84 @@
+"""The guided filter."""
+
+from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
+from xpcv.backend.arrays import as_array, namespace
+from xpcv.backend.checks import integer
+from xpcv.backend.dtypes import cast, working_dtype
+from xpcv.backend.entry import public
+from xpcv.backend.images import as_stack
+from xpcv.color._gray import gray_planes, sparse_grid, typical_value
+from xpcv.color._tone import retone
+from xpcv.filters._box import box_stack
+from xpcv.filters._similar import tolerance_for
+from xpcv.filters._taps import checked_window
+
+
+@public
+def guided(
+    image: ArrayLike,
+    radius: int,
+    *,
+    guide: ArrayLike | None = None,
+    tolerance: float | None = None,
+    channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
+) -> Array:
+    """Smooth an image but for a guide's edges, in a time that ignores the radius (He, Sun and Tang 2010).
+
+    Parameters
+    ----------
+    image : array, shape (..., H, W) or (..., H, W, C)
+        The image, or a batch of them.
+    radius : int
+        Each window of side 2 radius + 1 is fitted as a linear function of the guide.
+    guide : array, shape (..., H, W) or (..., H, W, C), optional
+        One for each image; its luminance is used. By default each channel guides itself.
+    tolerance : float, optional
+        Variation of less than this σ, in the guide's units, is smoothed away. It is the root of the paper's
+        ε, and by default a tenth of the guide's contrast.
+
+    Returns
+    -------
+    smoothed : array
+        Same shape and dtype as `image`.
+    """
+    stack, layout = as_stack(image, channel_axis, has_alpha)
+    xp, dtype, window = (
+        namespace(stack),
+        working_dtype(stack),
+        checked_window(2 * integer(radius, "radius") + 1, "the window"),
+    )
+    grays = (
+        None
+        if guide is None
+        else gray_planes(
+            guide, "auto" if as_array(guide, "guide").ndim < 3 else channel_axis, False, name="guide"
+        )[0]
+    )
+    if grays is not None and grays.shape != stack.shape[:3]:
+        raise ValueError(f"guide must have the image's count and size {stack.shape[:3]}, got {grays.shape}")
+    guides = iter(() if grays is None else namespace(stack, grays).unstack(grays))
+
+    def change(colors: Array, shown: Array | None) -> Array:
+        lead = colors if grays is None else next(guides)[None, ..., None]
+        floor = xp.maximum(xp.astype(tolerance_for(lead, shown, tolerance), dtype) ** 2, 1e-30)
+        coverage = 1.0 if shown is None else box_stack(xp.astype(shown[..., None], dtype), window, dtype)
+
+        def mean(values: Array) -> Array:
+            if shown is None:
+                return box_stack(values, window, dtype)
+            return box_stack(xp.where(shown[..., None], values, 0.0), window, dtype) / coverage
+
+        # An offset would swamp the variance in float32.
+        offset = typical_value(xp.astype(lead[:, *sparse_grid(lead.shape[1:3]), :], dtype))
+        values, lead = xp.astype(colors, dtype, copy=False), xp.astype(lead, dtype, copy=False) - offset
+        lead_mean = mean(lead)
+        variance = xp.maximum(mean(lead * lead) - lead_mean * lead_mean, 0.0)
+        values_mean = lead_mean + offset if grays is None else mean(values)
+        slope = (variance if grays is None else mean(lead * values) - lead_mean * values_mean) / (
+            variance + floor
+        )
+        result = mean(slope) * lead + mean(values_mean - slope * lead_mean)
+        return cast(result if shown is None else xp.where(shown[..., None], result, values), colors.dtype)
+
+    return retone(change, stack, layout)
