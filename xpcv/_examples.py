@@ -19,6 +19,7 @@ _KINDS = (
     ("uint8", 3), ("uint8", 1), ("float32", 1), ("float32", 3), ("uint16", 1), ("uint16", 3), ("float64", 1),
     ("float64", 3), ("uint8", 4),
 )  # fmt: skip
+_NEED_AN_OPTION = {"grabcut", "erode", "dilate", "opening", "closing"}
 _CHOICES_WITHOUT_KERNELS = {"border", "channel_axis", "has_alpha"}
 
 
@@ -144,6 +145,7 @@ def _further_calls(topic: str, given: dict[str, Callable[[], Tree]]) -> Iterator
         yield lambda: (camera.undistort(image), camera.undistort_points(points))
     elif topic == "segment":
         yield lambda: xpcv.segment.Background().apply(image)
+        yield lambda: xpcv.segment.grabcut(image, (80, 10, 110, 40))
     elif topic == "track":
         yield lambda: xpcv.track.BoxTracker(image, (80, 10, 110, 40)).update(given["b"]())
     elif topic == "regions":
@@ -187,7 +189,11 @@ def example_calls(
         parameters = inspect.signature(function).parameters
         names = [name for name, parameter in parameters.items() if parameter.default is parameter.empty]
         makers = [given.get(f"{function.__name__}.{name}") or given.get(name) for name in names]
-        if all(makers) and (channels == 3 or function is not xpcv.color.convert):
+        if (
+            all(makers)
+            and function.__name__ not in _NEED_AN_OPTION
+            and (channels == 3 or function is not xpcv.color.convert)
+        ):
             values = [make() for make in makers if make]
             yield from (functools.partial(function, *values, **options) for options in _choices(function))
     yield from _further_calls(topic, given)

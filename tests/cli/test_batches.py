@@ -46,3 +46,11 @@ def test_a_folder_is_aligned_to_a_template(command):
     xpcv.io.write("scans/a.png", np.rot90(image))
     assert command("match", "scans", "form.png", "--warp", "-o", "out").status == 0
     assert xpcv.metrics.psnr(xpcv.io.read("out/a.png"), image[20:200, 20:200]) > 30
+
+
+def test_scan_flattens_a_page_or_says_there_is_none(command):
+    xpcv.io.write("photo.png", np.pad(np.full((90, 60), 220, np.uint8), 30))
+    assert command("scan", "photo.png", "-o", "page.png", "--binary").status == 0
+    assert np.allclose(xpcv.io.read("page.png").shape, (90, 60), atol=2)
+    xpcv.io.write("desk.png", np.zeros((50, 50), np.uint8))
+    assert "no page" in command("scan", "desk.png").errors[0]

@@ -38,3 +38,10 @@ def after_stillness(kind, image):
 
 
 entry("segment.Background", after_stillness, batches=False, unitless=True, mismatch=0.002, budget=(91, 0))
+entry(
+    "segment.grabcut",
+    lambda f, image: f(image, (10, 0, 50, 40)),
+    unitless=True,
+    mismatch=0.01,
+    budget=(16, 1),
+)

@@ -60,3 +60,12 @@ entry(
     images=False,
     budget=(2, 2),
 )
+
+
+def sheet():
+    image = np.full((50, 60), 40, np.uint8)
+    image[8:40, 12:50] = 200
+    return (image,)
+
+
+entry("transform.find_page", inputs=sheet, batches=False, budget=(14, 1))

@@ -10,6 +10,7 @@ from xpcv.features._keypoints import Keypoints
 from xpcv.features._match import Matches, match
 from xpcv.features._match_rotated import Placements, match_rotated
 from xpcv.features._match_template import match_template
+from xpcv.features._orb import orb
 from xpcv.features._peaks import peaks
 from xpcv.features._sift import sift
 from xpcv.features._structure_tensor import StructureTensor, structure_tensor
@@ -28,6 +29,7 @@ __all__ = [
     "match",
     "match_rotated",
     "match_template",
+    "orb",
     "peaks",
     "sift",
     "structure_tensor",

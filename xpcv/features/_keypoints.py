@@ -20,7 +20,7 @@ class Keypoints(Rows):
     response : array, shape (N,)
         The detector's measure of strength.
     descriptors : float32 array, shape (N, D)
-        D is 0 for points that were not described.
+        D is 0 for points that were not described. ORB's are 32 uint8.
     """
 
     xy: Array

@@ -12,6 +12,8 @@ from xpcv.backend.records import Rows, record
 from xpcv.cluster._nearest import nearest
 from xpcv.features._keypoints import Keypoints
 
+_BINARY_BYTES = 32
+
 
 @record
 class Matches(Rows):
@@ -22,7 +24,7 @@ class Matches(Rows):
     pairs : int64 array, shape (M, 2)
         A row of the first set and a row of the second.
     distances : array, shape (M,)
-        The Euclidean distance between their descriptors.
+        The Euclidean distance between their descriptors, or the Hamming distance for binary ones.
     """
 
     pairs: Array
@@ -91,7 +93,7 @@ def match(
     Parameters
     ----------
     descriptors_a, descriptors_b : Keypoints or array of shape (N, D)
-        The two sets, which may differ in N.
+        The two sets, which may differ in N. Rows of 32 uint8, as `orb` gives, are compared as bits.
     ratio : float or None
         Keep a pair only if it is nearer than this fraction of the runner-up (Lowe, 2004). None keeps all.
     mutual : bool
@@ -112,10 +114,16 @@ def match(
     ratio = 1.0 if ratio is None else number(ratio, "ratio", above=0, most=1)
     if a.shape[1] != b.shape[1]:
         raise ValueError(f"the descriptors must be of one length, got {a.shape[1]} and {b.shape[1]}")
+    if binary := a.dtype == b.dtype == xp.uint8 and a.shape[1] == _BINARY_BYTES:
+        # Between bits, the square of the Euclidean distance is Hamming's.
+        shifts, ratio = xp.arange(8, dtype=xp.uint8, device=device(a)), ratio**0.5
+        a, b = (
+            xp.reshape(each[..., None] >> shifts & 1, (each.shape[0], 8 * _BINARY_BYTES)) for each in (a, b)
+        )
     dtype = xp.float64 if xp.float64 in (a.dtype, b.dtype) else xp.float32
     a, b = xp.astype(a, dtype, copy=False), xp.astype(b, dtype, copy=False)
     if a.shape[0] == 0 or b.shape[0] == 0:
         return Matches(xp.zeros((0, 2), dtype=xp.int64, device=device(a)), xp.reshape(a[:0, :], (0,)))
     if (fields := match_descriptors(a, b, ratio, bool(mutual))) is None:
         raise ValueError("descriptors must be finite, but hold NaN or infinity")
-    return Matches(*fields)
+    return Matches(fields[0], xp.round(fields[1] ** 2) if binary else fields[1])

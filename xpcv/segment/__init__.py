@@ -3,7 +3,8 @@
 from xpcv.segment._background import Background
 from xpcv.segment._by_clustering import by_clustering, motion
 from xpcv.segment._felzenszwalb import felzenszwalb
+from xpcv.segment._grabcut import grabcut
 from xpcv.segment._objects import objects
 from xpcv.segment._superpixels import superpixels
 
-__all__ = ["Background", "by_clustering", "felzenszwalb", "motion", "objects", "superpixels"]
+__all__ = ["Background", "by_clustering", "felzenszwalb", "grabcut", "motion", "objects", "superpixels"]

@@ -32,7 +32,7 @@ DISCRETE = _names(
     edges="canny hysteresis sobel",
     regions="clear_border expand fill_holes from_polygons label outlines relabel remove_small skeleton "
     "split_touching threshold watershed",
-    segment="Background.apply by_clustering felzenszwalb motion objects superpixels",
+    segment="Background.apply by_clustering felzenszwalb grabcut motion objects superpixels",
     transform="coverage",
     volume="fill_holes label objects threshold watershed",
 )

@@ -1,0 +1,16 @@
+import numpy as np
+import skimage
+
+import xpcv
+
+CORNERS = np.array([(60, 30), (200, 45), (230, 220), (35, 200)])
+
+
+def test_a_page_is_found_on_a_desk_and_none_on_a_bare_one(xp):
+    desk = skimage.data.gravel()[:250, :260] // 2
+    assert xp.run(xpcv.transform.find_page, desk).shape == (0, 2)
+    sheet = xpcv.regions.from_polygons(CORNERS, desk.shape) > 0
+    image = xpcv.draw.text(
+        np.where(sheet, np.uint8(220), desk), "some\nlines of\nprint", (80, 70), size=24, color=(0, 0, 0)
+    )
+    assert np.abs(xp.run(xpcv.transform.find_page, image) - CORNERS).max() < 1.5

@@ -1,0 +1,1 @@
+"""Host steps of `xpcv.transform`."""
