@@ -37,3 +37,23 @@ entry(
     tolerance=0.01,
     budget=(182, 7),
 )
+
+
+exempt("a result", "register.Drift")
+entry(
+    "register.phase_correlation",
+    lambda f, a, b: f(a, b).model.matrix,
+    overlapping,
+    batches=False,
+    unitless=True,
+    tolerance=1e-3,
+    budget=(204, 5),
+)
+entry(
+    "register.drift",
+    lambda f, clip: [each.matrix for each in f(clip)],
+    lambda: (np.stack([photo()[30:90, x : x + 70] for x in (20, 23, 21)]),),
+    images=False,
+    tolerance=1e-3,
+    budget=(311, 9),
+)

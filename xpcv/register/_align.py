@@ -1,23 +1,25 @@
-"""Aligning two images by their keypoints."""
+"""Aligning two images by their keypoints or their intensities."""
 
 import dataclasses
 import functools
 import itertools
 import math
 from collections.abc import Iterator
-from typing import NamedTuple, cast
+from typing import Literal, NamedTuple, cast
 
 from xpcv import features, fit
 from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, Rng, Tree
 from xpcv.backend.arrays import as_array, dtype_name, is_host, like, namespace, to_numpy
+from xpcv.backend.checks import choice
 from xpcv.backend.datasets import one_image
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import chunks, gather, true_positions
 from xpcv.backend.records import record
 from xpcv.color._gray import gray_planes
 from xpcv.features import Keypoints
-from xpcv.geometry import Homography, Transform
-from xpcv.geometry._matrices import affine_matrix, identity
+from xpcv.geometry import Homography, Transform, Translation
+from xpcv.geometry._matrices import affine_matrix, apply_matrix, identity, invert, to_device_of
+from xpcv.register._intensity import Levels, overlay
 from xpcv.register._overlays import common_shift, is_everywhere, share_scene
 from xpcv.register._patch_matching import match_patches
 from xpcv.register._verification import MIN_SUPPORT, MatchedKeypoints, Verification, verify
@@ -40,13 +42,13 @@ class Alignment(fit.Fit):
     model : Transform
         From the moving image to the fixed one.
     source, destination : array, shape (N, 2)
-        The final matches, in the moving and the fixed image.
+        The final matches, in the moving and the fixed image. By intensity, the pixels that were compared.
     inliers : bool array, shape (N,)
         Which of them support the transform.
     rms : float
         Their root mean square distance, in pixels.
     iterations : int
-        The samples that RANSAC took.
+        The samples that RANSAC took, or the steps by intensity.
     reason : str or None
         Why it failed.
     """
@@ -182,12 +184,82 @@ def _as_masks(mask: Tree) -> tuple[ArrayLike | None, ArrayLike | None]:
     return mask, mask
 
 
+def _as_pair(
+    moving: ArrayLike, fixed: ArrayLike, mask: Tree, channel_axis: ChannelAxis, has_alpha: HasAlpha
+) -> tuple[Array, Array, HasAlpha]:
+    """Two (H, W, C) images, NaN where a mask hides them, and whether they have alpha then."""
+    first = one_image(moving, channel_axis, has_alpha, "moving")
+    second = one_image(fixed, channel_axis, has_alpha, "fixed")
+    namespace(first, second)
+    if mask is None:
+        return first, second, has_alpha
+    first, second = (
+        gray_planes(image, -1, has_alpha, part, centered=True)[0][0, ..., None]
+        for image, part in zip((first, second), _as_masks(mask), strict=True)
+    )
+    return first, second, False
+
+
+def _align_intensities(
+    moving: Array, fixed: Array, model: type[Transform], has_alpha: HasAlpha, *, whole_scene: bool
+) -> Alignment:
+    """With `whole_scene`, it is not enough that a strong part agrees, such as a date stamp."""
+    found = overlay(Levels(moving, has_alpha), Levels(fixed, has_alpha), model)
+    if found is None or (whole_scene and not share_scene(moving, fixed, has_alpha, [found.matrix])):
+        reason = f"no {model.__name__} stands out: the images are unrelated, blank or periodic"
+        nothing = like([[0.0, 0.0]], moving)[:0, :]
+        return Alignment(**vars(fit.Fit.failed(reason, nothing)), source=nothing, destination=nothing)
+    transform = to_device_of((moving,), model(found.matrix))
+    source = apply_matrix(like(invert(found.matrix), found.xy), found.xy)
+    return Alignment(
+        transform, found.inliers, found.rms, found.iterations, source=source, destination=found.xy
+    )
+
+
+@public
+def phase_correlation(
+    moving: ArrayLike,
+    fixed: ArrayLike,
+    *,
+    mask: ArrayLike | tuple[ArrayLike | None, ArrayLike | None] | None = None,
+    channel_axis: ChannelAxis = "auto",
+    has_alpha: HasAlpha = "auto",
+) -> Alignment:
+    """The shift that lays `moving` on `fixed`, to a small fraction of a pixel.
+
+    The peak of the phase correlation gives whole pixels, also beyond half the image, and least squares on
+    the overlap gives the fraction. The fit fails unless one peak stands out.
+
+    Parameters
+    ----------
+    moving, fixed : array, shape (H, W) or (H, W, C)
+        The images, of any two sizes from 16×16.
+    mask : bool array of shape (H, W), or a pair, optional
+        True where the images count: one for both, or (moving, fixed), of which one may be None.
+
+    Returns
+    -------
+    fit : Alignment
+        Its `model` is a `Translation`. False, with a `reason`, if it failed.
+
+    Examples
+    --------
+    >>> import skimage.data
+    >>> photo = skimage.data.camera()
+    >>> phase_correlation(photo[9:, 4:], photo).model.translation.round(1).tolist()
+    [4.0, 9.0]
+    """
+    moving, fixed, has_alpha = _as_pair(moving, fixed, mask, channel_axis, has_alpha)
+    return _align_intensities(moving, fixed, Translation, has_alpha, whole_scene=False)
+
+
 @public
 def align(
     moving: ArrayLike,
     fixed: ArrayLike,
     *,
     model: type[Transform] = Homography,
+    method: Literal["auto", "keypoints", "intensity"] = "auto",
     count: int | None = KEYPOINTS,
     threshold: float | None = None,
     mask: ArrayLike | tuple[ArrayLike | None, ArrayLike | None] | None = None,
@@ -207,6 +279,9 @@ def align(
         The images, of any two sizes.
     model : class
         `Translation`, `Rigid`, `Similarity`, `Affine` or `Homography`.
+    method : {"auto", "keypoints", "intensity"}
+        "intensity" compares the pixels themselves, from coarse to fine, and needs no keypoints. It finds any
+        shift and turn, but only a slight zoom or tilt. "auto" tries it if keypoints fail.
     count : int or None
         The most keypoints to use from each image.
     threshold : float, optional
@@ -226,16 +301,12 @@ def align(
     >>> align(scene[9:, 4:], scene, model=xpcv.geometry.Translation).model.translation.round().tolist()
     [4.0, 9.0]
     """
-    model = checked_model(model)
-    moving, fixed = (
-        one_image(moving, channel_axis, has_alpha, "moving"),
-        one_image(fixed, channel_axis, has_alpha, "fixed"),
-    )
-    if mask is not None:
-        moving, fixed = (
-            gray_planes(image, -1, has_alpha, part, centered=True)[0][0, ..., None]
-            for image, part in zip((moving, fixed), _as_masks(mask), strict=True)
-        )
-        has_alpha = False
+    model, method = checked_model(model), choice(method, "method", ("auto", "keypoints", "intensity"))
+    moving, fixed, has_alpha = _as_pair(moving, fixed, mask, channel_axis, has_alpha)
+    if method == "intensity":
+        return _align_intensities(moving, fixed, model, has_alpha, whole_scene=True)
     first, second = describe([moving, fixed], count, has_alpha)
-    return align_views(first, second, model, threshold, rng)
+    found = align_views(first, second, model, threshold, rng)
+    if found or method == "keypoints":
+        return found
+    return _align_intensities(moving, fixed, model, has_alpha, whole_scene=True) or found

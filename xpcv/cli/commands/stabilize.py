@@ -7,8 +7,8 @@ import typer
 
 import xpcv
 from xpcv.backend.progress import track
-from xpcv.cli.images import output_range
-from xpcv.cli.jobs import choose_backend, output_names, protect_inputs
+from xpcv.cli.clips import clip_alpha, write_clip
+from xpcv.cli.jobs import choose_backend, protect_inputs
 from xpcv.cli.options import Backend, Json
 from xpcv.cli.reports import report
 
@@ -25,24 +25,16 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Take the shake out of a clip."""
-    from xpcv.io._read import declared_alpha
-
     protect_inputs([clip], [output])
     frames = xpcv.io.read_frames(clip, backend=choose_backend(backend))
-    alpha = declared_alpha(frames.files[0] if frames.files else clip)
+    alpha = clip_alpha(clip, frames)
     steady, counter = (
         xpcv.register.stabilize(frames, sigma=sigma, zoom=zoom, has_alpha=alpha),
         itertools.count(),
     )
-    files = {file: Path(file.name) for file in frames.files or []}
-    suffix = ".tif" if any(file.suffix.lower() in (".tif", ".tiff", ".npy") for file in files) else ".png"
-    names = [str(name) for name in output_names(files, suffix)] or None
     counted = (
         frame
         for frame, _ in zip(track(steady, "Frames", sys.stderr.isatty(), frames.count), counter, strict=False)
     )
-    levels = None
-    if frames.fps is None and output.suffix and not output.is_dir():  # deep images, going into 8-bit video
-        levels = output_range(frames, output, alpha)
-    xpcv.io.write_frames(output, counted, fps=fps, like=frames, names=names, value_range=levels)
+    write_clip(output, counted, frames, alpha, fps)
     report({"input": clip, "output": output, "frames": next(counter), "bridged": steady.bridged}, as_json)

@@ -1,0 +1,71 @@
+import itertools
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import xpcv
+from tests.register.scenes import CORNERS, view_of
+from tests.shared.support import photo
+from xpcv import register
+from xpcv.geometry import Affine, Rigid, Translation
+
+
+def texture(seed, sigma=2, shape=(200, 400)):
+    return ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=shape), sigma)
+
+
+@pytest.mark.parametrize("shift", [(3.3, 7.6), (70.25, 0.5)])
+def test_a_shift_is_found_to_a_fraction_of_a_pixel_despite_gain_and_a_hot_pixel(xp, shift):
+    scene = texture(0)
+    moving, fixed = 3 * ndimage.shift(scene, (-shift[1], -shift[0]))[:100, :120] + 5, scene[:100, :120].copy()
+    moving[50, 20] = fixed[50, 20] = 1000
+    found = xp.run(register.phase_correlation, moving, fixed)
+    np.testing.assert_allclose(found.model.translation, shift, atol=0.03)
+
+
+def test_a_mask_hides_what_stands_still(xp):
+    moving, fixed, mask = (
+        texture(0)[5:105, 9:129].copy(),
+        texture(0)[:100, :120].copy(),
+        np.ones((100, 120), bool),
+    )
+    moving[:60], fixed[:60], mask[:60] = texture(1)[:60, :120], texture(1)[:60, :120], False
+    assert np.abs(xp.run(register.phase_correlation, moving, fixed).model.translation).max() < 0.5
+    found = xp.run(register.phase_correlation, moving, fixed, mask=mask)
+    np.testing.assert_allclose(found.model.translation, (9, 5), atol=0.05)
+
+
+def test_unrelated_blank_and_periodic_images_fail():
+    images = [photo()[:96, :96, 0], texture(0)[:96, :96], texture(1, 8)[:96, :96], np.zeros((96, 96))]
+    for seed in range(30):
+        assert not register.phase_correlation(*(texture(seed + k, 15, (128, 128)) for k in (0, 99)))
+    stripes = np.sin(np.arange(96) / 2) * np.ones((96, 1))
+    for a, b in [*itertools.combinations(images, 2), (stripes, stripes), (images[3], images[3])]:
+        assert not register.phase_correlation(a, b)
+        assert not register.align(a, b, model=Rigid, method="intensity")
+
+
+@pytest.mark.parametrize("model", [Rigid, Affine])
+def test_intensities_align_a_turned_view(xp, model):
+    scene, truth = texture(2, 3)[:110, :110], Rigid.from_parts(angle=2.0, center=(50, 50), translation=(4, 7))
+    found = xp.run(register.align, view_of(scene, truth, (96, 96)), scene, model=model, method="intensity")
+    np.testing.assert_allclose(found.model(CORNERS), truth(CORNERS), atol=0.1)
+
+
+def test_align_turns_to_intensities_by_itself():
+    scene = texture(3, 9)
+    pair = scene[10:130, 15:135], scene[:120, :120]
+    assert not register.align(*pair, model=Translation, method="keypoints")
+    np.testing.assert_allclose(register.align(*pair, model=Translation).model.translation, (15, 10), atol=0.1)
+
+
+def test_drift_leaves_the_first_frame_behind_and_bridges_a_black_one(xp):
+    path = np.arange(9)[:, None] * (14.3, 2.6)
+    frames = np.stack([ndimage.shift(texture(0), (-y, -x))[:80, :80] for x, y in path])
+    frames[4] = 0
+    found = xp.run(lambda stack: [each.translation for each in register.drift(stack)], frames)
+    np.testing.assert_allclose(found, path[[0, 1, 2, 3, 3, 5, 6, 7, 8]], atol=0.05)
+    assert register.drift(frames).bridged == [4]
+    with pytest.raises(xpcv.FitError, match="no frame matches"):
+        register.drift([texture(seed)[:80, :80] for seed in range(3)])
