@@ -82,4 +82,4 @@ entry(
     whole_batch=True,
     budget=(6, 1),
 )
-entry("features.orb", lambda f, image: f(image, count=6), gray_photo, batches=False, budget=(170, 4))
+entry("features.orb", lambda f, image: f(image, count=6), gray_photo, batches=False, budget=(179, 3))

@@ -11,6 +11,7 @@ from xpcv.features._hog import TIE, cell_histograms, normalize_blocks
 from xpcv.features._match import match_descriptors
 from xpcv.features._match_rotated import correlate_rotated
 from xpcv.features._match_template import normalized_correlation, standardize
+from xpcv.features._orb import compare_patches
 from xpcv.features._peaks import list_peaks, local_maxima, rank_peaks, refine_peaks
 from xpcv.features._scale_space import (
     STEPS,
@@ -240,3 +241,14 @@ def rotated(make):
     bank[:, :2] *= bank[:, 2:]
     padded = make.values((2, 3 + side, 8 + side), holes=True)
     return padded, make.rng.integers(-1, 6, shape, np.int32), bank
+
+
+@case(compare_patches, examples=2)
+def compared(make):
+    level = make.values((1, 40, 70))
+    level[0, 15:25, 55] = np.nan
+    disc, ends = (
+        np.float32(make.rng.integers(-9, 10, (2, 40))),
+        np.float32(make.rng.uniform(-10, 10, (2, 32))),
+    )
+    return level, np.int32([17 * 70 + 17, 22 * 70 + 30, 20 * 70 + 52]), disc, ends

@@ -43,3 +43,10 @@ entry("geometry.min_area_rect", inputs=lambda: (POINTS,), images=False, budget=(
 entry("geometry.enclosing_circle", inputs=lambda: (POINTS,), images=False, budget=(6, 4))
 entry("geometry.simplify", lambda f, p: f(p, 1), lambda: (POINTS,), images=False, budget=(3, 2))
 entry("geometry.inside", inputs=lambda: (POINTS / 2 + 1, POINTS), images=False, budget=(22, 2))
+entry(
+    "geometry.Ellipse",
+    measure,
+    lambda: (POINTS, POINTS[0], np.array([3.0, 2.0]), np.array(0.5)),
+    images=False,
+    budget=(211, 6),
+)

@@ -4,8 +4,10 @@ import math
 
 from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, PerImage
 from xpcv.backend.arrays import device, like, namespace
+from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import integer
 from xpcv.backend.constants import cached_on_device
+from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import finite
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, generator, true_positions
@@ -14,13 +16,12 @@ from xpcv.color._gray import gray_planes
 from xpcv.features._corners import MIN_GRADIENT, corner_response, min_response
 from xpcv.features._keypoints import Keypoints
 from xpcv.features._peaks import find_peaks
-from xpcv.filters._separable import blur_planes
 from xpcv.filters._taps import gaussian_taps
 from xpcv.transform import resize
 
 _LEVELS, _ZOOM = 8, 1.2
 _RADIUS, _MARGIN = 15, 17  # of a patch, and of what must be known round its centre
-_SIGMA, _HARRIS_K, _BLUR = 1.5, 0.04, 1.5
+_SIGMA, _HARRIS_K = 1.0, 0.04
 _BITS = 256
 
 
@@ -35,25 +36,29 @@ def _patterns(reference: Array) -> tuple[Array, Array]:
     return like(disc, reference, xp.float32).mT, like(ends, reference, xp.float32).mT
 
 
-def _describe(smooth: Array, pixels: Array) -> tuple[Array, Array, Array]:
-    """The angles of the centroids of brightness, the descriptors, and which patches have no missing pixel."""
-    xp, width, (disc, ends) = namespace(smooth), smooth.shape[2], _patterns(smooth)
-    values = xp.reshape(smooth, (-1,))
+@op("orb")
+def compare_patches(level: Array, pixels: Array, disc: Array, ends: Array) -> tuple[Array, Array]:
+    """The angles of the centroids of brightness at flat `pixels` of a (1, H, W) level, and the descriptors.
+
+    A sample is the sum of 3×3 pixels. The angle is NaN if a sample is missing.
+    """
+    xp, width, sums = namespace(level, pixels), level.shape[2], level
+    for down, right in ((1, 0), (0, 1)):
+        padded = extend(sums, (1, 1), (1, 1))
+        sums = shifted(padded, 1, -down, -right) + sums + shifted(padded, 1, down, right)
+    values = xp.reshape(sums, (-1,))
     patch = gather(values, pixels[:, None] + xp.astype(disc[1, :] * width + disc[0, :], xp.int32))
-    moments = finite(patch - patch[:, :1]) @ disc.mT
+    moments = xp.astype(patch, xp.float64) @ xp.astype(disc.mT, xp.float64)
     angle = xp.atan2(moments[:, 1], moments[:, 0])
-    cos, sin = xp.cos(angle), xp.sin(angle)
-    x, y = (xp.round(xp.stack(row, axis=1) @ ends) for row in ((cos, -sin), (sin, cos)))
+    cos, sin = xp.cos(finite(angle))[:, None], xp.sin(finite(angle))[:, None]
+    x, y = xp.round(cos * ends[0, :] - sin * ends[1, :]), xp.round(sin * ends[0, :] + cos * ends[1, :])
     samples = gather(values, pixels[:, None] + xp.astype(y * width + x, xp.int32))
-    bits = xp.astype(samples[:, :_BITS] < samples[:, _BITS:], xp.float32)
-    packed = xp.reshape(bits, (pixels.shape[0] * _BITS // 8, 8)) @ 2.0 ** xp.arange(
-        8, dtype=xp.float32, device=device(bits)
+    count = ends.shape[1] // 2
+    bits = xp.reshape(
+        xp.astype(samples[:, :count] < samples[:, count:], xp.uint8), (pixels.shape[0], count // 8, 8)
     )
-    return (
-        angle,
-        xp.reshape(xp.astype(xp.round(packed), xp.uint8), (pixels.shape[0], _BITS // 8)),
-        xp.isfinite(xp.sum(samples, axis=1)),
-    )
+    packed = xp.sum(bits << xp.arange(8, dtype=xp.uint8, device=device(bits)), axis=2, dtype=xp.uint8)
+    return xp.astype(xp.where(xp.isfinite(xp.sum(samples, axis=1)), angle, xp.nan), xp.float32), packed
 
 
 def _level_points(level: Array, unit: Array, count: int, shape: tuple[int, ...]) -> list[Array]:
@@ -62,17 +67,13 @@ def _level_points(level: Array, unit: Array, count: int, shape: tuple[int, ...])
     response = corner_response(level, unit, gaussian_taps(_SIGMA), _HARRIS_K)
     peaks = find_peaks(response, min_response(unit, _HARRIS_K, None), 1, count, margin=_MARGIN)
     pixels, strength = peaks.pixels[0, : peaks.counts[0]], peaks.values[0, : peaks.counts[0]]
-    angle, descriptors, known = _describe(blur_planes(level, _BLUR), pixels)
+    angle, descriptors = compare_patches(level, pixels, *_patterns(level))
     steps = like([1, width], pixels, pixels.dtype)
     before, after = (gather(xp.reshape(response, (-1,)), pixels[:, None] + each) for each in (-steps, steps))
     vertex = finite((after - before) / (2 * (2 * strength[:, None] - before - after)))
     xy = xp.astype(xp.stack([pixels % width, pixels // width], axis=1), xp.float64) + vertex
     xy = (xy + 0.5) * like([shape[1] / width, shape[0] / height], xy) - 0.5
-    fields, rows = (
-        (xy, xp.full_like(angle, _SIGMA * shape[1] / width), angle, strength * unit**4, descriptors),
-        true_positions(known),
-    )
-    return [gather(field, rows) for field in fields]
+    return [xy, xp.full_like(angle, _SIGMA * shape[1] / width), angle, strength * unit**4, descriptors]
 
 
 @public
@@ -119,5 +120,6 @@ def orb(
             left -= parts[-1][0].shape[0]
         fields = [xp.concat(columns) for columns in zip(*parts, strict=True)]
         order = xp.argsort(fields[3], descending=True)
+        order = xp.take(order, true_positions(xp.isfinite(xp.take(fields[2], order))))
         results.append(Keypoints(*(gather(field, order) for field in fields)))
     return layout.ragged(results)

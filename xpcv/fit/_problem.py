@@ -12,6 +12,7 @@ from xpcv.backend.dispatch import LISTENERS
 from xpcv.backend.primitives import host_step
 from xpcv.fit._affine import TransformEstimator
 from xpcv.fit._circle import CircleEstimator
+from xpcv.fit._ellipse import EllipseEstimator
 from xpcv.fit._estimator import Estimator
 from xpcv.fit._flats import FlatEstimator
 from xpcv.fit._fundamental import FundamentalEstimator
@@ -19,14 +20,14 @@ from xpcv.fit._homography import HomographyEstimator
 from xpcv.fit._normalization import Normalization, normalize
 from xpcv.fit._result import Fit
 from xpcv.fit._user_model import Model, UserEstimator
-from xpcv.geometry import Circle, Fundamental, Line, Plane, Transform
+from xpcv.geometry import Circle, Ellipse, Fundamental, Line, Plane, Transform
 from xpcv.geometry._homogeneous import as_coordinates
 from xpcv.geometry._matrices import trusted
 
 P = ParamSpec("P")
 R = TypeVar("R")
 # A class of `xpcv.geometry`, or the caller's own model.
-ModelLike: TypeAlias = type[Transform | Line | Plane | Circle | Fundamental | Model] | Model
+ModelLike: TypeAlias = type[Transform | Line | Plane | Circle | Ellipse | Fundamental | Model] | Model
 Residual: TypeAlias = Literal["perpendicular", "vertical"]
 
 # Up to this many points, the host finishes an iterative fit before a device has started its many small steps.
@@ -118,6 +119,8 @@ def _estimators(model: object, residual: Residual) -> dict[int, Estimator]:
         raise ValueError("residual='vertical' needs a Line or a Plane")
     if is_transform(model):
         return {size: transform_estimator(model, size) for size in ((2, 3) if model.generality < 4 else (2,))}
+    if model is Ellipse:
+        return {2: EllipseEstimator()}
     if model in (Circle, Fundamental):
         return {2: CircleEstimator() if model is Circle else FundamentalEstimator()}
     return {}

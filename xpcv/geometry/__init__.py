@@ -1,5 +1,6 @@
 """Transforms that compose and invert, and the shapes that `xpcv.fit` finds. All hold float64 arrays."""
 
+from xpcv.geometry._ellipse import Ellipse
 from xpcv.geometry._homogeneous import from_homogeneous, to_homogeneous
 from xpcv.geometry._polygons import (
     convex_hull,
@@ -16,6 +17,7 @@ from xpcv.geometry._transforms import Affine, Homography, Rigid, Similarity, Tra
 __all__ = [
     "Affine",
     "Circle",
+    "Ellipse",
     "Fundamental",
     "Homography",
     "Line",
