@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, ValueRange
-from xpcv.backend.alpha import find_alpha, opaque_pixels
-from xpcv.backend.arrays import device, dtype_name, like, namespace
+from xpcv.backend.alpha import alpha_flags, find_alpha, may_be_alpha, opaque_pixels
+from xpcv.backend.arrays import device, dtype_name, is_host, like, namespace
 from xpcv.backend.checks import number, pair
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, clamp, finite, working_dtype
@@ -76,14 +76,25 @@ def _colors_and_shown(stack: Array, has_alpha: HasAlpha) -> tuple[Array, Array |
     return (stack[..., :-1], opaque_pixels(stack, True)) if find_alpha(stack, has_alpha) else (stack, None)
 
 
-def retone(change: Callable[[Array, Array | None], Array], stack: Array, layout: Layout) -> Array:
-    """`change(colors, shown)` on each image as a stack of one. Alpha stays, and says which pixels show."""
+def retone(
+    change: Callable[[Array, Array | None], Array], stack: Array, layout: Layout, *, wait: bool = False
+) -> Array:
+    """`change(colors, shown)` on each image as a stack of one. Alpha stays, and says which pixels show.
+
+    On a device nobody yet knows whether the last channel is alpha, so both results are made, unless `wait`.
+    """
     xp, results = namespace(stack), []
     for index in range(stack.shape[0]):
         one = stack[index : index + 1, ...]
-        colors, shown = _colors_and_shown(one, layout.has_alpha)
+        unknown = (
+            not (wait or is_host(one))
+            and layout.has_alpha == "auto"
+            and may_be_alpha(one.shape[3], one.dtype, "auto")
+        )
+        colors, shown = _colors_and_shown(one, True if unknown else layout.has_alpha)
         changed = change(colors, shown)
-        results.append(changed if colors is one else xp.concat([changed, one[..., -1:]], axis=3))
+        changed = changed if colors is one else xp.concat([changed, one[..., -1:]], axis=3)
+        results.append(xp.where(alpha_flags(one, "auto"), changed, change(one, None)) if unknown else changed)
     return layout.restore(xp.concat(results) if len(results) > 1 else results[0], layout.dtype)
 
 
@@ -263,4 +274,4 @@ def match_histogram(
             axis=3,
         )
 
-    return retone(change, stack, layout)
+    return retone(change, stack, layout, wait=True)

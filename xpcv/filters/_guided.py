@@ -1,12 +1,14 @@
 """The guided filter."""
 
+import functools
+
 from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
 from xpcv.backend.arrays import as_array, namespace
 from xpcv.backend.checks import integer
-from xpcv.backend.dtypes import cast, working_dtype
+from xpcv.backend.dtypes import cast, finite, working_dtype
 from xpcv.backend.entry import public
-from xpcv.backend.images import as_stack
-from xpcv.color._gray import gray_planes, sparse_grid, typical_value
+from xpcv.backend.images import Layout, as_stack
+from xpcv.color._gray import gray_planes, sparse_grid
 from xpcv.color._tone import retone
 from xpcv.filters._box import box_stack
 from xpcv.filters._similar import tolerance_for
@@ -57,10 +59,10 @@ def guided(
     )
     if grays is not None and grays.shape != stack.shape[:3]:
         raise ValueError(f"guide must have the image's count and size {stack.shape[:3]}, got {grays.shape}")
-    guides = iter(() if grays is None else namespace(stack, grays).unstack(grays))
+    namespace(stack, grays)
 
-    def change(colors: Array, shown: Array | None) -> Array:
-        lead = colors if grays is None else next(guides)[None, ..., None]
+    def change(gray: Array | None, colors: Array, shown: Array | None) -> Array:
+        lead = colors if gray is None else gray[None, ..., None]
         floor = xp.maximum(xp.astype(tolerance_for(lead, shown, tolerance), dtype) ** 2, 1e-30)
         coverage = 1.0 if shown is None else box_stack(xp.astype(shown[..., None], dtype), window, dtype)
 
@@ -70,7 +72,8 @@ def guided(
             return box_stack(xp.where(shown[..., None], values, 0.0), window, dtype) / coverage
 
         # An offset would swamp the variance in float32.
-        offset = typical_value(xp.astype(lead[:, *sparse_grid(lead.shape[1:3]), :], dtype))
+        samples = xp.astype(lead[:, *sparse_grid(lead.shape[1:3]), :], dtype)
+        offset = finite(xp.sum(finite(samples)) / xp.sum(xp.astype(xp.isfinite(samples), dtype)))
         values, lead = xp.astype(colors, dtype, copy=False), xp.astype(lead, dtype, copy=False) - offset
         lead_mean = mean(lead)
         variance = xp.maximum(mean(lead * lead) - lead_mean * lead_mean, 0.0)
@@ -81,4 +84,11 @@ def guided(
         result = mean(slope) * lead + mean(values_mean - slope * lead_mean)
         return cast(result if shown is None else xp.where(shown[..., None], result, values), colors.dtype)
 
-    return retone(change, stack, layout)
+    if grays is None:
+        return retone(functools.partial(change, None), stack, layout)
+    single = Layout((1,), 3, layout.dtype, has_alpha)
+    results = [
+        retone(functools.partial(change, grays[i, ...]), stack[i : i + 1, ...], single)
+        for i in range(stack.shape[0])
+    ]
+    return layout.restore(xp.concat(results))

@@ -5,15 +5,17 @@ import itertools
 import math
 
 from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
-from xpcv.backend.arrays import device, namespace
+from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import number
+from xpcv.backend.constants import cached_on_device
 from xpcv.backend.dispatch import op
-from xpcv.backend.dtypes import cast, finite, working_dtype
+from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
 from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import luminance
+from xpcv.color._histogram import count_bins
 from xpcv.color._ranges import finite_extremes
 from xpcv.color._tone import retone
 from xpcv.filters._separable import filter_stack
@@ -25,6 +27,7 @@ _STRENGTH = 0.9  # h, in deviations of the noise, for one channel
 _FAR = 1e3  # deviations; so unlike anything that it gets no weight
 _HIGH_PASS = tuple(tap / math.sqrt(70) for tap in (1, -4, 6, -4, 1))
 _MEDIAN_DEVIATION = 0.6745
+_OCTAVES, _LOG_BINS = 48.0, 2**14
 
 
 @op("similar")
@@ -140,17 +143,28 @@ def bilateral(
     )
 
 
+@cached_on_device
+def _log_range(reference: Array) -> Array:
+    return like([[-_OCTAVES, _OCTAVES]], reference)
+
+
 def _noise_level(colors: Array, shown: Array | None) -> Array:
     """From the median of the finest detail, where there is any: clipped and blank parts have none."""
     xp, step = namespace(colors), math.isqrt(math.prod(colors.shape) >> 16) + 1
     size = xp.abs(filter_stack(colors, _HIGH_PASS, _HIGH_PASS, working_dtype(colors))[:, ::step, ::step, :])
     usable = size > 1e-6 * xp.abs(xp.astype(colors[:, ::step, ::step, :], size.dtype))
     usable = usable if shown is None else usable & shown[:, ::step, ::step, None]
-    ordered = xp.sort(xp.reshape(xp.where(usable, size, xp.inf), (-1,)), stable=False)
-    return (
-        finite(xp.take(ordered, xp.count_nonzero(xp.reshape(usable, (1, -1)), axis=1) // 2))
-        / _MEDIAN_DEVIATION
+    # A histogram of logarithms gives the median in any unit with no sort, which a CUDA graph cannot hold.
+    logs, ends = xp.log2(xp.where(usable, size, xp.nan)), _log_range(colors)
+    counts = count_bins(
+        xp.reshape(logs, (1, logs.shape[1], -1, 1)),
+        ends,
+        _LOG_BINS,
+        (logs.shape[1], logs.shape[2] * logs.shape[3]),
     )
+    running = xp.cumulative_sum(xp.reshape(counts, (1, -1)), axis=1)
+    middle = xp.astype(xp.count_nonzero(2 * running < running[:, -1:], axis=1), xp.float64) + 0.5
+    return 2.0 ** (_OCTAVES * (2 * middle / _LOG_BINS - 1)) / _MEDIAN_DEVIATION
 
 
 @public

@@ -14,6 +14,9 @@ def run(
     inputs: Inputs,
     output: Output = None,
     binary: Annotated[bool, typer.Option("--binary", help="Make the page black and white.")] = False,
+    aspect: Annotated[
+        float | None, typer.Option(help="The page's width over its height; by default from its perspective.")
+    ] = None,
     overwrite: Overwrite = False,
     backend: Backend = "auto",
     as_json: Json = False,
@@ -28,7 +31,7 @@ def run(
         if corners.shape[0] == 0:
             raise ValueError(f"no page was found in {source}; all four of its sides must show")
         if target is not None:
-            page = xpcv.transform.rectify(image, corners, order=3, has_alpha=alpha)
+            page = xpcv.transform.rectify(image, corners, aspect=aspect, order=3, has_alpha=alpha)
             write_image(
                 target,
                 xpcv.regions.threshold(page, method="sauvola", has_alpha=alpha) if binary else page,
