@@ -45,7 +45,7 @@ def _arguments(image: Array, backend: BackendName) -> dict[str, Callable[[], Tre
     gray = image if image.ndim == 2 else image[..., 0]
     photo, moved, mask = placed(image), placed(np.roll(image, -3, 1)), placed(gray > gray.mean())
     points = rng.uniform(8, 80, (60, 2))
-    world = np.column_stack([points / 80, 3 + np.sin(points.sum(1) / 9) * (points[:, 0] > 60)])
+    world = np.column_stack([points / 80, 3 + np.sin(points.sum(1) / 9) * (points[:, 0] > 68)])
     ground = rng.uniform(-1, 1, (9000, 2))
     K = np.array([[100.0, 0, 64], [0, 100, 48], [0, 0, 1]])
     cameras = [xpcv.camera.Camera(placed(K)(), t=placed([x, 0.0, 0])()) for x in (0, -1)]
@@ -137,12 +137,16 @@ def _further_calls(topic: str, given: dict[str, Callable[[], Tree]]) -> Iterator
             yield functools.partial(fit, geometry.Fundamental, *given["triangulate.pixels"]())
             yield from (functools.partial(fit, shape, points) for shape in (geometry.Line, geometry.Circle))
             yield functools.partial(fit, geometry.Plane, given["dlt.points"]())
+        left, right = given["triangulate.pixels"]()  # mostly of one plane, which has a search of its own
+        yield lambda: xpcv.fit.ransac(geometry.Fundamental, left, right + 0.01 * (points % 7), threshold=0.5)
         terrain = given["terrain"]()
         for cloud in (terrain[::9, :], terrain):
             yield functools.partial(lambda each: xpcv.fit.icp(each, each + 0.01).inliers, cloud)
     elif topic == "camera":
         camera = xpcv.camera.Camera(given["camera"]().K, distortion=np.array([0.1, 0, 0, 0, 0]))
         yield lambda: (camera.undistort(image), camera.undistort_points(points))
+        world = given["dlt.points"]()
+        yield lambda: xpcv.camera.calibrate(world, [camera.project(world)], _SHAPE)
     elif topic == "segment":
         yield lambda: xpcv.segment.Background().apply(image)
         yield lambda: xpcv.segment.grabcut(image, (80, 10, 110, 40))
@@ -187,7 +191,12 @@ def example_calls(
         given |= _volumes(_scene(dtype, 1), backend)
     for function in filter(inspect.isfunction, (getattr(module, name) for name in module.__all__)):
         parameters = inspect.signature(function).parameters
-        names = [name for name, parameter in parameters.items() if parameter.default is parameter.empty]
+        names = [
+            name
+            for name, parameter in parameters.items()
+            if parameter.default is parameter.empty
+            or (name, parameter.kind) == ("radius", parameter.POSITIONAL_OR_KEYWORD)
+        ]
         makers = [given.get(f"{function.__name__}.{name}") or given.get(name) for name in names]
         if (
             all(makers)

@@ -26,7 +26,7 @@ def test_every_public_name_is_entered():
 
 
 def test_everything_is_documented_and_options_are_keyword_only():
-    optional_positionals = {"segment.grabcut": ["box"], "regions.measure": ["image"]}
+    optional_positionals = {"segment.grabcut": ["box"], "volume.measure": ["v"], "regions.measure": ["image"]}
     optional_positionals |= {
         f"regions.{name}": ["radius"] for name in ("erode", "dilate", "opening", "closing")
     }

@@ -14,7 +14,7 @@ from xpcv.edges._hysteresis import (
 from xpcv.filters._separable import sobel_pair
 
 
-@op("canny")
+@op("sobel")
 def steep_pixels(planes: Array, level: Threshold) -> Array:
     """Where Sobel's gradient of `gray_planes` is finite and above `level`."""
     magnitude = gradient_magnitude(*sobel_pair(planes))

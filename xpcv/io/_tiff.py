@@ -160,23 +160,26 @@ def tiff_layout(channels: int, alpha: bool) -> dict[str, object]:
     }
 
 
-def microscope_metadata(path: Path) -> tuple[str, tuple[float, float] | None, str | None]:
-    """The axes that `read_tiff` gives an ImageJ or OME file, a pixel's width and height, and their unit."""
+def microscope_metadata(path: Path) -> tuple[str, tuple[float, ...] | None, str | None]:
+    """The axes that `read_tiff` gives an ImageJ or OME file, a pixel's sides, and their unit.
+
+    The sides are its width and height, and then the step between slices if that is stated in the same unit.
+    """
     with tifffile.TiffFile(path) as file:
-        series = image_series(file)[0]
+        series, stated = image_series(file)[0], file.imagej_metadata or {}
         axes = series.axes.replace("S", "") + "S" * ("S" in series.axes)
         if file.is_ome:
             images = tifffile.xml2dict(file.ome_metadata or "")["OME"]["Image"]
             pixels = (images[0] if isinstance(images, list) else images)["Pixels"]
-            if width := pixels.get("PhysicalSizeX"):
-                return (
-                    axes,
-                    (width, pixels.get("PhysicalSizeY", width)),
-                    pixels.get("PhysicalSizeXUnit", "µm"),
-                )
-        # Other files' resolutions, and inches, are those of a printer.
-        unit = (file.imagej_metadata or {}).get("unit")
-        across, down = series.keyframe.resolution
-        if unit not in (None, "pixel", "pixels", "inch") and across and down:
-            return axes, (1 / across, 1 / down), str(unit).replace("\\u00B5", "µ")
+            width, depth = pixels.get("PhysicalSizeX"), pixels.get("PhysicalSizeZ")
+            height = pixels.get("PhysicalSizeY", width)
+            unit, z_unit = (pixels.get(f"PhysicalSize{axis}Unit", "µm") for axis in "XZ")
+        else:
+            width, height = (each and 1 / each for each in series.keyframe.resolution)
+            depth, unit = stated.get("spacing"), stated.get("unit")
+            z_unit = stated.get("zunit", unit)
+    # Other files' resolutions, and inches, are those of a printer.
+    if unit in (None, "pixel", "pixels", "inch") or not (width and height):
         return axes, None, None
+    sides = (width, height, depth) if depth and z_unit == unit else (width, height)
+    return axes, sides, str(unit).replace("\\u00B5", "µ")

@@ -102,8 +102,10 @@ def write(
         elif suffix in (".tif", ".tiff"):
             _write_tiff(temporary, image, value_range, channels, alpha)
         elif suffix == ".png":
+            # Runs of differences along the rows: for photos as small as a search for repeats, and far faster.
+            png, pixels = imagecodecs.PNG, np.ascontiguousarray(_png_pixels(image, value_range))
             temporary.write_bytes(
-                imagecodecs.png_encode(np.ascontiguousarray(_png_pixels(image, value_range)), level=3)
+                imagecodecs.png_encode(pixels, level=1, strategy=png.STRATEGY.RLE, filter=png.FILTER.SUB)
             )
         else:
             options, keeps_alpha = _EIGHT_BIT[suffix]

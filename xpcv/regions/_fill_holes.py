@@ -11,7 +11,7 @@ from xpcv.regions._label import batch_labels, connected_components
 from xpcv.regions._remove_small import large_regions
 
 
-@op("label")
+@op("fill_holes")
 def without_holes(planes: Array) -> Array:
     """Bool planes, and the 4-connected parts of their background that do not touch the border."""
     xp = namespace(planes)

@@ -12,7 +12,7 @@ from xpcv.backend.primitives import gather, sum_by_index
 from xpcv.regions._label import batch_labels, connected_components
 
 
-@op("label")
+@op("remove_small")
 def large_regions(planes: Array, min_area: int, connectivity: int) -> Array:
     """The regions of bool planes that have at least `min_area` pixels."""
     slots, size = batch_labels(connected_components(planes, connectivity))

@@ -73,7 +73,7 @@ def _foreground(v: Array, spacing: Triple) -> tuple[Array, Array, Array]:
 
 
 def _trimmed(labels: Array, height: Array, spacing: Triple) -> Array:
-    """Drop outermost voxels that are under half as bright as their object, since a blurred edge lies there."""
+    """Drop outermost voxels under half as bright as their object, since a blurred edge lies there."""
     xp, count, inside = namespace(labels), int(namespace(labels).max(labels)) + 1, labels > 0
     owners, values = labels[inside], xp.astype(height[inside], xp.float64)
 

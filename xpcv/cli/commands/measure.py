@@ -5,14 +5,15 @@ from typing import Annotated, Literal
 import typer
 
 import xpcv
-from xpcv._typing import Array, BackendName
+from xpcv._typing import Array
 from xpcv.backend.arrays import namespace
 from xpcv.backend.checks import integer
-from xpcv.cli.images import alpha_of, displayable, read_image
+from xpcv.cli.images import alpha_of, displayable
 from xpcv.cli.jobs import choose_backend, for_each_file, protect_inputs
 from xpcv.cli.options import Backend, Inputs, Json, Output, Overwrite
 from xpcv.cli.reports import Report, rows
 from xpcv.cli.tables import is_table, write_table
+from xpcv.cli.volumes import as_volume, is_stack, measure_volume
 from xpcv.io._read import is_tiff
 
 
@@ -32,8 +33,8 @@ def _as_labels(image: Array) -> Array:
     return xpcv.regions.label(image != 0) if is_mask else image
 
 
-def _read_plane(
-    source: Path, device: BackendName, channel: int | None, pixel_size: float | None
+def _as_plane(
+    source: Path, image: Array, channel: int | None, pixel_size: float | None
 ) -> tuple[Array, float, str | None]:
     """The image or one channel of it, the side of its pixels, and that side's unit if the file gave it."""
     from xpcv.io._tiff import microscope_metadata
@@ -42,15 +43,13 @@ def _read_plane(
     if axes == "CYX":
         if channel is None:
             raise ValueError(f"{source} has several channels; choose one with --channel")
-        image = namespace(planes := xpcv.io.read(source, backend=device)).moveaxis(planes, 0, -1)
-    else:
-        image = read_image(source, device)
+        image = namespace(image).moveaxis(image, 0, -1)
     if channel is not None:
         stack = image if image.ndim == 3 else image[..., None]
         image = stack[..., integer(channel, "--channel", most=stack.shape[2] - 1)]
     if pixel_size is not None or sides is None:
         return image, 1.0 if pixel_size is None else pixel_size, None
-    if not math.isclose(*sides, rel_tol=0.01):
+    if not math.isclose(*sides[:2], rel_tol=0.01):
         raise ValueError(
             f"{source} has pixels of {sides[0]:g} × {sides[1]:g} {unit}; for a square one, pass --pixel-size"
         )
@@ -63,6 +62,9 @@ def run(
     pixel_size: Annotated[
         float | None,
         typer.Option(help="The side of a pixel; by default what an ImageJ or OME TIFF says, or 1."),
+    ] = None,
+    spacing: Annotated[
+        str | None, typer.Option(help="dz,dy,dx of a stack; by default what its file says.")
     ] = None,
     channel: Annotated[int | None, typer.Option(min=0, help="Use only this channel, counted from 0.")] = None,
     diameter: Annotated[
@@ -89,7 +91,7 @@ def run(
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
-    """Count and measure the objects on a plain background, and write the table as CSV."""
+    """Count and measure the objects in an image or a z-stack, and write the table as CSV."""
     from xpcv.io._read import read_file
 
     device = choose_backend(backend)
@@ -101,11 +103,29 @@ def run(
         raise ValueError("--overlay with several inputs needs one table; give an output that ends in .csv")
     protect_inputs(inputs, [overlay])
 
+    def recorded(table: dict[str, Array], unit: str | None, target: Path | None) -> list[Report]:
+        records = [row | {"unit": unit} if unit else row for row in rows(**table)]
+        columns.extend(name for name in table if name not in columns)
+        if target is not None:
+            write_table(target, records, list(table))
+        return records
+
     def work(source: Path, path: Path | None) -> Report:
         target, picture = (None, path) if one_table else (path, overlay)
         if target is not None and not is_table(target):
             raise ValueError(f"the table's name must end in .csv, got {target}; --overlay writes an image")
-        image, side, unit = _read_plane(source, device, channel, pixel_size)
+        image = xpcv.io.read(source, backend=device)
+        if is_stack(source, image):
+            if picture or pixel_size or min_area or outlines or not fill_holes:
+                raise ValueError(
+                    f"{source} is a stack; of the options, it takes spacing, channel, polarity, split, labels"
+                )
+            v, steps, unit = as_volume(source, image, channel, spacing)
+            table = measure_volume(v, steps, is_labels=labels, dark=polarity == "dark", split=split)
+            return {"objects": recorded(table, unit, target)}
+        if spacing is not None:
+            raise ValueError(f"{source} is one image; --spacing is for stacks, and --pixel-size for images")
+        image, side, unit = _as_plane(source, image, channel, pixel_size)
         alpha = alpha_of((source, image))
         if labels:
             found = _as_labels(
@@ -123,15 +143,14 @@ def run(
                 has_alpha=alpha,
             )
         table = xpcv.regions.measure(found, None if labels else image, pixel_size=side, outlines=outlines)
-        records = [row | {"unit": unit} if unit else row for row in rows(**table)]
-        columns.extend(name for name in table if name not in columns)
         if picture is not None:
             centers = namespace(found).stack([table["x"], table["y"]], axis=1) / side
             drawn = xpcv.draw.labels(displayable(image, alpha), found)
             xpcv.io.write(picture, xpcv.draw.text(drawn, table["label"], centers, size=12, centered=True))
-        if target is not None:
-            write_table(target, records, list(table))
-        return {"polarity": None if labels else _polarity(image, found), "objects": records}
+        return {
+            "polarity": None if labels else _polarity(image, found),
+            "objects": recorded(table, unit, target),
+        }
 
     if one_table:
         for_each_file(work, inputs, overlay, as_json, overwrite, table=("objects", columns), sheet=output)

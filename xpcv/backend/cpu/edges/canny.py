@@ -4,14 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common.jit import frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import (
     LANES,
     MIRROR,
-    border_index,
-    copy_row,
     extend_line,
-    fetch_ahead,
     filter_down,
     round_up,
     rows_with_slack,
@@ -24,7 +21,7 @@ from xpcv.backend.threads import run_bands
 
 
 @helper
-def _differentiate(
+def differentiate(
     buffer: NDArray, above: int, middle: int, below: int, gradient: int, pitch: int, span: int
 ) -> None:
     """Sobel's filter on three blurred rows, into rows of magnitude, x and y that start a pixel later."""
@@ -71,7 +68,7 @@ def _threshold_rows(
             extend_line(buffer, line, width, 1, margin, MIRROR)
             for x in range(0, width + 4, LANES):
                 simd.store(buffer, blurred + below + x, weigh(buffer, across, x, taps, 1))
-            _differentiate(
+            differentiate(
                 buffer,
                 blurred + above,
                 blurred + middle,
@@ -99,41 +96,9 @@ def _threshold_rows(
                 store_part(out, target + x, candidates, width - x)
 
 
-def _per_image(threshold: tuple[float, NDArray | None], count: int) -> NDArray:
+def as_thresholds(threshold: tuple[float, NDArray | None], count: int) -> NDArray:
     level, units = threshold
     return frozen(np.full(count, level, "f4") if units is None else level * units)
-
-
-@kernel
-def _steep_rows(
-    source: NDArray, shape: tuple[int, ...], levels: NDArray, out: NDArray, start: int, stop: int
-) -> None:
-    _, height, width = shape
-    pitch = round_up(width + 2)
-    buffer = np.zeros(6 * pitch, np.float32)
-    for row in range(start, stop):
-        y, level = row % height, levels[row // height]
-        for i in range(-1 if y == 0 or row == start else 1, 2):
-            line, at = (y + i + 1) % 3 * pitch + 1, (row - y + border_index(y + i, height, MIRROR)) * width
-            copy_row(buffer, line, source, at, width)
-            extend_line(buffer, line, width, 1, 1, MIRROR)
-        middle = (y + 1) % 3 * pitch
-        _differentiate(buffer, y % 3 * pitch, middle, (y + 2) % 3 * pitch, 3 * pitch, pitch, width)
-        for x in range(0, width, LANES):
-            fetch_ahead(source, (row + 2) * width + x)
-            magnitude, known = (
-                simd.load(buffer, 3 * pitch + x, LANES),
-                abs(simd.load(buffer, middle + 1 + x, LANES)),
-            )
-            steep = (magnitude > level) & (magnitude < np.inf) & (known < np.inf)
-            store_part(out, row * width + x, simd.convert(steep, np.uint8), width - x)
-
-
-def steep_pixels(planes: NDArray, level: tuple[float, NDArray | None]) -> NDArray:
-    (count, height, width), out = planes.shape, np.empty(planes.shape, np.uint8)
-    arguments = flat(planes), planes.shape, _per_image(level, count), out.reshape(-1)
-    run_bands(_steep_rows, count * height, *arguments, cost=width / 2)
-    return out.view(bool)
 
 
 def candidate_edges(
@@ -146,7 +111,7 @@ def candidate_edges(
 ) -> NDArray:
     count, height, width = planes.shape
     out, stack = np.empty(planes.shape, np.uint8), planes[..., None]
-    levels = _per_image(low, count), _per_image(high, count)
+    levels = as_thresholds(low, count), as_thresholds(high, count)
     arguments = (
         rows_with_slack(stack),
         stack.shape,

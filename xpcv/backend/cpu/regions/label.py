@@ -158,16 +158,7 @@ def _choose_regions(
             runs[run, 2] = totals[np.uint64(runs[run, 2])] >= least
 
 
-def _chosen_regions(planes: NDArray, connectivity: int, by_border: bool, least: int) -> NDArray:
+def chosen_regions(planes: NDArray, connectivity: int, by_border: bool, least: int) -> NDArray:
     first_run, runs = find_runs(planes, connectivity)
     _choose_regions(first_run, runs, *planes.shape[1:], by_border, least)
     return _paint(first_run, runs, planes.shape, np.uint8).view(bool)
-
-
-def large_regions(planes: NDArray, min_area: int, connectivity: int) -> NDArray:
-    return _chosen_regions(planes, connectivity, False, min_area)
-
-
-def without_holes(planes: NDArray) -> NDArray:
-    outside = _chosen_regions(~planes, 4, True, 1)
-    return np.logical_not(outside, out=outside)
