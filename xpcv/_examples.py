@@ -45,7 +45,7 @@ def _arguments(image: Array, backend: BackendName) -> dict[str, Callable[[], Tre
     gray = image if image.ndim == 2 else image[..., 0]
     photo, moved, mask = placed(image), placed(np.roll(image, -3, 1)), placed(gray > gray.mean())
     points = rng.uniform(8, 80, (60, 2))
-    world = np.column_stack([points / 80, 3 + np.sin(points.sum(1) / 9) * (points[:, 0] > 68)])
+    world = np.column_stack([points / 80, 3 + np.sin(points.sum(1) / 9) * (points[:, 0] > 60)])
     ground = rng.uniform(-1, 1, (9000, 2))
     K = np.array([[100.0, 0, 64], [0, 100, 48], [0, 0, 1]])
     cameras = [xpcv.camera.Camera(placed(K)(), t=placed([x, 0.0, 0])()) for x in (0, -1)]
@@ -137,8 +137,7 @@ def _further_calls(topic: str, given: dict[str, Callable[[], Tree]]) -> Iterator
             yield functools.partial(fit, geometry.Fundamental, *given["triangulate.pixels"]())
             yield from (functools.partial(fit, shape, points) for shape in (geometry.Line, geometry.Circle))
             yield functools.partial(fit, geometry.Plane, given["dlt.points"]())
-        left, right = given["triangulate.pixels"]()  # mostly of one plane, which has a search of its own
-        yield lambda: xpcv.fit.ransac(geometry.Fundamental, left, right + 0.01 * (points % 7), threshold=0.5)
+        yield lambda: xpcv.fit.ransac(geometry.Fundamental, points, target + 0.01 * (points % 7), threshold=1)
         terrain = given["terrain"]()
         for cloud in (terrain[::9, :], terrain):
             yield functools.partial(lambda each: xpcv.fit.icp(each, each + 0.01).inliers, cloud)

@@ -44,4 +44,4 @@ def averages_and_derivatives(make):
     stack, keep = _with_last_channel(make), make.example in (2, 5, 7)
     weighted, survey = alpha.weigh_colors.body(stack, keep), alpha.survey_rows.body(stack)
     gain = 0.0 if make.example == 6 else 2.0
-    return weighted, survey, 5 * keep, gain, (7.0, 8.0, 9.0)[: stack.shape[3] - 1], stack.dtype
+    return weighted, survey, 5 * keep, gain, (7.0, 8.0, 9.0)[: stack.shape[3] - 1], 0.4, stack.dtype

@@ -24,6 +24,7 @@ def test_one_box(command, boxes):
 
 def test_all_that_moves(command, boxes):
     assert command("track", "entering.tif", "-o", "a.csv", "--json").json["tracks"] == 1
+    assert command("track", "entering.tif", "--min-frames", 7, "--json").json["boxes"] == []
     table = np.genfromtxt("a.csv", delimiter=",", names=True)
     assert table.dtype.names == ("frame", "id", "x0", "y0", "x1", "y1")
     np.testing.assert_allclose(table.tolist(), np.column_stack([np.arange(30, 36), [0] * 6, boxes]), atol=2)

@@ -163,3 +163,14 @@ def test_tiles_follow_the_whole_image(xp, function, last):
     image[:32, :, :3] //= 16  # alone, these tiles would pass for having alpha
     image[32:, 64:, 3] //= 2  # and these would not
     assert_same(function(da.from_array(image, (32, 32, 4))).compute(), function(image), mismatch=0.002)
+
+
+def test_float_alpha_stays_alpha_along_a_chain(xp):
+    sprite = np.zeros((40, 40, 4), np.float32)
+    sprite[10:30, 10:30] = 1, 0, 0, 1
+
+    def chain(image):
+        return xpcv.transform.rotate(xpcv.transform.resize(image, (61, 61), order=3), 0.3)
+
+    result = xp.run(chain, sprite)
+    assert result[..., 3].max() == 1 and result[result[..., 3] > 0.05, 0].min() > 0.999

@@ -113,3 +113,8 @@ def test_chunks_give_the_whole(chunks):
         np.testing.assert_allclose(function(da.from_array(v, chunks)).compute(), function(v), atol=1e-12)
     with pytest.raises(ValueError, match="whole"):
         volume.distance(da.from_array(NOISE, chunks))
+
+
+def test_a_solid_ball_is_one_blob():
+    found = volume.blobs(balls()[0])
+    assert sorted(found.xyz.round().tolist()) == [[6, 6, 6], [13, 6, 6], [19, 16, 7]]

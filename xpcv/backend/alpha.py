@@ -141,12 +141,19 @@ def weigh_and_survey(stack: Array, keep: bool) -> tuple[Array, Array]:
 
 @op("alpha")
 def unweigh_colors(
-    weighted: Array, survey: Array, one_in: int, gain: float | Array, blank: tuple[float, ...], dtype: DType
+    weighted: Array,
+    survey: Array,
+    one_in: int,
+    gain: float | Array,
+    blank: tuple[float, ...],
+    nearly: float,
+    dtype: DType,
 ) -> Array:
     """An image from a filtered result of `weigh_colors`. Those without alpha take the plain colours.
 
     `gain` is the sum of the filter's weights if it averages: the colours are then divided by the filtered
     alpha, and are `blank` where there is none. If it is 0, they are divided by the opaque alpha.
+    An average that is `nearly` opaque, or overshoots, becomes exactly so, and still looks like alpha.
     """
     xp, count = namespace(weighted), len(blank)
     present, top = (each[:, None, None, None] for each in judge(survey, one_in))
@@ -154,9 +161,9 @@ def unweigh_colors(
     averages = like(gain, weighted, weighted.dtype) > 0
     empty, top = averages & (alpha <= 0), xp.astype(xp.where(top > 0, top, 1.0), weighted.dtype)
     colors = xp.where(averages, colors / alpha * gain, colors / top)
-    image = xp.concat(
-        [xp.where(empty, like(blank, weighted, weighted.dtype), colors), xp.where(empty, 0.0, alpha)], axis=3
-    )
+    opaque = top * like(gain, weighted, weighted.dtype)
+    opacity = xp.where(empty, 0.0, xp.where(averages & (alpha >= nearly * opaque), opaque, alpha))
+    image = xp.concat([xp.where(empty, like(blank, weighted, weighted.dtype), colors), opacity], axis=3)
     if weighted.shape[3] > count + 1:
         image = xp.where(present, image, xp.concat([weighted[..., :count], alpha], axis=3))
     return cast(image, dtype)

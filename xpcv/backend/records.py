@@ -101,7 +101,7 @@ class Rows:
         for name, values in to_numpy(vars(self)).items():
             if name in _COLUMN_NAMES:
                 table.update(zip(_COLUMN_NAMES[name], values.T, strict=True))
-            elif values is not None:
+            elif values is not None and 0 not in values.shape[1:]:
                 table[name] = values if values.ndim == 1 else list(values)
         return table
 

@@ -22,6 +22,8 @@ from xpcv.backend.borders import border_fill
 from xpcv.backend.dtypes import is_float, working_dtype
 from xpcv.backend.images import Layout
 
+_NEARLY_OPAQUE = 1 - 2e-6  # within the rounding of a sum in float32
+
 
 class WeightedLayout(NamedTuple):
     """Stands in for the `Layout` of a weighted stack. `dtype` is that of the caller's result."""
@@ -36,7 +38,7 @@ class WeightedLayout(NamedTuple):
     def restore(self, stack: Array, dtype: DType | None = None) -> Array:
         """As `Layout.restore`. Whatever `dtype` the stack was made in, the result has the caller's."""
         return self.layout.restore(
-            unweigh_colors(stack, self.survey, self.one_in, self.gain, self.blank, self.dtype)
+            unweigh_colors(stack, self.survey, self.one_in, self.gain, self.blank, _NEARLY_OPAQUE, self.dtype)
         )
 
 

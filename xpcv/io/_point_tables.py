@@ -34,8 +34,13 @@ def numbers_in(
 
 
 def _names(row: Row) -> list[str]:
-    """Headings without their units, and with a surveyor's axes as x, y and z."""
+    """Headings without their units, and with a surveyor's or an image's axes as x, y and z."""
     names = [re.sub(r"^\W+|\s*[(\[].*|\W+$", "", cell).lower() for cell in row.cells]
+    for column, row_name in (("col", "row"), ("column", "row"), ("c", "r")):
+        if column in names and row_name in names and "x" not in names:  # alone, "row" numbers the points
+            return [
+                {column: "x", row_name: "y", "slice": "z", "plane": "z"}.get(name, name) for name in names
+            ]
     return names if "x" in names else [_AXES.get(name, name) for name in names]
 
 

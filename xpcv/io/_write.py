@@ -103,9 +103,9 @@ def write(
             _write_tiff(temporary, image, value_range, channels, alpha)
         elif suffix == ".png":
             # Runs of differences along the rows: for photos as small as a search for repeats, and far faster.
-            png, pixels = imagecodecs.PNG, np.ascontiguousarray(_png_pixels(image, value_range))
+            png, stored = imagecodecs.PNG, np.ascontiguousarray(_png_pixels(image, value_range))
             temporary.write_bytes(
-                imagecodecs.png_encode(pixels, level=1, strategy=png.STRATEGY.RLE, filter=png.FILTER.SUB)
+                imagecodecs.png_encode(stored, level=1, strategy=png.STRATEGY.RLE, filter=png.FILTER.SUB)
             )
         else:
             options, keeps_alpha = _EIGHT_BIT[suffix]

@@ -10,6 +10,7 @@ from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, true_positions
 from xpcv.backend.records import Rows, record
+from xpcv.cluster._nearest import nearest
 from xpcv.color._contrast import measure_contrast
 from xpcv.volume._axes import Spacing, Triple, as_spacing, as_volumes, tall
 from xpcv.volume._gaussian import blur
@@ -20,6 +21,7 @@ _MIN_CONTRAST = 0.05  # of the volume's
 _MIN_DEVIATIONS = 6.0  # of what the noise leaves at a scale
 # A Gaussian spot of deviation s responds most at the scale s √(2/3), with 0.56 times its height.
 _WIDTH_PER_SCALE, _PEAK_RESPONSE = math.sqrt(1.5), 0.558
+_RADIUS_PER_WIDTH = 1.5  # of a ball that responds like that spot
 
 
 @record
@@ -94,7 +96,16 @@ def _find(v: Array, sigmas: list[float], threshold: float | None, spacing: Tripl
                     spacing,
                 )
             )
-    blobs = Blobs(*(xp.concat(column) for column in zip(*found, strict=True)))
+    blobs = Blobs(*found.pop())
+    for finer in (Blobs(*columns) for columns in reversed(found)):
+        if len(blobs) and len(finer):  # the rim and the grain of a solid thing are no spots of their own
+            rows, squared = (each[:, 0] for each in nearest(finer.xyz, blobs.xyz, 1))
+            around = blobs[rows]
+            finer = finer[
+                (squared > xp.astype((_RADIUS_PER_WIDTH * around.scale) ** 2, xp.float64))
+                | (finer.response > around.response)
+            ]
+        blobs = Blobs(*(xp.concat([vars(blobs)[name], column]) for name, column in vars(finer).items()))
     return blobs[xp.argsort(blobs.response, descending=True)]
 
 

@@ -76,23 +76,32 @@ def weigh_colors(stack: NDArray, keep: bool) -> NDArray:
 def _unweigh(
     values: NDArray, table: NDArray, gain: float, top: float, out: NDArray, start: int, stop: int
 ) -> None:
-    """`table` holds which lanes are colours, and the blank pixel. `top` is the result type's, or 0."""
+    """`table` has the colours' lanes, the blank, and nearly and fully opaque. `top` is the dtype's, or 0."""
     color, blank = simd.load(table, 0, 4) > 0, simd.load(table, 4, 4)
     for at in range(4 * start, 4 * stop, 4):
         v = simd.load(values, at, 4)
         alpha = simd.splat(v[3], 4)
-        v = simd.where(alpha <= 0, blank, simd.where(color, v / alpha * gain, v))
+        v = simd.where(
+            alpha <= 0, blank, simd.where(color, v / alpha * gain, simd.where(v >= table[8], table[9], v))
+        )
         simd.store(out, at, simd.rint(simd.minimum(simd.maximum(v, 0), top)) if top else v)
 
 
 def unweigh_colors(
-    weighted: NDArray, survey: NDArray, one_in: int, gain: float, blank: tuple[float, ...], dtype: DType
+    weighted: NDArray,
+    survey: NDArray,
+    one_in: int,
+    gain: float,
+    blank: tuple[float, ...],
+    nearly: float,
+    dtype: DType,
 ) -> NDArray:
     if weighted.dtype != np.float32 or weighted.shape[3] != 4 or dtype not in _TYPES or not gain > 0:
         return NotImplemented
     out, top = np.empty(weighted.shape, dtype), 0 if dtype == np.float32 else np.iinfo(dtype).max
-    table = frozen(np.array([*_IS_COLOR, *blank, 0]), np.float32)
-    run_bands(
-        _unweigh, out.size // 4, flat(weighted), table, float(gain), float(top), out.reshape(-1), cost=4
-    )
+    for image, greatest, result in zip(weighted, survey[..., 1].max(axis=1), out, strict=True):
+        opaque = gain * (greatest if greatest > 0 else 1)
+        table = frozen(np.array([*_IS_COLOR, *blank, 0, nearly * opaque, opaque]), np.float32)
+        arguments = flat(image), table, float(gain), float(top), result.reshape(-1)
+        run_bands(_unweigh, result.size // 4, *arguments, cost=4)
     return out

@@ -80,7 +80,7 @@ __global__ void show(const T* __restrict__ stack, const double* found, const boo
 
 template <class F, class Out>
 __global__ void unweigh(const F* __restrict__ weighted, const double* found, Out* out, int rows, int one_in,
-                        i64 pixels, int parts, int channels, int colors, double gain, Values<double, 3> blank) {
+                        i64 pixels, int parts, int channels, int colors, double gain, Values<double, 3> blank, double nearly) {
   const i64 image = blockIdx.x / parts;
   const Verdict verdict = judge(found, image, rows, one_in);
   const bool plain = !verdict.present && channels > colors + 1, averages = gain > 0;
@@ -96,6 +96,6 @@ __global__ void unweigh(const F* __restrict__ weighted, const double* found, Out
       const F value = plain ? source[c] : empty ? (F)blank[c] : averages ? source[c] / alpha * scale : source[c] / top;
       put(out + at * (colors + 1) + c, value);
     }
-    put(out + at * (colors + 1) + colors, empty ? (F)0 : alpha);
+    put(out + at * (colors + 1) + colors, empty ? (F)0 : !plain && averages && alpha >= (F)nearly * top * scale ? top * scale : alpha);
   }
 }

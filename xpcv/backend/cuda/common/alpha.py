@@ -46,11 +46,28 @@ def shown_pixels(
 
 
 def unweigh_colors(
-    weighted: Array, survey: Array, one_in: int, gain: float | Array, blank: tuple[float, ...], dtype: DType
+    weighted: Array,
+    survey: Array,
+    one_in: int,
+    gain: float | Array,
+    blank: tuple[float, ...],
+    nearly: float,
+    dtype: DType,
 ) -> Array:
     if not isinstance(gain, float) or dtype_name(dtype) not in PIXEL_TYPES:
         return NotImplemented
     (pixels, parts), out = _split(weighted), empty((*weighted.shape[:3], len(blank) + 1), dtype, weighted)
     sizes = survey.shape[1], one_in, pixels, parts, weighted.shape[3], len(blank)
-    launch("common.alpha.unweigh", out.shape[0] * parts, BLOCK, weighted, survey, out, *sizes, gain, blank)
+    launch(
+        "common.alpha.unweigh",
+        out.shape[0] * parts,
+        BLOCK,
+        weighted,
+        survey,
+        out,
+        *sizes,
+        gain,
+        blank,
+        nearly,
+    )
     return out
