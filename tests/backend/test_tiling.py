@@ -19,6 +19,7 @@ BLOBS = np.random.default_rng(0).random((150, 210)) < 0.5
 EDGES = xpcv.edges.canny(GRAY)
 CHUNKS = ((64, 1, 85), (70, 70, 67, 3))
 
+NEEDED_OPTIONS = {"filters.bilateral": {"tolerance": 9}, "filters.denoise": {"noise": 9}}
 CALLS = {
     "color.to_gray": (COLOR,),
     "color.convert": (GRAY, "rgb", "lab"),
@@ -31,6 +32,8 @@ CALLS = {
     "filters.difference_of_gaussians": (GRAY, 1, 3),
     "filters.box": (GRAY, (4, 7)),
     "filters.median": (COLOR, 3),
+    "filters.bilateral": (GRAY.astype(np.float32), 2),
+    "filters.denoise": (GRAY.astype(np.float32),),
     "filters.convolve": (GRAY, np.arange(24).reshape(4, 6) % 5),
     "filters.correlate": (GRAY, [[1, 2, 3, 4]]),
     "filters.derivative": (GRAY, "y"),
@@ -79,7 +82,11 @@ def test_every_rule_is_tested():
 
 @pytest.mark.parametrize("name", CALLS)
 def test_tiles_equal_the_whole(xp, name):
-    assert_tiled_equals_whole(xp, name, *CALLS[name])
+    assert_tiled_equals_whole(xp, name, *CALLS[name], **NEEDED_OPTIONS.get(name, {}))
+
+
+def test_a_footprint_sets_the_halo(xp):
+    assert_tiled_equals_whole(xp, "regions.opening", GRAY, footprint=(4, 7))
 
 
 def test_thresholds_follow_the_whole_image(xp):

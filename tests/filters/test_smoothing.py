@@ -2,7 +2,6 @@ import cv2
 import numpy as np
 import pytest
 
-import xpcv
 from tests.shared.support import photo
 from xpcv import filters
 
@@ -40,14 +39,3 @@ def test_hidden_colours_do_not_show(smooth):
     image = np.full((30, 40, 4), (90, 90, 90, 255), np.uint8)
     image[:, :20] = 95, 99, 99, 0
     assert np.array_equal(smooth(image), image)
-
-
-def test_tiles_equal_the_whole():
-    image = photo("camera")
-    lazy = pytest.importorskip("dask.array").from_array(image, 50)
-    for smooth in (
-        lambda a: filters.denoise(a, noise=9),
-        lambda a: filters.bilateral(a, 2, tolerance=9),
-        lambda a: xpcv.regions.opening(a, footprint=(4, 7)),
-    ):
-        assert np.abs(smooth(lazy).compute() - smooth(image).astype(int)).max() <= 1
