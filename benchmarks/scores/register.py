@@ -35,3 +35,26 @@ def oxford():
     yield Score(
         "Oxford pairs over 20 px off yet called a success", int((errors > 20).sum()), 0, False, OXFORD
     )
+
+
+def read_ring(name):
+    return [xpcv.io.read(path) for path in sorted(data("panorama360", name).glob("*.jpg"))]
+
+
+@scorer
+def full_circle():
+    note = "from Andy Hsu's panoramas-image-stitching, shuffled; the worst pair's median"
+    for name, gap, focal in (("parrington", 1.2, 707), ("library", 3.0, 654)):
+        photos, matches = read_ring(name), np.loadtxt(data("panorama360", name, "matches.txt"))
+        order = np.random.default_rng(0).permutation(len(photos))
+        found = xpcv.register.stitch([photos[index] for index in order])
+        y, x = (np.array(photos[0].shape[:2]) - 1) / 2
+        cameras = [[found.focal, 0, x], [0, found.focal, y], [0, 0, 1]] @ found.rotations[np.argsort(order)]
+        gaps = []
+        for i, j in np.unique(matches[:, :2], axis=0).astype(int):
+            rows = matches[(matches[:, :2] == (i, j)).all(axis=1)]
+            moved = xpcv.geometry.Homography(cameras[j] @ np.linalg.inv(cameras[i]))(rows[:, 2:4])
+            gaps.append(np.median(np.linalg.norm(moved - rows[:, 4:], axis=1)))
+        yield Score(f"Full circle, {name}: gap in px", round(float(max(gaps)), 2), gap, False, note)
+        error = round(100 * abs(found.focal / focal - 1), 2)
+        yield Score(f"Full circle, {name}: focal length's error in %", error, 1, False, note)

@@ -1,10 +1,11 @@
-"""From two photos to a homography."""
+"""Aligning and stitching photos."""
 
 import cv2
+import numpy as np
 
 import xpcv
 from benchmarks.registry import Benchmark, benchmark, gray_photo
-from benchmarks.scores.register import corner_error
+from benchmarks.scores.register import corner_error, read_ring
 from benchmarks.speed.features import opencv_matches, second_view
 
 
@@ -25,3 +26,26 @@ def two_photos():
         assert errors[0] <= errors[1] < 1
 
     return Benchmark(images, xpcv.register.align, {"OpenCV": opencv}, agree)
+
+
+@benchmark("A 360° panorama of 18 photos", target=2)
+def ring():
+    photos = read_ring("parrington")
+
+    def agree(ours, theirs):
+        assert abs(ours.image.shape[1] / theirs.shape[1] - 1) < 0.1
+
+    peers = {"OpenCV": lambda: cv2.Stitcher_create().stitch(photos)[1]}
+    return Benchmark(tuple(photos), lambda *each: xpcv.register.stitch(each), peers, agree)
+
+
+@benchmark("Phase correlation, 1080p", target=2)
+def shift():
+    fixed = gray_photo().astype(np.float32)
+    moving = np.roll(fixed, (7, -12), (0, 1))
+
+    def agree(ours, theirs):
+        np.testing.assert_allclose(ours.model.translation, theirs[0], atol=0.1)
+
+    peers = {"OpenCV": lambda: cv2.phaseCorrelate(moving, fixed)}
+    return Benchmark((moving, fixed), xpcv.register.phase_correlation, peers, agree)

@@ -10,3 +10,16 @@ def test_drift(command):
     assert len(command("drift", "stack.tif", "-o", "steady.tif", "--json").json["frames"]) == 5
     steady = np.array(list(io.read_frames("steady.tif")))
     assert steady.dtype == np.uint16 and np.abs(steady[:, 6:, 14:] - 1.0 * scene[6:80, 14:80]).max() < 5
+
+
+def test_stitching_by_positions_and_without_a_stray(command):
+    scene = (2000 + 3000 * texture(0)).astype(np.uint16)
+    for name, tile in ("a", scene[:90, :100]), ("b", scene[:90, 64:164]), ("c", scene[100:190, 250:350]):
+        io.write(f"{name}.tif", tile)
+    io.write_points("stage.csv", [(0, 0), (60, 2)])
+    assert command("stitch", "a.tif", "b.tif", "--positions", "stage.csv", "--json").json["width"] == 164
+    found = command("stitch", "c.tif", "a.tif", "b.tif", "--strays", "drop", "--json").json
+    assert found["left_out"] == ["c.tif"] and [each["input"] for each in found["photos"]] == [
+        "a.tif",
+        "b.tif",
+    ]

@@ -68,13 +68,15 @@ def test_transparent_pixels_are_left_out():
     np.testing.assert_array_equal(repainted.image, panorama.image)
 
 
+WALL = ndimage.gaussian_filter(np.random.default_rng(0).random((200, 880)), 2, mode="wrap")
+
+
 def sweep(degrees):
     """Views 53° wide and 30° apart, from a camera that turns within a textured cylinder."""
-    wall = ndimage.gaussian_filter(np.random.default_rng(0).random((200, 880)), 2, mode="wrap")
     y, x = (np.mgrid[:100, :140] - np.array([49.5, 69.5])[:, None, None]) / 140
     rows, turns = 100 + 140 * y / np.hypot(x, 1), np.arctan(x) / (2 * np.pi)
     return [
-        ndimage.map_coordinates(wall, [rows, 880 * (turns + turn / 360)], mode="grid-wrap")
+        ndimage.map_coordinates(WALL, [rows, 880 * (turns + turn / 360)], mode="grid-wrap")
         for turn in range(0, degrees + 1, 30)
     ]
 
@@ -85,7 +87,64 @@ def test_a_sweep_is_stitched_until_it_is_too_wide_for_a_plane():
     )
     for degrees in (120, 180, 330):
         with pytest.raises(xpcv.FitError, match="too wide"):
-            register.stitch(sweep(degrees))
+            register.stitch(sweep(degrees), projection="plane")
+
+
+def test_a_ring_closes_without_its_stray(xp):
+    views = sweep(330)
+    panorama = xp.run(register.stitch, [*views[5:], photo()[..., 0] / 255, *views[:5]], strays="drop")
+    assert (panorama.projection, panorama.left_out) == ("cylinder", [7])
+    assert panorama.focal == pytest.approx(140, rel=0.003) and panorama.image.shape[1] == 880
+    np.testing.assert_allclose(panorama.rotations[:, 1], [(0, 1, 0)] * 12, atol=0.005)
+    x, y = panorama.origin
+    found = np.roll(panorama.image[y - 40 : y + 40], -x, axis=1)
+    truth = ndimage.shift(WALL, (0, -880 * 150 / 360), mode="grid-wrap")[60:140]
+    assert np.abs(found - truth).mean() < 0.1 * WALL.std()
+
+
+def test_an_open_sweep_is_cut_at_its_gap():
+    panorama = register.stitch(sweep(240), projection="sphere")
+    assert panorama.image.shape[1] == pytest.approx(880 * 293.1 / 360, rel=0.01)
+    assert panorama.image.shape[0] == pytest.approx(280 * np.arctan(50 / 140), abs=1.5)
+
+
+def test_a_sweep_over_the_zenith_takes_a_sphere():
+    space = ndimage.gaussian_filter(np.random.default_rng(0).random((130, 130, 130)), 1.2)
+    y, x = np.mgrid[:120, :120] - 59.5
+    directions = np.stack([x, y, 0 * x + 90], axis=-1) / np.sqrt(x * x + y * y + 90**2)[..., None]
+    turns = [Rigid.from_parts(angle=(0, yaw, 0)).rotation for yaw in (-0.6, 0, 0.6)]
+    turns += [Rigid.from_parts(angle=(pitch, 0, 0)).rotation for pitch in (-0.6, -1.2)]
+    views = [ndimage.map_coordinates(space, np.moveaxis(65 + 60 * directions @ r, -1, 0)) for r in turns]
+    panorama = register.stitch(views)
+    assert panorama.projection == "sphere" and panorama.mask[0].all()
+    assert panorama.focal == pytest.approx(90, rel=0.01)
+
+
+def sparse_tiles():
+    rng = np.random.default_rng(0)
+    beads = ndimage.gaussian_filter(1.0 * (rng.random((260, 380)) < 0.006), 1.5)
+    stage = np.array([(x, y) for y in (10, 130) for x in (10, 130, 250)]) // (1.2, 1.2)
+    truth = (stage + rng.integers(-4, 5, (6, 2))).astype(int)
+    tiles = [rng.poisson(200 + 50000 * beads[y : y + 140, x : x + 140]).astype(np.uint16) for x, y in truth]
+    return tiles, stage, truth
+
+
+@pytest.mark.parametrize("staged", [True, False])
+def test_sparse_tiles_are_placed(xp, staged):
+    tiles, stage, truth = sparse_tiles()
+    tiles[5] = np.full_like(tiles[5], 200)
+    options = {"positions": stage.tolist()} if staged else {"strays": "drop"}
+    mosaic = xp.run(register.stitch, tiles, model=Translation, **options)
+    found = np.array([each.translation for each in mosaic.transforms])
+    np.testing.assert_allclose(found[:5] - found[0], truth[:5] - truth[0], atol=0.1)
+    assert mosaic.image.dtype == np.uint16 and mosaic.left_out == ([] if staged else [5])
+    if staged:
+        np.testing.assert_allclose(found[5] - found[0], truth[5] - truth[0], atol=8)
+
+
+def test_positions_do_not_join_unrelated_tiles():
+    with pytest.raises(register.NoOverlap):
+        register.stitch([photo(), photo("coffee")], positions=[(0, 0), (60, 0)])
 
 
 def test_a_stranger_is_named():

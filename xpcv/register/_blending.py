@@ -3,10 +3,11 @@
 Images here are (H, W, C) floats that are NaN where there is nothing.
 """
 
+import functools
 import math
 
 from xpcv._typing import Array
-from xpcv.backend.arrays import namespace
+from xpcv.backend.arrays import is_host, namespace
 from xpcv.backend.primitives import host_step, on_host
 from xpcv.filters._fill import fill_smoothly
 from xpcv.filters._separable import blur_planes
@@ -17,7 +18,11 @@ _BLEND_FRACTION = 1 / 8  # of a photo's shorter side: the widest band's pixel
 
 
 def present(image: Array) -> Array:
-    return namespace(image).all(namespace(image).isfinite(image), axis=-1)
+    xp, known = namespace(image), namespace(image).isfinite(image)
+    if not is_host(image):
+        return xp.all(known, axis=-1)
+    # NumPy reduces a short last axis slowly.
+    return functools.reduce(xp.logical_and, (known[..., channel] for channel in range(image.shape[-1])))
 
 
 @host_step

@@ -72,7 +72,7 @@ def find_links(views: list[View], model: type[Transform], rng: Rng, progress: Pr
     return links
 
 
-def _chain_from(root: int, links: list[Link]) -> Placement:
+def chain_from(root: int, links: list[Link]) -> Placement:
     """For each photo that the strongest links lead to, its matrix to `root`."""
     placed = {root: xp.eye(3)}
     while crossing := [link for link in links if (link.first in placed) != (link.second in placed)]:
@@ -84,12 +84,12 @@ def _chain_from(root: int, links: list[Link]) -> Placement:
     return placed
 
 
-def _largest_group(links: list[Link], count: int) -> Placement:
+def groups_of(links: list[Link], count: int) -> list[Placement]:
     groups: list[Placement] = []
     for photo in range(count):
         if not any(photo in group for group in groups):
-            groups.append(_chain_from(photo, links))
-    return max(groups, key=len)
+            groups.append(chain_from(photo, links))
+    return groups
 
 
 def _middle(placed: Placement, shapes: list[tuple[int, ...]]) -> int:
@@ -156,10 +156,7 @@ def _adjust(start: Placement, links: list[Link], model: type[Transform], size: f
 
 def place_photos(links: list[Link], shapes: list[tuple[int, ...]], model: type[Transform]) -> Placement:
     """Each photo's matrix to the middle one, which comes first. Every later photo overlaps an earlier one."""
-    group = _largest_group(links, len(shapes))
-    if apart := [photo for photo in range(len(shapes)) if photo not in group]:
-        raise NoOverlap(apart)
-    matrices = _chain_from(_middle(group, shapes), links)
+    matrices = chain_from(_middle(chain_from(0, links), shapes), links)
     if len(links) < len(shapes):  # no loop to close
         return matrices
     return _adjust(matrices, links, model, max(max(shape[:2]) for shape in shapes))

@@ -1,29 +1,30 @@
 """Stitching photos into a panorama."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
+from typing import Literal
 
 from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, Progress, Rng
 from xpcv.backend.alpha import find_alpha
-from xpcv.backend.arrays import device, host_namespace, namespace, to_numpy
-from xpcv.backend.checks import FitError, image_shape
+from xpcv.backend.arrays import device, host_namespace, like, namespace, to_numpy
+from xpcv.backend.checks import FitError, as_points, choice, image_shape
 from xpcv.backend.datasets import as_images, one_image
 from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.progress import track
 from xpcv.backend.records import record
-from xpcv.geometry import Homography, Transform, Translation, to_homogeneous
+from xpcv.geometry import Homography, Transform, Translation
 from xpcv.geometry._matrices import to_device_of
-from xpcv.geometry._transforms import unit_corner
 from xpcv.register._align import KEYPOINTS, checked_model, describe
 from xpcv.register._blending import blend_levels, exposure_gains, join, present
-from xpcv.register._placement import find_links, place_photos
-from xpcv.transform import warp
+from xpcv.register._canvases import Box, CurvedCanvas, FlatCanvas, Projection, suitable_projection
+from xpcv.register._placement import Link, NoOverlap, chain_from, find_links, groups_of, place_photos
+from xpcv.register._rotations import fit_rig
+from xpcv.register._tiles import link_by_intensity, place_tiles
 from xpcv.transform._resize import resize_stack
 
-_MAX_STRETCH = 12  # the canvas's area over that of all the photos
 _PREVIEW_PIXELS = 2**16
-_TOO_WIDE = "the photos span too wide a view for one flat image; stitch fewer, within about 120°"
 
 
 @record
@@ -37,15 +38,30 @@ class Panorama:
     mask : bool array, shape (H, W)
         Where a photo shows.
     transforms : list of Transform
-        From each photo to the image.
+        From each photo to the image. Empty off the plane, where no matrix does that.
     gains : array, shape (N, C)
         What each photo's channels were multiplied by.
+    projection : {"plane", "cylinder", "sphere"}
+        The surface that the image lies on.
+    left_out : list of int
+        The indices of the photos that were dropped. They have no row in the other attributes.
+    focal : float or None
+        Off the plane: the photos' focal length in pixels, which is also the image's pixels per radian.
+    rotations : array of shape (N, 3, 3), or None
+        Off the plane: from the world, whose y points down, to each camera.
+    origin : (int, int) or None
+        Off the plane: the x and y at which the image shows the world's z axis, on the horizon.
     """
 
     image: Array
     mask: Array
     transforms: list[Transform]
     gains: Array
+    projection: Projection = "plane"
+    left_out: list[int] = dataclasses.field(default_factory=list)
+    focal: float | None = None
+    rotations: Array | None = None
+    origin: tuple[int, int] | None = None
 
     @public
     def cropped(self) -> "Panorama":
@@ -66,43 +82,78 @@ class Panorama:
             )
         shift = Translation.from_parts(translation=(-left, -top))
         image, mask = self.image[top:bottom, left:right, ...], self.mask[top:bottom, left:right]
-        return Panorama(image, mask, [shift @ each for each in self.transforms], self.gains)
+        transforms = [shift @ each for each in self.transforms]
+        origin = self.origin and (self.origin[0] - left, self.origin[1] - top)
+        return dataclasses.replace(self, image=image, mask=mask, transforms=transforms, origin=origin)
 
 
-def _bounds(matrix: Array, shape: tuple[int, ...]) -> tuple[int, int, int, int]:
-    """The box of pixels whose centres an image of `shape` covers after a host matrix."""
-    xp, right, bottom = host_namespace, shape[1] - 0.5, shape[0] - 0.5
-    corners = to_homogeneous([(-0.5, -0.5), (right, -0.5), (right, bottom), (-0.5, bottom)]) @ matrix.T
-    if not xp.all(corners[:, 2] * corners[0, 2] > 0):
-        raise FitError(_TOO_WIDE)
-    x, y = (corners[:, :2] / corners[:, 2:]).T
-    return math.ceil(min(x)), math.ceil(min(y)), math.floor(max(x)) + 1, math.floor(max(y)) + 1
-
-
-def _moved(matrix: Array, left: int, top: int, zoom: float = 1.0) -> Array:
-    return host_namespace.asarray([[zoom, 0, -zoom * left], [0, zoom, -zoom * top], [0, 0, 1.0]]) @ matrix
-
-
-def _project(
-    photo: Array,
-    alpha: bool,
-    matrix: Array,
-    shape: tuple[int, int],
+def _composite(
+    photos: list[Array],
+    alphas: list[bool],
     channels: int,
-    order: int,
-    reduction: float = 1,
-) -> Array:
-    """A photo's colours as floats on a canvas, NaN where it is absent or transparent."""
-    xp, colors = namespace(photo), cast(photo, working_dtype(photo))
-    if alpha:
-        colors = xp.where(colors[..., -1:] > 0, colors[..., :-1], xp.nan)
-    if reduction > 1:  # far quicker than the warp's own averaging
-        small = tuple(math.ceil(side / reduction) for side in colors.shape[:2])
-        down, across = (side / less for side, less in zip(colors.shape, small, strict=False))
-        matrix = matrix @ [[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]]
-        colors = resize_stack(colors[None, ...], small)[0, ...]
-    warped = warp(colors, matrix, shape=shape, order=order, fill=math.nan, channel_axis=-1, has_alpha=False)
-    return xp.broadcast_to(warped, (*shape, channels))
+    surface: FlatCanvas | CurvedCanvas,
+    sequence: list[int],
+    exposure: bool,
+    progress: Progress,
+) -> tuple[Array, Array]:
+    """The photos joined in a `sequence`, as floats that are NaN where none shows, and their gains."""
+    xp, (height, width) = namespace(photos[0]), image_shape(surface.shape, "the panorama")
+
+    def project(index: int, window: Box, zoom: float, order: int) -> Array:
+        colors, to_photo = cast(photos[index], working_dtype(photos[index])), host_namespace.eye(3)
+        if alphas[index]:
+            colors = xp.where(colors[..., -1:] > 0, colors[..., :-1], xp.nan)
+        if zoom < 1:  # far quicker than the warp's own averaging
+            small = tuple(math.ceil(side * zoom) for side in colors.shape[:2])
+            down, across = (side / less for side, less in zip(colors.shape, small, strict=False))
+            to_photo[:2] = [[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2]]
+            colors = resize_stack(colors[None, ...], small)[0, ...]
+        drawn = surface.draw(index, colors, to_photo, window, zoom, order)
+        return xp.broadcast_to(drawn, (*drawn.shape[:2], channels))
+
+    zoom = min(1.0, math.sqrt(_PREVIEW_PIXELS / (height * width)))
+    gains = exposure_gains(
+        xp.stack([project(index, (0, 0, width, height), zoom, 1) for index in range(len(photos))]),
+        [photo[..., :channels] if photo.shape[2] > channels else photo for photo in photos],
+    )
+    gains = gains if exposure else xp.ones_like(gains)
+
+    canvas = xp.full((height, width, channels), xp.nan, dtype=gains.dtype, device=device(gains))
+    for done, index in enumerate(track(sequence, "Blending", progress)):
+        levels, (left, top, right, bottom) = blend_levels(photos[index].shape), surface.boxes[index]
+        radius = 3 * 2**levels  # of the widest band
+        top, bottom = max(top - radius, 0), min(bottom + radius, height)
+        if surface.is_closed:
+            radius = min(radius, (width - (right - left)) // 2)
+            left, right = (left - radius) % width, (left - radius) % width + right - left + 2 * radius
+        else:
+            left, right = max(left - radius, 0), min(right + radius, width)
+        cut = min(right, width)  # what lies past it goes round to the other side
+        old = canvas[top:bottom, left:cut, :]
+        if cut < right:
+            old = xp.concat([old, canvas[top:bottom, : right - cut, :]], axis=1)
+        new = gains[index, :] * project(index, (left, top, right, bottom), 1.0, 3)
+        new = join(old, new, levels) if done else new
+        canvas[top:bottom, left:cut, :] = new[:, : cut - left, :]
+        if cut < right:
+            canvas[top:bottom, : right - cut, :] = new[:, cut - left :, :]
+    return canvas, gains
+
+
+def _link_photos(
+    photos: list[Array], model: type[Transform], has_alpha: HasAlpha, rng: Rng, progress: Progress
+) -> tuple[list[int], list[Link]]:
+    """The largest group of overlapping photos, and its links, which count within the group."""
+    described = zip(track(photos, "Keypoints", progress), describe(photos, KEYPOINTS, has_alpha), strict=True)
+    links = find_links([view for _, view in described], model, rng, progress)
+    if model is Translation:
+        links += link_by_intensity(photos, links, has_alpha, progress)
+    kept = max((sorted(group) for group in groups_of(links, len(photos))), key=len)
+    return kept, [
+        link._replace(first=kept.index(link.first), second=kept.index(link.second))
+        for link in links
+        if link.first in kept
+    ]
 
 
 def _as_photos(
@@ -132,17 +183,20 @@ def stitch(
     images: ArrayLike | Sequence[ArrayLike],
     *,
     model: type[Transform] = Homography,
+    projection: Literal["auto", "plane", "cylinder", "sphere"] = "auto",
+    positions: ArrayLike | None = None,
+    strays: Literal["refuse", "drop"] = "refuse",
     exposure: bool = True,
     rng: Rng = 0,
     progress: Progress = False,
     channel_axis: ChannelAxis = "auto",
     has_alpha: HasAlpha = "auto",
 ) -> Panorama:
-    """One flat image, in the plane of the middle photo, from overlapping photos in any order.
+    """One image, up to a closed 360°, from overlapping photos in any order.
 
     All the overlaps are adjusted together, exposure is evened out, and each join follows the seam along which
-    the photos differ least and is blended band by band (Brown and Lowe, 2007). A photo that overlaps no
-    other, or a view too wide for a plane, raises `FitError`.
+    the photos differ least and is blended band by band (Brown and Lowe, 2007). Photos that do not fit
+    the projection raise `FitError`.
 
     Parameters
     ----------
@@ -150,6 +204,13 @@ def stitch(
         The photos, of one dtype and any sizes.
     model : class
         `Homography` suits a rotating camera or a flat scene; `Affine` or less suits scans and microscopes.
+    projection : {"auto", "plane", "cylinder", "sphere"}
+        "auto" takes the middle photo's plane up to a view of 120°, then a cylinder, and a sphere beyond 60°
+        from the horizon. The last two need photos taken from one spot at one focal length.
+    positions : array, shape (N, 2), optional
+        The x and y of each tile's top left in pixels, to a tenth of its side. Tiles are then only shifted.
+    strays : {"refuse", "drop"}
+        Whether photos that overlap none of the largest group raise `NoOverlap`, or are left out.
     exposure : bool
         False keeps each photo's own values.
 
@@ -166,55 +227,51 @@ def stitch(
     (80, 150)
     """
     model, (photos, alphas, channels) = checked_model(model), _as_photos(images, channel_axis, has_alpha)
-    xp, shapes = namespace(photos[0]), [photo.shape for photo in photos]
-    views = [
-        view
-        for _, view in zip(
-            track(photos, "Keypoints", progress), describe(photos, KEYPOINTS, has_alpha), strict=True
+    choice(projection, "projection", ("auto", "plane", "cylinder", "sphere"))
+    choice(strays, "strays", ("refuse", "drop"))
+    may_turn = model is Homography and positions is None
+    if projection in ("cylinder", "sphere") and not may_turn:
+        raise ValueError(
+            f"projection {projection!r} is for a turning camera, and takes no model or positions"
         )
-    ]
-    placed = place_photos(find_links(views, model, rng, progress), shapes, model)
 
-    lefts, tops, rights, bottoms = zip(
-        *(_bounds(placed[i], shape) for i, shape in enumerate(shapes)), strict=True
-    )
-    height, width = max(bottoms) - min(tops), max(rights) - min(lefts)
-    if height * width > _MAX_STRETCH * sum(shape[0] * shape[1] for shape in shapes):
-        raise FitError(_TOO_WIDE)
-    image_shape((height, width), "the panorama")
-    matrices = [unit_corner(_moved(placed[i], min(lefts), min(tops))) for i in range(len(photos))]
+    xp, left_out, rig = namespace(photos[0]), [], None
+    if positions is None:
+        kept, links = _link_photos(photos, model, has_alpha, rng, progress)
+        left_out = [index for index in range(len(photos)) if index not in kept]
+        if left_out and (strays == "refuse" or len(kept) == 1):
+            raise NoOverlap(left_out)
+        photos, alphas = [photos[index] for index in kept], [alphas[index] for index in kept]
+    shapes = [photo.shape for photo in photos]
+    if may_turn and projection != "plane":
+        rig = fit_rig(links, shapes)
+    if projection == "auto":
+        projection = suitable_projection(rig, shapes) if rig else "plane"
 
-    zoom = min(1.0, math.sqrt(_PREVIEW_PIXELS / (height * width)))
-    small = math.ceil(zoom * height), math.ceil(zoom * width)
-    previews = [
-        _project(photo, alpha, _moved(matrix, 0, 0, zoom), small, channels, 1, 1 / zoom)
-        for photo, alpha, matrix in zip(photos, alphas, matrices, strict=True)
-    ]
-    gains = exposure_gains(
-        xp.stack(previews),
-        [photo[..., :channels] if photo.shape[2] > channels else photo for photo in photos],
-    )
-    gains = gains if exposure else xp.ones_like(gains)
+    surface: FlatCanvas | CurvedCanvas
+    if projection != "plane":
+        if rig is None:
+            raise FitError(f"a {projection} needs two or more photos taken from one spot at one focal length")
+        surface, placed = CurvedCanvas(rig, shapes, projection), chain_from(0, links)
+    else:
+        if positions is None:
+            placed = place_photos(links, shapes, model)
+        else:
+            stage = to_numpy(as_points(positions, "positions"))
+            if stage.shape[0] != len(photos):
+                raise ValueError(
+                    f"positions must have a row for each of {len(photos)} images, got {len(stage)}"
+                )
+            placed = place_tiles(photos, stage, has_alpha, progress)
+        surface = FlatCanvas(placed, shapes)
 
-    canvas = xp.full((height, width, channels), xp.nan, dtype=gains.dtype, device=device(gains))
-    for order, index in enumerate(track(list(placed), "Blending", progress)):
-        levels = blend_levels(shapes[index])
-        left, top, right, bottom = _bounds(matrices[index], shapes[index])
-        radius = 3 * 2**levels  # of the widest band
-        left, top = max(left - radius, 0), max(top - radius, 0)
-        window = (
-            slice(top, min(bottom + radius, height)),
-            slice(left, min(right + radius, width)),
-            slice(None),
-        )
-        old = canvas[window]
-        new = gains[index, :] * _project(
-            photos[index], alphas[index], _moved(matrices[index], left, top), old.shape[:2], channels, 3
-        )
-        canvas[window] = join(old, new, levels) if order else new
-
+    canvas, gains = _composite(photos, alphas, channels, surface, list(placed), exposure, progress)
     mask = present(canvas)
     image = cast(xp.where(mask[..., None], canvas, 0.0), photos[0].dtype)
     if channels == 1:
         image = image[..., 0]
-    return Panorama(image, mask, to_device_of((canvas,), [model(matrix) for matrix in matrices]), gains)
+    if isinstance(surface, CurvedCanvas):
+        focal, rotations = surface.rig.focal, like(surface.rig.rotations, canvas)
+        return Panorama(image, mask, [], gains, projection, left_out, focal, rotations, surface.origin)
+    transforms = to_device_of((canvas,), [model(matrix) for matrix in surface.matrices])
+    return Panorama(image, mask, transforms, gains, projection, left_out)

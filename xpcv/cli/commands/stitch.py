@@ -1,6 +1,6 @@
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -8,13 +8,23 @@ import xpcv
 from xpcv.cli.images import alpha_of, read_image, write_image
 from xpcv.cli.jobs import choose_backend, list_files, protect_inputs
 from xpcv.cli.options import Backend, Inputs, Json, TransformName
-from xpcv.cli.reports import report, rows
+from xpcv.cli.reports import complain, report, rows
 
 
 def run(
     inputs: Inputs,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="The panorama to write.")] = None,
     model: TransformName = "homography",
+    projection: Annotated[
+        Literal["auto", "plane", "cylinder", "sphere"],
+        typer.Option(help="auto follows the width of the view."),
+    ] = "auto",
+    positions: Annotated[
+        Path | None, typer.Option(help="A table of the tiles' rough x and y in pixels, in the inputs' order.")
+    ] = None,
+    strays: Annotated[
+        Literal["refuse", "drop"], typer.Option(help="What to do with photos that overlap no other.")
+    ] = "refuse",
     crop: Annotated[bool, typer.Option(help="Trim the ragged border, which is otherwise black.")] = False,
     exposure: Annotated[bool, typer.Option(help="Even out the photos' brightness.")] = True,
     backend: Backend = "auto",
@@ -22,20 +32,35 @@ def run(
 ) -> None:
     """Stitch overlapping photos, in any order, into a panorama."""
     device, files = choose_backend(backend), list(list_files(inputs))
-    protect_inputs(files, [output])
+    protect_inputs([*files, positions] if positions else files, [output])
     photos, kind = [read_image(path, device) for path in files], getattr(xpcv.geometry, model.capitalize())
     alpha = alpha_of(*zip(files, photos, strict=True))
     try:
         panorama = xpcv.register.stitch(
-            photos, model=kind, exposure=exposure, progress=sys.stderr.isatty(), has_alpha=alpha
+            photos,
+            model=kind,
+            projection=projection,
+            positions=xpcv.io.read_points(positions)[:, :2] if positions else None,
+            strays=strays,
+            exposure=exposure,
+            progress=sys.stderr.isatty(),
+            has_alpha=alpha,
         )
     except xpcv.register.NoOverlap as error:
         names = ", ".join(str(files[index]) for index in error.photos)
         raise ValueError(f"no overlap with the other photos was found for {names}") from error
+    left_out = [str(files[index]) for index in panorama.left_out]
+    if left_out:
+        complain(f"left out, since they overlap no other photo: {', '.join(left_out)}")
     if crop:
         panorama = panorama.cropped()
     if output is not None:
         write_image(output, panorama.image, False)
     height, width = panorama.mask.shape
-    placed = rows(input=files, matrix=[each.matrix for each in panorama.transforms], gain=panorama.gains)
-    report({"output": output, "width": width, "height": height, "photos": placed}, as_json)
+    if panorama.rotations is None:
+        poses: dict[str, object] = {"matrix": [each.matrix for each in panorama.transforms]}
+    else:
+        poses = {"rotation": panorama.rotations}
+    placed = rows(input=[file for file in files if str(file) not in left_out], **poses, gain=panorama.gains)
+    view = {"projection": panorama.projection, "focal": panorama.focal, "left_out": left_out}
+    report({"output": output, "width": width, "height": height, **view, "photos": placed}, as_json)
