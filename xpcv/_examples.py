@@ -93,6 +93,11 @@ def _arguments(image: Array, backend: BackendName) -> dict[str, Callable[[], Tre
         "segments segments.found": placed(boxes.reshape(-1, 2, 2) + rng.normal(0, 0.1, (60, 2, 2))),
         "lines.found": lambda: xpcv.hough.lines(edges()),
         "circles.found": lambda: xpcv.hough.circles(photo(), (8, 16)),
+        "bundle_adjust.points": placed(world),
+        "observations": lambda: (
+            *(placed(each)() for each in np.indices((2, 60)).reshape(2, -1)),
+            placed(np.concatenate([xpcv.backend.to_numpy(each).project(world) for each in cameras]))(),
+        ),
         "cameras": lambda: cameras,
         "camera": lambda: cameras[0],
         "triangulate.pixels": lambda: [camera.project(placed(world)()) for camera in cameras],
@@ -200,6 +205,7 @@ def example_calls(
         if (
             all(makers)
             and function.__name__ not in _NEED_AN_OPTION
+            and function is not xpcv.camera.reconstruct  # the scene has no depth
             and (channels == 3 or function is not xpcv.color.convert)
         ):
             values = [make() for make in makers if make]

@@ -36,6 +36,18 @@ def calibration():
     )
 
 
+@scorer
+def rigs():
+    for lens, target in (("pinhole", 0.2662), ("fisheye", 0.4251)):
+        corners = np.load(data("calibration", f"rig_{lens}", "corners.npz"))
+        views = corners["points"], corners["left"], corners["right"], corners["shape"].tolist()
+        rig = xpcv.camera.calibrate_stereo(*views)
+        rms = rig.rms if rig.left.lens == rig.right.lens == lens else np.inf
+        yield Score(f"Rig of two {lens} lenses, RMS px", rms, 1.01 * target, False, "Data: Sourish Ghosh.")
+    rms = xpcv.camera.calibrate(*views[:2], views[3]).rms
+    yield Score("Fisheye calibration, RMS px", rms, 1.01 * 0.1804, False, "Data: Sourish Ghosh.")
+
+
 def fraction_wrong(scene):
     left, right, truth = (
         xpcv.io.read(data("stereo", scene, f"{name}.png")) for name in ("left", "right", "disp_x16")

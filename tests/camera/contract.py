@@ -1,9 +1,10 @@
 import numpy as np
 
+from tests.camera import room
 from tests.shared.boards import LENS, TURNS, looking_at_board
 from tests.shared.contracts import entry, exempt
 from tests.shared.support import photo
-from xpcv.camera import chessboard_points
+from xpcv.camera import Camera, chessboard_points
 
 VIEWS, BOARD = [looking_at_board(turn) for turn in TURNS], chessboard_points((7, 5))
 SOLID = np.random.default_rng(0).uniform(0, 4, (12, 3))
@@ -52,4 +53,34 @@ entry(
     whole_batch=True,
     budget=(12, 0),
     mismatch=0.01,
+)
+
+CLOUD = np.random.default_rng(1).uniform(0, 4, (40, 3))
+SEEN = np.stack([view.project(CLOUD) for view in VIEWS])
+exempt("a result", "camera.Bundle", "camera.StereoCalibration")
+geometric("relative_pose", lambda f, *pair: f(*pair, *VIEWS[:2]), SEEN[0], SEEN[1], budget=(3, 1))
+geometric("locate", lambda f, *view: f(*view, VIEWS[1]), CLOUD, SEEN[0], budget=(6, 1))
+geometric(
+    "bundle_adjust",
+    lambda f, points, *observations: f(VIEWS, points, observations).points,
+    CLOUD,
+    *np.indices((4, 40)).reshape(2, -1),
+    SEEN.reshape(-1, 2),
+    budget=(43, 5),
+)
+geometric(
+    "calibrate_stereo",
+    lambda f, *views: f(*views, (240, 320)).right.center[0],
+    BOARD,
+    np.stack([v.project(BOARD) for v in VIEWS]),
+    np.stack([v.project(BOARD - v.R[0]) for v in VIEWS]),
+    budget=(22, 1),
+)
+exempt("a result", "camera.Reconstruction")
+entry(
+    "camera.reconstruct",
+    lambda f, *photos: f(photos, camera=Camera(room.K)).cameras[1].K,
+    lambda: tuple(room.photos()[:2]),
+    images=False,
+    budget=(145, 22),
 )

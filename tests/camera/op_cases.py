@@ -3,6 +3,7 @@ import numpy as np
 from tests.shared.ops import case
 from xpcv.camera import _disparity as stereo
 from xpcv.camera._adjustment import Views, normal_equations
+from xpcv.camera._bundle import eliminate_points
 from xpcv.camera._lens import distorted_grid, invert_lens, project_points
 from xpcv.camera._triangulate import intersect_rays
 from xpcv.geometry._matrices import rotation_3d
@@ -115,3 +116,11 @@ def adjusted(make):
     views = Views(*(make.rng.random((3, 9, size)) for size in (3, 2, 1)))
     poses = rotation_3d(make.rng.normal(size=(3, 3))), make.rng.random((3, 3)) + 4
     return *views, make.rng.random(10), *poses, np.arange(make.each(4, 7, 10))
+
+
+@case(eliminate_points, examples=3)
+def bundles(make):
+    terms, owners = make.each(0, 1, 3), np.repeat(range(4), [3, 4, 3, 5])
+    columns = np.array([[*range(6 * view, 6 * view + 6), *range(18, 18 + terms)] for view in range(3)])
+    rows = make.rng.normal(size=(2, 10 + terms, 15))
+    return rows, columns, make.rng.integers(3, size=15), owners, 4, 18 + terms, 0.01

@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 
 import xpcv
+from tests.camera import room
 from tests.shared.boards import DISTORTION, LENS, TURNS, looking_at_board, photograph
 from tests.shared.support import photo
 
@@ -45,3 +46,47 @@ def test_a_failed_calibration_names_the_photos_without_a_board(command):
     xpcv.io.write("none.png", photo())
     result = command("calibrate", "board.png", "none.png", "--board", "7x5")
     assert result.status == 1 and "none.png shows no whole board" in result.errors[0]
+
+
+def test_calibrate_a_rig(command):
+    for side, shift in (("left", 0), ("right", -0.8)):
+        Path(side).mkdir()
+        for index, view in enumerate(map(looking_at_board, TURNS)):
+            moved = xpcv.camera.Camera(LENS, view.R, np.add(view.t, (shift, 0, 0)), distortion=DISTORTION)
+            xpcv.io.write(f"{side}/{index}.png", photograph(moved, size=(7, 4)))
+    result = command(
+        "calibrate", "left", "right", "--board", "7x4", "--square", 10, "-o", "rig.yml", "--json"
+    )
+    assert result.json["pairs"] == 4 and abs(result.json["baseline"] - 8) < 0.1
+    np.testing.assert_allclose(xpcv.camera.Camera.load("rig-right.yml").center, (8, 0, 0), atol=0.3)
+
+
+def test_undistort_photos_and_a_video(command):
+    view = looking_at_board(TURNS[0])
+    view.save("camera.json")
+    xpcv.io.write("board.png", photograph(view))
+    xpcv.io.write_frames("board.mp4", [photograph(view)] * 2, fps=5)
+    for options in ((), ("--whole",)):
+        K = command(
+            "undistort", "board.png", "--camera", "camera.json", "-o", "out.png", "--json", *options
+        ).json["K"]
+        straight = xpcv.io.read("out.png")
+        ideal = xpcv.camera.Camera(K, view.R, view.t).project(xpcv.camera.chessboard_points((7, 5)))
+        found = xpcv.camera.find_chessboard(straight, (7, 5))
+        assert np.linalg.norm(found[:, None] - ideal, axis=2).min(axis=1).max() < 0.3
+        assert (straight == 0).any() == bool(options)
+    assert (
+        command("undistort", "board.mp4", "--camera", "camera.json", "-o", "out.mp4", "--whole").status == 0
+    )
+    frames = [xpcv.color.to_gray(frame) for frame in xpcv.io.read_frames("out.mp4")]
+    assert len(frames) == 2 and np.abs(frames[1] - 1.0 * straight).mean() < 4
+
+
+def test_reconstruct(command):
+    Path("photos").mkdir()
+    for index, image in enumerate([*room.photos(), photo()]):
+        xpcv.io.write(f"photos/{index}.png", image)
+    result = command("reconstruct", "photos", "-o", "model", "--json")
+    assert result.json["placed"] == 4 and "4.png" in result.errors[0]
+    assert " 3.png\n" in Path("model/images.txt").read_text()
+    assert ".ply or a folder" in command("reconstruct", "photos", "-o", "model.obj").errors[0]

@@ -10,7 +10,7 @@ from xpcv.fit._estimator import finite
 from xpcv.fit._levenberg_marquardt import Step, damped, levenberg_marquardt
 from xpcv.geometry._matrices import cross_matrix, identity, matrix_of, rotation_3d, solve
 
-PARAMETERS = ("fx", "fy", "cx", "cy", "skew", *lens.COEFFICIENTS)
+SENSOR = ("fx", "fy", "cx", "cy", "skew")
 
 
 class Views(NamedTuple):
@@ -22,7 +22,7 @@ class Views(NamedTuple):
 
 
 class CameraState(NamedTuple):
-    """The values of `PARAMETERS`, and each view's rotation and translation."""
+    """The values of `SENSOR` and the coefficients, and each view's rotation and translation."""
 
     inner: Array
     rotations: Array
@@ -50,18 +50,14 @@ def normal_equations(
     views, state = Views(points, pixels, weights), CameraState(inner, rotations, shifts)
     xp, (rotated, depth, x, y, u, v) = namespace(state.inner), _image(views, state)
     fx, fy, _, _, skew = xp.unstack(state.inner[:5])
-    sensor, r2, zero, one = matrix_of([[fx, skew], [0 * fx, fy]]), x * x + y * y, 0 * x, 0 * x + 1
+    sensor, zero, one = matrix_of([[fx, skew], [0 * fx, fy]]), 0 * x, 0 * x + 1
     xx, xy, yy = lens.distortion_jacobian(x, y, state.inner[5:])
     by_shift = (
         sensor @ matrix_of([[xx, xy, -xx * x - xy * y], [xy, yy, -xy * x - yy * y]]) / depth[..., None, None]
     )
     by_sensor = matrix_of([[u, zero, one, zero, v], [zero, v, zero, one, zero]])
-    by_lens = sensor @ matrix_of(
-        [
-            [x * r2, x * r2**2, 2 * x * y, r2 + 2 * x * x, x * r2**3],
-            [y * r2, y * r2**2, r2 + 2 * y * y, 2 * x * y, y * r2**3],
-        ]
-    )
+    pairs = lens.by_coefficients(x, y, inner[5:], range(inner.shape[0] - 5))
+    by_lens = sensor @ matrix_of([[pair[axis] for pair in pairs] for axis in range(2)])
     by_inner = xp.take(xp.concat([by_sensor, by_lens], axis=-1), free, axis=-1)
     jacobian = views.weights[..., None] * xp.concat(
         [-by_shift @ cross_matrix(rotated), by_shift, by_inner], axis=-1
@@ -71,17 +67,23 @@ def normal_equations(
     return rows.mT @ rows
 
 
-def _eliminate_poses(normal: Array, damping: float) -> tuple[Array, Array]:
+def eliminate_poses(normal: Array, damping: float) -> tuple[Array, Array]:
     """The Schur complement, and how each pose responds to the other columns."""
     xp, normal = namespace(normal), damped(normal, damping)
     responses = solve(normal[:, :6, :6], normal[:, :6, 6:])
     return xp.sum(normal[:, 6:, 6:] - normal[:, 6:, :6] @ responses, axis=0), responses
 
 
+def positions(names: list[str], inner: Array) -> Array:
+    """Where the named parameters lie in a state's `inner`."""
+    order = SENSOR + (lens.FISHEYE_COEFFICIENTS if inner.shape[0] == 9 else lens.COEFFICIENTS)
+    return like([order.index(name) for name in names], inner)
+
+
 def adjust(views: Views, state: CameraState, names: list[str]) -> tuple[CameraState, Array]:
     """The state with the least squared error, and the named parameters' covariance under unit noise."""
-    xp, free = namespace(state.inner), like([PARAMETERS.index(name) for name in names], state.inner)
-    to_inner = xp.take(identity(len(PARAMETERS), state.inner), free, axis=0)
+    xp, free = namespace(state.inner), positions(names, state.inner)
+    to_inner = xp.take(identity(state.inner.shape[0], state.inner), free, axis=0)
     # A trial's cost comes with its equations, which the next iteration needs.
     latest = normal = normal_equations(*views, *state, free)
 
@@ -91,7 +93,7 @@ def adjust(views: Views, state: CameraState, names: list[str]) -> tuple[CameraSt
 
         def step(damping: float) -> tuple[CameraState, float]:
             nonlocal latest
-            reduced, responses = _eliminate_poses(normal, damping)
+            reduced, responses = eliminate_poses(normal, damping)
             change = -solve(reduced[:-1, :-1], reduced[:-1, -1:])
             moves = -(responses[..., -1] + (responses[..., :-1] @ change)[..., 0])
             rotations = rotation_3d(moves[:, :3]) @ state.rotations
@@ -102,4 +104,4 @@ def adjust(views: Views, state: CameraState, names: list[str]) -> tuple[CameraSt
         return float(xp.sum(normal[:, -1, -1])), step
 
     state, _ = levenberg_marquardt(linearize, state, max_iterations=60)
-    return state, solve(_eliminate_poses(normal, 1e-13)[0][:-1, :-1], identity(len(names), normal))
+    return state, solve(eliminate_poses(normal, 1e-13)[0][:-1, :-1], identity(len(names), normal))

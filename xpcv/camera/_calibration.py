@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from xpcv import fit
 from xpcv._typing import Array, ArrayLike, Shape
@@ -13,7 +13,7 @@ from xpcv.backend.primitives import gather, host_step
 from xpcv.backend.records import record
 from xpcv.camera._adjustment import CameraState, Views, adjust, reprojection_errors
 from xpcv.camera._dlt import as_view, projection_matrix
-from xpcv.camera._lens import COEFFICIENTS
+from xpcv.camera._lens import COEFFICIENTS, FISHEYE_COEFFICIENTS, Lens
 from xpcv.camera._pinhole import Camera
 from xpcv.geometry import Homography
 from xpcv.geometry._matrices import cross, determinant, invert, matrix_of, nearest_rotation, trusted
@@ -25,6 +25,9 @@ _FLAT = 0.02
 _MIN_TILT = math.radians(4)
 # The focal length must be known to this fraction of itself, with corners no better than this many pixels.
 _MAX_UNCERTAINTY, _MIN_NOISE = 0.08, 0.05
+# A fisheye is tried if corners lie this far off the axis at depth 1, since nearer to it the models agree. It
+# is chosen if it leaves less than this fraction of the pinhole's noise.
+_WIDE, _CLEARLY_BETTER = 0.5, 0.9
 _ADVICE = "add views in which the target is tilted in different directions and fills more of the frame"
 
 
@@ -36,8 +39,8 @@ class Calibration:
     ----------
     K : array, shape (3, 3)
         The focal lengths and principal point.
-    distortion : array, shape (5,)
-        (k1, k2, p1, p2, k3)
+    distortion : array, shape (5,), (8,) or (4,)
+        The coefficients, as in `Camera`.
     cameras : list of Camera
         The lens in the pose of each view.
     rms : float
@@ -46,6 +49,8 @@ class Calibration:
         That of each view.
     uncertainty : dict
         The standard deviation of each parameter that was fitted, by name.
+    lens : {"pinhole", "fisheye"}
+        The model that was fitted.
     """
 
     K: Array
@@ -54,12 +59,13 @@ class Calibration:
     rms: float
     errors: Array
     uncertainty: dict[str, float]
+    lens: Lens = "pinhole"
 
     @property
     @public
     def camera(self) -> Camera:
         """This lens at the origin."""
-        return Camera(self.K, distortion=self.distortion, shape=self.cameras[0].shape)
+        return Camera(self.K, distortion=self.distortion, shape=self.cameras[0].shape, lens=self.lens)
 
 
 class _TargetView:
@@ -91,8 +97,12 @@ class _TargetView:
         return xp.asarray([right, down, cross(right, down)]).T @ self.axes, shift
 
 
-def _target_views(points: list[ArrayLike], pixels: list[ArrayLike]) -> list[_TargetView]:
+def target_views(all_points: PerView, all_pixels: PerView) -> list[_TargetView]:
     """Errors name the view, counted from 0."""
+    points, pixels = _as_views(all_points, "points"), _as_views(all_pixels, "pixels")
+    points = points * len(pixels) if len(points) == 1 else points
+    if len(points) != len(pixels) or not pixels:
+        raise ValueError(f"points and pixels must list the same views, got {len(points)} and {len(pixels)}")
     if empty := [
         index for index, each in enumerate(pixels) if as_points(each, f"view {index}").shape[0] == 0
     ]:
@@ -130,7 +140,7 @@ def _first_lens(targets: list[_TargetView], height: int, width: int) -> Array:
     return like([[focal, 0, center[0]], [0, focal, center[1]], [0, 0, 1]], targets[0].points)
 
 
-def _padded(targets: list[_TargetView]) -> Views:
+def padded(targets: list[_TargetView]) -> Views:
     xp = namespace(targets[0].points)
     slots = xp.arange(max(each.points.shape[0] for each in targets), device=device(targets[0].points))
     rows = [slots % each.points.shape[0] for each in targets]
@@ -161,19 +171,67 @@ def _check_tilts(targets: list[_TargetView], state: CameraState) -> None:
             raise FitError(f"parallel views of a flat target do not determine the focal length; {_ADVICE}")
 
 
+def _free_names(lens: Lens, distortion: Sequence[str] | None, skew: bool) -> list[str]:
+    known = FISHEYE_COEFFICIENTS if lens == "fisheye" else COEFFICIENTS
+    if distortion is None:
+        distortion = known if lens == "fisheye" else known[:2]
+    chosen = [
+        choice(name, "distortion", known)
+        for name in ([distortion] if isinstance(distortion, str) else distortion)
+    ]
+    return ["fx", "fy", "cx", "cy"] + ["skew"] * bool(skew) + [name for name in known if name in chosen]
+
+
+def _fit_lens(
+    views: Views,
+    start: CameraState,
+    lens: Lens | Literal["auto"],
+    distortion: Sequence[str] | None,
+    skew: bool,
+) -> tuple[Lens, CameraState, Array]:
+    """The model, its state and its covariance. A pinhole comes first, since it is a start for the others."""
+    xp = namespace(start.inner)
+
+    def fitted(
+        kind: Lens, state: CameraState, chosen: Sequence[str] | None
+    ) -> tuple[Lens, CameraState, Array]:
+        names = _free_names(kind, chosen, skew)
+        size = 4 if kind == "fisheye" else 8 if names[-1] in COEFFICIENTS[5:] else 5
+        return kind, *adjust(views, state._replace(inner=xp.concat([state.inner[:5], xp.zeros(size)])), names)
+
+    def variance(found: tuple[Lens, CameraState, Array]) -> float:
+        spare = 2 * float(xp.sum(views.weights)) - 6 * views.points.shape[0] - found[2].shape[0]
+        squares = float(xp.sum(reprojection_errors(views, found[1]) ** 2))
+        return squares / spare if spare > 0 and math.isfinite(squares) else math.inf
+
+    pinhole = fitted("pinhole", start, None if lens == "fisheye" else distortion)
+    if lens == "auto":
+        inner = pinhole[1].inner
+        is_wide = xp.max(xp.sum(((views.pixels - inner[2:4]) / inner[:2]) ** 2, axis=-1)) > _WIDE**2
+        lens = "auto" if distortion is None and is_wide else "pinhole"
+    if lens == "pinhole":
+        return pinhole
+    fisheye = min((fitted("fisheye", each, distortion) for each in (pinhole[1], start)), key=variance)
+    is_better = variance(fisheye) + _MIN_NOISE**2 < _CLEARLY_BETTER**2 * variance(pinhole)
+    return fisheye if lens == "fisheye" or is_better else pinhole
+
+
 @host_step
 def _calibrate(
-    all_points: PerView, all_pixels: PerView, height: int, width: int, names: list[str]
+    all_points: PerView,
+    all_pixels: PerView,
+    height: int,
+    width: int,
+    lens: Lens | Literal["auto"],
+    distortion: Sequence[str] | None,
+    skew: bool,
 ) -> Calibration:
     """A few thousand corners and small systems, which a device would only wait for."""
-    points, pixels = _as_views(all_points, "points"), _as_views(all_pixels, "pixels")
-    points = points * len(pixels) if len(points) == 1 else points
-    if len(points) != len(pixels) or not pixels:
-        raise ValueError(f"points and pixels must list the same views, got {len(points)} and {len(pixels)}")
-    targets = _target_views(points, pixels)
-    views, inner = _padded(targets), _first_lens(targets, height, width)
+    names = _free_names("fisheye" if lens == "fisheye" else "pinhole", distortion, skew)
+    targets = target_views(all_points, all_pixels)
+    views, inner = padded(targets), _first_lens(targets, height, width)
     xp, total = namespace(inner), sum(each.points.shape[0] for each in targets)
-    if (spare := 2 * total - 6 * len(targets) - len(names)) < 0:
+    if (equations := 2 * total - 6 * len(targets)) < len(names):
         raise FitError(f"{total} points in {len(targets)} views are too few for {len(names)} parameters")
 
     (fx, skew_entry, cx), (_, fy, cy), _ = inner.tolist()
@@ -184,10 +242,11 @@ def _calibrate(
         nearest_rotation(rough),
         shifts,
     )
-    state, covariance = adjust(views, start, names)
+    lens, state, covariance = _fit_lens(views, start, lens, distortion, skew)
+    names = _free_names(lens, distortion, skew)
     _check_tilts(targets, state)
     squares = xp.sum(reprojection_errors(views, state) ** 2, axis=(1, 2))
-    noise = math.sqrt(float(xp.sum(squares)) / max(spare, 1))
+    noise = math.sqrt(float(xp.sum(squares)) / max(equations - len(names), 1))
     deviations = xp.sqrt(xp.linalg.diagonal(covariance)).tolist()
     fx, fy, cx, cy, skew_entry = xp.unstack(state.inner[:5])
     if not all(
@@ -208,6 +267,7 @@ def _calibrate(
             t=shift - rotation @ each.center,
             distortion=coefficients,
             shape=(height, width),
+            lens=lens,
         )
         for each, rotation, shift in zip(
             targets, xp.unstack(state.rotations), xp.unstack(state.shifts), strict=True
@@ -216,7 +276,7 @@ def _calibrate(
     errors = xp.sqrt(squares / xp.sum(views.weights, axis=(1, 2)))
     uncertainty = {name: noise * deviation for name, deviation in zip(names, deviations, strict=True)}
     return Calibration(
-        inner, coefficients, cameras, math.sqrt(float(xp.sum(squares)) / total), errors, uncertainty
+        inner, coefficients, cameras, math.sqrt(float(xp.sum(squares)) / total), errors, uncertainty, lens
     )
 
 
@@ -226,7 +286,8 @@ def calibrate(
     pixels: PerView,
     shape: Shape,
     *,
-    distortion: Sequence[str] = ("k1", "k2"),
+    lens: Lens | Literal["auto"] = "auto",
+    distortion: Sequence[str] | None = None,
     skew: bool = False,
 ) -> Calibration:
     """The lens and poses with the least reprojection error. Raises `FitError` if the views leave it open.
@@ -238,8 +299,11 @@ def calibrate(
         views at different tilts, and a solid one a single view.
     shape : (int, int)
         The images' (H, W).
-    distortion : sequence of str
-        Which of "k1", "k2", "p1", "p2" and "k3" to fit. The others are 0.
+    lens : {"auto", "pinhole", "fisheye"}
+        "auto" is a pinhole, unless a fisheye fits clearly better and `distortion` is not given.
+    distortion : sequence of str, optional
+        Which of "k1" to "k6", "p1" and "p2" to fit. The others are 0. By default "k1" and "k2", or a
+        fisheye's "k1" to "k4".
     skew : bool
         Whether to fit the skew of the pixel grid too.
 
@@ -257,9 +321,5 @@ def calibrate(
     >>> calibrate(board, views, (480, 640)).K[0].round(3).tolist()
     [500.0, 0.0, 320.0]
     """
-    chosen = [distortion] if isinstance(distortion, str) else distortion
-    chosen = [choice(name, "distortion", COEFFICIENTS) for name in chosen]
-    names = (
-        ["fx", "fy", "cx", "cy"] + ["skew"] * bool(skew) + [name for name in COEFFICIENTS if name in chosen]
-    )
-    return _calibrate(points, pixels, *image_shape(shape), names)
+    lens = choice(lens, "lens", ("auto", "pinhole", "fisheye"))
+    return _calibrate(points, pixels, *image_shape(shape), lens, distortion, skew)

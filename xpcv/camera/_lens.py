@@ -1,4 +1,12 @@
-"""Brown's lens model (1966), on coordinates at unit depth. The coefficients are (k1, k2, p1, p2, k3)."""
+"""Lens models, on coordinates at unit depth. The number of coefficients tells which.
+
+Five are Brown's (1966), (k1, k2, p1, p2, k3), and eight add a denominator (k4, k5, k6). Four are a fisheye's
+(Kannala and Brandt 2006): a polynomial in the angle from the axis.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import Literal, TypeAlias
 
 from xpcv._typing import Array, DType
 from xpcv.backend.arrays import device, namespace
@@ -6,25 +14,67 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.primitives import cache_chunks
 from xpcv.transform._sampling import project_grid
 
-COEFFICIENTS = ("k1", "k2", "p1", "p2", "k3")
+Lens: TypeAlias = Literal["pinhole", "fisheye"]
+COEFFICIENTS = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6")
+FISHEYE_COEFFICIENTS = ("k1", "k2", "k3", "k4")
+# Where a fold has no closed form, it is sought at this many angles from the axis.
+_FOLD_ANGLES = 512
 # Newton's method starts from the centre with steps of limited length, so that it cannot leap over a fold.
 # It ends with a step this short.
 _NEWTON_STEPS, _MAX_STEP, _TOLERANCE = 30, 0.25, 1e-9
 
 
+def _radial(r2: Array, coefficients: Array) -> tuple[Array, Array]:
+    """The factor on the radius, and twice its derivative by the squared radius."""
+    xp, k = namespace(coefficients), namespace(coefficients).unstack(coefficients)
+    if len(k) == 4:
+        radius = xp.sqrt(r2 + 1e-30)
+        angle = xp.atan(radius)
+        a2 = angle * angle
+        factor = angle / radius * (1 + a2 * (k[0] + a2 * (k[1] + a2 * (k[2] + a2 * k[3]))))
+        slope = 1 + a2 * (3 * k[0] + a2 * (5 * k[1] + a2 * (7 * k[2] + a2 * 9 * k[3])))
+        return factor, (slope / (1 + r2) - factor) / (r2 + 1e-30)
+    factor, rise = 1 + r2 * (k[0] + r2 * (k[1] + r2 * k[4])), 2 * (k[0] + r2 * (2 * k[1] + 3 * r2 * k[4]))
+    if len(k) == 5:
+        return factor, rise
+    below = 1 + r2 * (k[5] + r2 * (k[6] + r2 * k[7]))
+    return factor / below, (rise - factor / below * 2 * (k[5] + r2 * (2 * k[6] + 3 * r2 * k[7]))) / below
+
+
+def _tangential(coefficients: Array) -> tuple[Array | float, Array | float]:
+    return (0.0, 0.0) if coefficients.shape[0] == 4 else (coefficients[2, ...], coefficients[3, ...])
+
+
 def distort(x: Array, y: Array, coefficients: Array) -> tuple[Array, Array]:
-    k1, k2, p1, p2, k3 = namespace(coefficients).unstack(coefficients)
-    r2 = x * x + y * y
-    factor = 1 + r2 * (k1 + r2 * (k2 + r2 * k3)) + 2 * (p1 * y + p2 * x)
+    (p1, p2), r2 = _tangential(coefficients), x * x + y * y
+    factor = _radial(r2, coefficients)[0] + 2 * (p1 * y + p2 * x)
     return x * factor + p2 * r2, y * factor + p1 * r2
+
+
+def by_coefficients(
+    x: Array, y: Array, coefficients: Array, chosen: Iterable[int]
+) -> list[tuple[Array, Array]]:
+    """The derivatives of `distort` by each of the chosen coefficients."""
+    xp, r2, k = namespace(x), x * x + y * y, namespace(x).unstack(coefficients)
+    if len(k) == 4:
+        angle = xp.atan(radius := xp.sqrt(r2 + 1e-30))
+        return [(x * each, y * each) for each in (angle ** (2 * index + 3) / radius for index in chosen)]
+    below = 1 + r2 * (k[5] + r2 * (k[6] + r2 * k[7])) if len(k) == 8 else 1.0
+    found = []
+    for index in chosen:
+        if index in (2, 3):
+            found.append((2 * x * y, r2 + 2 * y * y) if index == 2 else (r2 + 2 * x * x, 2 * x * y))
+            continue
+        term = r2 ** (1, 2, 0, 0, 3, 1, 2, 3)[index] / below
+        term = term if index < 5 else -term * _radial(r2, coefficients)[0]
+        found.append((x * term, y * term))
+    return found
 
 
 def distortion_jacobian(x: Array, y: Array, coefficients: Array) -> tuple[Array, Array, Array]:
     """The xx, xy and yy entries of the Jacobian of `distort`, which is symmetric."""
-    k1, k2, p1, p2, k3 = namespace(coefficients).unstack(coefficients)
-    r2 = x * x + y * y
-    factor = 1 + r2 * (k1 + r2 * (k2 + r2 * k3)) + 2 * (p1 * y + p2 * x)
-    rise = 2 * (k1 + r2 * (2 * k2 + 3 * r2 * k3))
+    (p1, p2), (factor, rise) = _tangential(coefficients), _radial(x * x + y * y, coefficients)
+    factor = factor + 2 * (p1 * y + p2 * x)
     return (
         factor + x * (rise * x + 4 * p2),
         rise * x * y + 2 * (p1 * x + p2 * y),
@@ -35,6 +85,10 @@ def distortion_jacobian(x: Array, y: Array, coefficients: Array) -> tuple[Array,
 def _trough(coefficients: Array) -> Array:
     """The squared radius at which the radial distortion runs backward fastest, if it later recovers."""
     xp = namespace(coefficients)
+    if coefficients.shape[0] != 5:
+        angles = xp.linspace(0, math.pi / 2, _FOLD_ANGLES, dtype=xp.float64, device=device(coefficients))
+        factor, rise = _radial(r2 := xp.tan(angles[:-1]) ** 2, coefficients)
+        return xp.min(xp.where(factor + rise * r2 > 0, xp.inf, r2))
     k1, k2, _, _, k3 = xp.unstack(coefficients)
     root = xp.sqrt(25 * k2 * k2 - 63 * k1 * k3)
     r2 = xp.where(k2 > 0, -3 * k1 / (root + 5 * k2), (root - 5 * k2) / (21 * k3))
@@ -96,7 +150,9 @@ def invert_lens(
     v = (pixels[:, 1] - inner[1, 2]) / inner[1, 1]
     u = (pixels[:, 0] - inner[0, 2] - inner[0, 1] * v) / inner[0, 0]
     points = xp.stack([u, v, xp.ones_like(u)], axis=1)
-    for part in cache_chunks(u.shape[0] if xp.any(coefficients != 0) else 0, 4, u):
+    for part in cache_chunks(
+        u.shape[0] if coefficients.shape[0] == 4 or xp.any(coefficients != 0) else 0, 4, u
+    ):
         x, y = 0 * u[part], 0 * v[part]
         for step in range(steps):
             distorted, (xx, xy, yy) = distort(x, y, coefficients), distortion_jacobian(x, y, coefficients)

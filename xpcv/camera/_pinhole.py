@@ -1,4 +1,4 @@
-"""The pinhole camera."""
+"""The camera: a pose, a lens and a sensor."""
 
 import dataclasses
 import math
@@ -6,13 +6,15 @@ from typing import Self, cast
 
 from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, PathLike, Shape
 from xpcv.backend.arrays import as_array, host_namespace, like, namespace, to_numpy
-from xpcv.backend.checks import image_shape
+from xpcv.backend.camera_files import is_text, read_camera, write_camera
+from xpcv.backend.checks import choice, image_shape
 from xpcv.backend.dtypes import measurement_dtype
 from xpcv.backend.entry import checks_fields, public
 from xpcv.backend.images import as_stack
 from xpcv.backend.records import record
 from xpcv.backend.storage import load_model, save_model
-from xpcv.camera import _lens as lens
+from xpcv.camera import _lens as optics
+from xpcv.camera._lens import Lens
 from xpcv.geometry import Homography, Rigid, Transform
 from xpcv.geometry._homogeneous import as_coordinates
 from xpcv.geometry._matrices import (
@@ -27,7 +29,8 @@ from xpcv.geometry._matrices import (
 )
 from xpcv.transform import remap
 
-_FORMAT = 1
+# Format 2 has the lens. A pinhole of five coefficients is still written as format 1, which has none.
+_FORMAT = 2
 _UNSET = cast(Array, None)  # `__post_init__` puts an array in its place
 
 
@@ -46,7 +49,7 @@ def _beside(points: Array, *fields: Array) -> tuple[Array, ...]:
 
 @record
 class Camera:
-    """A pinhole camera. A world point X lies at R X + t before it, with x to the right, y down and z ahead.
+    """A camera. A world point X lies at R X + t before it, with x to the right, y down and z ahead.
 
     Attributes
     ----------
@@ -56,10 +59,13 @@ class Camera:
         The rotation, by default none. It may be given as an axis with the angle as its length.
     t : array, shape (3,)
         The translation, by default 0.
-    distortion : array, shape (5,)
-        (k1, k2, p1, p2, k3), as in OpenCV. Those that are not given are 0.
+    distortion : array, shape (5,), (8,) or (4,)
+        As in OpenCV: (k1, k2, p1, p2, k3), perhaps with (k4, k5, k6); for a fisheye (k1, k2, k3, k4). Those
+        that are not given are 0.
     shape : (int, int) or None
         The (H, W) of the images that `K` is for. If it is known, images of another size are refused.
+    lens : {"pinhole", "fisheye"}
+        The model that `distortion` belongs to. A fisheye's is that of `cv2.fisheye`, and sees under 180°.
 
     Examples
     --------
@@ -72,6 +78,7 @@ class Camera:
     t: Array = _UNSET
     distortion: Array = dataclasses.field(default=_UNSET, kw_only=True)
     shape: tuple[int, int] | None = dataclasses.field(default=None, kw_only=True)
+    lens: Lens = dataclasses.field(default="pinhole", kw_only=True)
 
     @checks_fields
     def __post_init__(self) -> None:
@@ -90,10 +97,10 @@ class Camera:
         if determinant(rotation) < 0 or xp.max(xp.abs(rotation.mT @ rotation - xp.eye(3))) > 1e-3:
             raise ValueError("R must be a rotation, with no reflection")
         shift = xp.zeros(3) if shift is None else _vector(shift, "t", 3)
-        coefficients = (
-            xp.zeros(5) if coefficients is None else _vector(coefficients, "distortion", 5, 4, 2, 1)
-        )
-        coefficients = xp.concat([coefficients, xp.zeros(5 - coefficients.shape[0])])
+        is_fisheye = choice(self.lens, "lens", ("pinhole", "fisheye")) == "fisheye"
+        sizes = (4, 2, 1) if is_fisheye else (5, 8, 4, 2, 1)
+        coefficients = xp.zeros(1) if coefficients is None else _vector(coefficients, "distortion", *sizes)
+        coefficients = xp.concat([coefficients, xp.zeros(max(sizes[0] - coefficients.shape[0], 0))])
         set_fields(self, given, K=inner, R=rotation, t=shift, distortion=coefficients)
         if self.shape is not None:
             vars(self)["shape"] = image_shape(self.shape)
@@ -130,7 +137,8 @@ class Camera:
         inner[1, 0], inner[2] = 0, (0, 0, 1)
         shift = xp.linalg.solve(inner, matrix[:, 3])
         return to_device_of(
-            (P,), trusted(cls, K=inner, R=rotation, t=shift, distortion=xp.zeros(5), shape=None)
+            (P,),
+            trusted(cls, K=inner, R=rotation, t=shift, distortion=xp.zeros(5), shape=None, lens="pinhole"),
         )
 
     @property
@@ -190,7 +198,7 @@ class Camera:
             turned back.
         """
         points = as_coordinates(points, (3,))
-        return lens.project_points(points, *_beside(points, self.R, self.t, self.K, self.distortion))
+        return optics.project_points(points, *_beside(points, self.R, self.t, self.K, self.distortion))
 
     @public
     def normalize(self, pixels: ArrayLike) -> Array:
@@ -208,7 +216,7 @@ class Camera:
         """
         pixels = as_coordinates(pixels, (2,), "pixels")
         inner, coefficients = _beside(pixels, self.K, self.distortion)
-        return lens.from_pixels(pixels, inner, coefficients)
+        return optics.from_pixels(pixels, inner, coefficients)
 
     @public
     def rays(self, pixels: ArrayLike) -> Array:
@@ -244,7 +252,7 @@ class Camera:
         """
         pixels = as_coordinates(pixels, (2,), "pixels")
         inner, coefficients = _beside(pixels, self.K, self.distortion)
-        return lens.from_pixels(pixels, inner, coefficients, as_pixels=True)
+        return optics.from_pixels(pixels, inner, coefficients, as_pixels=True)
 
     @public
     def undistort(
@@ -285,20 +293,25 @@ class Camera:
             inner if transform is None else like(Homography(cast(Array, transform)).matrix, stack) @ inner
         )
         size = (stack.shape[1], stack.shape[2]) if shape is None else image_shape(shape)
-        xy = lens.distorted_grid(
+        xy = optics.distorted_grid(
             invert(forward), like(self.distortion, stack), inner, size, measurement_dtype(stack)
         )
         return remap(image, xy, order=order, fill=fill, channel_axis=channel_axis, has_alpha=has_alpha)
 
     def save(self, path: PathLike) -> None:
-        """Write an .npz with the arrays K, R, t and distortion, which OpenCV takes as they are, and shape.
+        """Write the camera, in the format that the suffix names.
 
         Parameters
         ----------
         path : str or path
-            The file to write.
+            A .json; a .yml or .yaml for `cv2.FileStorage`; or else an .npz of the arrays K, R, t and
+            distortion, which OpenCV takes as they are.
         """
-        save_model(path, "camera", _FORMAT, {name: x for name, x in vars(self).items() if x is not None})
+        fields = {name: x for name, x in vars(self).items() if x is not None}
+        if is_text(path):
+            write_camera(path, fields)
+        else:
+            save_model(path, "camera", 1 if self.distortion.shape[0] == 5 else _FORMAT, fields)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -307,18 +320,27 @@ class Camera:
         Parameters
         ----------
         path : str or path
-            A file that `save` wrote.
+            A file that `save` wrote, the YAML of OpenCV's calibration, or a ROS camera_info file.
 
         Returns
         -------
         camera : Camera
             On the host.
         """
+        if is_text(path):
+            return read_camera(path, cls)
         return load_model(
             path,
             "camera",
             _FORMAT,
-            lambda f: cls(f["K"], f["R"], f["t"], distortion=f["distortion"], shape=f.get("shape")),
+            lambda f: cls(
+                f["K"],
+                f["R"],
+                f["t"],
+                distortion=f["distortion"],
+                shape=f.get("shape"),
+                lens=f.get("lens", "pinhole"),
+            ),
         )
 
 
@@ -329,6 +351,11 @@ def check_size(camera: Camera, shape: tuple[int, ...], name: str) -> None:
             f"{name} has the size {size}, but the camera is for {camera.shape}; "
             f"if the photo was only scaled, use camera.resized({size})"
         )
+
+
+def posed(camera: Camera, rotation: Array, shift: Array, **fields: Array) -> Camera:
+    """The same camera in another pose, which is not checked."""
+    return trusted(Camera, **{**vars(camera), "R": rotation, "t": shift, **fields})
 
 
 def as_camera(camera: Camera | ArrayLike) -> Camera:

@@ -9,7 +9,7 @@ from xpcv._typing import Array, ArrayLike, Rng
 from xpcv.backend.arrays import device, is_host, namespace
 from xpcv.backend.checks import integer, number
 from xpcv.backend.entry import public
-from xpcv.backend.models import HOMOGRAPHY
+from xpcv.backend.models import HOMOGRAPHY, LocalOptimization
 from xpcv.backend.primitives import gather, scatter, true_positions
 from xpcv.fit._clouds import thinned
 from xpcv.fit._estimator import SearchOptions
@@ -106,6 +106,11 @@ def _run(problem: Problem, threshold: float | None, options: SearchOptions) -> _
     wide, narrow = _FIRST_THRESHOLDS
     first = _run_at(problem, wide, True, options)
     return second if not first.fit and (second := _run_at(problem, narrow, True, options)).fit else first
+
+
+def fit_problem(problem: Problem, threshold: float, key: int, optimization: LocalOptimization) -> Fit:
+    """RANSAC with its default effort, for another topic's estimator."""
+    return _run(problem, threshold, SearchOptions(key, 0.999, 10000, optimization=optimization)).fit
 
 
 def _options(

@@ -81,7 +81,7 @@ def refit_with_support(
         cells = _count_cells(part, inliers, options.cell_size * precision, options.cell_shift)
         distinct = xp.minimum(distinct, cells)
     if (estimator.sides, size) == (2, 2):
-        slivers = _fraction_of_slivers(points[:, 2:], inliers, precision, options.triangles)
+        slivers = _fraction_of_slivers(points[:, 2:4], inliers, precision, options.triangles)
     fields = count, nearby, xp.sum(own), precision, distinct, slivers
     numbers = xp.stack([xp.astype(xp.asarray(field), xp.float64) for field in fields])
     return inliers, xp.concat([model[0, :], numbers, extra])

@@ -1,24 +1,14 @@
-"""The vertices of PLY files."""
+"""Reading the vertices of PLY files."""
 
-from collections.abc import Mapping
 from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from xpcv.backend.ply import TYPES
 from xpcv.io._point_tables import numbers_in
 from xpcv.io._tables import parse_rows
 
-_TYPES = {
-    "char": "i1",
-    "uchar": "u1",
-    "short": "i2",
-    "ushort": "u2",
-    "int": "i4",
-    "uint": "u4",
-    "float": "f4",
-    "double": "f8",
-}
 _ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 
 
@@ -41,7 +31,7 @@ def read_ply(file: BinaryIO) -> tuple[dict[str, NDArray], list[str]]:
     if order is None or not elements or elements[0][0] != "vertex":
         raise ValueError("its header must give the format and then the vertices")
     (_, count, properties), content = elements[0], file.read()
-    record = np.dtype([(name, order + np.dtype(_TYPES.get(kind, kind)).str[1:]) for kind, name in properties])
+    record = np.dtype([(name, order + np.dtype(TYPES.get(kind, kind)).str[1:]) for kind, name in properties])
     if order:
         vertices = np.frombuffer(content, record, min(count, len(content) // record.itemsize))
         columns = {name: vertices[name] for _, name in properties}
@@ -57,12 +47,3 @@ def read_ply(file: BinaryIO) -> tuple[dict[str, NDArray], list[str]]:
     if len(columns["x"]) != count:
         raise ValueError(f"it ends after {len(columns['x'])} of {count} vertices")
     return columns, [name for name, size, _ in elements[1:] if size]
-
-
-def write_ply(file: BinaryIO, columns: Mapping[str, NDArray]) -> None:
-    kinds = {code: kind for kind, code in _TYPES.items()}
-    codes = {name: x.dtype.str[1:] if x.dtype.str[1:] in kinds else "f8" for name, x in columns.items()}
-    vertices = np.rec.fromarrays(list(columns.values()), [(name, f"<{code}") for name, code in codes.items()])
-    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(vertices)}"]
-    header += [f"property {kinds[code]} {'_'.join(name.split())}" for name, code in codes.items()]
-    file.write("\n".join([*header, "end_header\n"]).encode() + vertices.tobytes())

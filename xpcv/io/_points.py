@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from xpcv._typing import Array, ArrayLike, BackendName, PathLike
 from xpcv.backend.arrays import as_array, asarray, field_or_self, to_numpy
 from xpcv.backend.checks import as_rows
+from xpcv.backend.ply import write_ply
 from xpcv.backend.storage import atomic_path
 from xpcv.color._ranges import to_depth
-from xpcv.io._ply import read_ply, write_ply
+from xpcv.io._ply import read_ply
 from xpcv.io._point_tables import table_points
 from xpcv.io._tables import as_text, read_table
 

@@ -1,52 +1,29 @@
-import json
 import re
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 import xpcv
+from xpcv._typing import Array, BackendName
 from xpcv.backend.arrays import to_numpy
+from xpcv.backend.camera_files import TEXT_SUFFIXES, is_text, write_camera
 from xpcv.backend.progress import track
-from xpcv.backend.storage import atomic_path
 from xpcv.cli.images import alpha_of, read_image
 from xpcv.cli.jobs import choose_backend, list_files, protect_inputs
 from xpcv.cli.options import Backend, Inputs, Json
 from xpcv.cli.reports import Report, complain, report, rows
 
-_SUFFIXES = (".npz", ".json", ".yml", ".yaml")
+_SUFFIXES = (".npz", *TEXT_SUFFIXES)
 
 
-def _opencv_yaml(result: Report) -> str:
-    """As OpenCV's own calibration sample names things, for `cv2.FileStorage`."""
-    lines = ["%YAML:1.0", "---", f"image_width: {result['shape'][1]}", f"image_height: {result['shape'][0]}"]
-    for name, matrix in (("camera_matrix", result["K"]), ("distortion_coefficients", [result["distortion"]])):
-        lines += [f"{name}: !!opencv-matrix", f"   rows: {len(matrix)}", f"   cols: {len(matrix[0])}"]
-        lines += ["   dt: d", f"   data: [ {', '.join(f'{value:.16e}' for row in matrix for value in row)} ]"]
-    return "\n".join([*lines, f"avg_reprojection_error: {result['rms']:.6e}", ""])
-
-
-def run(
-    inputs: Inputs,
-    board: Annotated[str, typer.Option(help="The board's inner corners, across and down, such as 9x6.")],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A .npz for Camera.load, .yml for OpenCV, or .json.")
-    ] = None,
-    distortion: Annotated[str, typer.Option(help="Which of k1, k2, p1, p2 and k3 to fit.")] = "k1,k2",
-    backend: Backend = "auto",
-    as_json: Json = False,
-) -> None:
-    """Calibrate a camera from photos of a chessboard at different tilts."""
-    if (size := re.fullmatch(r"(\d+) *[x×,] *(\d+)", board.lower())) is None:
-        raise ValueError(f"--board must count the inner corners, such as 9x6; got {board!r}")
-    if output is not None and output.suffix.lower() not in _SUFFIXES:
-        raise ValueError(f"{output} must end in one of {', '.join(_SUFFIXES)}")
-    corners, device, files = (int(size[1]), int(size[2])), choose_backend(backend), list(list_files(inputs))
-    points = xpcv.camera.chessboard_points(corners)
-    protect_inputs(files, [output])
-
-    views, skipped, shape = {}, {}, None
+def _find_boards(
+    files: list[Path], corners: tuple[int, int], device: BackendName
+) -> tuple[dict[Path, Array], tuple[int, ...]]:
+    """The corners in each photo that shows them all, and the photos' shape."""
+    views: dict[Path, Array] = {}
+    skipped, shape = {}, None
     for path in track(files, "Photos", sys.stderr.isatty()):
         try:
             image = read_image(path, device)
@@ -54,7 +31,7 @@ def run(
             skipped[path] = str(error)
             continue
         if len(pixels := xpcv.camera.find_chessboard(image, corners, has_alpha=alpha_of((path, image)))) == 0:
-            skipped[path] = f"{path} shows no whole board of {board} inner corners"
+            skipped[path] = f"{path} shows no whole board of {corners[0]}x{corners[1]} inner corners"
         elif image.shape[:2] != (shape := shape or image.shape[:2]):
             raise ValueError(
                 f"{path} has shape {image.shape[:2]} but others {shape}; hold the camera one way"
@@ -66,27 +43,68 @@ def run(
     # Before fitting, since the photos that are missing may be why it fails.
     for reason in skipped.values():
         complain(f"skipped: {reason}")
-    found = xpcv.camera.calibrate(
-        points, list(views.values()), shape, distortion=re.findall(r"\w+", distortion)
-    )
+    return views, shape
 
-    result = {
-        "K": found.K.tolist(),
-        "distortion": found.distortion.tolist(),
-        "shape": shape,
-        "rms": found.rms,
-    }
-    if output is not None and output.suffix.lower() == ".npz":
-        found.camera.save(output)
+
+def _save(camera: "xpcv.camera.Camera", rms: float, output: Path | None) -> Report:
+    if output is not None and is_text(output):
+        write_camera(output, {**vars(camera), "rms": rms})
     elif output is not None:
-        with atomic_path(output) as temporary:
-            temporary.write_text(
-                json.dumps(result) if output.suffix.lower() == ".json" else _opencv_yaml(result)
+        camera.save(output)
+    fields = {name: getattr(camera, name) for name in ("lens", "K", "distortion", "shape")}
+    return {"output": output, **fields, "rms": rms}
+
+
+def run(
+    inputs: Inputs,
+    board: Annotated[str, typer.Option(help="The board's inner corners, across and down, such as 9x6.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A .npz, .json, or .yml for OpenCV.")
+    ] = None,
+    lens: Annotated[Literal["auto", "pinhole", "fisheye"], typer.Option(help="The lens model.")] = "auto",
+    distortion: Annotated[
+        str | None, typer.Option(help="Which of k1 to k6, p1 and p2 to fit; for a pinhole, k1,k2 by default.")
+    ] = None,
+    square: Annotated[float, typer.Option(help="A square's side, in the unit of a rig's baseline.")] = 1.0,
+    backend: Backend = "auto",
+    as_json: Json = False,
+) -> None:
+    """Calibrate a camera from photos of a chessboard at different tilts, or a stereo rig from two folders."""
+    if (size := re.fullmatch(r"(\d+) *[x×,] *(\d+)", board.lower())) is None:
+        raise ValueError(f"--board must count the inner corners, such as 9x6; got {board!r}")
+    if output is not None and output.suffix.lower() not in _SUFFIXES:
+        raise ValueError(f"{output} must end in one of {', '.join(_SUFFIXES)}")
+    corners, device, files = (int(size[1]), int(size[2])), choose_backend(backend), list(list_files(inputs))
+    points = xpcv.camera.chessboard_points(corners, square=square)
+    protect_inputs(files, [output])
+
+    if len(inputs) == 2 and all(each.is_dir() for each in inputs):
+        sides = [list(list_files([each])) for each in inputs]
+        if len(sides[0]) != len(sides[1]) or distortion is not None:
+            raise ValueError(
+                "two folders are a stereo rig, which needs equally many photos in each and takes no "
+                "--distortion; for one camera, name the photos themselves"
             )
-    doubts = {name: float(f"{value:.3g}") for name, value in found.uncertainty.items()}
+        views, shape = _find_boards(files, corners, device)
+        pairs = [pair for pair in zip(*sides, strict=True) if all(each in views for each in pair)]
+        if not pairs:
+            raise ValueError("no pair of photos shows the whole board in both")
+        left, right = ([views[pair[side]] for pair in pairs] for side in range(2))
+        rig = xpcv.camera.calibrate_stereo(points, left, right, shape, lens=lens)
+        result = {
+            name: _save(camera, rig.rms, output and output.with_stem(f"{output.stem}-{name}"))
+            for name, camera in (("left", rig.left), ("right", rig.right))
+        }
+        baseline = float((rig.right.t @ rig.right.t) ** 0.5)
+        report({"rms": rig.rms, "baseline": baseline, "pairs": len(pairs), **result}, as_json)
+        return
+
+    views, shape = _find_boards(files, corners, device)
+    chosen = None if distortion is None else re.findall(r"\w+", distortion)
+    found = xpcv.camera.calibrate(points, list(views.values()), shape, lens=lens, distortion=chosen)
     details = {
-        "uncertainty": doubts,
+        "uncertainty": {name: float(f"{value:.3g}") for name, value in found.uncertainty.items()},
         "views": rows(input=list(views), rms=found.errors),
-        "skipped": list(skipped),
+        "skipped": [path for path in files if path not in views],
     }
-    report({"output": output, **result, **details}, as_json)
+    report({**_save(found.camera, found.rms, output), **details}, as_json)

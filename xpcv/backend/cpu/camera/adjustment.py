@@ -53,6 +53,8 @@ def normal_equations(
     shifts: Floats,
     free: NDArray[np.int64],
 ) -> Floats:
+    if len(inner) != 10:  # only Brown's five coefficients
+        return NotImplemented
     rows = np.empty((len(points), 2 * points.shape[1], 7 + len(free)))
     _fill_rows(
         *map(frozen, (points, pixels, weights, inner)), flat(rotations), frozen(shifts), frozen(free), rows

@@ -66,6 +66,8 @@ def _project_rows(points: Floats, lens: Floats, out: Floats, start: int, stop: i
 def project_points(
     points: Floats, rotation: Floats, shift: Floats, inner: Floats, coefficients: Floats
 ) -> Floats:
+    if coefficients.shape[0] != 5:
+        return NotImplemented
     out = np.empty((*points.shape[:-1], 2))
     lens = np.concatenate((inner.ravel(), coefficients, rotation.ravel(), shift))
     run_bands(_project_rows, out.size // 2, flat(points), lens, out.ravel(), cost=10)
@@ -88,6 +90,8 @@ def _distort_rows(m: Numbers, lens: Floats, out: NDArray[np.floating], start: in
 def distorted_grid(
     backward: Floats, coefficients: Floats, inner: Floats, shape: tuple[int, int], dtype: DTypeLike
 ) -> NDArray[np.floating]:
+    if coefficients.shape[0] != 5:
+        return NotImplemented
     out = np.empty((*shape, 2), dtype)
     numbers = tuple(backward.flat), np.concatenate((inner.ravel(), coefficients))
     run_bands(_distort_rows, shape[0], *numbers, out.reshape(shape[0], -1), cost=2 * shape[1])
@@ -152,6 +156,8 @@ def invert_lens(
     max_step: float,
     tolerance: float,
 ) -> Floats:
+    if coefficients.shape[0] != 5:
+        return NotImplemented
     width, lens = 3 - as_pixels, np.concatenate((inner.ravel(), coefficients))
     out = np.empty((*pixels.shape[:-1], width))
     run_bands(
