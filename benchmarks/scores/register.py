@@ -28,7 +28,7 @@ def oxford_errors():
 @scorer
 def oxford():
     errors = oxford_errors()
-    for pixels, target in ((1, 9), (3, 11), (5, 12)):
+    for pixels, target in ((1, 11), (3, 13), (5, 14)):
         yield Score(
             f"Oxford pairs under {pixels} px, of 15", int((errors < pixels).sum()), target, True, OXFORD
         )

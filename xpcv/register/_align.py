@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, cast
 
 from xpcv import features, fit
 from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, Rng, Tree
-from xpcv.backend.arrays import as_array, dtype_name, is_host, like, namespace, to_numpy
+from xpcv.backend.arrays import as_array, dtype_name, host_namespace, is_host, like, namespace, to_numpy
 from xpcv.backend.checks import choice
 from xpcv.backend.datasets import one_image
 from xpcv.backend.entry import public
@@ -17,12 +17,13 @@ from xpcv.backend.primitives import chunks, gather, true_positions
 from xpcv.backend.records import record
 from xpcv.color._gray import gray_planes
 from xpcv.features import Keypoints
-from xpcv.geometry import Homography, Transform, Translation
+from xpcv.geometry import Affine, Homography, Transform, Translation
 from xpcv.geometry._matrices import affine_matrix, apply_matrix, identity, invert, to_device_of
 from xpcv.register._intensity import Levels, overlay
 from xpcv.register._overlays import common_shift, is_everywhere, share_scene
 from xpcv.register._patch_matching import match_patches
 from xpcv.register._verification import MIN_SUPPORT, MatchedKeypoints, Verification, verify
+from xpcv.transform._warp import fit_canvas, warp
 
 KEYPOINTS = 8000  # more add little accuracy, and matching takes their square
 _MAX_UPSAMPLED_PIXELS = 4_000_000  # larger photos have keypoints enough
@@ -31,6 +32,8 @@ _MIN_PATCHES = 16
 # Patches can slip by a period of a pattern, so this fraction of the keypoints must still agree with them.
 _MIN_AGREEMENT = 2 / 3
 _MAX_OVERLAY = 0.8  # what has a greater fraction of the keypoints is the scene
+# SIFT bears a squeeze of about 1.7, so one of 2.5, in enough directions, reaches views 75° apart.
+_TILTS, _MAX_TILTED_PIXELS = [(2.5, math.pi * index / 6) for index in (0, 3, 1, 2, 4, 5)], 2**20
 
 
 @record
@@ -177,6 +180,38 @@ def align_views(
     return Alignment(**vars(found), source=matches.source, destination=matches.destination)
 
 
+def _align_tilted(
+    moving: View, fixed: View, model: type[Transform], count: int | None, threshold: float | None, rng: Rng
+) -> Alignment | None:
+    """Match each image, as it would look from the side, with the other (Morel and Yu, 2009)."""
+    planes = [
+        gray_planes(view.image, -1, view.has_alpha, centered=True)[0][0, ...] for view in (moving, fixed)
+    ]
+
+    def seen(side: int, matrix: Array, shape: tuple[int, ...]) -> View:
+        moved = warp(planes[side], matrix, shape=shape, fill=math.nan)
+        return next(describe([moved[..., None]], count, False))
+
+    for (tilt, angle), side in itertools.product(_TILTS, (0, 1)):
+        cos, sin = math.cos(angle), math.sin(angle)
+        zoom = min(1.0, math.sqrt(_MAX_TILTED_PIXELS / math.prod(planes[side].shape)))
+        rows = [[zoom * cos / tilt, zoom * sin / tilt, 0.0], [-zoom * sin, zoom * cos, 0.0], [0.0, 0.0, 1.0]]
+        squeeze = Affine(host_namespace.asarray(rows))
+        offset, shape = fit_canvas(planes[side].shape, squeeze)
+        squeezed = offset.matrix @ squeeze.matrix
+        rough = align_views(seen(side, squeezed, shape), (fixed, moving)[side], model, threshold, rng)
+        if not rough:
+            continue
+        # Under that transform the views look alike, so far more keypoints match, and must bear it out.
+        matrix = to_numpy(rough.model.matrix) @ squeezed
+        matrix = invert(matrix) if side else matrix
+        if found := align_views(seen(0, matrix, planes[1].shape), fixed, model, threshold, rng):
+            whole = to_device_of((planes[0],), model(to_numpy(found.model.matrix) @ matrix))
+            source = apply_matrix(like(invert(matrix), found.source), found.source)
+            return dataclasses.replace(found, _model=whole, source=source)
+    return None
+
+
 def _as_masks(mask: Tree) -> tuple[ArrayLike | None, ArrayLike | None]:
     is_pair = isinstance(mask, list | tuple) and len(mask) == 2
     if is_pair and all(each is None or as_array(each, "mask").ndim == 2 for each in mask):
@@ -271,6 +306,7 @@ def align(
 
     RootSIFT, matching and RANSAC find it, and patches from all over the overlap refine it. The fit fails
     unless enough keypoints agree with it in position, scale and direction, so unrelated images are refused.
+    If they do not, an `Affine` or a `Homography` is sought again under simulated tilts.
     `warp(moving, fit.model, shape=fixed.shape[:2])` lays one over the other.
 
     Parameters
@@ -307,6 +343,8 @@ def align(
         return _align_intensities(moving, fixed, model, has_alpha, whole_scene=True)
     first, second = describe([moving, fixed], count, has_alpha)
     found = align_views(first, second, model, threshold, rng)
+    if not found and model.generality >= Affine.generality and not _lack_of_detail(first, second):
+        found = _align_tilted(first, second, model, count, threshold, rng) or found
     if found or method == "keypoints":
         return found
     return _align_intensities(moving, fixed, model, has_alpha, whole_scene=True) or found
