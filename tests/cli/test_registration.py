@@ -1,5 +1,6 @@
 import numpy as np
 
+from tests.fit.test_register_clouds import TURN, hills
 from tests.register.test_intensity import texture
 from xpcv import io
 
@@ -23,3 +24,11 @@ def test_stitching_by_positions_and_without_a_stray(command):
         "a.tif",
         "b.tif",
     ]
+
+
+def test_icp_from_any_pose(command):
+    io.write_points("a.csv", TURN.inverse(hills(1500)))
+    io.write_points("b.csv", hills(1500))
+    for options in ([], ["--model", "similarity"]):
+        found = command("icp", "a.csv", "b.csv", "--start", "any", *options, "--json")
+        np.testing.assert_allclose(found.json["matrix"], TURN.matrix, atol=1e-3)

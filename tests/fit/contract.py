@@ -1,5 +1,6 @@
 import numpy as np
 
+from tests.fit.test_register_clouds import hills
 from tests.shared.contracts import entry, exempt
 from tests.shared.scenes import matches, noisy_line
 from xpcv.geometry import Homography, Line
@@ -63,4 +64,16 @@ entry(
     lambda: (np.zeros(2),),
     images=False,
     budget=(25, 5),
+)
+
+
+entry("fit.voxel_downsample", lambda f, x: f(x, 0.2), lambda: (hills(500),), images=False, budget=(33, 3))
+entry("fit.normals", inputs=lambda: (hills(300) + 2,), images=False, budget=(129, 1))
+entry(
+    "fit.register_clouds",
+    lambda f, a, b: f(a, b).model.matrix,
+    lambda: (hills(700) + 2, hills(700)),
+    images=False,
+    tolerance=1e-3,
+    budget=(1275, 27),
 )

@@ -12,9 +12,11 @@ from xpcv.fit._line_search import line_search
 from xpcv.fit._objective import Minimum
 from xpcv.fit._ransac import ransac, ransac_many
 from xpcv.fit._ransac_loop import ransac_iterations
+from xpcv.fit._register_clouds import register_clouds
 from xpcv.fit._result import Fit
 from xpcv.fit._robust import robust
 from xpcv.fit._user_model import Model
+from xpcv.fit._voxels import normals, voxel_downsample
 
 __all__ = [
     "Fit",
@@ -25,8 +27,11 @@ __all__ = [
     "icp",
     "least_squares",
     "line_search",
+    "normals",
     "ransac",
     "ransac_iterations",
     "ransac_many",
+    "register_clouds",
     "robust",
+    "voxel_downsample",
 ]

@@ -1,3 +1,4 @@
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -40,7 +41,12 @@ def run(
     model: Annotated[
         Literal["translation", "rigid", "similarity", "affine"], typer.Option(help="The kind of transform.")
     ] = "rigid",
-    start: Annotated[Literal["identity", "centroid"], typer.Option(help="The first guess.")] = "identity",
+    start: Annotated[
+        Literal["identity", "centroid", "any"], typer.Option(help="The first guess; any searches every pose.")
+    ] = "identity",
+    voxel: Annotated[
+        float | None, typer.Option(help="With --start any, the spacing to compare shapes at.")
+    ] = None,
     metric: Annotated[
         Literal["point", "plane"] | None, typer.Option(help="By default plane, for a curved surface.")
     ] = None,
@@ -66,15 +72,18 @@ def run(
         return xpcv.edges.canny(image, has_alpha=alpha_of((path, image))), image
 
     (moving, image), (fixed, canvas) = read(source), read(target)
-    found = xpcv.fit.icp(
-        moving,
-        fixed,
-        model=getattr(xpcv.geometry, model.title()),
-        start=None if start == "identity" else start,
-        metric=metric,
-        loss=loss,
-        max_distance=max_distance,
+    if start == "any" and (image is not None or canvas is not None):
+        raise ValueError("--start any is for 3-D points; `xpcv match` aligns images from any pose")
+    kind = getattr(xpcv.geometry, model.title())
+    refine = functools.partial(
+        xpcv.fit.icp, moving, fixed, model=kind, metric=metric, loss=loss, max_distance=max_distance
     )
+    if start == "any":
+        found = xpcv.fit.register_clouds(moving, fixed, voxel=voxel)
+        if (model, metric, loss, max_distance) != ("rigid", None, "geman_mcclure", None):
+            found = refine(start=found.model)
+    else:
+        found = refine(start=None if start == "identity" else start)
     transform = found.model
     if output is not None and image is None:
         _write_moved(source, output, transform)
