@@ -5,6 +5,8 @@ from xpcv.camera import _disparity as stereo
 from xpcv.camera._adjustment import Views, normal_equations
 from xpcv.camera._bundle import eliminate_points
 from xpcv.camera._lens import distorted_grid, invert_lens, project_points
+from xpcv.camera._locate import pose_errors, pose_rows
+from xpcv.camera._relative_pose import epipolar_errors, epipolar_rows
 from xpcv.camera._triangulate import intersect_rays
 from xpcv.geometry._matrices import rotation_3d
 
@@ -124,3 +126,13 @@ def bundles(make):
     columns = np.array([[*range(6 * view, 6 * view + 6), *range(18, 18 + terms)] for view in range(3)])
     rows = make.rng.normal(size=(2, 10 + terms, 15))
     return rows, columns, make.rng.integers(3, size=15), owners, 4, 18 + terms, 0.01
+
+
+def normals(make, *shapes):
+    return tuple(make.rng.normal(size=shape) for shape in shapes)
+
+
+case(epipolar_errors, examples=2)(lambda make: (*normals(make, (21, 55), (3, 27)), 0.5))
+case(epipolar_rows, examples=2)(lambda make: normals(make, (21, 55), (3, 6, 9)))
+for each in (pose_errors, pose_rows):
+    case(each, examples=2)(lambda make: normals(make, (21, 12), (3, 12)))

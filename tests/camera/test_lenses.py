@@ -88,3 +88,13 @@ def test_files_of_opencv_and_ros(tmp_path):
         path.write_text(text)
         with pytest.raises(ValueError, match=message):
             Camera.load(path)
+
+
+def test_fisheyes_are_rectified():
+    lens = {"distortion": FISHEYE.distortion, "lens": "fisheye"}
+    rig = Camera(WIDE, **lens), Camera(WIDE, (0.05, 0.1, 0), (-0.5, 0, 0), **lens)
+    point, pair = np.array([2.0, 1.5, 3]), camera.rectify_pair(*rig, (480, 640))
+    y, x = np.indices((480, 640))
+    spots = [np.exp(-((x - u) ** 2 + (y - v) ** 2) / 8) for u, v in (each.project(point) for each in rig)]
+    rows = [np.average(y, weights=image) for image in pair.apply(*spots)]
+    np.testing.assert_allclose(rows, pair.cameras[0].project(point)[1], atol=0.1)

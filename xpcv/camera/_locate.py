@@ -2,7 +2,9 @@
 
 from xpcv._typing import Array, ArrayLike, Rng
 from xpcv.backend.arrays import host_namespace as xp
+from xpcv.backend.arrays import namespace
 from xpcv.backend.checks import as_points, number
+from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import host_step
 from xpcv.camera._pinhole import Camera, as_camera, posed
@@ -14,6 +16,7 @@ from xpcv.camera._pose_estimator import (
     linearized,
     packed,
     split,
+    turns,
 )
 from xpcv.fit._estimator import SearchOptions, Support, finite
 from xpcv.fit._normalization import Normalization, normalize
@@ -21,7 +24,7 @@ from xpcv.fit._problem import Problem
 from xpcv.fit._ransac import fit_problem
 from xpcv.fit._ransac_loop import sampling_key
 from xpcv.fit._result import Fit
-from xpcv.geometry._matrices import cross, rotation_3d
+from xpcv.geometry._matrices import cross
 
 # A row holds the pixel, the point, the pixel's ray to depth 1, and the derivatives of the pixel by that.
 _POINT, _SEEN, _SCALE = slice(2, 5), slice(5, 8), slice(8, 12)
@@ -64,6 +67,31 @@ def three_point(points: Array, rays: Array) -> tuple[Array, Array]:
     return rotations, seen[..., 0, :] - (rotations @ points[:, 0, :, None])[..., 0]
 
 
+def _view(points: Array, models: Array) -> tuple[Array, Array, Array]:
+    """The (M, N) coordinates at depth 1, and the inverse depths, which are NaN behind the camera."""
+    x, y, z = (models[:, 3 * i : 3 * i + 3] @ points[:, _POINT].mT + models[:, 9 + i, None] for i in range(3))
+    nearness = namespace(points).where(z > 0, 1 / z, xp.nan)
+    return x * nearness, y * nearness, nearness
+
+
+@op("locate")
+def pose_errors(points: Array, models: Array) -> Array:
+    """(M, N) squared reprojection errors."""
+    (x, y, _), (a, b, c, d) = _view(points, models), namespace(points).unstack(points[:, _SCALE], axis=1)
+    x, y = x - points[:, 5], y - points[:, 6]
+    return (a * x + b * y) ** 2 + (c * x + d * y) ** 2
+
+
+@op("locate")
+def pose_rows(points: Array, models: Array) -> Array:
+    """(M, 7, 2 N): the derivatives of the errors in x and y by a turn and a shift, and the errors."""
+    xp, (x, y, near) = namespace(points), _view(points, models)
+    a, b, c, d = xp.unstack(points[:, _SCALE], axis=1)
+    across = xp.stack([-x * y, 1 + x * x, -y, near, 0 * x, -x * near, x - points[:, 5]], axis=1)
+    down = xp.stack([-1 - y * y, x * y, x, 0 * x, near, -y * near, y - points[:, 6]], axis=1)
+    return xp.concat([a * across + b * down, c * across + d * down], axis=2)
+
+
 class AbsolutePoseEstimator(PoseEstimator):
     """P3P, and Gauss-Newton steps on the reprojection error."""
 
@@ -77,25 +105,13 @@ class AbsolutePoseEstimator(PoseEstimator):
         rays = samples[..., _SEEN] / xp.linalg.vector_norm(samples[..., _SEEN], axis=-1, keepdims=True)
         return packed(join(*three_point(samples[..., _POINT], rays)), len(samples))
 
-    def _view(self, models: Array, points: Array) -> tuple[Array, ...]:
-        """The (M, N) coordinates at depth 1, and the inverse depths, which are NaN behind the camera."""
-        rotations, shifts = split(models)
-        x, y, z = (rotations[:, axis] @ points[:, _POINT].T + shifts[:, axis, None] for axis in range(3))
-        nearness = xp.where(z > 0, 1 / z, xp.nan)
-        return x * nearness, y * nearness, nearness
-
     def squared_residuals(self, models: Array, points: Array) -> Array:
-        (x, y, _), (a, b, c, d) = self._view(models, points), points[:, _SCALE].T
-        x, y = x - points[:, 5], y - points[:, 6]
-        return (a * x + b * y) ** 2 + (c * x + d * y) ** 2
+        return pose_errors(points, models)
 
     def improve(self, models: Array, points: Array, weights: Array) -> Array:
-        (x, y, near), (a, b, c, d) = self._view(models, points), points[:, _SCALE].T
-        across = xp.stack([-x * y, 1 + x * x, -y, near, 0 * x, -x * near, x - points[:, 5]], axis=1)
-        down = xp.stack([-1 - y * y, x * y, x, 0 * x, near, -y * near, y - points[:, 6]], axis=1)
-        rows = xp.concat([a * across + b * down, c * across + d * down], axis=2)
-        step, (rotations, shifts) = gauss_newton(rows, xp.concat([weights, weights], axis=1)), split(models)
-        turn = rotation_3d(step[:, :3])
+        step = gauss_newton(pose_rows(points, models), xp.concat([weights, weights], axis=1))
+        rotations, shifts = split(models)
+        turn = turns(step[:, :3])
         return join(turn @ rotations, (turn @ shifts[..., None])[..., 0] + step[:, 3:])
 
     def build(self, model: Array, normalizations: list[Normalization]) -> Camera:
@@ -117,7 +133,10 @@ def _locate(given: ArrayLike, seen_at: ArrayLike, camera: Camera, threshold: flo
     seen, jacobian = linearized(camera, pixels)
     rows = xp.concat([scaled, points, seen, jacobian.reshape(-1, 4) / image.unit], axis=1)
     return fit_problem(
-        Problem(AbsolutePoseEstimator(camera), rows, [world, image]), threshold, key, OPTIMIZATION
+        Problem(AbsolutePoseEstimator(camera), xp.asfortranarray(rows), [world, image]),
+        threshold,
+        key,
+        OPTIMIZATION,
     )
 
 

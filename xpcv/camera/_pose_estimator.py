@@ -8,10 +8,22 @@ from xpcv.camera import _lens as lens
 from xpcv.camera._pinhole import Camera
 from xpcv.fit._estimator import LOCAL_OPTIMIZATION, Estimator, finite
 from xpcv.fit._levenberg_marquardt import damped
-from xpcv.geometry._matrices import matrix_of, solve
+from xpcv.geometry._matrices import cross_matrix, matrix_of, solve
 
 # Poses have fewer parameters than projective models, so a minimal sample's is nearer the optimum.
 OPTIMIZATION = LOCAL_OPTIMIZATION._replace(shrinking=(3.0, 1.5, 1.0))
+GENERATORS = cross_matrix(xp.eye(3))
+
+
+def skew_of(vectors: Array) -> Array:
+    """`cross_matrix` in one product: for a few vectors, the calls are all the cost."""
+    return (vectors @ GENERATORS.reshape(3, 9)).reshape(*vectors.shape, 3)
+
+
+def turns(steps: Array) -> Array:
+    """Exact rotations that are right to second order for small (M, 3) steps (Cayley 1846)."""
+    skew = skew_of(steps)
+    return xp.eye(3) + (skew + skew @ skew / 2) / (1 + (steps[:, None] @ steps[..., None]) / 4)
 
 
 def split(models: Array) -> tuple[Array, Array]:
@@ -38,8 +50,9 @@ def linearized(camera: Camera, pixels: Array) -> tuple[Array, Array]:
 
 def gauss_newton(rows: Array, weights: Array) -> Array:
     """The (M, P) steps for (M, P + 1, N) Jacobians, whose last row is the residuals."""
-    rows = finite(rows)
     normal = (rows * weights[:, None, :]) @ rows.mT
+    if not xp.isfinite(normal).all():  # a weight of 0 does not remove NaN
+        normal = (finite(rows) * weights[:, None, :]) @ finite(rows).mT
     return -solve(damped(normal[:, :-1, :-1], 1e-9), normal[:, :-1, -1:])[..., 0]
 
 

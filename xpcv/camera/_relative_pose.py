@@ -4,19 +4,24 @@ import math
 
 from xpcv._typing import Array, ArrayLike, Rng
 from xpcv.backend.arrays import host_namespace as xp
+from xpcv.backend.arrays import namespace
 from xpcv.backend.checks import as_points, number
+from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import host_step
 from xpcv.camera._five_point import five_point
 from xpcv.camera._pinhole import Camera, as_camera
 from xpcv.camera._pose_estimator import (
+    GENERATORS,
     OPTIMIZATION,
     PoseEstimator,
     gauss_newton,
     join,
     linearized,
     packed,
+    skew_of,
     split,
+    turns,
 )
 from xpcv.fit._estimator import Hypothesis, SearchOptions, Support, finite
 from xpcv.fit._normalization import Normalization, normalize
@@ -28,17 +33,14 @@ from xpcv.fit._significance import is_significant
 from xpcv.geometry import Rigid
 from xpcv.geometry._matrices import (
     affine_matrix,
-    cross_matrix,
     invert,
     nearest_rotation,
-    rotation_3d,
     trusted,
 )
 
 # A row holds both pixels, both unit rays, and five vectors whose products with an essential matrix are the
 # epipolar error and its derivatives by the four coordinates. So Sampson's distance holds for any lens.
 _A, _B, _PRODUCTS = slice(4, 7), slice(7, 10), slice(10, 19)
-_GENERATORS = cross_matrix(xp.eye(3))
 # In thresholds: how far noise may put a distant point beyond infinity, and the parallax that shows depth.
 _SLACK, _MIN_PARALLAX = 2.0, 3.0
 # A rival is sought among so many samples of inliers, differs by this angle, and starts with this support.
@@ -59,6 +61,28 @@ def _differ(models: Array, model: Array) -> Array:
     return xp.minimum(turn, travel) < math.cos(_RIVAL_ANGLE)
 
 
+@op("relative_pose")
+def epipolar_errors(points: Array, forms: Array, slack: float) -> Array:
+    """(M, N) squared Sampson distances, which are infinite for points behind a camera.
+
+    Each of the (M, 27) forms is an essential matrix, and the two linear tests of whether a point is ahead.
+    """
+    terms = [forms[:, :9] @ points[:, at : at + 9].mT for at in range(10, 55, 9)]
+    errors = terms[0] ** 2 / (terms[1] ** 2 + terms[2] ** 2 + terms[3] ** 2 + terms[4] ** 2)
+    side, parallax = forms[:, 9:18] @ points[:, _PRODUCTS].mT, forms[:, 18:] @ points[:, 4:13].mT
+    return namespace(points).where((side > -(slack**2)) & (parallax > -slack), errors, math.inf)
+
+
+@op("relative_pose")
+def epipolar_rows(points: Array, changes: Array) -> Array:
+    """(M, 6, N): the Sampson distance's derivatives, and itself, for five changes of a matrix, and itself."""
+    value, *slopes = (changes @ points[:, at : at + 9].mT for at in range(10, 55, 9))
+    first, *others = (slope * slope[:, 5:, :] for slope in slopes)
+    lengths = sum(others, first)
+    value[:, :5, :] -= lengths[:, :5, :] * (value[:, 5:, :] / lengths[:, 5:, :])
+    return value / lengths[:, 5:, :] ** 0.5
+
+
 class RelativePoseEstimator(PoseEstimator):
     """The five-point solver, and Gauss-Newton steps on the Sampson distance of points that lie ahead."""
 
@@ -74,30 +98,27 @@ class RelativePoseEstimator(PoseEstimator):
         )
 
     def squared_residuals(self, models: Array, points: Array) -> Array:
-        (rotations, shifts), slack = split(models), _SLACK * self.angle
-        skew = cross_matrix(shifts)
+        rotations, shifts = split(models)
+        skew = skew_of(shifts)
         essential = skew @ rotations
-        terms = [essential.reshape(-1, 9) @ points[:, at : at + 9].T for at in range(10, 55, 9)]
-        errors = terms[0] ** 2 / (terms[1] ** 2 + terms[2] ** 2 + terms[3] ** 2 + terms[4] ** 2)
         # A point ahead of both cameras stays on its side of the baseline, and moves toward the epipole.
-        side = (skew.mT @ essential).reshape(-1, 9) @ points[:, _PRODUCTS].T
-        parallax = xp.concat([-(shifts[:, None] @ rotations)[:, 0], shifts], axis=1) @ points[:, 4:10].T
-        return xp.where((side > -(slack**2)) & (parallax > -slack), errors, xp.inf)
+        parts = (
+            essential,
+            skew.mT @ essential,
+            -(shifts[:, None] @ rotations),
+            shifts[:, None],
+            0 * skew[:, :1],
+        )
+        return epipolar_errors(points, xp.concat(parts, axis=1).reshape(-1, 27), _SLACK * self.angle)
 
     def improve(self, models: Array, points: Array, weights: Array) -> Array:
-        (rotations, shifts), count = split(models), len(models)
-        skew, tangents = cross_matrix(shifts), xp.linalg.svd(finite(shifts)[:, None])[2][:, 1:]
-        changes = xp.concat([skew[:, None] @ _GENERATORS, cross_matrix(tangents), skew[:, None]], axis=1)
-        changes = (changes @ rotations[:, None]).reshape(-1, 9)
-        value, *slopes = (
-            (changes @ points[:, at : at + 9].T).reshape(count, 6, -1) for at in range(10, 55, 9)
-        )
-        lengths = sum((slope * slope[:, 5:] for slope in slopes[1:]), slopes[0] * slopes[0][:, 5:])
-        value[:, :5] -= lengths[:, :5] * (value[:, 5:] / lengths[:, 5:])
-        step = gauss_newton(value / xp.sqrt(lengths[:, 5:]), weights)
+        rotations, shifts = split(models)
+        skew, tangents = skew_of(shifts), xp.linalg.svd(finite(shifts)[:, None])[2][:, 1:]
+        changes = xp.concat([skew[:, None] @ GENERATORS, skew_of(tangents), skew[:, None]], axis=1)
+        step = gauss_newton(epipolar_rows(points, (changes @ rotations[:, None]).reshape(-1, 6, 9)), weights)
         shifts = shifts + (step[:, None, 3:] @ tangents)[:, 0]
         shifts = shifts / xp.linalg.vector_norm(shifts, axis=1, keepdims=True)
-        return join(rotation_3d(step[:, :3]) @ rotations, shifts)
+        return join(turns(step[:, :3]) @ rotations, shifts)
 
     def build(self, model: Array, normalizations: list[Normalization]) -> Rigid:
         return trusted(Rigid, matrix=affine_matrix(nearest_rotation(model[:9].reshape(3, 3)), model[9:]))
@@ -167,7 +188,9 @@ def _relative_pose(
     right = xp.concat([a[:, None], by_a, xp.stack([a, a], axis=1)], axis=1)
     rows = xp.concat([scaled, a, b, (left[..., None] * right[..., None, :]).reshape(count, 45)], axis=1)
     estimator = RelativePoseEstimator(threshold / min(float(each.K[0, 0]) for each in cameras))
-    return fit_problem(Problem(estimator, rows, normalizations), threshold, key, OPTIMIZATION)
+    return fit_problem(
+        Problem(estimator, xp.asfortranarray(rows), normalizations), threshold, key, OPTIMIZATION
+    )
 
 
 @public
