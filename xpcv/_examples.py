@@ -85,7 +85,9 @@ def _arguments(image: Array, backend: BackendName) -> dict[str, Callable[[], Tre
         "convert.source": lambda: "rgb",
         "convert.target": lambda: "hsv",
         "polygon polygons points source points.found points_a points_b": placed(points),
-        "terrain": placed(np.column_stack([ground, np.sin(3 * ground).prod(axis=1)])),
+        "terrain register_clouds.source register_clouds.target": placed(
+            np.column_stack([ground, np.sin(3 * ground).prod(axis=1)])
+        ),
         "target": placed(points + 0.5),
         "descriptors_a descriptors_b": placed(rng.random((200, 128), np.float32)),
         "boxes boxes_a boxes_b boxes.found": placed(boxes),
