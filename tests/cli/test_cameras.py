@@ -61,6 +61,17 @@ def test_calibrate_a_rig(command):
     np.testing.assert_allclose(xpcv.camera.Camera.load("rig-right.yml").center, (8, 0, 0), atol=0.3)
 
 
+def test_a_lens_that_does_not_fit_is_named(command):
+    for index, turn in enumerate(TURNS):
+        view = looking_at_board(
+            turn, 5.5, lens=LENS * [[0.6, 1, 1], [1, 0.6, 1], [1, 1, 1]], distortion=(-0.3, 0.1)
+        )
+        xpcv.io.write(f"{index}.png", photograph(view))
+    arguments = "calibrate", *Path().glob("*.png"), "--board", "7x5"
+    assert "fits poorly" in command(*arguments, "--distortion", "p1").errors[-1]
+    assert not any("fits poorly" in error for error in command(*arguments).errors)
+
+
 def test_undistort_photos_and_a_video(command):
     view = looking_at_board(TURNS[0])
     view.save("camera.json")

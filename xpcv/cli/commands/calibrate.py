@@ -16,6 +16,7 @@ from xpcv.cli.options import Backend, Inputs, Json
 from xpcv.cli.reports import Report, complain, report, rows
 
 _SUFFIXES = (".npz", *TEXT_SUFFIXES)
+_POOR_FIT = 1.0  # in pixels, for photos up to 1,000 across
 
 
 def _find_boards(
@@ -47,6 +48,11 @@ def _find_boards(
 
 
 def _save(camera: "xpcv.camera.Camera", rms: float, output: Path | None) -> Report:
+    if rms > max(_POOR_FIT, _POOR_FIT * max(camera.shape or (0,)) / 1000):
+        complain(
+            f"the {camera.lens} lens fits poorly, at {rms:.2g} px; leave out blurred photos, keep the board "
+            "flat, or try another --lens or --distortion"
+        )
     if output is not None and is_text(output):
         write_camera(output, {**vars(camera), "rms": rms})
     elif output is not None:
