@@ -24,7 +24,7 @@ entry(
     overlapping,
     batches=False,
     mismatch=0.02,
-    budget=(287, 14),
+    budget=(289, 14),
 )
 
 

@@ -88,7 +88,7 @@ def describe(images: list[Array], count: int | None, has_alpha: HasAlpha) -> Ite
             yield from map(View, alike[part], cast(list[Keypoints], found), itertools.repeat(has_alpha))
 
 
-def _match(moving: Keypoints, fixed: Keypoints) -> MatchedKeypoints:
+def match_keypoints(moving: Keypoints, fixed: Keypoints) -> MatchedKeypoints:
     pairs = features.match(moving, fixed).pairs
     (source, scale, angle), (destination, other_scale, other_angle) = (
         [gather(column, pairs[:, side]) for column in (each.xy, each.scale, each.angle)]
@@ -125,7 +125,12 @@ def _overlay_shift(
 
 
 def align_views(
-    moving: View, fixed: View, model: type[Transform], threshold: float | None, rng: Rng
+    moving: View,
+    fixed: View,
+    model: type[Transform],
+    threshold: float | None,
+    rng: Rng,
+    matches: MatchedKeypoints | None = None,
 ) -> Alignment:
     xp, shape = namespace(moving.image), (fixed.image.shape[0], fixed.image.shape[1])
     # Lenses and parallax err by a fraction of the image, whatever its resolution.
@@ -147,7 +152,7 @@ def align_views(
             return found, f"{agreeing}, and {math.ceil(checked.needed)} are needed"
         return found, checked
 
-    matches = _match(moving.keypoints, fixed.keypoints)
+    matches = match_keypoints(moving.keypoints, fixed.keypoints) if matches is None else matches
     found, checked = fit_keypoints(matches)
     if (
         not isinstance(checked, str)

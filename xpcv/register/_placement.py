@@ -13,7 +13,7 @@ from xpcv.features import Keypoints
 from xpcv.fit._levenberg_marquardt import Step, damped, levenberg_marquardt
 from xpcv.geometry import Transform, to_homogeneous
 from xpcv.geometry._matrices import cayley, generators, invert, solve
-from xpcv.register._align import View, align_views
+from xpcv.register._align import View, align_views, match_keypoints
 
 xp = host_namespace
 # For each photo, its matrix to one of them.
@@ -50,6 +50,8 @@ class Link(NamedTuple):
     matrix: Array
     source: Array
     destination: Array
+    # Both sides of all the matches of keypoints, right or wrong, if the link came from those.
+    matched: tuple[Array, ...] = ()
 
 
 def _likely_pairs(keypoints: list[Keypoints]) -> list[tuple[int, int]]:
@@ -65,10 +67,13 @@ def _likely_pairs(keypoints: list[Keypoints]) -> list[tuple[int, int]]:
 def find_links(views: list[View], model: type[Transform], rng: Rng, progress: Progress) -> list[Link]:
     links = []
     for first, second in track(_likely_pairs([view.keypoints for view in views]), "Matching", progress):
-        found = to_numpy(align_views(views[first], views[second], model, None, rng))
+        matches = match_keypoints(views[first].keypoints, views[second].keypoints)
+        found, matched = to_numpy(
+            (align_views(views[first], views[second], model, None, rng, matches), matches[:2])
+        )
         if found:
             inliers = found.source[found.inliers], found.destination[found.inliers]
-            links.append(Link(first, second, found.model.matrix, *inliers))
+            links.append(Link(first, second, found.model.matrix, inliers[0], inliers[1], matched))
     return links
 
 

@@ -7,12 +7,12 @@ from xpcv._typing import Array
 from xpcv.backend.arrays import host_namespace
 from xpcv.fit._clouds import thinned
 from xpcv.fit._levenberg_marquardt import Step, damped, levenberg_marquardt
-from xpcv.geometry._matrices import cross_matrix, nearest_rotation, rotation_3d, solve
+from xpcv.geometry._matrices import apply_matrix, cross_matrix, nearest_rotation, rotation_3d, solve
 from xpcv.register._placement import Link, chain_from
 
 xp = host_namespace
 
-_MATCHES = 150  # of each pair
+_MATCHES = 500  # of each pair
 _FOCAL_LENGTHS = xp.geomspace(0.2, 20, 30)  # that are tried, in units of the photos' longer side
 _MAX_MISS = 0.01  # of that side, for the median match of any pair
 
@@ -95,22 +95,27 @@ def _leveled(rotations: Array) -> Array:
     return rotations @ xp.stack([right, down, xp.cross(right, down)], axis=1)
 
 
+def _centered(link: Link, shapes: list[tuple[int, ...]], tolerance: float) -> Link:
+    """With a sample of its keypoints. Where there is parallax, the patches follow only one depth."""
+    source, destination = link.matched
+    near = xp.linalg.vector_norm(apply_matrix(link.matrix, source) - destination, axis=1) < tolerance
+    source, destination = (source[near], destination[near]) if near.any() else (link.source, link.destination)
+    return link._replace(
+        source=thinned(source, _MATCHES) - photo_center(shapes[link.first]),
+        destination=thinned(destination, _MATCHES) - photo_center(shapes[link.second]),
+    )
+
+
 def fit_rig(links: list[Link], shapes: list[tuple[int, ...]]) -> Rig | None:
     """For photos that the links join into one group. None if no turning camera explains them."""
     side = max(max(shape[:2]) for shape in shapes)
     if not links:
         return None
-    links = [
-        link._replace(
-            source=thinned(link.source, _MATCHES) - photo_center(shapes[link.first]),
-            destination=thinned(link.destination, _MATCHES) - photo_center(shapes[link.second]),
-        )
-        for link in links
-    ]
+    links = [_centered(link, shapes, _MAX_MISS * side) for link in links]
     focal = float(min(side * _FOCAL_LENGTHS, key=lambda each: _turned(links, each)[0]))
     placed = chain_from(0, _turned(links, focal)[1])
     rig = Rig(focal, xp.stack([placed[photo].T for photo in range(len(shapes))]))
-    for softness in (side / 10, side / 1000):  # a ring's gap is first shared out
+    for softness in (side / 10, side / 200):  # a ring's gap is first shared out
         rig = _adjust(rig, links, softness)
     if (
         not max(xp.median(xp.linalg.vector_norm(_misses(rig, link), axis=1)) for link in links)
