@@ -259,19 +259,13 @@ def rotate(
         raise ValueError(f"angle must be a number, or one per image {layout.batch}; got shape {angles.shape}")
     rows, columns = (height, width) if shape is None or isinstance(shape, str) else image_shape(shape)
     x, y, xp = (width - 1) / 2, (height - 1) / 2, namespace(angles)
-    # The matrix is linear in the cosine and the sine.
-    fixed, by_cos, by_sin = (
-        like(part, angles, xp.float64)
-        for part in (
-            [[0, 0, (columns - 1) / 2], [0, 0, (rows - 1) / 2], [0, 0, 1]],
-            [[1, 0, -x], [0, 1, -y], [0, 0, 0]],
-            [[0, -1, y], [1, 0, -x], [0, 0, 0]],
-        )
-    )
-    angles = xp.astype(angles, xp.float64)[..., None, None]
-    if is_host(angles) and not xp.all(xp.isfinite(angles)):
+    angles = cast(angles, xp.float64)[..., None, None]
+    if is_host(angles) and not math.isfinite(angles.sum()):
         raise ValueError("angle must be finite")
-    rotation = fixed + xp.cos(angles) * by_cos + xp.sin(angles) * by_sin
+    # The matrix is linear in the cosine and the sine.
+    fixed = [[0, 0, (columns - 1) / 2], [0, 0, (rows - 1) / 2], [0, 0, 1]]
+    parts = like([fixed, [[1, 0, -x], [0, 1, -y], [0, 0, 0]], [[0, -1, y], [1, 0, -x], [0, 0, 0]]], angles)
+    rotation = parts[0, ...] + xp.cos(angles) * parts[1, ...] + xp.sin(angles) * parts[2, ...]
     return warp(
         image,
         rotation,
