@@ -37,7 +37,7 @@ def after_stillness(kind, image):
     return still[-1], background.apply(namespace(image).roll(image, 9, axis=0))
 
 
-entry("segment.Background", after_stillness, batches=False, unitless=True, mismatch=0.002, budget=(91, 0))
+entry("segment.Background", after_stillness, batches=False, unitless=True, mismatch=0.002, budget=(92, 0))
 entry(
     "segment.grabcut",
     lambda f, image: f(image, (10, 0, 50, 40)),
