@@ -7,7 +7,7 @@ from tests.shared.ops import case
 from tests.shared.support import assert_same
 from xpcv.edges import canny
 from xpcv.hough import _accumulate, _circles, _directions, _generalized, _line_fitting, _lines, _segments
-from xpcv.hough._line_fitting import SAMPLES, Candidates, Tracks, to_fixed_point
+from xpcv.hough._line_fitting import SAMPLES, Candidates, Traces, to_fixed_point
 from xpcv.hough._offset_voting import edge_points, find_centers, refine_edges, vote_by_offsets
 
 
@@ -39,7 +39,7 @@ def excess(make):
 
 
 def random_tracks(make, shape):
-    return Tracks(
+    return Traces(
         make.rng.random(shape) < 0.5, make.rng.uniform(-9, 50, shape), make.rng.uniform(-2, 2, shape)
     )
 

@@ -26,8 +26,8 @@ class Layout(NamedTuple):
     dtype: DType
     has_alpha: HasAlpha = "auto"
 
-    def picture_dtype(self, dtype: DType | None, reference: Array) -> DType:
-        """The dtype of a picture made from this image, given the caller's `dtype=`."""
+    def image_dtype(self, dtype: DType | None, reference: Array) -> DType:
+        """The dtype of an image made from this image, given the caller's `dtype=`."""
         return self.dtype if dtype is None else resolve_dtype(dtype, reference)
 
     def restore(self, stack: Array, dtype: DType | None = None) -> Array:

@@ -125,7 +125,7 @@ def to_gray(
     [[76, 150]]
     """
     stack, layout = as_stack(image, channel_axis, has_alpha)
-    dtype = layout.picture_dtype(dtype, stack)
+    dtype = layout.image_dtype(dtype, stack)
     if stack.shape[3] in (3, 4) and dtype_name(dtype) in ("uint8", "uint16"):
         gray = _mix_rgb(stack, dtype)
     else:

@@ -91,7 +91,7 @@ def _visible_range(image: Array) -> ValueRange:
     return None
 
 
-def picture_to_depth(image: Array, dtype: DType, value_range: ValueRange = None) -> Array:
+def image_to_depth(image: Array, dtype: DType, value_range: ValueRange = None) -> Array:
     """`to_depth` for a channels-last image. `value_range` is that of its colours, and not of its alpha."""
     if value_range is None and image.dtype != dtype:
         value_range = _visible_range(
@@ -110,11 +110,11 @@ def to_opaque_bytes(stack: Array, value_range: ValueRange = None, has_alpha: Has
     """Grey or RGB uint8, from channels-last pixels. Transparency shows white."""
     xp = namespace(stack)
     if stack.shape[-1] not in (2, 4):
-        return picture_to_depth(stack, xp.uint8, value_range)
+        return image_to_depth(stack, xp.uint8, value_range)
     if not may_be_alpha(stack.shape[-1], stack.dtype, has_alpha):
-        return picture_to_depth(stack[..., :-1], xp.uint8, value_range)
+        return image_to_depth(stack[..., :-1], xp.uint8, value_range)
     images = xp.reshape(stack, (-1, *stack.shape[-3:]))
-    pixels = picture_to_depth(stack, xp.uint8, value_range)
+    pixels = image_to_depth(stack, xp.uint8, value_range)
     present = xp.reshape(alpha_flags(images, has_alpha), (*stack.shape[:-3], 1, 1, 1))
     opacity = xp.where(present, xp.astype(pixels[..., -1:], xp.float32) / 255, 1.0)
     ink = 255 - xp.astype(pixels[..., :-1], xp.float32)

@@ -11,7 +11,7 @@ from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather
 from xpcv.color._contrast import Gains
-from xpcv.features._detections import Detections, as_keypoints, prepare_scene, strongest_first
+from xpcv.features._detections import Extrema, as_keypoints, prepare_scene, strongest_first
 from xpcv.features._extrema import detect_extrema
 from xpcv.features._keypoints import Keypoints
 from xpcv.features._scale_space import LAYERS, Grid, first_layer
@@ -27,7 +27,7 @@ _EXTRA_VARIANCE = 0.6
 _MIN_UNDOUBLED_SIGMA = 2.0
 
 
-def _curves_one_way(pyramid: Array, grid: Grid, found: Detections) -> Array:
+def _curves_one_way(pyramid: Array, grid: Grid, found: Extrema) -> Array:
     """Whether the determinant of the Hessian is positive.
 
     The Laplacian of a spot has a ring of the other sign, in which noise makes extrema. Those are saddles.

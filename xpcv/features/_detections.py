@@ -25,7 +25,7 @@ class Scene(NamedTuple):
     missing: Array | None
 
 
-class Detections(NamedTuple):
+class Extrema(NamedTuple):
     """A batch's rows of int64 `image`, float64 `xy`, and float32 `scale` and signed `value`."""
 
     image: Array
@@ -33,8 +33,8 @@ class Detections(NamedTuple):
     scale: Array
     value: Array
 
-    def take(self, rows: Array) -> "Detections":
-        return Detections(*(gather(column, rows) for column in self))
+    def take(self, rows: Array) -> "Extrema":
+        return Extrema(*(gather(column, rows) for column in self))
 
 
 def prepare_scene(
@@ -51,14 +51,14 @@ def prepare_scene(
     return Scene(fill_smoothly(planes[..., None], known)[..., 0], layout, contrast, ~known)
 
 
-def strongest_first(found: Detections) -> Detections:
+def strongest_first(found: Extrema) -> Extrema:
     """By image and then by strength. Ties keep their order."""
     xp = namespace(found.xy)
     order = xp.argsort(xp.abs(found.value), descending=True)
     return found.take(xp.take(order, xp.argsort(xp.take(found.image, order))))
 
 
-def on_known_pixels(found: Detections, missing: Array) -> Array:
+def on_known_pixels(found: Extrema, missing: Array) -> Array:
     """Whether a detection's own pixel is known, and nearly all within 2σ, so that no outline made it."""
     xp, (_, height, width) = namespace(missing), missing.shape
     sums = xp.reshape(integral_image(xp.astype(missing, xp.int32)), (-1,))
@@ -93,7 +93,7 @@ def split_by_image(
     return layout.ragged(results)
 
 
-def as_keypoints(found: Detections, keep: Array, scene: Scene, count: int | None) -> PerImage[Keypoints]:
+def as_keypoints(found: Extrema, keep: Array, scene: Scene, count: int | None) -> PerImage[Keypoints]:
     """The detections to `keep`, which are in order, as the caller's result. Waits for the device."""
     xp = namespace(keep)
     found = found.take(

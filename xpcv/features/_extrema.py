@@ -7,7 +7,7 @@ from xpcv.backend.arrays import device, like, namespace, to_numpy
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.primitives import gather, sum_by_index, true_positions
-from xpcv.features._detections import Detections, strongest_first
+from xpcv.features._detections import Extrema, strongest_first
 from xpcv.features._peaks import clear_border, local_maxima
 from xpcv.features._scale_space import (
     BASE_SIGMA,
@@ -130,7 +130,7 @@ def search_differences(
     return xp.concat(kept), xp.concat(keys), xp.concat(rows)
 
 
-def _locate(octaves: Octaves, keys: Array, refined: Array) -> Detections:
+def _locate(octaves: Octaves, keys: Array, refined: Array) -> Extrema:
     """Extrema, from their indices in the grid's flat array and their refinements, in the image's frame."""
     xp, images = namespace(keys), octaves.grid.images
     own = gather(octaves.table, xp.searchsorted(like(octaves.grid.starts(), keys), keys, side="right") - 1)
@@ -139,7 +139,7 @@ def _locate(octaves: Octaves, keys: Array, refined: Array) -> Detections:
     samples = xp.stack([pixel % width, pixel // width, plane // images + 1], axis=1)
     position = xp.astype(samples, xp.float64) + xp.astype(refined[:, :3], xp.float64)
     scale = xp.astype(own[:, 3] * octaves.base_sigma * 2 ** (position[:, 2] / LAYERS), xp.float32)
-    return Detections(plane % images, own[:, 4:] + own[:, 3:4] * position[:, :2], scale, refined[:, 3])
+    return Extrema(plane % images, own[:, 4:] + own[:, 3:4] * position[:, :2], scale, refined[:, 3])
 
 
 @op("extrema")
@@ -148,7 +148,7 @@ def search_octaves(
 ) -> tuple[Array, tuple[Array, ...], list[int]]:
     """Each image's `count` strongest extrema above its `threshold`, from samples of `min_sample` times that.
 
-    Returns the flat layers of `search_differences`, the fields of `Detections`, and each image's count.
+    Returns the flat layers of `search_differences`, the fields of `Extrema`, and each image's count.
     """
     xp, floor = namespace(base), min_sample * threshold
     pyramid, keys, refined = search_differences(
@@ -172,11 +172,11 @@ def detect_extrema(
     count: int | None,
     *,
     laplacian: bool = False,
-) -> tuple[Array, Detections, list[int]]:
+) -> tuple[Array, Extrema, list[int]]:
     """`search_octaves` in the usual scale space. One host sync."""
     steps, variances = (STEPS[:-1], VARIANCES) if laplacian else (STEPS, None)
     octaves = Octaves(grid, octave_table(base, grid), steps, variances, BASE_SIGMA)
     pyramid, fields, counts = search_octaves(
         base, octaves, threshold, _MIN_SAMPLE, Criteria(edge_ratio), count
     )
-    return pyramid, Detections(*fields), counts
+    return pyramid, Extrema(*fields), counts

@@ -5,7 +5,7 @@ from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import integer
 from xpcv.backend.constants import table
 from xpcv.backend.entry import public
-from xpcv.features._detections import Detections, as_keypoints, prepare_scene, strongest_first
+from xpcv.features._detections import Extrema, as_keypoints, prepare_scene, strongest_first
 from xpcv.features._harris import checked_k, corner_response, min_response, response_power
 from xpcv.features._keypoints import Keypoints
 from xpcv.features._peaks import find_peaks, refine_peaks, values_at
@@ -102,7 +102,7 @@ def harris_laplace(
         % grid.images
     )
     found = strongest_first(
-        Detections(owner, xp.reshape(xy, (-1, 2)), xp.reshape(scale, (-1,)), xp.reshape(value, (-1,)))
+        Extrema(owner, xp.reshape(xy, (-1, 2)), xp.reshape(scale, (-1,)), xp.reshape(value, (-1,)))
     )
     response = found.value * xp.take(unit ** response_power(k), found.image)
     return as_keypoints(found._replace(value=response), found.value > 0, scene, count)

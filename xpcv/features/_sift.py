@@ -17,7 +17,7 @@ from xpcv.backend.entry import public
 from xpcv.backend.primitives import chunks, gather, true_positions
 from xpcv.color._contrast import Gains
 from xpcv.features._detections import (
-    Detections,
+    Extrema,
     Scene,
     counts_by_image,
     on_known_pixels,
@@ -167,11 +167,11 @@ def _peak_angles(histograms: Array, row: Array, peak: Array) -> Array:
 
 @op("sift")
 def leading_directions(
-    histograms: Array, found: Detections, images: int, smoothing: Taps, min_fraction: float
+    histograms: Array, found: Extrema, images: int, smoothing: Taps, min_fraction: float
 ) -> tuple[tuple[Array, ...], Array, list[int]]:
     """A detection for every peak of a histogram that has `min_fraction` of its highest. One host sync.
 
-    Returns the fields of those `Detections`, with absolute values; their angles; and how many each image has.
+    Returns the fields of those `Extrema`, with absolute values; their angles; and how many each image has.
     """
     xp, histograms = namespace(histograms), _smoothed(histograms, smoothing)
     peaks = (histograms > xp.roll(histograms, 1, axis=1)) & (histograms >= xp.roll(histograms, -1, axis=1))
@@ -185,12 +185,12 @@ def leading_directions(
     )
 
 
-def patches_around(grid: Grid, found: Detections, angle: Array | None, step: float) -> tuple[Array, Array]:
+def patches_around(grid: Grid, found: Extrema, angle: Array | None, step: float) -> tuple[Array, Array]:
     octaves = octave_table(found.xy, grid)
     return patch_frames(found.xy, found.image, found.scale, angle, octaves, grid.images, BASE_SIGMA, step)
 
 
-def _histograms(pyramid: Array, grid: Grid, found: Detections) -> Array:
+def _histograms(pyramid: Array, grid: Grid, found: Extrema) -> Array:
     return orientation_histograms(
         pyramid, *patches_around(grid, found, None, ORIENTATION_STEP), ORIENTATION_WEIGHTS
     )
@@ -201,7 +201,7 @@ def root_sift(descriptors: Array) -> Array:
     return xp.sqrt(descriptors / xp.maximum(xp.sum(descriptors, axis=1, keepdims=True), 1e-12))
 
 
-def _given_keypoints(keypoints: object, scene: Scene) -> tuple[Detections, Array, list[int]]:
+def _given_keypoints(keypoints: object, scene: Scene) -> tuple[Extrema, Array, list[int]]:
     """The caller's points, one set for each image, with their angles and their counts."""
     planes, xp = scene.planes, namespace(scene.planes)
     sets = [keypoints]
@@ -223,7 +223,7 @@ def _given_keypoints(keypoints: object, scene: Scene) -> tuple[Detections, Array
         scale = xp.where(scale == 0, _SCALE_OF_POINTS, scale)
         columns.append((xp.astype(nothing, xp.int64) + image, xy, scale, response, angle))
     *fields, angle = (xp.concat(column) for column in zip(*columns, strict=True))
-    found = Detections(*fields)
+    found = Extrema(*fields)
     if not xp.all(xp.isfinite(angle) & xp.isfinite(found.scale) & (found.scale > 0)):
         raise ValueError("keypoints must have finite angles and finite scales of at least 0")
     return found, angle, [column[0].shape[0] for column in columns]
@@ -317,7 +317,7 @@ def sift(
             fields, angle, counts = leading_directions(
                 histograms, found, grid.images, _SMOOTHING, _RIVAL_PEAK
             )
-            found = Detections(*fields)
+            found = Extrema(*fields)
 
     patches = patches_around(grid, found, angle, DESCRIPTOR_STEP)
     descriptors, _ = describe_patches(pyramid, *patches, DESCRIPTOR_WEIGHTS, DESCRIPTOR_CLIP)

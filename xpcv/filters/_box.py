@@ -61,7 +61,5 @@ def box(
     [[0, 30, 30, 30, 0]]
     """
     stack, layout = as_stack(image, channel_axis, has_alpha)
-    stack, result, dtype, fill = weigh_by_alpha(
-        stack, layout, layout.picture_dtype(dtype, stack), border, fill
-    )
+    stack, result, dtype, fill = weigh_by_alpha(stack, layout, layout.image_dtype(dtype, stack), border, fill)
     return result.restore(box_stack(stack, checked_window(size), dtype, border, fill))

@@ -41,8 +41,6 @@ def gaussian(
     [[1, 6, 30, 70, 94, 99]]
     """
     stack, layout = as_stack(image, channel_axis, has_alpha)
-    stack, result, dtype, fill = weigh_by_alpha(
-        stack, layout, layout.picture_dtype(dtype, stack), border, fill
-    )
+    stack, result, dtype, fill = weigh_by_alpha(stack, layout, layout.image_dtype(dtype, stack), border, fill)
     taps_y, taps_x = (gaussian_taps(checked_sigma(each)) for each in pair(sigma, "sigma"))
     return result.restore(filter_stack(stack, taps_y, taps_x, dtype, border, fill))

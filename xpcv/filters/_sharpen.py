@@ -44,9 +44,7 @@ def sharpen(
     [[50, 47, 35, 115, 103, 100]]
     """
     stack, layout = as_stack(image, channel_axis, has_alpha)
-    stack, result, dtype, fill = weigh_by_alpha(
-        stack, layout, layout.picture_dtype(dtype, stack), border, fill
-    )
+    stack, result, dtype, fill = weigh_by_alpha(stack, layout, layout.image_dtype(dtype, stack), border, fill)
     taps, amount = gaussian_taps(checked_sigma(sigma)), number(amount, "amount")
     terms = (taps, scaled(taps, -amount)), (IDENTITY, (1 + amount,))
     return result.restore(filter_terms(stack, terms, dtype, border, fill))

@@ -15,7 +15,7 @@ PIECE = 32  # steps
 SAMPLES = 8
 
 
-class Tracks(NamedTuple):
+class Traces(NamedTuple):
     """(B, K) lines v = intercept + slope t, where (t, v) is (y, x) for `steep` ones and else (x, y)."""
 
     steep: Array
@@ -40,7 +40,7 @@ class Tracks(NamedTuple):
 
 
 class Candidates(NamedTuple):
-    """(B, K) fitted lines: their `Tracks`, their polar form, and the evidence for each."""
+    """(B, K) fitted lines: their `Traces`, their polar form, and the evidence for each."""
 
     steep: Array
     intercept: Array
@@ -53,8 +53,8 @@ class Candidates(NamedTuple):
     samples: Array  # (B, K, SAMPLES, 2) points that stand for equal parts of the support
 
     @property
-    def tracks(self) -> Tracks:
-        return Tracks(self.steep, self.intercept, self.slope)
+    def tracks(self) -> Traces:
+        return Traces(self.steep, self.intercept, self.slope)
 
 
 def to_fixed_point(pixels: float) -> int:
@@ -107,7 +107,7 @@ def _snapped(values: Array) -> Array:
     return namespace(values).round(values * 2.0**FRACTION_BITS) / 2.0**FRACTION_BITS
 
 
-def _refit(tracks: Tracks, moments: Array) -> Tracks:
+def _refit(tracks: Traces, moments: Array) -> Traces:
     """Least squares, in which well-filled pieces of a line weigh far more than sparse ones.
 
     So the fit follows a real edge, and is not held in place by the texture that it crosses elsewhere.
@@ -118,7 +118,7 @@ def _refit(tracks: Tracks, moments: Array) -> Tracks:
     variance = tt - t * t
     determined = variance > 0.1  # two steps have 0.25
     slope = xp.where(determined, _snapped(clamp((tv - t * v) / variance, -2.0, 2.0)), tracks.slope)
-    return Tracks(tracks.steep, xp.where(determined, _snapped(v - slope * t), tracks.intercept), slope)
+    return Traces(tracks.steep, xp.where(determined, _snapped(v - slope * t), tracks.intercept), slope)
 
 
 def _best_stretch(filled: Array) -> Array:
@@ -144,7 +144,7 @@ def _support_samples(steep: Array, moments: Array) -> Array:
 
 @op("line_fitting")
 def follow_lines(
-    codes: Array | ListedCodes, tracks: Tracks, tolerances: tuple[int, ...], spread: int
+    codes: Array | ListedCodes, tracks: Traces, tolerances: tuple[int, ...], spread: int
 ) -> tuple[Array, Array]:
     """Refit `tracks` to the pixels within each of `tolerances` in turn, which are in fixed point.
 
@@ -189,8 +189,8 @@ def fit_peaks(
     angle, rho_bin = xp.maximum(peaks, 0) // bins, xp.maximum(peaks, 0) % bins
     steep, first, step, slope, factor = xp.unstack(gather(starts, angle), axis=2)
     intercept = xp.where(peaks < 0, -1e9, first + step * xp.astype(rho_bin, xp.float64))
-    fits, samples = follow_lines(codes, Tracks(steep > 0, intercept, slope), tolerances, spread)
+    fits, samples = follow_lines(codes, Traces(steep > 0, intercept, slope), tolerances, spread)
     intercept, slope, support, solid = xp.unstack(fits, axis=2)
-    tracks = Tracks(steep > 0, intercept, slope)
+    tracks = Traces(steep > 0, intercept, slope)
     background = factor * _votes_beside(votes, angle, rho_bin, beside)
     return *tracks, *tracks.polar(), support, background, solid, samples

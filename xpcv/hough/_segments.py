@@ -11,7 +11,7 @@ from xpcv.backend.entry import public
 from xpcv.backend.primitives import chunks, gather, scatter, sum_by_index, true_positions
 from xpcv.hough._accumulate import cast_votes
 from xpcv.hough._directions import edge_codes
-from xpcv.hough._line_fitting import FRACTION_BITS, Tracks, pixels_along, to_fixed_point
+from xpcv.hough._line_fitting import FRACTION_BITS, Traces, pixels_along, to_fixed_point
 from xpcv.hough._lines import find_line_peaks, plan_search, refine_lines
 
 _LINES_PER_ROUND, _MAX_ROUNDS = 192, 24
@@ -27,7 +27,7 @@ _FIRST, _LAST, _FILLED, _N, _T, _V, _TT, _TV, _NEARBY = range(9)
 
 @op("segments")
 def trace_runs(
-    codes: Array, tracks: Tracks, tolerances: tuple[int, int], spread: int, min_steps: int, max_gap: float
+    codes: Array, tracks: Traces, tolerances: tuple[int, int], spread: int, min_steps: int, max_gap: float
 ) -> tuple[Array, Array]:
     """The runs of at least `min_steps` along one image's (1, K) `tracks`, bridging `max_gap` pixels.
 

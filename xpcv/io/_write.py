@@ -12,7 +12,7 @@ from xpcv.backend.arrays import as_array, is_dask, to_numpy
 from xpcv.backend.checks import choice
 from xpcv.backend.images import as_stack
 from xpcv.backend.storage import atomic_path
-from xpcv.color._ranges import picture_to_depth, to_opaque_bytes
+from xpcv.color._ranges import image_to_depth, to_opaque_bytes
 
 # Pillow's options for the 8-bit formats, and whether each keeps transparency.
 _JPEG = {"quality": 95, "subsampling": 0}, False
@@ -36,9 +36,7 @@ def _png_pixels(image: np.ndarray, value_range: ValueRange) -> np.ndarray:
         raise ValueError(
             f"image has values down to {image.min()}, which PNG cannot hold; pass value_range or use .tif"
         )
-    return np.asarray(
-        picture_to_depth(image, np.uint16 if image.dtype == np.uint16 else np.uint8, value_range)
-    )
+    return np.asarray(image_to_depth(image, np.uint16 if image.dtype == np.uint16 else np.uint8, value_range))
 
 
 def tiff_pixels(image: np.ndarray, value_range: ValueRange) -> np.ndarray:
@@ -109,7 +107,7 @@ def write(
             )
         else:
             options, keeps_alpha = _EIGHT_BIT[suffix]
-            pixels = picture_to_depth(image, np.uint8, value_range)
+            pixels = image_to_depth(image, np.uint8, value_range)
             if channels in (2, 4) and not keeps_alpha:
                 pixels = to_opaque_bytes(pixels, None, alpha)[..., 0 if channels == 2 else slice(None)]
             Image.fromarray(np.asarray(pixels)).save(temporary, **options)

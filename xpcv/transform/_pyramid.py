@@ -45,7 +45,7 @@ def pyramid(
     [(65, 100), (33, 50), (17, 25)]
     """
     stack, layout = as_stack(image, channel_axis, has_alpha)
-    xp, dtype = namespace(stack), layout.picture_dtype(dtype, stack)
+    xp, dtype = namespace(stack), layout.image_dtype(dtype, stack)
     if levels is None:
         levels = max(1, ((min(stack.shape[1:3]) - 1) // (_MIN_PYRAMID_SIDE - 1)).bit_length())
     found = [layout.restore(xp.asarray(stack, copy=True), dtype)]

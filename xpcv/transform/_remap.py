@@ -57,7 +57,7 @@ def remap(
     """
     stack, layout = as_stack(image, channel_axis, has_alpha)
     xy = as_array(xy, "xy") if is_array(xy) else like(as_array(xy, "xy"), stack)
-    xp, dtype = namespace(stack, xy), layout.picture_dtype(dtype, stack)
+    xp, dtype = namespace(stack, xy), layout.image_dtype(dtype, stack)
     if xy.ndim < 3 or xy.shape[-1] != 2 or xy.shape[:-3] not in ((), layout.batch) or 0 in xy.shape:
         raise ValueError(f"xy must have shape (H, W, 2), or that for each image; got {xy.shape}")
     xy = xp.reshape(cast(xy, measurement_dtype(xy)), (-1, *xy.shape[-3:]))

@@ -128,7 +128,7 @@ def resize(
     [[1, 4, 7]]
     """
     stack, layout = as_stack(image, channel_axis, has_alpha)
-    shape, dtype = image_shape(shape), layout.picture_dtype(dtype, stack)
+    shape, dtype = image_shape(shape), layout.image_dtype(dtype, stack)
     if not choice(order, "order", ORDERS):
         return layout.restore(resize_stack(stack, shape, order), dtype)
     stack, result, dtype, _ = weigh_by_alpha(stack, layout, dtype)

@@ -165,7 +165,7 @@ def warp(
     [[0, 10, 20]]
     """
     stack, layout = as_stack(image, channel_axis, has_alpha)
-    matrices, dtype = _matrices(transform), layout.picture_dtype(dtype, stack)
+    matrices, dtype = _matrices(transform), layout.image_dtype(dtype, stack)
     if matrices.shape[:-2] not in ((), layout.batch):
         raise ValueError(f"transform must be one, or one per image {layout.batch}; got {matrices.shape[:-2]}")
     matrices, size = _on_canvas(stack.shape[1:3], matrices, shape)
