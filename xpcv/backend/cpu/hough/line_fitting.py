@@ -13,7 +13,7 @@ from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
 
 if TYPE_CHECKING:
-    from xpcv.hough._line_fitting import Tracks
+    from xpcv.hough._line_fitting import Traces
 
 ANY = 255
 FRACTION_BITS, PIECE, SAMPLES = 24, 32, 8
@@ -199,7 +199,7 @@ def _follow_lines(
 
 
 def follow_lines(
-    codes: NDArray[np.uint8], tracks: "Tracks", tolerances: tuple[int, ...], spread: int
+    codes: NDArray[np.uint8], tracks: "Traces", tolerances: tuple[int, ...], spread: int
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     if min(codes.shape[1:]) < 4:
         return NotImplemented

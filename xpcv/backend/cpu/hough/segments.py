@@ -11,7 +11,7 @@ from xpcv.backend.cpu.hough.line_fitting import ANY, FRACTION_BITS, PIECE, count
 from xpcv.backend.threads import run_bands
 
 if TYPE_CHECKING:
-    from xpcv.hough._line_fitting import Tracks
+    from xpcv.hough._line_fitting import Traces
 
 
 @helper
@@ -102,7 +102,7 @@ def _trace(
 
 def trace_runs(
     codes: NDArray[np.uint8],
-    tracks: "Tracks",
+    tracks: "Traces",
     tolerances: tuple[int, int],
     spread: int,
     min_steps: int,

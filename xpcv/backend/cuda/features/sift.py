@@ -8,7 +8,7 @@ from xpcv.backend.constants import table
 from xpcv.backend.cuda.common.launcher import empty, launch, launch_each
 
 if TYPE_CHECKING:
-    from xpcv.features._detections import Detections
+    from xpcv.features._detections import Extrema
 
 
 def patch_frames(
@@ -36,7 +36,7 @@ def orientation_histograms(pixels: Array, planes: Array, frames: Array, weights:
 
 
 def leading_directions(
-    histograms: Array, found: "Detections", images: int, smoothing: tuple[float, ...], min_fraction: float
+    histograms: Array, found: "Extrema", images: int, smoothing: tuple[float, ...], min_fraction: float
 ) -> tuple[tuple[Array, ...], Array, list[int]]:
     total = histograms.shape[0]
     numbers, starts, totals = (empty(size, "int32", histograms) for size in (total, total, images))

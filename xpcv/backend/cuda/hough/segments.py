@@ -7,11 +7,11 @@ from xpcv.backend.arrays import namespace
 from xpcv.backend.cuda.common.launcher import blocks, empty, launch
 
 if TYPE_CHECKING:
-    from xpcv.hough._line_fitting import Tracks
+    from xpcv.hough._line_fitting import Traces
 
 
 def trace_runs(
-    codes: Array, tracks: "Tracks", tolerances: tuple[int, int], spread: int, min_steps: int, max_gap: float
+    codes: Array, tracks: "Traces", tolerances: tuple[int, int], spread: int, min_steps: int, max_gap: float
 ) -> tuple[Array, Array]:
     count, slots = tracks.slope.shape[1], max(codes.shape[1:]) // min_steps + 1
     out = empty((count, slots, 9), "int64", codes), empty((count, 4), "int64", codes)
