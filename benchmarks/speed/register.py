@@ -33,7 +33,8 @@ def ring():
     photos = read_ring("parrington")
 
     def agree(ours, theirs):
-        assert abs(ours.image.shape[1] / theirs.shape[1] - 1) < 0.1
+        assert abs(ours.image.shape[1] / (2 * np.pi * 707) - 1) < 0.01  # the whole ring
+        assert theirs.shape[1] > 4 * photos[0].shape[1]  # it may leave photos out
 
     peers = {"OpenCV": lambda: cv2.Stitcher_create().stitch(photos)[1]}
     return Benchmark(tuple(photos), lambda *each: xpcv.register.stitch(each), peers, agree)
