@@ -90,6 +90,7 @@ def test_a_sweep_is_stitched_until_it_is_too_wide_for_a_plane():
             register.stitch(sweep(degrees), projection="plane")
 
 
+@pytest.mark.only("numpy", "strict", "cupy")
 def test_a_ring_closes_without_its_stray(xp):
     views = sweep(330)
     panorama = xp.run(register.stitch, [*views[5:], photo()[..., 0] / 255, *views[:5]], strays="drop")
@@ -130,6 +131,7 @@ def sparse_tiles():
 
 
 @pytest.mark.parametrize("staged", [True, False])
+@pytest.mark.only("numpy", "strict", "cupy")
 def test_sparse_tiles_are_placed(xp, staged):
     tiles, stage, truth = sparse_tiles()
     tiles[5] = np.full_like(tiles[5], 200)

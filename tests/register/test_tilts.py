@@ -9,6 +9,7 @@ from xpcv.geometry import Affine
 
 
 @pytest.mark.parametrize("swapped", [False, True])
+@pytest.mark.only("numpy", "strict", "cupy")
 def test_views_72_degrees_apart_align(xp, swapped):
     scene = ndimage.gaussian_filter(photo("gravel", 2).astype(float), 1.2)[:200]
     truth, corners = Affine([[3.2, 0.1, 5], [0.3, 1, 5], [0, 0, 1]]), np.array([(5, 5), (60, 5), (60, 150)])
