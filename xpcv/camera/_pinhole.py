@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import zipfile
 from typing import Self, cast
 
 from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, PathLike, Shape
@@ -327,7 +328,7 @@ class Camera:
         camera : Camera
             On the host.
         """
-        if is_text(path):
+        if is_text(path) and not zipfile.is_zipfile(path):  # format 1 may stand under any name
             return read_camera(path, cls)
         return load_model(
             path,
