@@ -22,7 +22,7 @@ def table(header, rows):
 
 def speed_table(speed, targets):
     counts = sorted({threads for row in speed.values() for threads in row["cpu"]}, key=int)
-    rows = []
+    rows, portable = [], any("portable" in row for row in speed.values())
     for name, row in speed.items():
         single = row["cpu"][counts[0]]
         ratios = [ratio(row["cpu"][count]) if count in row["cpu"] else float("nan") for count in counts]
@@ -35,9 +35,8 @@ def speed_table(speed, targets):
         ]
         cells += [f"{each:.2f}" for each in ratios]
         cells += [f"{row['target']:g}" + (", **short**" if min(ratios) < row["target"] else "")] * targets
-        rows.append(
-            [*cells, rounded(row["portable"]) + row.get("portable_job", "") if "portable" in row else ""]
-        )
+        without = rounded(row["portable"]) + row.get("portable_job", "") if "portable" in row else ""
+        rows.append(cells + [without] * portable)
     by_threads = [f"Ratio, {count} thread{'s' * (count != '1')}" for count in counts]
     text = table(
         [
@@ -47,7 +46,7 @@ def speed_table(speed, targets):
             "Peer, ms",
             *by_threads,
             *["Target"] * targets,
-            "No kernels, ms",
+            *["No kernels, ms"] * portable,
         ],
         rows,
     )
