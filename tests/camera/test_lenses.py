@@ -98,3 +98,9 @@ def test_fisheyes_are_rectified():
     spots = [np.exp(-((x - u) ** 2 + (y - v) ** 2) / 8) for u, v in (each.project(point) for each in rig)]
     rows = [np.average(y, weights=image) for image in pair.apply(*spots)]
     np.testing.assert_allclose(rows, pair.cameras[0].project(point)[1], atol=0.1)
+
+
+def test_format_1_opens_under_a_name_that_now_means_text(tmp_path):
+    camera.Camera(np.diag([500.0, 400, 1])).save(tmp_path / "a.npz")
+    (tmp_path / "a.npz").rename(tmp_path / "a.json")
+    assert camera.Camera.load(tmp_path / "a.json").K[1, 1] == 400

@@ -4,7 +4,7 @@ from scipy import ndimage, spatial
 from tests.shared.ops import case
 from tests.shared.support import assert_same
 from xpcv.features._corners import locate_junctions
-from xpcv.features._detections import Detections
+from xpcv.features._detections import Extrema
 from xpcv.features._extrema import Criteria, Octaves, search_differences, search_octaves
 from xpcv.features._harris import corner_response
 from xpcv.features._hog import TIE, cell_histograms, normalize_blocks
@@ -104,7 +104,7 @@ def laplacians(make):
 def detections(make):
     count = make.each(9, 700, 0, 1)
     scale = np.float32(2 ** make.rng.uniform(-1, 6, count))
-    return Detections(
+    return Extrema(
         np.sort(make.rng.choice([0, 2, 3], count)),
         make.values((count, 2), float),
         scale,
