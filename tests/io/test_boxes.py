@@ -50,7 +50,7 @@ def test_unclear_tables_are_refused(tmp_path, content, cause):
         xpcv.io.read_boxes(tmp_path / "boxes.csv")
 
 
-@pytest.mark.parametrize("heading", ["label", "Class"])
+@pytest.mark.parametrize("heading", ["label", "Class", "class_name", "category_id", "name"])
 def test_classes_are_never_merged(tmp_path, heading):
     (tmp_path / "a.csv").write_text(f"image,x0,y0,x1,y1,{heading}\na.jpg,1,2,3,4,cat\nb.jpg,5,6,7,8,dog\n")
     for label in (None, "cow"):
@@ -61,3 +61,10 @@ def test_classes_are_never_merged(tmp_path, heading):
         "a.jpg": [],
         "b.jpg": [[5, 6, 7, 8]],
     }
+
+
+def test_titles_totals_and_spellings_of_an_accent(tmp_path):
+    table = "My boxes\n\nimage;x0;y0;x1;y1;class\na;1;2;3;4;\u00e9\na;1;2;5;6;e\u0301\nTotal;2;4;8;10\n"
+    (tmp_path / "a.csv").write_text(table, "utf-8")
+    found = io.read_boxes(tmp_path / "a.csv", label="e\u0301")
+    assert {name: each.boxes.tolist() for name, each in found.items()} == {"a": [[1, 2, 3, 4], [1, 2, 5, 6]]}

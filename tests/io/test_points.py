@@ -16,6 +16,9 @@ FACES = "comment é\nelement face 1\nproperty list uchar int vertex_indices\nend
         b"sep=;\nx (mm);y (\xb5m);\n1,5;-2;\n300;4,25;\n",
         b'name,Y,X\n"a, b",-2,1.5\nleft eye,"4.25",300\n',
         b",east,north\n0,1.5,-2\n1,300,4.25\n",
+        b"FID,lat,lon\n0,-2,1.5\n1,4.25,300\n",
+        b"OBJECTID,u,v\n0,1.5,-2\n1,300,4.25\n",
+        b"frame,X_px,Y_px,score\n0,1.5,-2,9\n1,300,4.25,8\n",
         b"Point,u,v\n7,1.5,-2\n8,300,4.25\n",
         b"# made by a scanner\r  1.5   -2\r300\t4.25\r",
         b"first column, second column\n1.5,-2\n300,4.25\n",
@@ -125,4 +128,10 @@ def test_titles_units_ids_and_totals_are_no_points(tmp_path, text):
 def test_doubtful_rows_are_refused(tmp_path, text, cause):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(ValueError, match=cause):
+        io.read_points(tmp_path / "a.csv")
+
+
+def test_one_column_is_no_points(tmp_path):
+    (tmp_path / "a.csv").write_text("x\n1\n2\n")
+    with pytest.raises(ValueError, match="one column"):
         io.read_points(tmp_path / "a.csv")

@@ -50,16 +50,26 @@ def write_camera(path: PathLike, fields: Mapping[str, object]) -> None:
 
 
 def _numbers(node: Tree) -> NDArray[np.float64]:
-    return np.array([float(value) for value in (node["data"] if isinstance(node, dict) else node)])
+    return np.array([float(value) for value in (np.ravel(node["data"] if isinstance(node, dict) else node))])
 
 
-def _from_yaml(text: str) -> dict[str, Tree]:
+def _parse(text: str, is_json: bool) -> dict[str, Tree]:
     import yaml
 
     try:  # this loader builds only strings, lists and dicts, whatever the tags say
-        nodes = yaml.load(text.replace("%YAML:1.", "%YAML 1.", 1), yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        raise ValueError(f"it is not YAML ({error})") from error
+        nodes = (
+            json.loads(text)
+            if is_json
+            else yaml.load(text.replace("%YAML:1.", "%YAML 1.", 1), yaml.BaseLoader)
+        )
+    except (yaml.YAMLError, json.JSONDecodeError) as error:
+        raise ValueError(f"it is not {'JSON' if is_json else 'YAML'} ({error})") from error
+    if not isinstance(nodes, dict):
+        raise ValueError("it holds no named fields")
+    return nodes if is_json and _MATRICES["K"] not in nodes else _from_opencv(nodes)
+
+
+def _from_opencv(nodes: dict[str, Tree]) -> dict[str, Tree]:
     fields: dict[str, Tree] = {
         name: _numbers(nodes[key])
         for name, key in _MATRICES.items()
@@ -70,7 +80,7 @@ def _from_yaml(text: str) -> dict[str, Tree]:
         fields["distortion"] = fields["distortion"][:8]
     if (model := nodes.get("distortion_model", "plumb_bob")) not in _MODELS:
         raise ValueError(f"its distortion_model must be one of {', '.join(_MODELS)}, got {model!r:.40}")
-    fields["lens"] = "fisheye" if nodes.get("fisheye_model") == "1" else _MODELS[model]
+    fields["lens"] = "fisheye" if str(nodes.get("fisheye_model")) == "1" else _MODELS[model]
     if "image_height" in nodes:
         fields["shape"] = int(nodes["image_height"]), int(nodes["image_width"])
     return fields
@@ -80,7 +90,7 @@ def read_camera(path: PathLike, build: Callable[..., T]) -> T:
     """`build` gets the camera's fields by name, and checks them."""
     try:
         text = Path(path).read_text("utf-8-sig")
-        fields = json.loads(text) if Path(path).suffix.lower() == ".json" else _from_yaml(text)
+        fields = _parse(text, Path(path).suffix.lower() == ".json")
         others = {name: fields[name] for name in ("R", "t", "shape", "lens") if name in fields}
         return build(fields["K"], distortion=fields["distortion"], **others)
     except KeyError as error:

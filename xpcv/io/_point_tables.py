@@ -7,14 +7,18 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from xpcv.io._tables import Row, as_number
+from xpcv.io._tables import Row, as_number, without_totals
 
-_AXES = {"easting": "x", "east": "x", "northing": "y", "north": "y", "elevation": "z"}
+_AXES = {
+    **dict.fromkeys(("easting", "east", "longitude", "lon", "lng"), "x"),
+    **dict.fromkeys(("northing", "north", "latitude", "lat"), "y"),
+    **dict.fromkeys(("elevation", "altitude", "alt"), "z"),
+}
+_AXIS_WORD = re.compile(r"(?<![a-z])[xyz](?![a-z])")  # as in x_px, POINT_X and x1
 # pandas and R leave their index unnamed.
 _ROW_LABEL = re.compile(
-    r"^$|^(point|pt|row|station|label|name|number|no|nr)$|\b(id|index|name|number|no)$|^(point|pt)_?id$"
+    r"^$|^(point|pt|row|station|label|name|number|no|nr)$|\b(id|index|name|number|no)$|^(point|pt|f|object)_?id$"
 )
-_SUMMARY = re.compile(r"(grand )?(total|sum|mean|average)s?:?", re.IGNORECASE)
 
 
 def numbers_in(
@@ -41,7 +45,11 @@ def _names(row: Row) -> list[str]:
             return [
                 {column: "x", row_name: "y", "slice": "z", "plane": "z"}.get(name, name) for name in names
             ]
-    return names if "x" in names else [_AXES.get(name, name) for name in names]
+    if "x" in names:
+        return names
+    named = [_AXES.get(name, name) for name in names]
+    worded = ["".join(_AXIS_WORD.findall(name)) or name for name in names]
+    return worded if _names_axes(worded) and not _names_axes(named) else named
 
 
 def _names_axes(names: list[str]) -> bool:
@@ -71,9 +79,7 @@ def _split_header(rows: list[Row], delimiter: str) -> tuple[list[str], list[Row]
         (i for i, row in enumerate(rows[:50]) if _names_axes(_names(row)) and not has_number(row)), 0
     )
     start = next((i for i in range(named, len(rows)) if has_number(rows[i])), len(rows))
-    above, body = rows[named:start], rows[start:]
-    while body and _SUMMARY.fullmatch(next(filter(None, body[-1].cells))):
-        body = body[:-1]
+    above, body = rows[named:start], without_totals(rows[start:])
     if len(body) > 1 and body[0].cells == [str(len(body) - 1)] and len(body[1].cells) > 1:
         body = body[1:]
     if not body:
@@ -114,6 +120,8 @@ def table_points(rows: list[Row], delimiter: str) -> tuple[NDArray[np.float64], 
     else:
         used = [i for i in range(width) if any(row.cells[i : i + 1] != [""] for row in body)]
         columns = used[1:] if names and len(used) > 1 and _ROW_LABEL.search(names[used[0]]) else used
+    if len(columns) < 2:
+        raise ValueError("it has one column; part each point's values by commas, semicolons, tabs or spaces")
     others = {
         name: ["".join(row.cells[i : i + 1]) for row in body]
         for i, name in enumerate(names)

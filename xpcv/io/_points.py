@@ -107,8 +107,8 @@ def read_points(path: PathLike, *, backend: BackendName = "numpy") -> Array:
 
     Text may have commas, semicolons, tabs or spaces between values, and comments after #. A title, units, a
     count of the points and a last row of totals are passed over. If a header names columns x, y and perhaps
-    z, those are read; so are easting, northing and elevation. Otherwise all are, but for a first one headed
-    as an index, id or name. A row that is no point is refused, with its line.
+    z, those are read; so are such names as x_px, easting and longitude. Otherwise all are, but for a first
+    one headed as an index, id or name. A row that is no point is refused, with its line.
 
     Parameters
     ----------

@@ -1,9 +1,9 @@
 """Still images, read upright and at full depth."""
 
+import io
 import math
 import os
 import re
-import tempfile
 import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
@@ -41,16 +41,16 @@ def pixel_count(shape: tuple[int, ...]) -> int:
     return math.prod(shape[:-1] if len(shape) > 2 and shape[-1] <= 4 else shape)
 
 
-def open_with_pillow(path: Path) -> "ImageFile.ImageFile":
+def open_with_pillow(stream: BinaryIO) -> "ImageFile.ImageFile":
     with _pillow_limit:  # Pillow's own limit is below the size of a phone's photos
         from PIL import Image
 
         limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
         try:
-            return Image.open(path, formats=_PILLOW_FORMATS)
+            return Image.open(stream, formats=_PILLOW_FORMATS)
         except Image.UnidentifiedImageError as error:
-            with path.open("rb") as file:
-                is_heic = file.read(12)[4:] in _HEIC_SIGNATURES
+            stream.seek(4)
+            is_heic = stream.read(8) in _HEIC_SIGNATURES
             cause = (
                 "it is a HEIC photo; export it as JPEG"
                 if is_heic
@@ -61,54 +61,67 @@ def open_with_pillow(path: Path) -> "ImageFile.ImageFile":
             Image.MAX_IMAGE_PIXELS = limit
 
 
-def _deep_netpbm(path: Path, file: "ImageFile.ImageFile") -> NDArray | None:
+def _deep_netpbm(content: bytes, file: "ImageFile.ImageFile") -> NDArray | None:
     """The samples as they are stored, if there are over 8 bits of them. Pillow would rescale them."""
     codec, _, offset, options = file.tile[0]
     if file.mode != "I" and not (codec.startswith("ppm") and isinstance(options, tuple) and options[1] > 255):
         return None
-    shape, content = (file.height, file.width, 3)[: 2 + (file.mode == "RGB")], path.read_bytes()[offset:]
+    shape, content = (file.height, file.width, 3)[: 2 + (file.mode == "RGB")], content[offset:]
     if codec == "ppm_plain":
         return np.array(re.sub(rb"#.*", b"", content).split()[: math.prod(shape)], np.uint16).reshape(shape)
     return np.frombuffer(content, ">u2", math.prod(shape)).reshape(shape).astype(np.uint16)
 
 
-def _read_with_pillow(path: Path, indices: bool) -> NDArray:
+def _ends_with_pixels(png: bytes) -> bool:
+    """Whether no chunk, such as one of EXIF, follows the pixels. Pillow decodes them to look."""
+    at, last = 8, b""
+    while (name := png[at + 4 : at + 8]) not in (b"IEND", b""):
+        at, last = at + 12 + int.from_bytes(png[at : at + 4], "big"), name
+    return last == b"IDAT"
+
+
+def _pixels(file: "ImageFile.ImageFile", content: bytes, header_size: int) -> NDArray:
+    """Pillow cuts colour of more than 8 bits to 8, and copies what it decodes."""
     import imagecodecs
+
+    if file.format == "PNG":
+        return imagecodecs.png_decode(content)
+    if file.format in ("JPEG", "MPO") and file.mode != "CMYK":
+        if content.rfind(b"\xff\xd9", header_size) < 0:  # the decoder would make up the rest
+            raise ValueError("it is cut short")
+        return imagecodecs.jpeg8_decode(content)
+    if file.format in ("JPEG2000", "AVIF"):
+        image = (imagecodecs.avif_decode if file.format == "AVIF" else imagecodecs.jpeg2k_decode)(content)
+        if file.mode != "CMYK":
+            return image
+        from xpcv.io._tiff import inks_to_rgb
+
+        return inks_to_rgb(image, np.iinfo(image.dtype).max)
+    if file.format == "PPM" and (deep := _deep_netpbm(content, file)) is not None:
+        return deep
+    if file.mode in ("L", "LA", "RGB", "RGBA", "F", "I") or file.mode.startswith("I;16"):
+        return np.array(file)
+    return np.array(
+        file.convert("L" if file.mode == "1" else "RGBA" if file.has_transparency_data else "RGB")
+    )
+
+
+def _read_with_pillow(stream: BinaryIO, indices: bool) -> NDArray:
     from PIL import Image
 
-    with open_with_pillow(path) as file:
+    with open_with_pillow(stream) as file:
+        header_size = stream.tell()
         within_limit("XPCV_MAX_PIXELS", file.width * file.height, "its pixel count")
         # The further frames of a phone's JPEG are previews and depth maps.
         if file.format != "MPO" and getattr(file, "is_animated", False):
             raise ValueError("it is an animation; read its frames with io.read_frames")
-        image, exif = None, None
-        # Pillow cuts colour of more than 8 bits to 8.
-        if indices and file.mode == "P":
-            image = np.array(file)
-        elif file.format == "PNG":
-            content = path.read_bytes()
-            image = imagecodecs.png_decode(content)
-            if not re.search(rb"eXIf|Raw profile type|XML:com.adobe.xmp", content):
-                exif = Image.Exif()  # Pillow would decode the pixels again to look behind them
-        elif file.format in ("JPEG2000", "AVIF"):
-            image = (imagecodecs.avif_decode if file.format == "AVIF" else imagecodecs.jpeg2k_decode)(
-                path.read_bytes()
-            )
-            if file.mode == "CMYK":
-                from xpcv.io._tiff import inks_to_rgb
-
-                image = inks_to_rgb(image, np.iinfo(image.dtype).max)
-        elif file.format == "PPM":
-            image = _deep_netpbm(path, file)
-        if image is None and (
-            file.mode in ("L", "LA", "RGB", "RGBA", "F", "I") or file.mode.startswith("I;16")
-        ):
-            image = np.array(file)
-        elif image is None:
-            image = np.array(
-                file.convert("L" if file.mode == "1" else "RGBA" if file.has_transparency_data else "RGB")
-            )
-        return upright(image, (file.getexif() if exif is None else exif).get(ORIENTATION_TAG))
+        stream.seek(0)
+        content = stream.read()
+        image = np.array(file) if indices and file.mode == "P" else _pixels(file, content, header_size)
+        is_known = file.format == "PNG" and _ends_with_pixels(content)
+        return upright(
+            image, (Image.Image.getexif(file) if is_known else file.getexif()).get(ORIENTATION_TAG)
+        )
 
 
 def _signature(path: PathLike) -> bytes:
@@ -120,39 +133,43 @@ def is_tiff(path: Path) -> bool:
     return path.is_file() and _signature(path) in _TIFF_SIGNATURES
 
 
-def _decode(path: Path, signature: bytes, indices: bool) -> NDArray:
+def _decode(stream: BinaryIO, indices: bool) -> NDArray:
+    if not (signature := stream.read(4)):
+        raise ValueError("the file is empty")
+    stream.seek(0)
     if signature == b"\x93NUM":
-        mapped = np.load(path, mmap_mode="r", allow_pickle=False)
-        within_limit("XPCV_MAX_PIXELS", pixel_count(mapped.shape), "its pixel count")
-        return np.array(mapped)
+        npy = np.lib.format
+        header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+        within_limit("XPCV_MAX_PIXELS", pixel_count(header(stream)[0]), "its pixel count")
+        stream.seek(0)
+        return np.load(stream, allow_pickle=False)
     if signature in _TIFF_SIGNATURES:
         from xpcv.io._tiff import read_tiff
 
-        if (image := read_tiff(path, indices=indices)) is not None:
+        if (image := read_tiff(stream, indices=indices)) is not None:
             return image
-    return _read_with_pillow(path, indices)
+    return _read_with_pillow(stream, indices)
+
+
+def _read_stream(stream: BinaryIO, name: PathLike, indices: bool = False) -> NDArray:
+    try:
+        return np.ascontiguousarray(as_array(_decode(stream, indices), "its content"))
+    except (ImportError, MemoryError):
+        raise
+    except Exception as error:  # each decoder has error types of its own
+        raise ValueError(f"cannot read {name}: {error}") from error
 
 
 def read_file(path: PathLike, *, indices: bool = False) -> NDArray:
     """`indices` gives those of a palette, as a label image has them, in place of its colours."""
-    signature = _signature(path)
-    try:
-        return np.ascontiguousarray(as_array(_decode(Path(path), signature, indices), "its content"))
-    except (ImportError, MemoryError):
-        raise
-    except Exception as error:  # each decoder has error types of its own
-        raise ValueError(f"cannot read {path}: {error if signature else 'the file is empty'}") from error
+    with open(path, "rb") as stream:
+        return _read_stream(stream, path, indices)
 
 
 def _read_content(content: object) -> NDArray:
     if not isinstance(content, bytes | bytearray | memoryview):
         raise TypeError(f"path must be a path, bytes or a binary file, got {type(content).__name__}")
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "image")).write_bytes(content)
-        try:
-            return read_file(path)
-        except ValueError as error:
-            raise ValueError(str(error).replace(str(path), "the bytes given")) from error
+    return _read_stream(io.BytesIO(content), "the bytes given")
 
 
 def declared_alpha(path: Path) -> HasAlpha:
@@ -180,7 +197,7 @@ def read(
     Parameters
     ----------
     path : str, path, bytes or binary file
-        The file or its content, or a Zarr folder. Content passes through a temporary file.
+        The file or its content, or a Zarr folder.
     backend : {"numpy", "cupy"}
         The array library of the result.
     chunks : int, optional
@@ -196,7 +213,7 @@ def read(
         if chunks is not None:
             raise ValueError("chunks must be None unless the file is given by its path")
         return asarray(_read_content(path.read() if hasattr(path, "read") else path), backend)
-    if chunks is not None or Path(path).suffix.lower() == ".zarr":
+    if chunks is not None or os.fspath(path).rstrip("/\\").lower().endswith(".zarr"):
         Path(path).stat()
         from xpcv.io._chunked import read_chunked  # imports Dask
 

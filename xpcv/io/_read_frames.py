@@ -91,7 +91,7 @@ def _decode(path: Path) -> Iterator[np.ndarray]:
 @contextlib.contextmanager
 def _animation(path: Path) -> Iterator["ImageFile.ImageFile"]:
     try:
-        with open_with_pillow(path) as file:
+        with path.open("rb") as stream, open_with_pillow(stream) as file:
             within_limit("XPCV_MAX_PIXELS", file.width * file.height, "its frame size")
             yield file
     except FileNotFoundError:

@@ -17,6 +17,7 @@ _SIGNS = {
     ";": ";",
     ",": r"^(?!\s*(-?\d+(,\d+)?(e[-+]?\d+)?\s+)+-?\d+(,\d+)?(e[-+]?\d+)?\s*$).*,",
 }
+_SUMMARY = re.compile(r"(grand )?(total|sum|mean|average)s?:?", re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -41,9 +42,10 @@ def parse_rows(lines: list[tuple[int, str]], delimiter: str) -> list[Row]:
     return [row for row in rows if row.cells]
 
 
-def read_table(path: PathLike, *, has_header: bool = False) -> tuple[list[Row], str]:
+def read_table(path: PathLike, *, heading: str | None = None) -> tuple[list[Row], str]:
     """The rows that hold anything, and the delimiter: that of the header, or else of most lines.
 
+    With `heading`, an expression, the table has a header, and any title above a line that matches is dropped.
     Bytes that are not UTF-8 or UTF-16 become U+FFFD, since units and notes do not matter to numbers.
     """
     content = Path(path).read_bytes()
@@ -52,6 +54,9 @@ def read_table(path: PathLike, *, has_header: bool = False) -> tuple[list[Row], 
     lines = [(number, line.rstrip("\n")) for number, line in enumerate(text, 1) if line.strip(" \t\n,;")]
     # Below a header, a line that starts with # may be a file's name.
     first = next((i for i, (_, line) in enumerate(lines) if not _COMMENT.match(line)), len(lines))
+    has_header = heading is not None
+    if heading is not None:
+        first = next((i for i in range(first, len(lines))[:50] if re.search(heading, lines[i][1])), first)
     lines = lines[first:] if has_header else [each for each in lines if not _COMMENT.match(each[1])]
     sample = [line for _, line in (lines[:1] if has_header else lines[-100:])]
     shown = (
@@ -61,6 +66,13 @@ def read_table(path: PathLike, *, has_header: bool = False) -> tuple[list[Row], 
     )
     delimiter = next(shown, "," if has_header else " ")
     return parse_rows(lines, delimiter), delimiter
+
+
+def without_totals(rows: list[Row]) -> list[Row]:
+    end = len(rows)
+    while end and _SUMMARY.fullmatch(next(filter(None, rows[end - 1].cells))):
+        end -= 1
+    return rows[:end]
 
 
 def as_number(cell: str, delimiter: str) -> float | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import tifffile
@@ -111,9 +112,9 @@ def _interpret(image: NDArray, page: tifffile.TiffPage) -> NDArray:
     return image[..., 0] if image.shape[-1] == 1 else image
 
 
-def read_tiff(path: Path, *, indices: bool = False) -> NDArray | None:
+def read_tiff(stream: BinaryIO, *, indices: bool = False) -> NDArray | None:
     """None for a single page in colours that only Pillow converts. `indices` leaves a palette unapplied."""
-    with tifffile.TiffFile(path) as file:
+    with tifffile.TiffFile(stream) as file:
         parts = image_series(file)
         series, page = parts[0], parts[0].keyframe
         within_limit(

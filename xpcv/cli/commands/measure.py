@@ -29,6 +29,8 @@ def _polarity(image: Array, found: Array) -> str | None:
 def _as_labels(image: Array) -> Array:
     """An image of one value on black is a mask, whose regions are the objects."""
     xp = namespace(image)
+    if image.shape[2:] in ((3,), (4,)) and xp.all(image[..., :3] == image[..., :1]):  # grey, saved as colour
+        image = image[..., 0]
     is_mask = image.ndim == 2 and xp.all((image == 0) | (image == xp.max(image)))
     return xpcv.regions.label(image != 0) if is_mask else image
 
