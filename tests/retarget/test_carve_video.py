@@ -23,3 +23,12 @@ def test_video_streams():
     endless = retarget.carve_video(itertools.repeat(scene()), (18, 25))
     first, second = itertools.islice(endless, 2)
     assert first.shape == (18, 25) and (first == second).all()
+
+
+def test_video_takes_has_alpha():
+    frame = np.full((6, 12, 4), 255, np.uint8)
+    frame[:, 4:8, :3], frame[:, 4:8, 3] = np.random.default_rng(0).integers(0, 255, (6, 4, 3)), 0
+    frame[:, :4, :3] = frame[:, 8:, :3] = 0
+    frame[:, :4, 0] = frame[:, 8:, 0] = 9 * np.arange(4)
+    hidden, data = (retarget.carve_video([frame], (6, 10), has_alpha=each)[0] for each in (True, False))
+    assert (hidden[..., 3] == 0).sum() < (data[..., 3] == 0).sum() == 24

@@ -10,7 +10,7 @@ import xpcv
 from xpcv._typing import Array, BackendName
 from xpcv.backend.progress import track
 from xpcv.backend.storage import atomic_path, saved_kind
-from xpcv.cli.images import read_image
+from xpcv.cli.images import alpha_of, read_image
 from xpcv.cli.jobs import list_files, protect_inputs
 from xpcv.cli.reports import Report
 
@@ -53,14 +53,15 @@ def train(
     files = annotated_files(inputs, truths)
     protect_inputs([*files, *files.values()], [output])
     images, labels = zip(*(_read_pair(*pair, "segmentation", backend) for pair in files.items()), strict=True)
+    alpha = alpha_of(*zip(files, images, strict=True))
     if method == "patches":
         options.pop("trees", None)
-        xpcv.edges.PatchClassifier(**options).fit(images, labels, progress=True).save(output)
+        xpcv.edges.PatchClassifier(**options).fit(images, labels, has_alpha=alpha, progress=True).save(output)
     else:
         checkpoint = output.with_name(f"{output.name}.trees")
-        xpcv.edges.StructuredForest(**options).fit(images, labels, progress=True, checkpoint=checkpoint).save(
-            output
-        )
+        xpcv.edges.StructuredForest(**options).fit(
+            images, labels, has_alpha=alpha, progress=True, checkpoint=checkpoint
+        ).save(output)
         shutil.rmtree(checkpoint)
     return {"output": output, "images": len(images)}
 

@@ -83,7 +83,7 @@ def thin_strength(strength: Array, known: Array | None) -> Array:
 
 
 def training_pairs(
-    images: Sequence[ArrayLike] | Array, segmentations: Sequence[ArrayLike] | Array
+    images: Sequence[ArrayLike] | Array, segmentations: Sequence[ArrayLike] | Array, has_alpha: HasAlpha
 ) -> list[tuple[Array, Array]]:
     """Each image as it came, with its (K, H, W) int32 segmentations on the same device."""
     images, pairs = as_images(images), []
@@ -91,7 +91,7 @@ def training_pairs(
         zip(images, as_list(segmentations, "segmentations", len(images)), strict=True)
     ):
         image, labels = (
-            one_image(given[0], "auto", "auto", f"images[{index}]"),
+            one_image(given[0], "auto", has_alpha, f"images[{index}]"),
             as_array(given[1], "segmentations"),
         )
         height, width, _ = image.shape

@@ -125,6 +125,7 @@ class PatchClassifier(Estimator):
         images: Sequence[ArrayLike] | Array,
         segmentations: Sequence[ArrayLike] | Array,
         *,
+        has_alpha: HasAlpha = "auto",
         progress: Progress = False,
     ) -> Self:
         """Train the classifier.
@@ -142,14 +143,14 @@ class PatchClassifier(Estimator):
             The trained classifier.
         """
         pairs, rng, cost = (
-            training_pairs(images, segmentations),
+            training_pairs(images, segmentations, has_alpha),
             generator(self.rng),
             number(self.C, "C", above=0),
         )
         quota = -(-integer(self.patches, "patches", least=2) // (2 * len(pairs)))
         xp, samples, classes = namespace(*(image for image, _ in pairs)), [], []
         for image, labels in track(pairs, "Cutting patches", progress):
-            maps = xp.moveaxis(_feature_maps(unit_colors(image, -1)[0]), 1, 3)
+            maps = xp.moveaxis(_feature_maps(unit_colors(image, -1, has_alpha)[0]), 1, 3)
             maps, fraction = extend(maps, (_MARGIN, _MARGIN), (_MARGIN, _MARGIN)), _annotated_fraction(labels)
             width, pitch = labels.shape[2], maps.shape[2]
             offsets = like([(_MARGIN + y) * pitch + _MARGIN + x for y, x in _OFFSETS], image)

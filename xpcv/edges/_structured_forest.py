@@ -108,11 +108,11 @@ class StructuredForest:
         }
         return self
 
-    def _grow(self, pairs: list[tuple[Array, Array]], seed: int) -> dict[str, Tree]:
+    def _grow(self, pairs: list[tuple[Array, Array]], seed: int, has_alpha: HasAlpha) -> dict[str, Tree]:
         """One tree, from its own quarter of the features and its own choice of mirrored images."""
         rng, channels, labels = generator(seed), [], []
         for image, segmentations in pairs:
-            xp, colors = namespace(image), unit_colors(image, -1)[0]
+            xp, colors = namespace(image), unit_colors(image, -1, has_alpha)[0]
             if rng.random() < 0.5:
                 colors, segmentations = xp.flip(colors, axis=3), xp.flip(segmentations, axis=2)
             channels.append(to_numpy(feature_channels(_even(colors))[0, ...]))
@@ -137,6 +137,7 @@ class StructuredForest:
         images: Sequence[ArrayLike] | Array,
         segmentations: Sequence[ArrayLike] | Array,
         *,
+        has_alpha: HasAlpha = "auto",
         progress: Progress = False,
         checkpoint: PathLike | None = None,
     ) -> Self:
@@ -157,11 +158,13 @@ class StructuredForest:
         self : StructuredForest
             The trained forest.
         """
-        pairs, options = training_pairs(images, segmentations), self._options()
+        pairs, options = training_pairs(images, segmentations, has_alpha), self._options()
         seeds = generator(self.rng).integers(2**62, size=options.pop("trees")).tolist()
         if checkpoint is not None:
             Path(checkpoint).mkdir(exist_ok=True)
-            job = fingerprint(to_numpy(pairs), options)
+            job = fingerprint(
+                to_numpy(pairs), options | {"has_alpha": [False, True, "auto"].index(has_alpha)}
+            )
         grown = []
         for seed in track(seeds, "Growing trees", progress):
             saved = None if checkpoint is None else Path(checkpoint, f"tree-{job}-{seed}.npz")
@@ -170,7 +173,7 @@ class StructuredForest:
                     load_model(saved, "tree", _FORMAT_VERSION, lambda tree: check_tree(tree, _FEATURES))
                 )
                 continue
-            grown.append(self._grow(pairs, seed))
+            grown.append(self._grow(pairs, seed, has_alpha))
             if saved is not None:
                 save_model(saved, "tree", _FORMAT_VERSION, grown[-1])
         return self._adopt(join_trees(grown))

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import overload
 
-from xpcv._typing import Array, ArrayLike, Shape
+from xpcv._typing import Array, ArrayLike, HasAlpha, Shape
 from xpcv.backend.arrays import is_array, namespace, on_device
 from xpcv.backend.checks import image_shape, integer, number
 from xpcv.backend.dispatch import op
@@ -93,15 +93,16 @@ def _transposed(stacks: Iterable[Array]) -> Iterator[Array]:
 
 
 @public
-def _marked(stack: Array) -> Array:
-    return mark_opaque(stack, "auto")
+def _marked(stack: Array, has_alpha: HasAlpha) -> Array:
+    return mark_opaque(stack, has_alpha)
 
 
 def _carved(
     frames: Iterator[tuple[Array, Layout]], shape: tuple[int, int], coherence: float, look_ahead: int
 ) -> Iterator[Array]:
     for first, layout in frames:  # the first frame only: the stages below draw the rest
-        stacks = map(_marked, itertools.chain([first], (stack for stack, _ in frames)))
+        given = itertools.chain([first], (stack for stack, _ in frames))
+        stacks = map(_marked, given, itertools.repeat(layout.has_alpha))
         (_, height, width, channels), options = first.shape, (coherence, look_ahead, first.shape[3] in (2, 4))
         narrowed = _to_width(stacks, width, shape[1], *options)
         for stack in _transposed(_to_width(_transposed(narrowed), height, shape[0], *options)):
@@ -114,15 +115,30 @@ def _carved(
 
 @overload
 def carve_video(  # type: ignore[overload-overlap]
-    frames: Array | Sequence[ArrayLike], shape: Shape, *, coherence: float = ..., look_ahead: int = ...
+    frames: Array | Sequence[ArrayLike],
+    shape: Shape,
+    *,
+    coherence: float = ...,
+    look_ahead: int = ...,
+    has_alpha: HasAlpha = ...,
 ) -> Array: ...
 @overload
 def carve_video(
-    frames: Iterable[ArrayLike], shape: Shape, *, coherence: float = ..., look_ahead: int = ...
+    frames: Iterable[ArrayLike],
+    shape: Shape,
+    *,
+    coherence: float = ...,
+    look_ahead: int = ...,
+    has_alpha: HasAlpha = ...,
 ) -> Iterator[Array]: ...
 @public
 def carve_video(
-    frames: Array | Iterable[ArrayLike], shape: Shape, *, coherence: float = 1.0, look_ahead: int = 15
+    frames: Array | Iterable[ArrayLike],
+    shape: Shape,
+    *,
+    coherence: float = 1.0,
+    look_ahead: int = 15,
+    has_alpha: HasAlpha = "auto",
 ) -> Array | Iterator[Array]:
     """Carve every frame of a clip, with seams that stay where they were unless they have to move.
 
@@ -154,7 +170,7 @@ def carve_video(
         number(coherence, "coherence", least=0, most=1e6),
         integer(look_ahead, "look_ahead"),
     )
-    carved = _carved(as_frames(frames), *options)
+    carved = _carved(as_frames(frames, has_alpha), *options)
     if not is_array(frames) and not isinstance(frames, Sequence):
         return carved
     results = list(carved)
