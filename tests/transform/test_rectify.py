@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -23,7 +25,8 @@ def test_rectify_recovers_a_page_and_its_proportions(xp):
 
 def test_a_cropped_photo_gives_the_proportions_or_asks_for_them():
     page, errors = np.array([(-1.4, -1, 0), (1.4, -1, 0), (1.4, 1, 0), (-1.4, 1, 0)]), []
-    for tilt in [(0.1, 0.1, 0), (0.5, 0, 0), (0.4, 0.4, 0.1), (0, 0.6, 0), (0.8, 0.05, 0), (0.3, -0.5, 0.2)]:
+    mild = [(0.1, 0.1, 0), (0.2, 0, 0), (0.15, -0.2, 0.3)]
+    for tilt in [*mild, (0.5, 0, 0), (0.4, 0.4, 0.1), (0, 0.6, 0), (0.8, 0.05, 0), (0.3, -0.5, 0.2)]:
         corners = Camera(np.diag([400, 400, 1]), tilt, (0.7, 0.5, 7)).project(page)
         corners += (9, 14) - corners.min(0)
         try:
@@ -32,4 +35,19 @@ def test_a_cropped_photo_gives_the_proportions_or_asks_for_them():
         except ValueError as error:
             assert "aspect=" in str(error)
     assert 3 <= len(errors) < 6
-    assert np.abs(errors).max() < 0.1  # within twice the doubt allowed
+    assert np.abs(errors).max() < 0.06
+
+
+def test_a_crop_that_a_normal_lens_would_also_explain_is_not_misjudged():
+    rng, page, errors = (
+        np.random.default_rng(0),
+        np.array([(-3, -2, 0), (3, -2, 0), (3, 2, 0), (-3, 2, 0)]),
+        [],
+    )
+    for _ in range(40):
+        corners = Camera(np.diag([800, 800, 1]), rng.uniform(-0.6, 0.6, 3), (2, 1.5, 12)).project(page)
+        corners += 5 - corners.min(0)
+        with contextlib.suppress(ValueError):
+            flat = transform.rectify(np.zeros((corners.max(0) + 6).astype(int)[::-1]), corners)
+            errors.append(abs(flat.shape[1] / flat.shape[0] / 1.5 - 1))
+    assert len(errors) >= 8 and np.mean(np.array(errors) > 0.1) < 0.1

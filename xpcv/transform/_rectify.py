@@ -11,15 +11,15 @@ from xpcv.geometry._homogeneous import with_ones
 from xpcv.geometry._matrices import invert
 from xpcv.transform._warp import warp
 
-# The proportions of cameras' frames, and how nearly a scaled photo keeps them. Any other was cropped.
-_FRAMES, _FRAME_TOLERANCE = (1, 5 / 4, 4 / 3, 3 / 2, 16 / 10, 16 / 9, 2, 13 / 6, 20 / 9), 0.004
-# In diagonals of a crop: the deviation of the lens's axis from its middle, and the usual focal length, with
-# the deviation of its logarithm.
-_CROP_OFFSET, _CROP_FOCAL, _CROP_FOCAL_SPREAD = 0.15, 1.3, 0.35
+# The proportions of cameras' frames, and how far their sensors stray from them. Any other photo was cropped.
+_FRAMES = {4 / 3: 0.004, 3 / 2: 0.004} | dict.fromkeys((1, 5 / 4, 16 / 10, 16 / 9, 2, 13 / 6, 20 / 9), 0.0)
+# The deviation of a crop's middle from the lens's axis, in focal lengths; and the usual focal length, in the
+# crop's diagonals, with the deviation of its logarithm.
+_CROP_OFFSET, _CROP_FOCAL, _CROP_FOCAL_SPREAD = 0.17, 1.3, 0.35
 _NORMAL_FOCALS = 0.5, 1.15  # in diagonals of a whole photo
 _CLEAR_PERSPECTIVE = 100  # the weight of the corners in a focal length, over that of the normal lens
 _SKEW_NOISE = 0.02  # the cosine that errors of the corners leave between the sides
-_MAX_DOUBT = 0.06  # the deviation of the aspect, as a fraction of itself
+_MAX_DOUBT = 0.045  # the deviation of the aspect, as a fraction of itself
 
 
 def _clockwise(corners: Array) -> Array:
@@ -43,23 +43,22 @@ def _from_unit_square(corners: Array) -> Array:
     return xp.stack([weights[0] * right - origin, weights[1] * down - origin, origin], axis=1)
 
 
-def _aspect_in_crop(flat: Array, depth: Array, diagonal: float) -> float:
-    """The mean aspect over all axes and focal lengths, each as likely as it keeps the sides perpendicular."""
+def _aspect_in_crop(flat: Array, depth: Array, diagonal: float) -> tuple[float, float]:
+    """The aspect's logarithm and its deviation, over all axes and focal lengths.
+
+    Each is as likely as it keeps the sides perpendicular.
+    """
     xp = namespace(flat)
     x, y, z = (each.ravel() for each in xp.meshgrid(*[xp.linspace(-2.5, 2.5, 21)] * 3))
-    offsets, focals = _CROP_OFFSET * xp.stack([x, y], axis=1), _CROP_FOCAL * xp.exp(_CROP_FOCAL_SPREAD * z)
+    focals = _CROP_FOCAL * xp.exp(_CROP_FOCAL_SPREAD * z)
+    offsets = _CROP_OFFSET * focals[:, None] * xp.stack([x, y], axis=1)
     sides = xp.concat([flat / diagonal - offsets[..., None] * depth, focals[:, None, None] * depth], axis=1)
     lengths = xp.linalg.vector_norm(sides, axis=1)
     cosines = xp.sum(sides[..., 0] * sides[..., 1], axis=1) / xp.prod(lengths, axis=1)
     costs = x**2 + y**2 + z**2 + (cosines / _SKEW_NOISE) ** 2
     weights, logs = xp.exp((costs.min() - costs) / 2), xp.log(lengths[:, 0] / lengths[:, 1])
     mean = weights @ logs / weights.sum()
-    if (doubt := math.sqrt(weights @ (logs - mean) ** 2 / weights.sum())) > _MAX_DOUBT:
-        raise ValueError(
-            "the image has the proportions of a cropped photo, so its perspective tells the rectangle's "
-            f"only as {math.exp(mean):.2f} ± {doubt:.0%}; pass aspect=, or the whole photo"
-        )
-    return math.exp(mean)
+    return float(mean), math.sqrt(weights @ (logs - mean) ** 2 / weights.sum())
 
 
 def _true_aspect(square: Array, height: int, width: int) -> float:
@@ -76,13 +75,25 @@ def _true_aspect(square: Array, height: int, width: int) -> float:
     prior_weight = (0.003 * float(xp.prod(xp.linalg.vector_norm(flat, axis=0))) / normal) ** 2
     focal_squared = (prior_weight * normal - depths * skew) / (prior_weight + depths**2)
     diagonal, shape = math.hypot(height, width), max(height, width) / min(height, width)
-    is_whole = any(abs(shape / frame - 1) < _FRAME_TOLERANCE + 1 / min(height, width) for frame in _FRAMES)
+    is_whole = any(
+        abs(shape / frame - 1) < stray + 0.6 / min(height, width) for frame, stray in _FRAMES.items()
+    )
     is_normal = _NORMAL_FOCALS[0] ** 2 < focal_squared / diagonal**2 < _NORMAL_FOCALS[1] ** 2
-    if not (is_whole or (is_normal and depths**2 > _CLEAR_PERSPECTIVE * prior_weight)):
-        return _aspect_in_crop(flat, depth, diagonal)
-    focal_squared = min(max(focal_squared, normal / 9), 25 * normal)
-    lengths = xp.sum(flat**2, axis=0) + focal_squared * depth**2
-    return math.sqrt(lengths[0] / lengths[1])
+    is_clear = depths**2 > _CLEAR_PERSPECTIVE * prior_weight
+    lengths = xp.sum(flat**2, axis=0) + min(max(focal_squared, normal / 9), 25 * normal) * depth**2
+    centered = math.log(lengths[0] / lengths[1]) / 2
+    if is_whole and (focal_squared > normal / 9 or not is_clear):
+        return math.exp(centered)
+    mean, doubt = _aspect_in_crop(flat, depth, diagonal)
+    # A normal lens that fits may show a whole photo of odd proportions, or be chance. Both must agree.
+    if is_normal and is_clear:
+        mean, doubt = centered, abs(centered - mean)
+    if doubt > _MAX_DOUBT:
+        raise ValueError(
+            "the image seems to be a cropped photo, so its perspective tells the rectangle's proportions "
+            f"only as {math.exp(mean):.2f} ± {doubt:.0%}; pass aspect=, or the whole photo"
+        )
+    return math.exp(mean)
 
 
 @public
