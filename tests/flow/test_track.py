@@ -61,3 +61,13 @@ def test_noise_cannot_be_followed(xp):
     rng = np.random.default_rng(0)
     tracks = xp.run(xpcv.flow.track, *rng.normal(size=(2, 90, 90)), rng.uniform(20, 70, (40, 2)), levels=1)
     assert tracks.found.mean() < 0.1
+
+
+@pytest.mark.only("numpy")
+def test_points_are_followed_far(xp):
+    scene = photo("rocket", 1)[..., 1]
+    first, second = scene[:, 40:], scene[:, :-40]
+    points = xpcv.features.corners(first[:, :-50], count=100).xy
+    tracks = flow.track(first, second, points)
+    assert tracks.found.mean() > 0.8
+    assert np.abs(tracks.xy - points - (40, 0))[tracks.found].max() < 0.5

@@ -102,6 +102,18 @@ def test_a_date_on_a_faint_scene_is_not_the_scene(xp):
     assert np.abs(np.diff(steadied(xp, dated) - offsets, 2, axis=0)).max() < 0.3
 
 
+@pytest.mark.only("numpy")
+def test_print_in_two_corners_of_a_noisy_scene_is_not_the_scene(xp):
+    scene, rng = ndimage.gaussian_filter(photo("coffee", 1)[..., 1] / 2, 2), np.random.default_rng(0)
+    offsets = rng.integers(0, 9, (4, 2))
+    frames = [scene[40 + y : 280 + y, 100 + x : 420 + x] + rng.normal(0, 8, (240, 320)) for x, y in offsets]
+    frames = np.clip(frames, 0, 255).astype(np.uint8)
+    for frame in frames:
+        cv2.putText(frame, "2024-05-17 12:30:05", (10, 225), 0, 0.8, 255, 2)
+        cv2.putText(frame, "CAM 01  REC", (150, 25), 0, 0.7, 255, 2)
+    assert np.abs(np.diff(steadied(xp, list(frames)) - offsets, 2, axis=0)).max() < 0.6
+
+
 @pytest.mark.parametrize("name", ["coffee", pytest.param("rocket", marks=pytest.mark.only("numpy"))])
 def test_a_large_thing_that_sways_does_not_move_a_still_view(xp, name):
     frames = list(photo(name, 1)[:360, :480, 1] + np.random.default_rng(0).normal(0, 2, (3, 360, 480)))

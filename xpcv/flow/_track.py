@@ -13,6 +13,7 @@ from xpcv._typing import (
 )
 from xpcv.backend.arrays import as_array, device, like, namespace
 from xpcv.backend.checks import as_points, integer, number
+from xpcv.backend.constants import table
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
@@ -27,6 +28,8 @@ _MIN_TEXTURE = 1e-3
 # A window that is not yet aligned seems dimmer than it is, so no lower gain lengthens a step further.
 _MIN_GAIN = 0.6
 _LOST_GAIN = 0.25  # unrelated noise comes to resemble a window by up to this
+# Coarse levels only lead the way, and a smaller window on one more of them reaches further for less work.
+_COARSE_WINDOW = 0.7
 
 
 class _HasPositions(Protocol):
@@ -137,6 +140,10 @@ def _pyramid(planes: Array, levels: int) -> list[Array]:
     return found
 
 
+def _coarse_radius(radius: int) -> int:
+    return max(round(_COARSE_WINDOW * radius), min(radius, 5))
+
+
 def _follow(
     source: list[Array],
     target: list[Array],
@@ -146,17 +153,20 @@ def _follow(
     radius: int,
     iterations: int,
 ) -> tuple[Array, Array]:
-    positions = points / 2 ** len(source)
+    scaled = (
+        points * table(tuple(0.5**level for level in range(len(source))), "float32", points)[:, None, None]
+    )
+    positions = scaled[-1, ...]
     for level in reversed(range(len(source))):
-        tolerance = 0.05 if level else 0.01  # the next level corrects what a coarse one leaves
+        tolerance = 0.15 if level else 0.01  # the next level corrects what a coarse one leaves
         positions, solvable = refine_tracks(
             source[level],
             target[level],
             owners,
-            points / 2**level,
-            2 * positions,
+            scaled[level, ...],
+            positions if level == len(source) - 1 else 2 * positions,
             floors,
-            radius,
+            _coarse_radius(radius) if level else radius,
             iterations,
             tolerance,
             _MIN_GAIN,
@@ -216,9 +226,9 @@ def track(
     points : array of shape (N, 2), or keypoints
         Positions (x, y) in `a`. A batch takes one set, or one for each pair.
     window : int
-        The side of the window, in pixels.
+        The side of the window, in pixels. Coarse levels use one of up to 30% less.
     levels : int, optional
-        The number of pyramid levels. The default, 4 and more for frames larger than HD, follows about 60
+        The number of pyramid levels. The default, 5 and more for frames larger than HD, follows about 60
         pixels.
     iterations : int
         The most steps on each level.
@@ -246,13 +256,8 @@ def track(
     first, second, layout = read_pair(a, b, channel_axis, has_alpha)
     xp, (_, height, width) = namespace(first), first.shape
     if levels is None:
-        levels = max(
-            1,
-            min(
-                max(4, (max(height, width) // 128).bit_length()),
-                (min(height, width) // radius).bit_length() - 1,
-            ),
-        )
+        wanted = max(5, (max(height, width) // 64).bit_length())
+        levels = max(1, min(wanted, (min(height, width) // _coarse_radius(radius)).bit_length() - 1))
     levels, sets = integer(levels, "levels", least=1, most=10), _point_sets(points, layout, first)
     owners = xp.concat(
         [xp.full(each.shape[0], i, dtype=xp.int64, device=device(first)) for i, each in enumerate(sets)]

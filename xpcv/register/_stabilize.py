@@ -21,6 +21,7 @@ from xpcv.backend.images import Layout
 from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import gray_planes
 from xpcv.features import corners
+from xpcv.filters._separable import blur_known
 from xpcv.fit import ransac
 from xpcv.flow import track
 from xpcv.geometry import Similarity
@@ -33,6 +34,8 @@ _CORNERS = 400
 _MIN_CORNER = 0.002  # its gradient in the weaker direction, as a fraction of the contrast
 _MIN_POINTS = 6
 _MIN_RIVAL = 0.2  # the fraction of the points that must be left for a second motion to be sought
+_VOTE_SIGMAS = 0.5, 1.0, 2.0, 4.0  # pixels, at half size
+_CLEARLY = 5  # times the usual error of the better motion, which noise seldom reaches
 
 
 class _Pose(NamedTuple):
@@ -78,20 +81,42 @@ def _prepare(stack: Array, has_alpha: HasAlpha, mask: ArrayLike | None) -> _Trac
 
 def _extent(points: Array) -> float:
     """How much of the frame some host points stand for: their number, times how widely they spread."""
-    offsets = points - points.mean(axis=0)
+    offsets = points - points.sum(axis=0) / max(1, points.shape[0])
     return math.sqrt(max(float(determinant(offsets.T @ offsets)), 0))
 
 
-def _camera_motion(before: Array, after: Array, threshold: float) -> Array | None:
-    """Of the two commonest motions of host points, the wider: the scene surrounds what moves before it."""
-    fit = functools.partial(ransac, Similarity, threshold=threshold, min_inliers=_MIN_POINTS)
+def _median(values: Array) -> float:
+    known = values[host_namespace.isfinite(values)]
+    return float(host_namespace.median(known)) if known.size else 0.0
+
+
+def _wider(source: Array, target: Array, motions: list[Similarity]) -> Similarity:
+    """Of two motions, the one that more of the frame clearly follows, as a scene surrounds what is before it.
+
+    Pixels vote and not corners, of which thin print has many and a faint scene few. Sharp detail votes first
+    and leaves, so that it does not outshine the faint detail that only a wider blur lifts out of the noise.
+    """
+    xp = namespace(source)
+    changes = xp.stack([warp(source, each, fill=math.nan) - target for each in motions])
+    changes = to_numpy(halve(changes[..., None])[..., 0])
+    changes = host_namespace.stack([each - _median(each) for each in changes])  # the exposure may change
+    votes = host_namespace.zeros_like(changes, dtype=bool)
+    for sigma in _VOTE_SIGMAS:
+        errors = host_namespace.abs(blur_known(changes, sigma))
+        votes |= errors[::-1] > 2 * errors + _CLEARLY * _median(errors.min(axis=0))
+        changes[:, votes.any(axis=0)] = math.nan
+    first, second = (_extent(host_namespace.argwhere(each)) for each in votes)
+    return motions[second > first]
+
+
+def _common_motions(before: Array, after: Array) -> list[Similarity]:
+    """The commonest motion of host points, and the next if many are left."""
+    fit = functools.partial(ransac, Similarity, threshold=0.75, min_inliers=_MIN_POINTS)
     if not (best := fit(before, after)):
-        return None
+        return []
     others = ~best.inliers
     rival = fit(before[others], after[others]) if others.mean() > _MIN_RIVAL else None
-    if rival and _extent(before[others][rival.inliers]) > _extent(before[best.inliers]):
-        best = rival
-    return best.model.matrix
+    return [best.model, rival.model] if rival else [best.model]
 
 
 def _track_all(source: _TrackedPlane, target: _TrackedPlane) -> tuple[Array, Array]:
@@ -113,10 +138,11 @@ def _follow(source: _TrackedPlane, pose: _Pose, target: _TrackedPlane, center: c
     starts, ends = _track_all(source, target)
     if starts.shape[0] < max(_MIN_POINTS, source.points.shape[0] / 20):
         return None
-    before, after = (each * source.step - (center.real, center.imag) for each in (starts, ends))
-    if (matrix := _camera_motion(before, after, 0.75 * source.step)) is None:
+    if not (motions := _common_motions(starts, ends)):
         return None
+    matrix = (_wider(source.gray, target.gray, motions) if motions[1:] else motions[0]).matrix
     a, b = (complex(matrix[0, column], matrix[1, column]) for column in (0, 2))
+    b = source.step * b + (a - 1) * center
     return _Pose(a * pose.a, a * pose.b + b)
 
 
