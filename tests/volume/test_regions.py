@@ -118,3 +118,15 @@ def test_chunks_give_the_whole(chunks):
 def test_a_solid_ball_is_one_blob():
     found = volume.blobs(balls()[0])
     assert sorted(found.xyz.round().tolist()) == [[6, 6, 6], [13, 6, 6], [19, 16, 7]]
+
+
+@pytest.mark.only("numpy")
+@pytest.mark.parametrize(("connectivity", "rank"), [(6, 1), (18, 2), (26, 3)])
+def test_labels_join_across_long_rows_and_bands(xp, monkeypatch, connectivity, rank):
+    monkeypatch.setattr("xpcv.backend.threads._LEAST_WORK", 1)
+    monkeypatch.setattr("xpcv.backend.threads._count", 3)
+    noise = np.random.default_rng(1).random((7, 11, 200))
+    smooth = ndimage.gaussian_filter(noise, 1)
+    for values in (noise < 0.03, smooth > 0.53, np.digitize(smooth, (0.5, 0.53))):
+        expected = skimage.measure.label(values, connectivity=rank)
+        assert np.array_equal(volume.label(values, connectivity=connectivity), expected)

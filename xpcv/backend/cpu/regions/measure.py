@@ -87,7 +87,7 @@ def _owners(values: NDArray) -> tuple[NDArray, NDArray]:
 
 def region_sums(labels: NDArray, gray: NDArray | None, image: NDArray | None) -> tuple[NDArray, NDArray]:
     wide = labels.astype(np.int64 if labels.itemsize == 8 else np.int32, copy=False)
-    first_run, runs = find_runs(wide[None], None)
+    first_run, runs = find_runs(wide[None])
     names, owners = _owners(runs[:, 2].astype(labels.dtype))
     parts, zeros = [np.zeros((len(names), _SHAPE_SUMS))], np.zeros(len(names))
     _shape_sums(first_run, runs, owners, parts[0])
