@@ -231,3 +231,12 @@ def test_part_of_an_outline_is_enough():
     move = Rigid.from_parts(angle=0.05, translation=(1, -1))
     found = fit.icp(outline(400)[:300], move(outline(500, 0.003)[125:]))
     np.testing.assert_allclose(found.model.matrix, move.matrix, atol=0.05)
+
+
+def test_very_noisy_outlines_are_compared_by_their_middle_lines(xp):
+    first, second = np.random.default_rng(0).normal(0, 3, (2, 400, 2))
+    move, circle = Rigid.from_parts(angle=0.2, translation=(3, 2)), outline(400)
+    circle = 30 * circle / np.linalg.norm(circle, axis=1, keepdims=True)
+    found = xp.run(fit.icp, outline(400) + first, move(outline(400) + second))
+    assert np.abs(found.model(outline(9)) - move(outline(9))).max() < 2
+    assert not xp.run(fit.icp, circle + first, outline(400) + second + (3, 2))

@@ -94,3 +94,11 @@ def test_evenly_spread_noise_of_a_thin_line_is_no_band():
     assert fit.robust(Line, np.c_[x, x / 2 + rng.uniform(-3, 3, 500)]).model.slope == pytest.approx(
         0.5, abs=0.02
     )
+
+
+@pytest.mark.parametrize("seed", [5, 94])
+def test_a_band_with_sharp_edges_is_no_line_though_it_seems_to_have_a_peak(xp, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 100, 100)
+    y = x / 2 + 10 + rng.normal(0, 0.2, 100) + rng.uniform(0, 30, 100) * (np.arange(100) < 85)
+    assert "fill a band" in xp.run(fit.robust, Line, np.c_[x, y]).reason

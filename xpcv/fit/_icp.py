@@ -17,10 +17,11 @@ from xpcv.fit._losses import LOSSES
 from xpcv.fit._normalization import EXTENT, Normalization, normalize
 from xpcv.fit._problem import is_transform, on_host_if_few, transform_estimator
 from xpcv.fit._result import Fit
+from xpcv.fit._ridges import Ridges, close_gaps, compare_ridges
 from xpcv.fit._surfaces import evened, with_surface
 from xpcv.geometry import Rigid, Transform
 from xpcv.geometry._kdtree import Tree, find_covered
-from xpcv.geometry._matrices import affine_matrix, determinant, identity, trusted
+from xpcv.geometry._matrices import affine_matrix, apply_matrix, determinant, identity, trusted
 
 Start: TypeAlias = Transform | ArrayLike | Literal["centroid"] | None
 
@@ -44,6 +45,7 @@ _SURFACE_SCALES = (6.0, 2.0, 0.7)  # in cells, in turn
 # Outlines that are only alike come within `_OUTLINE_DISTANCE` at this fraction of their points. Those that
 # are the same in part coincide at this fraction of the points that run beside the other.
 _ALIKE, _SAME = 0.9, 0.75
+_RIDGE_STEPS = 5
 _MEASURED_POINTS = 1000  # of a large cloud
 _NORMALS = 256  # that show which motion is weakest
 # Inliers lie within so many typical distances, about three deviations of Gaussian noise, or so many spacings.
@@ -221,6 +223,30 @@ class _Registration:
         allowed = max(_OFF_SPACING * spacing, _OFF_EXTENT * EXTENT, thickness, self.source_thickness(run))
         return bool((beside < 2 * allowed).mean() < _SAME)
 
+    def align_ridges(self, run: IcpRun) -> Ridges | None:
+        """Nearest points hardly pull within the band of a noisy outline, so finish by the middle lines."""
+        target = self.target
+        is_clean = target.statistics.is_surface and not target.cell
+        if self.source.shape[1] != 2 or is_clean or holds_same_points(target, run):
+            return None
+        clouds = self.sample(_MEASURED_POINTS), thinned(target.points, _MEASURED_POINTS)
+        source, points, matrix = to_numpy((*clouds, run.matrix))
+        ridges = compare_ridges(apply_matrix(matrix, source), points)
+        for _ in range(_RIDGE_STEPS):
+            if ridges:
+                matrix = close_gaps(ridges, self.model.generality) @ matrix
+                ridges = compare_ridges(apply_matrix(matrix, source), points)
+        if ridges:
+            run.matrix = like(matrix, run.matrix)
+        return ridges
+
+    def ridges_part(self, run: IcpRun, ridges: Ridges) -> bool:
+        """`outlines_part`, for the middle lines."""
+        is_alike = ridges.share * (ridges.gaps < _OUTLINE_DISTANCE).mean() > _ALIKE
+        if is_alike or run.typical < self.max_distance < math.inf:
+            return False
+        return bool((ridges.gaps < 2 * (ridges.errors + _OFF_EXTENT * EXTENT)).mean() < _SAME)
+
     def conclude(self, run: IcpRun) -> Fit:
         xp, source, target = namespace(self.source), self.source, self.target
         if math.isnan(run.typical):
@@ -228,6 +254,7 @@ class _Registration:
                 "the closest points determine no transform: too few are in range, or they can slide or turn"
             )
             return Fit.failed(reason, source, run.iterations)
+        ridges = self.align_ridges(run)
         radius = max(_INLIER_DISTANCES * run.typical, _INLIER_SPACINGS * target.statistics.spacing)
         radius = min(radius, self.max_distance)
         measured = self.sample(_MEASURED_POINTS if target.dense and not target.cell else source.shape[0])
@@ -242,6 +269,7 @@ class _Registration:
             inliers.shape[0] < estimator.sample_size
             or not self.touches(run)
             or self.only_crosses(run, contact)
+            or (ridges and self.ridges_part(run, ridges))
         ):
             return Fit.failed("the clouds do not come to touch; try a nearer start", source, run.iterations)
         distances, few = (
@@ -249,7 +277,10 @@ class _Registration:
             inliers if target.cell else thinned(inliers, _NORMALS),
         )
         points, normals = gather(contact.points, few), gather(contact.normals, few)
-        if motion := find_free_motion(measured, target, run, points, normals):
+        motion = find_free_motion(measured, target, run, points, normals)
+        if not motion and ridges:
+            motion = find_free_motion(measured, target, run, ridges.points, ridges.normals)
+        if motion:
             reason = f"the clouds determine no transform: they can {motion} and still fit as well"
             return Fit.failed(reason, source, run.iterations)
 

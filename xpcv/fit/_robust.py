@@ -24,7 +24,7 @@ from xpcv.fit._problem import ModelLike, Problem, Residual, on_host_if_few, pose
 from xpcv.fit._ransac_loop import HUGE, propose_models, sampling_key, search, squared_errors
 from xpcv.fit._result import Fit
 from xpcv.fit._significance import follow_noise, is_significant, noise_options
-from xpcv.fit._weighted import solve_weighted
+from xpcv.fit._weighted import improve_weighted, solve_weighted
 
 _MAX_STARTS, _ROWS_PER_START = 500, 500
 _INLIER_DEVIATIONS = 3.5
@@ -35,6 +35,9 @@ _NO_NOISE = 1e-9
 # Residuals with a lower kurtosis fill a band evenly (1.8) and have no peak (3), if there are very many.
 # Of n Gaussian ones, one set in fifty falls below 3 exp(-_KURTOSIS_ERROR / √n).
 _FLAT_KURTOSIS, _KURTOSIS_ERROR = 2.4, 2.5
+# If none is beyond this many times their rms, an even band is likelier than a Gaussian. That counts if
+# Gaussian residuals do so this seldom.
+_EVEN_REACH, _RARE, _LAWSON_STEPS = math.sqrt(math.pi * math.e / 2), 0.02, 20
 # An even band is a thick shape only up to this rms, in the data's extent.
 _MAX_BAND_RMS = 0.04 * EXTENT
 
@@ -105,21 +108,35 @@ def _start(problem: Problem, weights: Array, counted: Array | None, key: int) ->
     return models[best : best + 1, :], noise * (1.2 + 5 / max(errors.shape[1] - estimator.sample_size, 1))
 
 
-def _fills_a_band(errors: Array, size: int) -> bool:
-    """Whether squared residuals of `size` dimensions spread evenly, with no peak at the model."""
+def _least_reach(problem: Problem, model: Array, inliers: Array) -> float:
+    """Nearly the least, over all models, of the inliers' greatest squared residual (Lawson 1961)."""
+    xp, estimator, points = namespace(model), problem.estimator, problem.points[inliers]
+    weights = xp.ones_like(points[:, 0])
+    for _ in range(_LAWSON_STEPS):
+        weights = weights * xp.sqrt(squared_errors(points, estimator, model, HUGE))
+        model = improve_weighted(points, estimator, model, weights := weights / xp.max(weights))
+    return float(xp.max(squared_errors(points, estimator, model, HUGE)))
+
+
+def _fills_a_band(problem: Problem, found: Candidate, inliers: Array) -> bool:
+    """Whether residuals spread evenly: with no peak at the model, or with sharp edges."""
+    errors, size = found[1][inliers], problem.estimator.codimension
     count, total = errors.shape[0], float(namespace(errors).sum(errors))
     kurtosis = 1 + size * (count * float(errors @ errors) / total**2 - 1)
-    return kurtosis < min(_FLAT_KURTOSIS, 3 * math.exp(-_KURTOSIS_ERROR / math.sqrt(count)))
+    if kurtosis < min(_FLAT_KURTOSIS, 3 * math.exp(-_KURTOSIS_ERROR / math.sqrt(count))):
+        return True
+    reach = math.sqrt(_least_reach(problem, found[0], inliers) * count / total) if size == 1 else math.inf
+    return reach < _EVEN_REACH and math.erf(reach / math.sqrt(2)) ** count < _RARE
 
 
-def _refusal(problem: Problem, fit: Fit, errors: Array, count: int, total: int) -> str | None:
+def _refusal(problem: Problem, fit: Fit, found: Candidate, count: int, total: int) -> str | None:
     """Why a fit with `count` inliers is no more than what data with no model would give."""
     estimator, rms = problem.estimator, fit.rms / problem.unit
     if math.isinf(estimator.max_spread):
         return None
     if estimator.fraction_within(rms) > estimator.max_spread**estimator.codimension:
         return f"the best misses by {fit.rms:.3g}, much of their spread; `ransac` bears more outliers"
-    if rms > _MAX_BAND_RMS and _fills_a_band(errors[fit.inliers], estimator.codimension):
+    if rms > _MAX_BAND_RMS and _fills_a_band(problem, found, fit.inliers):
         return f"they fill a band evenly, and miss its middle by {fit.rms:.3g}; `ransac` bears more outliers"
     chance = estimator.fraction_within(2 * rms)
     if 2 * count < total and not is_significant(count, total, estimator.sample_size, chance):
@@ -168,7 +185,7 @@ def _fit_robustly(
     if (count := int(xp.count_nonzero(inliers))) < estimator.sample_size and xp.all(xp.isfinite(model)):
         return problem.failure(f"too few inliers: only {count} lie within the scale", iterations)
     fit = conclude(problem, (model, errors), xp.where(inliers, weights, 0.0), iterations)
-    if fit and (reason := _refusal(problem, fit, errors, count, total)):
+    if fit and (reason := _refusal(problem, fit, (model, errors), count, total)):
         return problem.failure(f"no {estimator.name} fits most of the {estimator.noun}: {reason}", iterations)
     return fit
 
