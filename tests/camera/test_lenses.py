@@ -82,6 +82,7 @@ def test_files_of_opencv_and_ros(tmp_path):
     assert (found.lens, found.shape, found.distortion[0], found.K[1, 1]) == ("fisheye", (480, 640), 1e-5, 790)
     for text, message in [
         (ros, "lacks 'distortion_coefficients'"),
+        (ros + "distortion_coefficients:\n  data: [0.1, 0, 0, 0]", "a fisheye's or a pinhole's"),
         ("a: [", "not YAML"),
         ("", "cannot load"),
     ]:

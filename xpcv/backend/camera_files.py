@@ -76,6 +76,11 @@ def _from_opencv(nodes: dict[str, Tree]) -> dict[str, Tree]:
         if key in nodes or name in ("K", "distortion")
     }
     fields |= {name: fields[name].reshape(3, 3) for name in "KR" if name in fields and fields[name].size == 9}
+    if len(fields["distortion"]) == 4 and not {"distortion_model", "fisheye_model"} & set(nodes):
+        raise ValueError(
+            "its four coefficients may be a fisheye's or a pinhole's; add the line 'fisheye_model: 1' if "
+            "they came from cv2.fisheye, and otherwise 'fisheye_model: 0'"
+        )
     if not fields["distortion"][8:].any():  # OpenCV pads the rational model to 14
         fields["distortion"] = fields["distortion"][:8]
     if (model := nodes.get("distortion_model", "plumb_bob")) not in _MODELS:
