@@ -4,9 +4,10 @@ from tests.shared.ops import case
 from xpcv.camera import _disparity as stereo
 from xpcv.camera._adjustment import Views, normal_equations
 from xpcv.camera._bundle import eliminate_points
+from xpcv.camera._five_point import five_point
 from xpcv.camera._lens import distorted_grid, invert_lens, project_points
 from xpcv.camera._locate import pose_errors, pose_rows
-from xpcv.camera._relative_pose import epipolar_errors, epipolar_rows
+from xpcv.camera._relative_pose import epipolar_errors, step_poses
 from xpcv.camera._triangulate import intersect_rays
 from xpcv.geometry._matrices import rotation_3d
 
@@ -132,7 +133,19 @@ def normals(make, *shapes):
     return tuple(make.rng.normal(size=shape) for shape in shapes)
 
 
-case(epipolar_errors, examples=2)(lambda make: (*normals(make, (21, 55), (3, 27)), 0.5))
-case(epipolar_rows, examples=2)(lambda make: normals(make, (21, 55), (3, 6, 9)))
+def poses(make):
+    turns, shifts, rows = normals(make, (3, 3), (3, 3), (21, 22))
+    return rows, np.c_[rotation_3d(turns).reshape(3, 9), shifts / np.linalg.norm(shifts, axis=1)[:, None]]
+
+
+case(epipolar_errors, examples=2)(lambda make: (*poses(make), 0.5))
+case(step_poses, examples=2)(lambda make: (*poses(make), make.rng.random((3, 21)).round(1), 1e-9))
 for each in (pose_errors, pose_rows):
     case(each, examples=2)(lambda make: normals(make, (21, 12), (3, 12)))
+
+
+@case(five_point, examples=3)
+def five_matches(make):
+    points = make.rng.uniform((-2, -2, 4), (2, 2, 8), (6, 5, 3))
+    moved = points @ rotation_3d(make.rng.normal(0, 0.2, (6, 3))) + make.rng.normal(size=(6, 1, 3))
+    return *(each / np.linalg.norm(each, axis=2, keepdims=True) for each in (points, moved)), 0.002

@@ -69,3 +69,16 @@ def test_bundle_adjustment_reaches_the_truth_despite_false_observations(xp, intr
     np.testing.assert_allclose(found.cameras[1].K, K, atol=0.1)
     with pytest.raises(ValueError, match="point indices must lie in 0 to 49"):
         adjust(points, views, owners + 1, pixels)
+
+
+def test_false_matches_of_a_repeated_pattern_do_not_draw_the_pose_aside():
+    """A wall with a step, and a row of windows whose matches fit a pose 3° away."""
+    rng, lens = np.random.default_rng(0), Camera(K)
+    points = rng.uniform(-2, 2, (300, 3))
+    points[:, 2] = 6 + 0.3 * (points[:, 0] > 0)
+    points[:60, 2] = rng.uniform(3, 4, 60)
+    true, false = (Camera(K, (0, 0.2, 0), (-1.5, rise, 0.2)) for rise in (0, 0.08))
+    false = Camera(K, (0.08 / 6.15, 0.2, 0), false.t)
+    a, b = lens.project(points), np.r_[false.project(points[:60]), true.project(points[60:])]
+    found = camera.relative_pose(*(each + rng.normal(0, 0.05, a.shape) for each in (a, b)), lens, lens)
+    np.testing.assert_allclose(found.model.translation, true.t / np.linalg.norm(true.t), atol=0.015)

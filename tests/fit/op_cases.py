@@ -77,6 +77,9 @@ def scores(make):
     return *posed(make, 1100 if make.example < 2 else None), make.choice(0.01, 0.1)
 
 
+case(loop.score_errors, examples=2)(lambda make: (make.values((9, 130), np.float64, holes=True), 9.0))
+
+
 @case(loop.refine_models, compare=same_models, examples=EXAMPLES)
 def refits(make):
     points, estimator, models = posed(make, 10_500 if make.example in (0, 9) else None)

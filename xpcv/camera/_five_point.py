@@ -4,6 +4,8 @@ import itertools
 
 from xpcv._typing import Array
 from xpcv.backend.arrays import host_namespace as xp
+from xpcv.backend.dispatch import op
+from xpcv.camera._pose_estimator import join
 from xpcv.fit._estimator import finite
 from xpcv.geometry._matrices import adjugate, cross, cross_matrix, solve
 
@@ -37,8 +39,12 @@ def _essential_matrices(a: Array, b: Array) -> tuple[Array, Array]:
     return (found * xp.sqrt(2 / xp.sum(found**2, axis=2, keepdims=True))).reshape(-1, 3, 3), sample
 
 
-def five_point(a: Array, b: Array, slack: float) -> tuple[Array, Array]:
-    """The rotations and unit shifts that put (M, 5, 3) unit rays' points ahead, within `slack` radians."""
+@op("five_point")
+def five_point(a: Array, b: Array, slack: float) -> Array:
+    """The (K, 12) poses with unit shifts that put (M, 5, 3) unit rays' points ahead, within `slack` radians.
+
+    The arrays are on the host. Poses come by sample, and then by their first entry.
+    """
     essential, sample = _essential_matrices(a, b)
     a, b = a[sample], b[sample]
     # Horn 1990: the cofactors of [t]× R are t tᵀ R.
@@ -55,4 +61,5 @@ def five_point(a: Array, b: Array, slack: float) -> tuple[Array, Array]:
     ahead = is_rotation & xp.all(
         (forward * parallax > -slack) & (sign[:, None] * sides > -(slack**2)), axis=1
     )
-    return rotations[ahead], (forward * shifts)[ahead]
+    poses = join(rotations, forward * shifts)[ahead]
+    return poses[xp.lexsort([poses[:, 0], sample[ahead]])]

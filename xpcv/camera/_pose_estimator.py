@@ -4,34 +4,32 @@ import abc
 
 from xpcv._typing import Array
 from xpcv.backend.arrays import host_namespace as xp
+from xpcv.backend.arrays import like, namespace
 from xpcv.camera import _lens as lens
 from xpcv.camera._pinhole import Camera
 from xpcv.fit._estimator import LOCAL_OPTIMIZATION, Estimator, finite
 from xpcv.fit._levenberg_marquardt import damped
-from xpcv.geometry._matrices import cross_matrix, matrix_of, solve
+from xpcv.geometry._matrices import cross_matrix, identity, matrix_of, solve
 
 # Poses have fewer parameters than projective models, so a minimal sample's is nearer the optimum.
 OPTIMIZATION = LOCAL_OPTIMIZATION._replace(shrinking=(3.0, 1.5, 1.0))
 GENERATORS = cross_matrix(xp.eye(3))
-
-
-def skew_of(vectors: Array) -> Array:
-    """`cross_matrix` in one product: for a few vectors, the calls are all the cost."""
-    return (vectors @ GENERATORS.reshape(3, 9)).reshape(*vectors.shape, 3)
+DAMPING = 1e-9
 
 
 def turns(steps: Array) -> Array:
     """Exact rotations that are right to second order for small (M, 3) steps (Cayley 1846)."""
-    skew = skew_of(steps)
-    return xp.eye(3) + (skew + skew @ skew / 2) / (1 + (steps[:, None] @ steps[..., None]) / 4)
+    skew = namespace(steps).reshape(steps @ like(GENERATORS.reshape(3, 9), steps), (-1, 3, 3))
+    return identity(3, steps) + (skew + skew @ skew / 2) / (1 + (steps[:, None, :] @ steps[..., None]) / 4)
 
 
 def split(models: Array) -> tuple[Array, Array]:
-    return models[:, :9].reshape(-1, 3, 3), models[:, 9:]
+    return namespace(models).reshape(models[:, :9], (-1, 3, 3)), models[:, 9:]
 
 
 def join(rotations: Array, shifts: Array) -> Array:
-    return xp.concat([rotations.reshape(-1, 9), shifts.reshape(-1, 3)], axis=1)
+    xp = namespace(shifts)
+    return xp.concat([xp.reshape(rotations, (-1, 9)), xp.reshape(shifts, (-1, 3))], axis=1)
 
 
 def packed(models: Array, count: int) -> Array:
@@ -48,12 +46,12 @@ def linearized(camera: Camera, pixels: Array) -> tuple[Array, Array]:
     return seen, camera.K[:2, :2] @ matrix_of([[xx, xy], [xy, yy]])
 
 
-def gauss_newton(rows: Array, weights: Array) -> Array:
+def gauss_newton(rows: Array, weights: Array, damping: float = DAMPING) -> Array:
     """The (M, P) steps for (M, P + 1, N) Jacobians, whose last row is the residuals."""
-    normal = (rows * weights[:, None, :]) @ rows.mT
-    if not xp.isfinite(normal).all():  # a weight of 0 does not remove NaN
+    xp, normal = namespace(rows), (rows * weights[:, None, :]) @ rows.mT
+    if not xp.all(xp.isfinite(normal)):  # a weight of 0 does not remove NaN
         normal = (finite(rows) * weights[:, None, :]) @ finite(rows).mT
-    return -solve(damped(normal[:, :-1, :-1], 1e-9), normal[:, :-1, -1:])[..., 0]
+    return -solve(damped(normal[:, :-1, :-1], damping), normal[:, :-1, -1:])[..., 0]
 
 
 class PoseEstimator(Estimator):

@@ -4,14 +4,15 @@ import math
 
 from xpcv._typing import Array, ArrayLike, Rng
 from xpcv.backend.arrays import host_namespace as xp
-from xpcv.backend.arrays import namespace
+from xpcv.backend.arrays import like, namespace
 from xpcv.backend.checks import as_points, number
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
-from xpcv.backend.primitives import host_step
+from xpcv.backend.primitives import gather, host_step
 from xpcv.camera._five_point import five_point
 from xpcv.camera._pinhole import Camera, as_camera
 from xpcv.camera._pose_estimator import (
+    DAMPING,
     GENERATORS,
     OPTIMIZATION,
     PoseEstimator,
@@ -19,32 +20,40 @@ from xpcv.camera._pose_estimator import (
     join,
     linearized,
     packed,
-    skew_of,
     split,
     turns,
 )
+from xpcv.fit._clouds import ANY_DISTANCE, thinned
 from xpcv.fit._estimator import Hypothesis, SearchOptions, Support, finite
+from xpcv.fit._losses import MEDIAN_LENGTH
 from xpcv.fit._normalization import Normalization, normalize
 from xpcv.fit._problem import Problem
 from xpcv.fit._ransac import fit_problem
-from xpcv.fit._ransac_loop import optimize_locally, propose_models, sampling_key, score_models
+from xpcv.fit._ransac_loop import draw_samples, optimize_locally, sampling_key, score_models
 from xpcv.fit._result import Fit
 from xpcv.fit._significance import is_significant
 from xpcv.geometry import Rigid
+from xpcv.geometry._kdtree import as_searchable, build_tree, find_neighbors
 from xpcv.geometry._matrices import (
     affine_matrix,
+    cross_matrix,
     invert,
     nearest_rotation,
     trusted,
 )
 
-# A row holds both pixels, both unit rays, and five vectors whose products with an essential matrix are the
-# epipolar error and its derivatives by the four coordinates. So Sampson's distance holds for any lens.
-_A, _B, _PRODUCTS = slice(4, 7), slice(7, 10), slice(10, 19)
+# A row holds both pixels, both unit rays, and each ray's derivatives by its pixel's x and y. So Sampson's
+# distance holds for any lens.
+_A, _B, _BY_A, _BY_B = slice(4, 7), slice(7, 10), slice(10, 16), slice(16, 22)
 # In thresholds: how far noise may put a distant point beyond infinity, and the parallax that shows depth.
 _SLACK, _MIN_PARALLAX = 2.0, 3.0
 # A rival is sought among so many samples of inliers, differs by this angle, and starts with this support.
 _RIVAL_SAMPLES, _RIVAL_ANGLE, _RIVAL_SUPPORT = 12, math.radians(5), 0.7
+# Coherent matches share the most of so many neighbours. They are half the inliers, or at least so many, and
+# come from at most so many rows.
+_NEIGHBORS, _MIN_COHERENT, _MAX_COMPARED = 8, 50, 2000
+# They give so many samples, and judge poses under a threshold of so many deviations of the noise.
+_SAMPLES, _SHARP_DEVIATIONS = 64, 2.0
 # One of two poses must lead by this many standard deviations.
 _DEVIATIONS = 2.2
 
@@ -61,26 +70,50 @@ def _differ(models: Array, model: Array) -> Array:
     return xp.minimum(turn, travel) < math.cos(_RIVAL_ANGLE)
 
 
+def _coherent(points: Array, count: int) -> Array:
+    """The `count` matches whose neighbours in one photo are most often so in the other (Ma et al. 2019)."""
+    sides = as_searchable(points[:, :2]), as_searchable(points[:, 2:4])
+    size = min(_NEIGHBORS + 1, len(points))
+    a, b = (find_neighbors(side, build_tree(side), size, ANY_DISTANCE).T.copy() for side in sides)
+    return points[xp.argsort(-(a[:, None] == b).sum(axis=(0, 1)), stable=True)[:count]]
+
+
+def _epipolar(points: Array, matrices: Array) -> tuple[Array, Array]:
+    """For (..., 3, 3) matrices: the (..., N) bᵀ E a, and their (..., 4, N) derivatives by the pixels."""
+    xp, a, b = namespace(points), points[:, _A].mT, points[:, _B].mT
+    by_a, by_b = (xp.reshape(points[:, part].mT, (2, 3, -1)) for part in (_BY_A, _BY_B))
+    in_a, in_b = matrices.mT @ b, matrices @ a
+    slopes = [xp.sum(by * line[..., None, :, :], axis=-2) for by, line in ((by_a, in_a), (by_b, in_b))]
+    return xp.sum(b * in_b, axis=-2), xp.concat(slopes, axis=-2)
+
+
 @op("relative_pose")
-def epipolar_errors(points: Array, forms: Array, slack: float) -> Array:
-    """(M, N) squared Sampson distances, which are infinite for points behind a camera.
-
-    Each of the (M, 27) forms is an essential matrix, and the two linear tests of whether a point is ahead.
-    """
-    terms = [forms[:, :9] @ points[:, at : at + 9].mT for at in range(10, 55, 9)]
-    errors = terms[0] ** 2 / (terms[1] ** 2 + terms[2] ** 2 + terms[3] ** 2 + terms[4] ** 2)
-    side, parallax = forms[:, 9:18] @ points[:, _PRODUCTS].mT, forms[:, 18:] @ points[:, 4:13].mT
-    return namespace(points).where((side > -(slack**2)) & (parallax > -slack), errors, math.inf)
+def epipolar_errors(points: Array, models: Array, slack: float) -> Array:
+    """(M, N) squared Sampson distances, which are infinite for points behind a camera."""
+    xp, (rotations, shifts), a, b = namespace(points), split(models), points[:, _A].mT, points[:, _B].mT
+    skew = cross_matrix(shifts)
+    values, slopes = _epipolar(points, essential := skew @ rotations)
+    # A point ahead of both cameras stays on its side of the baseline, and moves toward the epipole.
+    side, parallax = xp.sum((skew @ b) * (essential @ a), axis=1), shifts[:, None, :] @ (b - rotations @ a)
+    ahead = (side > -(slack**2)) & (parallax[:, 0, :] > -slack)
+    return xp.where(ahead, values**2 / xp.sum(slopes**2, axis=1), math.inf)
 
 
 @op("relative_pose")
-def epipolar_rows(points: Array, changes: Array) -> Array:
-    """(M, 6, N): the Sampson distance's derivatives, and itself, for five changes of a matrix, and itself."""
-    value, *slopes = (changes @ points[:, at : at + 9].mT for at in range(10, 55, 9))
-    first, *others = (slope * slope[:, 5:, :] for slope in slopes)
-    lengths = sum(others, first)
-    value[:, :5, :] -= lengths[:, :5, :] * (value[:, 5:, :] / lengths[:, 5:, :])
-    return value / lengths[:, 5:, :] ** 0.5
+def step_poses(points: Array, models: Array, weights: Array, damping: float) -> Array:
+    """A Gauss-Newton step on the weighted Sampson distances, which keeps the shifts of length 1."""
+    xp, (rotations, shifts) = namespace(points), split(models)
+    skew, tangents = (
+        cross_matrix(shifts)[:, None, ...],
+        xp.linalg.svd(finite(shifts)[:, None, :])[2][:, 1:, :],
+    )
+    changes = xp.concat([skew @ like(GENERATORS, points), cross_matrix(tangents), skew], axis=1)
+    values, slopes = _epipolar(points, changes @ rotations[:, None, ...])
+    lengths = xp.sum(slopes * slopes[:, 5:, ...], axis=2)
+    values[:, :5, :] -= lengths[:, :5, :] * (values[:, 5:, :] / lengths[:, 5:, :])
+    step = gauss_newton(values / lengths[:, 5:, :] ** 0.5, weights, damping)
+    shifts = shifts + (step[:, None, 3:] @ tangents)[:, 0, :]
+    return join(turns(step[:, :3]) @ rotations, shifts / xp.linalg.vector_norm(shifts, axis=1, keepdims=True))
 
 
 class RelativePoseEstimator(PoseEstimator):
@@ -88,37 +121,19 @@ class RelativePoseEstimator(PoseEstimator):
 
     name, sides = "relative pose", 2
     sample_size = min_points = 5
+    first_round = 48
 
     def __init__(self, angle: float) -> None:
         self.angle = angle  # the threshold, in radians
 
     def solve_minimal(self, samples: Array) -> Array:
-        return packed(
-            join(*five_point(samples[..., _A], samples[..., _B], _SLACK * self.angle)), len(samples)
-        )
+        return packed(five_point(samples[..., _A], samples[..., _B], _SLACK * self.angle), len(samples))
 
     def squared_residuals(self, models: Array, points: Array) -> Array:
-        rotations, shifts = split(models)
-        skew = skew_of(shifts)
-        essential = skew @ rotations
-        # A point ahead of both cameras stays on its side of the baseline, and moves toward the epipole.
-        parts = (
-            essential,
-            skew.mT @ essential,
-            -(shifts[:, None] @ rotations),
-            shifts[:, None],
-            0 * skew[:, :1],
-        )
-        return epipolar_errors(points, xp.concat(parts, axis=1).reshape(-1, 27), _SLACK * self.angle)
+        return epipolar_errors(points, models, _SLACK * self.angle)
 
     def improve(self, models: Array, points: Array, weights: Array) -> Array:
-        rotations, shifts = split(models)
-        skew, tangents = skew_of(shifts), xp.linalg.svd(finite(shifts)[:, None])[2][:, 1:]
-        changes = xp.concat([skew[:, None] @ GENERATORS, skew_of(tangents), skew[:, None]], axis=1)
-        step = gauss_newton(epipolar_rows(points, (changes @ rotations[:, None]).reshape(-1, 6, 9)), weights)
-        shifts = shifts + (step[:, None, 3:] @ tangents)[:, 0]
-        shifts = shifts / xp.linalg.vector_norm(shifts, axis=1, keepdims=True)
-        return join(turns(step[:, :3]) @ rotations, shifts)
+        return step_poses(points, models, weights, DAMPING)
 
     def build(self, model: Array, normalizations: list[Normalization]) -> Rigid:
         return trusted(Rigid, matrix=affine_matrix(nearest_rotation(model[:9].reshape(3, 3)), model[9:]))
@@ -145,13 +160,39 @@ class RelativePoseEstimator(PoseEstimator):
     def resolve_degeneracy(
         self, points: Array, best: Hypothesis, threshold: float, options: SearchOptions
     ) -> Hypothesis | str:
-        """A plane allows two poses. Only matches off it, or behind a camera in one, tell them apart."""
+        """Repeated patterns, such as windows, give false matches that nearly fit, and draw the pose aside.
+
+        They are less exact and less coherent than true ones, so the coherent ones choose among nearby poses.
+        """
         if best.model is None or best.inliers <= self.sample_size:
             return best
-        inliers = self.squared_residuals(best.model, points)[0] < threshold**2
-        if not self._shows_depth(points, inliers):
+        errors = self.squared_residuals(best.model, points)[0]
+        if not self._shows_depth(points, inliers := errors < threshold**2):
             return "the matches show no depth beyond chance: the camera only turned, or they are false"
-        rivals = propose_models(points[inliers], self, options.key, 0, _RIVAL_SAMPLES, self.sample_size)
+        few = thinned(points, _MAX_COMPARED)
+        coherent = _coherent(
+            few, max(best.inliers * len(few) // len(points) // 2, min(best.inliers, _MIN_COHERENT))
+        )
+        samples = [
+            gather(rows, draw_samples(rows, options.key, 0, count, self.sample_size))
+            for rows, count in ((points[inliers], _RIVAL_SAMPLES), (coherent, _SAMPLES))
+        ]
+        others = self.solve_minimal(xp.concat(samples))
+        if isinstance(chosen := self._face_rival(points, best, others, threshold), str):
+            return chosen
+        model, noise = chosen.model, math.sqrt(xp.median(errors[inliers])) / MEDIAN_LENGTH[1]
+        sharp = min(_SHARP_DEVIATIONS * noise + 1e-3 * threshold, threshold)
+        others = others[~_differ(others, model) & xp.isfinite(others[:, 0])]
+        if len(others):
+            scores = score_models(coherent, self, others, OPTIMIZATION.leniency * sharp)[:, 0]
+            others = others[xp.argsort(-scores, stable=True)[: OPTIMIZATION.candidates]]
+        found = optimize_locally(coherent, self, xp.concat([model, others]), sharp, OPTIMIZATION)[0]
+        return chosen if _differ(found, model)[0] else chosen._replace(model=found)
+
+    def _face_rival(
+        self, points: Array, best: Hypothesis, rivals: Array, threshold: float
+    ) -> Hypothesis | str:
+        """A plane allows two poses. Only matches off it, or behind a camera in one, tell them apart."""
         if not len(rivals := rivals[_differ(rivals, best.model)]):
             return best
         counts = score_models(points, self, rivals, OPTIMIZATION.leniency * threshold)[:, 1]
@@ -184,9 +225,7 @@ def _relative_pose(
         raise ValueError(f"pixels_a and pixels_b must have one length, got {count} and {len(pixels[1])}")
     scaled, normalizations = normalize(*pixels, shared_unit=True)
     (a, by_a), (b, by_b) = (_rays(cameras[i], pixels[i], normalizations[0].unit) for i in range(2))
-    left = xp.concat([xp.stack([b, b, b], axis=1), by_b], axis=1)
-    right = xp.concat([a[:, None], by_a, xp.stack([a, a], axis=1)], axis=1)
-    rows = xp.concat([scaled, a, b, (left[..., None] * right[..., None, :]).reshape(count, 45)], axis=1)
+    rows = xp.concat([scaled, a, b, by_a.reshape(count, 6), by_b.reshape(count, 6)], axis=1)
     estimator = RelativePoseEstimator(threshold / min(float(each.K[0, 0]) for each in cameras))
     return fit_problem(
         Problem(estimator, xp.asfortranarray(rows), normalizations), threshold, key, OPTIMIZATION

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 
 from xpcv._typing import Array, Rng
-from xpcv.backend.arrays import device, namespace, to_numpy
+from xpcv.backend.arrays import device, is_host, namespace, to_numpy
 from xpcv.backend.checks import integer, number
 from xpcv.backend.dispatch import op
 from xpcv.backend.models import LocalOptimization
@@ -106,14 +106,19 @@ def propose_models(points: Array, estimator: Estimator, key: int, first: int, co
 
 
 @op("ransac_loop")
-def score_models(points: Array, estimator: Estimator, models: Array, threshold: float) -> Array:
+def score_errors(errors: Array, threshold: float) -> Array:
     """(M, 2): the MSAC score, Σ max(0, 1 - r² / threshold²) (Torr and Zisserman 2000), and the inliers."""
-    xp, scores = namespace(points), []
-    for part in chunks(models.shape[0], points.shape[0], 2**19):
-        terms = 1 - estimator.squared_residuals(models[part, :], points) / threshold**2
-        count = xp.astype(xp.count_nonzero(terms > 0, axis=1), xp.float64)
-        scores.append(xp.stack([xp.sum(xp.where(terms > 0, terms, 0.0), axis=1), count], axis=1))
-    return xp.concat(scores)
+    xp, terms = namespace(errors), 1 - errors / threshold**2
+    count = xp.astype(xp.count_nonzero(terms > 0, axis=1), xp.float64)
+    return xp.stack([xp.sum(xp.where(terms > 0, terms, 0.0), axis=1), count], axis=1)
+
+
+@op("ransac_loop")
+def score_models(points: Array, estimator: Estimator, models: Array, threshold: float) -> Array:
+    """`score_errors` of each model's squared residuals."""
+    parts = chunks(models.shape[0], points.shape[0], 2**16 if is_host(points) else 2**19)
+    scores = [score_errors(estimator.squared_residuals(models[part, :], points), threshold) for part in parts]
+    return namespace(points).concat(scores)
 
 
 @op("ransac_loop")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import flat, helper, kernel
+from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.triples import Floats
 from xpcv.backend.cpu.fit.closed_forms import Form
 from xpcv.backend.cpu.fit.refits import (
@@ -124,6 +124,31 @@ def _score_rows(
                 score, count = _score_block(max(kind, FLAT), m, block, size, relative)
             out[model, 0] += score
             out[model, 1] += count
+
+
+@kernel
+def _sum_terms(errors: Floats, relative: float, out: Floats) -> None:
+    size = errors.shape[1]
+    for row in range(len(errors)):
+        scores = counts = simd.splat(0.0, 4)
+        for at in range(row * size, row * size + size - 3, 4):
+            terms = 1 - simd.load(errors, at, 4) * relative
+            scores, counts = (
+                simd.where(terms > 0, scores + terms, scores),
+                simd.where(terms > 0, counts + 1, counts),
+            )
+        out[row, 0], out[row, 1] = simd.total(scores), simd.total(counts)
+        for i in range(size // 4 * 4, size):
+            term = 1 - errors[row, i] * relative
+            if term > 0:
+                out[row, 0] += term
+                out[row, 1] += 1
+
+
+def score_errors(errors: Floats, threshold: float) -> Floats:
+    out = np.empty((len(errors), 2))
+    _sum_terms(frozen(errors, np.float64), 1 / threshold**2, out)
+    return out
 
 
 def score_models(points: Floats, estimator: KernelModel, models: Floats, threshold: float) -> Floats:
