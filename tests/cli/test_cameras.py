@@ -25,7 +25,7 @@ def test_calibrate_a_folder_for_opencv(command):
     assert (
         xpcv.camera.Camera.load("camera.npz").K.tolist() == json.loads(Path("camera.json").read_text())["K"]
     )
-    for board, message in [("8x6", "no whole board"), ("nine", "9x6")]:
+    for board, message in [("8x6", "try --board 7x5"), ("nine", "9x6")]:
         (error,) = command("calibrate", "photos", "--board", board).errors
         assert message in error
 

@@ -23,6 +23,7 @@ from xpcv.transform._sampling import sample_planes
 _SIGMA, _RING_RADIUS, _RING_POINTS = 1.5, 3.5, 16
 # The search starts on the level of a pyramid whose longer side is nearest to this.
 _BEST_SIDE = 900
+_MIN_COUNTED = 3  # corners along a side of a board of unknown size
 _WINDOW = 7  # samples on each side of a corner
 
 
@@ -148,11 +149,16 @@ def _ends_here(plane: Array, grid: Array) -> bool:
     return True
 
 
-def _find_board(plane: Array, across: int, down: int) -> Array:
-    xp, levels = namespace(plane), [plane]
-    while min(levels[-1].shape[1:]) >= 32 * min(across, down) / 2:
+def _pyramid(plane: Array, least: int) -> tuple[list[Array], list[int]]:
+    """The levels that can show `least` corners, and the order in which to search them."""
+    levels = [plane]
+    while min(levels[-1].shape[1:]) >= 16 * least:
         levels.append(halve(levels[-1][..., None])[..., 0])
-    order = sorted(range(len(levels)), key=lambda i: abs(math.log(max(levels[i].shape) / _BEST_SIDE)))
+    return levels, sorted(range(len(levels)), key=lambda i: abs(math.log(max(levels[i].shape) / _BEST_SIDE)))
+
+
+def _find_board(plane: Array, across: int, down: int) -> Array:
+    xp, (levels, order) = namespace(plane), _pyramid(plane, min(across, down))
     # Overexposure parts the dark squares, which then meet only within a narrow range of scales.
     for zoom, level in itertools.product((1.0, 1.3, 1.65), order):
         points, phases = _junctions(levels[level], 2000 + 8 * across * down, zoom)
@@ -164,6 +170,20 @@ def _find_board(plane: Array, across: int, down: int) -> Array:
                 if _is_chequered(levels[level], grid / 2**level) and _ends_here(plane, grid):
                     return like(_refine(plane, corners, _spacing(grid)), plane)
     return xp.zeros((0, 2), dtype=xp.float64, device=device(plane))
+
+
+@public
+def count_corners(image: Array, has_alpha: HasAlpha) -> tuple[int, int] | None:
+    """The inner corners of the board that one photo shows whole, if it shows one."""
+    plane = gray_planes(image, "auto", has_alpha, None, centered=True)[0][:1, ...]
+    levels, order = _pyramid(plane, _MIN_COUNTED)
+    for level in order:
+        points, phases = _junctions(levels[level], 2000, 1.0)
+        if points.shape[0] >= _MIN_COUNTED**2:
+            across, down = on_host("camera.chessboard.measure_lattice", points, phases).tolist()
+            if down >= _MIN_COUNTED and _find_board(plane, across, down).shape[0]:
+                return across, down
+    return None
 
 
 @public

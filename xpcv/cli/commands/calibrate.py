@@ -16,6 +16,7 @@ from xpcv.cli.options import Backend, Inputs, Json
 from xpcv.cli.reports import Report, complain, report, rows
 
 _SUFFIXES = (".npz", *TEXT_SUFFIXES)
+_COUNTED_PHOTOS = 5  # in which a board of another size is sought
 _POOR_FIT = 1.0  # in pixels, for photos up to 1,000 across
 
 
@@ -23,8 +24,10 @@ def _find_boards(
     files: list[Path], corners: tuple[int, int], device: BackendName
 ) -> tuple[dict[Path, Array], tuple[int, ...]]:
     """The corners in each photo that shows them all, and the photos' shape."""
+    from xpcv.camera._chessboard import count_corners
+
     views: dict[Path, Array] = {}
-    skipped, shape = {}, None
+    skipped, shape, other = {}, None, None
     for path in track(files, "Photos", sys.stderr.isatty()):
         try:
             image = read_image(path, device)
@@ -33,6 +36,8 @@ def _find_boards(
             continue
         if len(pixels := xpcv.camera.find_chessboard(image, corners, has_alpha=alpha_of((path, image)))) == 0:
             skipped[path] = f"{path} shows no whole board of {corners[0]}x{corners[1]} inner corners"
+            if shape is None and not other and len(skipped) <= _COUNTED_PHOTOS:
+                other = count_corners(image, alpha_of((path, image)))
         elif image.shape[:2] != (shape := shape or image.shape[:2]):
             raise ValueError(
                 f"{path} has shape {image.shape[:2]} but others {shape}; hold the camera one way"
@@ -40,7 +45,10 @@ def _find_boards(
         else:
             views[path] = to_numpy(pixels)
     if shape is None:
-        raise ValueError(f"no photo can be used: {skipped[files[0]]}")
+        hint = (
+            f"; there is one of {other[0]}x{other[1]}, so try --board {other[0]}x{other[1]}" if other else ""
+        )
+        raise ValueError(f"no photo can be used: {skipped[files[0]]}{hint}")
     # Before fitting, since the photos that are missing may be why it fails.
     for reason in skipped.values():
         complain(f"skipped: {reason}")

@@ -108,3 +108,15 @@ def find_lattice(
             if headings:
                 return views[max(headings, key=headings.__getitem__)].flatten()
     return np.zeros(0, np.int64)
+
+
+def measure_lattice(points: NDArray[np.float64], phases: NDArray[np.float64]) -> NDArray[np.int64]:
+    """The sides of the largest lattice, longer first, without lines that are under half full."""
+    corners, grown, largest = _Corners(points, phases), np.zeros(len(points), bool), [(0, 0)]
+    for seed in range(len(points)):
+        if not grown[seed]:
+            cells = corners.grow(seed)
+            grown[list(cells.values())] = len(cells) > 8
+            largest = max(largest, list(cells), key=len)
+    counts = [np.unique(each, return_counts=True)[1] for each in np.transpose(largest)]
+    return np.array(sorted((np.sum(2 * each > each.max()) for each in counts), reverse=True))
