@@ -150,9 +150,12 @@ def _further_calls(topic: str, given: dict[str, Callable[[], Tree]]) -> Iterator
         for cloud in (terrain[::9, :], terrain):
             yield functools.partial(lambda each: xpcv.fit.icp(each, each + 0.01).inliers, cloud)
     elif topic == "camera":
-        camera = xpcv.camera.Camera(given["camera"]().K, distortion=np.array([0.1, 0, 0, 0, 0]))
-        yield lambda: (camera.undistort(image), camera.undistort_points(points))
-        world = given["dlt.points"]()
+        world, K = given["dlt.points"](), given["camera"]().K
+        for terms in (4, 8, 5):
+            distortion = 0.1 * np.eye(terms)[0]
+            camera = xpcv.camera.Camera(K, distortion=distortion, lens="fisheye" if terms == 4 else "pinhole")
+            yield functools.partial(camera.undistort, image)
+            yield functools.partial(camera.undistort_points, camera.project(world))
         yield lambda: xpcv.camera.calibrate(world, [camera.project(world)], _SHAPE)
     elif topic == "segment":
         yield lambda: xpcv.segment.Background().apply(image)

@@ -34,7 +34,11 @@ class Images:
         self.quad = np.float32([(0.1, 0.1), (0.9, 0.15), (0.95, 0.9), (0.05, 0.85)]) * np.float32([w, h])
         self.K = np.array([[w, 0, w / 2], [0, w, h / 2], [0, 0, 1]])
         self.distortion = boards.DISTORTION
-        self.lens = xpcv.camera.Camera(self.K, distortion=self.distortion)
+        self.ideal, self.lens = (
+            xpcv.camera.Camera(self.K),
+            xpcv.camera.Camera(self.K, distortion=self.distortion),
+        )
+        self.fisheye = xpcv.camera.Camera(self.K, distortion=(0.02, -0.01), lens="fisheye")
         self.spots = self.rng.uniform(0, (w, h), (50, 2)).round()
         self.boxes = np.c_[self.spots, self.spots + h // 8]
 

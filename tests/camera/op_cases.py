@@ -4,6 +4,7 @@ from tests.shared.ops import case
 from xpcv.camera import _disparity as stereo
 from xpcv.camera._adjustment import Views, normal_equations
 from xpcv.camera._bundle import eliminate_points
+from xpcv.camera._depth import lift_depths
 from xpcv.camera._five_point import five_point
 from xpcv.camera._lens import distorted_grid, invert_lens, project_points
 from xpcv.camera._locate import pose_errors, pose_rows
@@ -81,27 +82,32 @@ def matches(make):
     return make.values(values.shape, np.uint32), make.values(values.shape, np.uint32), values, 7
 
 
+def any_lens(make):
+    """Five coefficients, a fisheye's four, and eight, in turn."""
+    return make.rng.normal(0, [0.4, 0.05, 0.01, 0.01, 0.01, 0.1, 0.01, 0.01])[: make.each(5, 4, 8)]
+
+
 @case(distorted_grid, examples=6)
 def lenses(make):
     inner = np.array([[60, 0.5, 30], [0, 62, 20], [0, 0, 1]])
     backward = np.linalg.inv(inner) + make.rng.normal(0, 1e-3, (3, 3))
-    coefficients = make.rng.normal(0, [0.4, 0.05, 0.01, 0.01, 0.01])
-    return backward, coefficients, inner, make.shape(8)[1:], np.dtype("f4")
+    return backward, any_lens(make), inner, make.shape(8)[1:], np.dtype("f4")
 
 
-@case(invert_lens, examples=6)
+@case(invert_lens, examples=9)
 def pixels(make):
     inner, points = np.array([[60, 0.5, 30], [0, 62, 20], [0, 0, 1]]), make.rng.uniform(-20, 80, (300, 2))
     points[7] = np.nan
-    coefficients = make.each(1, 1, 0) * make.rng.normal(0, [0.4, 0.05, 0.01, 0.01, 0.01])
+    coefficients = (make.example < 6) * any_lens(make)
     return points, inner, coefficients, make.each(False, True), 30, 0.25, 1e-9
 
 
-@case(project_points, examples=4)
+@case(project_points, examples=8)
 def world(make):
     inner, lens = np.array([[60, 0.5, 30], [0, 62, 20], [0, 0, 1]]), np.array([-0.5, 0.05, 0.01, 0.002, 0])
     rotation, shift = rotation_3d(make.rng.normal(size=3)), make.rng.normal(0, 0.1, 3)
-    return make.rng.normal(size=(2, 90, 3)), rotation, shift, inner, lens * (1, 1, 1, 1, make.example)
+    lens = lens * (1, 1, 1, 1, make.example) if make.example < 4 else any_lens(make)
+    return make.rng.normal(size=(2, 90, 3)), rotation, shift, inner, lens
 
 
 @case(intersect_rays, examples=4)
@@ -149,3 +155,11 @@ def five_matches(make):
     points = make.rng.uniform((-2, -2, 4), (2, 2, 8), (6, 5, 3))
     moved = points @ rotation_3d(make.rng.normal(0, 0.2, (6, 3))) + make.rng.normal(size=(6, 1, 3))
     return *(each / np.linalg.norm(each, axis=2, keepdims=True) for each in (points, moved)), 0.002
+
+
+@case(lift_depths, examples=4)
+def depths(make):
+    depth = make.values(make.shape()[1:], make.each(np.float32, np.float64), holes=True) - make.each(
+        50, 50, 300
+    )
+    return np.where(depth > 200, np.inf, depth), make.rng.normal(size=(3, 4))

@@ -86,3 +86,7 @@ class NoiseOptions(NamedTuple):
     factor: float
     min_threshold: float
     max_threshold: float
+
+
+# Where the fold of a lens has no closed form, it is sought at this many angles from the axis.
+FOLD_ANGLES: Final = 512

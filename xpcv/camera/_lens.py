@@ -11,14 +11,13 @@ from typing import Literal, TypeAlias
 from xpcv._typing import Array, DType
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.dispatch import op
+from xpcv.backend.models import FOLD_ANGLES
 from xpcv.backend.primitives import cache_chunks
 from xpcv.transform._sampling import project_grid
 
 Lens: TypeAlias = Literal["pinhole", "fisheye"]
 COEFFICIENTS = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6")
 FISHEYE_COEFFICIENTS = ("k1", "k2", "k3", "k4")
-# Where a fold has no closed form, it is sought at this many angles from the axis.
-_FOLD_ANGLES = 512
 # Newton's method starts from the centre with steps of limited length, so that it cannot leap over a fold.
 # It ends with a step this short.
 _NEWTON_STEPS, _MAX_STEP, _TOLERANCE = 30, 0.25, 1e-9
@@ -86,7 +85,7 @@ def _trough(coefficients: Array) -> Array:
     """The squared radius at which the radial distortion runs backward fastest, if it later recovers."""
     xp = namespace(coefficients)
     if coefficients.shape[0] != 5:
-        angles = xp.linspace(0, math.pi / 2, _FOLD_ANGLES, dtype=xp.float64, device=device(coefficients))
+        angles = xp.linspace(0, math.pi / 2, FOLD_ANGLES, dtype=xp.float64, device=device(coefficients))
         factor, rise = _radial(r2 := xp.tan(angles[:-1]) ** 2, coefficients)
         return xp.min(xp.where(factor + rise * r2 > 0, xp.inf, r2))
     k1, k2, _, _, k3 = xp.unstack(coefficients)

@@ -178,42 +178,40 @@ class RelativePoseEstimator(PoseEstimator):
             for rows, count in ((points[inliers], _RIVAL_SAMPLES), (coherent, _SAMPLES))
         ]
         others = self.solve_minimal(xp.concat(samples))
-        if isinstance(chosen := self._face_rival(points, best, others, threshold), str):
-            return chosen
-        model, noise = chosen.model, math.sqrt(xp.median(errors[inliers])) / MEDIAN_LENGTH[1]
+        if (model := self._face_rival(points, best, best.model, others, threshold)) is None:
+            return "two poses explain the matches equally well, as when they lie on one plane or line"
+        noise = math.sqrt(xp.median(errors[inliers])) / MEDIAN_LENGTH[1]
         sharp = min(_SHARP_DEVIATIONS * noise + 1e-3 * threshold, threshold)
         others = others[~_differ(others, model) & xp.isfinite(others[:, 0])]
         if len(others):
             scores = score_models(coherent, self, others, OPTIMIZATION.leniency * sharp)[:, 0]
             others = others[xp.argsort(-scores, stable=True)[: OPTIMIZATION.candidates]]
         found = optimize_locally(coherent, self, xp.concat([model, others]), sharp, OPTIMIZATION)[0]
-        return chosen if _differ(found, model)[0] else chosen._replace(model=found)
+        return best._replace(model=model if _differ(found, model)[0] else found)
 
     def _face_rival(
-        self, points: Array, best: Hypothesis, rivals: Array, threshold: float
-    ) -> Hypothesis | str:
-        """A plane allows two poses. Only matches off it, or behind a camera in one, tell them apart."""
-        if not len(rivals := rivals[_differ(rivals, best.model)]):
-            return best
+        self, points: Array, best: Hypothesis, model: Array, rivals: Array, threshold: float
+    ) -> Array | None:
+        """A plane allows two poses. Matches off it, or behind a camera in one, may tell them apart."""
+        if not len(rivals := rivals[_differ(rivals, model)]):
+            return model
         counts = score_models(points, self, rivals, OPTIMIZATION.leniency * threshold)[:, 1]
         if counts.max() < _RIVAL_SUPPORT * best.inliers:
-            return best
-        rival, (score, count) = optimize_locally(
-            points, self, rivals[[counts.argmax()]], threshold, OPTIMIZATION
-        )
-        if _differ(rival, best.model)[0]:
+            return model
+        rival, (score, _) = optimize_locally(points, self, rivals[[counts.argmax()]], threshold, OPTIMIZATION)
+        if _differ(rival, model)[0]:
             # Paired tests: on the matches that fit one and lie clearly off the other, and on the scores.
-            errors = self.squared_residuals(xp.concat([best.model, rival]), points) / threshold**2
+            errors = self.squared_residuals(xp.concat([model, rival]), points) / threshold**2
             terms = xp.stack([(errors < 1) & (errors[::-1] > _MIN_PARALLAX**2), xp.fmax(1 - errors, 0)])
             gains = terms[:, 0] - terms[:, 1]
             lead = max(gains.sum(axis=1) / xp.sqrt(xp.sum(gains**2, axis=1) + 1e-9), key=abs)
             if abs(lead) <= _DEVIATIONS:
-                return "two poses explain the matches equally well, as when they lie on one plane or line"
+                return None
             if lead > 0:
-                return best
+                return model
         elif not best.loses_to(score):
-            return best
-        return Hypothesis(rival, float(score), round(count))
+            return model
+        return rival
 
 
 @host_step

@@ -1,5 +1,7 @@
 """The kernel of calibration's Jacobian."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -28,7 +30,7 @@ def _fill_rows(
             )
             scale, weight = 1 / (rotated[2] + shifts[view, 2]), weights[view, row, 0]
             x, y = (rotated[0] + shifts[view, 0]) * scale, (rotated[1] + shifts[view, 1]) * scale
-            u, v, xx, xy, yy = distort(x, y, (inner[5], inner[6], inner[7], inner[8], inner[9]))
+            u, v, xx, xy, yy = distort(x, y, (inner[5], inner[6], inner[7], inner[8], inner[9]), math.sqrt)
             for axis in range(2):
                 (a, b), line = (0.0, fy) if axis else (fx, skew), out[view, 2 * row + axis]
                 across, down = (a * xx + b * xy) * scale * weight, (a * xy + b * yy) * scale * weight
