@@ -1,12 +1,20 @@
-"""Numba's compiler, without the work that kernels do not need. That shortens a first call by two fifths."""
+"""Numba's compiler, without the work that kernels do not need, which is over half of a first call."""
 
 import copy
+import functools
 import gc
 import os
-from collections.abc import Callable
+from collections.abc import Sequence
+from types import FunctionType
 
-from numba.core import codegen, compiler
+from llvmlite import ir
+from llvmlite.binding import ModuleRef
+from numba.core import codegen, compiler, types, typing
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.compiler_machinery import PassManager
+from numba.core.typing import Signature
+
+from xpcv.backend.cpu.common.builtins import with_quick_builtins
 
 if hasattr(os, "register_at_fork"):  # a child forked during a compilation would inherit the lock, held
     os.register_at_fork(
@@ -15,21 +23,37 @@ if hasattr(os, "register_at_fork"):  # a child forked during a compilation would
         after_in_child=global_compiler_lock.release,
     )
 
-
-class KernelCompiler(compiler.Compiler):
-    """Pauses the garbage collector, which would scan Numba's many objects again and again."""
-
-    def compile_extra(self, function: Callable[..., object]) -> object:
-        collects = gc.isenabled()
-        gc.disable()
-        try:
-            return super().compile_extra(function)
-        finally:
-            if collects:
-                gc.enable()
+# They serve `with`, comprehensions, closures and the fusion of array expressions.
+_IDLE_PASSES = {"WithLifting", "InlineClosureLikes", "InlineOverloads", "NopythonRewrites"}
 
 
-class _InlinedLibrary(codegen.JITCodeLibrary):
+class _KernelLibrary(codegen.JITCodeLibrary):
+    def add_ir_module(self, module: ir.Module) -> None:
+        """Loops of unknown length stay rolled: ours are short or take whole vectors, so copies only cost."""
+        hint = module.add_metadata([module.add_metadata(["llvm.loop.unroll.runtime.disable"])])
+        hint.operands = (hint, *hint.operands)
+        for function in module.functions:
+            order = {block: place for place, block in enumerate(function.blocks)}
+            for place, last in enumerate(block.terminator for block in function.blocks):
+                if last is not None and any(
+                    order.get(target, place + 1) <= place
+                    for target in last.operands
+                    if isinstance(target, ir.Block)
+                ):
+                    last.set_metadata("llvm.loop", hint)
+        super().add_ir_module(module)
+
+    def _optimize_functions(self, module: ModuleRef) -> None:
+        """The whole module is optimised later."""
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        """Once, where Numba takes two rounds."""
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _HelperLibrary(_KernelLibrary):
     """Code that is only ever inlined. The kernel that takes it in optimises it and makes the machine code."""
 
     def _optimize_final_module(self) -> None:
@@ -39,9 +63,57 @@ class _InlinedLibrary(codegen.JITCodeLibrary):
         self._finalized = True
 
 
-class HelperCompiler(compiler.Compiler):
-    def compile_extra(self, function: Callable[..., object]) -> object:
+class _Typing(typing.Context):
+    """Resolves each call once in a function, where inference asks again in each of its rounds."""
+
+    known: dict[tuple[object, ...], Signature | None]
+
+    def resolve_function_type(
+        self, function: object, args: Sequence[object], keywords: dict[str, types.Type]
+    ) -> Signature | None:
+        plain = isinstance(function, types.Function) or not isinstance(function, types.Type)
+        if keywords or not plain or not all(isinstance(each, types.Type) for each in args):
+            return super().resolve_function_type(function, args, keywords)
+        if (key := (function, *args)) not in self.known:
+            self.known[key] = super().resolve_function_type(function, args, keywords)
+        return self.known[key]
+
+
+@functools.cache
+def _typing_like(shared: typing.Context) -> _Typing:
+    """It has the same registries. Other users of Numba keep theirs as it is."""
+    own = _Typing.__new__(_Typing)
+    vars(own).update(vars(shared), known={})
+    return own
+
+
+class KernelCompiler(compiler.Compiler):
+    def define_pipelines(self) -> list[PassManager]:
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [each for each in pipeline.passes if each[0].__name__ not in _IDLE_PASSES]
+        pipeline.finalize()
+        return [pipeline]
+
+    def new_library(self, name: str) -> codegen.JITCodeLibrary:
+        library = _KernelLibrary(self.state.targetctx.codegen(), name)
+        library.enable_object_caching()
+        return library
+
+    def compile_extra(self, function: FunctionType) -> object:
+        self.state.library = self.new_library(function.__qualname__)
+        context = self.state.typingctx = _typing_like(self.state.typingctx)
+        callers, context.known, collects = context.known, {}, gc.isenabled()
+        gc.disable()  # it would scan Numba's many objects again and again
+        try:
+            return super().compile_extra(with_quick_builtins(function))
+        finally:
+            context.known = callers
+            if collects:
+                gc.enable()
+
+
+class HelperCompiler(KernelCompiler):
+    def new_library(self, name: str) -> codegen.JITCodeLibrary:
         generator = copy.copy(self.state.targetctx.codegen())
         generator.set_env = lambda name, environment: None  # there is no machine code to point at it
-        self.state.library = _InlinedLibrary(generator, function.__qualname__)
-        return super().compile_extra(function)
+        return _HelperLibrary(generator, name)

@@ -1,4 +1,4 @@
-"""The kernel that rounds floats into a picture's type."""
+"""The kernel that rounds floats into an image's type."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,5 +22,5 @@ def round_into(x: NDArray, dtype: DType) -> NDArray:
     if x.dtype != np.float32 or dtype not in (np.uint8, np.uint16):
         return NotImplemented
     out = np.empty(x.shape, dtype)
-    run_bands(_round_values, out.size, flat(x), float(np.iinfo(dtype).max), out.reshape(-1), cost=0.25)
+    run_bands(_round_values, out.size, flat(x), 256.0**out.itemsize - 1, out.ravel(), cost=0.25)
     return out

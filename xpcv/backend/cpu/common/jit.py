@@ -40,15 +40,18 @@ def helper(function: Callable[..., object]) -> Compiled:
     )(function)
 
 
+def _read_only(view: NDArray) -> NDArray:
+    view = view if view.flags.aligned else view.copy()
+    view.setflags(False)  # several times quicker than through `flags`, or with a keyword
+    return view
+
+
 def frozen(x: Array, dtype: DType = None) -> NDArray:
     """A contiguous, aligned, read-only view, so that a kernel is compiled for one kind of input only."""
-    view = np.ascontiguousarray(x, dtype)
-    view = view.view() if view.flags.aligned else view.copy()
-    view.flags.writeable = False
-    return view
+    return _read_only(np.ascontiguousarray(x, dtype).view())
 
 
 def flat(x: Array, dtype: DType = None) -> NDArray:
     """`frozen`, in one dimension. Bools come as bytes."""
-    view = frozen(x, dtype).reshape(-1)
-    return view.view(np.uint8) if view.dtype == bool else view
+    view = _read_only(np.asarray(x, dtype).ravel())
+    return view.view(np.uint8) if view.dtype.kind == "b" else view
