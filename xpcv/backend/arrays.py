@@ -7,15 +7,15 @@ import functools
 import importlib
 import importlib.util
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeGuard, cast, overload
 
 import array_api_compat
-import array_api_compat.numpy as host_namespace
 import numpy as np
 from numpy.typing import NDArray
 
 from xpcv._typing import Array, ArrayLike, BackendName, Device, DType, Namespace, T, Tree
+from xpcv.backend.numpy_namespace import host_namespace as host_namespace
 
 _DTYPE_NAMES = (
     "uint8", "float32", "float64", "bool", "uint16", "int32", "int64", "int8", "int16", "uint32", "uint64",
@@ -24,6 +24,7 @@ _DTYPE_NAMES = (
 
 _MAX_STAGED = 2**22  # bytes; pinned memory is scarce, and a long copy outweighs its wait
 _ORDINARY_DTYPES = frozenset(map(np.dtype, _DTYPE_NAMES))
+SCALARS = frozenset({int, float, str, bool, type, type(None)})
 
 
 def _find_library(kind: type) -> str:
@@ -52,7 +53,7 @@ def is_array(x: object) -> TypeGuard[Array]:
 
 def is_host(x: object) -> bool:
     """Whether `x` can be read without waiting for a device."""
-    return _library(type(x)) in ("numpy", "")
+    return type(x) is np.ndarray or _library(type(x)) in ("numpy", "")
 
 
 def is_cupy(x: object) -> bool:
@@ -73,7 +74,7 @@ def device(x: Array) -> Device:
     return x.device if is_cupy(x) else array_api_compat.device(x)
 
 
-_NAMESPACES: dict[type, Namespace] = {np.ndarray: host_namespace}
+_NAMESPACES: dict[type, Namespace] = dict.fromkeys((np.ndarray, *np.sctypeDict.values()), host_namespace)
 
 # While autograd records a call, tensors are not viewed as arrays, and this is their namespace.
 DIFFERENTIABLE: contextvars.ContextVar[Namespace | None] = contextvars.ContextVar("autograd", default=None)
@@ -120,6 +121,8 @@ def as_array(given: object, name: str) -> Array:
     x: Any = given  # its kind is known only at run time
     if type(x) is np.ndarray and x.dtype in _ORDINARY_DTYPES:
         return x
+    if type(x) is float or (type(x) is int and abs(x) < 2**63):
+        return np.asarray(x)
     if is_dask(x):
         raise TypeError(
             f"{name} is a Dask array, which this function cannot take in pieces; call .compute() first"
@@ -189,10 +192,12 @@ def is_record(value: object) -> bool:
 
 def map_arrays(function: Callable[[Array], object], value: Tree) -> Tree:
     """Apply `function` to every array in nested lists, tuples, dicts and records."""
+    if type(value) in SCALARS:
+        return value
     if is_array(value):
         return function(value)
     if type(value) in (list, tuple):
-        return type(value)(map_arrays(function, item) for item in value)
+        return type(value)([map_arrays(function, item) for item in value])
     if isinstance(value, tuple) and hasattr(value, "_make"):  # a named tuple
         return value._make(map_arrays(function, item) for item in value)
     if isinstance(value, dict):
@@ -211,6 +216,14 @@ def arrays_in(value: object) -> list[Array]:
     found: list[Array] = []
     map_arrays(found.append, value)
     return found
+
+
+def all_on_host(values: Iterable[object]) -> bool:
+    """Whether no array in them is on a device."""
+    return all(
+        type(value) is np.ndarray or type(value) in SCALARS or all(map(is_host, arrays_in(value)))
+        for value in values
+    )
 
 
 def copy_to_host(x: Array) -> np.ndarray:

@@ -4,7 +4,7 @@ import math
 import operator
 import os
 from collections.abc import Collection
-from typing import SupportsFloat, SupportsIndex, cast
+from typing import SupportsIndex, cast
 
 from xpcv._typing import Array, Shape, T, Tree
 from xpcv.backend.arrays import as_array, field_or_self, namespace
@@ -47,7 +47,7 @@ def number(
     try:
         if isinstance(value, _TEXT):
             raise TypeError
-        result = float(cast(SupportsFloat, value))
+        result = float(value)  # type: ignore[arg-type]
     except (TypeError, ValueError):
         raise TypeError(f"{name} must be a number, got {value!r}") from None
     if not math.isfinite(result):
@@ -62,6 +62,8 @@ def number(
 
 
 def integer(value: object, name: str, *, least: int = 0, most: int | None = None) -> int:
+    if type(value) is int and most is None and least <= value <= 2**63:
+        return value
     try:
         result = operator.index(cast(SupportsIndex, value))
     except TypeError:
@@ -90,7 +92,8 @@ def image_shape(value: Shape, name: str = "shape") -> tuple[int, int]:
     """An (H, W) that the caller asks to have made."""
     if not hasattr(value, "__len__") or len(value) != 2:
         raise ValueError(f"{name} must be (height, width), got {value!r}")
-    height, width = (integer(side, name, least=1) for side in value)
+    height, width = value
+    height, width = integer(height, name, least=1), integer(width, name, least=1)
     within_limit("XPCV_MAX_PIXELS", height * width, f"the pixel count of {name}")
     return height, width
 

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable, Hashable
 from typing import Concatenate, ParamSpec, TypeVar
 
+import numpy as np
+
 from xpcv._typing import Array, DType
 from xpcv.backend.arrays import device, is_cupy, like
 
@@ -26,12 +28,16 @@ def synchronize(reference: Array) -> None:
 def cached_on_device(make: Callable[Concatenate[Array, P], T]) -> Callable[Concatenate[Array, P], T]:
     """Cache `make(reference, *arguments)` by the device of `reference` and the arguments, which must hash."""
     entries: dict[Hashable, dict[Hashable, T]] = {}
+    on_host: dict[Hashable, T] = {}
 
     @functools.wraps(make)
     def cached(reference: Array, /, *args: P.args, **options: P.kwargs) -> T:
-        where = reference.data.device_id if is_cupy(reference) else str(device(reference))
-        on_device = entries.setdefault((type(reference), where), {})
-        key = (*args, *options.items())
+        if (kind := type(reference)) is np.ndarray:
+            on_device = on_host
+        else:
+            where = reference.data.device_id if is_cupy(reference) else str(device(reference))
+            on_device = entries.setdefault((kind, where), {})
+        key = (*args, *options.items()) if options else args
         if (found := on_device.get(key)) is None:
             found = make(reference, *args, **options)
             synchronize(reference)

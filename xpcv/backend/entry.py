@@ -10,6 +10,7 @@ import numpy as np
 from xpcv._typing import Array, T, Tree
 from xpcv.backend.arrays import (
     DIFFERENTIABLE,
+    SCALARS,
     differentiating,
     is_array,
     is_cupy,
@@ -25,7 +26,7 @@ from xpcv.backend.tensors import to_tensor
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_ORDINARY = frozenset({np.ndarray, int, float, str, bool, type, type(None)})
+_ORDINARY = SCALARS | {np.ndarray}
 
 
 def public(function: Callable[P, R]) -> Callable[P, R]:

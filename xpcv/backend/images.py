@@ -32,7 +32,7 @@ class Layout(NamedTuple):
 
     def restore(self, stack: Array, dtype: DType | None = None) -> Array:
         """A (B, H, W, C) result with the caller's axes, rounded to `dtype` if that is given."""
-        if dtype is not None:
+        if dtype is not None and dtype is not stack.dtype:
             stack = cast(stack, dtype)
         if self.channel_axis is None:
             return _reshaped(stack, self.batch + stack.shape[1:3])
@@ -88,20 +88,19 @@ def as_stack(
 ) -> tuple[Array, Layout]:
     """A caller's image as (B, H, W, C), and the layout that undoes it. float16 becomes float32."""
     image = as_array(image, name)
-    xp = namespace(image)
-    axis = find_channel_axis(image.shape, channel_axis, name)
-    if 0 in image.shape:
-        raise ValueError(f"{name} must not be empty, got shape {image.shape}")
+    axis = find_channel_axis(shape := image.shape, channel_axis, name)
+    if 0 in shape:
+        raise ValueError(f"{name} must not be empty, got shape {shape}")
     if axis is not None and axis != image.ndim - 1:
-        image = xp.moveaxis(image, axis, -1)
-    shape = (*image.shape, 1) if axis is None else image.shape
+        image = namespace(image).moveaxis(image, axis, -1)
+    shape = (*shape, 1) if axis is None else image.shape
     if shape[-3] * shape[-2] >= 2**31:
         raise ValueError(f"{name} must have fewer than 2**31 pixels, got {shape[-3:-1]}; tile it with Dask")
     if has_alpha not in ("auto", True, False) and not isinstance(has_alpha, KnownAlpha):
         raise ValueError(f"has_alpha must be True, False or 'auto', got {has_alpha!r}")
     layout = Layout(shape[:-3], axis, image.dtype, has_alpha)
     if dtype_name(image.dtype) == "float16":
-        image = xp.astype(image, xp.float32)
+        image = cast(image, namespace(image).float32)
     return _reshaped(image, (-1, *shape[-3:])), layout
 
 

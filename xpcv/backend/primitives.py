@@ -11,6 +11,7 @@ import numpy as np
 
 from xpcv._typing import Array, Rng, Tree
 from xpcv.backend.arrays import (
+    all_on_host,
     arrays_in,
     device,
     dtype_name,
@@ -189,7 +190,13 @@ def generator(rng: Rng) -> np.random.Generator:
         raise TypeError(f"rng must be a seed or a NumPy Generator, got {rng!r}")
     if not isinstance(rng, np.random.Generator) and rng < 0:
         raise ValueError(f"rng must be a seed of at least 0, got {rng}")
-    return np.random.default_rng(rng)
+    return rng if isinstance(rng, np.random.Generator) else np.random.Generator(np.random.PCG64(_seeds(rng)))
+
+
+@functools.lru_cache(maxsize=64)
+def _seeds(seed: int) -> "np.random.SeedSequence":
+    """Half of the time that a generator takes to make."""
+    return np.random.SeedSequence(seed)
 
 
 def on_host(step: str, first: Array, *args: object, **options: object) -> Tree:
@@ -197,11 +204,16 @@ def on_host(step: str, first: Array, *args: object, **options: object) -> Tree:
 
     Arrays in the result return to the device of `first`. The step must not write to its arguments.
     """
-    module, _, name = step.rpartition(".")
-    function = getattr(importlib.import_module(f"xpcv.backend.host.{module}"), name)
     if is_torch(first):
+        name = step.rpartition(".")[2]
         raise ValueError(f"{name} runs on the host, and has no gradient; detach() the tensors first")
-    return host_step(function)(first, *args, **options)
+    return _find_host_step(step)(first, *args, **options)
+
+
+@functools.cache
+def _find_host_step(step: str) -> Callable[..., Tree]:
+    module, _, name = step.rpartition(".")
+    return host_step(getattr(importlib.import_module(f"xpcv.backend.host.{module}"), name))
 
 
 def host_step(function: Callable[P, R]) -> Callable[P, R]:
@@ -213,9 +225,9 @@ def host_step(function: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(function)
     def run(*args: P.args, **options: P.kwargs) -> R:
         notify("host", function.__name__.lstrip("_"))
-        elsewhere = [array for array in arrays_in((args, options)) if not is_host(array)]
-        if not elsewhere:
+        if all_on_host((*args, *options.values())):
             return function(*args, **options)
+        elsewhere = [array for array in arrays_in((args, options)) if not is_host(array)]
         args, options = to_numpy((args, options))
         return map_arrays(lambda array: like(array, elsewhere[0]), function(*args, **options))
 
@@ -231,7 +243,7 @@ def host_step_if_small(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def run(*args: P.args, **options: P.kwargs) -> R:
-        arrays = arrays_in((args, options))
+        arrays = [] if all_on_host((*args, *options.values())) else arrays_in((args, options))
         small = any(map(is_cupy, arrays)) and sum(array.size for array in arrays) <= SMALL_PROBLEM
         return moved(*args, **options) if small and kernels_are_on() else function(*args, **options)
 

@@ -1,0 +1,60 @@
+"""The array API on NumPy, with the commonest functions taken straight to NumPy's C code.
+
+On a few hundred numbers, the layers of Python around that code cost more than the arithmetic.
+"""
+
+import types
+from collections.abc import Callable, Sequence
+
+import array_api_compat.numpy as standard
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from xpcv._typing import Namespace, Tree
+
+
+def _reduction(ufunc: np.ufunc, result: DTypeLike | None = None) -> Callable[..., NDArray]:
+    def reduce(
+        x: ArrayLike, /, axis: Tree = None, dtype: DTypeLike | None = result, **options: Tree
+    ) -> NDArray:
+        return ufunc.reduce(x, axis, dtype, **options)
+
+    return reduce
+
+
+def _method(name: str) -> Callable[..., NDArray]:
+    method = getattr(np.ndarray, name)
+    return lambda x, /, *args, **options: method(np.asarray(x), *args, **options)
+
+
+def _astype(x: NDArray, dtype: DTypeLike, /, *, copy: bool = True, device: object = None) -> NDArray:
+    return x.astype(dtype, copy=copy)
+
+
+def _stack(arrays: Sequence[ArrayLike], /, axis: int = 0) -> NDArray:
+    index = (*(slice(None),) * axis, None) if axis >= 0 else (..., None, *(slice(None),) * (-1 - axis))
+    return np.concatenate([np.asarray(each)[index] for each in arrays], axis)
+
+
+def _unstack(x: NDArray, /, *, axis: int = 0) -> tuple[NDArray, ...]:
+    others = list(range(x.ndim))
+    return tuple(x.transpose(others.pop(axis), *others))
+
+
+_QUICKER = {
+    "sum": _reduction(np.add),
+    "max": _reduction(np.maximum),
+    "min": _reduction(np.minimum),
+    "all": _reduction(np.logical_and, bool),
+    "any": _reduction(np.logical_or, bool),
+    "astype": _astype,
+    "stack": _stack,
+    "unstack": _unstack,
+    "unique_values": lambda x, /: np.unique(x, equal_nan=False),
+    **{name: _method(name) for name in ("reshape", "take", "argmax", "argmin", "searchsorted", "repeat")},
+    **{name: getattr(np, name) for name in ("arange", "asarray", "empty", "zeros", "ones", "full", "eye")},
+    **{name: getattr(np, name) for name in ("empty_like", "zeros_like", "ones_like", "full_like")},
+}
+
+host_namespace: Namespace = types.ModuleType(standard.__name__)
+host_namespace.__dict__.update(vars(standard), **_QUICKER)
