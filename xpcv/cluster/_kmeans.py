@@ -3,7 +3,7 @@
 import math
 
 from xpcv._typing import Array, ArrayLike, Progress, Rng
-from xpcv.backend.arrays import as_array, device, field_or_self, like, namespace, to_numpy
+from xpcv.backend.arrays import as_array, device, field_or_self, host_namespace, like, namespace, to_numpy
 from xpcv.backend.checks import as_rows, integer, number
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import working_dtype
@@ -52,8 +52,7 @@ def as_cloud(points: ArrayLike) -> Array:
         raise ValueError(f"points must have shape (N, D) and not be empty, got {points.shape}")
     points = xp.astype(points, working_dtype(points), copy=False)
     largest = 1e-4 * math.sqrt(xp.finfo(points.dtype).max)  # squared distances must not overflow
-    lowest, highest = to_numpy((xp.min(points), xp.max(points)))
-    if not -largest < lowest <= highest < largest:
+    if not xp.maximum(-xp.min(points), xp.max(points)) < largest:
         raise ValueError(f"points must be finite and within ±{largest:.0e}, with no NaN")
     return points
 
@@ -184,17 +183,20 @@ def kmeans(
         centers = _kmeans_plus_plus(*_coreset(points, spread, max(4096, 32 * k), draws), k, draws)
     del spread
     # The centres are few, so they move on the host: a round is one wait and four launches.
-    current = to_numpy(centers).copy()
+    host, current, moved = host_namespace, to_numpy(centers).copy(), math.inf
     for _ in track(range(iterations), "k-means", progress):
         labels, distances = (column[:, 0] for column in nearest(points, like(current, points), 1))
-        sums = to_numpy(cluster_sums(points, labels, k))
-        if (empty := sums[:, -1] == 0).any():
-            sums = to_numpy(cluster_sums(points, _refill(points, labels, distances, like(empty, points)), k))
+        if not (sums := to_numpy(cluster_sums(points, labels, k)))[:, -1].all():
+            refilled = _refill(points, labels, distances, like(sums[:, -1] == 0, points))
+            sums = to_numpy(cluster_sums(points, refilled, k))
+            sums[sums[:, -1] == 0, :] = host.concat([current, host.ones((k, 1))], axis=1)[sums[:, -1] == 0, :]
+        previous, current = current, host.astype(sums[:, :-1] / sums[:, -1:], current.dtype)
+        if (moved := host.vdot(step := host.astype(current - previous, host.float64), step)) == 0:
+            break
         del labels, distances
-        previous, used = current.copy(), sums[:, -1] > 0
-        current[used] = sums[used, :-1] / sums[used, -1:]
-        if ((current - previous) ** 2).sum(dtype="float64") <= settled:
+        if moved <= settled:
             break
     centers = like(current, points)
-    labels, distances = nearest(points, centers, 1)
-    return Clusters(xp.astype(labels[:, 0], xp.int32), centers, float(xp.sum(distances, dtype=xp.float64)))
+    if moved:
+        labels, distances = (column[:, 0] for column in nearest(points, centers, 1))
+    return Clusters(xp.astype(labels, xp.int32), centers, float(xp.sum(distances, dtype=xp.float64)))

@@ -5,6 +5,8 @@ from xpcv.backend.arrays import device, namespace
 from xpcv.backend.primitives import host_step_if_small
 
 _MAX_NEWTON_STEPS, _MAX_INNER_STEPS = 100, 60
+# Up to this many products, forming the Hessians is quicker than the calls that conjugate gradients make.
+_MAX_DIRECT_WORK = 2**22
 
 
 @host_step_if_small
@@ -19,8 +21,8 @@ def train_linear(
     """Minimise ½|w|² + Σ cost · max(0, 1 − sign (w·x + b))² for each of K columns of ±1 `signs`.
 
     `samples` is (N, D), and `signs` and `costs` broadcast to (N, K). Returns (D, K) weights and (K,) biases,
-    which `start` may guess. The method is Newton's, with conjugate gradients (Keerthi and DeCoste, 2005),
-    and all its work is matrix products.
+    which `start` may guess. The method is Newton's (Keerthi and DeCoste, 2005), with conjugate gradients
+    unless the problem is small, and all its work is matrix products.
     """
     xp = namespace(samples, signs)
     # Centring uncouples the bias from the weights, which conjugate gradients need.
@@ -45,7 +47,14 @@ def train_linear(
     def ratio(a: Array, b: Array) -> Array:
         return xp.where(b > 0, a / b, 0.0)
 
-    def newton_step(gradient: Array, curvature: Array) -> Array:
+    def direct_step(gradient: Array, curvature: Array) -> Array:
+        rows = xp.astype(xp.concat([X, xp.ones_like(X[:, :1])], axis=1), xp.float64)
+        ridge = xp.eye(size + 1, dtype=xp.float64, device=device(X)) * (penalised + 1e-6)
+        hessians = (curvature.T[:, None, :] * rows.T) @ rows + ridge
+        steps = xp.linalg.solve(hessians, xp.astype(-gradient.T[..., None], xp.float64))
+        return xp.astype(steps[..., 0].T, X.dtype)
+
+    def iterated_step(gradient: Array, curvature: Array) -> Array:
         scaling = 1 / (penalised + spread * xp.sum(curvature, axis=0) + 1e-6)
         step, residual = xp.zeros_like(gradient), -gradient
         direction = scaling * residual
@@ -60,6 +69,7 @@ def train_linear(
             direction = scaling * residual + ratio(size, previous) * direction
         return step
 
+    newton_step = direct_step if X.shape[0] * classes * size**2 <= _MAX_DIRECT_WORK else iterated_step
     if start is None:
         w = xp.zeros((size + 1, classes), dtype=X.dtype, device=device(X))
     else:
