@@ -9,6 +9,7 @@ from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.checks import integer, number, pair
 from xpcv.backend.constants import cached_on_device, table
 from xpcv.backend.dispatch import op
+from xpcv.backend.dtypes import cast
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import chunks, gather, host_step
 from xpcv.backend.records import Rows, record
@@ -213,7 +214,7 @@ def _find_circles(
     candidates, zooms = [_candidates(plane, low, high, min_coverage, sigma)], [(1.0, 1.0)]
     if (zoom := low / _REDUCED_RADIUS) >= 2:
         height, width = (max(1, round(side / zoom)) for side in plane.shape[1:])
-        reduced = resize_stack(plane[..., None], (height, width))[..., 0]
+        reduced = resize_stack(cast(plane, namespace(plane).float32)[..., None], (height, width))[..., 0]
         candidates.append(_candidates(reduced, low / zoom, high / zoom, min_coverage, sigma))
         zooms.append((plane.shape[1] / height, plane.shape[2] / width))
     return _select_circles(candidates, zooms, low, high, count, sigma)
@@ -260,7 +261,7 @@ def circles(
     >>> found.centers.round(1).tolist(), found.radii.round().tolist()
     ([[30.5, 25.0]], [15.0])
     """
-    planes, layout, _ = gray_planes(image, channel_axis, has_alpha, mask, centered=True)
+    planes, layout, _ = gray_planes(image, channel_axis, has_alpha, mask, centered=True, narrow=True)
     low = number(pair(radii, "radii")[0], "the smallest radius", least=0)
     high = number(pair(radii, "radii")[1], "the largest radius", least=max(low, 2))
     count = None if count is None else integer(count, "count")

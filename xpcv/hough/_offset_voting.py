@@ -7,7 +7,7 @@ from xpcv._typing import Array
 from xpcv.backend.arrays import device, is_host, namespace, to_numpy
 from xpcv.backend.constants import table
 from xpcv.backend.dispatch import op
-from xpcv.backend.dtypes import clamp
+from xpcv.backend.dtypes import clamp, is_float
 from xpcv.backend.primitives import chunks, gather, scatter, sum_by_index, true_positions
 from xpcv.edges import canny
 from xpcv.features._peaks import list_peaks, rank_peaks, refine_peaks
@@ -49,8 +49,8 @@ def refine_edges(blurred: Array, pixels: Array) -> tuple[Array, Array]:
 def edge_points(plane: Array, sigma: float) -> EdgePoints:
     """Canny's edges in a (1, H, W) plane, each moved along its normal to the gradient's peak."""
     xp, (_, height, width) = namespace(plane), plane.shape
-    known = xp.isfinite(plane)
-    complete = is_host(plane) and bool(xp.all(known))
+    known = xp.isfinite(plane) if is_float(plane.dtype) else None
+    complete = known is None or (is_host(plane) and bool(xp.all(known)))
     pixels = true_positions(canny(plane, sigma=sigma, mask=None if complete else known, channel_axis=None))
     rows = xp.full(height * width, -1, dtype=xp.int32, device=device(plane))
     scatter(rows, pixels, xp.arange(pixels.shape[0], dtype=xp.int32, device=device(plane)), "set")

@@ -15,14 +15,23 @@ Edges = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.int32]]  # th
 
 
 @helper
+def _at(image: NDArray, x: int, y: int) -> float:
+    return image[np.uint64(y), np.uint64(x)]
+
+
+@helper
 def _gradient(image: NDArray[np.float32], x: int, y: int) -> tuple[float, float]:
     """Sobel's, per pixel, at the nearest pixel of the image."""
     height, width = image.shape
-    x, y = min(max(x, 0), width - 1), min(max(y, 0), height - 1)
-    left, right = np.uint64(border_index(x - 1, width, MIRROR)), np.uint64(border_index(x + 1, width, MIRROR))
-    up, down = image[border_index(y - 1, height, MIRROR)], image[border_index(y + 1, height, MIRROR)]
-    falling, rising = np.float64(down[right] - up[left]), np.float64(up[right] - down[left])
-    across, along = image[y, right] - image[y, left], down[x] - up[x]
+    if 0 < x < width - 1 and 0 < y < height - 1:
+        left, right, up, down = x - 1, x + 1, y - 1, y + 1
+    else:
+        x, y = min(max(x, 0), width - 1), min(max(y, 0), height - 1)
+        left, right = border_index(x - 1, width, MIRROR), border_index(x + 1, width, MIRROR)
+        up, down = border_index(y - 1, height, MIRROR), border_index(y + 1, height, MIRROR)
+    falling = np.float64(_at(image, right, down) - _at(image, left, up))
+    rising = np.float64(_at(image, right, up) - _at(image, left, down))
+    across, along = _at(image, right, y) - _at(image, left, y), _at(image, x, down) - _at(image, x, up)
     return (falling + rising + 2 * across) / 8, (falling - rising + 2 * along) / 8
 
 
