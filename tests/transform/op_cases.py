@@ -74,7 +74,7 @@ def positions(make):
     return stack, xy, *how
 
 
-@case(scaling.resample, compare=same_but_for_rounding, examples=20)
+@case(scaling.resample, compare=same_but_for_rounding, examples=30)
 def tables(make):
     stack = make.values((*make.shape(), make.choice(1, 1, 3, 5)), make.each(np.uint8, np.float32), holes=True)
 
@@ -84,6 +84,17 @@ def tables(make):
         places = make.rng.integers(make.each(6, 12, size), size=shape) + np.arange(wanted)[:, None] // 4
         return np.minimum(places, size - 1).astype(np.int32), weights
 
+    if make.example >= 20:
+        shape = 2, make.choice(10, 14), make.choice(64, 70, 134), make.each(1, 3, 4, 1, 3)
+        stack = make.values(shape, make.choice(np.uint8, np.uint8, np.uint16, np.float32), holes=True)
+        if make.example % 2:
+            stack = stack[:, :, 1:]
+            tables = map(scaling._halving_table, stack.shape[1:3])
+        else:
+            order = make.choice(1, 1, 3)
+            tables = (scaling._resizing_table(size, size // 2, order) for size in stack.shape[1:3])
+        dtype = make.choice(stack.dtype, np.dtype("f4"))
+        return stack, *((places, weights.astype("f4")) for places, weights in tables), dtype
     if make.example >= 10:
         stack = make.values((2, 37, 150, make.each(1, 2, 3, 4, 3)), stack.dtype, holes=True)
         order, step = make.choice(1, 3), make.choice(0.6, 1.3, 2, 2)

@@ -1,5 +1,7 @@
 """What lies beyond the edge of an image."""
 
+import struct
+
 import numpy as np
 
 from xpcv._typing import Array, ArrayLike
@@ -7,6 +9,7 @@ from xpcv.backend.arrays import as_array, device, dtype_name, is_host, like, nam
 from xpcv.backend.checks import choice
 from xpcv.backend.constants import cached_on_device
 from xpcv.backend.dtypes import cast, clamp
+from xpcv.backend.plans import decline_plan
 
 # Kernels take a border as its position in this tuple.
 INDEX_BORDERS = ("mirror", "symmetric", "nearest", "wrap")
@@ -29,6 +32,7 @@ def border_fill(stack: Array, border: str, fill: ArrayLike) -> Array:
     """The (B or 1, 1, 1, C) value, in its dtype, that "constant" or "mean" puts around a stack. Read only."""
     xp = namespace(stack)
     if border == "mean":
+        decline_plan()
         values = xp.astype(stack, xp.uint8) if stack.dtype == xp.bool else stack
         known = xp.isfinite(values)
         # Down first, since sums along the long rows vectorise and those over a few channels do not.
@@ -37,6 +41,8 @@ def border_fill(stack: Array, border: str, fill: ArrayLike) -> Array:
             for each in (xp.where(known, values, 0), xp.astype(known, xp.uint8))
         )
         return cast(total / count, stack.dtype)
+    if type(fill) is int:  # the default
+        return _constant_fill(stack, struct.pack("d", fill), stack.shape[3], dtype_name(stack.dtype))
     channels, values = stack.shape[3], as_array(fill, "fill")
     if values.shape not in ((), (channels,)):
         raise ValueError(f"fill must be a number or one per channel ({channels}), got shape {values.shape}")

@@ -22,6 +22,7 @@ CUDA_ARRAY_TYPES: set[type] = set()
 LISTENERS: list[Callable[[str, str], None]] = []
 
 _kernels_on = contextvars.ContextVar("kernels_on", default=True)
+kernels_are_on = _kernels_on.get
 
 
 @contextlib.contextmanager
@@ -38,10 +39,6 @@ def portable() -> Iterator[None]:
         yield
     finally:
         _kernels_on.reset(token)
-
-
-def kernels_are_on() -> bool:
-    return _kernels_on.get()
 
 
 def notify(event: str, name: str) -> None:

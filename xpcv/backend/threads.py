@@ -1,10 +1,11 @@
 """One small pool of threads for the CPU kernels, safe under fork and under callers' own threads."""
 
+import contextvars
 import os
 import queue
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from xpcv._typing import T
 from xpcv.backend.checks import integer
@@ -15,6 +16,21 @@ _LEAST_WORK = 2**17
 _count: int | None = None
 _workers = 0
 _jobs: "queue.SimpleQueue[Callable[[], None]]" = queue.SimpleQueue()
+
+
+class Launch(NamedTuple):
+    """A call of `run_bands`."""
+
+    kernel: Callable[..., object]
+    items: int
+    arguments: tuple[object, ...]
+    cost: float
+
+
+# While a plan is made, the launches so far.
+LAUNCHES: contextvars.ContextVar[list[Launch | None] | None] = contextvars.ContextVar(
+    "launches", default=None
+)
 
 
 def set_threads(n: int) -> None:
@@ -59,6 +75,8 @@ def run_bands(kernel: Callable[..., T], count: int, *args: object, cost: float) 
     `cost` is roughly the number of elements that one item touches; small jobs stay on this thread.
     """
     global _workers
+    if (launches := LAUNCHES.get()) is not None:
+        launches.append(Launch(kernel, count, args, cost))
     shares = count * cost // _LEAST_WORK
     if shares <= 1 or (bands := int(min(get_threads(), count, shares))) <= 1:
         return [kernel(*args, 0, count)]

@@ -21,6 +21,7 @@ from xpcv.backend.arrays import as_array, host_namespace, is_host, like, namespa
 from xpcv.backend.borders import border_fill
 from xpcv.backend.dtypes import is_float, working_dtype
 from xpcv.backend.images import Layout
+from xpcv.backend.plans import decline_plan
 
 _NEARLY_OPAQUE = 1 - 2e-6  # within the rounding of a sum in float32
 
@@ -59,6 +60,7 @@ def weigh_by_alpha(
     """
     if not may_be_alpha(stack.shape[3], layout.dtype, layout.has_alpha):
         return stack, layout, dtype, fill
+    decline_plan()
     xp, one_in, constant = namespace(stack), strictness(layout.has_alpha), border == "constant"
     keep = bool(one_in)
     if is_host(stack) or isinstance(layout.has_alpha, KnownAlpha):

@@ -7,6 +7,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, is_float, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import Layout, as_mask, as_stack
+from xpcv.backend.plans import planned
 from xpcv.color._contrast import WHOLE_OFFSET
 
 BT601 = (0.299, 0.587, 0.114)
@@ -96,6 +97,7 @@ def typical_value(samples: Array) -> Array:
     return xp.where(xp.abs(median) > 16 * spread, median, 0.0)[:, None, None]
 
 
+@planned
 @public
 def to_gray(
     image: ArrayLike,

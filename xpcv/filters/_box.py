@@ -4,6 +4,7 @@ from xpcv._typing import Array, ArrayLike, Border, ChannelAxis, DType, HasAlpha,
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.backend.plans import planned
 from xpcv.backend.weighting import weigh_by_alpha
 from xpcv.filters._separable import correlate_separable, in_any_type
 from xpcv.filters._taps import checked_window
@@ -29,6 +30,7 @@ def box_stack(
     )
 
 
+@planned
 @public
 def box(
     image: ArrayLike,

@@ -17,6 +17,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, measurement_dtype, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.backend.plans import planned
 from xpcv.backend.records import record
 from xpcv.backend.weighting import weigh_by_alpha
 from xpcv.filters._separable import filter_both_ways
@@ -94,6 +95,7 @@ def _along_both_axes(
     return Gradient(result.restore(x), result.restore(y))
 
 
+@planned
 @public
 def derivative(
     image: ArrayLike,

@@ -4,6 +4,7 @@ from xpcv._typing import Array, ArrayLike, Border, ChannelAxis, HasAlpha
 from xpcv.backend.dtypes import measurement_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.backend.plans import planned
 from xpcv.backend.weighting import weigh_by_alpha
 from xpcv.filters._separable import filter_terms
 from xpcv.filters._taps import IDENTITY, SECOND, Taps, checked_sigma, gaussian_taps, scaled
@@ -24,6 +25,7 @@ def _sum_of_terms(
     return result.restore(filter_terms(stack, terms, dtype, border, fill))
 
 
+@planned
 @public
 def laplacian(
     image: ArrayLike,
@@ -55,6 +57,7 @@ def laplacian(
     return _sum_of_terms(image, terms, border, fill, channel_axis, has_alpha)
 
 
+@planned
 @public
 def laplacian_of_gaussian(
     image: ArrayLike,
@@ -95,6 +98,7 @@ def laplacian_of_gaussian(
     return _sum_of_terms(image, terms, border, fill, channel_axis, has_alpha)
 
 
+@planned
 @public
 def difference_of_gaussians(
     image: ArrayLike,

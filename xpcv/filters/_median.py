@@ -7,6 +7,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import is_float
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.backend.plans import planned
 from xpcv.backend.primitives import chunks, gather
 from xpcv.backend.weighting import weigh_by_alpha
 from xpcv.filters._taps import checked_window
@@ -35,6 +36,7 @@ def window_medians(stack: Array, window: tuple[int, int], border: str) -> Array:
     return xp.reshape(result, (count, rows, -1, channels))
 
 
+@planned
 @public
 def median(
     image: ArrayLike,

@@ -7,6 +7,7 @@ from xpcv.backend.checks import integer, pair, within_limit
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.backend.plans import planned
 from xpcv.backend.weighting import weigh_by_alpha
 
 
@@ -16,6 +17,7 @@ def pad_stack(stack: Array, rows: tuple[int, int], columns: tuple[int, int], bor
     return extend(stack, rows, columns, border)
 
 
+@planned
 @public
 def pad(
     image: ArrayLike,

@@ -4,11 +4,13 @@ from xpcv._typing import Array, ArrayLike, Border, ChannelAxis, DType, HasAlpha
 from xpcv.backend.checks import number
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.backend.plans import planned
 from xpcv.backend.weighting import weigh_by_alpha
 from xpcv.filters._separable import filter_terms
 from xpcv.filters._taps import IDENTITY, checked_sigma, gaussian_taps, scaled
 
 
+@planned
 @public
 def sharpen(
     image: ArrayLike,

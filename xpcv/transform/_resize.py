@@ -15,6 +15,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, clamp, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.backend.plans import planned
 from xpcv.backend.weighting import weigh_by_alpha
 from xpcv.transform._sampling import ORDERS, cubic_weight, sampled_form
 
@@ -63,9 +64,11 @@ def _halving_table(size: int) -> Table:
 
 
 @cached_on_device
-def _placed_table(reference: Array, make: Callable[..., Table], work: str, *sizes: int) -> Table:
-    indices, weights = make(*sizes)
-    return like(indices, reference), like(weights, reference, work)
+def _placed_tables(
+    reference: Array, make: Callable[..., Table], work: str, *axes: tuple[int, ...]
+) -> list[Table]:
+    tables = (make(*sizes) for sizes in axes)
+    return [(like(indices, reference), like(weights, reference, work)) for indices, weights in tables]
 
 
 @cached_on_device
@@ -77,10 +80,8 @@ def resize_stack(stack: Array, shape: tuple[int, ...], order: int = 1) -> Array:
     """`resize` for a (B, H, W, C) stack, which must be uint8, uint16 or float unless `order` is 0."""
     xp, work = namespace(stack), dtype_name(working_dtype(stack))
     if order:
-        rows, columns = (
-            _placed_table(stack, _resizing_table, work, *sizes, order)
-            for sizes in zip(stack.shape[1:3], shape, strict=True)
-        )
+        axes = (stack.shape[1], shape[0], order), (stack.shape[2], shape[1], order)
+        rows, columns = _placed_tables(stack, _resizing_table, work, *axes)
         return resample(stack, rows, columns, stack.dtype)
     for axis in (1, 2):
         stack = xp.take(stack, _nearest_pixels(stack, stack.shape[axis], shape[axis - 1]), axis=axis)
@@ -89,11 +90,12 @@ def resize_stack(stack: Array, shape: tuple[int, ...], order: int = 1) -> Array:
 
 def halve(stack: Array) -> Array:
     """The next level of a pyramid of (B, H, W, C) stacks, as floats, whose (x, y) lies at (2x, 2y) here."""
-    work = dtype_name(working_dtype(stack))
-    rows, columns = (_placed_table(stack, _halving_table, work, size) for size in stack.shape[1:3])
-    return resample(stack, rows, columns, working_dtype(stack))
+    work, (_, height, width, _) = working_dtype(stack), stack.shape
+    rows, columns = _placed_tables(stack, _halving_table, dtype_name(work), (height,), (width,))
+    return resample(stack, rows, columns, work)
 
 
+@planned
 @public
 def resize(
     image: ArrayLike,

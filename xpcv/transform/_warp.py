@@ -18,6 +18,7 @@ from xpcv.backend.checks import image_shape, number
 from xpcv.backend.dtypes import cast
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.backend.plans import planned
 from xpcv.backend.primitives import cache_chunks
 from xpcv.backend.weighting import weigh_by_alpha
 from xpcv.geometry import Transform, Translation, to_homogeneous
@@ -54,7 +55,7 @@ def _backward(matrices: Array) -> Array:
     """The (B, 3, 3) inverses. On a device a singular matrix gives NaN, since raising would need a sync."""
     xp = namespace(matrices)
     inverses = inverse_or_nan(xp.reshape(matrices, (-1, 3, 3)), LIMITS.max_condition)
-    if is_host(inverses) and not xp.isfinite(inverses).all():
+    if is_host(inverses) and not math.isfinite(xp.sum(inverses)):
         raise ValueError("transform must be finite and invertible")
     return inverses
 
@@ -215,6 +216,7 @@ def coverage(source_shape: Shape, transform: TransformLike, *, shape: Canvas = N
     return xp.reshape(inside, (*matrices.shape[:-2], *shape))
 
 
+@planned
 @public
 def rotate(
     image: ArrayLike,

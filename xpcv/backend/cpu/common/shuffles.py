@@ -24,13 +24,15 @@ def pick(vector: Vector, order: Vector) -> Vector:
 
 
 @intrinsic(prefer_literal=True)
-def every_other_pixel(typing: Any, vector: Any, channels: Any) -> Any:
-    """Half of the lanes: those of pixels 0, 2, 4 and so on, of a constant number of `channels`."""
-    if not isinstance(channels, types.IntegerLiteral):
+def every_other_pixel(typing: Any, vector: Any, channels: Any, first: Any) -> Any:
+    """Half of the lanes: those of pixels `first`, `first + 2` and so on. Both numbers are constants."""
+    if not isinstance(channels, types.IntegerLiteral) or not isinstance(first, types.IntegerLiteral):
         return None
-    order = [lane for lane in range(vector.lanes) if lane // channels.literal_value % 2 == 0]
-    lanes = ir.Constant(ir.VectorType(ir.IntType(32), vector.lanes // 2), order[: vector.lanes // 2])
-    signature = Vector(vector.element, vector.lanes // 2)(vector, channels)
+    order = [
+        lane for lane in range(vector.lanes) if lane // channels.literal_value % 2 == first.literal_value
+    ]
+    lanes = ir.Constant(ir.VectorType(ir.IntType(32), vector.lanes // 2), (2 * order)[: vector.lanes // 2])
+    signature = Vector(vector.element, vector.lanes // 2)(vector, channels, first)
     return signature, lambda context, builder, _, args: builder.shuffle_vector(args[0], args[0], lanes)
 
 

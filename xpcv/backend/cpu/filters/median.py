@@ -14,6 +14,7 @@ from xpcv.backend.cpu.common.rows import LANES, border_index, store_part, to_cac
 from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.cpu.common.sorting import load_sorted, merge
 from xpcv.backend.cpu.filters.pad import column_moves, move_columns
+from xpcv.backend.plans import decline_plan
 from xpcv.backend.threads import run_bands
 
 _MAX_NETWORK_INPUTS, _MIN_COUNTED_INPUTS = 2601, 64
@@ -41,15 +42,21 @@ def _has_nan(source: NDArray, start: int, count: int) -> bool:
     return found
 
 
+@helper
+def _sorted_at(source: NDArray, left: int, middle: int, right: int) -> tuple[Vector, ...]:
+    a, b, c = simd.load(source, left, 1), simd.load(source, middle, 1), simd.load(source, right, 1)
+    return simd.minimum(simd.minimum(a, b), c), _middle(a, b, c), simd.maximum(simd.maximum(a, b), c)
+
+
 @kernel
 def _median_3x3(
     source: NDArray, shape: tuple[int, ...], border: int, out: NDArray, start: int, stop: int
 ) -> bool:
-    """Blocks of four rows. This and `_median_5x5` leave out the columns whose windows cross a side, and
-    return whether there is a NaN, which they cannot handle."""
+    """Blocks of four rows. This and `_median_5x5` return whether there is a NaN, which they cannot handle."""
     _, height, width, channels = shape
     pitch, span, lanes = width * channels, (width - 2) * channels, REGISTER_BYTES // item_bytes(source)
     rows, blocks = np.empty(6, np.int64), (height + 3) // 4
+    before, beyond = border_index(-1, width, border) * channels, border_index(width, width, border) * channels
     for block in range(start, stop):
         image, top = block // blocks, block % blocks * 4
         for i in range(6):
@@ -68,6 +75,15 @@ def _median_3x3(
                     c = load_sorted(source, rows[y + 2] + x, channels, 3)
                     simd.store(out, rows[y + 1] + channels + x, _middle_of_nine(a, b, c))
                     a, b = b, c
+        for side in range(2 * channels):
+            x = (side >> 1) + (side & 1) * (pitch - channels)
+            left, right = (x - channels, beyond + (side >> 1)) if side & 1 else (before + x, x + channels)
+            u = _sorted_at(source, rows[0] + left, rows[0] + x, rows[0] + right)
+            v = _sorted_at(source, rows[1] + left, rows[1] + x, rows[1] + right)
+            for y in range(min(4, height - top)):
+                w = _sorted_at(source, rows[y + 2] + left, rows[y + 2] + x, rows[y + 2] + right)
+                simd.store(out, rows[y + 1] + x, _middle_of_nine(u, v, w))
+                u, v = v, w
         if _has_nan(source, rows[1], min(4, height - top) * pitch):
             return True
     return False
@@ -77,7 +93,10 @@ def _median_3x3(
 def _median_5x5(
     source: NDArray, shape: tuple[int, ...], border: int, out: NDArray, start: int, stop: int
 ) -> bool:
-    """Walks down blocks two rows at a time, so that windows share sorted and merged rows (Adams 2021)."""
+    """Walks down blocks two rows at a time, so that windows share sorted and merged rows (Adams 2021).
+
+    It leaves out the columns whose windows cross a side.
+    """
     _, height, width, channels = shape
     pitch, span, lanes = width * channels, (width - 4) * channels, REGISTER_BYTES // item_bytes(source)
     rows, blocks = np.empty(_BLOCK + 4, np.int64), (height - 1) // _BLOCK + 1
@@ -133,12 +152,15 @@ def _side_moves(width: int, channels: int, extent: int, border: str) -> tuple[ND
 
 
 def _small_median(stack: NDArray, side: int, border: str) -> NDArray | None:
-    """The sides are filtered apart, in one narrow image, which spares padding the whole. None for NaN."""
+    """None for NaN. For 5×5 the sides are filtered apart, in one narrow image, which spares padding."""
     (count, height, width, channels), source = stack.shape, flat(stack)
     run, rows = (_median_3x3, 4) if side == 3 else (_median_5x5, _BLOCK)
     items, out, edge = count * -(-height // rows), np.empty_like(source), borders.INDEX_BORDERS.index(border)
     if any(run_bands(run, items, source, stack.shape, edge, out, cost=out.nbytes / items * side / 32)):
         return None
+    if side == 3:
+        return out.reshape(stack.shape)
+    decline_plan()
     there, back = _side_moves(width, channels, side // 2, border)
     narrow = max(3 * (side - 1), side + REGISTER_BYTES // (channels * stack.itemsize))
     sides = np.zeros((2, count * height * narrow * channels), stack.dtype)

@@ -39,10 +39,12 @@ def _pad_rows(
     stop: int,
 ) -> None:
     (height, span, tall, pitch), (top, left) = shape, corner
-    for row in range(start, stop):
-        at, to = (row // tall * height + border_index(row % tall - top, height, border)) * span, row * pitch
-        copy_items(out, to + left, source, at, span)
-        move_columns(source, at, moves, out, to + left)
+    first, y = start // tall * height, start % tall
+    for to in range(start * pitch + left, stop * pitch, pitch):
+        at = (first + border_index(y - top, height, border)) * span
+        copy_items(out, to, source, at, span)
+        move_columns(source, at, moves, out, to)
+        first, y = (first + height, 0) if y == tall - 1 else (first, y + 1)
 
 
 @functools.lru_cache(maxsize=128)

@@ -55,11 +55,13 @@ def note_block(
     simd.store(parts, STRIP + at, y - top)
     column = simd.convert(simd.convert(left, np.int32) + (origin[0] - margin), np.uint32)
     row = simd.convert(simd.convert(top, np.int32) + (origin[1] - margin), np.uint32)
-    simd.store(places, at, (row * width + column) * channels)
-    # The last row is left out, so that reading a whole word never passes the image's end.
-    if simd.bits((column < width - order) & (row < height - order - 1)) == 255:
+    place = (row * width + column) * channels
+    simd.store(places, at, place)
+    # The last pixels are left out, so that reading 16 items never passes the image's end.
+    last = max((height - order) * width * channels - 16, 0)
+    if simd.bits((column < width - order) & (row < height - order) & (place < last)) == 255:
         return INSIDE
-    return EXACT if simd.bits((column + 3 < width + 4) & (row + 3 < height + 4)) else OUTSIDE
+    return EXACT if simd.bits((column + (margin + 1) <= width) & (row + (margin + 1) <= height)) else OUTSIDE
 
 
 @helper
@@ -72,6 +74,42 @@ def kind_of_run(x0: float, y0: float, x1: float, y1: float, shape: tuple[int, ..
         OUTSIDE
         if min(right, bottom) < -margin or left > shape[2] + margin or top > shape[1] + margin
         else EXACT
+    )
+
+
+@helper
+def stretch_inside(
+    x: float, y: float, dx: float, dy: float, count: int, shape: tuple[int, ...], margin: float
+) -> tuple[int, int]:
+    """The whole blocks of 0..count in which (x, y) + step (dx, dy) keeps a `margin` from the border."""
+    enter, leave = 0.0, float(count)
+    for start, step, side in ((x, dx, shape[2]), (y, dy, shape[1])):
+        step = step if abs(step) > 1e-12 else 1e-12
+        a, b = (margin - start) / step, (side - 1 - margin - start) / step
+        enter, leave = max(enter, min(a, b)), min(leave, max(a, b))
+    if not (
+        enter + 32 <= leave and 2 * margin < min(shape[1], shape[2]) - 1 and abs(x + y + dx + dy) < 2**22
+    ):
+        return 0, 0
+    return (math.ceil(enter) + 7) & -8, math.floor(leave) & -8
+
+
+@helper
+def _note_affine(
+    u: float,
+    v: float,
+    du: float,
+    dv: float,
+    shape: tuple[int, ...],
+    order: int,
+    places: NDArray,
+    parts: NDArray,
+    at: int,
+) -> None:
+    """`note_block` for 32 pixels from (u, v) on, which lie inside."""
+    origin, steps = (int(u), int(v)), simd.load(STEPS, 0, 32)
+    note_block(
+        steps * du + (u - origin[0]), steps * dv + (v - origin[1]), origin, shape, order, places, parts, at
     )
 
 
@@ -89,7 +127,20 @@ def locate_projected(
     kinds: NDArray,
 ) -> None:
     """Longer steps than `max_step` are left to float64, since float32 would place them less well."""
+    enter = leave = 0
+    if m[6] == 0:  # without perspective, one test finds all of the row that is inside
+        scale = 1 / (m[7] * y + m[8])
+        u, v = (m[0] * first + m[1] * y + m[2]) * scale, (m[3] * first + m[4] * y + m[5]) * scale
+        du, dv = m[0] * scale, m[3] * scale
+        if abs(du) + abs(dv) < max_step:
+            enter, leave = stretch_inside(u, v, du, dv, count, shape, 3.0)
+        enter, leave = (enter + RUN - 1) & -RUN, leave & -RUN
+        for at in range(enter, leave, 32):
+            simd.store(kinds, at >> 3, simd.splat(INSIDE, 4))
+            _note_affine(u + at * du, v + at * dv, du, dv, shape, order, places, parts, at)
     for run in range(0, count, RUN):
+        if enter <= run < leave:
+            continue
         middle = first + run + RUN // 2
         scale = 1 / (m[6] * middle + m[7] * y + m[8])
         u, v = (m[0] * middle + m[1] * y + m[2]) * scale, (m[3] * middle + m[4] * y + m[5]) * scale

@@ -10,28 +10,27 @@ from numpy.typing import NDArray
 
 from xpcv._typing import DType
 from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.blocks import fetch_lanes, store_rounded
 from xpcv.backend.cpu.common.gathers import gather
-from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common.jit import Compiled, flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import copy_row, round_up, to_cache_line, with_slack
-from xpcv.backend.cpu.common.shuffles import WIDTH, every_other_pixel, pick
+from xpcv.backend.cpu.common.shuffles import WIDTH, pick
+from xpcv.backend.cpu.transform import halving
 from xpcv.backend.threads import run_bands
 
 _RUN = 64  # elements summed down the columns at once
-_PICKED, _HALVED, _BY_PIXEL = range(3)
 _MAX_PLANS = 256
 
 
 class Plan(NamedTuple):
     """How to sum along a row.
 
-    Picked: for each WIDTH elements of the result and each tap, `bases` is the least place that they read,
-    `offsets` how far beyond it each does, up to `last`, and `weights` their weights. Halved: the pixels
-    `first` to `last` step by two and share their weights.
-    The rest go by pixel, from `columns` and `across`.
+    If it is `picked`, then for each WIDTH elements of the result and each tap, `bases` is the least place
+    that they read, `offsets` how far beyond it each does, up to `last`, and `weights` their weights.
+    Otherwise it goes by pixel, from `columns` and `across`.
     """
 
-    method: int
-    first: int
+    picked: bool
     last: int
     columns: NDArray
     across: NDArray
@@ -41,23 +40,18 @@ class Plan(NamedTuple):
 
 
 def _make_plan(columns: NDArray, across: NDArray, channels: int) -> Plan:
-    (wanted, taps), middle = columns.shape, len(columns) // 2
-    steps = columns[middle, 0] + 2 * (np.arange(wanted)[:, None] - middle) + np.arange(taps)
-    regular = np.flatnonzero(np.all((columns == steps) & (across == across[middle]), axis=1))
-    method, first, last = _BY_PIXEL, 0, 0
+    wanted, picked, last = len(columns), False, 0
     bases = offsets = weights = np.empty(0)
-    if channels <= 4 and len(regular) > wanted // 2 and regular[-1] - regular[0] + 1 == len(regular):
-        method, first, last = _HALVED, int(regular[0]), int(regular[-1]) + 1
-    elif channels == 1 or np.ptp(columns) < 2 * wanted:
+    if channels == 1 or np.ptp(columns) < 2 * wanted:
         elements = np.minimum(np.arange(-(-wanted * channels // WIDTH) * WIDTH), wanted * channels - 1)
         x, channel = np.divmod(elements.reshape(-1, WIDTH), channels)
         places = (columns[x] * channels + channel[..., None]).mT
         if np.max(np.ptp(places, axis=2)) < (2**15 if channels == 1 else 2 * WIDTH):
-            method, bases, weights = _PICKED, places.min(axis=2), across[x].mT
+            picked, bases, weights = True, places.min(axis=2), across[x].mT
             offsets = places - bases[..., None]
             last = int(offsets.max())
     tables = flat(bases, np.uint32), flat(offsets, np.int16), flat(weights, across.dtype)
-    return Plan(method, first, last, frozen(columns * channels, np.uint32), frozen(across), *tables)
+    return Plan(picked, last, frozen(columns * channels, np.uint32), frozen(across), *tables)
 
 
 @helper
@@ -79,30 +73,10 @@ def _pick_across(line: NDArray, start: int, plan: Plan, loads: int, done: NDArra
 
 
 @helper
-def _halve_across(line: NDArray, start: int, plan: Plan, channels: int, done: NDArray, to: int) -> None:
-    """Filter every pixel, and keep every other one."""
-    across, start = plan.across[plan.first], start + plan.columns[plan.first, 0] - 2 * plan.first * channels
-    for at in range(plan.first * channels, plan.last * channels, 30 if channels == 3 else 32):
-        total = simd.splat(line.dtype.type(0), 64)
-        for tap in range(len(across)):
-            total += simd.load(line, start + 2 * at + tap * channels, 64) * across[tap]
-        if channels == 1:
-            simd.store(done, to + at, every_other_pixel(total, 1))
-        elif channels == 2:
-            simd.store(done, to + at, every_other_pixel(total, 2))
-        elif channels == 3:
-            simd.store(done, to + at, every_other_pixel(total, 3))
-        else:
-            simd.store(done, to + at, every_other_pixel(total, 4))
-
-
-@helper
-def _pixels_across(
-    line: NDArray, start: int, plan: Plan, channels: int, first: int, last: int, done: NDArray, to: int
-) -> None:
+def _pixels_across(line: NDArray, start: int, plan: Plan, channels: int, done: NDArray, to: int) -> None:
     """Stores run from left to right, so each overwrites the spare lanes of the one before."""
     columns, across = plan.columns, plan.across
-    for x in range(np.uint64(first), np.uint64(last)):
+    for x in range(np.uint64(len(columns))):
         for channel in range(0, channels, 4):
             pixel = simd.splat(line.dtype.type(0), 4)
             for tap in range(columns.shape[1]):
@@ -112,18 +86,14 @@ def _pixels_across(
 
 @helper
 def _sum_across(line: NDArray, start: int, plan: Plan, channels: int, done: NDArray, to: int) -> None:
-    if plan.method == _PICKED:
-        if plan.last < WIDTH:
-            _pick_across(line, start, plan, 1, done, to)
-        elif plan.last < 2 * WIDTH:
-            _pick_across(line, start, plan, 2, done, to)
-        else:
-            _pick_across(line, start, plan, WIDTH, done, to)
-        return
-    if plan.method == _HALVED:
-        _pixels_across(line, start, plan, channels, 0, plan.first, done, to)
-        _halve_across(line, start, plan, channels, done, to)
-    _pixels_across(line, start, plan, channels, plan.last, len(plan.columns), done, to)
+    if not plan.picked:
+        _pixels_across(line, start, plan, channels, done, to)
+    elif plan.last < WIDTH:
+        _pick_across(line, start, plan, 1, done, to)
+    elif plan.last < 2 * WIDTH:
+        _pick_across(line, start, plan, 2, done, to)
+    else:
+        _pick_across(line, start, plan, WIDTH, done, to)
 
 
 @helper
@@ -133,20 +103,6 @@ def _sum_down(values: NDArray, starts: NDArray, weights: NDArray, at: int) -> si
         row = starts[np.uint64(tap)]
         total += simd.convert(simd.load(values, row + at, _RUN), weights.dtype) * weights[np.uint64(tap)]
     return total
-
-
-@helper
-def _put(out: NDArray, at: int, values: simd.Vector, count: int, scratch: NDArray) -> None:
-    if out.itemsize <= 2:
-        values = simd.minimum(simd.maximum(values, 0), 255 if out.itemsize == 1 else 65535)
-        whole = simd.convert(simd.convert(simd.rint(values), np.int32), out.dtype)
-    else:
-        whole = simd.convert(values, out.dtype)
-    if count >= _RUN:
-        simd.store(out, at, whole)
-    else:
-        simd.store(scratch, 0, whole)
-        copy_row(out, at, scratch, 0, count)
 
 
 @kernel
@@ -166,7 +122,7 @@ def _resample_rows(
     span, wanted = width * channels, len(plan.columns) * channels
     pitch, starts, held = round_up(wanted + _RUN), np.empty(rows.shape[1], np.int64), np.full(kept, -1)
     line, done = np.zeros(span + 3 * _RUN, down.dtype), np.zeros(max(kept, 1) * pitch + _RUN, down.dtype)
-    left, first, scratch = to_cache_line(line), to_cache_line(done), np.empty(_RUN, out.dtype)
+    left, first = to_cache_line(line), to_cache_line(done)
     weights = np.empty(rows.shape[1], down.dtype)
     for row in range(start, stop):
         image, y = row // len(rows), row % len(rows)
@@ -182,44 +138,50 @@ def _resample_rows(
             ahead = starts[len(starts) - 1] + span
             for x in range(0, span, _RUN):
                 at = max(min(x, span - _RUN), 0)
-                simd.prefetch(source, ahead + x)
-                simd.prefetch(source, ahead + span + x)
+                fetch_lanes(source, ahead + x, _RUN)
+                fetch_lanes(source, ahead + span + x, _RUN)
                 simd.store(line, left + at, _sum_down(source, starts, weights, at))
             _sum_across(line, left, plan, channels, done, first)
         for x in range(0, wanted, _RUN):
             at = max(min(x, wanted - _RUN), 0)
             values = _sum_down(done, starts, weights, at) if kept else simd.load(done, first + at, _RUN)
-            _put(out, row * wanted + at, values, wanted, scratch)
+            fetch_lanes(out, (row + 1) * wanted + at, _RUN)
+            store_rounded(out, row * wanted + at, values, wanted)
 
 
-# Tables are constants that callers keep. An entry holds its tables, so that their ids stay theirs.
-_plans: dict[tuple[int, ...], tuple[object, NDArray, NDArray, Plan, int]] = {}
+_Table = tuple[NDArray, NDArray]
+_Route = tuple[Compiled, tuple[object, ...]]
 
 
-def plan_both(
-    rows: tuple[NDArray, NDArray], columns: tuple[NDArray, NDArray], channels: int
-) -> tuple[NDArray, NDArray, Plan, int]:
+def plan_both(rows: _Table, columns: _Table, stack: NDArray) -> _Route:
+    """A kernel, and its arguments between the shape and the result."""
+    _, _, width, channels = stack.shape
+    may_halve = channels in (1, 3, 4) and width * channels >= halving.LANES
+    if may_halve and (axes := halving.plan_halving((rows, columns), stack.dtype)):
+        return halving.halve_rows, tuple(axes)
     reach = int(np.ptp(rows[0], axis=1).max())
     kept = 1 << reach.bit_length() if len(rows[0]) > np.ptp(rows[0]) + 1 and reach < 16 else 0
-    return frozen(rows[0]), frozen(rows[1]), _make_plan(*columns, channels), kept
+    return _resample_rows, (frozen(rows[0]), frozen(rows[1]), _make_plan(*columns, channels), kept)
 
 
-def run_plan(stack: NDArray, how: tuple[NDArray, NDArray, Plan, int], dtype: DType) -> NDArray:
-    (count, _, width, channels), (rows, _, plan, _) = stack.shape, how
-    out = np.empty((count, len(rows), len(plan.columns), channels), dtype)
+def run_plan(stack: NDArray, rows: _Table, columns: _Table, how: _Route, dtype: DType) -> NDArray:
+    (count, _, width, channels), (height, taps) = stack.shape, rows[0].shape
+    out = np.empty((count, height, len(columns[0]), channels), dtype)
     source = with_slack(stack) if width * channels < _RUN else flat(stack)
-    cost = (width * rows.shape[1] + plan.columns.size) * channels / 8
-    run_bands(_resample_rows, count * len(rows), source, stack.shape, *how, out.reshape(-1), cost=cost)
+    cost = (width * taps + columns[0].size) * channels / 16
+    run_bands(how[0], count * height, source, stack.shape, *how[1], out.ravel(), cost=cost)
     return out
 
 
-def resample(
-    stack: NDArray, rows: tuple[NDArray, NDArray], columns: tuple[NDArray, NDArray], dtype: DType
-) -> NDArray:
+# Tables are constants that callers keep. An entry holds its tables, so that their ids stay theirs.
+_plans: dict[tuple[object, ...], tuple[_Table, _Table, _Route]] = {}
+
+
+def resample(stack: NDArray, rows: _Table, columns: _Table, dtype: DType) -> NDArray:
     if stack.shape[2] * stack.shape[3] >= 2**31:
         return NotImplemented
-    if (entry := _plans.get(key := (id(rows), id(columns), stack.shape[3]))) is None:
+    if (entry := _plans.get(key := (id(rows), id(columns), stack.shape[2:], stack.dtype))) is None:
         if len(_plans) >= _MAX_PLANS:
             _plans.clear()
-        entry = _plans[key] = (rows, columns), *plan_both(rows, columns, stack.shape[3])
-    return run_plan(stack, entry[1:], dtype)
+        entry = _plans[key] = rows, columns, plan_both(rows, columns, stack)
+    return run_plan(stack, *entry, dtype)

@@ -26,6 +26,7 @@ from xpcv.backend.cpu.transform.blocks import (
     locate_given,
     locate_projected,
     sample_pixel,
+    stretch_inside,
     tap_weight,
 )
 from xpcv.backend.dtypes import PIXEL_TYPES
@@ -52,22 +53,33 @@ def _locate_nearest(
     wx, w0 = m[6], m[7] * y + m[8]
     fixed = 1.0 if wx != 0 else 1 / w0  # a division for each pixel only where there is perspective
     ux, u0, vx, v0 = m[0] * fixed, (m[1] * y + m[2]) * fixed, m[3] * fixed, (m[4] * y + m[5]) * fixed
-    at = 0
+    at = enter = leave = 0
+    left, top = first * ux + u0 + (0.5 + snap), first * vx + v0 + (0.5 + snap)
+    affine = not len(xy) and wx == 0
+    if affine:
+        enter, leave = stretch_inside(left, top, ux, vx, count, shape, 0.5)
     while at < count - 7:
-        if not len(xy) and wx == 0 and at % RUN == 0 and at + RUN <= count:
-            left, top = (first + at) * ux + u0 + (0.5 + snap), (first + at) * vx + v0 + (0.5 + snap)
-            kind = kind_of_run(left, top, left + RUN * ux, top + RUN * vx, shape, 1)
-            if kind != EXACT:
-                simd.store(kinds, at >> 3, simd.splat(kind, RUN_BLOCKS))
-                for i in range(0, RUN if kind == INSIDE else 0, 32):
-                    steps = simd.convert(simd.load(STEPS, i, 32), np.float64)
-                    column, row = (
-                        simd.convert(steps * ux + left, np.int32),
-                        simd.convert(steps * vx + top, np.int32),
-                    )
-                    simd.store(places, at + i, (row * width + column) * channels)
-                at += RUN
-                continue
+        if at == enter and leave - enter >= 32:
+            for block in range(enter, leave, 32):
+                at = min(block, leave - 32)
+                steps = simd.convert(simd.load(STEPS, 0, 32), np.float64) + at
+                column, row = (
+                    simd.convert(steps * ux + left, np.int32),
+                    simd.convert(steps * vx + top, np.int32),
+                )
+                simd.store(places, at, (row * width + column) * channels)
+                simd.store(kinds, at >> 3, simd.splat(INSIDE, 4))
+            at = leave
+            continue
+        x0, y0 = at * ux + left, at * vx + top
+        if (
+            affine
+            and at + RUN <= count
+            and kind_of_run(x0, y0, x0 + RUN * ux, y0 + RUN * vx, shape, 1) == OUTSIDE
+        ):
+            simd.store(kinds, at >> 3, simd.splat(OUTSIDE, RUN_BLOCKS))
+            at += RUN
+            continue
         if len(xy):
             pairs = simd.convert(simd.load(xy, given + 2 * at, 16), np.float64)
             u, v = simd.strided(pairs, 0, 2), simd.strided(pairs, 1, 2)
@@ -296,7 +308,7 @@ def _sample(
     top = 0.0 if stack.dtype.kind == "f" else 256.0**stack.itemsize - 1
     if order and not xy.size and average_affine(stack, backward, code, fill, limits, top, out):
         return out
-    cost = out[0, 0].size * (order + 1) ** 2
+    cost = size[1] * stack.shape[3] * (order + 1) ** 2 / 2
     run_bands(
         _sample_rows,
         rows,

@@ -68,4 +68,6 @@ def resample_upright(
     ):
         margin[...] = np.tile(fill, (margin.shape[2], 1)) if fill.any() else 0
     if rows.stop and columns.stop:
-        out[:, rows, columns] = run_plan(stack, plan_both(tables[0], tables[1], stack.shape[3]), stack.dtype)
+        out[:, rows, columns] = run_plan(
+            stack, tables[0], tables[1], plan_both(tables[0], tables[1], stack), stack.dtype
+        )

@@ -1,0 +1,74 @@
+"""A call that is repeated from its plan gives what the full call gives."""
+
+import numpy as np
+import pytest
+
+import xpcv
+from xpcv.backend import plans
+
+PLANNED = {
+    "gaussian": (xpcv.filters.gaussian, 1.5),
+    "box": (xpcv.filters.box, 5),
+    "median": (xpcv.filters.median, 3),
+    "median of 25": (xpcv.filters.median, 5),
+    "pad": (xpcv.filters.pad, (2, 3)),
+    "laplacian": (xpcv.filters.laplacian,),
+    "laplacian_of_gaussian": (xpcv.filters.laplacian_of_gaussian, 1),
+    "difference_of_gaussians": (xpcv.filters.difference_of_gaussians, 1, 2),
+    "sharpen": (xpcv.filters.sharpen,),
+    "derivative": (xpcv.filters.derivative, "x"),
+    "to_gray": (xpcv.color.to_gray,),
+    "rotate": (xpcv.transform.rotate, 0.3),
+    "resize": (xpcv.transform.resize, (6, 40)),
+}
+
+
+def images(dtype, channels):
+    """Plain ones first, to make a plan from. Then some that need more than one launch, or a copy."""
+    rng = np.random.default_rng(0)
+    made = [rng.uniform(1, 200, (12, 80, channels)).astype(dtype) for _ in range(6)]
+    for image in made[:3]:
+        image[..., -1] = 255
+    made[3][..., -1] = 255 * (made[3][..., -1] > 99)
+    made[4][5, 5] = np.nan if dtype == "float32" else 0
+    made[5] = made[5][::-1, ::-1]
+    return made
+
+
+@pytest.mark.parametrize("name", PLANNED)
+@pytest.mark.parametrize(("dtype", "channels"), [("uint8", 1), ("uint8", 3), ("uint8", 4), ("float32", 1)])
+def test_repeated_calls_equal_full_ones(name, dtype, channels):
+    function, *arguments = PLANNED[name]
+    given = images(dtype, channels)
+    results = [function(image, *arguments) for image in given]
+    for image, result in zip(given, results, strict=True):
+        expected = function.__wrapped__(image, *arguments)
+        np.testing.assert_array_equal(result, expected, strict=True)
+
+
+def test_a_border_of_the_mean_follows_each_image():
+    for value in (10, 20, 30, 40):
+        image = np.full((12, 80), value, np.uint8)
+        assert (xpcv.transform.rotate(image, 1.0, border="mean") == value).all()
+
+
+def test_only_a_plan_runs_from_the_third_call_on(monkeypatch):
+    launches, image = [], np.ones((9, 70), np.uint8)
+    monkeypatch.setattr(plans, "run_bands", lambda *args, cost: launches.append(args) or [None])
+    counts = [(xpcv.filters.pad(image, 7), len(launches))[1] for _ in range(4)]
+    assert counts == [0, 0, 1, 2]
+    with xpcv.backend.portable():
+        xpcv.filters.pad(image, 7)
+    assert len(launches) == 2
+
+
+def test_a_plan_serves_no_other_arguments():
+    image, fill = np.arange(700, dtype=np.uint8).reshape(10, 70), np.array(3)
+    for _ in range(3):
+        xpcv.filters.box(image, 3)
+        xpcv.filters.pad(image, 1, border="constant", fill=fill)
+    with pytest.raises(TypeError, match="whole number"):
+        xpcv.filters.box(image, 3.0)
+    assert xpcv.filters.box(image, 3, dtype="float32").dtype == np.float32
+    fill[...] = 9
+    assert xpcv.filters.pad(image, 1, border="constant", fill=fill)[0, 0] == 9
