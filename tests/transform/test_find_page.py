@@ -14,3 +14,8 @@ def test_a_page_is_found_on_a_desk_and_none_on_a_bare_one(xp):
         np.where(sheet, np.uint8(220), desk), "some\nlines of\nprint", (80, 70), size=24, color=(0, 0, 0)
     )
     assert np.abs(xp.run(xpcv.transform.find_page, image) - CORNERS).max() < 1.5
+
+
+def test_ragged_patches_of_real_photos_are_no_pages(data):
+    for name in "101087", "42012":
+        assert len(xpcv.transform.find_page(xpcv.io.read(data / f"bsds500/images/val/{name}.jpg"))) == 0

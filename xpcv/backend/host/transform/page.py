@@ -11,7 +11,8 @@ from xpcv.backend.host.geometry.polygons import clockwise_from_top_left, convex_
 from xpcv.backend.host.regions.contours import trace
 
 _LEAST_AREA = 0.05  # of the image
-_LEAST_SUPPORT = 0.6  # of each side
+# Of the product over the four sides: a hand may hide much of one, but a page is not ragged all round.
+_LEAST_SUPPORT = 0.5
 _PRINT = 5  # pixels; thinner dark strokes are erased first
 _STRAIGHT = 1.5  # pixels from its side at which an edge counts for it; paper curls
 _ALONG, _ACROSS = np.linspace(0.06, 0.94, 48), np.arange(-6, 6.1, 0.5)
@@ -101,7 +102,7 @@ def best_quadrilateral(image: NDArray, floor: NDArray) -> NDArray:
         corners = starts + side * _cross(before, np.roll(starts, 1) - starts) / _cross(before, side)
         # Perspective seldom turns a right angle by more than 45°.
         is_page = (
-            support.min() >= _LEAST_SUPPORT
+            support.prod() >= _LEAST_SUPPORT
             and (np.abs(np.angle(side / before) - np.pi / 2) < np.pi / 4).all()
         )
         if is_page and (score := _area(corners) * support.prod()) > best:
