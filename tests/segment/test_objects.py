@@ -76,3 +76,19 @@ def test_real_empty_fields_and_smears(data):
     smear = xpcv.color.to_gray(xpcv.io.read(data / "smears/040.jpg"))
     labels = segment.objects(smear)
     assert smear[labels > 0].mean() < smear[labels == 0].mean() - 20 and labels.max() > 10
+
+
+def test_lone_counts_are_no_objects_but_one_small_thing_in_noise_is(xp):
+    rng = np.random.default_rng(0)
+    assert not xp.run(segment.objects, rng.poisson(0.05, (60, 70)).astype(np.uint8)).any()
+    (disc,) = discs((130, 140), (30, 25, 3))
+    for sign, noise in (1, 0), (1, 1), (-1, 10):
+        labels = xp.run(segment.objects, sign * 200 * disc + rng.normal(0, noise, disc.shape))
+        assert labels.max() == 1 and ((labels > 0) != disc).sum() < 0.3 * disc.sum()
+
+
+def test_a_speck_hides_nothing_and_overlapping_cells_are_parted(xp):
+    speck, *cells = discs((70, 120), (8, 8, 3), (45, 38, 26), (69, 38, 26))
+    image = 30 * np.any(cells, axis=0) + 5000 * speck + np.random.default_rng(0).normal(0, 2, speck.shape)
+    labels = xp.run(segment.objects, image)
+    assert len({labels[38, 30], labels[38, 80], labels[60, 110]}) == 3

@@ -7,6 +7,7 @@ from xpcv import regions
 from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
 from xpcv.backend.arrays import like, namespace, to_numpy
 from xpcv.backend.checks import choice, number
+from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, host_step, scatter, sum_by_index
 from xpcv.color._contrast import measure_contrast
@@ -20,19 +21,26 @@ Polarity: TypeAlias = Literal["auto", "bright", "dark"]
 
 _SURVEY_SIDE = 512  # a larger image is surveyed on a grid of its pixels
 _OUTSIDE, _INSIDE = 1, 2
+# 9π (mean depth)² / area is 1 for a disc, and below this for the cusped gaps between discs.
+_ROUND = 0.75
+_NECK = 0.95  # cells that overlap narrow less at their join than hard things that touch
 
 
-def _without_hot_pixels(gray: Array) -> tuple[Array, float]:
-    """A lone pixel far beyond the image's levels would blur into an object. Also returns the contrast."""
+def _without_hot_pixels(gray: Array) -> tuple[Array, Array, float]:
+    """Far beyond the image's levels, a lone pixel would blur into an object, and a speck would outshine all.
+
+    Returns the image without the lone pixels, that with the specks dimmed too, and the contrast.
+    """
     xp, contrast = namespace(gray), measure_contrast(gray[None, ...])
     low, high, minimum, maximum = (
-        each[0] for each in to_numpy((contrast.low, contrast.high, contrast.minimum, contrast.maximum))
+        float(each[0]) for each in to_numpy((contrast.low, contrast.high, contrast.minimum, contrast.maximum))
     )
-    span = float(high - low)
+    span = high - low
     if minimum >= low - span and maximum <= high + span:
-        return gray, span
-    wild = (gray > float(high) + span) | (gray < float(low) - span)
-    return xp.where(wild & ~regions.remove_small(wild, 2), median(gray, 3), gray), span
+        return gray, gray, span
+    wild = (gray > high + span) | (gray < low - span)
+    gray = xp.where(wild & ~regions.remove_small(wild, 2), median(gray, 3), gray)
+    return gray, xp.where(xp.isfinite(gray), clamp(gray, low - span, high + span), gray), span
 
 
 def _markers(height: Array, scene: Survey) -> Array:
@@ -45,14 +53,17 @@ def _markers(height: Array, scene: Survey) -> Array:
 
 
 def _fill_pale_centers(found: Array, markers: Array) -> Array:
-    """Fill holes that are small, or hold little sure background. The others may be gaps between objects."""
+    """Fill holes that are small, round, or hold little sure background. The others may be gaps."""
     xp, holes = namespace(found), regions.label(regions.fill_holes(found) & ~found, connectivity=4)
     count = int(xp.max(holes)) + 1
     areas, empty = (sum_by_index(holes[where], count) for where in (holes > 0, markers == _OUTSIDE))
     # The mean depth of a disc is a third of its radius.
     radius = 3 * float(xp.sum(regions.distance(found))) / max(1, int(xp.count_nonzero(found)))
-    is_gap = (4 * empty > areas) & (3 * areas > radius * radius)
-    return found | ((holes > 0) & ~gather(is_gap, holes))
+    inside = holes > 0
+    depths = sum_by_index(holes[inside], count, xp.astype(regions.distance(inside)[inside], xp.float64) - 0.5)
+    is_round = 9 * math.pi * depths**2 > _ROUND * xp.astype(areas, xp.float64) ** 3
+    is_gap = (4 * empty > areas) & (3 * areas > radius * radius) & ~is_round
+    return found | (inside & ~gather(is_gap, holes))
 
 
 def _fill_single_objects(labels: Array) -> Array:
@@ -94,16 +105,16 @@ def _flood_and_split(
     found = regions.watershed(slope, markers, mask=known) == _INSIDE
     if fill_holes:
         found = _fill_pale_centers(found, markers)
-    labels = regions.split_touching(found) if split else regions.label(found)
+    labels = regions.split_touching(found, neck=_NECK) if split else regions.label(found)
     return _without_specks(_fill_single_objects(labels) if fill_holes else labels, min_area)
 
 
 def _find(gray: Array, polarity: Polarity, split: bool, fill_holes: bool, min_area: float | None) -> Array:
     xp, known = namespace(gray), namespace(gray).isfinite(gray)
-    gray, span = _without_hot_pixels(gray)
-    smooth = blur_known(gray[None, ...], 1.0)[0, ...]
+    gray, dimmed, span = _without_hot_pixels(gray)
+    smooth = blur_known(dimmed[None, ...], 1.0)[0, ...]
     step = -(-max(gray.shape) // _SURVEY_SIDE)
-    scene = survey(*to_numpy((gray[::step, ::step], smooth[::step, ::step])), step, span, polarity)
+    scene = survey(*to_numpy((dimmed[::step, ::step], smooth[::step, ::step])), step, span, polarity)
     if scene.is_empty:
         return xp.zeros_like(known, dtype=xp.int32)
     background = like(scene.background, gray)

@@ -5,8 +5,10 @@ from typing import NamedTuple
 from xpcv import regions
 from xpcv._typing import Array
 from xpcv.backend.arrays import namespace
+from xpcv.backend.dtypes import finite
 from xpcv.color._contrast import measure_contrast
 from xpcv.filters import gradient
+from xpcv.filters._separable import blur_known
 from xpcv.transform import resize
 
 _CLEAR_BORDER = 0.9  # a class that holds this much of the border is the background
@@ -16,6 +18,9 @@ _FLOOR = 1 / 6  # of the objects' height
 # Thresholding mere noise, however smooth, gives classes about 3 of their deviations apart.
 _MIN_DEVIATIONS = 5
 _BLURRED_NOISE = 0.3  # what a blur of σ = 1 leaves of white noise
+_SPARSE = 0.005  # of the pixels
+_WIDE = 16.0  # pixels of the survey
+_SPARSE_HEIGHT = 0.35  # of the contrast; more than that blur leaves of three lone counts side by side
 
 
 class Survey(NamedTuple):
@@ -89,9 +94,29 @@ def _raised(height: Array) -> Array:
     return regions.threshold(xp.maximum(height, 0.0) ** _COMPRESSION)
 
 
+def _sparse_survey(
+    gray: Array, smooth: Array, tilt: Array, step: int, span: float, polarity: str
+) -> Survey | None:
+    """Where objects are very few, Otsu's threshold splits the noise, but they stand far out of a blur."""
+    xp, known = namespace(gray), namespace(gray).isfinite(gray)
+    background = finite(tilt + blur_known((smooth - tilt)[None, ...], _WIDE)[0, ...])
+    height = finite(smooth - background)
+    bright = bool(xp.max(height) >= -xp.min(height)) if polarity == "auto" else polarity == "bright"
+    height = height if bright else -height
+    noise = _BLURRED_NOISE * _mean((gray - smooth)[known] ** 2) ** 0.5
+    clear = _MIN_DEVIATIONS * max(_deviation(height[known]), noise)
+    threshold = max(4 * clear, _SPARSE_HEIGHT * span)
+    if span == 0 or not xp.any(above := height > threshold) or _mean(height[known] > clear) > _SPARSE:
+        return None
+    radius = step * float(xp.max(regions.distance(above)))
+    return Survey(bright, False, background, threshold, threshold / 2, radius)
+
+
 def survey(gray: Array, smooth: Array, step: int, span: float, polarity: str) -> Survey:
     """`gray` and its blur, `smooth`, are every `step`-th pixel of an image whose contrast is `span`."""
     xp, known, tilt = namespace(gray), namespace(gray).isfinite(gray), _tilt(smooth)
+    if sparse := _sparse_survey(gray, smooth, tilt, step, span, polarity):
+        return sparse
     bright = _are_bright(smooth - tilt) if polarity == "auto" else polarity == "bright"
     sign = 1 if bright else -1
     level = sign * (smooth - tilt)
@@ -108,7 +133,10 @@ def survey(gray: Array, smooth: Array, step: int, span: float, polarity: str) ->
     noise = _BLURRED_NOISE * _mean((gray - smooth)[known & ~above] ** 2) ** 0.5
     sharp = height + sign * (gray - smooth)  # in which narrow gaps between objects are still plain
     deviation = max(min(_plain_deviation(height, known & ~above), _deviation(sharp[known & ~above])), noise)
-    is_empty = not xp.any(above) or top - ground <= _MIN_DEVIATIONS * deviation + span / 50
+    # Lone counts on black leave no noise in the background, but the blur takes most of their height.
+    grain = _mean((gray - smooth)[above] ** 2) ** 0.5
+    is_empty = not xp.any(above) or top - ground <= max(_MIN_DEVIATIONS * deviation + span / 50, grain / 2)
     threshold = float(xp.max(height[known & ~above])) if not is_empty else 0.0
+    threshold = max(threshold, ground + (top - ground) * 2 * _FLOOR)  # the skirt of a blur is no class
     background = tilt + sign * xp.where(xp.isfinite(background), background, _median(background[known]))
     return Survey(bright, is_empty, background, threshold, ground + (top - ground) * _FLOOR, step * radius)

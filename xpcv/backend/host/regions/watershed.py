@@ -69,7 +69,7 @@ def _flood(cells: NDArray, seeds: NDArray, steps: NDArray, lengths: NDArray, que
 
     The queues lie in order of level. Beyond them is one for the pixels that the water already covers.
     """
-    size, pitch = len(lengths), -steps[0]
+    size = len(lengths)
     for index in range(len(seeds)):
         start = cells[seeds[index]]
         queues[start + lengths[start]], cells[seeds[index]] = seeds[index], -2 - index
@@ -80,8 +80,8 @@ def _flood(cells: NDArray, seeds: NDArray, steps: NDArray, lengths: NDArray, que
         while at < end:
             for i in range(at, end):
                 ahead = queues[np.uint64(min(i + _AHEAD, len(queues) - 1))]
-                for row in range(-1, 2):
-                    prefetch(cells, ahead + row * pitch)
+                for step in steps:
+                    prefetch(cells, ahead + step)
                 pixel = queues[np.uint64(i)]
                 own = cells[np.uint64(pixel)]
                 for step in steps:
@@ -151,25 +151,32 @@ def _drain(
     height: NDArray,
     order: NDArray,
     steps: NDArray,
+    lines: NDArray,
     ratio: float,
     drop: float,
     parent: NDArray,
     peaks: NDArray,
 ) -> None:
-    """Lower the water. Where two islands meet, the lesser peak stays only if well above the pass."""
+    """Lower the water. Where two islands meet, the lesser peak stays only if well above the pass.
+
+    `lines` are the offsets of the rows that hold a pixel's neighbours.
+    """
     for i, pixel in enumerate(order):
-        for row in range(-1, 2):
-            prefetch(parent, order[min(i + _AHEAD, len(order) - 1)] + row * steps[0])
-        prefetch(height, order[min(i + _AHEAD, len(order) - 1)])
-        parent[pixel], peaks[pixel] = pixel, True
+        ahead = order[min(i + _AHEAD, len(order) - 1)]
+        for line in lines:
+            prefetch(parent, ahead + line)
+        prefetch(height, ahead)
+        parent[pixel], peaks[pixel], own = pixel, True, pixel
         for step in steps:
-            if parent[pixel + step] >= 0:
-                high, low = _find(parent, pixel + step), _find(parent, pixel)
-                if height[low] > height[high]:
-                    high, low = low, high
-                if high != low:
-                    parent[low] = high
-                    peaks[low] = height[pixel] <= min(ratio * height[low], height[low] - drop)
+            above = parent[np.uint64(pixel + step)]
+            if above < 0 or above == own:
+                continue
+            high = parent[np.uint64(pixel + step)] = _find(parent, above)
+            if high != own:
+                own, low = (own, high) if height[own] > height[high] else (high, own)
+                parent[low] = own
+                peaks[low] = height[pixel] <= min(ratio * height[low], height[low] - drop)
+        parent[pixel] = own
 
 
 def prominent_peaks(heights: np.ndarray, ratio: float, drop: float) -> np.ndarray:
@@ -183,5 +190,6 @@ def _image_peaks(height: np.ndarray, ratio: float, drop: float) -> np.ndarray:
     order = inside[_ascending(-padded[inside])[1]]
     peaks = np.zeros(padded.size, bool)
     parent = np.full(padded.size, -1, np.int32 if padded.size < 2**31 else np.int64)
-    _drain(padded, order, _neighbor_steps(shape, True), ratio, drop, parent, peaks)
+    lines = np.append(_neighbor_steps(shape[:-1], True) * shape[-1], 0)
+    _drain(padded, order, _neighbor_steps(shape, True), lines, ratio, drop, parent, peaks)
     return peaks.reshape(shape)[(slice(1, -1),) * height.ndim]
