@@ -3,6 +3,7 @@ from scipy import ndimage
 
 from tests.shared.ops import case
 from tests.shared.scenes import VIEW, matches
+from xpcv.register._levels import sample_smoothly, steepest_pixels
 from xpcv.register._patch_matching import track_patches
 from xpcv.register._verification import tally_matches
 
@@ -50,3 +51,16 @@ def keypoints(make):
         0.53,
         2.0,
     )
+
+
+@case(steepest_pixels, examples=4)
+def steepest(make):
+    plane = make.values(make.shape(least=8)[1:], holes=True)
+    return plane // make.each(1, 100), make.each(1, 3, 6)
+
+
+@case(sample_smoothly, examples=4, tolerance=1e-4)
+def smooth_samples(make):
+    plane = make.values(make.shape(least=8)[1:], holes=True)
+    xy = make.rng.uniform(-3, np.add(plane.shape[::-1], 3), (90, 2)).astype(np.float32)
+    return plane, xy, (1.0, 0.01, -0.6, 0.0, 1.0, 0.7, 1e-4, 0.0, 1.0), 0.9

@@ -1,5 +1,6 @@
 import itertools
 
+import cv2
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -41,6 +42,8 @@ def test_unrelated_blank_and_periodic_images_fail():
     for seed in range(30):
         assert not register.phase_correlation(*(texture(seed + k, 15, (128, 128)) for k in (0, 99)))
     stripes = np.sin(np.arange(96) / 2) * np.ones((96, 1))
+    lattice = stripes + stripes.T
+    assert not register.phase_correlation(lattice[3:, 3:], lattice[:-3, :-3])
     for a, b in [*itertools.combinations(images, 2), (stripes, stripes), (images[3], images[3])]:
         assert not register.phase_correlation(a, b)
         assert not register.align(a, b, model=Rigid, method="intensity")
@@ -69,3 +72,23 @@ def test_drift_leaves_the_first_frame_behind_and_bridges_a_black_one(xp):
     assert register.drift(frames).bridged == [4]
     with pytest.raises(xpcv.FitError, match="no frame matches"):
         register.drift([texture(seed)[:80, :80] for seed in range(3)])
+
+
+def dated(scene, second):
+    frame = np.clip(60 + 100 * scene[:120, :160], 0, 255).astype(np.uint8)
+    return cv2.putText(frame, f"12:30:{second:02}", (4, 112), 0, 0.6, 255, 2, 16)
+
+
+def test_a_burnt_in_time_does_not_pin_the_drift(xp):
+    path = np.array([(0, 0), (0.4, 0.2), (1.5, -1), (12, 7.5)])
+    frames = np.stack(
+        [dated(ndimage.shift(texture(0), (-y, -x), mode="wrap"), 7 * t) for t, (x, y) in enumerate(path)]
+    )
+    found = xp.run(lambda stack: [each.translation for each in register.drift(stack)], frames)
+    np.testing.assert_allclose(found, path, atol=0.05)
+
+
+def test_a_burnt_in_time_neither_pins_a_shift_nor_relates_two_scenes():
+    found = register.phase_correlation(dated(texture(0)[9:, 30:], 1), dated(texture(0), 1))
+    np.testing.assert_allclose(found.model.translation, (30, 9), atol=0.05)
+    assert not register.phase_correlation(dated(texture(1), 1), dated(texture(0), 1))

@@ -19,9 +19,10 @@ from xpcv.color._gray import gray_planes
 from xpcv.features import Keypoints
 from xpcv.geometry import Affine, Homography, Transform, Translation
 from xpcv.geometry._matrices import affine_matrix, apply_matrix, identity, invert, to_device_of
-from xpcv.register._intensity import Levels, overlay
+from xpcv.register._levels import Levels
 from xpcv.register._overlays import common_shift, is_everywhere, share_scene
 from xpcv.register._patch_matching import match_patches
+from xpcv.register._stamps import overlay_scene
 from xpcv.register._verification import MIN_SUPPORT, MatchedKeypoints, Verification, verify
 from xpcv.transform._warp import fit_canvas, warp
 
@@ -244,16 +245,17 @@ def _align_intensities(
     moving: Array, fixed: Array, model: type[Transform], has_alpha: HasAlpha, *, whole_scene: bool
 ) -> Alignment:
     """With `whole_scene`, it is not enough that a strong part agrees, such as a date stamp."""
-    found = overlay(Levels(moving, has_alpha), Levels(fixed, has_alpha), model)
+    found = overlay_scene(Levels(moving, has_alpha), Levels(fixed, has_alpha), model)
     if found is None or (whole_scene and not share_scene(moving, fixed, has_alpha, [found.matrix])):
         reason = f"no {model.__name__} stands out: the images are unrelated, blank or periodic"
         nothing = like([[0.0, 0.0]], moving)[:0, :]
         return Alignment(**vars(fit.Fit.failed(reason, nothing)), source=nothing, destination=nothing)
     transform = to_device_of((moving,), model(found.matrix))
-    source = apply_matrix(like(invert(found.matrix), found.xy), found.xy)
-    return Alignment(
-        transform, found.inliers, found.rms, found.iterations, source=source, destination=found.xy
+    xy: Array = to_numpy(found.xy).astype(float)
+    source, xy, inliers = (
+        like(x, moving) for x in (apply_matrix(invert(found.matrix), xy), xy, found.inliers)
     )
+    return Alignment(transform, inliers, found.rms, found.iterations, source=source, destination=xy)
 
 
 @public
@@ -268,7 +270,8 @@ def phase_correlation(
     """The shift that lays `moving` on `fixed`, to a small fraction of a pixel.
 
     The peak of the phase correlation gives whole pixels, also beyond half the image, and least squares on
-    the overlap gives the fraction. The fit fails unless one peak stands out.
+    the overlap gives the fraction. A burnt-in date or scale bar is looked past. The fit fails unless one peak
+    stands out.
 
     Parameters
     ----------

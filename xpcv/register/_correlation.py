@@ -4,58 +4,73 @@ import math
 from typing import NamedTuple
 
 from xpcv._typing import Array
-from xpcv.backend.arrays import like, namespace, to_numpy
+from xpcv.backend.arrays import namespace, to_numpy
 from xpcv.backend.dtypes import finite
-from xpcv.backend.primitives import fast_length
-from xpcv.filters import gaussian
+from xpcv.backend.primitives import fast_length, host_step_if_small
+from xpcv.filters._separable import blur_planes, filter_planes
+from xpcv.filters._taps import gaussian_taps
 
 _BACKGROUND = 3.0  # the blur whose removal lets borders and masks end without a step
-# Chance gives many peaks of nearly one height, and so do stripes and lattices.
+_GRAIN = 1.0
+# Chance gives many peaks of nearly one height.
 _MIN_LEAD = 1.5
 _NOISE_FLOOR = 0.1
+_MIN_ECHO = 0.5  # of the plain correlation at the peak: stripes and lattices reach it at other shifts too
 
 
 class Peak(NamedTuple):
-    """Which of the moving planes correlates best, at what shift, and how many times better than elsewhere."""
+    """Which of the moving planes correlates best, at what shift, and how many times better than elsewhere.
+
+    `echo` is another shift that may fit as well, which whitening hides.
+    """
 
     plane: int
     x: int
     y: int
     lead: float
+    echo: tuple[int, int] | None
 
     @property
     def is_distinct(self) -> bool:
         return self.lead > _MIN_LEAD
 
 
-def detail(planes: Array) -> Array:
-    """(B, H, W) planes without their background, and 0 where they are unknown."""
-    xp = namespace(planes)
-    both = xp.stack([finite(planes), xp.astype(xp.isfinite(planes), planes.dtype)])
-    both = gaussian(both, _BACKGROUND, border="constant", channel_axis=None)
-    taper = both[1, ...]
+def _detail(planes: Array) -> Array:
+    """(B, H, W) planes without their background and their finest grain, and 0 where they are unknown."""
+    xp, count, taps = namespace(planes), planes.shape[0], gaussian_taps(_BACKGROUND)
+    both = xp.concat([finite(planes), xp.astype(xp.isfinite(planes), planes.dtype)])
+    both = filter_planes(both, taps, taps, "constant")
+    taper = both[count:, ...]
     for _ in range(4):  # near a border the background is seen from one side, and is wrong on a slope
         taper = taper * taper
-    return finite(planes - both[0, ...] / both[1, ...]) * taper
+    detail = blur_planes(finite(planes - both[:count, ...] / both[count:, ...]) * taper, _GRAIN)
+    return detail / (xp.max(xp.abs(detail)) + 1e-30)
 
 
+@host_step_if_small
 def find_peak(moving: Array, fixed: Array) -> Peak:
-    """For the `detail` of (B, h, w) planes and of one (1, H, W). Padding keeps shifts from wrapping."""
-    xp = namespace(moving)
+    """For (B, h, w) planes and one (1, H, W), NaN where unknown. Padding keeps shifts from wrapping."""
+    xp, moving, fixed = namespace(moving), _detail(moving), _detail(fixed)
     size = [fast_length(moving.shape[axis] + fixed.shape[axis]) for axis in (1, 2)]
     first, second = (xp.fft.rfftn(each, s=size, axes=(1, 2)) for each in (moving, fixed))
     cross = second * xp.conj(first)
     power = xp.abs(cross)
     # Frequencies far weaker than the mean hold noise, which whitening must not raise.
-    cross = cross * (1 / (power + _NOISE_FLOOR * xp.mean(power, axis=(1, 2), keepdims=True) + 1e-30))
-    surfaces = xp.fft.irfftn(cross, s=size, axes=(1, 2))
+    white = cross * (1 / (power + _NOISE_FLOOR * xp.mean(power, axis=(1, 2), keepdims=True) + 1e-30))
+    surfaces = xp.fft.irfftn(white, s=size, axes=(1, 2))
     plane, place = divmod(int(xp.argmax(xp.reshape(surfaces, (-1,)))), math.prod(size))
-    (y, x), surface = divmod(place, size[1]), surfaces[plane, ...]
-    around = surface
-    for axis in (0, 1):
+    both = xp.stack([surfaces[plane, ...], xp.fft.irfftn(cross[plane, ...], s=size, axes=(0, 1))])
+    (y, x), around = divmod(place, size[1]), both
+    for axis in (1, 2):
         around = xp.maximum(around, xp.maximum(xp.roll(around, 1, axis=axis), xp.roll(around, -1, axis=axis)))
-    rivals = xp.where(surface == around, surface, 0.0)
-    rivals[y, x] = like(0.0, surface, surface.dtype)
-    height, rival = to_numpy(xp.stack([surface[y, x], xp.max(rivals)])).tolist()
-    x, y = x - size[1] * (x >= fixed.shape[2]), y - size[0] * (y >= fixed.shape[1])
-    return Peak(plane, x, y, height / max(rival, 1e-30))
+    rivals = xp.where(both == around, both, 0.0)
+    rivals[:, max(y - 1, 0) : min(y + 2, size[0]), max(x - 1, 0) : min(x + 2, size[1])] = 0.0
+    rivals = xp.reshape(rivals, (2, -1))
+    heights, others, echo = to_numpy((both[:, y, x], xp.max(rivals, axis=1), xp.argmax(rivals[1, :])))
+
+    def shift(at: int) -> tuple[int, int]:
+        y, x = divmod(at, size[1])
+        return x - size[1] * (x >= fixed.shape[2]), y - size[0] * (y >= fixed.shape[1])
+
+    lead = float(heights[0] / max(others[0], 1e-30))
+    return Peak(plane, *shift(place), lead, shift(int(echo)) if others[1] > _MIN_ECHO * heights[1] else None)

@@ -12,7 +12,8 @@ from xpcv.backend.records import record
 from xpcv.geometry import Transform, Translation
 from xpcv.geometry._matrices import to_device_of
 from xpcv.register._align import checked_model
-from xpcv.register._intensity import Levels, overlay
+from xpcv.register._levels import Levels
+from xpcv.register._stamps import overlay_scene
 
 # A key frame serves until the overlap with it, or the correlation, falls to this fraction of the first.
 _MIN_OVERLAP, _MIN_LIKENESS = 0.6, 0.9
@@ -86,7 +87,7 @@ def drift(
     for index, (stack, layout) in enumerate(track(as_frames(frames, has_alpha), "Frames", progress)):
         levels = Levels(stack[0, ...], layout.has_alpha, mask)
         for place, (reference, reference_pose) in enumerate(known):
-            if found := overlay(levels, reference, model):
+            if found := overlay_scene(levels, reference, model):
                 pose, first = reference_pose @ found.matrix, found if place or first is None else first
                 known = [(reference, reference_pose), (levels, pose)]
                 if (

@@ -4,12 +4,13 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
-from xpcv import features
 from xpcv._typing import Array, Progress, Rng
-from xpcv.backend.arrays import host_namespace, to_numpy
+from xpcv.backend.arrays import host_namespace, like, namespace, to_numpy
 from xpcv.backend.checks import FitError
 from xpcv.backend.progress import track
+from xpcv.cluster._nearest import nearest
 from xpcv.features import Keypoints
+from xpcv.fit._clouds import thinned
 from xpcv.fit._levenberg_marquardt import Step, damped, levenberg_marquardt
 from xpcv.geometry import Transform, to_homogeneous
 from xpcv.geometry._matrices import cayley, generators, invert, solve
@@ -20,7 +21,10 @@ xp = host_namespace
 Placement: TypeAlias = dict[int, Array]
 
 _NEIGHBORS = 6  # tried for each photo (Brown and Lowe, 2007)
-_SCREENING_KEYPOINTS = 1000
+# Pairs are screened on so many keypoints and principal axes of their descriptors, with this ratio test.
+_SCREENING_KEYPOINTS, _SCREENING_AXES, _SCREENING_RATIO = 1000, 24, 0.65
+_DEVIATIONS = 2.5  # beyond chance, for a pair to be tried whatever the other links say
+_GRID = xp.indices((17, 17)).reshape(2, -1) / 16
 # Stretches within this factor are alike, and offsets within this fraction of a photo's size are ties.
 _LIKE_STRETCH, _TIED_OFFSET = 1.05, 0.02
 
@@ -54,19 +58,58 @@ class Link(NamedTuple):
     matched: tuple[Array, ...] = ()
 
 
-def _likely_pairs(keypoints: list[Keypoints]) -> list[tuple[int, int]]:
-    pairs = list(itertools.combinations(range(len(keypoints)), 2))
-    if len(keypoints) <= _NEIGHBORS + 1:
-        return pairs
-    few = [each[:_SCREENING_KEYPOINTS] for each in keypoints]
-    pairs.sort(key=lambda pair: -len(features.match(few[pair[0]], few[pair[1]])))
-    best = ([pair for pair in pairs if photo in pair][:_NEIGHBORS] for photo in range(len(keypoints)))
-    return sorted(set(itertools.chain(*best)))
+def _screen(keypoints: list[Keypoints]) -> Array:
+    """For each pair of photos, about how many of their strongest keypoints match, as a host table."""
+    space, votes = namespace(keypoints[0].descriptors), xp.zeros((len(keypoints),) * 2)
+    few = [each[:_SCREENING_KEYPOINTS].descriptors for each in keypoints]
+    sample = thinned(space.concat(few), 4 * _SCREENING_KEYPOINTS)
+    if sample.shape[0] == 0:
+        return votes
+    sample = sample - space.mean(sample, axis=0)
+    axes = like(xp.linalg.eigh(to_numpy(sample.T @ sample))[1][:, -_SCREENING_AXES:], sample)
+    few = [each @ axes for each in few]
+    halves = [each[: min(each.shape[0], _SCREENING_KEYPOINTS // 2), :] for each in few]
+    queries, owners = space.concat(halves), xp.repeat(xp.arange(len(few)), [each.shape[0] for each in halves])
+    for photo, references in enumerate(few):
+        if references.shape[0] > 1 and (earlier := int(xp.searchsorted(owners, photo))):
+            partners, squares = to_numpy(nearest(queries[:earlier, :], references, 2))
+            kept = squares[:, 0] < _SCREENING_RATIO**2 * squares[:, 1]
+            # A keypoint that many others take for their partner counts once.
+            distinct = xp.unique(owners[:earlier][kept] * _SCREENING_KEYPOINTS + partners[kept, 0])
+            votes[:photo, photo] = xp.bincount(distinct // _SCREENING_KEYPOINTS, minlength=photo)
+    return votes
+
+
+def _lie_apart(first: int, second: int, links: list[Link], views: list[View]) -> bool:
+    """Whether `links` join two photos already, but not so that they overlap."""
+    placed, frontier = {second: xp.eye(3)}, [second]
+    for photo in frontier:  # by the fewest steps, since errors grow quickly along a chain
+        for link in links:
+            other = link.first + link.second - photo
+            if photo in link[:2] and other not in placed:
+                placed[other] = placed[photo] @ (link.matrix if link.first == other else invert(link.matrix))
+                frontier.append(other)
+    if first not in placed:
+        return False
+    own, size = (xp.asarray(views[photo].image.shape[1::-1])[:, None] for photo in (first, second))
+    seen = xp.sign(xp.linalg.det(placed[first])) * placed[first] @ to_homogeneous((_GRID * own).T).T
+    return not ((seen[:2] > 0) & (seen[:2] < size * seen[2])).all(axis=0).any()
 
 
 def find_links(views: list[View], model: type[Transform], rng: Rng, progress: Progress) -> list[Link]:
-    links = []
-    for first, second in track(_likely_pairs([view.keypoints for view in views]), "Matching", progress):
+    pairs, links = list(itertools.combinations(range(len(views)), 2)), list[Link]()
+    doubtful: set[tuple[int, int]] = set()
+    if len(views) > _NEIGHBORS + 1:
+        votes = _screen([view.keypoints for view in views])
+        # Most pairs do not overlap, so the median is what chance gives.
+        chance = xp.median([votes[pair] for pair in pairs])
+        pairs.sort(key=lambda pair: -float(votes[pair]))
+        best = {each for photo in range(len(views)) for each in [x for x in pairs if photo in x][:_NEIGHBORS]}
+        pairs = [pair for pair in pairs if pair in best]
+        doubtful = {pair for pair in pairs if votes[pair] <= chance + _DEVIATIONS * xp.sqrt(chance + 1)}
+    for first, second in track(pairs, "Matching", progress):
+        if (first, second) in doubtful and _lie_apart(first, second, links, views):
+            continue
         matches = match_keypoints(views[first].keypoints, views[second].keypoints)
         found, matched = to_numpy(
             (align_views(views[first], views[second], model, None, rng, matches), matches[:2])
@@ -74,7 +117,7 @@ def find_links(views: list[View], model: type[Transform], rng: Rng, progress: Pr
         if found:
             inliers = found.source[found.inliers], found.destination[found.inliers]
             links.append(Link(first, second, found.model.matrix, inliers[0], inliers[1], matched))
-    return links
+    return sorted(links, key=lambda link: link[:2])
 
 
 def chain_from(root: int, links: list[Link]) -> Placement:

@@ -7,12 +7,12 @@ from xpcv._typing import Array
 from xpcv.backend.arrays import host_namespace
 from xpcv.fit._clouds import thinned
 from xpcv.fit._levenberg_marquardt import Step, damped, levenberg_marquardt
-from xpcv.geometry._matrices import apply_matrix, cross_matrix, nearest_rotation, rotation_3d, solve
+from xpcv.geometry._matrices import apply_matrix, nearest_rotation, rotation_3d, solve
 from xpcv.register._placement import Link, chain_from
 
 xp = host_namespace
 
-_MATCHES = 500  # of each pair
+_MATCHES, _FEW_MATCHES = 500, 32  # of each pair: for the adjustment, and for its start
 _FOCAL_LENGTHS = xp.geomspace(0.2, 20, 30)  # that are tried, in units of the photos' longer side
 _MAX_MISS = 0.01  # of that side, for the median match of any pair
 
@@ -34,53 +34,80 @@ def rays(offsets: Array, focal: float) -> Array:
     return directions / xp.linalg.vector_norm(directions, axis=1, keepdims=True)
 
 
-def _turned(links: list[Link], focal: float) -> tuple[float, list[Link]]:
-    """How far a focal length misses when each pair turns as it likes, and the links with those rotations."""
-    pairs = [(rays(link.source, focal), rays(link.destination, focal)) for link in links]
-    turns = nearest_rotation(xp.stack([after.T @ before for before, after in pairs]))
-    miss = sum(
-        abs(before @ turn.T - after).mean() for (before, after), turn in zip(pairs, turns, strict=True)
-    )
-    return focal * miss, [link._replace(matrix=turn) for link, turn in zip(links, turns, strict=True)]
+class _Matches(NamedTuple):
+    """Those of L links, filled up to one length: the (2, L) photos and the (2, L, 2, N) centred pixels."""
+
+    photos: Array
+    offsets: Array
+    is_real: Array  # (L, N)
 
 
-def _misses(rig: Rig, link: Link) -> Array:
-    """(N, 3) differences of matched rays, in pixels."""
-    before, after = rays(link.source, rig.focal), rays(link.destination, rig.focal)
-    return rig.focal * (before @ rig.rotations[link.first] - after @ rig.rotations[link.second])
+def _side_by_side(links: list[Link]) -> _Matches:
+    counts = xp.asarray([link.source.shape[0] for link in links])
+    slots = xp.arange(counts.max())
+    rows = slots * counts[:, None] // slots.size  # repeats are spread evenly
+    offsets = [
+        (link.source[each].T, link.destination[each].T) for link, each in zip(links, rows, strict=True)
+    ]
+    photos = xp.asarray([(link.first, link.second) for link in links]).T
+    return _Matches(photos, xp.stack(offsets, axis=1), xp.diff(rows, axis=1, prepend=-1) > 0)
 
 
-def _adjust(start: Rig, links: list[Link], softness: float) -> Rig:
+def _directions(offsets: Array, focal: float) -> Array:
+    """`rays` for (..., 2, N) pixels, as (..., 3, N)."""
+    x, y = offsets[..., 0, :], offsets[..., 1, :]
+    scale = 1 / xp.sqrt(x * x + y * y + focal**2)
+    return xp.stack([x * scale, y * scale, focal * scale], axis=-2)
+
+
+def _turned(offsets: Array, focal: float) -> tuple[float, Array]:
+    """How far a focal length misses when each pair turns as it likes, and those rotations."""
+    before, after = _directions(offsets, focal)
+    turns = nearest_rotation(after @ before.mT)
+    return focal * abs(turns @ before - after).mean(), turns
+
+
+def _world_rays(rig: Rig, matches: _Matches) -> Array:
+    """(2, L, 3, N), as long as the focal length, so that matched rays differ by pixels."""
+    return rig.focal * rig.rotations[matches.photos].mT @ _directions(matches.offsets, rig.focal)
+
+
+def _lengths(seen: Array, softness: float = 0.0) -> Array:
+    return xp.sqrt(((seen[0] - seen[1]) ** 2).sum(axis=1) + softness**2)
+
+
+def _adjust(start: Rig, matches: _Matches, softness: float) -> Rig:
     """Misses beyond `softness` pixels count only by their length. The first photo stays."""
-    size = 3 * start.rotations.shape[0] + 1
-
-    def lengths(misses: Array) -> Array:
-        return xp.sqrt(xp.sum(misses * misses, axis=1) + softness**2)
-
-    def cost(rig: Rig) -> float:
-        return sum(float(lengths(_misses(rig, link)).sum()) for link in links)
+    size, count = 3 * start.rotations.shape[0] + 1, matches.photos.shape[1]
+    slots = xp.concat(
+        [*(3 * matches.photos[..., None] + xp.arange(3)), xp.full((count, 1), size - 1)], axis=1
+    )
 
     def linearize(rig: Rig) -> tuple[float, Step[Rig]]:
-        normal, gradient = xp.zeros((size, size)), xp.zeros(size)
-        for link in links:
-            misses = _misses(rig, link)
-            before = cross_matrix(rays(link.source, rig.focal) @ rig.rotations[link.first])
-            after = cross_matrix(rays(link.destination, rig.focal) @ rig.rotations[link.second])
-            zooming = (_misses(rig._replace(focal=rig.focal * (1 + 1e-6)), link) - misses) / 1e-6
-            roots = lengths(misses)[:, None] ** -0.5
-            jacobian = xp.concat([rig.focal * before, -rig.focal * after, zooming[..., None]], axis=2)
-            jacobian = (jacobian * roots[..., None]).reshape(-1, 7)
-            slots = [3 * photo + axis for photo in (link.first, link.second) for axis in range(3)] + [-1]
-            normal[xp.ix_(slots, slots)] += jacobian.T @ jacobian
-            gradient[slots] += jacobian.T @ (misses * roots).ravel()
+        seen = _world_rays(rig, matches)
+        zoomed, lengths = (
+            _world_rays(rig._replace(focal=rig.focal * (1 + 1e-6)), matches),
+            _lengths(seen, softness),
+        )
+        # For each link: the rates of both photos' turns and of the zoom, and then the misses.
+        table = xp.zeros((count, 8, *seen.shape[2:]))
+        for first, (x, y, z) in zip((0, 3), xp.moveaxis(xp.stack([seen[0], -seen[1]]), 2, 1), strict=True):
+            table[:, first, 1], table[:, first + 1, 2], table[:, first + 2, 0] = z, x, y
+            table[:, first, 2], table[:, first + 1, 0], table[:, first + 2, 1] = -y, -z, -x
+        table[:, 7] = seen[0] - seen[1]
+        table[:, 6] = (zoomed[0] - zoomed[1] - table[:, 7]) / 1e-6
+        table = (table * xp.sqrt(matches.is_real / lengths)[:, None, None]).reshape(count, 8, -1)
+        products, normal, gradient = table @ table.mT, xp.zeros((size, size)), xp.zeros(size)
+        xp.add.at(normal, (slots[:, :, None], slots[:, None]), products[:, :7, :7])
+        xp.add.at(gradient, slots, products[:, :7, 7])
 
         def step(damping: float) -> tuple[Rig, float]:
             amounts = -solve(damped(normal[3:, 3:], damping), gradient[3:])
             turns = rotation_3d(xp.concat([xp.zeros(3), amounts[:-1]]).reshape(-1, 3))
             trial = Rig(rig.focal * float(xp.exp(amounts[-1].clip(-0.5, 0.5))), rig.rotations @ turns)
-            return trial, cost(trial)
+            return trial, float(_lengths(_world_rays(trial, matches), softness)[matches.is_real].sum())
 
-        return cost(rig), step
+        return float(lengths[matches.is_real].sum()), step
 
     return levenberg_marquardt(linearize, start, damping=1e-6, tolerance=1e-4, max_iterations=30)[0]
 
@@ -112,14 +139,14 @@ def fit_rig(links: list[Link], shapes: list[tuple[int, ...]]) -> Rig | None:
     if not links:
         return None
     links = [_centered(link, shapes, _MAX_MISS * side) for link in links]
-    focal = float(min(side * _FOCAL_LENGTHS, key=lambda each: _turned(links, each)[0]))
-    placed = chain_from(0, _turned(links, focal)[1])
+    matches = _side_by_side(links)
+    few = matches.offsets[..., :: -(-matches.offsets.shape[-1] // _FEW_MATCHES)]
+    focal = float(min(side * _FOCAL_LENGTHS, key=lambda each: _turned(few, each)[0]))
+    turns = _turned(matches.offsets, focal)[1]
+    placed = chain_from(0, [link._replace(matrix=turn) for link, turn in zip(links, turns, strict=True)])
     rig = Rig(focal, xp.stack([placed[photo].T for photo in range(len(shapes))]))
     for softness in (side / 10, side / 200):  # a ring's gap is first shared out
-        rig = _adjust(rig, links, softness)
-    if (
-        not max(xp.median(xp.linalg.vector_norm(_misses(rig, link), axis=1)) for link in links)
-        < _MAX_MISS * side
-    ):
+        rig = _adjust(rig, matches, softness)
+    if not xp.median(_lengths(_world_rays(rig, matches)), axis=1).max() < _MAX_MISS * side:
         return None
     return rig._replace(rotations=_leveled(rig.rotations))

@@ -24,7 +24,7 @@ from xpcv.register._rotations import fit_rig
 from xpcv.register._tiles import link_by_intensity, place_tiles
 from xpcv.transform._resize import resize_stack
 
-_PREVIEW_PIXELS = 2**16
+_PREVIEW_PIXELS, _PIXELS_PER_PHOTO = (2**14, 2**16), 2**10  # that exposure is compared on
 
 
 @record
@@ -87,6 +87,28 @@ class Panorama:
         return dataclasses.replace(self, image=image, mask=mask, transforms=transforms, origin=origin)
 
 
+def _window(surface: FlatCanvas | CurvedCanvas, photo: int, earlier: list[int], radius: int) -> Box:
+    """A photo's box, and what `earlier` ones cover within `radius` of it. It may pass a ring's right side."""
+    (height, width), own = surface.shape, surface.boxes[photo]
+    across = min(radius, (width - (own[2] - own[0])) // 2) if surface.is_closed else radius
+    low, high = (own[0] - across, own[1] - radius), (own[2] + across, own[3] + radius)
+    near = [
+        (left + turn, top, right + turn, bottom)
+        for left, top, right, bottom in (surface.boxes[other] for other in (photo, *earlier))
+        for turn in ((-width, 0, width) if surface.is_closed else (0,))
+        if left + turn < high[0] and right + turn > low[0] and top < high[1] and bottom > low[1]
+    ]
+    # Boxes on a curved canvas may be a pixel short.
+    left, top = (max(min(box[axis] for box in near) - 1, low[axis]) for axis in (0, 1))
+    right, bottom = (min(max(box[2 + axis] for box in near) + 1, high[axis]) for axis in (0, 1))
+    left, right = (
+        (left % width, left % width + right - left)
+        if surface.is_closed
+        else (max(left, 0), min(right, width))
+    )
+    return left, max(top, 0), right, min(bottom, height)
+
+
 def _composite(
     photos: list[Array],
     alphas: list[bool],
@@ -96,7 +118,7 @@ def _composite(
     exposure: bool,
     progress: Progress,
 ) -> tuple[Array, Array]:
-    """The photos joined in a `sequence`, as floats that are NaN where none shows, and their gains."""
+    """The photos joined in a `sequence`, as (C, H, W) floats, NaN where none shows, and their gains."""
     xp, (height, width) = namespace(photos[0]), image_shape(surface.shape, "the panorama")
 
     def project(index: int, window: Box, zoom: float, order: int) -> Array:
@@ -109,34 +131,30 @@ def _composite(
             to_photo[:2] = [[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2]]
             colors = resize_stack(colors[None, ...], small)[0, ...]
         drawn = surface.draw(index, colors, to_photo, window, zoom, order)
-        return xp.broadcast_to(drawn, (*drawn.shape[:2], channels))
+        return xp.stack([drawn[..., channel % drawn.shape[2]] for channel in range(channels)])
 
-    zoom = min(1.0, math.sqrt(_PREVIEW_PIXELS / (height * width)))
+    pixels = sorted([*_PREVIEW_PIXELS, _PIXELS_PER_PHOTO * len(photos)])[1]
+    zoom = min(1.0, math.sqrt(pixels / (height * width)))
     gains = exposure_gains(
         xp.stack([project(index, (0, 0, width, height), zoom, 1) for index in range(len(photos))]),
         [photo[..., :channels] if photo.shape[2] > channels else photo for photo in photos],
     )
     gains = gains if exposure else xp.ones_like(gains)
 
-    canvas = xp.full((height, width, channels), xp.nan, dtype=gains.dtype, device=device(gains))
+    canvas = xp.full((channels, height, width), xp.nan, dtype=gains.dtype, device=device(gains))
     for done, index in enumerate(track(sequence, "Blending", progress)):
-        levels, (left, top, right, bottom) = blend_levels(photos[index].shape), surface.boxes[index]
-        radius = 3 * 2**levels  # of the widest band
-        top, bottom = max(top - radius, 0), min(bottom + radius, height)
-        if surface.is_closed:
-            radius = min(radius, (width - (right - left)) // 2)
-            left, right = (left - radius) % width, (left - radius) % width + right - left + 2 * radius
-        else:
-            left, right = max(left - radius, 0), min(right + radius, width)
+        levels = blend_levels(photos[index].shape)
+        left, top, right, bottom = _window(surface, index, sequence[:done], 3 * 2**levels)  # the widest band
         cut = min(right, width)  # what lies past it goes round to the other side
-        old = canvas[top:bottom, left:cut, :]
+        old = canvas[:, top:bottom, left:cut]
         if cut < right:
-            old = xp.concat([old, canvas[top:bottom, : right - cut, :]], axis=1)
-        new = gains[index, :] * project(index, (left, top, right, bottom), 1.0, 3)
+            old = xp.concat([old, canvas[:, top:bottom, : right - cut]], axis=2)
+        new = project(index, (left, top, right, bottom), 1.0, 3)
+        new *= gains[index, :, None, None]
         new = join(old, new, levels) if done else new
-        canvas[top:bottom, left:cut, :] = new[:, : cut - left, :]
+        canvas[:, top:bottom, left:cut] = new[..., : cut - left]
         if cut < right:
-            canvas[top:bottom, : right - cut, :] = new[:, cut - left :, :]
+            canvas[:, top:bottom, : right - cut] = new[..., cut - left :]
     return canvas, gains
 
 
@@ -267,9 +285,8 @@ def stitch(
 
     canvas, gains = _composite(photos, alphas, channels, surface, list(placed), exposure, progress)
     mask = present(canvas)
-    image = cast(xp.where(mask[..., None], canvas, 0.0), photos[0].dtype)
-    if channels == 1:
-        image = image[..., 0]
+    planes = xp.unstack(cast(xp.where(mask, canvas, 0.0), photos[0].dtype))
+    image = xp.stack(planes, axis=2) if channels > 1 else planes[0]
     if isinstance(surface, CurvedCanvas):
         focal, rotations = surface.rig.focal, like(surface.rig.rotations, canvas)
         return Panorama(image, mask, [], gains, projection, left_out, focal, rotations, surface.origin)

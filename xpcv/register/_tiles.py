@@ -6,7 +6,8 @@ from xpcv._typing import Array, HasAlpha, Progress
 from xpcv.backend.arrays import host_namespace
 from xpcv.backend.progress import track
 from xpcv.geometry import Translation
-from xpcv.register._intensity import Levels, overlay, shift_matrix
+from xpcv.register._intensity import overlay, shift_matrix
+from xpcv.register._levels import Levels
 from xpcv.register._overlays import share_scene
 from xpcv.register._placement import Link, NoOverlap, Placement, groups_of
 

@@ -2,8 +2,11 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse import csgraph
+from scipy import ndimage
+
+from xpcv.backend.host.segment.graph_cut import source_side
+
+_UNITS = 250  # whole numbers in the greatest cost
 
 
 def cheapest_seam(
@@ -12,21 +15,15 @@ def cheapest_seam(
     """Which pixels go to the `new` side, if parting two neighbours costs the sum of their positive `cost`.
 
     `old` and `new` are (H, W) bools. A pixel in both is free to choose, and one in just one is bound to it.
+    One in neither goes with the nearest that is in either.
     """
-    free = old & new
-    count = int(free.sum())
-    source, sink, nowhere = count, count + 1, -1
-    node = np.where(free, np.cumsum(free).reshape(free.shape) - 1, np.where(new, source, sink))
-    node[~old & ~new] = nowhere
-    units = np.ceil(cost * (1000 / cost.max())).astype(np.int32)
-    a, b = np.append(node[:, :-1], node[:-1]), np.append(node[:, 1:], node[1:])
-    capacity = np.append(units[:, :-1] + units[:, 1:], units[:-1] + units[1:])
-    valid = (np.minimum(a, b) > nowhere) & (np.minimum(a, b) < count)
-    graph = sparse.csr_array(
-        (capacity[valid], (a[valid].astype(np.int32), b[valid].astype(np.int32))), (count + 2,) * 2
-    )
-    graph = graph + graph.T
-    spare = graph - csgraph.maximum_flow(graph, source, sink).flow
-    reached = np.zeros(count + 2, bool)
-    reached[csgraph.breadth_first_order(spare > 0, source, return_predecessors=False)] = True
-    return reached[node] & new
+    units = np.pad(np.ceil(cost * (_UNITS / cost.max())) * (old | new), 1).astype(np.int32)
+    width, units = units.shape[1], units.ravel()
+    room = np.zeros((units.size, 8), np.int32)
+    for way, step in ((0, 1), (2, width)):
+        a, b = units[:-step], units[step:]
+        room[:-step, way] = room[step:, way + 1] = (a + b) * (a * b > 0)
+    supply = np.pad(9 * _UNITS * (new.astype(np.int32) - old), 1).ravel()
+    steps = np.array([1, -1, width, -width, 0, 0, 0, 0])
+    nearest = ndimage.distance_transform_edt(~(old | new), return_distances=False, return_indices=True)
+    return source_side(room, supply, steps).reshape(-1, width)[1:-1, 1:-1][tuple(nearest)]
