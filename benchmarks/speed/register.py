@@ -1,10 +1,12 @@
-"""Aligning and stitching photos."""
+"""Aligning and stitching photos, and registering clouds."""
 
 import cv2
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 import xpcv
-from benchmarks.registry import Benchmark, benchmark, gray_photo
+from benchmarks.registry import Benchmark, benchmark, data, gray_photo
+from benchmarks.scores.clouds import SCANS
 from benchmarks.scores.register import corner_error, read_ring
 from benchmarks.speed.features import opencv_matches, second_view
 
@@ -50,3 +52,73 @@ def shift():
 
     peers = {"OpenCV": lambda: cv2.phaseCorrelate(moving, fixed)}
     return Benchmark((moving, fixed), xpcv.register.phase_correlation, peers, agree)
+
+
+@benchmark("Drift, 20 frames of 512×512", target=2)
+def time_lapse():
+    rng, scene = np.random.default_rng(0), gray_photo().astype(np.float32)
+    path = np.cumsum(rng.normal(0.5, 1, (20, 2)), axis=0)
+    path -= path[0]
+    frames = np.stack([cv2.getRectSubPix(scene, (512, 512), (900 + x, 500 + y)) for x, y in path])
+    frames += rng.normal(0, 3, frames.shape)
+
+    def stackreg():
+        from pystackreg import StackReg
+
+        return StackReg(StackReg.TRANSLATION).register_stack(frames, reference="first")
+
+    def agree(ours, theirs):
+        np.testing.assert_allclose([each.translation for each in ours], path, atol=0.05)
+        np.testing.assert_allclose(-theirs[:, :2, 2], path, atol=0.2)
+
+    return Benchmark(
+        (frames,), lambda stack: list(xpcv.register.drift(stack)), {"pystackreg": stackreg}, agree
+    )
+
+
+def open3d_pose(source, target, voxel):
+    """The recipe of Open3D's tutorial on global registration, with its ICP on the thinned clouds."""
+    import open3d
+
+    steps, near = open3d.pipelines.registration, open3d.geometry.KDTreeSearchParamHybrid
+    open3d.utility.random.seed(0)
+    open3d.utility.set_max_threads(xpcv.backend.get_threads())
+    clouds, features = [], []
+    for points in (source, target):
+        cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points)).voxel_down_sample(voxel)
+        cloud.estimate_normals(near(2 * voxel, 30))
+        clouds.append(cloud)
+        features.append(steps.compute_fpfh_feature(cloud, near(5 * voxel, 100)))
+    checks = [
+        steps.CorrespondenceCheckerBasedOnEdgeLength(0.9),
+        steps.CorrespondenceCheckerBasedOnDistance(1.5 * voxel),
+    ]
+    rough = steps.registration_ransac_based_on_feature_matching(
+        *clouds, *features, True, 1.5 * voxel, checkers=checks
+    )
+    to_plane = steps.TransformationEstimationPointToPlane()
+    return steps.registration_icp(*clouds, 1.5 * voxel, rough.transformation, to_plane).transformation
+
+
+@benchmark("Clouds from any pose, a room and a lidar scan", target=2)
+def any_pose():
+    pairs, wanted, voxels = [], [], [voxel for voxel, *_ in SCANS.values()]
+    for name in SCANS:
+        scans = np.load(data("clouds", f"{name}.npz"))
+        source = scans["source"].astype(float)
+        pairs.append((Rotation.random(random_state=0).apply(source) + 5, scans["target"].astype(float)))
+        wanted.append(xpcv.geometry.Rigid(scans["target_from_source"])(source.mean(axis=0)))
+
+    def ours(*pairs):
+        return [
+            xpcv.fit.register_clouds(*pair, voxel=voxel).model.matrix
+            for pair, voxel in zip(pairs, voxels, strict=True)
+        ]
+
+    def agree(*results):
+        for matrices in results:
+            for matrix, (source, _), center in zip(matrices, pairs, wanted, strict=True):
+                np.testing.assert_allclose(matrix[:3] @ [*source.mean(axis=0), 1], center, atol=0.1)
+
+    peers = {"Open3D": lambda: [open3d_pose(*pair, voxel) for pair, voxel in zip(pairs, voxels, strict=True)]}
+    return Benchmark(tuple(pairs), ours, peers, agree)

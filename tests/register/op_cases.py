@@ -4,7 +4,7 @@ from scipy import ndimage
 from tests.shared.ops import case
 from tests.shared.scenes import VIEW, matches
 from xpcv.register._levels import sample_smoothly, steepest_pixels
-from xpcv.register._patch_matching import track_patches
+from xpcv.register._patch_matching import corners_in_cells, track_patches
 from xpcv.register._verification import tally_matches
 
 
@@ -41,7 +41,8 @@ def keypoints(make):
     return (
         source,
         destination,
-        zoom,
+        zoom[::-1] * 3,
+        zoom * zoom[::-1] * 3,
         angle,
         angle + turn,
         VIEW.matrix,
@@ -64,3 +65,8 @@ def smooth_samples(make):
     plane = make.values(make.shape(least=8)[1:], holes=True)
     xy = make.rng.uniform(-3, np.add(plane.shape[::-1], 3), (90, 2)).astype(np.float32)
     return plane, xy, (1.0, 0.01, -0.6, 0.0, 1.0, 0.7, 1e-4, 0.0, 1.0), 0.9
+
+
+@case(corners_in_cells, examples=3)
+def cell_corners(make):
+    return make.values(make.shape(least=31)[1:], holes=True), make.each(1, 2, 3), make.choice(2, 5), 4.0

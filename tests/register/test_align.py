@@ -67,7 +67,8 @@ def test_a_date_stamp_is_not_the_scene():
 def test_a_still_camera_with_few_matches_is_no_stamp():
     first, second = data.grass()[:300, :400] + np.random.default_rng(0).normal(0, 75, (2, 300, 400))
     found = register.align(first, second, model=Translation)
-    assert found.inliers.sum() < 30 and np.abs(found.model.translation).max() < 1
+    # So noisy that patches fail and few keypoints match, until they are matched again under the model.
+    assert found.inliers.sum() > 100 and np.abs(found.model.translation).max() < 0.2
 
 
 def test_a_strip_of_ground_is_no_stamp():

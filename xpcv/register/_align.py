@@ -15,6 +15,7 @@ from xpcv.backend.datasets import one_image
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import chunks, gather, true_positions
 from xpcv.backend.records import record
+from xpcv.cluster._nearest import nearest
 from xpcv.color._gray import gray_planes
 from xpcv.features import Keypoints
 from xpcv.geometry import Affine, Homography, Transform, Translation
@@ -30,6 +31,11 @@ KEYPOINTS = 8000  # more add little accuracy, and matching takes their square
 _MAX_UPSAMPLED_PIXELS = 4_000_000  # larger photos have keypoints enough
 _MAX_BATCHED_PIXELS = 2**23  # of the images whose pyramids a device holds at once
 _MIN_PATCHES = 16
+_SHARP_SCALE = 3.0  # of the keypoints that sharp images share; blurred ones share only larger keypoints
+_NEARBY, _MIN_LIKENESS = (
+    4,
+    0.85,
+)  # keypoints that may be a partner under a model, and their descriptors' cosine
 # Patches can slip by a period of a pattern, so this fraction of the keypoints must still agree with them.
 _MIN_AGREEMENT = 2 / 3
 _MAX_OVERLAY = 0.8  # what has a greater fraction of the keypoints is the scene
@@ -95,7 +101,19 @@ def match_keypoints(moving: Keypoints, fixed: Keypoints) -> MatchedKeypoints:
         [gather(column, pairs[:, side]) for column in (each.xy, each.scale, each.angle)]
         for side, each in enumerate((moving, fixed))
     )
-    return MatchedKeypoints(source, destination, other_scale / scale, angle, other_angle)
+    return MatchedKeypoints(source, destination, scale, other_scale, angle, other_angle)
+
+
+def _match_nearby(moving: Keypoints, fixed: Keypoints, matrix: Array, radius: float) -> tuple[Array, Array]:
+    """(N, 2) keypoints that a host matrix brings close and that look alike. They need not be unique."""
+    xp, source = namespace(moving.xy), moving.xy
+    moved = apply_matrix(like(matrix, source), source)
+    near, squares = nearest(xp.astype(moved, xp.float32), xp.astype(fixed.xy, xp.float32), _NEARBY)
+    likeness = xp.sum(gather(fixed.descriptors, near) * moving.descriptors[:, None, :], axis=2)
+    likeness = xp.where(squares < radius**2, likeness, 0.0)
+    partners = xp.take_along_axis(near, xp.argmax(likeness, axis=1, keepdims=True), axis=1)[:, 0]
+    rows = true_positions(xp.max(likeness, axis=1) > _MIN_LIKENESS)
+    return gather(source, rows), gather(fixed.xy, gather(partners, rows))
 
 
 def _lack_of_detail(moving: View, fixed: View) -> str | None:
@@ -173,16 +191,23 @@ def align_views(
         )
         found = fit.Fit.failed(reason, matches.source, found.iterations)
     else:
-        source, destination = match_patches(
-            moving.image, fixed.image, checked.matrix, math.exp(checked.log_zoom), fixed.has_alpha
-        )
-        refined = ransac(source, destination, min_inliers=_MIN_PATCHES)
-        if (
-            refined
-            and verify(matches, refined.model.matrix, shape, pixels).inliers
-            >= _MIN_AGREEMENT * checked.inliers
+        zoom, coarseness = math.exp(checked.log_zoom), math.exp(checked.log_scale) / _SHARP_SCALE
+        # Match again under the model: patches, or if they do not bear it out, as in noise, keypoints.
+        for match_again, needed in (
+            (
+                lambda m: match_patches(moving.image, fixed.image, m, zoom, coarseness, fixed.has_alpha),
+                _MIN_PATCHES,
+            ),
+            (lambda m: _match_nearby(moving.keypoints, fixed.keypoints, m, 2 * pixels), int(checked.inliers)),
         ):
-            return Alignment(**vars(refined), source=source, destination=destination)
+            source, destination = match_again(checked.matrix)
+            refined = ransac(source, destination, min_inliers=needed)
+            if (
+                refined
+                and verify(matches, refined.model.matrix, shape, pixels).inliers
+                >= _MIN_AGREEMENT * checked.inliers
+            ):
+                return Alignment(**vars(refined), source=source, destination=destination)
     return Alignment(**vars(found), source=matches.source, destination=matches.destination)
 
 

@@ -20,6 +20,16 @@ _HEADROOM = 0.25  # of the contrast, beyond which a pixel is hot
 _IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 
 
+def greatest_in_cells(values: Array, cell: int) -> tuple[Array, Array]:
+    """The (N, 2) x and y of the first greatest value in each cell of a grid that fits, and those values."""
+    xp, (rows, columns) = namespace(values), (side // cell for side in values.shape)
+    cells = xp.permute_dims(xp.reshape(values, (rows, cell, columns, cell)), (0, 2, 1, 3))
+    cells, index = xp.reshape(cells, (rows * columns, -1)), xp.arange(rows * columns, device=device(values))
+    best = xp.argmax(cells, axis=1)
+    xy = xp.stack([index % columns * cell + best % cell, index // columns * cell + best // cell], axis=1)
+    return xy, xp.take(xp.reshape(cells, (-1,)), index * cell**2 + best)
+
+
 @op("levels")
 def steepest_pixels(plane: Array, cell: int) -> Array:
     """The first pixel of the greatest gradient in each whole cell of a grid that starts at (1, 1).
@@ -29,11 +39,7 @@ def steepest_pixels(plane: Array, cell: int) -> Array:
     xp, (rows, columns) = namespace(plane), ((side - 2) // cell for side in plane.shape)
     part = plane[: rows * cell + 2, : columns * cell + 2]
     gx, gy = part[1:-1, 2:] - part[1:-1, :-2], part[2:, 1:-1] - part[:-2, 1:-1]
-    cells = xp.reshape(finite(xp.abs(gx) + xp.abs(gy)), (rows, cell, columns, cell))
-    best = xp.argmax(xp.reshape(xp.permute_dims(cells, (0, 2, 1, 3)), (rows * columns, -1)), axis=1)
-    index = xp.arange(rows * columns, device=device(plane))
-    xy = xp.stack([index % columns * cell + best % cell, index // columns * cell + best // cell], axis=1)
-    return xp.astype(2 * xy + 2, xp.float32)
+    return xp.astype(2 * greatest_in_cells(finite(xp.abs(gx) + xp.abs(gy)), cell)[0] + 2, xp.float32)
 
 
 @op("levels")

@@ -6,18 +6,18 @@ transform first do neither.
 
 import math
 
-from xpcv import features
 from xpcv._typing import Array, HasAlpha
 from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.dispatch import op
-from xpcv.backend.primitives import gather, scatter, true_positions
+from xpcv.backend.primitives import gather, kth_greatest, scatter, true_positions
 from xpcv.color._gray import gray_planes
 from xpcv.filters._separable import blur_planes
 from xpcv.geometry._matrices import apply_matrix, invert
+from xpcv.register._levels import greatest_in_cells
 from xpcv.transform._sampling import sample_planes
 
 _PATCHES, _RADIUS, _STEPS = 1000, 7, 5
-_CANDIDATES = 8 * _PATCHES  # corners, of which few may lie in the overlap
+_CELLS, _MAX_ANISOTROPY = 60, 100.0  # along an image's side; and of a corner's eigenvalues, or it is an edge
 _MIN_CORRELATION = 0.8
 _BLUR = 0.7
 
@@ -67,6 +67,27 @@ def track_patches(
     return scatter(moved, rows, xp.where(alike[:, None], xy, xp.nan), "set")
 
 
+@op("patch_matching")
+def corners_in_cells(plane: Array, step: int, cell: int, max_anisotropy: float) -> tuple[Array, Array]:
+    """The best corner in each whole cell of a grid over every `step`th pixel, from the third on.
+
+    Returns their (N, 2) positions, and the lesser eigenvalues of the 3×3 structure tensors there (Shi and
+    Tomasi, 1994). That is 0 along an edge and where it is not finite.
+    """
+    xp, few = namespace(plane), plane[::step, ::step]
+    rows, columns = ((side - 4) // cell for side in few.shape)
+    few = xp.asarray(few[: rows * cell + 4, : columns * cell + 4], copy=True)
+    gx, gy = few[1:-1, 2:] - few[1:-1, :-2], few[2:, 1:-1] - few[:-2, 1:-1]
+    downward = (each[:-2, :] + each[1:-1, :] + each[2:, :] for each in (gx * gx, gx * gy, gy * gy))
+    xx, xy, yy = (each[:, :-2] + each[:, 1:-1] + each[:, 2:] for each in downward)
+    # In units of the trace, so that no fourth power leaves the range.
+    trace = xx + yy
+    lesser = 1 - xp.sqrt(((xx - yy) / trace) ** 2 + (2 * xy / trace) ** 2)
+    strength = xp.where(lesser > 2 / (1 + max_anisotropy), lesser * trace / 2, 0.0)
+    place, strength = greatest_in_cells(strength, cell)
+    return xp.astype(step * (place + 2), xp.float64), strength
+
+
 def _is_inside(xy: Array, image: Array, margin: float) -> Array:
     xp, (height, width) = namespace(xy), image.shape[:2]
     inside = (xy >= margin) & (xy <= like([width - 1 - margin, height - 1 - margin], xy))
@@ -74,35 +95,30 @@ def _is_inside(xy: Array, image: Array, margin: float) -> Array:
 
 
 def match_patches(
-    moving: Array, fixed: Array, matrix: Array, zoom: float, has_alpha: HasAlpha
+    moving: Array, fixed: Array, matrix: Array, zoom: float, coarseness: float, has_alpha: HasAlpha
 ) -> tuple[Array, Array]:
     """(N, 2) points of two (H, W, C) images that show the same, by Lucas and Kanade's method at corners.
 
-    `zoom` is about how much the host `matrix` enlarges. Patches are taken at the coarser image's resolution.
+    `zoom` is about how much the host `matrix` enlarges. Patches are taken at the coarser image's resolution,
+    and no finer than `coarseness` pixels of the fixed one.
     """
-    xp, spacing = namespace(moving), max(zoom, 1.0)
+    xp, side = namespace(moving), min(fixed.shape[:2])
+    spacing = max(zoom, min(coarseness, side / (8 * _RADIUS)), 1.0)
     source_plane, target_plane = (
-        gray_planes(image, -1, has_alpha, centered=True)[0] for image in (moving, fixed)
+        blur_planes(gray_planes(image, -1, has_alpha, centered=True)[0], _BLUR * spacing / scale)[0, ...]
+        for image, scale in ((moving, zoom), (fixed, 1.0))
     )
-    distance = min(max(math.sqrt(fixed.shape[0] * fixed.shape[1]) / 120, 2.0), 16.0)  # for patches all over
-    corners = features.corners(
-        target_plane[0, ...],
-        method="shi_tomasi",
-        sigma=1.5 * spacing,
-        min_distance=round(distance * spacing),
-        count=_CANDIDATES,
-    ).xy
+    step = max(1, min(round(2 * spacing), side // 8))
+    cell = min(max(math.sqrt(fixed.shape[0] * fixed.shape[1]) / (2 * _CELLS), 2), 16, side // step - 4)
+    corners, strength = corners_in_cells(target_plane, step, round(cell), _MAX_ANISOTROPY)
     backward = like(invert(matrix), corners)
     source = apply_matrix(backward, corners)
     inside = _is_inside(source, moving, _RADIUS * spacing / zoom) & _is_inside(
         corners, fixed, _RADIUS * spacing
     )
-    wanted = inside & (xp.cumulative_sum(xp.astype(inside, xp.int64)) <= _PATCHES)
-
-    planes = (
-        blur_planes(source_plane, _BLUR * spacing / zoom)[0, ...],
-        blur_planes(target_plane, _BLUR * spacing)[0, ...],
-    )
-    target = track_patches(*planes, corners, wanted, backward, spacing, _RADIUS, _STEPS, _MIN_CORRELATION)
+    strength = xp.where(inside, strength, 0.0)
+    wanted = strength > (kth_greatest(strength[None, :], _PATCHES) if strength.shape[0] > _PATCHES else 0)
+    options = spacing, _RADIUS, _STEPS, _MIN_CORRELATION
+    target = track_patches(source_plane, target_plane, corners, wanted, backward, *options)
     found = true_positions(xp.isfinite(target[:, 0]))
     return gather(source, found), gather(target, found)

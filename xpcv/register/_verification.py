@@ -15,11 +15,12 @@ _CELL = 2.0  # pixels within which keypoints are one, with several directions
 
 
 class MatchedKeypoints(NamedTuple):
-    """The (N, 2) positions of matches, the ratios of their scales, and the two keypoints' (N,) angles."""
+    """The (N, 2) positions of matches, and the two keypoints' (N,) scales and angles."""
 
     source: Array
     destination: Array
-    zoom: Array
+    source_scale: Array
+    destination_scale: Array
     source_angle: Array
     destination_angle: Array
 
@@ -32,7 +33,9 @@ class Verification(NamedTuple):
     in_overlap: float
     # The distinct inliers whose scale and direction also agree.
     supporting: float
+    # Means over the inliers: of the ratio of their scales, and of the destination's.
     log_zoom: float
+    log_scale: float
 
     @property
     def needed(self) -> float:
@@ -43,7 +46,8 @@ class Verification(NamedTuple):
 def tally_matches(
     source: Array,
     destination: Array,
-    zoom: Array,
+    source_scale: Array,
+    destination_scale: Array,
     source_angle: Array,
     destination_angle: Array,
     matrix: Array,
@@ -58,7 +62,8 @@ def tally_matches(
     inliers = xp.linalg.vector_norm(moved - destination, axis=1) < threshold
     in_overlap = (moved[:, 0] >= 0) & (moved[:, 0] < shape[1]) & (moved[:, 1] >= 0) & (moved[:, 1] < shape[0])
 
-    angle, log_zoom = xp.astype(source_angle, xp.float64), xp.log(xp.astype(zoom, xp.float64))
+    angle, log_scale = xp.astype(source_angle, xp.float64), xp.log(xp.astype(destination_scale, xp.float64))
+    log_zoom = log_scale - xp.log(xp.astype(source_scale, xp.float64))
     along = apply_matrix(matrix, source + xp.stack([xp.cos(angle), xp.sin(angle)], axis=1)) - moved
     across = apply_matrix(matrix, source + xp.stack([-xp.sin(angle), xp.cos(angle)], axis=1)) - moved
     area = along[:, 0] * across[:, 1] - along[:, 1] * across[:, 0]
@@ -69,12 +74,9 @@ def tally_matches(
     keys = xp.sort(xp.where(agree, cells[:, 0] * 2**20 + cells[:, 1], -1), stable=False)
     supporting = xp.count_nonzero(keys[1:] != keys[:-1]) + xp.astype(keys[0] >= 0, xp.int64)
 
-    mean_log_zoom = xp.sum(xp.where(inliers, log_zoom, 0.0)) / xp.sum(xp.astype(inliers, xp.float64))
-    numbers = (
-        *map(xp.count_nonzero, (inliers, in_overlap)),
-        supporting,
-        mean_log_zoom,
-    )
+    count = xp.sum(xp.astype(inliers, xp.float64))
+    means = (xp.sum(xp.where(inliers, each, 0.0)) / count for each in (log_zoom, log_scale))
+    numbers = count, xp.count_nonzero(in_overlap), supporting, *means
     return xp.concat(
         [xp.reshape(matrix, (9,)), xp.stack([xp.astype(xp.asarray(x), xp.float64) for x in numbers])]
     )

@@ -28,7 +28,6 @@ _BORDER = 64  # columns on each side of a strip: more than the radii of all the 
 _PITCH = _STRIP + 2 * _BORDER + 48
 _Criteria = tuple[float, int, int, float]  # the fields of `features._extrema.Criteria`
 _Lines = tuple[int, int, int]
-_Taps = tuple[np.float32, ...]
 
 
 @helper
@@ -37,35 +36,45 @@ def _blur_two_rows(
     slots: NDArray[np.int64],
     layer: int,
     row: int,
-    taps: _Taps,
+    taps: NDArray[np.float32],
+    radius: int,
     extent: int,
     span: int,
 ) -> None:
-    """Make `row` and the next of `layer`, to `extent` beyond the strip. `taps` run from the centre outward.
+    """Make `row` and the next of `layer`, to `extent` beyond the strip. Its `taps` start at the centre.
 
-    The two share their loads on the way down. The length of `taps` is a constant, so its loops unroll.
+    The two share their loads on the way down.
     """
-    radius, line = len(taps) - 1, slots[6, 0]
-    for x in range(-(extent + radius) & -16, span + extent + radius, 16):
-        above = simd.load(buffer, slots[layer - 1, np.uint64(row)] + x, 16)
-        below = simd.load(buffer, slots[layer - 1, np.uint64(row + 1)] + x, 16)
-        first, second = above * taps[0], below * taps[0]
+    line, finer = slots[6, 0], np.uint64(layer - 1)
+    for x in range(-(extent + radius) & -16, span + extent + radius, LANES):
+        above = simd.load(buffer, slots[finer, np.uint64(row)] + x, LANES)
+        below = simd.load(buffer, slots[finer, np.uint64(row + 1)] + x, LANES)
+        first, second = above * taps[finer, 0], below * taps[finer, 0]
         for i in range(1, radius + 1):
-            higher = simd.load(buffer, slots[layer - 1, np.uint64(row - i)] + x, 16)
-            lower = simd.load(buffer, slots[layer - 1, np.uint64(row + 1 + i)] + x, 16)
-            first, second = first + (higher + below) * taps[i], second + (above + lower) * taps[i]
+            higher = simd.load(buffer, slots[finer, np.uint64(row - i)] + x, LANES)
+            lower = simd.load(buffer, slots[finer, np.uint64(row + 1 + i)] + x, LANES)
+            first, second = (
+                first + (higher + below) * taps[finer, np.uint64(i)],
+                second + (above + lower) * taps[finer, np.uint64(i)],
+            )
             above, below = higher, lower
         simd.store(buffer, line + x, first)
         simd.store(buffer, line + _PITCH + x, second)
-    for which in range(2):
-        at, target = line + which * _PITCH, slots[layer, np.uint64(row + which)]
-        for x in range(-extent & -16, span + extent, LANES):
-            total = simd.load(buffer, at + x, LANES) * taps[0]
-            for i in range(1, radius + 1):
-                total += (simd.load(buffer, at + x - i, LANES) + simd.load(buffer, at + x + i, LANES)) * taps[
-                    i
-                ]
-            simd.store(buffer, target + x, total)
+    for x in range(-extent & -16, span + extent, LANES):
+        upper, under = line + x, line + _PITCH + x
+        first, second = (
+            simd.load(buffer, upper, LANES) * taps[finer, 0],
+            simd.load(buffer, under, LANES) * taps[finer, 0],
+        )
+        for i in range(1, radius + 1):
+            first += (simd.load(buffer, upper - i, LANES) + simd.load(buffer, upper + i, LANES)) * taps[
+                finer, np.uint64(i)
+            ]
+            second += (simd.load(buffer, under - i, LANES) + simd.load(buffer, under + i, LANES)) * taps[
+                finer, np.uint64(i)
+            ]
+        simd.store(buffer, slots[layer, np.uint64(row)] + x, first)
+        simd.store(buffer, slots[layer, np.uint64(row + 1)] + x, second)
 
 
 @helper
@@ -160,31 +169,6 @@ def _load_mirrored(
 
 
 @helper
-def _advance(
-    buffer: NDArray[np.float32],
-    slots: NDArray[np.int64],
-    steps: tuple[_Taps, ...],
-    lags: NDArray[np.int64],
-    newest: int,
-    span: int,
-) -> bool:
-    """Make two more rows of each layer whose source has enough. Says whether the last layer is among them."""
-    halo = lags[5] + 1
-    # The steps differ in length, and so in type, which rules out a loop.
-    if newest + 1 >= 2 * lags[1]:
-        _blur_two_rows(buffer, slots, 1, newest - lags[1], steps[0], halo - lags[1], span)
-    if newest + 1 >= 2 * lags[2]:
-        _blur_two_rows(buffer, slots, 2, newest - lags[2], steps[1], halo - lags[2], span)
-    if newest + 1 >= 2 * lags[3]:
-        _blur_two_rows(buffer, slots, 3, newest - lags[3], steps[2], halo - lags[3], span)
-    if newest + 1 >= 2 * lags[4]:
-        _blur_two_rows(buffer, slots, 4, newest - lags[4], steps[3], halo - lags[4], span)
-    if newest + 1 >= 2 * lags[5]:
-        _blur_two_rows(buffer, slots, 5, newest - lags[5], steps[4], 1, span)
-    return newest + 1 >= 2 * lags[5]
-
-
-@helper
 def _subtract_layers(
     buffer: NDArray[np.float32], slots: NDArray[np.int64], variances: NDArray[np.float32], row: int, span: int
 ) -> _Lines:
@@ -240,7 +224,7 @@ def _search_line(
 def _search_rows(
     source: NDArray[np.float32],
     shape: tuple[int, ...],
-    steps: tuple[_Taps, ...],
+    taps: NDArray[np.float32],
     variances: NDArray[np.float32],
     rings: tuple[NDArray[np.int64], NDArray[np.int64], int],
     floor: NDArray[np.float32],
@@ -254,7 +238,7 @@ def _search_rows(
     lags, slots, size = rings
     margin = criteria[1]
     halo, buffer = lags[5] + 1, np.zeros(size, np.float32)
-    slots = slots + to_cache_line(buffer)
+    buffer = buffer[to_cache_line(buffer) :]
     cube, found, count = np.zeros(36), np.empty((8 * _STRIP, 5)), 0
     for image in range(start // height, (stop - 1) // height + 1):
         first, last = max(start - image * height, 0), min(stop - image * height, height)
@@ -267,10 +251,18 @@ def _search_rows(
                     _load_mirrored(
                         buffer, slots[0, row] - left, source, at, width, left - halo, left + span + halo
                     )
-                if not _advance(buffer, slots, steps, lags, newest, span):
+                for layer in range(1, 6):  # each gets two more rows once its source has enough
+                    lag = lags[layer]
+                    if newest + 1 >= 2 * lag:
+                        _blur_two_rows(
+                            buffer, slots, layer, newest - lag, taps, lag - lags[layer - 1], halo - lag, span
+                        )
+                if newest + 1 < 2 * lags[5]:
                     continue
                 if count + 6 * _STRIP > len(found):
-                    found = np.concatenate((found, found))
+                    full, found = found, np.empty((2 * len(found), 5))
+                    for at in range(count):
+                        simd.store(found, 5 * at, simd.load(full, 5 * at, 5))
                 for row in (newest - lags[5], newest - lags[5] + 1):
                     y, lines = first - halo + row, _subtract_layers(buffer, slots, variances, row, span)
                     for layer in range(1, 4):
@@ -307,9 +299,13 @@ def search_differences(
     images, gains = len(base), np.array(variances or (), np.float32)
     if variances:
         steps = (*steps, (1.0, 1.0, 1.0))  # unused, but it keeps the rows on both sides of the last layer's
-    halves = tuple(tuple(np.float32(tap) for tap in taps[len(taps) // 2 :]) for taps in steps)
+    radii = [len(taps) // 2 for taps in steps]
+    halves = np.array(
+        [(*taps[radius:], *[0] * (max(radii) - radius)) for taps, radius in zip(steps, radii, strict=True)],
+        np.float32,
+    )
     pyramid = np.empty(3 * images * sum(map(math.prod, shapes)), np.float32)
-    tables, start, rings = [], 0, _lay_rings([len(half) - 1 for half in halves], base.shape[1])
+    tables, start, rings = [], 0, _lay_rings(radii, base.shape[1])
     for octave, (height, width) in enumerate(shapes, 1):
         layers = pyramid[start : start + 3 * base.size]
         arguments = flat(base), base.shape, halves, gains, rings, frozen(floor), tuple(criteria), layers

@@ -17,6 +17,8 @@ from xpcv.backend.cpu.common.rows import (
 )
 from xpcv.backend.threads import run_bands
 
+_CUBIC = np.array([-0.0625, 0.5625, 0.5625, -0.0625], np.float32)
+
 
 @kernel
 def _double_rows(
@@ -30,8 +32,7 @@ def _double_rows(
     _, height, width, _ = shape
     size = phases.shape[1]
     line = np.zeros(round_up(width) + 2 * LANES, np.float32)
-    down, across = np.empty(size, np.int64), np.arange(LANES - size // 2, LANES + size // 2 + 1)
-    even, odd = phases[0], phases[1]
+    down, even, odd = np.empty(size, np.int64), phases[0], phases[1]
     for row in range(start, stop):
         where = row // 2 // height, row // 2 % height
         filter_down(line, LANES, source, shape, where, odd if row % 2 else even, 0, MIRROR, down)
@@ -39,7 +40,7 @@ def _double_rows(
         for x in range(0, width, LANES):
             first = second = simd.splat(np.float32(0), LANES)
             for i in range(size):
-                values = simd.load(line, across[i] + x, LANES)
+                values = simd.load(line, LANES - size // 2 + i + x, LANES)
                 first, second = first + values * even[i], second + values * odd[i]
             low = simd.convert(simd.reinterpret(first, np.uint32), np.uint64)
             high = simd.convert(simd.reinterpret(second, np.uint32), np.uint64)
@@ -61,13 +62,12 @@ def _decimate_rows(
     _, height, width, _ = shape
     rows, columns = (height + 1) // 2, (width + 1) // 2
     line, offsets = np.zeros(round_up(width) + 3 * LANES, np.float32), np.empty(4, np.int64)
-    cubic = np.array([-0.0625, 0.5625, 0.5625, -0.0625], np.float32)
     for row in range(start, stop):
         image, y = row // rows, row % rows * 2
         if height % 2:
             copy_row(line, LANES, source, (image * height + y) * width, width)
         else:
-            filter_down(line, LANES, source, shape, (image, y + 1), cubic, 1, MIRROR, offsets)
+            filter_down(line, LANES, source, shape, (image, y + 1), _CUBIC, 1, MIRROR, offsets)
         extend_line(line, LANES, width, 1, 1, MIRROR)
         for x in range(0, columns, LANES):
             value = simd.load(line, LANES + 2 * x, 64)

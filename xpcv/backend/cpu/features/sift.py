@@ -1,5 +1,7 @@
 """Kernels for the orientation histograms and descriptors of patches."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,6 +14,7 @@ from xpcv.backend.threads import run_bands
 # The parts of the scratch buffer, each with room for 21 × 21 samples and a vector more.
 _ROOM = 480
 _U, _V, _ACROSS, _DOWN, _PATCH, _MAGNITUDE, _TURNS, _UPPER, _, _LOWER, _, _END = range(0, 12 * _ROOM, _ROOM)
+_BINS = np.array([0, 7, 6, 5, 4, 3, 2, 1], np.float32) / 8
 
 
 @helper
@@ -25,7 +28,7 @@ def _fetch_patch(
     pixels: NDArray[np.float32], planes: NDArray[np.int64], frames: NDArray[np.float32], item: int, side: int
 ) -> None:
     """Keypoints lie anywhere, so ask for the next one's pixels while this one is worked on."""
-    extent = 0.6 * side * np.sqrt(frames[item, 2] ** 2 + frames[item, 3] ** 2)
+    extent = 0.6 * side * math.sqrt(frames[item, 2] * frames[item, 2] + frames[item, 3] * frames[item, 3])
     if extent < 64 and abs(frames[item, 0]) + abs(frames[item, 1]) < 1e9:
         width, radius = planes[item, 2], np.int64(extent)
         center = planes[item, 0] + np.int64(frames[item, 1]) * width + np.int64(frames[item, 0])
@@ -165,7 +168,7 @@ def _describe_items(
 ) -> None:
     scratch, index = np.zeros(_END, np.float32), np.zeros(_ROOM, np.int32)
     _lay_grid(scratch, 20)
-    bins = simd.load(np.array([0, 7, 6, 5, 4, 3, 2, 1], np.float32), 0, 8) / 8
+    bins = simd.load(_BINS, 0, 8)
     for item in range(start, stop):
         _patch_gradients(pixels, planes, frames, item, 20, scratch, index)
         _fetch_patch(pixels, planes, frames, min(item + 1, stop - 1), 20)
@@ -189,10 +192,10 @@ def _describe_items(
                 total += simd.load(scratch, _UPPER + 32 * y, 32) * weights[cell, y]
             simd.store(out, 128 * item + 32 * cell, total * 8)
             squares += total * total
-        lengths[item] = 8 * np.sqrt(simd.total(squares))
+        lengths[item] = 8 * math.sqrt(simd.total(squares))
         if lengths[item] > 0:
             clipped = simd.minimum(simd.load(out, 128 * item, 128) * (1 / lengths[item]), clip)
-            length = np.sqrt(simd.total(clipped * clipped))
+            length = math.sqrt(simd.total(clipped * clipped))
             simd.store(out, 128 * item, clipped * (1 / length if length > 0 else 0))
 
 

@@ -77,3 +77,25 @@ __global__ void __launch_bounds__(32 * WARPS) track_by_warps(const float* __rest
   }
   if (lane < 2) out[2 * row + lane] = found ? (lane ? y : x) : not_a_number();
 }
+
+__global__ void pick_corners(const float* __restrict__ plane, int width, int step, int cell, int columns, int count, float min_lesser, double* xy,
+                             float* strength) {
+  const i64 item = thread_index(), down = (i64)step * width;
+  if (item >= count) return;
+  const int left = item % columns * cell + 2, top = item / columns * cell + 2;
+  int best_x = left, best_y = top;
+  float best = 0;
+  for (int y = top; y < top + cell; y++)
+    for (int x = left; x < left + cell; x++) {
+      float xx = 0, mixed = 0, yy = 0;
+#pragma unroll
+      for (int i = 0; i < 9; i++) {
+        const float* at = plane + (y + i / 3 - 1) * down + (x + i % 3 - 1) * step;
+        const float gx = at[step] - at[-step], gy = at[down] - at[-down];
+        xx += gx * gx, mixed += gx * gy, yy += gy * gy;
+      }
+      const float trace = xx + yy, a = (xx - yy) / trace, b = 2 * mixed / trace, lesser = 1 - sqrtf(a * a + b * b);
+      if (lesser > min_lesser && lesser * trace / 2 > best) best = lesser * trace / 2, best_x = x, best_y = y;
+    }
+  xy[2 * item] = step * best_x, xy[2 * item + 1] = step * best_y, strength[item] = best;
+}

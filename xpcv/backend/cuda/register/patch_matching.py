@@ -1,7 +1,7 @@
-"""The launcher that tracks warped patches."""
+"""Launchers that pick corners and track warped patches."""
 
 from xpcv._typing import Array
-from xpcv.backend.cuda.common.launcher import Argument, blocks, empty, launch
+from xpcv.backend.cuda.common.launcher import Argument, blocks, empty, launch, launch_each
 
 _WARPS = 4
 
@@ -37,4 +37,13 @@ def track_patches(
         *arguments,
         RADIUS=radius,
     )
+    return out
+
+
+def corners_in_cells(plane: Array, step: int, cell: int, max_anisotropy: float) -> tuple[Array, Array]:
+    rows, columns = ((blocks(side, step) - 4) // cell for side in plane.shape)
+    count = rows * columns
+    out = empty((count, 2), "float64", plane), empty(count, "float32", plane)
+    grid = plane.shape[1], step, cell, columns, count
+    launch_each("register.patch_matching.pick_corners", count, plane, *grid, 2 / (1 + max_anisotropy), *out)
     return out

@@ -7,7 +7,8 @@ from xpcv.backend.cuda.common.launcher import empty, launch
 def tally_matches(
     source: Array,
     destination: Array,
-    zoom: Array,
+    source_scale: Array,
+    destination_scale: Array,
     source_angle: Array,
     destination_angle: Array,
     matrix: Array,
@@ -18,8 +19,8 @@ def tally_matches(
     cell: float,
 ) -> Array:
     total = source.shape[0]
-    table, out = empty(2 * total, "uint64", source), empty(13, "float64", source)
-    matches = source, destination, zoom, source_angle, destination_angle, total
+    table, out = empty(2 * total, "uint64", source), empty(14, "float64", source)
+    matches = source, destination, source_scale, destination_scale, source_angle, destination_angle, total
     limits = threshold, min_cosine, max_log_zoom, cell
     launch("register.verification.tally_in_block", 1, 256, *matches, matrix, *shape, *limits, table, out)
     return out
