@@ -12,6 +12,7 @@ from xpcv.fit._estimator import LOCAL_OPTIMIZATION, principal_variances
 from xpcv.fit._fundamental import ParallaxEstimator, tally_parallax
 from xpcv.fit._normalization import normalize_points
 from xpcv.fit._problem import pose_problem
+from xpcv.fit._register_clouds import angle_histograms, wide_neighborhoods
 from xpcv.fit._weighted import improve_weighted, solve_weighted
 from xpcv.geometry import _kdtree as kdtree
 
@@ -207,3 +208,15 @@ def leaves(make):
     count = make.each(16, 31, 64, 203)
     leaves, rows, *_ = kdtree.build_tree.body(kdtree.as_searchable(slab(make, count)))
     return leaves, rows[:count], 3
+
+
+@case(wide_neighborhoods, examples=2)
+def scattered_points(make):
+    return make.values((make.each(64, 150), 3)), 4
+
+
+@case(angle_histograms, examples=2)
+def oriented_points(make):
+    normals = make.rng.normal(size=(70, 4)).astype(np.float32)
+    normals /= np.linalg.norm(normals[:, :3], axis=1, keepdims=True)
+    return make.values((70, 3)), normals, make.rng.integers(0, 70, (70, 9), np.int32), 11

@@ -31,7 +31,7 @@ def test_the_normals_of_a_ball_face_the_origin(xp, dimensions):
 
 
 def test_scans_that_overlap_in_part_register_from_any_pose(xp):
-    source, target = hills(4000, seed=1), hills(4000)
+    source, target = hills(1500, seed=1), hills(1500)
     source, target = source[source[:, 0] < 0.7], target[target[:, 0] > -0.7]
     found = xp.run(fit.register_clouds, TURN.inverse(source), target)
     np.testing.assert_allclose(found.model(TURN.inverse(source)), source, atol=0.005)

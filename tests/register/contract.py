@@ -16,7 +16,7 @@ entry(
     batches=False,
     unitless=True,
     tolerance=1e-3,
-    budget=(92, 11),
+    budget=(76, 10),
 )
 entry(
     "register.stitch",
@@ -24,7 +24,7 @@ entry(
     overlapping,
     batches=False,
     mismatch=0.02,
-    budget=(289, 14),
+    budget=(210, 13),
 )
 
 
@@ -47,7 +47,7 @@ entry(
     batches=False,
     unitless=True,
     tolerance=1e-3,
-    budget=(204, 5),
+    budget=(34, 7),
 )
 entry(
     "register.drift",
@@ -55,5 +55,5 @@ entry(
     lambda: (np.stack([photo()[30:90, x : x + 70] for x in (20, 23, 21)]),),
     images=False,
     tolerance=1e-3,
-    budget=(311, 9),
+    budget=(57, 12),
 )

@@ -5,9 +5,10 @@ import math
 from xpcv._typing import Array, ArrayLike, Rng
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import as_points, number
+from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
-from xpcv.backend.primitives import cache_chunks, gather, sum_by_index, true_positions
+from xpcv.backend.primitives import cache_chunks, gather, host_step, sum_by_index, true_positions
 from xpcv.features import match
 from xpcv.fit._clouds import ANY_DISTANCE, thinned
 from xpcv.fit._icp import icp
@@ -26,8 +27,22 @@ _THRESHOLD, _SAMPLES = 1.5, 100_000  # of RANSAC, in voxels
 _MIN_LEAD, _MIN_MATCHES = 2.0, 12
 
 
-def _histograms(points: Array, normals: Array, rows: Array, part: slice) -> Array:
-    """Of three angles between some points' normals, their neighbours', and the lines between them."""
+@op("register_clouds")
+def wide_neighborhoods(points: Array, subsets: int) -> Array:
+    """For each of (N, 3) float32 points, its 16 nearest rows, and then the 16 nearest in each subset.
+
+    A tree gives few neighbours, so a wide neighbourhood is put together from every `subsets`th row.
+    """
+    xp = namespace(points)
+
+    def nearest(first: int, step: int) -> Array:
+        tree = build_tree(xp.asarray(points[first::step, :], copy=True))
+        return first + step * find_neighbors(points, tree, LEAF, ANY_DISTANCE)
+
+    return xp.concat([nearest(0, 1), *(nearest(first, subsets) for first in range(subsets))], axis=1)
+
+
+def _histograms(points: Array, normals: Array, rows: Array, part: slice, bins: int) -> Array:
     xp, rows = namespace(points), rows[part, :]
     lines = [gather(points[:, axis], rows) - points[part, axis : axis + 1] for axis in range(3)]
     own = [normals[part, axis : axis + 1] for axis in range(3)]
@@ -42,33 +57,34 @@ def _histograms(points: Array, normals: Array, rows: Array, part: slice) -> Arra
         [(1 + side * rise) / 2, (1 + side * xp.sign(bend) * fall) / 2, xp.sqrt(1.0001 - bend**2)], axis=1
     )
     count = rows.shape[0] * 3
-    firsts = xp.reshape(xp.arange(count, device=device(points)) * _BINS, (-1, 3, 1))
-    bins = firsts + xp.astype(clamp(angles * _BINS, 0, _BINS - 1), xp.int64)
+    firsts = xp.reshape(xp.arange(count, device=device(points)) * bins, (-1, 3, 1))
+    slots = firsts + xp.astype(clamp(angles * bins, 0, bins - 1), xp.int64)
     return xp.astype(
-        xp.reshape(sum_by_index(xp.reshape(bins, (-1,)), count * _BINS), (-1, 3 * _BINS)), xp.float32
+        xp.reshape(sum_by_index(xp.reshape(slots, (-1,)), count * bins), (-1, 3 * bins)), xp.float32
     )
 
 
+@op("register_clouds")
+def angle_histograms(points: Array, normals: Array, rows: Array, bins: int) -> Array:
+    """(N, 3 `bins`) counts of the angles between a normal, those of its `rows`, and the lines to them."""
+    parts = cache_chunks(rows.shape[0], rows.shape[1], points)
+    return namespace(points).concat([_histograms(points, normals, rows, part, bins) for part in parts])
+
+
 def _describe(cloud: Array, voxel: float) -> Array:
-    xp, total = namespace(cloud), cloud.shape[0]
+    xp = namespace(cloud)
     local = (cloud - xp.mean(cloud, axis=0)) / voxel
     points = as_searchable(local)
-
-    def nearest(first: int, step: int) -> Array:
-        tree = build_tree(xp.asarray(points[first::step, :], copy=True))
-        return first + step * find_neighbors(points, tree, LEAF, ANY_DISTANCE)
-
-    normals = xp.astype(fit_normals(local, nearest(0, 1)), xp.float32)
-    # A tree gives few neighbours, so a wide neighbourhood is put together from interleaved subsets.
-    rows = xp.concat([nearest(first, _SUBSETS) for first in range(_SUBSETS)], axis=1)
-    parts = list(cache_chunks(total, _NEIGHBORS, points))
-    simple = xp.concat([_histograms(points, normals, rows, part) for part in parts])
-    around = xp.concat([xp.mean(gather(simple, rows[part, 1::3]), axis=1) for part in parts])
-    return xp.sqrt(simple + around)
+    rows = wide_neighborhoods(points, _SUBSETS)
+    normals, rows = xp.astype(fit_normals(local, rows[:, :LEAF]), xp.float32), rows[:, LEAF:]
+    simple = angle_histograms(points, normals, rows, _BINS)
+    parts = cache_chunks(rows.shape[0], _NEIGHBORS, points)
+    return xp.sqrt(simple + xp.concat([xp.mean(gather(simple, rows[part, 1::3]), axis=1) for part in parts]))
 
 
-def _usual_voxel(clouds: list[Array]) -> float:
-    xp, cloud = namespace(*clouds), thinned(min(clouds, key=lambda each: each.shape[0]), 16 * _USUAL_CELLS)
+@host_step
+def _usual_voxel(cloud: Array) -> float:
+    xp = namespace(cloud)
     voxel = math.sqrt(float(xp.sum(xp.var(cloud, axis=0)))) / 16 or 1.0
     for _ in range(3):  # a surface's cells grow with the square of their fineness
         voxel *= math.sqrt(centroids(cloud, voxel).shape[0] / min(_USUAL_CELLS, cloud.shape[0] / 2))
@@ -99,7 +115,7 @@ def register_clouds(source: ArrayLike, target: ArrayLike, *, voxel: float | None
     size = None if voxel is None else number(voxel, "voxel", above=0)
     few = clouds
     if min(cloud.shape[0] for cloud in clouds) >= _NEIGHBORS:
-        size = size or _usual_voxel(clouds)
+        size = size or _usual_voxel(thinned(min(clouds, key=lambda each: each.shape[0]), 16 * _USUAL_CELLS))
         few = [centroids(cloud, size) for cloud in clouds]
     fewest, most = sorted(each.shape[0] for each in few)
     if size is None or fewest < _NEIGHBORS:

@@ -14,7 +14,7 @@ from xpcv.color._gray import gray_planes
 from xpcv.geometry._matrices import generators
 from xpcv.transform._resize import halve
 
-_FINE_POINTS, _COARSE_POINTS = 2**13, 2**11
+_FINE_POINTS, _COARSE_POINTS = 2**12, 2**10
 _MIN_KNOWN = 0.99  # of a window's weight
 _HEADROOM = 0.25  # of the contrast, beyond which a pixel is hot
 _IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
@@ -112,7 +112,9 @@ class Levels:
     def __init__(self, image: Array, has_alpha: HasAlpha, mask: ArrayLike | None = None) -> None:
         xp, planes = namespace(image), gray_planes(image, -1, has_alpha, mask, centered=True)[0]
         self.shape, self._planes, self._has_holes = (image.shape[0], image.shape[1]), [planes], False
-        contrast, total = to_numpy((measure_contrast(planes), xp.sum(self[1])))
+        # NaN reaches every level, so a small one tells.
+        small = 3 if math.prod(self.shape) > 64 * _FINE_POINTS else 1
+        contrast, total = to_numpy((measure_contrast(planes), xp.sum(self[small])))
         low, high, span = (float(each[0]) for each in contrast[:3])
         self._middle, self._span = (low + high) / 2, span or 1.0
         self.noise = float(contrast.noise[0]) / self._span
@@ -177,7 +179,8 @@ class Levels:
         points = points.T.astype(float, order="C")
         (values, gx, gy), (u, v) = samples, points / side
         places = host.stack([u, v, host.ones_like(u)])
-        outer = host.stack([gx, gy, -gx * u - gy * v])[:, None] * places
         changes, scaling = generators(generality, 2), host.asarray([side, side, 1.0])
-        rates = host.concat([side * changes.reshape(-1, 9) @ outer.reshape(9, -1), places, values[None]])
+        moves = (side * changes.reshape(-1, 3) @ places).reshape(changes.shape[0], 3, -1)
+        rates = moves[:, 0] * gx + moves[:, 1] * gy - moves[:, 2] * (gx * u + gy * v)
+        rates = host.concat([rates, places, values[None]])
         return Template(xy, points, known, samples[1:], rates, changes * scaling[:, None] / scaling)

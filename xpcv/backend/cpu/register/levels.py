@@ -67,9 +67,13 @@ def _sample_points(
             continue
         left, top = min(max(int(x) - 3, 0), width - 8), min(max(int(y) - 3, 0), height - 8)
         (across, across_slope), (down, down_slope) = _window(ramp + (left - x)), _window(ramp + (top - y))
+        # Points that follow each other move alike.
+        later = np.uint64(min(i + 4, stop - 1))
+        ahead = (top + int(xy[later, 1] - v)) * width + left + int(xy[later, 0] - u)
         sums = sums_slope = weights = weights_slope = ramp * 0
         for row in range(8):
-            simd.prefetch(plane, (top + row) * width + left + 48)
+            simd.prefetch(plane, ahead + row * width)
+            simd.prefetch(plane, ahead + row * width + 7)
             values = simd.load(plane, (top + row) * width + left, 8)
             known = abs(values) < np.inf
             values, ones = simd.where(known, values, 0), simd.convert(known, np.float32)
