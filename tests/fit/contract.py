@@ -71,7 +71,7 @@ entry("fit.voxel_downsample", lambda f, x: f(x, 0.2), lambda: (hills(500),), ima
 entry("fit.normals", inputs=lambda: (hills(300) + 2,), images=False, budget=(129, 1))
 entry(
     "fit.register_clouds",
-    lambda f, a, b: f(a, b).model.matrix,
+    lambda f, a, b: f(a, b, voxel=0.2).model.matrix,
     lambda: (hills(700) + 2, hills(700)),
     images=False,
     tolerance=1e-3,

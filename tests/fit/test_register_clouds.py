@@ -33,8 +33,13 @@ def test_the_normals_of_a_ball_face_the_origin(xp, dimensions):
 def test_scans_that_overlap_in_part_register_from_any_pose(xp):
     source, target = hills(1500, seed=1), hills(1500)
     source, target = source[source[:, 0] < 0.7], target[target[:, 0] > -0.7]
-    found = xp.run(fit.register_clouds, TURN.inverse(source), target)
+    found = xp.run(fit.register_clouds, TURN.inverse(source), target, voxel=0.13)
     np.testing.assert_allclose(found.model(TURN.inverse(source)), source, atol=0.005)
+
+
+def test_the_voxel_follows_the_clouds():
+    found = fit.register_clouds(TURN.inverse(1000 * hills(3000, seed=1)), 1000 * hills(3000))
+    np.testing.assert_allclose(found.model.rotation, TURN.rotation, atol=0.005)
 
 
 def test_unrelated_flat_and_tiny_clouds_fail():

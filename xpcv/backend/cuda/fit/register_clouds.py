@@ -1,7 +1,7 @@
 """Launchers for the descriptors of point clouds."""
 
 from xpcv._typing import Array
-from xpcv.backend.cuda.common.launcher import empty, launch_each
+from xpcv.backend.cuda.common.launcher import Argument, empty, launch_each
 
 
 def wide_neighborhoods(points: Array, subsets: int) -> Array:
@@ -13,6 +13,6 @@ def wide_neighborhoods(points: Array, subsets: int) -> Array:
 
 def angle_histograms(points: Array, normals: Array, rows: Array, bins: int) -> Array:
     out = empty((rows.shape[0], 3 * bins), "float32", points)
-    arrays = points, normals, normals.shape[1], rows, *rows.shape
+    arrays: tuple[Argument, ...] = points, normals, normals.shape[1], rows, *rows.shape
     launch_each("fit.register_clouds.count_angles", rows.shape[0], *arrays, bins, out)
     return out
