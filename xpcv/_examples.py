@@ -73,7 +73,7 @@ def _arguments(image: Array, backend: BackendName) -> dict[str, Callable[[], Tre
         "kernel": lambda: rng.random((5, 5)),
         "sigma narrow low factor bandwidth focal baseline angle": lambda: 1.2,
         "derivative.direction": lambda: "x",
-        "wide high radius width k area gamma tolerance": lambda: 2,
+        "wide high radius width k area gamma tolerance distance": lambda: 2,
         "size": lambda: 3,
         "count": lambda: 20,
         "radii": lambda: (8, 16),

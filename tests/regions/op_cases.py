@@ -2,6 +2,7 @@ import numpy as np
 
 from tests.shared.ops import case
 from xpcv.regions._distance import distance_to_false
+from xpcv.regions._edit_labels import nearest_along
 from xpcv.regions._fill_holes import without_holes
 from xpcv.regions._label import connected_components
 from xpcv.regions._measure import region_sums
@@ -75,3 +76,9 @@ def sums(make):
     ]
     image = make.values((height, width, 3), holes=True) - 99
     return labels, *make.each((None, None), (image[..., 0], None), (image[..., 1], image))
+
+
+@case(nearest_along, examples=8)
+def offers(make):
+    labels = make.rng.integers(0, 9, (2, 13, 37), np.int32)
+    return labels, make.rng.integers(0, 20, labels.shape, np.int32), make.each(1, 2), make.choice(0, 1, 4, 12)

@@ -1,6 +1,8 @@
 """Text, set on the host in Pillow's own font and blended on the image's device."""
 
+import functools
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,28 +16,47 @@ from xpcv.backend.primitives import gather, scatter
 from xpcv.draw._canvas import as_canvases
 from xpcv.draw._strokes import coordinates, strokes
 
+if TYPE_CHECKING:
+    from PIL import ImageFont
+
+
+@functools.lru_cache(maxsize=8)
+def _font(size: float) -> "ImageFont.FreeTypeFont | ImageFont.ImageFont":
+    from PIL import ImageFont
+
+    return ImageFont.load_default(size)
+
 
 def _lettering(
     lines: list[str], places: NDArray, color: ArrayLike, size: float, centered: bool, shape: tuple[int, ...]
-) -> NDArray:
-    """(H, W, 4): colours times their opacity, and that opacity."""
-    from PIL import Image, ImageDraw, ImageFont
+) -> tuple[NDArray, NDArray]:
+    """The flat pixels that get ink, and (N, 4) colours times their opacity, and that opacity."""
+    from PIL import Image, ImageDraw
 
-    sheet, font = Image.new("RGBX", (shape[1], shape[0]), (0, 0, 0, 0)), ImageFont.load_default(size)
-    pen, colors = ImageDraw.Draw(sheet), cast(strokes(places, places, color, 0)[:, 5:], np.uint8).tolist()
+    # The sheet covers only what the texts can reach: no letter is wider, nor any line taller, than this.
+    em, colors = 1.5 * size + 6, cast(strokes(places, places, color, 0)[:, 5:], np.uint8).tolist()
+    reach = em * np.array([(len(line) + 1, line.count("\n") + 2) for line in lines]).reshape(-1, 2)
+    low = np.fmin.reduce(places - (reach if centered else em), initial=max(shape))
+    high = np.fmax.reduce(places + reach, initial=0)
+    (left, top), (right, bottom) = np.clip([low, high], 0, shape[::-1]).astype(int).tolist()
+    sheet = Image.new("RGBX", (max(right - left, 1), max(bottom - top, 1)), (0, 0, 0, 0))
+    pen = ImageDraw.Draw(sheet)
     for line, (x, y), ink in zip(lines, places.tolist(), colors, strict=True):
-        if abs(x) + abs(y) < 2**30:
+        if abs(x) + abs(y) < 2**30 and left < right and top < bottom:
             rim = 255 if max(ink) < 128 else 0
             pen.text(
-                (round(x), round(y)),
+                (round(x) - left, round(y) - top),
                 line,
                 (*ink, 255),
-                font,
+                _font(size),
                 "mm" if centered else "la",
                 stroke_width=max(1, round(size / 16)),
                 stroke_fill=(rim, rim, rim, 255),
             )
-    return np.asarray(sheet)
+    pixels = np.asarray(sheet).reshape(-1, 4)
+    inked = np.flatnonzero(pixels[:, 3] > 0)
+    row, column = np.divmod(inked, sheet.width)
+    return (top + row) * shape[1] + left + column, pixels.take(inked, axis=0)
 
 
 @public
@@ -82,9 +103,8 @@ def text(
     places = coordinates(places[None] if places.shape == (2,) else places, (2,), "xy")
     if len(places) != len(lines):
         raise ValueError(f"xy must have a point for each of the {len(lines)} texts, got {len(places)}")
-    sheet = _lettering(lines, places, color, size, centered, (height, width)).reshape(-1, 4)
-    where = np.flatnonzero(sheet[:, 3] > 0)
-    ink, touched = like(sheet[where], canvases, xp.float32), like(where, canvases)
+    where, inks = _lettering(lines, places, color, size, centered, (height, width))
+    ink, touched = like(inks, canvases, xp.float32), like(where, canvases)
     drawn = xp.concat([canvases] * (3 // canvases.shape[3]), axis=3)
     drawn = xp.reshape(drawn, (count, -1, 3))
     for index in range(count):

@@ -6,6 +6,7 @@ from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import number
+from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_binary, as_planes
 from xpcv.backend.primitives import gather, true_positions
@@ -94,6 +95,23 @@ def relabel(labels: ArrayLike) -> Array:
     return layout.unbatch(xp.stack(renumbered))
 
 
+@op("edit_labels")
+def nearest_along(planes: Array, squares: Array, axis: int, reach: int) -> tuple[Array, Array]:
+    """Of the pixels within `reach` along an axis, the label and the least of `squares` plus the squared step.
+
+    Ties go to the shorter step, and then to the earlier pixel.
+    """
+    xp = namespace(planes, squares)
+    names, least = xp.asarray(planes, copy=True), xp.asarray(squares, copy=True)
+    for step in range(1, reach + 1):
+        parts = ((*(slice(None),) * axis, part, ...) for part in (slice(step, None), slice(None, -step)))
+        for here, there in itertools.permutations(parts):
+            offer = squares[there] + step * step
+            names[here] = xp.where(offer < least[here], planes[there], names[here])
+            least[here] = xp.minimum(offer, least[here])
+    return names, least
+
+
 @public
 def expand(labels: ArrayLike, distance: float) -> Array:
     """Grow regions into the background without overlap: each pixel there takes the nearest label.
@@ -114,14 +132,6 @@ def expand(labels: ArrayLike, distance: float) -> Array:
     xp, distance = namespace(planes), min(number(distance, "distance", least=0), sum(planes.shape[1:]))
     beyond = int(distance**2) + 1
     squares = xp.astype(planes == 0, xp.int32 if beyond < 2**30 else xp.int64) * beyond
-    for _ in range(2):  # down the columns, and then along the rows
-        names, least = xp.asarray(planes, copy=True), xp.asarray(squares, copy=True)
-        for step in range(1, min(int(distance) + 1, planes.shape[1])):
-            for here, there in itertools.permutations((slice(step, None), slice(None, -step))):
-                offer = squares[:, there, :] + step * step
-                names[:, here, :] = xp.where(
-                    offer < least[:, here, :], planes[:, there, :], names[:, here, :]
-                )
-                least[:, here, :] = xp.minimum(offer, least[:, here, :])
-        planes, squares = names.mT, least.mT
+    for axis in (1, 2):
+        planes, squares = nearest_along(planes, squares, axis, min(int(distance), planes.shape[axis] - 1))
     return layout.unbatch(planes)

@@ -1,0 +1,52 @@
+"""The kernel for the mean squared error."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.blocks import fetch_lanes, is_integer
+from xpcv.backend.cpu.common.jit import flat, kernel
+from xpcv.backend.threads import run_bands
+
+_LANES, _PIECE = 64, 2**13  # a lane of a piece sums bytes exactly in float32
+
+
+@kernel
+def _sum_pieces(a: NDArray, b: NDArray, sums: NDArray, start: int, stop: int) -> None:
+    """For each of (B, pieces): the sum of squares, the number of them, and the greatest value."""
+    size = len(a) // len(sums)
+    for item in range(start, stop):
+        image, piece = divmod(item, sums.shape[1])
+        first, end = image * size + piece * _PIECE, image * size + min(size, (piece + 1) * _PIECE)
+        squares = missing = tops = simd.splat(np.float32(0), _LANES)
+        whole = end - (end - first) % _LANES
+        for at in range(first, whole, _LANES):
+            fetch_lanes(a, at + 8 * _LANES, _LANES)
+            fetch_lanes(b, at + 8 * _LANES, _LANES)
+            x, y = simd.load(a, at, _LANES), simd.load(b, at, _LANES)
+            if is_integer(a):
+                gap = simd.convert(simd.maximum(x, y) - simd.minimum(x, y), np.float32)
+            else:
+                gap = simd.convert(x - y, np.float32)
+                higher = simd.maximum(simd.convert(simd.maximum(x, y), np.float32), tops)
+                tops = simd.where(gap != gap, tops, higher)
+                missing, gap = simd.where(gap != gap, missing + 1, missing), simd.where(gap != gap, 0, gap)
+            squares += gap * gap
+        total, count = simd.total(simd.convert(squares, np.float64)), whole - first - simd.total(missing)
+        top = np.float64(simd.greatest(tops))
+        for at in range(whole, end):
+            apart = np.float64(a[at]) - b[at]
+            if apart == apart:
+                total, count, top = total + apart * apart, count + 1, max(top, a[at], b[at])
+        sums[image, piece, 0], sums[image, piece, 1], sums[image, piece, 2] = total, count, top
+
+
+def mean_squared_error(a: NDArray, b: NDArray) -> tuple[NDArray, NDArray]:
+    if a.dtype != b.dtype or a.dtype.type not in (np.uint8, np.uint16, np.float32):
+        return NotImplemented
+    sums = np.empty((len(a), -(-a.size // (len(a) * _PIECE)), 3))
+    run_bands(_sum_pieces, sums.size // 3, flat(a), flat(b), sums, cost=_PIECE / 8)
+    totals = np.add.reduce(sums, 1)
+    return totals[:, 0] / totals[:, 1], np.maximum.reduce(
+        sums[..., 2], None
+    ) if a.dtype.kind == "f" else np.zeros(())
