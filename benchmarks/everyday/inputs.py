@@ -102,6 +102,19 @@ class Images:
         return image
 
     @cached_property
+    def coin(self):
+        return cv2.circle(
+            np.full((80, 80), 30, "u1"), (40, 40), 20 + int(self.spots[0, 0]) % 20, 220, -1, cv2.LINE_AA
+        )
+
+    @cached_property
+    def grid(self):
+        """The patches of `dense_sift`. OpenCV's descriptor is six times a keypoint's size across."""
+        return [
+            cv2.KeyPoint(x, y, 16 / 6, 0) for y in range(8, self.h - 7, 8) for x in range(8, self.w - 7, 8)
+        ]
+
+    @cached_property
     def patch(self):
         return self.a[100:132, 150:182].copy()
 

@@ -91,6 +91,18 @@ def dots(image, points):
     return image
 
 
+def label(image, text, corner):
+    """With a dark rim, as ours has."""
+    image = cv2.putText(image.copy(), text, corner, 0, 0.9, (0, 0, 0), 4, cv2.LINE_AA)
+    return cv2.putText(image, text, corner, 0, 0.9, (255, 255, 255), 2, cv2.LINE_AA)
+
+
+def ballard(image, template):
+    finder = cv2.createGeneralizedHoughBallard()
+    finder.setTemplate(template)
+    return finder.detect(image)
+
+
 def track(a, b, points):
     """There and back, as ours does."""
     return cv2.calcOpticalFlowPyrLK(b, a, cv2.calcOpticalFlowPyrLK(a, b, points, None)[0], None)
