@@ -6,7 +6,7 @@ from typing import NamedTuple
 from xpcv._typing import Array
 from xpcv.backend.arrays import namespace
 from xpcv.backend.dispatch import op
-from xpcv.backend.primitives import kth_greatest
+from xpcv.backend.primitives import cache_chunks, kth_greatest
 
 
 class Contrast(NamedTuple):
@@ -67,6 +67,15 @@ def block_statistics(planes: Array, largest: float) -> Array:
     nothing is ±`largest`. Roughness is the lesser of the gap between a block's two middle values, which
     ignores a hot pixel, and its diagonal detail, which ignores ramps and upright edges.
     """
+    count, height, width = planes.shape
+    bands = cache_chunks(max(1, height - 1), count * width, planes)
+    parts = [
+        _band_statistics(planes[:, band.start : min(band.stop + 1, height), :], largest) for band in bands
+    ]
+    return namespace(planes).concat(parts, axis=2)
+
+
+def _band_statistics(planes: Array, largest: float) -> Array:
     xp = namespace(planes)
     planes = xp.astype(planes, xp.float32, copy=False)
     down, right = (min(1, size - 1) for size in planes.shape[1:])

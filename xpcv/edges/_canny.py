@@ -8,6 +8,7 @@ from xpcv.backend.arrays import namespace
 from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.images import Layout
+from xpcv.backend.primitives import by_rows
 from xpcv.color._contrast import Gains, measure_contrast
 from xpcv.color._gray import gray_planes
 from xpcv.edges._hysteresis import (
@@ -39,9 +40,13 @@ def candidate_edges(
     planes: Array, taps: Taps, low: Threshold, high: Threshold, tie: float, min_tilt: float
 ) -> Array:
     """Canny up to hysteresis: blur `gray_planes` by symmetric `taps`, differentiate, thin and threshold."""
-    x, y = sobel_pair(filter_planes(planes, taps, taps))
-    magnitude = gradient_magnitude(x, y)
-    return double_threshold(magnitude, on_ridge(magnitude, x, y, tie, min_tilt), low, high)
+
+    def candidates(band: Array) -> tuple[Array]:
+        x, y = sobel_pair(filter_planes(band, taps, taps))
+        magnitude = gradient_magnitude(x, y)
+        return (double_threshold(magnitude, on_ridge(magnitude, x, y, tie, min_tilt), low, high),)
+
+    return by_rows(candidates, planes, len(taps) // 2 + 2)[0]
 
 
 @functools.lru_cache(maxsize=64)

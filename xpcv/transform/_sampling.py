@@ -139,6 +139,19 @@ def _tent_means(image: Array, pixels: Array, border: str, limits: SamplingLimits
     return sum_by_index(owner, sizes.shape[0], terms) / sum_by_index(owner, sizes.shape[0], weight)
 
 
+def _may_shrink(matrices: Array, shape: tuple[int, int], lead: float) -> bool:
+    """Whether any pixel might span two of the source's, by a bound from the result's corners."""
+    xp = namespace(matrices)
+    corners = like(
+        [[0, shape[1], 0, shape[1]], [0, 0, shape[0], shape[0]], [1] * 4], matrices, matrices.dtype
+    )
+    u, v, w = xp.unstack((matrices @ corners)[:, :, None, :], axis=1)
+    of_u, of_v, of_w = xp.unstack(matrices[:, :, :2, None], axis=1)
+    stretch = xp.max(xp.hypot(of_u * w - u * of_w, of_v * w - v * of_w), axis=(1, 2))
+    nearest = xp.maximum(xp.maximum(xp.min(w, axis=(1, 2)), -xp.max(w, axis=(1, 2))), 0.0)
+    return bool(xp.any(stretch >= (2 - lead) * nearest**2))
+
+
 def _blend_projected(
     stack: Array,
     rows: slice,
@@ -147,10 +160,11 @@ def _blend_projected(
     order: int,
     border: str,
     limits: SamplingLimits,
+    averages: bool,
 ) -> tuple[Array, Array]:
     xp, (u, v) = namespace(stack), project_grid(matrices, shape, rows)
     values, known = _blend(stack, u, v, order, border, limits)
-    if order == 0:
+    if not averages:
         return values, known
     y, x = (xp.arange(side, dtype=xp.float64, device=device(stack)) for side in shape)
     m = matrices[..., None, None]
@@ -236,11 +250,12 @@ def sample_projected(
     of the source's is the mean of bilinear samples under a tent, which reaches to its neighbours' centres.
     """
     backward = like(matrices if inverted else inverse_or_nan(matrices, limits.max_condition), stack)
+    averages = order > 0 and _may_shrink(constant(backward), shape, limits.lead)
     return _in_bands(
         stack,
         shape,
         fill,
-        lambda stack, rows: _blend_projected(stack, rows, backward, shape, order, border, limits),
+        lambda stack, rows: _blend_projected(stack, rows, backward, shape, order, border, limits, averages),
     )
 
 
