@@ -174,6 +174,7 @@ def _further_calls(topic: str, given: dict[str, Callable[[], Tree]]) -> Iterator
         planes = given["strength"]()[None, ..., None]  # for the backward pass of PyTorch
         yield lambda: splat_projected(planes, given["transform"]()[None, ...], _SHAPE, "constant", LIMITS)
         yield lambda: xpcv.transform.warp(image, np.diag([0.4, 0.4, 1]))
+        yield from (functools.partial(xpcv.transform.rotate, image, 0.3, order=order) for order in (0, 3))
     elif topic == "color" and image.shape[-1] == 3:
         for space in typing.get_args(inspect.signature(xpcv.color.convert).parameters["target"].annotation):
             yield functools.partial(xpcv.color.convert, xpcv.color.convert(image, "rgb", space), space, "rgb")

@@ -22,7 +22,7 @@ _RUN = 64  # elements summed down the columns at once
 _MAX_PLANS = 256
 
 
-class Plan(NamedTuple):
+class RowPlan(NamedTuple):
     """How to sum along a row.
 
     If it is `picked`, then for each WIDTH elements of the result and each tap, `bases` is the least place
@@ -39,7 +39,7 @@ class Plan(NamedTuple):
     weights: NDArray
 
 
-def _make_plan(columns: NDArray, across: NDArray, channels: int) -> Plan:
+def _make_plan(columns: NDArray, across: NDArray, channels: int) -> RowPlan:
     wanted, picked, last = len(columns), False, 0
     bases = offsets = weights = np.empty(0)
     if channels == 1 or np.ptp(columns) < 2 * wanted:
@@ -51,11 +51,11 @@ def _make_plan(columns: NDArray, across: NDArray, channels: int) -> Plan:
             offsets = places - bases[..., None]
             last = int(offsets.max())
     tables = flat(bases, np.uint32), flat(offsets, np.int16), flat(weights, across.dtype)
-    return Plan(picked, last, frozen(columns * channels, np.uint32), frozen(across), *tables)
+    return RowPlan(picked, last, frozen(columns * channels, np.uint32), frozen(across), *tables)
 
 
 @helper
-def _pick_across(line: NDArray, start: int, plan: Plan, loads: int, done: NDArray, to: int) -> None:
+def _pick_across(line: NDArray, start: int, plan: RowPlan, loads: int, done: NDArray, to: int) -> None:
     bases, offsets, weights, taps = plan.bases, plan.offsets, plan.weights, plan.columns.shape[1]
     for first in range(0, len(bases), taps):
         total = simd.splat(line.dtype.type(0), WIDTH)
@@ -73,7 +73,7 @@ def _pick_across(line: NDArray, start: int, plan: Plan, loads: int, done: NDArra
 
 
 @helper
-def _pixels_across(line: NDArray, start: int, plan: Plan, channels: int, done: NDArray, to: int) -> None:
+def _pixels_across(line: NDArray, start: int, plan: RowPlan, channels: int, done: NDArray, to: int) -> None:
     """Stores run from left to right, so each overwrites the spare lanes of the one before."""
     columns, across = plan.columns, plan.across
     for x in range(np.uint64(len(columns))):
@@ -85,7 +85,7 @@ def _pixels_across(line: NDArray, start: int, plan: Plan, channels: int, done: N
 
 
 @helper
-def _sum_across(line: NDArray, start: int, plan: Plan, channels: int, done: NDArray, to: int) -> None:
+def _sum_across(line: NDArray, start: int, plan: RowPlan, channels: int, done: NDArray, to: int) -> None:
     if not plan.picked:
         _pixels_across(line, start, plan, channels, done, to)
     elif plan.last < WIDTH:
@@ -111,7 +111,7 @@ def _resample_rows(
     shape: tuple[int, ...],
     rows: NDArray,
     down: NDArray,
-    plan: Plan,
+    plan: RowPlan,
     kept: int,
     out: NDArray,
     start: int,

@@ -5,10 +5,10 @@ from numpy.typing import NDArray
 
 from xpcv.backend.borders import BORDERS
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.gathers import drop_every_fourth, gather
-from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common.jit import flat, frozen, kernel
 from xpcv.backend.cpu.common.rows import copy_row
 from xpcv.backend.cpu.transform.averaging import average_affine, average_projected
+from xpcv.backend.cpu.transform.blending import blend_channels, blend_colors, blend_linear, copy_nearest
 from xpcv.backend.cpu.transform.blocks import (
     CONSTANT,
     EXACT,
@@ -18,21 +18,18 @@ from xpcv.backend.cpu.transform.blocks import (
     RUN_BLOCKS,
     STEPS,
     STRIP,
-    blend_bytes,
-    blend_gray,
-    blend_pairs,
     fits_vectors,
     kind_of_run,
     locate_given,
     locate_projected,
     sample_pixel,
     stretch_inside,
-    tap_weight,
 )
 from xpcv.backend.dtypes import PIXEL_TYPES
 from xpcv.backend.threads import run_bands
 
-_AHEAD = 3  # rows of the source asked for before they are needed
+# A way of blending comes as the length of a tuple. That is part of its type, so only that way is compiled.
+_NEAREST, _LINEAR, _CUBIC_RGB, _COLORS, _CHANNELS = range(1, 6)
 
 
 @kernel
@@ -100,55 +97,9 @@ def _locate_nearest(
         at += 8
 
 
-@helper
-def _blend_colors(
-    source: NDArray,
-    base: int,
-    span: int,
-    channels: int,
-    order: int,
-    top: float,
-    places: NDArray,
-    parts: NDArray,
-    first: int,
-    last: int,
-    out: NDArray,
-    to: int,
-) -> int:
-    """`_blend_blocks` with a pixel's channels, and those of its neighbours in a row, in one vector."""
-    weights, sums, pixels = 2 * STRIP, 2 * STRIP + 64, 2 * STRIP + 192  # scratch, in `parts`
-    for at in range(first, last, 8):
-        x, y = simd.load(parts, at, 8), simd.load(parts, STRIP + at, 8)
-        for tap in range(order + 1):
-            simd.store(parts, weights + 8 * tap, tap_weight(x, tap, order))
-            simd.store(parts, weights + 32 + 8 * tap, tap_weight(y, tap, order))
-        for lane in range(8):
-            corner, total = base + places[np.uint64(at + lane)], simd.splat(np.float32(0), 16)
-            simd.prefetch(source, corner + (order + _AHEAD) * span)
-            for tap in range(order + 1):
-                row = simd.convert(simd.load(source, corner + tap * span, 16), np.float32)
-                total += row * parts[np.uint64(weights + 32 + 8 * tap + lane)]
-            simd.store(parts, sums + 16 * lane, total)
-        for lane in range(8):
-            pixel = simd.splat(np.float32(0), 4)
-            for tap in range(order + 1):
-                column = simd.load(parts, sums + 16 * lane + tap * channels, 4)
-                pixel += column * parts[np.uint64(weights + 8 * tap + lane)]
-            simd.store(parts, pixels + lane * channels, pixel)
-        for i in range(0, 8 * channels, 8):
-            value = simd.load(parts, pixels + i, 8)
-            if top:
-                whole = simd.convert(simd.rint(simd.minimum(simd.maximum(value, 0), top)), np.int32)
-                simd.store(out, to + at * channels + i, whole)
-            elif simd.bits(value != value):
-                return at
-            else:
-                simd.store(out, to + at * channels + i, value)
-    return last
-
-
 @kernel
 def _blend_blocks(
+    way: tuple[int, ...],
     source: NDArray,
     base: int,
     shape: tuple[int, ...],
@@ -161,72 +112,21 @@ def _blend_blocks(
     out: NDArray,
     to: int,
 ) -> int:
-    """Write a strip's pixels first..last, and return where it stopped: early, at a block that meets NaN,
-    which must not spread through a weight of zero."""
     channels, span = shape[3], shape[2] * shape[3]
-    if order == 0 and channels == 1:
-        for at in range(first, last, 8):
-            simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at)])
-            simd.store(out, to + at, gather(source, base, places, at, 8, source.dtype))
-    elif order == 0 and channels == 3 and source.itemsize == 1:
-        for at in range(first, last, 8):
-            simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at)])
-            simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at + 4)])
-            words = gather(source, base, places, at, 8, np.int32)
-            simd.store(out, to + 3 * at, drop_every_fourth(simd.reinterpret(words, np.uint8)))
-    elif order == 0:
-        for channel in range(channels):
-            for at in range(first, last):
-                place = base + places[np.uint64(at)] + channel
-                out[np.uint64(to + at * channels + channel)] = source[np.uint64(place)]
-    elif order == 1 and source.itemsize == 1 and channels == 3:
-        for at in range(first, last, 8):
-            simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at)])
-            words = blend_bytes(source, base, span, 3, places, parts, at)
-            simd.store(out, to + 3 * at, drop_every_fourth(simd.reinterpret(words, np.uint8)))
-    elif order == 1 and source.itemsize == 1 and channels == 4:
-        for at in range(first, last, 8):
-            simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at)])
-            words = blend_bytes(source, base, span, 4, places, parts, at)
-            simd.store(out, to + 4 * at, simd.reinterpret(words, np.uint8))
-    elif order == 1 and source.itemsize <= 2 and channels == 1:
-        for at in range(first, last, 8):
-            simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at)])
-            value = simd.rint(blend_pairs(source, base, span, places, parts, at))
-            simd.store(out, to + at, simd.convert(value, np.int32))
-    elif order == 1 and source.itemsize == 4 and channels == 1:
-        for at in range(first, last, 8):
-            simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at)])
-            value = blend_gray(source, base, span, places, parts, at)
-            if simd.bits(value != value):
-                return at
-            simd.store(out, to + at, value)
-    elif channels == 3 and order == 3 and span >= 16:
-        return _blend_colors(source, base, span, 3, 3, top, places, parts, first, last, out, to)
-    elif 2 <= channels <= 4 and span >= 16:
-        return _blend_colors(source, base, span, channels, order, top, places, parts, first, last, out, to)
-    else:
-        for at in range(first, last, 8):
-            x, y = simd.load(parts, at, 8), simd.load(parts, STRIP + at, 8)
-            for channel in range(channels):
-                value = simd.splat(np.float32(0), 8)
-                for down in range(order + 1):
-                    along, corner = simd.splat(np.float32(0), 8), base + down * span + channel
-                    for right in range(order + 1):
-                        tap = gather(source, corner + right * channels, places, at, 8, source.dtype)
-                        along += simd.convert(tap, np.float32) * tap_weight(x, right, order)
-                    value += along * tap_weight(y, down, order)
-                if simd.bits(value != value):
-                    return at
-                if top:
-                    value = simd.rint(simd.minimum(simd.maximum(value, 0), top))
-                for lane in range(8):
-                    out[np.uint64(to + (at + lane) * channels + channel)] = value[lane]
-    return last
+    if len(way) == _NEAREST:
+        return copy_nearest(source, base, shape, places, first, last, out, to)
+    if len(way) == _LINEAR:
+        return blend_linear(source, base, shape, places, parts, first, last, out, to)
+    if len(way) == _CUBIC_RGB:
+        return blend_colors(source, base, span, 3, 3, top, places, parts, first, last, out, to)
+    if len(way) == _COLORS:
+        return blend_colors(source, base, span, channels, order, top, places, parts, first, last, out, to)
+    return blend_channels(source, base, shape, order, top, places, parts, first, last, out, to)
 
 
 @kernel
 def _sample_rows(
+    way: tuple[int, ...],
     source: NDArray,
     shape: tuple[int, ...],
     matrices: NDArray,
@@ -257,8 +157,9 @@ def _sample_rows(
             at = int(np.int64(0))  # a literal would compile the callees twice
             count = min(STRIP, columns - first)
             given, to = 2 * (row * columns + first) % max(len(xy), 1), (row * columns + first) * channels
-            if vectors and order == 0:
-                _locate_nearest(m, xy, given, y, first, count, shape, limits[0], places, kinds)
+            if len(way) == _NEAREST:
+                if vectors:
+                    _locate_nearest(m, xy, given, y, first, count, shape, limits[0], places, kinds)
             elif vectors and len(xy):
                 locate_given(xy, given, count, shape, order, places, parts, kinds)
             elif vectors:
@@ -269,7 +170,7 @@ def _sample_rows(
                 while kind != EXACT and kinds[np.uint64(end >> 3)] == kind:
                     end += 8 * simd.lowest_bit(simd.bits(simd.load(kinds, end >> 3, 32) != kind) | 1 << 32)
                 if kind == INSIDE:
-                    at = _blend_blocks(source, base, shape, order, top, places, parts, at, end, out, to)
+                    at = _blend_blocks(way, source, base, shape, order, top, places, parts, at, end, out, to)
                 if kind == OUTSIDE and border == CONSTANT:
                     copy_row(out, to + at * channels, fill, blank, (end - at) * channels)
                     at = end
@@ -289,6 +190,17 @@ def _sample_rows(
                         for channel in range(channels):
                             out[to + i * channels + channel] = fill[blank + channel]
                 at = end
+
+
+def _choose_way(stack: NDArray, order: int) -> int:
+    _, _, width, channels = stack.shape
+    if order == 0:
+        return _NEAREST
+    if order == 1 and (channels == 1 or (stack.itemsize == 1 and channels in (3, 4))):
+        return _LINEAR
+    if 2 <= channels <= 4 and width * channels >= 16:
+        return _CUBIC_RGB if channels == order == 3 else _COLORS
+    return _CHANNELS
 
 
 def _sample(
@@ -312,6 +224,7 @@ def _sample(
     run_bands(
         _sample_rows,
         rows,
+        (0,) * _choose_way(stack, order),
         *source,
         backward,
         flat(xy),
