@@ -14,6 +14,14 @@ from tests.shared import boards, scenes
 KINDS = {"grey": "grey", "rgb": "RGB", "u16": "uint16", "f32": "float32"}
 
 
+def outline():
+    """200 points round a star, as a traced contour has them."""
+    angles = np.linspace(0, 2 * np.pi, 200, endpoint=False)
+    return ((80 + 25 * np.sin(5 * angles)) * [1.3 * np.cos(angles), np.sin(angles)]).T.round() + np.array(
+        [160, 120]
+    )
+
+
 class Images:
     """A photo `a` of one size and kind, and what is made from it. uint16 and float32 are grey."""
 
@@ -50,6 +58,14 @@ class Images:
     @cached_property
     def unit(self):
         return self.a / np.float32(self.white)
+
+    @cached_property
+    def hazy(self):
+        return self.a // 2 + 60
+
+    @cached_property
+    def star(self):
+        return (outline() * self.h / 240).astype("i4")
 
     @cached_property
     def hsv(self):
@@ -167,6 +183,7 @@ class Points:
         self.line, self.line_wild = (scenes.noisy_line(200, outliers=count) for count in (0, 40))
         angles = rng.uniform(0, 6.28, 200)
         self.ring = 50 * np.c_[np.cos(angles), np.sin(angles)] + rng.normal(100, 0.3, (200, 2))
+        self.star = np.ascontiguousarray(outline(), "f4")
 
         self.solid = rng.uniform(0, 4, (200, 3))
         self.views = [boards.looking_at_board(turn) for turn in boards.TURNS]

@@ -1,12 +1,12 @@
 import numpy as np
 
 from tests.shared.ops import case
-from xpcv.color._clahe import blend_curves
+from xpcv.color._clahe import blend_curves, tile_curves
 from xpcv.color._contrast import ContrastOptions, Gains, block_statistics, summarize_rows
 from xpcv.color._convert import Route, convert_and_measure, convert_pixels, steps_between
 from xpcv.color._gray import mix_channels
 from xpcv.color._histogram import count_bins
-from xpcv.color._tone import look_up
+from xpcv.color._tone import count_values, equalizing_table, look_up, stretching_table
 
 
 @case(mix_channels)
@@ -87,7 +87,35 @@ def tables(make):
 @case(blend_curves, examples=3, mismatch=0.01)
 def curves(make):
     return (
-        make.values((20, 31), np.uint8),
-        make.rng.random((3, 4, 256), np.float32) * 255,
+        make.values((20, 31), make.each(np.uint8, np.uint8, np.float32)),
+        np.rint(make.rng.random((3, 4, 256), np.float32) * 255),
         make.each((7, 8), (8, 9)),
     )
+
+
+@case(tile_curves, examples=4)
+def clipped_curves(make):
+    levels = make.values((100, 190), make.each(np.uint8, np.float32), holes=True) // make.choice(1, 9)
+    return levels, *make.choice(((34, 48), (3, 4)), ((100, 95), (1, 2))), make.choice(2.0, 256.0)
+
+
+def _counts(make):
+    dtype, spread = make.each((np.uint8, 200), (np.uint16, 9000), (np.uint8, 1))
+    counts = np.bincount(7 + make.rng.integers(spread, size=999), minlength=np.iinfo(dtype).max + 1)
+    return counts, 3.0, float(np.iinfo(dtype).max), np.dtype(dtype)
+
+
+@case(equalizing_table, examples=3, tolerance=0)
+def even_table(make):
+    return _counts(make)
+
+
+@case(stretching_table, examples=3, tolerance=0)
+def straight_table(make):
+    counts, *rest = _counts(make)
+    return counts, (0.02, 0.9), *rest
+
+
+@case(count_values, examples=2, tolerance=0)
+def all_values(make):
+    return (make.values((1, 9, 13, make.each(3, 1)), make.each(np.uint8, np.uint16)),)

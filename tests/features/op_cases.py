@@ -11,7 +11,7 @@ from xpcv.features._hog import TIE, cell_histograms, normalize_blocks
 from xpcv.features._match import match_descriptors
 from xpcv.features._match_rotated import correlate_rotated
 from xpcv.features._match_template import normalized_correlation, standardize
-from xpcv.features._orb import compare_patches
+from xpcv.features._orb import compare_patches, level_corners
 from xpcv.features._peaks import list_peaks, local_maxima, rank_peaks, refine_peaks
 from xpcv.features._scale_space import (
     STEPS,
@@ -247,8 +247,18 @@ def rotated(make):
 def compared(make):
     level = make.values((1, 40, 70))
     level[0, 15:25, 55] = np.nan
-    disc, ends = (
-        np.float32(make.rng.integers(-9, 10, (2, 40))),
-        np.float32(make.rng.uniform(-10, 10, (2, 32))),
+    ends = np.float32(make.rng.uniform(-10, 10, (2, 64)))
+    return level, np.int32([17 * 70 + 17, 22 * 70 + 30, 20 * 70 + 52]), 15, ends
+
+
+@case(level_corners, examples=4, tolerance=1e-4)
+def orb_corners(make):
+    level = make.values((1, make.choice(36, 50), make.each(35, 50, 67, 290)), holes=True)
+    return (
+        level,
+        np.float32([9]),
+        (0.0625, 0.25, 0.375, 0.25, 0.0625),
+        0.04,
+        make.choice(5, 17),
+        make.each(3, 500, 0, 20),
     )
-    return level, np.int32([17 * 70 + 17, 22 * 70 + 30, 20 * 70 + 52]), disc, ends

@@ -5,10 +5,11 @@ from xpcv.backend.borders import INDEX_BORDERS
 from xpcv.filters._box import window_means
 from xpcv.filters._convolve import correlate_padded, correlate_valid
 from xpcv.filters._derivatives import finite_difference, vector_lengths
+from xpcv.filters._guided import apply_lines, fit_lines
 from xpcv.filters._median import window_medians
 from xpcv.filters._pad import pad_stack
 from xpcv.filters._separable import correlate_both_ways, correlate_separable, correlate_terms
-from xpcv.filters._similar import similar_means
+from xpcv.filters._similar import join_planes, similar_means
 from xpcv.filters._taps import gaussian_taps
 
 
@@ -112,3 +113,20 @@ def similar(make):
         np.float32([1e-5 if patch else 1e-4]),
         0.5,
     )
+
+
+@case(join_planes, examples=2, tolerance=0)
+def three_planes(make):
+    return 1.2 * make.values((3, 5, 7)) - 20, np.dtype(make.each(np.uint8, np.float32))
+
+
+@case(fit_lines, examples=2)
+def window_moments(make):
+    lead, values = make.values((1, 5, 7, 1), holes=True) / 99, make.values((1, 5, 7, make.each(1, 3))) / 99
+    return lead, lead * lead + make.values(lead.shape) - 50, values, 9 * values, np.float32([4])
+
+
+@case(apply_lines, examples=2)
+def lines_to_apply(make):
+    dtype, (slope, intercept) = np.dtype(make.each(np.uint8, np.float32)), make.values((2, 1, 5, 7, 1))
+    return slope / 255, intercept - 50, make.values(slope.shape, dtype), dtype

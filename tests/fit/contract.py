@@ -75,5 +75,5 @@ entry(
     lambda: (hills(700) + 2, hills(700)),
     images=False,
     tolerance=1e-3,
-    budget=(152, 17),
+    budget=(147, 15),
 )

@@ -17,9 +17,18 @@ from xpcv.color._tone import retone
 _BINS = 256
 
 
-def _tile_curves(counts: Array, clip: float) -> Array:
-    """float32 curves from (..., 256) counts. What exceeds the limit is dealt out evenly, in whole pixels."""
-    xp = namespace(counts)
+@op("clahe")
+def tile_curves(levels: Array, tile: tuple[int, int], grid: tuple[int, int], clip: float) -> Array:
+    """(down, across, 256) float32 curves for (H, W) float32 in 0–255 or NaN; or for uint8, and then whole.
+
+    Tiles are mirrored at the border. Counts over the limit are dealt out evenly, in whole pixels.
+    """
+    xp, is_whole = namespace(levels), levels.dtype == namespace(levels).uint8
+    padding = [(0, side * count - size) for side, count, size in zip(tile, grid, levels.shape, strict=True)]
+    ranges = None if is_whole else like([[-0.5, _BINS - 0.5]], levels)
+    counts = count_bins(extend(levels[None, ..., None], padding[0], padding[1]), ranges, _BINS, tile)[
+        0, :, :, 0, :
+    ]
     area = xp.sum(counts, axis=-1, keepdims=True)
     limit = xp.maximum(xp.astype(xp.astype(area, xp.float64) * (clip / _BINS), xp.int64), 1)
     running = xp.cumulative_sum(xp.minimum(counts, limit), axis=-1)
@@ -31,7 +40,7 @@ def _tile_curves(counts: Array, clip: float) -> Array:
         + xp.minimum(level // (_BINS // xp.maximum(rest, 1)) + 1, rest)
     )
     curves = xp.astype(running, xp.float32) * ((_BINS - 1) / xp.astype(area, xp.float32))
-    return xp.where(area > 0, curves, xp.astype(level, xp.float32))
+    return xp.where(area > 0, xp.round(curves) if is_whole else curves, xp.astype(level, xp.float32))
 
 
 def _neighbors(reference: Array, size: int, tile: int, tiles: int) -> tuple[Array, Array, Array]:
@@ -44,7 +53,7 @@ def _neighbors(reference: Array, size: int, tile: int, tiles: int) -> tuple[Arra
 
 @op("clahe")
 def blend_curves(levels: Array, curves: Array, tile: tuple[int, int]) -> Array:
-    """(H, W) uint8, or float32 in 0–255, through the (down, across, 256) curves of the four nearest tiles."""
+    """(H, W) uint8, or float32 in 0–255, through the `tile_curves` of the four nearest tiles."""
     xp, (height, width), (down, across, bins) = namespace(levels, curves), levels.shape, curves.shape
     top, bottom, lower = (each[:, None] for each in _neighbors(levels, height, tile[0], down))
     left, right, later = _neighbors(levels, width, tile[1], across)
@@ -99,28 +108,19 @@ def clahe(
     clip = min(number(clip, "clip", least=0) or _BINS, _BINS)
     spare = int(bool(height % down or width % across))  # both sides grow if either must, as in OpenCV
     tile = height // down + spare, width // across + spare
-    padding = (0, tile[0] * down - height), (0, tile[1] * across - width)
 
     def change(colors: Array, shown: Array | None) -> Array:
         black, white = absolute_range(colors, value_range)
         gray, step = luminance(colors), (white - black) / (_BINS - 1)
         if colors.dtype == xp.uint8 and value_range is None and shown is None:
-            levels = cast(gray, xp.uint8)
-            counts = count_bins(extend(levels[..., None], *padding), None, _BINS, tile)
-            result = blend_curves(levels[0, ...], xp.round(_tile_curves(counts[0, :, :, 0, :], clip)), tile)[
-                None, ...
-            ]
+            levels = cast(gray, xp.uint8)[0, ...]
+            result = blend_curves(levels, tile_curves(levels, tile, (down, across), clip), tile)
             if colors.shape[3] == 1:
-                return result[..., None]
+                return result[None, ..., None]
         else:
-            levels = clamp((xp.astype(gray, xp.float32) - black) / step, 0.0, _BINS - 1.0)
-            counted = extend(
-                (levels if shown is None else xp.where(shown, levels, xp.nan))[..., None], *padding
-            )
-            counts = count_bins(counted, like([[-0.5, _BINS - 0.5]], colors), _BINS, tile)
-            result = blend_curves(finite(levels)[0, ...], _tile_curves(counts[0, :, :, 0, :], clip), tile)[
-                None, ...
-            ]
+            levels = clamp((xp.astype(gray[0, ...], xp.float32) - black) / step, 0.0, _BINS - 1.0)
+            counted = levels if shown is None else xp.where(shown[0, ...], levels, xp.nan)
+            result = blend_curves(finite(levels), tile_curves(counted, tile, (down, across), clip), tile)
         lift = (xp.astype(result, xp.float32) - xp.astype(levels, xp.float32)) * step
         return cast(
             clamp(xp.astype(colors, working_dtype(colors)) + lift[..., None], black, white), colors.dtype

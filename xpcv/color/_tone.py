@@ -2,9 +2,9 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Literal, Self
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, ValueRange
+from xpcv._typing import Array, ArrayLike, ChannelAxis, DType, HasAlpha, ValueRange
 from xpcv.backend.alpha import alpha_flags, find_alpha, may_be_alpha, opaque_pixels
 from xpcv.backend.arrays import device, dtype_name, is_host, like, namespace
 from xpcv.backend.checks import number, pair
@@ -12,7 +12,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, clamp, finite, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import Layout, as_stack
-from xpcv.backend.primitives import gather, sum_by_index
+from xpcv.backend.primitives import gather
 from xpcv.color._histogram import count_bins
 from xpcv.color._ranges import absolute_range, to_unit
 
@@ -26,28 +26,64 @@ def look_up(pixels: Array, table: Array) -> Array:
     return gather(table, xp.astype(pixels, xp.int32))
 
 
-class _Distribution:
-    """Ascending `values`, and how many of the known pixels of (1, H, W, C) `colors` lie up to each."""
+@op("tone")
+def count_values(pixels: Array) -> Array:
+    """The int64 counts of each uint8 or uint16 value, over all of a (1, H, W, C) stack."""
+    xp, size, (_, height, width, channels) = (
+        namespace(pixels),
+        _TABLE_SIZES[dtype_name(pixels.dtype)],
+        pixels.shape,
+    )
+    rows = xp.reshape(pixels, (1, height, width * channels, 1))
+    return count_bins(rows, None, size, (height, width * channels))[0, 0, 0, 0, :]
 
-    def __init__(self, colors: Array, shown: Array | None) -> None:
-        xp, size = namespace(colors), _TABLE_SIZES.get(dtype_name(colors.dtype))
-        if size and shown is None:
-            self.values = xp.arange(size, dtype=xp.float64, device=device(colors))
-            if colors.dtype == xp.uint8:
-                counts = xp.sum(
-                    count_bins(colors, None, size, (colors.shape[1], colors.shape[2]))[0, 0, 0, ...], axis=0
-                )
-            else:
-                counts = sum_by_index(xp.astype(xp.reshape(colors, (-1,)), xp.int64), size)
-        else:
-            values = xp.astype(colors, working_dtype(colors), copy=False)
-            known = xp.isfinite(values) if shown is None else xp.isfinite(values) & shown[..., None]
-            self.values = xp.astype(
-                xp.sort(xp.reshape(xp.where(known, values, xp.inf), (-1,)), stable=False), xp.float64
-            )
-            counts = xp.isfinite(self.values)
+
+@op("tone")
+def equalizing_table(counts: Array, black: float, white: float, dtype: DType) -> Array:
+    """From `count_values`, the table that spreads them evenly. One value alone stays as it is."""
+    xp, running = namespace(counts), namespace(counts).cumulative_sum(counts)
+    darkest = xp.min(xp.where(running > 0, running, running[-1]))
+    above, values = (
+        xp.astype(running - darkest, xp.float64),
+        xp.arange(counts.shape[0], device=device(counts)),
+    )
+    return cast(
+        xp.where(above[-1] > 0, black + above * (white - black) / above[-1], xp.astype(values, xp.float64)),
+        dtype,
+    )
+
+
+@op("tone")
+def stretching_table(
+    counts: Array, fractions: tuple[float, float], black: float, white: float, dtype: DType
+) -> Array:
+    """From `count_values`, the table of `stretch`."""
+    pixels = _Distribution.of_counts(counts)
+    return cast(_line(pixels, fractions, black, white)(pixels.values), dtype)
+
+
+class _Distribution:
+    """Ascending `values`, and how many pixels lie up to each."""
+
+    def __init__(self, values: Array, counts: Array) -> None:
+        xp, self.values = namespace(values), values
         self.running = xp.cumulative_sum(xp.astype(counts, xp.float64), include_initial=True)
         self.total = self.running[-1:]
+
+    @classmethod
+    def of_counts(cls, counts: Array) -> Self:
+        xp = namespace(counts)
+        return cls(xp.arange(counts.shape[0], dtype=xp.float64, device=device(counts)), counts)
+
+    @classmethod
+    def of(cls, colors: Array, shown: Array | None) -> Self:
+        """That of the known pixels of (1, H, W, C) colours."""
+        if _is_counted(colors, shown):
+            return cls.of_counts(count_values(colors))
+        xp, values = namespace(colors), cast(colors, working_dtype(colors))
+        known = xp.isfinite(values) if shown is None else xp.isfinite(values) & shown[..., None]
+        values = xp.sort(xp.reshape(xp.where(known, values, xp.inf), (-1,)), stable=False)
+        return cls(xp.astype(values, xp.float64), xp.isfinite(values))
 
     def count(self, values: Array, side: Literal["left", "right"] = "right") -> Array:
         """How many pixels lie up to each value, or with "left" below it."""
@@ -59,6 +95,26 @@ class _Distribution:
         xp = namespace(ranks)
         ranks = clamp(finite(ranks), 0.0, self.total - 1)
         return gather(self.values, xp.maximum(xp.searchsorted(self.running, ranks, side="right") - 1, 0))
+
+
+def _is_counted(colors: Array, shown: Array | None) -> bool:
+    return shown is None and dtype_name(colors.dtype) in _TABLE_SIZES
+
+
+def _line(
+    pixels: _Distribution, fractions: tuple[float, float], black: float, white: float
+) -> Callable[[Array], Array]:
+    xp = namespace(pixels.values)
+    ends = pixels.value(xp.round(like([*fractions, 0, 1], pixels.values) * (pixels.total - 1)))
+    ends = xp.where(ends[1] > ends[0], ends[:2], ends[2:])
+
+    def line(values: Array) -> Array:
+        low, high = xp.unstack(xp.astype(ends, values.dtype))
+        return xp.where(
+            high > low, black + (white - black) * clamp((values - low) / (high - low), 0.0, 1.0), values
+        )
+
+    return line
 
 
 def _apply(curve: Callable[[Array], Array], colors: Array) -> Array:
@@ -122,22 +178,15 @@ def stretch(
         Same shape and dtype as `image`.
     """
     stack, layout = as_stack(image, channel_axis, has_alpha)
-    xp, (dark, bright) = namespace(stack), pair(percentiles, "percentiles")
+    dark, bright = pair(percentiles, "percentiles")
     dark = number(dark, "percentiles", least=0)
     bright = number(bright, "the second of percentiles", above=dark, most=100)
 
     def change(colors: Array, shown: Array | None) -> Array:
-        (black, white), pixels = absolute_range(colors, value_range), _Distribution(colors, shown)
-        ends = pixels.value(xp.round(like([dark / 100, bright / 100, 0, 1], colors) * (pixels.total - 1)))
-        ends = xp.where(ends[1] > ends[0], ends[:2], ends[2:])
-
-        def line(values: Array) -> Array:
-            low, high = xp.unstack(xp.astype(ends, values.dtype))
-            return xp.where(
-                high > low, black + (white - black) * clamp((values - low) / (high - low), 0.0, 1.0), values
-            )
-
-        return _apply(line, colors)
+        line = (dark / 100, bright / 100), *absolute_range(colors, value_range)
+        if _is_counted(colors, shown):
+            return look_up(colors, stretching_table(count_values(colors), *line, colors.dtype))
+        return _apply(_line(_Distribution.of(colors, shown), *line), colors)
 
     return retone(change, stack, layout)
 
@@ -166,7 +215,10 @@ def equalize(
     xp = namespace(stack)
 
     def change(colors: Array, shown: Array | None) -> Array:
-        (black, white), pixels = absolute_range(colors, value_range), _Distribution(colors, shown)
+        black, white = absolute_range(colors, value_range)
+        if _is_counted(colors, shown):
+            return look_up(colors, equalizing_table(count_values(colors), black, white, colors.dtype))
+        pixels = _Distribution.of(colors, shown)
         darkest = pixels.count(pixels.value(0 * pixels.total))
         rest = pixels.total - darkest
         return _apply(
@@ -258,7 +310,7 @@ def match_histogram(
     model, model_shown = _colors_and_shown(model, has_alpha)
     if model.dtype != stack.dtype:
         model = to_unit(model) * absolute_range(stack, None)[1]
-    targets = [_Distribution(plane[..., None], model_shown) for plane in xp.unstack(model, axis=3)]
+    targets = [_Distribution.of(plane[..., None], model_shown) for plane in xp.unstack(model, axis=3)]
 
     def change(colors: Array, shown: Array | None) -> Array:
         if colors.shape[3] != len(targets):
@@ -268,7 +320,7 @@ def match_histogram(
         planes = [xp.asarray(plane[..., None], copy=True) for plane in xp.unstack(colors, axis=3)]
         return xp.concat(
             [
-                _apply(functools.partial(_matched, _Distribution(plane, shown), target), plane)
+                _apply(functools.partial(_matched, _Distribution.of(plane, shown), target), plane)
                 for plane, target in zip(planes, targets, strict=True)
             ],
             axis=3,

@@ -2,9 +2,10 @@
 
 import functools
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
+from xpcv._typing import Array, ArrayLike, ChannelAxis, DType, HasAlpha
 from xpcv.backend.arrays import as_array, namespace
 from xpcv.backend.checks import integer
+from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, finite, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import Layout, as_stack
@@ -13,6 +14,21 @@ from xpcv.color._tone import retone
 from xpcv.filters._box import box_stack
 from xpcv.filters._similar import tolerance_for
 from xpcv.filters._taps import checked_window
+
+
+@op("guided")
+def fit_lines(
+    lead: Array, squares: Array, values: Array, products: Array, floor: Array
+) -> tuple[Array, Array]:
+    """The slopes and intercepts of values over a guide, from the means of both and of their products."""
+    xp, variance, covariance = namespace(lead), squares - lead * lead, products - lead * values
+    slope = xp.where(variance <= 0, 0.0, covariance / (variance + floor))  # rounding can make it negative
+    return slope, values - slope * lead
+
+
+@op("guided")
+def apply_lines(slope: Array, intercept: Array, lead: Array, dtype: DType) -> Array:
+    return cast(slope * cast(lead, slope.dtype) + intercept, dtype)
 
 
 @public
@@ -69,20 +85,25 @@ def guided(
         def mean(values: Array) -> Array:
             if shown is None:
                 return box_stack(values, window, dtype)
-            return box_stack(xp.where(shown[..., None], values, 0.0), window, dtype) / coverage
+            return box_stack(xp.where(shown[..., None], cast(values, dtype), 0.0), window, dtype) / coverage
 
-        # An offset would swamp the variance in float32.
-        samples = xp.astype(lead[:, *sparse_grid(lead.shape[1:3]), :], dtype)
-        offset = finite(xp.sum(finite(samples)) / xp.sum(xp.astype(xp.isfinite(samples), dtype)))
-        values, lead = xp.astype(colors, dtype, copy=False), xp.astype(lead, dtype, copy=False) - offset
-        lead_mean = mean(lead)
-        variance = xp.maximum(mean(lead * lead) - lead_mean * lead_mean, 0.0)
-        values_mean = lead_mean + offset if grays is None else mean(values)
-        slope = (variance if grays is None else mean(lead * values) - lead_mean * values_mean) / (
-            variance + floor
-        )
-        result = mean(slope) * lead + mean(values_mean - slope * lead_mean)
-        return cast(result if shown is None else xp.where(shown[..., None], result, values), colors.dtype)
+        offset = None
+        if lead.dtype == xp.uint8 and shown is None:
+            squares = xp.astype(lead, xp.uint16)
+            squares *= squares
+        else:
+            # An offset would swamp the variance in float32.
+            samples = xp.astype(lead[:, *sparse_grid(lead.shape[1:3]), :], dtype)
+            offset = finite(xp.sum(finite(samples)) / xp.sum(xp.astype(xp.isfinite(samples), dtype)))
+            lead = xp.astype(lead, dtype, copy=False) - offset
+            squares = lead * lead
+        moments = mean(lead), mean(squares)
+        others = moments if gray is None else (mean(colors), mean(lead * cast(colors, dtype)))
+        slope, intercept = fit_lines(*moments, *others, floor)
+        if gray is None and offset is not None:
+            intercept += offset
+        result = apply_lines(mean(slope), mean(intercept), lead, colors.dtype)
+        return result if shown is None else xp.where(shown[..., None], result, colors)
 
     if grays is None:
         return retone(functools.partial(change, None), stack, layout)

@@ -4,8 +4,8 @@ import functools
 import itertools
 import math
 
-from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
-from xpcv.backend.arrays import device, like, namespace
+from xpcv._typing import Array, ArrayLike, ChannelAxis, DType, HasAlpha
+from xpcv.backend.arrays import device, is_host, like, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import number
 from xpcv.backend.constants import cached_on_device
@@ -56,6 +56,13 @@ def similar_means(
     return shifted(own, patch, 0, 0) + total / weights
 
 
+@op("similar")
+def join_planes(planes: Array, dtype: DType) -> Array:
+    """(C, H, W) floats as (H, W, C) pixels of a dtype."""
+    xp, planes = namespace(planes), cast(planes, dtype)
+    return planes[0, ..., None] if planes.shape[0] == 1 else xp.stack(xp.unstack(planes), axis=2)
+
+
 @functools.lru_cache(maxsize=16)
 def _disc_offsets(radius: float, sigma: float) -> tuple[tuple[int, int, float], ...]:
     steps = itertools.product(range(-int(radius), int(radius) + 1), repeat=2)
@@ -74,6 +81,8 @@ def _average(
     """`similar_means` of a stack of one, with `gain` for a `deviation` of 1."""
     xp, dtype, margin = namespace(colors), working_dtype(colors), (patch - offsets[0][0],) * 2
     deviation, planes = xp.astype(xp.maximum(deviation, 1e-15), dtype), xp.moveaxis(colors[0, ...], 2, 0)
+    if is_host(planes) and planes.shape[0] > 1:  # NumPy would keep the channels interleaved, and be slow
+        planes = xp.reshape(xp.concat([xp.reshape(each, (-1,)) for each in xp.unstack(planes)]), planes.shape)
     if shown is not None:
         planes = xp.where(
             shown, xp.astype(planes, dtype), xp.astype(finite_extremes(colors)[1], dtype) + _FAR * deviation
@@ -85,7 +94,7 @@ def _average(
         gain / deviation**2,
         bias,
     )
-    result = xp.stack(xp.unstack(cast(means, colors.dtype)), axis=2)[None, ...]
+    result = join_planes(means, colors.dtype)[None, ...]
     return result if shown is None else xp.where(shown[..., None], result, colors)
 
 

@@ -38,8 +38,9 @@ def polygon_area(polygon: ArrayLike) -> Array:
     corners = as_points(polygon, "polygon")
     xp = namespace(corners)
     corners = corners - corners[: min(1, corners.shape[0]), :]
-    after = _following(corners)
-    return xp.asarray(xp.abs(xp.sum(corners[:, 0] * after[:, 1] - corners[:, 1] * after[:, 0])) / 2)
+    # With the first corner at the origin, the closing side adds nothing.
+    products = corners[: max(corners.shape[0] - 1, 0), :].T @ corners[min(1, corners.shape[0]) :, :]
+    return xp.asarray(abs(products[0, 1] - products[1, 0]) / 2)
 
 
 @public

@@ -132,6 +132,6 @@ def from_polygons(polygons: Contours | ArrayLike | Sequence[ArrayLike], shape: S
     """
     found, shape = as_contours(polygons), image_shape(shape)
     xp = namespace(found.points)
-    if not xp.all(found.closed & (xp.abs(found.label) < 2**31)):
+    if found is polygons and not xp.all(found.closed & (xp.abs(found.label) < 2**31)):
         raise ValueError("polygons must be closed, with labels that fit in int32; trace a mask, not a level")
     return on_host("regions.contours.fill", found.points, found.bounds, found.label, shape)

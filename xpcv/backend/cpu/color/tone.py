@@ -1,34 +1,79 @@
-"""The kernel that maps pixels through a table."""
+"""Kernels that count values, make tone curves of the counts, and map pixels through a table."""
 
 import numpy as np
+from llvmlite import binding
 from numpy.typing import NDArray
 
+from xpcv._typing import DType
+from xpcv.backend.cpu.color.histogram import count_levels
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.gathers import shuffle
 from xpcv.backend.cpu.common.jit import flat, kernel
 from xpcv.backend.threads import run_bands
+
+# Without this instruction, shuffling 64 bytes is slower than looking them up one by one.
+_SHUFFLES_BYTES = binding.get_host_cpu_features().get("avx512vbmi", False)
+
+
+def count_values(pixels: NDArray) -> NDArray:
+    return count_levels(pixels, 1)[0]
+
+
+@kernel
+def _spread(counts: NDArray, black: float, white: float, out: NDArray) -> None:
+    total = darkest = running = 0
+    for count in counts:
+        total, darkest = total + count, darkest or count
+    for value in range(len(counts)):
+        running += counts[value]
+        level = (
+            black + (running - darkest) * (white - black) / (total - darkest) if total > darkest else value
+        )
+        out[value] = np.rint(min(max(level, 0), len(counts) - 1))
+
+
+def equalizing_table(counts: NDArray, black: float, white: float, dtype: DType) -> NDArray:
+    out = np.empty(len(counts), dtype)
+    _spread(flat(counts), black, white, out)
+    return out
 
 
 @kernel
 def _look_up(pixels: NDArray, table: NDArray, out: NDArray, start: int, stop: int) -> None:
-    source, target = pixels[start:stop], out[start:stop]
-    for i in range(len(source)):
-        target[i] = table[source[i]]
+    for i in range(np.uint64(start), np.uint64(stop)):
+        out[i] = table[pixels[i]]
+
+
+@kernel
+def _shuffle_runs(pixels: NDArray, table: NDArray, out: NDArray, start: int, stop: int) -> None:
+    """Runs of 64 bytes, of which the last overlaps the one before."""
+    a, b, c, d = (
+        simd.load(table, 0, 64),
+        simd.load(table, 64, 64),
+        simd.load(table, 128, 64),
+        simd.load(table, 192, 64),
+    )
+    for run in range(start, stop):
+        at = min(64 * run, len(pixels) - 64)
+        values = simd.load(pixels, at, 64)
+        low = simd.where(values < 64, shuffle(a, values), shuffle(b, values))
+        high = simd.where(values < 192, shuffle(c, values), shuffle(d, values))
+        simd.store(out, at, simd.where(values < 128, low, high))
 
 
 def look_up(pixels: NDArray, table: NDArray) -> NDArray:
-    values = flat(pixels)
-    if (
-        values.dtype == table.dtype == np.uint8
-        and values.size >= 2**18
-        and values.size % 2 == 0
-        and values.ctypes.data % 2 == 0
-    ):
+    values, out = flat(pixels), np.empty(pixels.shape, table.dtype)
+    target, in_bytes = out.reshape(-1), values.dtype == table.dtype == np.uint8
+    if in_bytes and _SHUFFLES_BYTES and values.size >= 64:
+        run_bands(_shuffle_runs, -(-values.size // 64), values, flat(table), target, cost=8)
+        return out
+    if in_bytes and values.size >= 2**18 and values.size % 2 == 0:
         # Two bytes at a time halve the look-ups.
         wide = table.astype(np.uint16)
-        return (
-            look_up(values.view(np.uint16), (wide[:, None] << 8 | wide).ravel())
-            .view(np.uint8)
-            .reshape(pixels.shape)
+        values, table, target = (
+            flat(values.view(np.uint16)),
+            wide[:, None] << 8 | wide,
+            target.view(np.uint16),
         )
-    out = np.empty(pixels.shape, table.dtype)
-    run_bands(_look_up, out.size, values, flat(table), out.reshape(-1), cost=1)
+    run_bands(_look_up, target.size, values, flat(table), target, cost=1)
     return out

@@ -1,24 +1,31 @@
 """The kernels for means over similar pixels. Rows end in a run that overlaps the one before."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
+from xpcv._typing import DType
 from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.blocks import interleave, store_rounded
 from xpcv.backend.cpu.common.jit import flat, helper, kernel
 from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
 
 _LANES, _STRIP = 16, 16
+_ROUNDER = 1.5 * 2**23
 
 
 @helper
-def _decay(x: Vector, cost: float) -> Vector:
-    """exp(−cost − max(x, 0)), or NaN for NaN. It stops above the subnormal numbers, which are slow."""
-    power = simd.minimum((simd.maximum(x, 0.0) + cost) * 1.44269504, 60.0)
-    whole = simd.rint(power)
-    f = whole - power
-    series = (((f * 0.00967077 + 0.05587551) * f + 0.24022117) * f + 0.69312726) * f + (x * 0.0 + 1.0)
-    return series * simd.reinterpret(simd.convert(whole * -8388608.0 + 1065353216.0, np.int32), np.float32)
+def _decay(power: Vector) -> Vector:
+    """2 to the −`power`, or NaN for NaN. It stops above the subnormal numbers, which are slow."""
+    power = simd.minimum(60.0, power)
+    rounded = _ROUNDER - power  # its lowest bits hold the whole part
+    f = (_ROUNDER - rounded) - power
+    series = (((f * 0.00967077 + 0.05587551) * f + 0.24022117) * f + 0.69312726) * f + 1.0
+    return simd.reinterpret(
+        simd.reinterpret(series, np.int32) + (simd.reinterpret(rounded, np.int32) << 23), np.float32
+    )
 
 
 @kernel
@@ -51,7 +58,7 @@ def _bilateral_rows(
                     b = simd.load(source, at + steps[k] + plane, _LANES) - green
                     c = simd.load(source, at + steps[k] + 2 * plane, _LANES) - blue
                     distance = abs(a) + abs(b) + abs(c)
-                weight = _decay(distance * distance * gain - bias, costs[k])
+                weight = _decay(distance * gain * distance + costs[k])
                 reds, weights = reds + weight * a, weights + weight
                 if colored:
                     greens, blues = greens + weight * b, blues + weight * c
@@ -104,7 +111,7 @@ def _non_local_rows(
                     one, two, three, four = two, three, four, across
                     if y < 0:
                         continue
-                    weight = _decay(distance * gain - bias, costs[k])
+                    weight = _decay(simd.maximum(0.0, distance * gain - bias) + costs[k])
                     slot = y * (channels + 1) * _LANES
                     simd.store(sums, slot, simd.load(sums, slot, _LANES) + weight)
                     for channel in range(channels):
@@ -128,11 +135,12 @@ def similar_means(
     padded: NDArray, offsets: tuple[tuple[int, int, float], ...], patch: int, gain: NDArray, bias: float
 ) -> NDArray:
     down, right, costs = np.array(offsets).T
+    to_bits = 1 / math.log(2)
     margin, (channels, height, width) = int(np.abs([down, right]).max()) + patch, padded.shape
     if (
         padded.dtype != np.float32
         or width - 2 * margin < _LANES
-        or not (patch == 2 or (patch == 0 and channels in (1, 3)))
+        or not (patch == 2 or (patch == bias == 0 and channels in (1, 3)))
     ):
         return NotImplemented
     out = np.empty((channels, height - 2 * margin, width - 2 * margin), np.float32)
@@ -142,11 +150,30 @@ def similar_means(
         out.shape[1],
         flat(padded),
         steps,
-        flat(costs, np.float32),
+        flat(costs * to_bits, np.float32),
         margin,
-        float(gain[0]),
-        bias,
+        float(gain[0]) * to_bits,
+        bias * to_bits,
         out,
         cost=width * len(steps),
     )
+    return out
+
+
+@kernel
+def _interleave_runs(planes: NDArray, out: NDArray, start: int, stop: int) -> None:
+    size = len(planes) // 3
+    for run in range(start, stop):
+        at = min(run * _LANES, size - _LANES)
+        red, green = simd.load(planes, at, _LANES), simd.load(planes, size + at, _LANES)
+        pixels = interleave(red, green, simd.load(planes, 2 * size + at, _LANES))
+        store_rounded(out, 3 * at, pixels, 3 * _LANES)
+
+
+def join_planes(planes: NDArray, dtype: DType) -> NDArray:
+    size = planes[0].size
+    if len(planes) != 3 or size < _LANES or planes.dtype != np.float32 or dtype not in (np.uint8, np.float32):
+        return NotImplemented
+    out = np.empty((*planes.shape[1:], 3), dtype)
+    run_bands(_interleave_runs, -(-size // _LANES), flat(planes), out.reshape(-1), cost=_LANES)
     return out

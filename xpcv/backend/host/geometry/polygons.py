@@ -7,8 +7,22 @@ from xpcv.backend.host.common.loops import kernel
 
 
 @kernel
-def _mark_corners(points: NDArray, tolerance: float, keep: NDArray) -> None:
-    """Douglas and Peucker's splits, from the left. The marks ahead serve as the stack."""
+def _mark_corners(given: NDArray, tolerance: float, closed: bool, points: NDArray, keep: NDArray) -> int:
+    """Douglas and Peucker's splits, from the left. The marks ahead serve as the stack.
+
+    A ring is cut at the point farthest from its middle, which is a true corner; that is where the `points`
+    start. Returns how many were kept, which are moved to the front in their given order.
+    """
+    count, start, farthest, middle_x, middle_y = len(given), 0, 0.0, 0.0, 0.0
+    for i in range(count):
+        middle_x, middle_y = middle_x + given[i, 0], middle_y + given[i, 1]
+    for i in range(count if closed else 0):
+        x, y = given[i, 0] - middle_x / count, given[i, 1] - middle_y / count
+        if x * x + y * y > farthest:
+            farthest, start = x * x + y * y, i
+    for i in range(len(points)):
+        at = start + i - count * (start + i >= count)
+        points[i, 0], points[i, 1], keep[i] = given[at, 0], given[at, 1], i in (0, len(points) - 1)
     first = 0
     while first < len(points) - 1:
         last = first + 1
@@ -26,18 +40,18 @@ def _mark_corners(points: NDArray, tolerance: float, keep: NDArray) -> None:
             keep[split] = True
         else:
             first = last
+    kept = 0
+    for i in range(count):
+        points[kept, 0], points[kept, 1] = given[i, 0], given[i, 1]
+        kept += int(keep[i - start + count * (i < start)])
+    return kept
 
 
 def simplify(points: NDArray, tolerance: float, closed: bool) -> NDArray:
     if len(points) < 3:
         return points.copy()
-    # A ring is cut at the point farthest from its middle, which is a true corner.
-    start = int(np.argmax(((points - points.mean(axis=0)) ** 2).sum(axis=1))) if closed else 0
-    chain = np.ascontiguousarray(np.concatenate([points[start:], points[: start + closed]]))
-    keep = np.zeros(len(chain), bool)
-    keep[0] = keep[-1] = True
-    _mark_corners(chain, tolerance, keep)
-    return points[np.roll(keep[: len(points)], start)]
+    chain, keep = np.empty((len(points) + closed, 2)), np.empty(len(points) + closed, bool)
+    return chain[: _mark_corners(points.copy(), tolerance, closed, chain, keep)].copy()
 
 
 @kernel
@@ -85,29 +99,77 @@ def clockwise_from_top_left(corners: NDArray) -> NDArray:
     return np.roll(corners, -int(np.argmax(sides[:, 0] / np.maximum(np.hypot(*sides.T), 1e-300))), axis=0)
 
 
+@kernel
+def _fit_rectangle(hull: NDArray, out: NDArray) -> None:
+    """Rotating calipers (Toussaint 1983), on complex corners. The side most nearly along +x comes first."""
+    count, least = len(hull), np.inf
+    ahead = across = behind = 1
+    for i in range(count):
+        origin, along = hull[i], hull[(i + 1) % count] - hull[i]
+        along /= abs(along)
+        back = along.conjugate()
+        # Each corner moves on while the next side leads further in its direction.
+        while ((hull[(ahead + 1) % count] - hull[ahead % count]) * back).real > 0:
+            ahead += 1
+        across, behind = max(across, ahead), max(behind, ahead)
+        while behind < i + count and ((hull[(behind + 1) % count] - hull[behind % count]) * back).real <= 0:
+            behind += 1
+        while across < behind and ((hull[(across + 1) % count] - hull[across % count]) * back).imag > 0:
+            across += 1
+        left, right = (
+            ((hull[behind % count] - origin) * back).real,
+            ((hull[ahead % count] - origin) * back).real,
+        )
+        height = ((hull[across % count] - origin) * back).imag
+        if (right - left) * height < least:
+            least = (right - left) * height
+            turns = (
+                (0 if along.real > 0 else 2)
+                if abs(along.real) >= abs(along.imag)
+                else 1
+                if along.imag > 0
+                else 3
+            )
+            for corner in range(4):
+                offset = complex(right if 0 < corner < 3 else left, height if corner > 1 else 0.0)
+                out[(corner + turns) % 4] = origin + offset * along
+
+
 def min_area_rect(points: NDArray) -> NDArray:
-    directions, corners = calipers(convex_hull(points - points[0]))
-    reach = (directions * corners).sum(axis=2)
-    best = np.argmin((reach[:, 0] + reach[:, 2]) * (reach[:, 1] + reach[:, 3]))
-    feet = directions[best] * reach[best, :, None]
-    return clockwise_from_top_left(feet + np.roll(feet, 1, axis=0) + points[0])
+    hull = convex_hull(points).view(np.complex128)[:, 0]
+    out = hull[:1].repeat(4)
+    if len(hull) > 1:
+        _fit_rectangle(hull, out)
+    return out.view(np.float64).reshape(4, 2)
 
 
-def _smallest_circle(points: NDArray, rim: list[complex]) -> tuple[complex, float]:
-    """Welzl's recursion, on complex points in random order, with those of `rim` on the circle."""
-    if len(rim) == 3:
-        b, c = rim[1] - rim[0], rim[2] - rim[0]
-        offset = (abs(b) ** 2 * c - abs(c) ** 2 * b) / (2j * (b.conjugate() * c).imag)
-        return rim[0] + offset, abs(offset)
-    center = sum(rim) / len(rim) if rim else points[0]
-    radius, done = abs(rim[0] - center) if rim else 0.0, 0
-    while len(outside := np.flatnonzero(np.abs(points[done:] - center) > radius * (1 + 1e-12))):
-        done += outside[0] + 1
-        center, radius = _smallest_circle(points[: done - 1], [*rim, points[done - 1]])
-    return center, radius
+@kernel
+def _fit_circle(points: NDArray) -> tuple[complex, float]:
+    """Welzl's recursion as three loops, on complex points, which it shuffles."""
+    origin, state = points[0], 1
+    for i in range(len(points)):
+        state = state * 48271 % 2147483647
+        other, own = state % (i + 1), points[i] - origin
+        points[i] = points[other]
+        points[other] = own
+    center, radius, slack = points[0], 0.0, 1 + 1e-12
+    for i in range(len(points)):
+        if abs(points[i] - center) <= radius * slack:
+            continue
+        center, radius = points[i], 0.0
+        for j in range(i):
+            if abs(points[j] - center) <= radius * slack:
+                continue
+            b = points[j] - points[i]
+            center, radius = points[i] + b * 0.5, abs(b) / 2
+            for k in range(j):
+                if abs(points[k] - center) > radius * slack:
+                    c = points[k] - points[i]
+                    offset = b * c * (c - b).conjugate() * (0.5j / (b.conjugate() * c).imag)
+                    center, radius = points[i] + offset, abs(offset)
+    return origin + center, radius
 
 
 def enclosing_circle(points: NDArray) -> tuple[NDArray, NDArray]:
-    hull = convex_hull(points - points[0]).view(np.complex128)[:, 0]
-    center, radius = _smallest_circle(np.random.default_rng(0).permutation(hull), [])
-    return points[0] + (center.real, center.imag), np.array(radius)
+    center, radius = _fit_circle(convex_hull(points).view(np.complex128)[:, 0])
+    return np.array([center.real, center.imag]), np.array(radius)

@@ -9,6 +9,10 @@ from numpy.typing import NDArray
 from xpcv.backend.host.common.loops import kernel
 from xpcv.backend.host.geometry.polygons import calipers, convex_hull
 
+# For a pixel's left, top, right and bottom: the step across that side, and its middle less the padding.
+_STEP_X, _STEP_Y = np.array([-1, 0, 1, 0]), np.array([0, -1, 0, 1])
+_HALF_X, _HALF_Y = _STEP_X / 2 - 1, _STEP_Y / 2 - 1
+
 
 @kernel
 def _follow_cracks(
@@ -18,8 +22,6 @@ def _follow_cracks(
 
     Each outline gets a row: the end of its points, whether it is a hole, its value and its region's number.
     """
-    steps, half_x, half_y = (-1, -width, 1, width), (-1.5, -1.0, -0.5, -1.0), (-1.0, -1.5, -1.0, -0.5)
-    step_x, step_y = (-1, 0, 1, 0), (0, -1, 0, 1)
     count = size = regions = 0
     for run in range(len(starts)):
         start = starts[run]
@@ -30,15 +32,16 @@ def _follow_cracks(
         while True:
             if side == 0:
                 seen[pixel] = count + 1
-            points[size, 0], points[size, 1] = x + half_x[side], y + half_y[side]
+            points[size, 0], points[size, 1] = x + _HALF_X[side], y + _HALF_Y[side]
             size += 1
             ahead = (side + 1) & 3
-            if values[pixel + steps[ahead] + steps[side]] == value:
-                pixel += steps[ahead] + steps[side]
-                x, y = x + step_x[ahead] + step_x[side], y + step_y[ahead] + step_y[side]
+            beside = pixel + _STEP_X[ahead] + _STEP_Y[ahead] * width
+            corner = beside + _STEP_X[side] + _STEP_Y[side] * width
+            if values[np.uint64(corner)] == value:
+                pixel, x, y = corner, x + _STEP_X[ahead] + _STEP_X[side], y + _STEP_Y[ahead] + _STEP_Y[side]
                 side, turns = (side + 3) & 3, turns - 1
-            elif values[pixel + steps[ahead]] == value:
-                pixel, x, y = pixel + steps[ahead], x + step_x[ahead], y + step_y[ahead]
+            elif values[np.uint64(beside)] == value:
+                pixel, x, y = beside, x + _STEP_X[ahead], y + _STEP_Y[ahead]
             else:
                 side, turns = ahead, turns + 1
             if pixel == start and side == 0:
@@ -58,8 +61,10 @@ def trace(labels: NDArray, mask_values: tuple[int, ...] = ()) -> tuple[NDArray, 
     padded = np.zeros((height, width), np.int64 if labels.dtype == np.uint64 else dtype)
     padded[1:-1, 1:-1] = labels.view(np.uint8) if labels.dtype == bool else labels
     values = padded.reshape(-1)
-    changes = np.flatnonzero(values[1:] != values[:-1]) + 1
-    starts = changes[values[changes] != 0]
+    begins = (
+        values[1:] > values[:-1] if labels.dtype == bool else (values[1:] != values[:-1]) & (values[1:] != 0)
+    )
+    starts = begins.nonzero()[0] + 1
     points = np.empty((2 * len(starts) + 2 * np.count_nonzero(values[width:] != values[:-width]), 2))
     rows = np.empty((len(starts), 4), np.int64)
     count = _follow_cracks(values, width, starts, np.zeros(len(values), np.int32), points, rows)
@@ -95,26 +100,44 @@ def trace_level(plane: NDArray, level: float) -> tuple[NDArray, ...]:
 
 
 @kernel
-def _paint_spans(pixels: NDArray, ends: NDArray, names: NDArray) -> None:
-    for i in range(0, len(ends), 2):
-        for at in range(ends[i], ends[i + 1]):
-            pixels[at] = names[i]
+def _list_crossings(
+    points: NDArray, bounds: NDArray, names: NDArray, height: int, width: int, keys: NDArray
+) -> int:
+    """Count where the sides cross the rows. With room for them, list each as a name and then a flat pixel."""
+    count = 0
+    for ring in range(len(names)):
+        for i in range(bounds[ring], bounds[ring + 1]):
+            after = i + 1 if i + 1 < bounds[ring + 1] else bounds[ring]
+            x0, y0, x1, y1 = points[i, 0], points[i, 1], points[after, 0], points[after, 1]
+            top, bottom = min(max(min(y0, y1), 0.0), height), min(max(y0, y1, 0.0), height)
+            first, stop = math.ceil(top), math.ceil(bottom)
+            for y in range(first, stop if len(keys) else 0):
+                x = x0 + (y - y0) * (x1 - x0) / (y1 - y0)
+                column = math.ceil(min(x, width)) if x > 0 else 0
+                keys[count + y - first] = names[ring] * (height * width + 1) + y * width + column
+            count += stop - first
+    return count
+
+
+@kernel
+def _paint_spans(pixels: NDArray, keys: NDArray) -> None:
+    for i in range(0, len(keys), 2):
+        name, first = divmod(keys[i], len(pixels) + 1)
+        span = pixels[first : first + keys[i + 1] - keys[i]]
+        for at in range(len(span)):
+            span[at] = name
 
 
 def fill(points: NDArray, bounds: NDArray, names: NDArray, shape: tuple[int, int]) -> NDArray:
     """int32 labels. The polygons of one name are filled together by the even-odd rule, greater names last."""
-    labels, sizes = np.zeros(shape, np.int32), np.diff(bounds)
-    following = np.arange(1, len(points) + 1)
-    following[bounds[1:][sizes > 0] - 1] = bounds[:-1][sizes > 0]
-    rows = np.clip(np.ceil(points[:, 1]), 0, shape[0]).astype(np.int64)
-    counts = np.abs(rows[following] - rows)
-    side = np.repeat(np.arange(len(points)), counts)
-    y = np.arange(len(side)) + (np.minimum(rows, rows[following]) + counts - np.cumsum(counts))[side]
-    (x0, y0), (x1, y1) = points[side].T, points[following[side]].T
-    x = np.clip(np.ceil(x0 + (y - y0) * (x1 - x0) / (y1 - y0)), 0, shape[1])
-    ends, owners = y * shape[1] + np.nan_to_num(x).astype(np.int64), np.repeat(names, sizes)[side]
-    order = np.lexsort((ends, owners))
-    _paint_spans(labels.reshape(-1), ends[order], owners[order].astype(np.int32))
+    if len(bounds) != len(names) + 1 or bounds.min() < 0 or bounds.max() > len(points):
+        raise ValueError(f"polygons must have a label each, and bounds within their {len(points)} points")
+    labels = np.zeros(shape, np.int32)
+    arguments = np.array(points, float, order="C"), bounds.astype(np.int64), names.astype(np.int64), *shape
+    keys = np.empty(_list_crossings(*arguments, np.empty(0, np.int64)), np.int64)
+    _list_crossings(*arguments, keys)
+    keys.sort()
+    _paint_spans(labels.reshape(-1), keys)
     return labels
 
 
