@@ -82,4 +82,4 @@ entry(
     whole_batch=True,
     budget=(6, 1),
 )
-entry("features.orb", lambda f, image: f(image, count=6), gray_photo, batches=False, budget=(179, 3))
+entry("features.orb", lambda f, image: f(image, count=6), gray_photo, batches=False, budget=(62, 3))

@@ -248,7 +248,7 @@ def compared(make):
     level = make.values((1, 40, 70))
     level[0, 15:25, 55] = np.nan
     ends = np.float32(make.rng.uniform(-10, 10, (2, 64)))
-    return level, np.int32([17 * 70 + 17, 22 * 70 + 30, 20 * 70 + 52]), 15, ends
+    return level, np.int32([18 * 70 + 18, 21 * 70 + 30, 21 * 70 + 51]), 15, ends
 
 
 @case(level_corners, examples=4, tolerance=1e-4)

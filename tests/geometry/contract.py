@@ -36,7 +36,7 @@ entry(
 )
 entry("geometry.to_homogeneous", inputs=lambda: (POINTS,), images=False, whole_batch=True, budget=(3, 0))
 entry("geometry.from_homogeneous", inputs=lambda: (SPACE,), images=False, whole_batch=True, budget=(1, 0))
-entry("geometry.polygon_area", inputs=lambda: (POINTS,), images=False, budget=(11, 1))
+entry("geometry.polygon_area", inputs=lambda: (POINTS,), images=False, budget=(7, 1))
 entry("geometry.polygon_perimeter", inputs=lambda: (POINTS,), images=False, budget=(7, 1))
 entry("geometry.convex_hull", inputs=lambda: (POINTS,), images=False, budget=(3, 2))
 entry("geometry.min_area_rect", inputs=lambda: (POINTS,), images=False, budget=(3, 2))

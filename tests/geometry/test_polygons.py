@@ -36,3 +36,16 @@ def test_points_on_a_line_give_a_flat_rectangle():
     assert np.allclose(
         np.unique(geometry.min_area_rect([(0, 0), (2, 2), (1, 1)]).round(9), axis=0), [(0, 0), (2, 2)]
     )
+
+
+def test_slivers_and_lattices_get_their_smallest_shapes():
+    rng = np.random.default_rng(0)
+    for count in [*range(1, 30)] * 5:
+        for points in (rng.normal(size=(count, 1)) * rng.normal(size=2) + 1, rng.integers(0, 4, (count, 2))):
+            corners, sides = geometry.min_area_rect(points), cv2.minAreaRect(np.float32(points))[1]
+            across, down = corners[1] - corners[0], corners[3] - corners[0]
+            assert np.hypot(*across) * np.hypot(*down) == pytest.approx(np.prod(sides), abs=1e-4)
+            assert across[0] >= abs(across[1]) - 1e-9 and down[1] >= abs(down[0]) - 1e-9
+            assert np.all((corners.min(axis=0) - 1e-9 <= points) & (points <= corners.max(axis=0) + 1e-9))
+            radius = cv2.minEnclosingCircle(np.float32(points))[1]
+            assert geometry.enclosing_circle(points).radius == pytest.approx(radius, abs=1e-3)

@@ -32,7 +32,7 @@ entry(
     lambda f, p: f(p, (9, 12)),
     lambda: (np.array([[1.0, 1], [9, 2], [4, 7.5]]),),
     images=False,
-    budget=(14, 3),
+    budget=(10, 2),
 )
 entry("regions.threshold_level", lambda f, image: f(image, classes=3), gray_photo, budget=(30, 1))
 entry("regions.skeleton", inputs=dark_regions, budget=(1, 1))

@@ -20,7 +20,7 @@ from xpcv.filters._taps import Taps
 from xpcv.transform._resize import resize_stack
 
 _LEVELS, _ZOOM = 8, 1.2
-_RADIUS, _MARGIN = 15, 17  # of a patch, and of what must be known round its centre
+_RADIUS, _MARGIN = 15, 18  # of a patch, and of what must be known round its centre
 _SIGMA, _HARRIS_K = 1.0, 0.04
 _WINDOW = (1 / 16, 4 / 16, 6 / 16, 4 / 16, 1 / 16)  # of that σ
 _BITS = 256
@@ -53,11 +53,11 @@ def level_corners(
 def compare_patches(level: Array, pixels: Array, radius: int, ends: Array) -> tuple[Array, Array]:
     """The angles of the centroids of brightness at flat `pixels` of a (1, H, W) level, and the descriptors.
 
-    A sample is the sum of 3×3 pixels, and the centroid is that of every other one in a disc. The angle
-    is NaN if a sample is missing.
+    A sample is two 3×3 sums in turn, and the centroid is that of every other one in a disc. The angle is NaN
+    if a sample is missing.
     """
     xp, width, sums = namespace(level, pixels), level.shape[2], level
-    for down, right in ((0, 1), (1, 0)):
+    for down, right in ((0, 1), (0, 1), (1, 0), (1, 0)):
         padded = extend(sums, (1, 1), (1, 1))
         sums = shifted(padded, 1, -down, -right) + sums + shifted(padded, 1, down, right)
     values, steps = xp.reshape(sums, (-1,)), range(1 - radius, radius, 2)

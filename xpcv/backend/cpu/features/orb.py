@@ -121,7 +121,7 @@ def _list_corners(
                         around[count, i] = buffer[np.uint64(place + at)]
                     octave = np.float32(around[count, 0]).view(np.int32) >> 23
                     octaves[octave] += 1
-                    count, above_lowest = count + 1, above_lowest + (octave > lowest)
+                    count, above_lowest = count + 1, above_lowest + int(octave > lowest)
             while above_lowest > wanted:
                 lowest += 1
                 above_lowest -= octaves[lowest]
@@ -155,20 +155,27 @@ def _describe(
     stop: int,
 ) -> None:
     count, ramp = ends.shape[1] // 2, simd.load(_RAMP, 0, 32)
-    sums, places = np.empty(33 * 32, np.float32), np.empty(2 * count, np.int32)
+    sums, places = np.empty(35 * 32, np.float32), np.empty(2 * count, np.int32)
     for point in range(start, stop):
         at, ahead = (
-            pixels[point] - (_RADIUS + 1) * (width + 1),
+            pixels[point] - (_RADIUS + 2) * (width + 1),
             pixels[min(point + 1, stop - 1)] - pixels[point],
         )
-        first = second = zero = ramp * 0
-        for row in range(2 * _RADIUS + 3):
+        first = second = once = twice = zero = ramp * 0
+        for row in range(2 * _RADIUS + 5):
             for line in range(3):
                 simd.prefetch(level, at + ahead + 16 * line)
-            third = simd.load(level, at, 32) + simd.load(level, at + 1, 32) + simd.load(level, at + 2, 32)
-            simd.store(sums, 32 * row, first + second + third)
-            first, second, at = second, third, at + width
-        middle = 32 * (_RADIUS + 2) + _RADIUS
+            inner = simd.load(level, at + 1, 32) + simd.load(level, at + 3, 32)
+            third = (
+                simd.load(level, at, 32)
+                + simd.load(level, at + 4, 32)
+                + inner * 2
+                + simd.load(level, at + 2, 32) * 3
+            )
+            summed = first + second + third
+            simd.store(sums, 32 * row, once + twice + summed)
+            first, second, once, twice, at = second, third, twice, summed, at + width
+        middle = 32 * (_RADIUS + 4) + _RADIUS
         across = down = zero
         for y in range(1 - _RADIUS, _RADIUS, 2):
             values = simd.load(sums, middle - _RADIUS + 32 * y, 32) - sums[middle]

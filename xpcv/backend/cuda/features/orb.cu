@@ -9,11 +9,11 @@ __global__ void __launch_bounds__(32 * WARPS) compare_by_warps(const float* __re
   const int point = thread_index() / 32, lane = threadIdx.x % 32, x = lane - RADIUS;
   if (point >= total) return;
   float* middle = patches[threadIdx.x / 32] + 32 * RADIUS + RADIUS;
-  float first = 0, second = 0;
-  for (int y = -RADIUS - 1; y <= RADIUS + 1; y++) {
-    const float *at = level + pixels[point] + (i64)y * width + x, third = at[-1] + at[0] + at[1];
-    if (y > -RADIUS) middle[32 * (y - 1) + x] = first + second + third;
-    first = second, second = third;
+  float first = 0, second = 0, once = 0, twice = 0;
+  for (int y = -RADIUS - 2; y <= RADIUS + 2; y++) {
+    const float *at = level + pixels[point] + (i64)y * width + x, third = at[-2] + at[2] + 2 * (at[-1] + at[1]) + 3 * at[0], summed = first + second + third;
+    if (y - 2 >= -RADIUS) middle[32 * (y - 2) + x] = once + twice + summed;
+    first = second, second = third, once = twice, twice = summed;
   }
   __syncwarp();
   float across = 0, down = 0, sum = 0;
