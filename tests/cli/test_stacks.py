@@ -3,6 +3,7 @@ import pytest
 import tifffile
 
 from tests.volume.scenes import balls
+from xpcv.io._tiff import microscope_metadata
 
 STACK = balls(2)[0].astype(np.uint8)
 IMAGEJ = {"imagej": True, "resolution": (4, 4), "metadata": {"axes": "ZYX", "spacing": 0.5, "unit": "um"}}
@@ -42,3 +43,11 @@ def test_channels_and_time_are_not_depth(command):
         and "TYX" in command("measure", "t.tif").errors[0]
     )
     assert len(command("measure", "c.tif", "--channel", 1, "--json").json["objects"]) == 3
+
+
+def test_a_step_in_another_unit_is_converted(tmp_path):
+    sizes = {"PhysicalSizeX": 0.25, "PhysicalSizeY": 0.25, "PhysicalSizeZ": 500, "PhysicalSizeZUnit": "nm"}
+    tifffile.imwrite(
+        path := tmp_path / "a.ome.tif", np.zeros((5, 6, 7), "u1"), metadata={"axes": "ZYX"} | sizes
+    )
+    assert microscope_metadata(path) == ("ZYX", pytest.approx((0.25, 0.25, 0.5)), "µm")

@@ -124,3 +124,21 @@ def test_a_clip_like_another_keeps_its_sound_times_and_shape(tmp_path, suffix):
     np.testing.assert_allclose(after.times, before.times, atol=0.025)  # a sound codec's delay shifts them all
     np.testing.assert_allclose(np.diff(after.times), np.diff(before.times), atol=1e-3)
     assert after.aspect == pytest.approx(8 / 3) and after.sound == pytest.approx(before.sound, abs=0.05)
+
+
+def test_clips_keep_their_depth_alpha_and_orientation(tmp_path):
+    import av
+    import imagecodecs
+
+    deep = np.full((3, 6, 7), 1000, np.uint16)
+    (tmp_path / "a.png").write_bytes(imagecodecs.apng_encode(deep, photometric="minisblack"))
+    assert np.array_equal(list(io.read_frames(tmp_path / "a.png")), deep)
+    (exif := Image.Exif())[274] = 6
+    first, second = (Image.new("RGB", (8, 4), color) for color in ("red", "blue"))
+    first.save(tmp_path / "a.webp", exif=exif, save_all=True, append_images=[second])
+    assert [frame.shape for frame in io.read_frames(tmp_path / "a.webp")] == [(8, 4, 3)] * 2
+    clear = np.full((4, 8, 4), (0, 0, 255, 0), np.uint8)
+    with av.open(str(tmp_path / "a.mov"), "w") as container:
+        stream = container.add_stream("png", 25, width=8, height=4, pix_fmt="rgba")
+        container.mux([*stream.encode(av.VideoFrame.from_ndarray(clear, "rgba")), *stream.encode(None)])
+    assert np.array_equal(list(io.read_frames(tmp_path / "a.mov")), [clear])

@@ -13,7 +13,7 @@ import numpy as np
 from xpcv._typing import Array, BackendName, PathLike
 from xpcv.backend.arrays import asarray
 from xpcv.backend.checks import within_limit
-from xpcv.io._orientation import upright
+from xpcv.io._orientation import ORIENTATION_TAG, upright
 from xpcv.io._read import SUFFIXES, open_with_pillow, read
 
 if TYPE_CHECKING:
@@ -84,7 +84,11 @@ def _decode(path: Path) -> Iterator[np.ndarray]:
         for frame in _all_frames(stream, path):
             deep = frame.format.components[0].bits > 8
             gray = frame.format.name.startswith("gray")
-            pixels = frame.to_ndarray(format=(("rgb24", "rgb48le"), ("gray", "gray16le"))[gray][deep])
+            alpha = not frame.format.has_palette and any(part.is_alpha for part in frame.format.components)
+            layouts = (
+                ("rgba", "rgba64le") if alpha else ("gray", "gray16le") if gray else ("rgb24", "rgb48le")
+            )
+            pixels = frame.to_ndarray(format=layouts[deep])
             yield np.ascontiguousarray(upright(pixels, frame_orientation(frame)))
 
 
@@ -105,7 +109,10 @@ def _animation_frames(path: Path) -> Iterator[np.ndarray]:
 
     with _animation(path) as file:
         mode = "RGBA" if file.has_transparency_data else "RGB"
-        yield from (np.array(frame.convert(mode)) for frame in ImageSequence.Iterator(file))
+        orientation = file.getexif().get(ORIENTATION_TAG)
+        for frame in ImageSequence.Iterator(file):
+            pixels = np.array(frame if frame.mode == "I;16" else frame.convert(mode))  # converting would clip
+            yield np.ascontiguousarray(upright(pixels, orientation))
         if file.format == "GIF" and not path.read_bytes().rstrip(b"\0\r\n").endswith(b"\0;"):
             raise ValueError("its end mark is missing")
 

@@ -14,6 +14,7 @@ from xpcv.io._orientation import ORIENTATION_TAG, upright
 _NO_DATA_TAG = 42113  # GDAL's
 _ASSOCIATED, _UNASSOCIATED = 1, 2
 _KINDS = tifffile.PHOTOMETRIC
+_METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "nm": 1e-9} | dict.fromkeys(("µm", "um", "micron"), 1e-6)
 
 
 def _is_preview(page: tifffile.TiffPage, full: tifffile.TiffPage) -> bool:
@@ -164,7 +165,7 @@ def tiff_layout(channels: int, alpha: bool) -> dict[str, object]:
 def microscope_metadata(path: Path) -> tuple[str, tuple[float, ...] | None, str | None]:
     """The axes that `read_tiff` gives an ImageJ or OME file, a pixel's sides, and their unit.
 
-    The sides are its width and height, and then the step between slices if that is stated in the same unit.
+    The sides are its width and height, and then the step between slices if that is stated.
     """
     with tifffile.TiffFile(path) as file:
         series, stated = image_series(file)[0], file.imagej_metadata or {}
@@ -182,5 +183,7 @@ def microscope_metadata(path: Path) -> tuple[str, tuple[float, ...] | None, str 
     # Other files' resolutions, and inches, are those of a printer.
     if unit in (None, "pixel", "pixels", "inch") or not (width and height):
         return axes, None, None
-    sides = (width, height, depth) if depth and z_unit == unit else (width, height)
-    return axes, sides, str(unit).replace("\\u00B5", "µ")
+    unit, z_unit = (str(each).replace("\\u00B5", "µ") for each in (unit, z_unit))
+    if depth and z_unit != unit:
+        depth = depth * _METRES[z_unit] / _METRES[unit] if {unit, z_unit} <= set(_METRES) else None
+    return axes, (width, height, depth) if depth else (width, height), unit
