@@ -49,3 +49,11 @@ def test_warp(xp, order):
 def test_a_wrong_spacing_is_named(spacing):
     with pytest.raises(ValueError, match="spacing"):
         volume.gaussian(NOISE, 1, spacing=spacing)
+
+
+def test_a_warp_that_shrinks_averages_and_keeps_positions(xp):
+    z, y, x = np.indices((16, 12, 24))
+    smaller = np.diag([0.25, 1, 0.25, 1])
+    found = xp.run(volume.warp, np.float32((x + z) % 2 + x + 2 * y), smaller, shape=(4, 12, 6))
+    z, y, x = np.indices(found.shape)
+    np.testing.assert_allclose(found[..., 2:-1], (0.5 + 4 * x + 2 * y)[..., 2:-1], atol=0.02)

@@ -1,9 +1,10 @@
 """Warps by a 3-D transform."""
 
+import math
 from collections.abc import Sequence
 
 from xpcv._typing import Array, ArrayLike
-from xpcv.backend.arrays import as_array, device, namespace, to_numpy
+from xpcv.backend.arrays import as_array, device, host_namespace, namespace, to_numpy
 from xpcv.backend.borders import border_fill
 from xpcv.backend.checks import choice
 from xpcv.backend.dtypes import cast, clamp, working_dtype
@@ -12,6 +13,21 @@ from xpcv.backend.primitives import cache_chunks
 from xpcv.geometry import Affine, Transform
 from xpcv.transform._sampling import LIMITS, is_inside, sample_at, sampled_form
 from xpcv.volume._axes import as_shape, as_volumes, tall
+from xpcv.volume._resize import resize
+
+_MIN_ZOOM = 2 / 3
+
+
+def _averaged(v: Array, forward: Affine) -> tuple[Array, Affine]:
+    """The volume with no more voxels than the result can show, and the transform from those."""
+    xp, sides = namespace(v), v.shape[:0:-1]
+    zooms = host_namespace.linalg.vector_norm(forward.matrix[:3, :3], axis=0).tolist()
+    fewer = [math.ceil(n * zoom) if zoom < _MIN_ZOOM else n for n, zoom in zip(sides, zooms, strict=True)]
+    if tuple(fewer) == sides:
+        return v, forward
+    steps = host_namespace.asarray(sides) / fewer
+    enlarge = Affine.from_parts(scale=steps, translation=(steps - 1) / 2)
+    return resize(xp.astype(v, working_dtype(v), copy=False), fewer[::-1]), Affine((forward @ enlarge).matrix)
 
 
 @public
@@ -25,7 +41,7 @@ def warp(
 ) -> Array:
     """Move a volume by an affine transform of (x, y, z), in voxels.
 
-    Each voxel is one sample, so use `resize` to shrink by much.
+    Along axes that shrink to under two thirds, voxels are averaged first, unless `order` is 0.
 
     Parameters
     ----------
@@ -49,10 +65,12 @@ def warp(
     forward = Affine(to_numpy(T.matrix if isinstance(T, Transform) else as_array(T, "T")))
     if forward.dimensions != 3:
         raise ValueError(f"T must be 3-D, with a 4×4 or 3×4 matrix; got shape {forward.matrix.shape}")
-    xp, (count, depth, height, _), backward = namespace(v), v.shape, forward.inverse.matrix.tolist()
     size = v.shape[1:] if shape is None else as_shape(shape)
+    if choice(order, "order", (0, 1)):
+        v, forward = _averaged(v, forward)
+    xp, (count, depth, height, _), backward = namespace(v), v.shape, forward.inverse.matrix.tolist()
     source = tall(v)[..., None]
-    source = sampled_form(source, order, working_dtype(v) if choice(order, "order", (0, 1)) else v.dtype)
+    source = sampled_form(source, order, working_dtype(v) if order else v.dtype)
     outside, parts = border_fill(source, "constant", fill), []
     columns = xp.arange(size[2], dtype=xp.float64, device=device(v))
     for part in cache_chunks(size[0] * size[1], count * size[2], v):
