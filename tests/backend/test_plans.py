@@ -18,6 +18,8 @@ PLANNED = {
     "sharpen": (xpcv.filters.sharpen,),
     "derivative": (xpcv.filters.derivative, "x"),
     "to_gray": (xpcv.color.to_gray,),
+    "erode": (xpcv.regions.erode, 1),
+    "dilate": (xpcv.regions.dilate, 2),
     "rotate": (xpcv.transform.rotate, 0.3),
     "resize": (xpcv.transform.resize, (6, 40)),
 }

@@ -37,3 +37,10 @@ def test_sauvolas_window_grows_with_the_image(xp):
     page[700:728] = 40
     page[705:723:2, ::2] = 50
     np.testing.assert_array_equal(xp.run(regions.threshold, page, method="sauvola"), page == 200)
+
+
+def test_otsu_on_a_large_image_of_bytes():
+    image = np.random.default_rng(0).normal(np.where(np.arange(800) < 301, 70, 150), 15, (700, 800))
+    image = image.clip(0, 255).astype(np.uint8)
+    assert np.array_equal(regions.threshold(image), regions.threshold(image.astype(np.float32)))
+    assert np.array_equal(regions.threshold(image), image > skimage.filters.threshold_otsu(image))

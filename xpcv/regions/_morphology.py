@@ -13,6 +13,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import integer_limits, is_float
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.backend.plans import planned
 from xpcv.backend.weighting import weigh_by_alpha
 from xpcv.filters._taps import checked_window
 
@@ -130,6 +131,7 @@ def _apply(
     return result.restore(stack if stack.dtype == dtype else xp.astype(stack, dtype))
 
 
+@planned
 @public
 def erode(
     image: ArrayLike,
@@ -164,6 +166,7 @@ def erode(
     return _apply(image, radius, footprint, channel_axis, has_alpha, False)
 
 
+@planned
 @public
 def dilate(
     image: ArrayLike,

@@ -126,7 +126,7 @@ class Background:
         """The least variance, from the contrast and from how much most pixels change between frames."""
         xp = namespace(stack)
         changes = xp.abs(sample - self._sample)
-        changes = xp.sort(xp.where(xp.isfinite(changes), changes, -1.0))
+        changes = xp.sort(xp.where(xp.isfinite(changes), changes, -1.0), stable=False)
         middle = (changes.shape[0] + xp.count_nonzero(changes < 0) - 1) // 2
         noise = xp.take(changes, xp.reshape(middle, (1,))) / _MEDIAN_DIFFERENCE
         span = measure_contrast(xp.astype(luminance(stack), xp.float32)).span

@@ -4,11 +4,13 @@ from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.checks import integer, number
 from xpcv.backend.entry import public
-from xpcv.backend.primitives import on_host
+from xpcv.backend.primitives import cache_chunks, on_host
 from xpcv.filters._separable import blur_known, blur_planes
 from xpcv.filters._taps import checked_sigma
 from xpcv.regions._label import connected_components
 from xpcv.segment._pixel_features import read_pixels
+
+_NEIGHBORS = (0, 2), (1, 0), (1, 1), (1, 2)  # row and column, in planes with a margin to the left
 
 
 def _edge_weights(planes: Array) -> Array:
@@ -16,8 +18,12 @@ def _edge_weights(planes: Array) -> Array:
     xp, (channels, height, width) = namespace(planes), planes.shape
     padded = xp.full((channels, height + 1, width + 2), xp.nan, dtype=planes.dtype, device=device(planes))
     padded[:, :height, 1:-1] = planes
-    others = (padded[:, y : y + height, x : x + width] for y, x in ((0, 2), (1, 0), (1, 1), (1, 2)))
-    return xp.sqrt(xp.stack([xp.sum((other - planes) ** 2, axis=0) for other in others], axis=2))
+    weights = xp.empty((height, width, 4), dtype=planes.dtype, device=device(planes))
+    for rows in cache_chunks(height, channels * width, planes):
+        own = planes[:, rows, :]
+        others = (padded[:, rows.start + y : rows.stop + y, x : x + width] for y, x in _NEIGHBORS)
+        weights[rows, ...] = xp.sqrt(xp.stack([xp.sum((each - own) ** 2, axis=0) for each in others], axis=2))
+    return weights
 
 
 @public
@@ -33,7 +39,7 @@ def felzenszwalb(
 ) -> Array:
     """Join regions whose border is no stronger than their insides (Felzenszwalb and Huttenlocher 2004).
 
-    Neighbouring regions merge if the min_size difference between them is below, for both, the greatest that
+    Neighbouring regions merge if the least difference between them is below, for both, the greatest that
     was needed to hold the region together plus `scale` / its size.
 
     Parameters

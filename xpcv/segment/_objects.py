@@ -102,7 +102,8 @@ def _flood_and_split(
     slope: Array, markers: Array, known: Array, split: bool, fill_holes: bool, min_area: float | None
 ) -> Array:
     """Both floods are sequential, so the image stays on the host between them."""
-    found = regions.watershed(slope, markers, mask=known) == _INSIDE
+    in_doubt = known & regions.dilate(markers == 0, 1)  # with the markers beside it, which alone matter
+    found = (regions.watershed(slope, markers, mask=in_doubt) == _INSIDE) | (known & (markers == _INSIDE))
     if fill_holes:
         found = _fill_pale_centers(found, markers)
     labels = regions.split_touching(found, neck=_NECK) if split else regions.label(found)

@@ -43,7 +43,7 @@ def _mean(values: Array) -> float:
 
 
 def _median(values: Array) -> float:
-    return float(namespace(values).sort(values)[values.size // 2]) if values.size else 0.0
+    return float(namespace(values).sort(values, stable=False)[values.size // 2]) if values.size else 0.0
 
 
 def _tilt(smooth: Array) -> Array:

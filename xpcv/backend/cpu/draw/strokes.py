@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import frozen, helper, kernel
 
+_RAMP = np.arange(4.0)
+
 
 @helper
 def _clamp(value: float, low: float, high: float) -> float:
@@ -16,8 +18,12 @@ def _clamp(value: float, low: float, high: float) -> float:
 
 @kernel
 def _walk_strokes(strokes: NDArray, canvas: NDArray, covers: NDArray, out: NDArray) -> None:
-    """A stroke that covers a pixel more than any before it blends with the untouched canvas."""
-    height, width, channels = canvas.shape
+    """A stroke that covers a pixel more than any before it blends with the untouched canvas.
+
+    `covers` is in tiles of 8×8, so that a steep stroke stays within a cache line too.
+    """
+    (height, width, channels), pixels = canvas.shape, out.reshape(-1)
+    ramp, amounts, tiles = simd.load(_RAMP, 0, 4), np.empty(4, np.int32), (width + 7) // 8
     for index in range(len(strokes)):
         t0, v0, t1, v1, radius = strokes[index, :5]
         steep = abs(v1 - v0) > abs(t1 - t0)
@@ -29,32 +35,41 @@ def _walk_strokes(strokes: NDArray, canvas: NDArray, covers: NDArray, out: NDArr
         unit, slope = math.sqrt(inverse), dv / dt if dt else 0.0
         margin = (radius + 0.5) * (math.sqrt(1 + (dv / dt) ** 2) if dt else 1.0)
         first = int(_clamp(np.floor(min(t0, t1) - radius), 0, length))
+        color = simd.convert(simd.load(strokes, 8 * index + 5, 3), np.float32)
         for t in range(first, int(_clamp(np.ceil(max(t0, t1) + radius) + 1, 0, length))):
             middle = v0 + slope * (_clamp(t, min(t0, t1), max(t0, t1)) - t0)
+            low, high = (
+                int(_clamp(middle - margin + 1, 0, breadth)),
+                int(_clamp(middle + margin + 1, 0, breadth)),
+            )
             if steep:  # each step is a new row, which the processor would not fetch in time
-                ahead = (t + 8) * width + int(_clamp(middle + 8 * slope, 0, width))
-                simd.prefetch(covers, ahead)
-                simd.prefetch(canvas, ahead * channels)
-                simd.prefetch(out, ahead * 3)
-            for v in range(
-                int(_clamp(middle - margin + 1, 0, breadth)), int(_clamp(middle + margin + 1, 0, breadth))
-            ):
-                along = ((t - t0) * dt + (v - v0) * dv) * inverse
-                if 0 < along < 1:
-                    distance = abs((t - t0) * dv - (v - v0) * dt) * unit
-                else:
-                    distance = math.sqrt(
-                        (t - t1) ** 2 + (v - v1) ** 2 if along >= 1 else (t - t0) ** 2 + (v - v0) ** 2
-                    )
-                cover = np.rint(255 * _clamp(radius + 0.5 - distance, 0, 1))
-                y, x = (np.uint64(t), np.uint64(v)) if steep else (np.uint64(v), np.uint64(t))
-                if cover > covers[y, x]:
-                    covers[y, x] = cover
-                    for channel in range(3):
-                        under = canvas[y, x, channel if channels == 3 else 0]
-                        out[y, x, channel] = np.rint(
-                            _clamp(under + cover * (1 / 255) * (strokes[index, 5 + channel] - under), 0, 255)
-                        )
+                simd.prefetch(pixels, ((t + 12) * width + low + int(12 * slope)) * 3)
+            for start in range(low, high, 4):
+                across = ramp + (start - v0)
+                along = (across * dv + (t - t0) * dt) * inverse
+                distance = abs(across * dt - (t - t0) * dv) * unit
+                beyond = (along <= 0) | (along >= 1)
+                if simd.bits(beyond):
+                    end = simd.where(along >= 1, 1, ramp * 0)
+                    a, b = (t - t0) - end * dt, across - end * dv
+                    distance = simd.where(beyond, simd.sqrt(a * a + b * b), distance)
+                simd.store(
+                    amounts, 0, simd.rint(simd.minimum(simd.maximum((radius + 0.5) - distance, 0), 1) * 255)
+                )
+                for v in range(start, min(start + 4, high)):
+                    y, x = (t, v) if steep else (v, t)
+                    tile = np.uint64(64 * ((y >> 3) * tiles + (x >> 3)) + 8 * (y & 7) + (x & 7))
+                    cover, before, at = amounts[np.uint64(v - start)], covers[tile], (y * width + x) * 3
+                    if cover <= before:
+                        continue
+                    covers[tile] = cover
+                    if before:
+                        for channel in range(3):
+                            pixels[at + channel] = canvas[y, x, channel if channels == 3 else 0]
+                    under = simd.convert(simd.load(pixels, at, 3), np.float32)
+                    mixed = under + (color - under) * (np.float32(cover) * np.float32(1 / 255))
+                    mixed = simd.rint(simd.minimum(simd.maximum(mixed, 0), 255))
+                    simd.store(pixels, at, simd.convert(mixed, np.int32))
 
 
 @kernel
@@ -69,5 +84,6 @@ def paint_strokes(canvas: NDArray, strokes: NDArray) -> NDArray:
         out[...] = canvas
     else:
         _gray_to_rgb(canvas.reshape(-1), out.reshape(-1))
-    _walk_strokes(frozen(strokes), canvas, np.zeros(canvas.shape[:2], np.uint8), out)
+    covers = np.zeros((out.shape[0] + 7) * (out.shape[1] + 7), np.uint8)
+    _walk_strokes(frozen(strokes), canvas, covers, out)
     return out

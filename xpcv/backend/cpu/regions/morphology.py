@@ -34,24 +34,29 @@ def _grow(
     lines: NDArray,
     extent: tuple[int, ...],
     span: int,
+    rim: int,
     greatest: bool,
     out: NDArray,
     to: int,
 ) -> None:
-    """The extreme of two `rows` and of the line's copies in an `extent` of (middle, steps, step)."""
+    """The extreme of two `rows` and of the line's copies in an `extent` of (middle, steps, step).
+
+    Further than `rim` from its ends, the line is the third of the `rows`.
+    """
+    middle, steps, step = extent
     for first in range(first_block(source, span), span, BLOCK):
         x = block_start(first, span)
         fetch_block(source, rows[1] + span + x)
         fetch_block(out, to + span + x)
         value = _pick(simd.load(source, rows[0] + x, BLOCK), simd.load(source, rows[1] + x, BLOCK), greatest)
-        at, steps, step = extent
-        value = _pick(simd.load(lines, at + x, BLOCK), value, greatest)
-        while steps:
-            before, after = (
-                simd.load(lines, at + x - steps * step, BLOCK),
-                simd.load(lines, at + x + steps * step, BLOCK),
-            )
-            value, steps = _pick(_pick(before, after, greatest), value, greatest), steps - 1
+        line, at = source, rows[2] + x
+        if not rim <= x <= span - BLOCK - rim:
+            line, at = lines, middle + x
+        value = _pick(simd.load(line, at, BLOCK), value, greatest)
+        apart = steps * step
+        while apart:
+            before, after = simd.load(line, at - apart, BLOCK), simd.load(line, at + apart, BLOCK)
+            value, apart = _pick(_pick(before, after, greatest), value, greatest), apart - step
         store_some(out, to + x, value, span)
 
 
@@ -72,21 +77,22 @@ def _disc_rows(
     lines = np.zeros(2 * pitch + BLOCK, source.dtype)
     origin = (to_cache_line(lines) - first_block(source, span)) % BLOCK + margin
     for row in range(start, stop):
-        y, line, spare = row % height, origin, origin + pitch
+        y, line, spare, rim = row % height, origin, origin + pitch, growth[0] * channels
         for first in range(0, span, BLOCK):
             x = block_start(first, span)
-            simd.store(lines, line + x, simd.load(source, row * span + x, BLOCK))
+            if not 2 * rim + BLOCK <= x <= span - 2 * (rim + BLOCK):
+                simd.store(lines, line + x, simd.load(source, row * span + x, BLOCK))
         for i in range(passes):
             steps, apart = growth[i], min(i + 1, len(growth) - 1)
-            rows = (row - min(apart, y)) * span, (row + min(apart, height - 1 - y)) * span
+            rows = (row - min(apart, y)) * span, (row + min(apart, height - 1 - y)) * span, row * span
             extent = line, steps, channels
             target, to = (out, row * span) if i == passes - 1 else (lines, spare)
             extend_line(lines, line, width, channels, steps, NEAREST)
             if greatest:  # as a constant, so that the loop holds one comparison
-                _grow(source, rows, lines, extent, span, True, target, to)
+                _grow(source, rows, lines, extent, span, rim, True, target, to)
             else:
-                _grow(source, rows, lines, extent, span, False, target, to)
-            line, spare = spare, line
+                _grow(source, rows, lines, extent, span, rim, False, target, to)
+            line, spare, rim = spare, line, span
 
 
 def extreme_in_disc(stack: NDArray, growth: tuple[int, ...], greatest: bool) -> NDArray:

@@ -6,12 +6,13 @@ from numpy.typing import NDArray
 from xpcv.backend.cpu.color.histogram import count_levels
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.blocks import accumulate, store_some
-from xpcv.backend.cpu.common.jit import frozen, helper, kernel
+from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import MIRROR, border_index, copy_row, round_up
 from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.cpu.filters.pad import margin_moves, move_columns
 from xpcv.backend.threads import run_bands
 
+_MIN_PAIRED = 2**19  # pixels
 _STRIP = 6  # windows tall
 # Running sums in float64 of values up to so many whites leave no more than this trace.
 _TAME, _TRACE = 100.0, 1e-10
@@ -62,6 +63,14 @@ def _total_levels(
         out[np.uint64(step >> shift), 1] += counts[level] * step
 
 
+def _counts(plane: NDArray) -> NDArray:
+    """The bytes of a large plane are counted in pairs, which halves the writes to the table."""
+    if plane.itemsize > 1 or plane.size % 2 or plane.size < _MIN_PAIRED:
+        return count_levels(plane, 1)[0]
+    pairs = count_levels(flat(plane).view(np.uint16), 1).reshape(256, 256)
+    return pairs.sum(axis=0) + pairs.sum(axis=1)
+
+
 def level_totals(
     planes: NDArray, low: NDArray, span: NDArray, per_span: float, bins: int, shift: int
 ) -> NDArray:
@@ -69,7 +78,7 @@ def level_totals(
     if planes.dtype.kind == "u" and planes[0].size >= 256**planes.itemsize:
         totals = np.zeros((len(planes), bins, 2), np.int64)
         for i in range(len(planes)):
-            _total_levels(count_levels(planes[i], 1)[0], low[i], span[i], per_step, shift, totals[i])
+            _total_levels(_counts(planes[i]), low[i], span[i], per_step, shift, totals[i])
         return totals
     rows = frozen(planes, np.float32).reshape(-1, planes.shape[2])
     arguments = rows, frozen(low), frozen(span), per_step, bins, shift
