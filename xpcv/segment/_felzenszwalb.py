@@ -20,10 +20,10 @@ def _edge_weights(planes: Array) -> Array:
     padded[:, :height, 1:-1] = planes
     weights = xp.empty((height, width, 4), dtype=planes.dtype, device=device(planes))
     for rows in cache_chunks(height, channels * width, planes):
-        own = planes[:, rows, :]
-        others = (padded[:, rows.start + y : rows.stop + y, x : x + width] for y, x in _NEIGHBORS)
-        weights[rows, ...] = xp.sqrt(xp.stack([xp.sum((each - own) ** 2, axis=0) for each in others], axis=2))
-    return weights
+        for index, (y, x) in enumerate(_NEIGHBORS):
+            other = padded[:, rows.start + y : rows.stop + y, x : x + width]
+            weights[rows, :, index] = xp.sum((other - planes[:, rows, :]) ** 2, axis=0)
+    return xp.sqrt(weights)
 
 
 @public

@@ -35,7 +35,7 @@ def _walk_strokes(strokes: NDArray, canvas: NDArray, covers: NDArray, out: NDArr
         unit, slope = math.sqrt(inverse), dv / dt if dt else 0.0
         margin = (radius + 0.5) * (math.sqrt(1 + (dv / dt) ** 2) if dt else 1.0)
         first = int(_clamp(np.floor(min(t0, t1) - radius), 0, length))
-        color = simd.convert(simd.load(strokes, 8 * index + 5, 3), np.float32)
+        color = simd.load(strokes, 8 * index + 5, 3)
         for t in range(first, int(_clamp(np.ceil(max(t0, t1) + radius) + 1, 0, length))):
             middle = v0 + slope * (_clamp(t, min(t0, t1), max(t0, t1)) - t0)
             low, high = (
@@ -66,8 +66,8 @@ def _walk_strokes(strokes: NDArray, canvas: NDArray, covers: NDArray, out: NDArr
                     if before:
                         for channel in range(3):
                             pixels[at + channel] = canvas[y, x, channel if channels == 3 else 0]
-                    under = simd.convert(simd.load(pixels, at, 3), np.float32)
-                    mixed = under + (color - under) * (np.float32(cover) * np.float32(1 / 255))
+                    under = simd.convert(simd.load(pixels, at, 3), np.float64)
+                    mixed = under + (color - under) * (cover * (1 / 255))
                     mixed = simd.rint(simd.minimum(simd.maximum(mixed, 0), 255))
                     simd.store(pixels, at, simd.convert(mixed, np.int32))
 
