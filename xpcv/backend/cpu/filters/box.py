@@ -10,7 +10,7 @@ from xpcv._typing import DType
 from xpcv.backend.borders import INDEX_BORDERS, extend
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.blocks import BLOCK, PAIR, accumulate, block_start, fetch_block, store_rounded
-from xpcv.backend.cpu.common.jit import flat, helper, kernel
+from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import border_index, round_up, to_cache_line
 from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.cpu.filters.pad import margin_moves, move_columns
@@ -64,14 +64,14 @@ def _running_means(
     start: int,
     stop: int,
 ) -> None:
-    """The sums have the type of `divider`, which is zeros or what `_divider` gives."""
+    """The sums have the type of `divider`, which is from `_divider`."""
     _, height, width, channels = shape
     (rows, columns), span = window, width * channels
     margin, pitch = round_up(columns * channels), round_up(span + 2 * columns * channels) + 4 * BLOCK
     lines = np.zeros(3 * pitch, divider.dtype)
     line = to_cache_line(lines) + margin
     spare, left, cumulative = line + pitch, line - columns // 2 * channels, line + 2 * pitch - margin + BLOCK
-    magic, shift, half = np.uint16(divider[0]), np.uint16(divider[1]), rows * columns // 2
+    magic, shift, half = divider[1], np.uint16(divider[0]), rows * columns // 2
     for row in range(start, stop):
         y = row % height
         if y == 0 or row == start:
@@ -106,7 +106,9 @@ def _running_means(
             else:
                 sums = _sum_along(lines, left + x, channels, columns)
             if magic:
-                product = simd.convert(simd.convert(sums + half, np.uint16), np.uint32) * magic
+                # Loaded here, or LLVM forgets that the factors have 16 bits.
+                factors = simd.convert(simd.convert(simd.load(divider, 1, BLOCK), np.uint16), np.uint32)
+                product = simd.convert(simd.convert(sums + half, np.uint16), np.uint32) * factors
                 simd.store(out, row * span + x, simd.convert(product >> 16, np.uint16) >> shift)
             else:
                 mean = simd.convert(sums, np.float32) * (1 / (rows * columns))
@@ -160,13 +162,14 @@ def _float_means(
                 store_rounded(out, (first + top + i) * span + x, sums / (rows * columns), BLOCK)
 
 
-@functools.cache
-def _divider(area: int) -> tuple[int, int]:
-    """A factor and a shift, beyond 16 bits, that divide any sum of so many bytes exactly; or zeros."""
+@functools.lru_cache(maxsize=64)
+def _divider(area: int, dtype: type, rounds: bool) -> NDArray:
+    """A shift, beyond 16 bits, and a block of the factor that divide any sum of bytes exactly; or zeros."""
     shift = area.bit_length() - 1
     factor = -(-(2 ** (16 + shift)) // area)
     exact = (factor * area - 2 ** (16 + shift)) * 256 * area < 2 ** (16 + shift)
-    return (factor, shift) if exact and area % 2 and 1 < area < 256 else (0, 0)
+    usable = rounds and dtype is np.uint16 and exact and area % 2 and 1 < area < 256
+    return frozen(np.array([shift, *[factor] * BLOCK] if usable else [0] * (BLOCK + 1), dtype))
 
 
 def window_means(stack: NDArray, window: tuple[int, int], border: str, dtype: DType) -> NDArray:
@@ -185,8 +188,7 @@ def window_means(stack: NDArray, window: tuple[int, int], border: str, dtype: DT
         return wide if wide is NotImplemented else wide[:, :, left : left + width].copy()
     if stack.dtype.kind == "u" and out.itemsize <= 4 and (greatest := area << 8 * stack.itemsize) <= 2**31:
         short = greatest <= 2**16 and window[1] <= _MAX_DIRECT_COLUMNS
-        divider = _divider(area) if short and out.dtype.kind == "u" else (0, 0)
-        sums = np.array(divider, np.uint16 if short else np.int32)
+        sums = _divider(area, np.uint16 if short else np.int32, out.dtype.kind == "u")
         run_bands(_running_means, count * height, *arguments, sums, out.reshape(-1), cost=span / 4)
     elif window[0] > height:
         return NotImplemented

@@ -48,7 +48,7 @@ def note_block(
     parts: NDArray,
     at: int,
 ) -> int:
-    """Record positions, given as offsets within int32 from a whole pixel, and say where eight of them lie."""
+    """Record positions, given as offsets within int32 from a whole pixel, and say where they lie."""
     _, height, width, channels = shape
     left, top, margin = simd.floor(x), simd.floor(y), order >> 1
     simd.store(parts, at, x - left)
@@ -59,7 +59,7 @@ def note_block(
     simd.store(places, at, place)
     # The last pixels are left out, so that reading 16 items never passes the image's end.
     last = max((height - order) * width * channels - 16, 0)
-    if simd.bits((column < width - order) & (row < height - order) & (place < last)) == 255:
+    if not simd.bits((column >= width - order) | (row >= height - order) | (place >= last)):
         return INSIDE
     return EXACT if simd.bits((column + (margin + 1) <= width) & (row + (margin + 1) <= height)) else OUTSIDE
 
@@ -81,17 +81,13 @@ def kind_of_run(x0: float, y0: float, x1: float, y1: float, shape: tuple[int, ..
 def stretch_inside(
     x: float, y: float, dx: float, dy: float, count: int, shape: tuple[int, ...], margin: float
 ) -> tuple[int, int]:
-    """The whole blocks of 0..count in which (x, y) + step (dx, dy) keeps a `margin` from the border."""
+    """The steps, of 0..count, at which (x, y) + step (dx, dy) keeps a `margin` from the border."""
     enter, leave = 0.0, float(count)
     for start, step, side in ((x, dx, shape[2]), (y, dy, shape[1])):
         step = step if abs(step) > 1e-12 else 1e-12
         a, b = (margin - start) / step, (side - 1 - margin - start) / step
-        enter, leave = max(enter, min(a, b)), min(leave, max(a, b))
-    if not (
-        enter + 32 <= leave and 2 * margin < min(shape[1], shape[2]) - 1 and abs(x + y + dx + dy) < 2**22
-    ):
-        return 0, 0
-    return (math.ceil(enter) + 7) & -8, math.floor(leave) & -8
+        enter, leave = max(enter, a if step > 0 else b), min(leave, b if step > 0 else a)
+    return (math.ceil(enter), math.floor(leave)) if enter <= leave else (0, 0)
 
 
 @helper
@@ -132,7 +128,7 @@ def locate_projected(
         scale = 1 / (m[7] * y + m[8])
         u, v = (m[0] * first + m[1] * y + m[2]) * scale, (m[3] * first + m[4] * y + m[5]) * scale
         du, dv = m[0] * scale, m[3] * scale
-        if abs(du) + abs(dv) < max_step:
+        if abs(du) + abs(dv) < max_step and abs(u) + abs(v) < 2**22:
             enter, leave = stretch_inside(u, v, du, dv, count, shape, 3.0)
         enter, leave = (enter + RUN - 1) & -RUN, leave & -RUN
         for at in range(enter, leave, 32):
@@ -176,6 +172,27 @@ def locate_projected(
             )
 
 
+@helper
+def _note_given(
+    xy: NDArray,
+    first: int,
+    shape: tuple[int, ...],
+    order: int,
+    places: NDArray,
+    parts: NDArray,
+    at: int,
+    lanes: int,
+) -> int:
+    pairs = simd.load(xy, first + 2 * at, lanes)
+    for line in range(lanes // 16):
+        simd.prefetch(xy, first + 2 * at + 512 + 16 * line)
+    if simd.bits(~(abs(pairs) < 2**22)):
+        return EXACT
+    return note_block(
+        simd.strided(pairs, 0, 2), simd.strided(pairs, 1, 2), (0, 0), shape, order, places, parts, at
+    )
+
+
 @kernel
 def locate_given(
     xy: NDArray,
@@ -187,11 +204,12 @@ def locate_given(
     parts: NDArray,
     kinds: NDArray,
 ) -> None:
-    for at in range(0, count - 7, 8):
-        pairs, kinds[at >> 3] = simd.load(xy, first + 2 * at, 16), EXACT
-        if simd.bits(abs(pairs) < 2**22) == 2**16 - 1:
-            x, y = simd.strided(pairs, 0, 2), simd.strided(pairs, 1, 2)
-            kinds[at >> 3] = note_block(x, y, (0, 0), shape, order, places, parts, at)
+    for run in range(0, count - 7, 32):
+        if run + 32 <= count and _note_given(xy, first, shape, order, places, parts, run, 64) == INSIDE:
+            simd.store(kinds, run >> 3, simd.splat(INSIDE, 4))
+            continue
+        for at in range(run, min(run + 32, count - 7), 8):
+            kinds[at >> 3] = _note_given(xy, first, shape, order, places, parts, at, 16)
 
 
 @helper

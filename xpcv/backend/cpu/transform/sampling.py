@@ -14,12 +14,9 @@ from xpcv.backend.cpu.transform.blocks import (
     EXACT,
     INSIDE,
     OUTSIDE,
-    RUN,
-    RUN_BLOCKS,
     STEPS,
     STRIP,
     fits_vectors,
-    kind_of_run,
     locate_given,
     locate_projected,
     sample_pixel,
@@ -52,9 +49,16 @@ def _locate_nearest(
     ux, u0, vx, v0 = m[0] * fixed, (m[1] * y + m[2]) * fixed, m[3] * fixed, (m[4] * y + m[5]) * fixed
     at = enter = leave = 0
     left, top = first * ux + u0 + (0.5 + snap), first * vx + v0 + (0.5 + snap)
-    affine = not len(xy) and wx == 0
-    if affine:
+    if not len(xy) and wx == 0 and abs(left) + abs(top) + abs(ux) + abs(vx) < 2**22:
         enter, leave = stretch_inside(left, top, ux, vx, count, shape, 0.5)
+        enter, leave, (near, far) = (
+            (enter + 7) & -8,
+            leave & -8,
+            stretch_inside(left, top, ux, vx, count, shape, -2.0),
+        )
+        for block in range(0, count, 128):
+            simd.store(kinds, block >> 3, simd.splat(OUTSIDE, 16))
+        at, count = near & -8, min(count, far + 8)
     while at < count - 7:
         if at == enter and leave - enter >= 32:
             for block in range(enter, leave, 32):
@@ -67,15 +71,6 @@ def _locate_nearest(
                 simd.store(places, at, (row * width + column) * channels)
                 simd.store(kinds, at >> 3, simd.splat(INSIDE, 4))
             at = leave
-            continue
-        x0, y0 = at * ux + left, at * vx + top
-        if (
-            affine
-            and at + RUN <= count
-            and kind_of_run(x0, y0, x0 + RUN * ux, y0 + RUN * vx, shape, 1) == OUTSIDE
-        ):
-            simd.store(kinds, at >> 3, simd.splat(OUTSIDE, RUN_BLOCKS))
-            at += RUN
             continue
         if len(xy):
             pairs = simd.convert(simd.load(xy, given + 2 * at, 16), np.float64)
