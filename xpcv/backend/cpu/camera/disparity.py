@@ -311,20 +311,21 @@ def match_codes(left: NDArray, right: NDArray, levels: int, penalties: tuple[int
     numbers: NDArray = np.arange(size, dtype=np.uint16 if size <= 256 else np.uint32)
     # The least cost of each level, and what keeps spare levels from winning.
     lanes = [_SPARE * (numbers >= levels), 255 * (numbers >= levels)]
-    table, blocks, directions = (
-        frozen(np.array(lanes, np.uint8)),
-        -(-height // _BLOCK),
-        1 + (get_threads() > 1),
-    )
+    table, blocks, threads = frozen(np.array(lanes, np.uint8)), -(-height // _BLOCK), get_threads()
+    directions = 1 + (threads > 1)
     notes, lows = (
         np.empty((directions, blocks * width * size), np.uint8),
         np.empty((directions, blocks * width), np.uint8),
     )
+    # The downward paths are wanted only as far as the start of the last band.
+    last_start = blocks * (threads - 1) // threads * _BLOCK
     out = np.empty(left.shape, np.uint16)
     for *pair, result in zip(frozen(left), frozen(right), out, strict=True):
         for direction in range(directions):
             how: tuple[object, ...] = table, penalties, direction == 0, notes[direction], lows[direction]
-            run_bands(_note_paths, -(-width // 128), *pair, *how, cost=height * 16 * size)
+            rows = last_start + 1 if direction else height
+            parts = (each[:rows] for each in pair)
+            run_bands(_note_paths, -(-width // 128), *parts, *how, cost=rows * 16 * size)
         how = table, levels, penalties, notes.reshape(-1), lows.reshape(-1), numbers, result
         run_bands(_match_blocks, blocks, *pair, *how, cost=width * 4 * size)
     return out
