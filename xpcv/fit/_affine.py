@@ -76,6 +76,15 @@ class TransformEstimator(Estimator):
         """So few numbers are faster as Python floats."""
         (before, unit_before), (after, unit) = normalizations
         size, entries, zoom = self.codimension, scalars(model), unit / unit_before
+        if size == 2:
+            (a, b, c, d, e, f, *_), (x, y), (u, v) = entries, before, after
+            a, b, d, e = zoom * a, zoom * b, zoom * d, zoom * e
+            rows = [
+                [a, b, unit * c + u - (a * x + b * y)],
+                [d, e, unit * f + v - (d * x + e * y)],
+                [0.0, 0.0, 1.0],
+            ]
+            return trusted(self.result, matrix=from_scalars(rows))
         rows = []
         for axis, center in enumerate(after):
             *linear, shift = entries[axis * (size + 1) : (axis + 1) * (size + 1)]

@@ -49,9 +49,9 @@ class FlatEstimator(Estimator):
 
     def build(self, model: Array, normalizations: list[Normalization]) -> Line | Plane:
         ((center, unit),), (*normal, offset) = normalizations, scalars(model)
-        scale = sum(entry * entry for entry in normal) ** -0.5
+        scale = sum(map(operator.mul, normal, normal)) ** -0.5
         if not self.vertical:  # solvers differ in sign; the largest entry is positive, as by `fix_sign`
             scale = scale * math.copysign(1, max(normal, key=lambda x: abs(x) * (1 - 1e-6 * normal.index(x))))
         offset = scale * (unit * offset + sum(map(operator.mul, normal, center)))
-        row = from_scalars([[*(scale * entry for entry in normal), offset]])
+        row = from_scalars([[scale * entry for entry in normal] + [offset]])
         return trusted(self.result, normal=row[0, :-1], offset=row[0, -1, ...])

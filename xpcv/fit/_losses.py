@@ -22,7 +22,7 @@ def _capped(u: Array) -> Array:
 
 
 LOSSES = {
-    "geman_mcclure": Loss(lambda u: u / (1 + u), lambda u: (1 + u) ** -2, 3.787),
+    "geman_mcclure": Loss(lambda u: u / (1 + u), lambda u: 1 / (1 + u) ** 2, 3.787),
     "huber": Loss(lambda u: 2 * (u * _capped(u)) ** 0.5 - _capped(u), lambda u: _capped(1 / u) ** 0.5, 1.345),
     "tukey": Loss(lambda u: (1 - (1 - _capped(u)) ** 3) / 3, lambda u: (1 - _capped(u)) ** 2, 4.685),
     "cauchy": Loss(lambda u: namespace(u).log1p(u), lambda u: 1 / (1 + u), 2.385),

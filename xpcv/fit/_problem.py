@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple, ParamSpec, TypeAlias, TypeGuard, TypeVar, cast
 
 from xpcv._typing import Array, ArrayLike
-from xpcv.backend.arrays import as_array, is_host, like, map_arrays, namespace, to_numpy
+from xpcv.backend.arrays import as_array, host_namespace, is_host, like, map_arrays, namespace, to_numpy
 from xpcv.backend.checks import as_points, as_rows, choice
 from xpcv.backend.dispatch import LISTENERS
 from xpcv.backend.primitives import host_step
@@ -32,6 +32,7 @@ Residual: TypeAlias = Literal["perpendicular", "vertical"]
 
 # Up to this many points, the host finishes an iterative fit before a device has started its many small steps.
 MAX_HOST_POINTS = 1000
+_FLOAT = host_namespace.dtype("float64")
 
 
 def on_host_if_few(function: Callable[P, R], points: Array) -> Callable[P, R]:
@@ -127,6 +128,13 @@ def _estimators(model: object, residual: Residual) -> dict[int, Estimator]:
 
 
 def _as_rows(given: ArrayLike, sizes: tuple[int, ...], name: str) -> Array:
+    if (
+        type(given) is host_namespace.ndarray
+        and given.dtype == _FLOAT
+        and given.ndim == 2
+        and given.shape[1] in sizes
+    ):
+        return given
     array = as_coordinates(given, sizes, name)
     if array.ndim != 2 and (array := as_rows(array)).ndim != 2:
         raise ValueError(f"{name} must have shape (N, {array.shape[-1]}), got {array.shape}")
@@ -147,6 +155,10 @@ def pose_problem(
     arrays = [_as_rows(data[0], sizes, names[0])]
     size = arrays[0].shape[1]
     if len(names) == 2:
-        arrays = _on_one_device([arrays[0], _as_rows(data[1], (size,), names[1])], data)
+        arrays.append(_as_rows(data[1], (size,), names[1]))
+        if not (
+            type(data[0]) is type(data[1]) is host_namespace.ndarray and len(arrays[0]) == len(arrays[1])
+        ):
+            arrays = _on_one_device(arrays, data)
     estimator = estimators[size]
     return Problem(estimator, *normalize(*arrays, shared_unit=estimator.shared_unit))

@@ -19,7 +19,6 @@ HUGE = 1e200
 _GROWTH, _MAX_ROUND = 8, 2**15
 # Within this fraction of `max_iterations`, another round is not worth its fixed cost.
 _NEARLY_DONE = 0.95
-_NOTHING = Hypothesis()
 
 
 def ransac_iterations(sample_size: int, outlier_fraction: float, *, confidence: float = 0.99) -> int:
@@ -205,7 +204,8 @@ def search(
     """
     key, confidence, max_iterations, min_inliers, size, optimization = options
     size, max_drawn = size or estimator.sample_size, estimator.draws * max_iterations
-    best, drawn, iterations, batch = _NOTHING, 0, 0, estimator.first_round
+    drawn, iterations, batch = 0, 0, estimator.first_round
+    best, best_score, best_inliers, best_support = None, 0.0, 0, None
     count = min(batch, max_iterations)
     while count > 0:
         model, scores = run_round(points, estimator, key, drawn, count, size, threshold, optimization)
@@ -213,11 +213,11 @@ def search(
         score, inliers, solved = numbers
         drawn += count
         iterations += count if estimator.draws == 1 else round(solved)
-        if best.loses_to(score):
-            best = Hypothesis(model, score, round(inliers), iterations, support)
-        needed = _samples_needed(size, max(best.inliers, min_inliers) / points.shape[0], confidence)
+        if score > best_score + optimization.resolution:
+            best, best_score, best_inliers, best_support = model, score, round(inliers), support
+        needed = _samples_needed(size, max(best_inliers, min_inliers) / points.shape[0], confidence)
         if drawn >= needed or iterations > _NEARLY_DONE * max_iterations:
             break
         batch = min(_GROWTH * batch, _MAX_ROUND)
         count = min(batch, math.ceil(min(needed, max_drawn)) - drawn, max_iterations - iterations)
-    return best if best.iterations == iterations else Hypothesis(*best[:3], iterations, best.support)
+    return Hypothesis(best, best_score, best_inliers, iterations, best_support)

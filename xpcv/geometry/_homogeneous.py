@@ -1,7 +1,7 @@
 """Homogeneous coordinates."""
 
 from xpcv._typing import Array, ArrayLike
-from xpcv.backend.arrays import as_array, namespace
+from xpcv.backend.arrays import as_array, host_namespace, namespace
 from xpcv.backend.entry import public
 
 
@@ -19,7 +19,13 @@ def as_coordinates(points: ArrayLike, sizes: tuple[int, ...], name: str = "point
 
 def with_ones(points: Array) -> Array:
     xp = namespace(points)
-    return xp.concat([points, xp.ones_like(points[..., :1])], axis=-1)
+    if type(points) is not host_namespace.ndarray:
+        return xp.concat([points, xp.ones_like(points[..., :1])], axis=-1)
+    out = host_namespace.empty((*points.shape[:-1], points.shape[-1] + 1), points.dtype)
+    for axis in range(points.shape[-1]):  # NumPy is slow at joining short rows
+        out[..., axis] = points[..., axis]
+    out[..., -1] = 1
+    return out
 
 
 @public

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import helper, kernel
+from xpcv.backend.cpu.common.jit import helper
 from xpcv.backend.cpu.common.triples import (
     Floats,
     Matrix,
@@ -21,6 +21,7 @@ from xpcv.backend.cpu.common.triples import (
     times,
     transposed,
 )
+from xpcv.backend.cpu.fit.routines import routine
 from xpcv.backend.models import AFFINE, CIRCLE, FLAT, KernelModel
 
 # The kind, variant, dimensions, sample size and least relative variance.
@@ -135,13 +136,13 @@ def _spans(scatter: Matrix, span: int, floor: float) -> bool:
     )
 
 
-@helper
-def jacobi(m: Floats, size: int, pitch: int) -> int:
-    """Jacobi's method on a symmetric matrix with rows `pitch` apart. Returns the row of the least eigenvalue.
+@routine
+def diagonalize(m: Floats, size: int) -> int:
+    """Jacobi's method on a symmetric matrix with rows four apart. Returns the row of the least eigenvalue.
 
     The eigenvectors come as rows of a second such matrix after it.
     """
-    area, step = pitch * pitch, pitch + 1
+    pitch, area, step = 4, 16, 5
     for i in range(area):
         m[area + i] = 0
     for i in range(size):
@@ -182,11 +183,6 @@ def jacobi(m: Floats, size: int, pitch: int) -> int:
     for i in range(size):
         least = i if m[step * i] < m[step * least] else least
     return least
-
-
-@kernel
-def diagonalize(m: Floats, size: int) -> int:
-    return int(jacobi(m, size, 4))
 
 
 @helper
@@ -274,7 +270,7 @@ def _fit_affine(found: Moments, form: Form, scratch: Floats, out: Floats) -> boo
     return True
 
 
-@kernel
+@routine
 def solve_rows(
     points: Floats,
     rows: NDArray[np.int64],
@@ -301,7 +297,7 @@ def solve_rows(
     )
 
 
-@kernel
+@routine
 def improve_rows(
     points: Floats,
     rows: NDArray[np.int64],

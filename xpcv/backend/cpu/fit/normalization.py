@@ -22,7 +22,10 @@ def _normalize(
     """Twelve lanes hold whole rows of every width: 2, 3, 4 or 6."""
     count, size = first_side.shape
     points, width = out, sides * size  # they are normalised in place
-    for row in range(count):
+    if sides == 1:
+        for at in range(0, points.size - 3, 4):
+            simd.store(points, at, simd.load(first_side, at, 4))
+    for row in range(max(count - 2, 0) if sides == 1 else 0, count):
         for axis in range(size):
             points[row, axis] = first_side[row, axis]
             points[row, width - size + axis] = second_side[row, axis]

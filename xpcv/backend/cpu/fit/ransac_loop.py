@@ -18,8 +18,11 @@ from xpcv.backend.cpu.fit.refits import (
     owned,
     refine_rows,
     refiners_of,
-    squared_residual,
+    sampson_error,
+    spatial_error,
+    transfer_error,
 )
+from xpcv.backend.cpu.fit.routines import routine
 from xpcv.backend.cpu.fit.samples import solve_closed_samples, solve_samples
 from xpcv.backend.models import (
     AFFINE,
@@ -37,7 +40,7 @@ from xpcv.backend.threads import get_threads, run_bands
 Sampling: TypeAlias = tuple[int, int, int, float, int]
 
 _HOMOGRAPHY_SCORE = -1  # for ranking, which needs no count of inliers
-_UNTRIED = np.zeros((0, 0))
+_UNTRIED, _NO_ROW = np.zeros((0, 0)), np.zeros(0)
 _BLOCK = 1024  # points scored against every model while they are in the cache
 _MIN_SHARED_WORK = 2**18  # below this, a round stays on one thread
 
@@ -54,10 +57,8 @@ def propose_models(
 ) -> Floats:
     if estimator.kind is None or size != estimator.sample_size:
         return NotImplemented
-    models, slots, _ = _try_samples(owned(points), *_solvers(estimator, key), first, 0.0, 0, count)
-    out = np.full((count * estimator.solutions, estimator.parameters), np.nan)
-    out[slots] = models
-    return out
+    problem = owned(points), *_solvers(estimator, key), first
+    return _try_in_bands(problem, estimator, count, 0.0, _NO_ROW, 0.0)[:, :-1]
 
 
 @helper
@@ -66,15 +67,19 @@ def _score_block(
 ) -> tuple[float, float]:
     score = count = simd.splat(np.float32(0), 8)
     for at in range(0, size, 8):
-        x, y, z = (
-            simd.load(block, at, 8),
-            simd.load(block, _BLOCK + at, 8),
-            simd.load(block, 2 * _BLOCK + at, 8),
-        )
-        u, v = simd.load(block, 3 * _BLOCK + at, 8), simd.load(block, 4 * _BLOCK + at, 8)
-        squared = squared_residual(kind, m, x, y, z, u, v, simd.load(block, 5 * _BLOCK + at, 8))
-        if kind == CIRCLE:
-            squared = (simd.sqrt(squared) - m[2]) * (simd.sqrt(squared) - m[2])
+        x, y = simd.load(block, at, 8), simd.load(block, _BLOCK + at, 8)
+        z, u = simd.load(block, 2 * _BLOCK + at, 8), simd.load(block, 3 * _BLOCK + at, 8)
+        if kind == HOMOGRAPHY:
+            squared = transfer_error(m, x, y, z, u)
+        elif kind == FUNDAMENTAL:
+            squared = sampson_error(m, x, y, z, u)
+        elif kind == AFFINE:
+            to = u, simd.load(block, 4 * _BLOCK + at, 8), simd.load(block, 5 * _BLOCK + at, 8)
+            squared = spatial_error(m, x, y, z, to)
+        else:
+            x, y = (x - m[0], y - m[1]) if kind == CIRCLE else (x * m[0], y * m[1])
+            offset = simd.sqrt(x * x + y * y) - m[2] if kind == CIRCLE else x + y + z * m[2] - m[3]
+            squared = offset * offset
         value = 1 - squared * relative
         score += simd.maximum(value, 0)
         count = simd.where(value > 0, count + 1, count)
@@ -88,11 +93,11 @@ def _homography_score(m: NDArray[np.float32], block: NDArray[np.float32], size: 
     for at in range(0, size, 8):
         x, y = simd.load(block, at, 8), simd.load(block, _BLOCK + at, 8)
         u, v = simd.load(block, 2 * _BLOCK + at, 8), simd.load(block, 3 * _BLOCK + at, 8)
-        loss += simd.minimum(squared_residual(HOMOGRAPHY, m, x, y, u, v, x, y), limit)
+        loss += simd.minimum(transfer_error(m, x, y, u, v), limit)
     return (size + 7) // 8 * 8 - simd.total(loss) / np.float32(limit)
 
 
-@kernel
+@routine
 def _score_rows(
     points: Floats, kind: int, models: Floats, threshold: float, out: Floats, start: int, stop: int
 ) -> None:
@@ -116,12 +121,10 @@ def _score_rows(
             # Constant kinds give those that matter most loops of their own.
             if kind == _HOMOGRAPHY_SCORE:
                 score, count = _homography_score(m, block, size, threshold**2), 0
-            elif kind == HOMOGRAPHY:
-                score, count = _score_block(HOMOGRAPHY, m, block, size, relative)
             elif kind == FUNDAMENTAL:
-                score, count = _score_block(FUNDAMENTAL, m, block, size, relative)
+                score, count = _score_block(np.int64(FUNDAMENTAL), m, block, size, relative)
             else:
-                score, count = _score_block(max(kind, FLAT), m, block, size, relative)
+                score, count = _score_block(kind, m, block, size, relative)
             out[model, 0] += score
             out[model, 1] += count
 
@@ -151,12 +154,17 @@ def score_errors(errors: Floats, threshold: float) -> Floats:
     return out
 
 
+_score_kernel, _refine_kernel, _errors_kernel = (
+    kernel(each.py_func) for each in (_score_rows, refine_rows, fill_errors)
+)
+
+
 def score_models(points: Floats, estimator: KernelModel, models: Floats, threshold: float) -> Floats:
     if estimator.kind is None or threshold < MIN_FLOAT32_THRESHOLD:
         return NotImplemented
     out, kind = np.zeros((len(models), 2)), estimator.kind
     run_bands(
-        _score_rows,
+        _score_kernel,
         len(models),
         owned(points),
         kind,
@@ -175,7 +183,9 @@ def refine_models(
         return NotImplemented
     out = np.array(models, order="C")
     arguments = *refiners_of(estimator), np.array(thresholds), 1.0, softness
-    run_bands(refine_rows, len(out), owned(points), *arguments, out, cost=10 * len(points) * len(thresholds))
+    run_bands(
+        _refine_kernel, len(out), owned(points), *arguments, out, cost=10 * len(points) * len(thresholds)
+    )
     return out
 
 
@@ -183,11 +193,11 @@ def squared_errors(points: Floats, estimator: KernelModel, model: Floats, ceilin
     if estimator.kind is None:
         return NotImplemented
     out = np.empty(len(points))
-    fill_errors(owned(points), estimator.kind, model.flatten(), ceiling, out)
+    _errors_kernel(owned(points), estimator.kind, model.flatten(), ceiling, out)
     return out
 
 
-@kernel
+@routine
 def _best_rows(scores: Floats, count: int, resolution: float) -> NDArray[np.int64]:
     """By insertion, which nearly all rows skip."""
     rows, best = np.zeros(count, np.int64), np.full(count, -1.0)
@@ -201,7 +211,7 @@ def _best_rows(scores: Floats, count: int, resolution: float) -> NDArray[np.int6
     return rows
 
 
-@kernel
+@routine
 def _try_samples(
     points: Floats,
     refiner: Refiner | None,
@@ -229,43 +239,51 @@ def _try_samples(
 
 
 @kernel
-def _finish_round(
+def _round(
     points: Floats,
     refiner: Refiner | None,
     form: Form | None,
     sampling: Sampling,
     plane: Floats,
     first: int,
-    count: int,
     threshold: float,
     optimization: Floats,
     tried: Floats,
     out: Floats,
+    start: int,
+    stop: int,
 ) -> None:
-    """`out` gets the best model, its two scores, and how many samples gave any.
+    """Try some samples, and give `out` the best model, its two scores, and how many samples gave any.
 
-    It tries `count` samples itself, since a small round takes hardly longer than a call. Otherwise threads
-    have `tried` them: each row is a model, its scores and its place.
+    Threads share a large round: without `out`, each model and its score go to their row of `tried`, and
+    without samples they come from there.
     """
-    leniency, candidates, softness, resolution = (
-        optimization[0],
-        int(optimization[1]),
-        optimization[2],
-        optimization[3],
-    )
     zero, (kind, size) = np.int64(0), sampling[:2]
-    if count:
+    each = 3 if kind == FUNDAMENTAL and len(plane) == 0 else 1
+    if stop > start:
+        lenient = threshold * optimization[0] if threshold else 0.0
         models, slots, scores = _try_samples(
-            points, refiner, form, sampling, plane, first, leniency * threshold, zero, count
+            points, refiner, form, sampling, plane, first, lenient, start, stop
         )
+        if len(out) == 0:
+            for row in range(len(models)):
+                for i in range(size + 1):
+                    tried[each * start + slots[row], i] = models[row, i] if i < size else scores[row, 0]
+            return
     else:
-        models, slots, scores = tried, np.empty(len(tried), np.int64), np.empty((len(tried), 2))
-        for i in range(len(tried)):
-            scores[i, 0], slots[i] = tried[i, size], tried[i, size + 2]
+        models, slots = np.empty((len(tried), size)), np.empty(len(tried), np.int64)
+        scores, found = np.empty((len(tried), 2)), 0
+        for row in range(len(tried)):
+            for i in range(size):
+                models[found, i] = tried[row, i]
+            scores[found, 0], slots[found] = tried[row, size], row
+            found += tried[row, size] >= 0
+        models, slots, scores = models[:found], slots[:found], scores[:found]
+    candidates, softness, resolution = int(optimization[1]), optimization[2], optimization[3]
     for i in range(len(out)):
         out[i] = np.nan if i < size else 0.0
     for i in range(len(slots)):
-        out[-1] += i == 0 or kind != FUNDAMENTAL or len(plane) > 0 or slots[i] // 3 != slots[i - 1] // 3
+        out[-1] += i == 0 or each == 1 or slots[i] // 3 != slots[i - 1] // 3
     kept = min(candidates, len(models))
     if kept:
         rows, finalists, finals = (
@@ -290,6 +308,19 @@ def _packed(optimization: LocalOptimization) -> Floats:
     return np.array([leniency, candidates, softness, resolution, *shrinking], np.float64)
 
 
+def _try_in_bands(
+    problem: tuple[object, ...],
+    estimator: KernelModel,
+    count: int,
+    threshold: float,
+    packed: Floats,
+    cost: float,
+) -> Floats:
+    tried = np.full((count * estimator.solutions, estimator.parameters + 1), np.nan)
+    run_bands(_round, count, *problem, threshold, packed, tried, _NO_ROW, cost=cost)
+    return tried
+
+
 def run_round(
     points: Floats,
     estimator: KernelModel,
@@ -303,13 +334,8 @@ def run_round(
     if estimator.kind is None or size != estimator.sample_size or threshold < MIN_FLOAT32_THRESHOLD:
         return NotImplemented
     problem, out = (owned(points), *_solvers(estimator, key), first), np.empty(estimator.parameters + 3)
-    cost, tried = estimator.solutions * size**2 + len(points) / 32, _UNTRIED
+    cost, tried, packed = estimator.solutions * size**2 + len(points) / 32, _UNTRIED, _packed(optimization)
     if count * cost >= _MIN_SHARED_WORK and get_threads() > 1:
-        models, slots, scores = zip(
-            *run_bands(_try_samples, count, *problem, optimization.leniency * threshold, cost=cost),
-            strict=True,
-        )
-        apart = [each + band * estimator.solutions * count for band, each in enumerate(slots)]
-        tried, count = np.column_stack([np.concatenate(each) for each in (models, scores, apart)]), 0
-    _finish_round(*problem, count, threshold, _packed(optimization), tried, out)
+        tried, count = _try_in_bands(problem, estimator, count, threshold, packed, cost), 0
+    _round(*problem, threshold, packed, tried, out, 0, count)
     return out[None, :-3], out[-3:]

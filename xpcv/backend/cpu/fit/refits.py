@@ -7,11 +7,12 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from xpcv.backend.cpu.common.jit import frozen, helper, kernel
-from xpcv.backend.cpu.common.triples import Floats, Number
+from xpcv.backend.cpu.common.jit import frozen, helper
+from xpcv.backend.cpu.common.triples import Floats, Number, Triple
 from xpcv.backend.cpu.fit.closed_forms import SCRATCH, Form, form_of, improve_rows
+from xpcv.backend.cpu.fit.routines import routine
 from xpcv.backend.cpu.fit.two_views import gather_equations, take_step
-from xpcv.backend.models import AFFINE, CIRCLE, FLAT, FUNDAMENTAL, HOMOGRAPHY, KernelModel
+from xpcv.backend.models import CIRCLE, FUNDAMENTAL, HOMOGRAPHY, KernelModel
 
 # The kind, the fewest inliers, and the penalty and ridge of a step.
 Refiner: TypeAlias = tuple[int, int, float, float]
@@ -22,45 +23,46 @@ _ROUNDING = 1e-20  # the squared length of a step that changes nothing
 
 
 @helper
-def squared_residual(
-    kind: int, m: NDArray[np.floating], x: Number, y: Number, z: Number, u: Number, v: Number, w: Number
-) -> Number:
-    """Of one row or a vector of them. A circle's comes as the squared distance to its centre."""
-    if kind <= FUNDAMENTAL:
-        a, b, c = x * m[0] + (y * m[1] + m[2]), x * m[3] + (y * m[4] + m[5]), x * m[6] + (y * m[7] + m[8])
-        if kind == HOMOGRAPHY:
-            a, b = a - z * c, b - u * c
-            return (a * a + b * b) / (c * c)
-        error, c, d = z * a + u * b + c, z * m[0] + u * m[3] + m[6], z * m[1] + u * m[4] + m[7]
-        return error * error / (a * a + b * b + c * c + d * d)
-    if kind == FLAT:
-        a = x * m[0] + y * m[1] + z * m[2] - m[3]
-        return a * a
-    if kind == CIRCLE:
-        return (x - m[0]) * (x - m[0]) + (y - m[1]) * (y - m[1])
-    a, b = x * m[0] + y * m[1] + z * m[2] + m[3] - u, x * m[4] + y * m[5] + z * m[6] + m[7] - v
-    c = x * m[8] + y * m[9] + z * m[10] + m[11] - w
+def _mapped(m: NDArray[np.floating], x: Number, y: Number) -> Triple:
+    return x * m[0] + (y * m[1] + m[2]), x * m[3] + (y * m[4] + m[5]), x * m[6] + (y * m[7] + m[8])
+
+
+@helper
+def transfer_error(m: NDArray[np.floating], x: Number, y: Number, u: Number, v: Number) -> Number:
+    """These errors are squared, and of one row or a vector of them."""
+    a, b, c = _mapped(m, x, y)
+    a, b = a - u * c, b - v * c
+    return (a * a + b * b) / (c * c)
+
+
+@helper
+def sampson_error(m: NDArray[np.floating], x: Number, y: Number, u: Number, v: Number) -> Number:
+    a, b, c = _mapped(m, x, y)
+    error, c, d = u * a + v * b + c, u * m[0] + v * m[3] + m[6], u * m[1] + v * m[4] + m[7]
+    return error * error / (a * a + b * b + c * c + d * d)
+
+
+@helper
+def spatial_error(m: NDArray[np.floating], x: Number, y: Number, z: Number, to: Triple) -> Number:
+    a, b = x * m[0] + y * m[1] + z * m[2] + m[3] - to[0], x * m[4] + y * m[5] + z * m[6] + m[7] - to[1]
+    c = x * m[8] + y * m[9] + z * m[10] + m[11] - to[2]
     return a * a + b * b + c * c
 
 
-@kernel
+@routine
 def fill_errors(points: Floats, kind: int, m: Floats, ceiling: float, out: Floats) -> None:
     """The squared residuals. Constant kinds and strides let each loop be vectorised."""
     p, width = points.reshape(-1), points.shape[1]
     if kind == FUNDAMENTAL:
         for i in range(len(out)):
-            out[i] = squared_residual(
-                FUNDAMENTAL, m, p[4 * i], p[4 * i + 1], p[4 * i + 2], p[4 * i + 3], 0.0, 0.0
-            )
+            out[i] = sampson_error(m, p[4 * i], p[4 * i + 1], p[4 * i + 2], p[4 * i + 3])
     elif width == 4:
         for i in range(len(out)):
-            out[i] = squared_residual(
-                HOMOGRAPHY, m, p[4 * i], p[4 * i + 1], p[4 * i + 2], p[4 * i + 3], 0.0, 0.0
-            )
+            out[i] = transfer_error(m, p[4 * i], p[4 * i + 1], p[4 * i + 2], p[4 * i + 3])
     elif width == 6:
         for i in range(len(out)):
             at = 6 * i
-            out[i] = squared_residual(AFFINE, m, p[at], p[at + 1], p[at + 2], p[at + 3], p[at + 4], p[at + 5])
+            out[i] = spatial_error(m, p[at], p[at + 1], p[at + 2], (p[at + 3], p[at + 4], p[at + 5]))
     else:
         for i in range(len(out)):
             x, y, z = points[i, 0], points[i, 1], points[i, 2] * m[2] if width == 3 else 0.0
@@ -72,7 +74,7 @@ def fill_errors(points: Floats, kind: int, m: Floats, ceiling: float, out: Float
         out[i] = out[i] if out[i] < ceiling else ceiling
 
 
-@kernel
+@routine
 def refine_two_views(
     points: Floats,
     weights: Floats,
@@ -108,7 +110,7 @@ def refine_two_views(
                     settled_at = threshold if length < _ROUNDING else 0.0
 
 
-@kernel
+@routine
 def _refine_closed(
     points: Floats,
     form: Form,
@@ -135,7 +137,7 @@ def _refine_closed(
                 improve_rows(points, rows, errors, count, form, scratch, model)
 
 
-@kernel
+@routine
 def refine_rows(
     points: Floats,
     refiner: Refiner | None,

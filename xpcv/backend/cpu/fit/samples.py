@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import helper, kernel
+from xpcv.backend.cpu.common.jit import helper
 from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.cpu.common.triples import Floats
 from xpcv.backend.cpu.fit.closed_forms import SCRATCH, Form, solve_rows
+from xpcv.backend.cpu.fit.routines import routine
 from xpcv.backend.cpu.fit.two_views import four_point, plane_and_two_points, seven_point
 from xpcv.backend.models import (
     FUNDAMENTAL,
@@ -58,7 +59,7 @@ def _keeps_orientation(points: Floats, drawn: NDArray[np.uint32], sample: int) -
     )
 
 
-@kernel
+@routine
 def solve_samples(
     points: Floats, kind: int, plane: Floats, min_area: float, key: int, first: int, size: int, count: int
 ) -> tuple[Floats, NDArray[np.int64]]:
@@ -97,7 +98,7 @@ def solve_samples(
     return out[:found], slots[:found]
 
 
-@kernel
+@routine
 def solve_closed_samples(
     points: Floats, form: Form, parameters: int, key: int, first: int, count: int
 ) -> tuple[Floats, NDArray[np.int64]]:

@@ -1,5 +1,6 @@
 """The kernel that refits RANSAC's best model and measures its support."""
 
+import functools
 import math
 
 import numpy as np
@@ -9,6 +10,7 @@ from xpcv.backend.cpu.common.jit import kernel
 from xpcv.backend.cpu.common.triples import Floats
 from xpcv.backend.cpu.fit.closed_forms import Form
 from xpcv.backend.cpu.fit.refits import Refiner, fill_errors, owned, refine_rows, refiners_of
+from xpcv.backend.cpu.fit.routines import routine
 from xpcv.backend.cpu.fit.samples import scramble
 from xpcv.backend.models import (
     KernelModel,
@@ -16,7 +18,7 @@ from xpcv.backend.models import (
 )
 
 
-@kernel
+@routine
 def _count_cells(
     points: Floats, rows: NDArray[np.int64], first: int, dimensions: int, cell: float, shift: float
 ) -> int:
@@ -48,23 +50,17 @@ def _refit(
     refiner: Refiner | None,
     form: Form | None,
     threshold: float,
-    options: tuple[int, int, float, float, float, float, float, float, int],
-    models: Floats,
+    options: Floats,
+    model: Floats,
     inliers: NDArray[np.bool],
     out: Floats,
 ) -> None:
-    """The one row of `models` is refitted, and `out` gets the numbers of its support."""
-    (
-        steps,
-        max_passes,
-        softness,
-        surroundings,
-        precision_factor,
-        min_precision,
-        cell_size,
-        cell_shift,
-        triangles,
-    ) = options
+    """`out` gets the refitted model, and the numbers of its support."""
+    steps, max_passes, softness, surroundings = int(options[0]), int(options[1]), options[2], options[3]
+    precision_factor, min_precision, cell_size, cell_shift = options[4], options[5], options[6], options[7]
+    triangles, models = int(options[8]), np.empty((1, model.shape[1]))
+    for i in range(model.shape[1]):
+        models[0, i] = model[0, i]
     zero, limit, rows = np.int64(0), threshold**2, np.zeros(len(points), np.int64)
     earlier, errors, ones = np.empty(len(points)), np.empty(len(points)), np.full(steps, 1.0)
     count, nearby, squares, largest = 0, 0, 0.0, 0.0
@@ -100,8 +96,16 @@ def _refit(
         distinct = min(
             distinct, _count_cells(points, rows[:count], side, dimensions, cell_size * precision, cell_shift)
         )
-    out[0], out[1], out[2] = count, nearby - count, squares
-    out[3], out[4], out[5] = precision, distinct, slivers / triangles
+    size = model.shape[1]
+    for i in range(size):
+        out[i] = models[0, i]
+    out[size], out[size + 1], out[size + 2] = count, nearby - count, squares
+    out[size + 3], out[size + 4], out[size + 5] = precision, distinct, slivers / triangles
+
+
+@functools.lru_cache(maxsize=64)
+def _settings(estimator: KernelModel, options: RefitOptions) -> tuple[tuple[object, ...], Floats]:
+    return (estimator.kind, estimator.dimensions, *refiners_of(estimator)), np.array(options, np.float64)
 
 
 def refit_with_support(
@@ -114,10 +118,9 @@ def refit_with_support(
 ) -> tuple[NDArray[np.bool], Floats]:
     if estimator.kind is None:
         return NotImplemented
-    size, shape = estimator.parameters, (estimator.kind, estimator.dimensions, *refiners_of(estimator))
-    inliers, out = np.empty(len(points), bool), np.empty(size + 6 + len(extra))
-    out[:size] = model
+    size, (shape, numbers) = estimator.parameters + 6, _settings(estimator, options)
+    inliers, out = np.empty(len(points), bool), np.empty(size + len(extra))
     if len(extra):
-        out[size + 6 :] = extra
-    _refit(owned(points), *shape, threshold, tuple(options), out[None, :size], inliers, out[size:])
+        out[size:] = extra
+    _refit(owned(points), *shape, threshold, numbers, owned(model), inliers, out)
     return inliers, out
