@@ -76,6 +76,9 @@ def evidence(make):
     return planes, span, kept // 2, kept, make.values(kept.shape, np.uint8), make.each(25, 5), 120, 128
 
 
+case(stereo.grade_evidence, examples=4)(lambda make: (*evidence(make)[:5], 120, 128))
+
+
 @case(stereo.shared_bits, examples=6)
 def matches(make):
     values = disparities(make)

@@ -234,6 +234,21 @@ def clean_matches(
 
 
 @op("disparity")
+def grade_evidence(
+    planes: Array, span: Array, smoothed: Array, kept: Array, evidence: Array, chance: int, enough: int
+) -> tuple[Array, Array, Array]:
+    """The fields of `Disparity`. Confidence rises with the `evidence`, from `chance` to ½ at `enough`."""
+    xp = namespace(planes)
+    values = xp.astype(smoothed, xp.float32)
+    values *= 1 / 16
+    matched = (kept != UNKNOWN) & (span > 0)[:, None, None]  # a blank image matches anything
+    evidence = xp.where(matched, evidence, chance)
+    confidence = xp.astype(clamp(evidence, chance, 2 * enough - chance) - chance, xp.float32)
+    confidence *= 0.5 / (enough - chance)
+    return xp.where(xp.isfinite(planes), values, xp.nan), evidence > enough, confidence
+
+
+@op("disparity")
 def rate_matches(
     planes: Array,
     span: Array,
@@ -244,15 +259,10 @@ def rate_matches(
     chance: int,
     enough: int,
 ) -> tuple[Array, Array, Array]:
-    """The fields of `Disparity`. Confidence rises with the mean `shared`, from `chance` to ½ at `enough`."""
-    xp = namespace(planes)
-    values = xp.astype(smoothed, xp.float32)
-    values *= 1 / 16
-    matched = (kept != UNKNOWN) & (span > 0)[:, None, None]  # a blank image matches anything
-    evidence = xp.where(matched, box(shared, window, channel_axis=None), chance)
-    confidence = xp.astype(clamp(evidence, chance, 2 * enough - chance) - chance, xp.float32)
-    confidence *= 0.5 / (enough - chance)
-    return xp.where(xp.isfinite(planes), values, xp.nan), evidence > enough, confidence
+    """`grade_evidence` by the mean of `shared` in a window."""
+    return grade_evidence(
+        planes, span, smoothed, kept, box(shared, window, channel_axis=None), chance, enough
+    )
 
 
 @public

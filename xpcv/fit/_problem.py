@@ -32,7 +32,6 @@ Residual: TypeAlias = Literal["perpendicular", "vertical"]
 
 # Up to this many points, the host finishes an iterative fit before a device has started its many small steps.
 MAX_HOST_POINTS = 1000
-_FLOAT = host_namespace.dtype("float64")
 
 
 def on_host_if_few(function: Callable[P, R], points: Array) -> Callable[P, R]:
@@ -128,13 +127,6 @@ def _estimators(model: object, residual: Residual) -> dict[int, Estimator]:
 
 
 def _as_rows(given: ArrayLike, sizes: tuple[int, ...], name: str) -> Array:
-    if (
-        type(given) is host_namespace.ndarray
-        and given.dtype == _FLOAT
-        and given.ndim == 2
-        and given.shape[1] in sizes
-    ):
-        return given
     array = as_coordinates(given, sizes, name)
     if array.ndim != 2 and (array := as_rows(array)).ndim != 2:
         raise ValueError(f"{name} must have shape (N, {array.shape[-1]}), got {array.shape}")

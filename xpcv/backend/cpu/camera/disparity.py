@@ -412,3 +412,51 @@ def fill_from_background(values: NDArray) -> NDArray:
     out = np.empty(rows.shape, np.uint16)
     run_bands(_fill_rows, len(rows), rows, out, cost=2 * rows.shape[1])
     return out.reshape(values.shape)
+
+
+@kernel
+def _grade_rows(
+    planes: NDArray,
+    span: NDArray,
+    smoothed: NDArray,
+    kept: NDArray,
+    evidence: NDArray,
+    levels: tuple[int, int],
+    values: NDArray,
+    valid: NDArray,
+    confidence: NDArray,
+    start: int,
+    stop: int,
+) -> None:
+    chance, enough = np.int32(levels[0]), np.int32(levels[1])
+    most, scale = np.int32(2 * (enough - chance)), np.float32(0.5 / (enough - chance))
+    for row in range(start, stop):
+        shows = span[row * len(span) // len(planes)] > 0
+        for x in range(planes.shape[1]):
+            nothing = planes[row, x] - planes[row, x]  # or NaN
+            values[row, x] = np.float32(smoothed[row, x]) * np.float32(1 / 16) + nothing
+        for x in range(planes.shape[1]):
+            above = np.int32(evidence[row, x] - chance) * np.int32(shows & (kept[row, x] != _UNKNOWN))
+            valid[row, x] = above > enough - chance
+            confidence[row, x] = np.float32(np.int32(min(max(above, 0), most))) * scale
+
+
+def grade_evidence(
+    planes: NDArray,
+    span: NDArray,
+    smoothed: NDArray,
+    kept: NDArray,
+    evidence: NDArray,
+    chance: int,
+    enough: int,
+) -> tuple[NDArray, ...]:
+    fields, width = (
+        tuple(np.empty(planes.shape, dtype) for dtype in (np.float32, bool, np.float32)),
+        planes.shape[2],
+    )
+    first, *others = (frozen(each).reshape(-1, width) for each in (planes, smoothed, kept, evidence))
+    outputs = (each.reshape(-1, width) for each in fields)
+    run_bands(
+        _grade_rows, len(first), first, frozen(span), *others, (chance, enough), *outputs, cost=2 * width
+    )
+    return fields

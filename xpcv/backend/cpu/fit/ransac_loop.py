@@ -22,7 +22,7 @@ from xpcv.backend.cpu.fit.refits import (
     spatial_error,
     transfer_error,
 )
-from xpcv.backend.cpu.fit.routines import routine
+from xpcv.backend.cpu.fit.routines import as_kernel, routine
 from xpcv.backend.cpu.fit.samples import solve_closed_samples, solve_samples
 from xpcv.backend.models import (
     AFFINE,
@@ -154,9 +154,7 @@ def score_errors(errors: Floats, threshold: float) -> Floats:
     return out
 
 
-_score_kernel, _refine_kernel, _errors_kernel = (
-    kernel(each.py_func) for each in (_score_rows, refine_rows, fill_errors)
-)
+_score_kernel, _refine_kernel, _errors_kernel = map(as_kernel, (_score_rows, refine_rows, fill_errors))
 
 
 def score_models(points: Floats, estimator: KernelModel, models: Floats, threshold: float) -> Floats:

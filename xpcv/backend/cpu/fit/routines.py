@@ -1,11 +1,12 @@
 """Large functions that kernels call."""
 
+import inspect
 from collections.abc import Callable
 
 import numba
 
 from xpcv.backend.cpu.common.compiler import HelperCompiler
-from xpcv.backend.cpu.common.jit import Compiled
+from xpcv.backend.cpu.common.jit import Compiled, kernel
 
 
 def routine(function: Callable[..., object]) -> Compiled:
@@ -17,3 +18,8 @@ def routine(function: Callable[..., object]) -> Compiled:
     return numba.njit(error_model="numpy", fastmath={"contract"}, pipeline_class=HelperCompiler, **options)(
         function
     )
+
+
+def as_kernel(function: Compiled) -> Compiled:
+    """The same routine, for Python to call."""
+    return kernel(inspect.unwrap(function))

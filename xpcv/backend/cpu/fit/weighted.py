@@ -24,14 +24,13 @@ from xpcv.backend.cpu.fit.closed_forms import (
     store,
 )
 from xpcv.backend.cpu.fit.refits import TWO_VIEWS, owned, refine_two_views, refiners_of
+from xpcv.backend.cpu.fit.routines import as_kernel
 from xpcv.backend.cpu.fit.two_views import store_unit
 from xpcv.backend.models import FUNDAMENTAL, KernelModel
 
 _SQUARINGS, _RIDGE = 24, 1e-14
 _ANY_RESIDUAL, _ONCE = 1e100, np.ones(1)
-_solve_kernel, _improve_kernel, _refine_kernel = (
-    kernel(each.py_func) for each in (solve_rows, improve_rows, refine_two_views)
-)
+_solve_kernel, _improve_kernel, _refine_kernel = map(as_kernel, (solve_rows, improve_rows, refine_two_views))
 
 
 @helper
