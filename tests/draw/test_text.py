@@ -15,3 +15,11 @@ def test_text_lands_where_it_is_put_with_a_dark_rim(xp):
     )
     assert np.allclose(np.argwhere((drawn == (255, 0, 0)).all(axis=2)).mean(axis=0), (30, 45), atol=2)
     assert (drawn == 0).all(axis=2).any() and (drawn[:10] == 128).all()
+
+
+def test_text_is_cut_at_the_border_and_has_its_lines():
+    page, words = np.full((120, 160), 90, np.uint8), "Wave 1\n\nqy"
+    whole = xpcv.draw.text(page, words, (30, 20), size=20)
+    part = xpcv.draw.text(page[30:80, 40:70], [words, "", "far"], [(-10, -10), (5, 5), (900, 0)], size=20)
+    assert np.array_equal(part, whole[30:80, 40:70]) and (part != 90).any()
+    assert (whole[50:65] == 90).all() and (whole[75:] == 255).any()

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +12,13 @@ from xpcv.backend.arrays import as_array, like, namespace, to_numpy
 from xpcv.backend.checks import number
 from xpcv.backend.dtypes import cast
 from xpcv.backend.entry import public
-from xpcv.backend.primitives import gather, scatter
 from xpcv.draw._canvas import as_canvases
 from xpcv.draw._strokes import coordinates, strokes
 
 if TYPE_CHECKING:
     from PIL import ImageFont
+
+_LINE_PITCH = 1.25  # of the font's size
 
 
 @functools.lru_cache(maxsize=8)
@@ -27,36 +28,76 @@ def _font(size: float) -> "ImageFont.FreeTypeFont | ImageFont.ImageFont":
     return ImageFont.load_default(size)
 
 
-def _lettering(
-    lines: list[str], places: NDArray, color: ArrayLike, size: float, centered: bool, shape: tuple[int, ...]
-) -> tuple[NDArray, NDArray]:
-    """The flat pixels that get ink, and (N, 4) colours times their opacity, and that opacity."""
+class _Stamp(NamedTuple):
+    """(2, H, W) `opacity` of the rim and of the letters, whose top left corner is at `left` and `top`."""
+
+    opacity: NDArray[np.uint8]
+    left: int
+    top: int
+
+
+@functools.lru_cache(maxsize=256)
+def _glyph(letter: str, size: float) -> tuple[_Stamp, float]:
+    """A letter and its advance. Outlining one takes FreeType far longer than setting it takes here."""
     from PIL import Image, ImageDraw
 
-    # The sheet covers only what the texts can reach: no letter is wider, nor any line taller, than this.
-    em, colors = 1.5 * size + 6, cast(strokes(places, places, color, 0)[:, 5:], np.uint8).tolist()
-    reach = em * np.array([(len(line) + 1, line.count("\n") + 2) for line in lines]).reshape(-1, 2)
-    low = np.fmin.reduce(places - (reach if centered else em), initial=max(shape))
-    high = np.fmax.reduce(places + reach, initial=0)
-    (left, top), (right, bottom) = np.clip([low, high], 0, shape[::-1]).astype(int).tolist()
-    sheet = Image.new("RGBX", (max(right - left, 1), max(bottom - top, 1)), (0, 0, 0, 0))
-    pen = ImageDraw.Draw(sheet)
-    for line, (x, y), ink in zip(lines, places.tolist(), colors, strict=True):
-        if abs(x) + abs(y) < 2**30 and left < right and top < bottom:
-            rim = 255 if max(ink) < 128 else 0
-            pen.text(
-                (round(x) - left, round(y) - top),
-                line,
-                (*ink, 255),
-                _font(size),
-                "mm" if centered else "la",
-                stroke_width=max(1, round(size / 16)),
-                stroke_fill=(rim, rim, rim, 255),
+    font, rim = _font(size), max(1, round(size / 16))
+    left, top, right, bottom = map(int, font.getbbox(letter, stroke_width=rim))
+    planes = [Image.new("L", (right - left, bottom - top)) for _ in range(2)]
+    for plane, width in zip(planes, (rim, 0), strict=True):
+        ImageDraw.Draw(plane).text((-left, -top), letter, 255, font, stroke_width=width)
+    return _Stamp(np.array(planes, np.uint8), left, top), font.getlength(letter)
+
+
+def _set(text: str, x: int, y: int, size: float, centered: bool, shape: tuple[int, ...]) -> _Stamp | None:
+    """As much of a text as lies in the image, if any does."""
+    rows, letters = text.split("\n"), []
+    pitch = _LINE_PITCH * size
+    for index, row in enumerate(rows):
+        glyphs = [_glyph(letter, size) for letter in row]
+        pen = x - centered * sum(advance for _, advance in glyphs) / 2
+        level = round(y + (index - centered * len(rows) / 2) * pitch)
+        for (opacity, left, top), advance in glyphs:
+            left, top, pen = left + round(pen), top + level, pen + advance
+            right, bottom = left + opacity.shape[2], top + opacity.shape[1]
+            if right > 0 and bottom > 0 and left < shape[1] and top < shape[0]:
+                letters.append((opacity, left, top, right, bottom))
+    if not letters:
+        return None
+    _, lefts, tops, rights, bottoms = zip(*letters, strict=True)
+    x, y = min(lefts), min(tops)
+    merged = np.zeros((2, max(bottoms) - y, max(rights) - x), np.uint8)
+    for opacity, left, top, right, bottom in letters:
+        part = merged[:, top - y : bottom - y, left - x : right - x]
+        np.maximum(part, opacity, out=part)
+    return _Stamp(merged[:, max(-y, 0) : shape[0] - y, max(-x, 0) : shape[1] - x], max(x, 0), max(y, 0))
+
+
+def _lettering(
+    lines: list[str], places: NDArray, color: ArrayLike, size: float, centered: bool, shape: tuple[int, ...]
+) -> tuple[tuple[slice, slice], NDArray]:
+    """The window that gets ink, and in it (H, W, 4) colours times their opacity, and that opacity."""
+    from PIL import Image
+
+    colors = cast(strokes(places, places, color, 0)[:, 5:], np.uint8).tolist()
+    stamps = [
+        (stamp, ink)
+        for line, (x, y), ink in zip(lines, places.tolist(), colors, strict=True)
+        if abs(x) + abs(y) < 2**30 and (stamp := _set(line, round(x), round(y), size, centered, shape))
+    ]
+    boxes = [(x, y, x + each.shape[2], y + each.shape[1]) for (each, x, y), _ in stamps] or [(0, 0, 1, 1)]
+    left, top, right, bottom = (
+        pick(ends) for pick, ends in zip((min, min, max, max), zip(*boxes, strict=True), strict=True)
+    )
+    sheet = Image.new("RGBX", (right - left, bottom - top), (0, 0, 0, 0))
+    for (opacity, x, y), ink in stamps:
+        for plane, shade in zip(opacity, ([255 * (max(ink) < 128)] * 3, ink), strict=True):
+            sheet.paste(
+                (*shade, 255), (x - left, y - top), Image.frombytes("L", plane.shape[::-1], plane.tobytes())
             )
-    pixels = np.asarray(sheet).reshape(-1, 4)
-    inked = np.flatnonzero(pixels[:, 3] > 0)
-    row, column = np.divmod(inked, sheet.width)
-    return (top + row) * shape[1] + left + column, pixels.take(inked, axis=0)
+    return (slice(top, bottom), slice(left, right)), np.frombuffer(sheet.tobytes(), np.uint8).reshape(
+        bottom - top, -1, 4
+    )
 
 
 @public
@@ -95,7 +136,7 @@ def text(
         A new RGB image.
     """
     canvases, layout = as_canvases(image, value_range, channel_axis, has_alpha)
-    xp, (count, height, width, _) = namespace(canvases), canvases.shape
+    xp, (_, height, width, _) = namespace(canvases), canvases.shape
     size = max(12, max(height, width) // 50) if size is None else number(size, "size", least=1, most=2000)
     items = np.atleast_1d(np.asarray(to_numpy(text), object)).tolist()
     lines = [f"{item:.6g}" if isinstance(item, float) else str(item) for item in items]
@@ -103,13 +144,11 @@ def text(
     places = coordinates(places[None] if places.shape == (2,) else places, (2,), "xy")
     if len(places) != len(lines):
         raise ValueError(f"xy must have a point for each of the {len(lines)} texts, got {len(places)}")
-    where, inks = _lettering(lines, places, color, size, centered, (height, width))
-    ink, touched = like(inks, canvases, xp.float32), like(where, canvases)
+    (rows, columns), sheet = _lettering(lines, places, color, size, centered, (height, width))
     drawn = xp.concat([canvases] * (3 // canvases.shape[3]), axis=3)
-    drawn = xp.reshape(drawn, (count, -1, 3))
-    for index in range(count):
-        under = xp.astype(gather(drawn[index, ...], touched), xp.float32)
-        scatter(
-            drawn[index, ...], touched, cast(ink[:, :3] + under * (1 - ink[:, 3:] / 255), xp.uint8), "set"
-        )
-    return layout.unbatch(xp.reshape(drawn, (count, height, width, 3)))
+    # Channels first, since array code crawls along a short last axis.
+    window = xp.moveaxis(drawn[:, rows, columns, :], 3, 1)
+    ink = like(np.ascontiguousarray(sheet.transpose(2, 0, 1), np.uint16), canvases)
+    shown = (255 - ink[3, ...]) * xp.astype(window, xp.uint16) + 127
+    drawn[:, rows, columns, :] = xp.moveaxis(xp.astype(ink[:3, ...] + shown // 255, xp.uint8), 1, 3)
+    return layout.unbatch(drawn)

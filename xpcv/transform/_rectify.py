@@ -1,13 +1,13 @@
 """Seeing a photographed rectangle from the front."""
 
+import cmath
 import math
 
 from xpcv._typing import Array, ArrayLike, ChannelAxis, DType, HasAlpha
-from xpcv.backend.arrays import namespace, to_numpy
+from xpcv.backend.arrays import host_namespace, namespace, to_numpy
 from xpcv.backend.checks import as_points, number
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
-from xpcv.geometry._homogeneous import with_ones
 from xpcv.geometry._matrices import invert
 from xpcv.transform._warp import warp
 
@@ -22,25 +22,32 @@ _SKEW_NOISE = 0.02  # the cosine that errors of the corners leave between the si
 _MAX_DOUBT = 0.045  # the deviation of the aspect, as a fraction of itself
 
 
-def _clockwise(corners: Array) -> Array:
+def _cross(a: complex, b: complex) -> float:
+    return (a.conjugate() * b).imag
+
+
+def _sides(corners: list[complex]) -> list[complex]:
+    return [corners[i - 3] - corners[i] for i in range(4)]
+
+
+def _clockwise(corners: list[complex]) -> list[complex]:
     """Four corners from the top left, so that the first side is the one that best points along +x."""
-    xp = namespace(corners)
-    offsets = corners - xp.mean(corners, axis=0)
-    corners = xp.take(corners, xp.argsort(xp.atan2(offsets[:, 1], offsets[:, 0])), axis=0)
-    sides = xp.roll(corners, -1, axis=0) - corners
-    following = xp.roll(sides, -1, axis=0)
-    if not xp.all(sides[:, 0] * following[:, 1] - sides[:, 1] * following[:, 0] > 1e-9 * xp.sum(sides**2)):
+    middle = sum(corners) / 4
+    corners = sorted(corners, key=lambda corner: cmath.phase(corner - middle))
+    sides = _sides(corners)
+    if min(_cross(sides[i - 1], sides[i]) for i in range(4)) <= 1e-9 * sum(abs(x) * abs(x) for x in sides):
         raise ValueError("corners must form a convex quadrilateral, with no three on a line")
-    across = sides - xp.roll(sides, 2, axis=0)
-    return xp.roll(corners, -int(xp.argmax(across[:, 0] / xp.hypot(across[:, 0], across[:, 1]))), axis=0)
+    first = max(range(4), key=lambda i: (sides[i] - sides[i - 2]).real / abs(sides[i] - sides[i - 2]))
+    return corners[first:] + corners[:first]
 
 
-def _from_unit_square(corners: Array) -> Array:
-    xp = namespace(corners)
-    origin, right, far, down = xp.unstack(with_ones(corners))
-    weights = invert(xp.stack([right, down, -origin], axis=1)) @ far
-    origin = weights[2] * origin
-    return xp.stack([weights[0] * right - origin, weights[1] * down - origin, origin], axis=1)
+def _from_unit_square(corners: list[complex]) -> Array:
+    """The homography (Heckbert 1989)."""
+    origin, right, far, down = corners
+    skew, area = origin - right + far - down, _cross(right - far, down - far)
+    g, h = _cross(skew, down - far) / area, _cross(right - far, skew) / area
+    columns = right - origin + g * right, down - origin + h * down, origin
+    return host_namespace.asarray([[x.real for x in columns], [x.imag for x in columns], [g, h, 1.0]])
 
 
 def _aspect_in_crop(flat: Array, depth: Array, diagonal: float) -> tuple[float, float]:
@@ -67,12 +74,11 @@ def _true_aspect(square: Array, height: int, width: int) -> float:
     Its sides are perpendicular at one focal length only (Zhang and He 2007). Where two sides look nearly
     parallel that says little, and the estimate leans toward a normal lens.
     """
-    xp = namespace(square)
-    depth = square[2, :2]
-    flat = square[:2, :2] - xp.asarray([[(width - 1) / 2], [(height - 1) / 2]]) * depth
-    normal = 0.64 * (width**2 + height**2)
-    depths, skew = float(depth[0] * depth[1]), float(flat[:, 0] @ flat[:, 1])
-    prior_weight = (0.003 * float(xp.prod(xp.linalg.vector_norm(flat, axis=0))) / normal) ** 2
+    (a, b, _), (c, d, _), (g, h, _) = square.tolist()
+    center, normal = complex(width - 1, height - 1) / 2, 0.64 * (width**2 + height**2)
+    across, down = complex(a, c) - center * g, complex(b, d) - center * h
+    depths, skew = g * h, (across.conjugate() * down).real
+    prior_weight = (0.003 * abs(across * down) / normal) ** 2
     focal_squared = (prior_weight * normal - depths * skew) / (prior_weight + depths**2)
     diagonal, shape = math.hypot(height, width), max(height, width) / min(height, width)
     is_whole = any(
@@ -80,11 +86,12 @@ def _true_aspect(square: Array, height: int, width: int) -> float:
     )
     is_normal = _NORMAL_FOCALS[0] ** 2 < focal_squared / diagonal**2 < _NORMAL_FOCALS[1] ** 2
     is_clear = depths**2 > _CLEAR_PERSPECTIVE * prior_weight
-    lengths = xp.sum(flat**2, axis=0) + min(max(focal_squared, normal / 9), 25 * normal) * depth**2
-    centered = math.log(lengths[0] / lengths[1]) / 2
+    focal = math.sqrt(min(max(focal_squared, normal / 9), 25 * normal))
+    centered = math.log(math.hypot(abs(across), focal * g) / math.hypot(abs(down), focal * h))
     if is_whole and (focal_squared > normal / 9 or not is_clear):
         return math.exp(centered)
-    mean, doubt = _aspect_in_crop(flat, depth, diagonal)
+    flat = host_namespace.asarray([[across.real, down.real], [across.imag, down.imag]])
+    mean, doubt = _aspect_in_crop(flat, square[2, :2], diagonal)
     # A normal lens that fits may show a whole photo of odd proportions, or be chance. Both must agree.
     if is_normal and is_clear:
         mean, doubt = centered, abs(centered - mean)
@@ -136,13 +143,13 @@ def rectify(
     corners = to_numpy(as_points(corners, "corners"))
     if corners.shape[0] != 4:
         raise ValueError(f"corners must be four points, got {corners.shape[0]}")
-    xp, corners = namespace(corners), _clockwise(corners)
-    square = _from_unit_square(corners)
+    ring = _clockwise([complex(x, y) for x, y in corners.tolist()])
+    square = _from_unit_square(ring)
     aspect = _true_aspect(square, *size) if aspect is None else number(aspect, "aspect", above=0)
-    top, right, bottom, left = xp.linalg.vector_norm(xp.roll(corners, -1, axis=0) - corners, axis=1).tolist()
+    top, right, bottom, left = map(abs, _sides(ring))
     height = max(left, right, max(top, bottom) / aspect)
     rows, columns = max(1, round(height)), max(1, round(height * aspect))
-    to_pixels = xp.asarray([[columns, 0, -0.5], [0, rows, -0.5], [0, 0, 1]])
+    to_pixels = host_namespace.asarray([[columns, 0, -0.5], [0, rows, -0.5], [0, 0, 1]])
     matrix = to_pixels @ invert(square)
     return warp(
         image,

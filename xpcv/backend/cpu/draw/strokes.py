@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import frozen, helper, kernel
 
+_AHEAD = 12  # steps
 _RAMP = np.arange(4.0)
 
 
@@ -35,15 +36,18 @@ def _walk_strokes(strokes: NDArray, canvas: NDArray, covers: NDArray, out: NDArr
         unit, slope = math.sqrt(inverse), dv / dt if dt else 0.0
         margin = (radius + 0.5) * (math.sqrt(1 + (dv / dt) ** 2) if dt else 1.0)
         first = int(_clamp(np.floor(min(t0, t1) - radius), 0, length))
-        color = simd.load(strokes, 8 * index + 5, 3)
+        color, lead = simd.load(strokes, 8 * index + 5, 3), int(_AHEAD * slope)
         for t in range(first, int(_clamp(np.ceil(max(t0, t1) + radius) + 1, 0, length))):
             middle = v0 + slope * (_clamp(t, min(t0, t1), max(t0, t1)) - t0)
             low, high = (
                 int(_clamp(middle - margin + 1, 0, breadth)),
                 int(_clamp(middle + margin + 1, 0, breadth)),
             )
-            if steep:  # each step is a new row, which the processor would not fetch in time
-                simd.prefetch(pixels, ((t + 12) * width + low + int(12 * slope)) * 3)
+            # The processor would not fetch the rows to come in time.
+            ahead = (low if slope < 0 else high - 1) + lead
+            y, x = (t + _AHEAD, ahead) if steep else (ahead, t + _AHEAD)
+            simd.prefetch(pixels, (y * width + x) * 3)
+            simd.prefetch(covers, 64 * ((y >> 3) * tiles + (x >> 3)))
             for start in range(low, high, 4):
                 across = ramp + (start - v0)
                 along = (across * dv + (t - t0) * dt) * inverse
