@@ -31,6 +31,14 @@ def test_a_batch_takes_no_more_than_one_image(xp, entry):
     assert own[1] == own[0] and batch.syncs <= entry.budget[1]
 
 
+@entries(lambda entry: entry.name in ("hough.circles", "hough.generalized", "hough.segments"))
+def test_a_ragged_search_takes_a_batch_whole(xp, entry):
+    two = paired(entry.inputs())[1]
+    counts = [warm_counts(entry, *xp.put(each)) for each in (two, [np.concatenate([x] * 3) for x in two])]
+    own = [sum(n for name, n in each.launch.items() if not name.startswith("cupy")) for each in counts]
+    assert own[1] == own[0] and counts[1].syncs == counts[0].syncs
+
+
 @pytest.mark.parametrize("name", MAIN_CALLS)
 def test_main_calls_keep_their_budgets_at_1080p(xp, name):
     call, inputs, budget = MAIN_CALLS[name]

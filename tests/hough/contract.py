@@ -35,7 +35,7 @@ entry(
     disc,
     unitless=True,
     tolerance=1e-3,
-    budget=(124, 2),
+    budget=(76, 2),
 )
 entry(
     "hough.generalized",
@@ -43,5 +43,5 @@ entry(
     disc,
     unitless=True,
     tolerance=1e-3,
-    budget=(99, 2),
+    budget=(60, 2),
 )

@@ -96,10 +96,10 @@ def selection(make):
 
 @case(_segments.trace_runs, tolerance=0)
 def tracing(make):
-    codes, limits = random_codes(make, (1, *make.shape(8)[1:])), (to_fixed_point(1.25), to_fixed_point(6))
+    codes, limits = random_codes(make, (2, *make.shape(8)[1:])), (to_fixed_point(1.25), to_fixed_point(6))
     return (
         codes,
-        random_tracks(make, (1, 9)),
+        random_tracks(make, (2, 5)),
         limits,
         make.choice(19, 90),
         make.each(2, 7),
@@ -109,9 +109,14 @@ def tracing(make):
 
 @case(_segments.erase_runs, examples=4)
 def erasing(make):
-    codes = random_codes(make, (1, *make.shape(15)[1:]))
+    codes = random_codes(make, (2, *make.shape(15)[1:]))
     limits = np.sort(make.rng.integers(0, 15, (20, 2)))
-    return codes, np.c_[random_tracks(make, 20).fixed_point(), limits], to_fixed_point(1.25), 40
+    return (
+        codes,
+        np.c_[random_tracks(make, 20).fixed_point(), limits, np.arange(20) % 2],
+        to_fixed_point(1.25),
+        40,
+    )
 
 
 @case(vote_by_offsets, examples=4)
@@ -121,10 +126,11 @@ def offset_votes(make):
     xy, turns = make.rng.uniform(-5, 40, (count, 2)), make.rng.normal(size=(count, 2))
     return (
         xy,
+        np.sort(make.rng.integers(images := make.each(1, 3), size=count, dtype=np.int32)),
         turns,
         make.rng.integers(5, size=count, dtype=np.int32),
         offsets,
-        make.shape(8)[1:],
+        (images, *make.shape(8)[1:]),
         make.each(1.0, 1.7),
     )
 
@@ -136,9 +142,9 @@ def center_votes(make):
 
 @case(refine_edges, examples=4, tolerance=1e-4)
 def ridges(make):
-    plane = ndimage.gaussian_filter(make.values((1, *make.shape(8)[1:])), (0, 2, 2))
+    plane = ndimage.gaussian_filter(make.values((2, *make.shape(8)[1:])), (0, 2, 2))
     plane[0, 4, 5] = make.each(plane[0, 4, 5], np.nan)
-    return plane, np.flatnonzero(canny(plane[0], sigma=0, mask=np.isfinite(plane[0])))
+    return plane, np.flatnonzero(canny(plane, sigma=0, mask=np.isfinite(plane), channel_axis=None))
 
 
 def ring_among_texture(make):
@@ -150,13 +156,14 @@ def ring_among_texture(make):
         make.rng.normal((28, 24), 1, (4, 2)), make.rng.uniform(-9, 70, (4, 2)), [(np.nan, np.nan)]
     ]
     angles = np.linspace(0, 2 * np.pi, make.each(16, 94, 128), endpoint=False)
-    return edge_points(image[None], 1.5), centers, np.c_[np.cos(angles), np.sin(angles)]
+    edges = edge_points(np.stack([image, image[::-1]]), 1.5)
+    return edges, np.stack([centers, centers + 0.5]), np.c_[np.cos(angles), np.sin(angles)]
 
 
 def same_fits(got, expected):
     """An empty slot only has to have no coverage."""
-    assert_same(got[:-1], expected[:-1], tolerance=1e-6)
-    assert got[-1, 3] == expected[-1, 3] == 0
+    assert_same(got[:, :-1], expected[:, :-1], tolerance=1e-6)
+    assert not got[:, -1, 3].any() and not expected[:, -1, 3].any()
 
 
 @case(_circles.fit_circles, compare=same_fits, examples=6)

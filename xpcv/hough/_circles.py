@@ -1,7 +1,7 @@
 """Circles (Kimme, Ballard and Sklansky, 1975): vote along normals, find peaks, fit, suppress duplicates."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, Pair, PerImage
@@ -22,6 +22,7 @@ from xpcv.hough._offset_voting import (
     EdgePoints,
     apart,
     edge_points,
+    flat_centers,
     supporting_edges,
     suppress_overlaps,
     vote_for_centers,
@@ -89,14 +90,15 @@ def fit_circles(
     tolerances: tuple[float, ...],
     fitting: Fitting,
 ) -> Array:
-    """Rows of (x, y, radius, coverage): a Gauss-Newton step on spokes `outward` for each tolerance."""
-    xp, spokes = namespace(centers), outward.shape[0]
+    """(x, y, radius, coverage) for (B, K, 2) centres: a Gauss-Newton step on spokes for each tolerance."""
+    xp, spokes, shape = namespace(centers), outward.shape[0], centers.shape[:2]
+    centers, images = flat_centers(centers)
     jacobian = xp.concat([outward, xp.ones_like(outward[:, :1])], axis=1)
     rows = xp.empty((centers.shape[0], 4), dtype=xp.float64, device=device(centers))
 
     def residuals_of(fit: Array, shift: float, tolerance: float) -> tuple[Array, Array]:
         points = fit[:, None, :2] + (fit[:, None, 2:] + shift) * outward
-        found, cosine = supporting_edges(edges, points, outward, tolerance, fitting.min_cosine)
+        found, cosine = supporting_edges(edges, images[part], points, outward, tolerance, fitting.min_cosine)
         return xp.where(cosine != 0, apart(found, fit[:, None, :]) - fit[:, 2:], 0.0), cosine
 
     for part in chunks(centers.shape[0], spokes * 4 * int(tolerances[0] + 2), 2**19):
@@ -127,7 +129,7 @@ def fit_circles(
                 (found > 0) & (paired > fitting.twin_fraction * found), fit[:, 2] + total / paired / 2, middle
             )
         rows[part, :] = xp.stack([fit[:, 0], fit[:, 1], middle, found / spokes], axis=1)
-    return rows
+    return xp.reshape(rows, (*shape, 4))
 
 
 def _min_coverage(radius: float, given: float | None) -> float:
@@ -148,26 +150,40 @@ def _radius_steps(low: float, high: float) -> Iterator[tuple[float, float]]:
         radius += cell
 
 
-def _candidates(plane: Array, low: float, high: float, min_coverage: float | None, sigma: float) -> Array:
-    """Rows from `fit_circles` at every radius, with the coverage 0 where it is too little. One host sync."""
-    xp, edges = namespace(plane), edge_points(plane, sigma)
-    found, total = [xp.zeros((0, 4), dtype=xp.float64, device=device(plane))], edges.xy.shape[0]
-    kinds = xp.zeros(total, dtype=xp.int32, device=device(plane))
-    if total < MIN_EDGE_POINTS:
-        return found[0]
-    for radius, cell in _radius_steps(low, min(high, math.hypot(*plane.shape))):
-        needed, length = _min_coverage(radius, min_coverage), 2 * math.pi * radius
-        offsets = xp.reshape(table((radius, 0.0, -radius, 0.0), "float64", plane), (1, 2, 2))
-        most = 16 + int(2 * total / (needed * length))  # twice as many as there are edge points for
-        centers = vote_for_centers(
-            edges, edges.normals, kinds, offsets, cell, _MIN_GATHERED * needed * length, most
-        )
+class _Candidates(NamedTuple):
+    """(B, K, 4) `fits` at every radius, and for each image the slots that are its own."""
 
-        outward = _spokes(plane, min(_MAX_SPOKES, max(_MIN_SPOKES, round(length))))
+    fits: Array
+    slots: list[list[slice]]
+
+
+def _candidates(
+    planes: Array, low: float, high: float, min_coverage: float | None, sigma: float
+) -> _Candidates:
+    """The coverage is 0 where it is too little. One host sync, and another for a batch."""
+    xp, edges = namespace(planes), edge_points(planes, sigma)
+    totals, first = [total * (total >= MIN_EDGE_POINTS) for total in edges.totals()], 0
+    found = [xp.zeros((len(totals), 0, 4), dtype=xp.float64, device=device(planes))]
+    slots: list[list[slice]] = [[slice(0, 0)] for _ in totals]
+    kinds = xp.zeros(edges.xy.shape[0], dtype=xp.int32, device=device(planes))
+    for radius, cell in (
+        _radius_steps(low, min(high, math.hypot(1, *planes.shape[1:]))) if any(totals) else ()
+    ):
+        needed, length = _min_coverage(radius, min_coverage), 2 * math.pi * radius
+        offsets = xp.reshape(table((radius, 0.0, -radius, 0.0), "float64", planes), (1, 2, 2))
+        # Twice as many as there are edge points for.
+        most = [total and 16 + int(2 * total / (needed * length)) for total in totals]
+        min_votes = _MIN_GATHERED * needed * length
+        centers = vote_for_centers(edges, edges.normals, kinds, offsets, cell, min_votes, max(most))
+        for own, count in zip(slots, most, strict=True):
+            own.append(slice(first, first + min(count, centers.shape[1])))
+        first += centers.shape[1]
+
+        outward = _spokes(planes, min(_MAX_SPOKES, max(_MIN_SPOKES, round(length))))
         fitting = Fitting(_TOLERANCE + _TOLERANCE_PER_RADIUS * radius, 2 * sigma + 0.5, min_coverage=needed)
         tolerances = 2 * cell + 1, cell + 1, fitting.tolerance + 0.3
         found.append(fit_circles(centers, radius, edges, outward, tolerances, fitting))
-    return xp.concat(found)
+    return _Candidates(xp.concat(found, axis=1), slots)
 
 
 def _are_duplicates(weak: Array, strong: Array) -> Array:
@@ -179,7 +195,6 @@ def _are_duplicates(weak: Array, strong: Array) -> Array:
     return same | (touching & (gap < _LIKE_SIZE * radius))
 
 
-@host_step
 def _select_circles(
     candidates: list[Array],
     zooms: list[tuple[float, float]],
@@ -208,16 +223,25 @@ def _select_circles(
     return Circles(rows[:, :2], rows[:, 2], votes, rows[:, 3])
 
 
+@host_step
+def _select_in_each(candidates: list[_Candidates], select: Callable[[list[Array]], Circles]) -> list[Circles]:
+    xp, images = namespace(candidates[0].fits), range(len(candidates[0].slots))
+    return [
+        select([xp.concat([fits[i, part] for part in slots[i]]) for fits, slots in candidates])
+        for i in images
+    ]
+
+
 def _find_circles(
-    plane: Array, low: float, high: float, count: int | None, min_coverage: float | None, sigma: float
-) -> Circles:
-    candidates, zooms = [_candidates(plane, low, high, min_coverage, sigma)], [(1.0, 1.0)]
+    planes: Array, low: float, high: float, count: int | None, min_coverage: float | None, sigma: float
+) -> list[Circles]:
+    candidates, zooms = [_candidates(planes, low, high, min_coverage, sigma)], [(1.0, 1.0)]
     if (zoom := low / _REDUCED_RADIUS) >= 2:
-        height, width = (max(1, round(side / zoom)) for side in plane.shape[1:])
-        reduced = resize_stack(cast(plane, namespace(plane).float32)[..., None], (height, width))[..., 0]
+        height, width = (max(1, round(side / zoom)) for side in planes.shape[1:])
+        reduced = resize_stack(cast(planes, namespace(planes).float32)[..., None], (height, width))[..., 0]
         candidates.append(_candidates(reduced, low / zoom, high / zoom, min_coverage, sigma))
-        zooms.append((plane.shape[1] / height, plane.shape[2] / width))
-    return _select_circles(candidates, zooms, low, high, count, sigma)
+        zooms.append((planes.shape[1] / height, planes.shape[2] / width))
+    return _select_in_each(candidates, lambda rows: _select_circles(rows, zooms, low, high, count, sigma))
 
 
 @public
@@ -267,5 +291,6 @@ def circles(
     count = None if count is None else integer(count, "count")
     if min_coverage is not None:
         min_coverage = number(min_coverage, "min_coverage", least=0.1, most=1)
-    options = max(low, 2.0), high, count, min_coverage, checked_sigma(sigma)
-    return layout.ragged([_find_circles(planes[i : i + 1, ...], *options) for i in range(planes.shape[0])])
+    return layout.ragged(
+        _find_circles(planes, max(low, 2.0), high, count, min_coverage, checked_sigma(sigma))
+    )

@@ -22,6 +22,7 @@ from xpcv.hough._offset_voting import (
     EdgePoints,
     apart,
     edge_points,
+    flat_centers,
     supporting_edges,
     suppress_overlaps,
     vote_for_centers,
@@ -97,16 +98,19 @@ def fit_outlines(
     min_cosine: float,
     damping: float,
 ) -> Array:
-    """Rows of (x, y, coverage, closeness): a Gauss-Newton step for each of `tolerances`.
+    """(x, y, coverage, closeness) for (B, K, 2) centres: a Gauss-Newton step for each of `tolerances`.
 
     `outline` is (M, 4): points about the centre, and their normals.
     """
     xp, xy, normals = namespace(centers), outline[:, :2], outline[:, 2:]
+    shape, (centers, images) = centers.shape[:2], flat_centers(centers)
     rows = xp.empty((centers.shape[0], 4), dtype=xp.float64, device=device(centers))
     for part in chunks(centers.shape[0], outline.shape[0] * 4 * int(tolerances[0] + 2), 2**19):
         fit = centers[part, :]
         for tolerance in tolerances:
-            found, cosine = supporting_edges(edges, fit[:, None, :] + xy, normals, tolerance, min_cosine)
+            found, cosine = supporting_edges(
+                edges, images[part], fit[:, None, :] + xy, normals, tolerance, min_cosine
+            )
             residuals = xp.where(cosine != 0, xp.sum((found - fit[:, None, :] - xy) * normals, axis=2), 0.0)
             weights = xp.where(cosine != 0, 1 - (residuals / tolerance) ** 2, 0.0)
             weighted = (weights[..., None] * normals).mT
@@ -116,7 +120,7 @@ def fit_outlines(
             [xp.mean(xp.astype(cosine != 0, xp.float64), axis=1), xp.mean(weights, axis=1)], axis=1
         )
         rows[part, :] = xp.concat([fit, scores], axis=1)
-    return rows
+    return xp.reshape(rows, (*shape, 4))
 
 
 def _rotation(outline: _Outline, angle: float) -> Array:
@@ -130,14 +134,16 @@ def _search_poses(
     poses: list[tuple[float, float]],
     min_coverage: float,
     progress: Progress,
-) -> Array:
-    """The candidates of all poses, on the host. One host sync."""
+) -> list[Array]:
+    """Each image's candidates of all poses, on the host. One host sync, and another for a batch."""
     xp, host = namespace(edges.xy), namespace(outline.xy)
+    usable = [total >= MIN_EDGE_POINTS for total in edges.totals()]
     directions, offsets = xp.atan2(edges.normals[:, 1], edges.normals[:, 0]), like(outline.offsets, edges.xy)
-    fits, details = [xp.zeros((0, 4), dtype=xp.float64, device=device(offsets))], [host.zeros((0, 4))]
-    for angle, scale in track(
-        poses if edges.xy.shape[0] >= MIN_EDGE_POINTS else [], "Angles and scales", progress
-    ):
+    fits, details = (
+        [xp.zeros((len(usable), 0, 4), dtype=xp.float64, device=device(offsets))],
+        [host.zeros((0, 4))],
+    )
+    for angle, scale in track(poses if any(usable) else [], "Angles and scales", progress):
         cell, rotation = max(_MIN_CELL, _CELL_PER_RADIUS * scale * outline.radius), _rotation(outline, angle)
         kinds = xp.astype(xp.round((directions - angle) * (_DIRECTIONS / math.pi)), xp.int32) % _DIRECTIONS
         rotations = xp.broadcast_to(like(scale * rotation[:1, :], offsets), edges.xy.shape)
@@ -148,11 +154,14 @@ def _search_poses(
         tolerances = 2 * cell, cell + 0.5, cell + 0.5
         fits.append(fit_outlines(centers, edges, like(posed, offsets), tolerances, MIN_COSINE, _DAMPING))
         details.append(
-            host.tile(host.asarray([angle, scale, *host.mean(posed[:, :2], axis=0)]), (centers.shape[0], 1))
+            host.tile(host.asarray([angle, scale, *host.mean(posed[:, :2], axis=0)]), (centers.shape[1], 1))
         )
-    rows = host.concat([to_numpy(xp.concat(fits)), host.concat(details)], axis=1)
-    rows[:, _CENTROID:] += rows[:, : _Y + 1]
-    return rows[rows[:, _COVERAGE] >= min_coverage]
+    found = []
+    for own, counts in zip(to_numpy(xp.concat(fits, axis=1)), usable, strict=True):
+        rows = host.concat([own, host.concat(details)], axis=1)
+        rows[:, _CENTROID:] += rows[:, : _Y + 1]
+        found.append(rows[(rows[:, _COVERAGE] >= min_coverage) & counts])
+    return found
 
 
 def _without_duplicates(outline: _Outline, rows: Array) -> Array:
@@ -236,14 +245,12 @@ def generalized(
     >>> generalized(numpy.pad(template, ((7, 9), (20, 3))), template).centers.round(1).tolist()
     [[35.0, 22.0]]
     """
-    planes, layout, _ = gray_planes(image, channel_axis, has_alpha, mask, centered=True)
+    planes, layout, _ = gray_planes(image, channel_axis, has_alpha, mask, centered=True, narrow=True)
     scale_list = _values(scales, "scales", above=0, most=1e4)
     poses = list(itertools.product(_values(angles, "angles"), scale_list))
     count = None if count is None else integer(count, "count")
     min_coverage, sigma = number(min_coverage, "min_coverage", least=0.1, most=1), checked_sigma(sigma)
-    outline, results = _trace_template(template, sigma), []
-    for index in range(planes.shape[0]):
-        edges = edge_points(planes[index : index + 1, ...], sigma)
-        rows = _search_poses(edges, outline, poses, min_coverage, progress)
-        results.append(_select_placements(outline, rows, count, max(scale_list)))
+    outline = _trace_template(template, sigma)
+    candidates = _search_poses(edge_points(planes, sigma), outline, poses, min_coverage, progress)
+    results = [_select_placements(outline, rows, count, max(scale_list)) for rows in candidates]
     return layout.ragged(map_arrays(lambda column: like(column, planes), results))

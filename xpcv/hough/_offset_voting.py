@@ -1,5 +1,6 @@
 """What circles and general shapes share: edge points that vote by offsets, and then confirm a candidate."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -20,18 +21,28 @@ _BESIDE = 0.75  # votes that miss by a cell still count
 
 
 class EdgePoints(NamedTuple):
-    """(N, 2) sub-pixel positions, unit normals toward the brighter side, and each pixel's int32 row or −1."""
+    """The edge points of a batch, in the order of their pixels."""
 
-    xy: Array
-    normals: Array
-    rows: Array
+    xy: Array  # (N, 2), sub-pixel
+    normals: Array  # (N, 2), of unit length and toward the brighter side
+    rows: Array  # (B, H, W) int32: each pixel's point, or −1
+    images: Array  # (N,) int32
+
+    def totals(self) -> list[int]:
+        """How many each image has. A batch waits for the device."""
+        if (count := self.rows.shape[0]) == 1:
+            return [self.xy.shape[0]]
+        xp, ends = namespace(self.xy), table(tuple(range(count + 1)), "int32", self.xy)
+        bounds = to_numpy(xp.searchsorted(self.images, ends))
+        return (bounds[1:] - bounds[:-1]).tolist()
 
 
 @op("offset_voting")
 def refine_edges(blurred: Array, pixels: Array) -> tuple[Array, Array]:
-    """The `xy` and `normals` of flat `pixels` in a (1, H, W) float32 plane, by its Sobel gradient."""
-    xp, width = namespace(blurred, pixels), blurred.shape[2]
-    xy = xp.astype(xp.stack([pixels % width, pixels // width], axis=1), xp.float64)
+    """The `xy` and `normals` of flat `pixels` in (B, H, W) float32 planes, by their Sobel gradient."""
+    xp, (_, height, width) = namespace(blurred, pixels), blurred.shape
+    line = pixels // width
+    xy = xp.astype(xp.stack([pixels % width, line % height], axis=1), xp.float64)
     x, y = sobel_pair(blurred)
     gradients = xp.astype(
         xp.stack([xp.take(xp.reshape(each, (-1,)), pixels) for each in (x, y)], axis=1), xp.float64
@@ -39,46 +50,57 @@ def refine_edges(blurred: Array, pixels: Array) -> tuple[Array, Array]:
     normals = gradients / xp.hypot(gradients[:, :1], gradients[:, 1:])
     normals = xp.where(xp.isfinite(normals), normals, 0.0)
     step = normals / xp.maximum(xp.max(xp.abs(normals), axis=1, keepdims=True), 0.5)
-    heights = sample_planes(xp.hypot(x, y), xp.stack([xy - step, xy, xy + step])[None, ...])
+    # The planes are sampled as one tall plane, in which no position leaves its own.
+    near = xp.stack([xy - step, xy, xy + step])
+    near[..., 1] = clamp(near[..., 1], 0.0, height - 1.0) + (xp.astype(line, xp.float64) - xy[:, 1])
+    heights = sample_planes(xp.reshape(xp.hypot(x, y), (1, -1, width)), near[None, ...])
     behind, here, ahead = xp.unstack(xp.astype(heights[0, ...], xp.float64))
     shift = (ahead - behind) / (4 * here - 2 * (ahead + behind))
     shift = xp.where(xp.isfinite(shift), clamp(shift, -0.5, 0.5), 0.0)
     return xy + shift[:, None] * step, normals
 
 
-def edge_points(plane: Array, sigma: float) -> EdgePoints:
-    """Canny's edges in a (1, H, W) plane, each moved along its normal to the gradient's peak."""
-    xp, (_, height, width) = namespace(plane), plane.shape
-    known = xp.isfinite(plane) if is_float(plane.dtype) else None
-    complete = known is None or (is_host(plane) and bool(xp.all(known)))
-    pixels = true_positions(canny(plane, sigma=sigma, mask=None if complete else known, channel_axis=None))
-    rows = xp.full(height * width, -1, dtype=xp.int32, device=device(plane))
-    scatter(rows, pixels, xp.arange(pixels.shape[0], dtype=xp.int32, device=device(plane)), "set")
+def edge_points(planes: Array, sigma: float) -> EdgePoints:
+    """Canny's edges in (B, H, W) planes, each moved along its normal to the gradient's peak."""
+    xp, (count, height, width) = namespace(planes), planes.shape
+    known = xp.isfinite(planes) if is_float(planes.dtype) else None
+    complete = known is None or (is_host(planes) and bool(xp.all(known)))
+    pixels = true_positions(canny(planes, sigma=sigma, mask=None if complete else known, channel_axis=None))
+    rows = xp.full(count * height * width, -1, dtype=xp.int32, device=device(planes))
+    scatter(rows, pixels, xp.arange(pixels.shape[0], dtype=xp.int32, device=device(planes)), "set")
     if pixels.shape[0] == 0:
-        xy = normals = xp.zeros((0, 2), dtype=xp.float64, device=device(plane))
+        xy = normals = xp.zeros((0, 2), dtype=xp.float64, device=device(planes))
     else:
-        xy, normals = refine_edges((blur_planes if complete else blur_known)(plane, sigma), pixels)
-    return EdgePoints(xy, normals, xp.reshape(rows, (height, width)))
+        xy, normals = refine_edges((blur_planes if complete else blur_known)(planes, sigma), pixels)
+    return EdgePoints(
+        xy, normals, xp.reshape(rows, planes.shape), xp.astype(pixels // (height * width), xp.int32)
+    )
 
 
 @op("offset_voting")
 def vote_by_offsets(
-    xy: Array, rotations: Array, kinds: Array, offsets: Array, shape: tuple[int, int], cell: float
+    xy: Array,
+    images: Array,
+    rotations: Array,
+    kinds: Array,
+    offsets: Array,
+    shape: tuple[int, ...],
+    cell: float,
 ) -> Array:
-    """int32 counts, per `cell`, of votes at xy + rotation · offset, multiplied as complex numbers.
+    """(B, H, W) int32 counts, per `cell`, of votes at xy + rotation · offset, multiplied as complex numbers.
 
-    Each of N float64 points takes the row `kinds` of the (B, K, 2) `offsets`, which may end in NaN.
+    Each of N float64 points takes the row `kinds` of the (M, K, 2) `offsets`, which may end in NaN.
+    Their `images` ascend.
     """
-    xp, (height, width) = namespace(xy), shape
-    votes = xp.zeros(height * width + 1, dtype=xp.int64, device=device(xy))
-    for part in chunks(xy.shape[0], offsets.shape[1], max(2**20, height * width)):
+    xp, (_, height, width), size = namespace(xy), shape, math.prod(shape)
+    votes = xp.zeros(size + 1, dtype=xp.int64, device=device(xy))
+    for part in chunks(xy.shape[0], offsets.shape[1], max(2**20, size)):
         a, b = xp.unstack(gather(offsets, kinds[part]), axis=2)
         x = xp.floor((xy[part, :1] + (rotations[part, :1] * a - rotations[part, 1:] * b)) * (1 / cell) + 0.5)
         y = xp.floor((xy[part, 1:] + (rotations[part, 1:] * a + rotations[part, :1] * b)) * (1 / cell) + 0.5)
-        cells = xp.where(
-            (x >= 0) & (x < width) & (y >= 0) & (y < height), y * width + x, float(height * width)
-        )
-        votes += sum_by_index(xp.reshape(xp.astype(cells, xp.int64), (-1,)), height * width + 1)
+        cells = (xp.astype(images[part, None], xp.float64) * height + y) * width + x
+        cells = xp.where((x >= 0) & (x < width) & (y >= 0) & (y < height), cells, float(size))
+        votes += sum_by_index(xp.reshape(xp.astype(cells, xp.int64), (-1,)), size + 1)
     return xp.reshape(xp.astype(votes[:-1], xp.int32), shape)
 
 
@@ -91,19 +113,22 @@ def vote_for_centers(
     min_votes: float,
     count: int,
 ) -> Array:
-    """At most `count` (x, y) where `min_votes` gather around a `cell`, then NaN. No host sync."""
-    height, width = edges.rows.shape
-    shape = int(height / cell) + 2, int(width / cell) + 2
-    return find_centers(edges.xy, rotations, kinds, offsets, shape, cell, _BESIDE, min_votes, count)
+    """(B, up to `count`, 2): the (x, y) where `min_votes` gather around a `cell`, then NaN. No host sync."""
+    images, height, width = edges.rows.shape
+    shape = images, int(height / cell) + 2, int(width / cell) + 2
+    return find_centers(
+        edges.xy, edges.images, rotations, kinds, offsets, shape, cell, _BESIDE, min_votes, count
+    )
 
 
 @op("offset_voting")
 def find_centers(
     xy: Array,
+    images: Array,
     rotations: Array,
     kinds: Array,
     offsets: Array,
-    shape: tuple[int, int],
+    shape: tuple[int, ...],
     cell: float,
     beside: float,
     min_votes: float,
@@ -111,21 +136,30 @@ def find_centers(
 ) -> Array:
     """The peaks of `vote_by_offsets`, in which a vote counts `beside` as much one cell away along an axis."""
     xp, taps = namespace(xy), (beside, 1.0, beside)
-    votes = vote_by_offsets(xy, rotations, kinds, offsets, shape, cell)
-    gathered = filter_planes(xp.astype(votes, xp.float32)[None, ...], taps, taps)
-    listed = list_peaks(gathered, table((min_votes,), "float32", votes), 1, 0, None)
+    votes = vote_by_offsets(xy, images, rotations, kinds, offsets, shape, cell)
+    gathered = filter_planes(xp.astype(votes, xp.float32), taps, taps)
+    listed = list_peaks(gathered, table((min_votes,) * shape[0], "float32", votes), 1, 0, None)
     peaks, _ = rank_peaks(gathered, *listed, count)
-    return xp.where(peaks[0, :, None] < 0, xp.nan, cell * refine_peaks(gathered, peaks)[0, ...])
+    return xp.where(peaks[..., None] < 0, xp.nan, cell * refine_peaks(gathered, peaks))
+
+
+def flat_centers(centers: Array) -> tuple[Array, Array]:
+    """(B, K, 2) centres as rows, and the image of each."""
+    xp, (count, slots, _) = namespace(centers), centers.shape
+    return xp.reshape(centers, (count * slots, 2)), xp.arange(count * slots, device=device(centers)) // max(
+        slots, 1
+    )
 
 
 def supporting_edges(
-    edges: EdgePoints, points: Array, normals: Array, tolerance: float, min_cosine: float
+    edges: EdgePoints, images: Array, points: Array, normals: Array, tolerance: float, min_cosine: float
 ) -> tuple[Array, Array]:
-    """For (..., 2) points of outlines: the nearest edge point along their normals, and a cosine.
+    """For (N, M, 2) points of outlines in N `images`: the nearest edge point along their normals.
 
-    That is between the normals, and 0 where there is none within `tolerance`, or it runs another way.
+    It comes with the cosine between the normals, which is 0 where there is none within `tolerance`,
+    or it runs another way.
     """
-    xp, (height, width) = namespace(points), edges.rows.shape
+    xp, (_, height, width) = namespace(points), edges.rows.shape
     steep = xp.abs(normals[..., 1:]) > xp.abs(normals[..., :1]) + 1e-9
     t, v, along, across = (
         xp.where(steep, pair[..., 1 - i, None], pair[..., i, None])
@@ -139,7 +173,10 @@ def supporting_edges(
     sides = xp.floor(v + (steps - t) * (across / along)) + slots % 2
     x, y = xp.where(steep, sides, steps), xp.where(steep, steps, sides)
     inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
-    rows = gather(xp.reshape(edges.rows, (-1,)), xp.astype(xp.where(inside, y * width + x, 0.0), xp.int64))
+    pixels = xp.astype(xp.where(inside, y * width + x, 0.0), xp.int64) + images[:, None, None] * (
+        height * width
+    )
+    rows = gather(xp.reshape(edges.rows, (-1,)), pixels)
     offsets = gather(edges.xy, xp.maximum(rows, 0)) - points[..., None, :]
     squares = xp.where(inside & (rows >= 0), offsets[..., 0] ** 2 + offsets[..., 1] ** 2, 1e30)
     best = xp.argmin(squares, axis=-1, keepdims=True)

@@ -3,7 +3,7 @@
 import math
 
 from xpcv._typing import Array, ArrayLike, PerImage
-from xpcv.backend.arrays import as_array, device, is_host, like, namespace, to_numpy
+from xpcv.backend.arrays import device, host_namespace, is_host, like, namespace, to_numpy
 from xpcv.backend.checks import number
 from xpcv.backend.dispatch import notify, op
 from xpcv.backend.dtypes import clamp
@@ -29,19 +29,19 @@ _FIRST, _LAST, _FILLED, _N, _T, _V, _TT, _TV, _NEARBY = range(9)
 def trace_runs(
     codes: Array, tracks: Traces, tolerances: tuple[int, int], spread: int, min_steps: int, max_gap: float
 ) -> tuple[Array, Array]:
-    """The runs of at least `min_steps` along one image's (1, K) `tracks`, bridging `max_gap` pixels.
+    """The runs of at least `min_steps` along (B, K) `tracks`, bridging `max_gap` pixels.
 
-    `tolerances` are those of the support and of the surroundings, in fixed point. Returns (K, slots, 9) int64
-    rows, with each run in slot first // min_steps and zeros elsewhere, and the (K, 4) tracks in fixed point.
+    `tolerances` are those of the support and of the surroundings, in fixed point. Returns (B K, slots, 9)
+    int64 rows, with each run in slot first // min_steps and zeros elsewhere, and the tracks in fixed point.
     """
     xp, steps = namespace(codes), max(codes.shape[1:])
     lines, slots = xp.reshape(tracks.fixed_point(), (-1, 4)), steps // min_steps + 1
+    images = xp.arange(lines.shape[0], device=device(codes)) // tracks.slope.shape[1]
     step_lengths = xp.reshape(xp.sqrt(1 + tracks.slope**2), (-1,))
     runs = xp.zeros((lines.shape[0] * slots, 9), dtype=xp.int64, device=device(codes))
     for part in chunks(lines.shape[0], steps * (2 * tolerances[1] >> FRACTION_BITS), 2**20):
         (hit, v, _), (around, _, _) = (
-            pixels_along(codes, xp.zeros_like(lines[part, 0]), lines[part, :], each, spread, steps)
-            for each in tolerances
+            pixels_along(codes, images[part], lines[part, :], each, spread, steps) for each in tolerances
         )
         n, v, around = (
             xp.reshape(xp.sum(xp.astype(each, xp.int64), axis=2), (-1,))
@@ -71,13 +71,11 @@ def trace_runs(
 
 @op("segments")
 def erase_runs(codes: Array, runs: Array, tolerance: int, spread: int) -> Array:
-    """`codes` without the pixels that support (N, 6) int64 runs: the track in fixed point, first and last."""
+    """`codes` without the pixels that support (N, 7) int64 runs: the track, first, last and the image."""
     xp, steps = namespace(codes), max(codes.shape[1:])
     t, left = xp.arange(steps, device=device(codes))[:, None], xp.asarray(xp.reshape(codes, (-1,)), copy=True)
     for part in chunks(runs.shape[0], 4 * steps, 2**20):
-        hit, _, index = pixels_along(
-            codes, xp.zeros_like(runs[part, 0]), runs[part, :4], tolerance, spread, steps
-        )
+        hit, _, index = pixels_along(codes, runs[part, 6], runs[part, :4], tolerance, spread, steps)
         hit &= (t >= runs[part, 4, None, None]) & (t <= runs[part, 5, None, None])
         scatter(left, xp.take(xp.reshape(index, (-1,)), true_positions(hit)), 0, "set")
     return xp.reshape(left, codes.shape)
@@ -142,34 +140,41 @@ def _select_runs(runs: Array, lines: Array, pixels: int, min_length: float) -> t
     return gather(ends, rows), gather(xp.concat([lines, runs[:, : _LAST + 1]], axis=1), rows)
 
 
-def _find_segments(codes: Array, min_length: float, max_gap: float) -> Array:
-    """Those of one image. Pixels stay on the device; the few runs of a round are judged on the host."""
+def _find_segments(codes: Array, min_length: float, max_gap: float) -> list[Array]:
+    """Those of each image. Pixels stay on the device; the few runs of a round are judged on the host."""
     notify("host", "select_runs")
-    search, (_, height, width) = plan_search(codes.shape[1:]), codes.shape
+    host, search, (images, height, width) = host_namespace, plan_search(codes.shape[1:]), codes.shape
     tolerances = to_fixed_point(_TOLERANCE), to_fixed_point(_SURROUNDINGS)
     min_steps = max(2, int(min_length / math.sqrt(2)))
-    found = [as_array([], "segments").reshape(0, 2, 2)]
+    found, active = [[host.zeros((0, 2, 2))] for _ in range(images)], list(range(images))
     votes = cast_votes(codes, search.binning, search.spread)
     for _ in range(_MAX_ROUNDS):
         peaks = find_line_peaks(votes, _LINES_PER_ROUND)
-        if peaks.shape[1] == 0:
+        if (slots := peaks.shape[1]) == 0:
             break
         tracks = refine_lines(codes, votes, peaks, search).tracks
         runs, lines = to_numpy(
             trace_runs(codes, tracks, tolerances, search.spread, min_steps, max_gap + 1e-6)
         )
-        ends, used = _select_runs(runs, lines, height * width, min_length)
-        if ends.shape[0] == 0:
+        used = {}
+        for image in active:
+            own = slice(image * slots, (image + 1) * slots)
+            ends, rows = _select_runs(runs[own], lines[own], height * width, min_length)
+            if ends.shape[0]:
+                found[image].append(ends)
+                used[image] = host.concat([rows, host.full_like(rows[:, :1], image)], axis=1)
+        if not (active := list(used)):
             break
-        found.append(ends)
-        before, codes = codes, erase_runs(codes, like(used, codes), tolerances[0], search.spread)
+        erased = like(host.concat(list(used.values())), codes)
+        before, codes = codes, erase_runs(codes, erased, tolerances[0], search.spread)
         if is_host(codes):  # where the few erased pixels are quicker to count than the rest
             votes -= cast_votes(before - codes, search.binning, search.spread)
         else:
             votes = cast_votes(codes, search.binning, search.spread)
-    host = namespace(found[0])
-    ends = host.concat(found)
-    return like(gather(ends, host.argsort(host.round(_lengths(ends) * 1e6), descending=True)), codes)
+    return [
+        like(gather(ends, host.argsort(host.round(_lengths(ends) * 1e6), descending=True)), codes)
+        for ends in map(host.concat, found)
+    ]
 
 
 @public
@@ -213,5 +218,4 @@ def segments(
     if min_length is None:
         min_length = max(_MIN_DEFAULT_LENGTH, _DEFAULT_LENGTH * math.hypot(*codes.shape[1:]))
     min_length = max(1.0, number(min_length, "min_length", least=0))
-    images = range(codes.shape[0])
-    return layout.ragged([_find_segments(codes[i : i + 1, ...], min_length, max_gap) for i in images])
+    return layout.ragged(_find_segments(codes, min_length, max_gap))

@@ -32,7 +32,7 @@ def _measure(
 def _fit_each(
     centers: NDArray[np.float64],
     first_radius: float,
-    edges: Edges,
+    batch: Edges,
     outward: NDArray[np.float64],
     tolerances: tuple[float, ...],
     fitting: tuple[float, ...],
@@ -44,6 +44,7 @@ def _fit_each(
     spokes = len(outward)
     facing, sides, residuals = np.empty(spokes, np.int64), np.empty(spokes, np.int64), np.empty(spokes)
     for index in range(start, stop):
+        edges = batch[0], batch[1], batch[2][index * len(batch[2]) // len(centers)]
         x, y, radius = centers[index, 0], centers[index, 1], first_radius
         polarity = 0.0
         for step, tolerance in enumerate(tolerances):
@@ -94,9 +95,9 @@ def fit_circles(
     tolerances: tuple[float, ...],
     fitting: tuple[float, ...],
 ) -> NDArray[np.float64]:
-    out = np.empty((len(centers), 4))
+    out = np.empty((centers.size // 2, 4))
     arguments = (
-        frozen(centers),
+        frozen(centers.reshape(-1, 2)),
         radius,
         frozen_edges(edges),
         frozen(outward),
@@ -105,4 +106,4 @@ def fit_circles(
         out,
     )
     run_bands(_fit_each, len(out), *arguments, cost=100 * len(outward) * tolerances[0])
-    return out
+    return out.reshape(*centers.shape[:2], 4)

@@ -11,7 +11,7 @@ from xpcv.backend.threads import run_bands
 @kernel
 def _fit_each(
     centers: NDArray[np.float64],
-    edges: Edges,
+    batch: Edges,
     outline: NDArray[np.float64],
     tolerances: tuple[float, ...],
     min_cosine: float,
@@ -21,6 +21,7 @@ def _fit_each(
     stop: int,
 ) -> None:
     for index in range(start, stop):
+        edges = batch[0], batch[1], batch[2][index * len(batch[2]) // len(centers)]
         x, y = centers[index, 0], centers[index, 1]
         for tolerance in tolerances:
             a = c = damping
@@ -47,9 +48,9 @@ def fit_outlines(
     min_cosine: float,
     damping: float,
 ) -> NDArray[np.float64]:
-    out = np.empty((len(centers), 4))
+    out = np.empty((centers.size // 2, 4))
     arguments = (
-        frozen(centers),
+        frozen(centers.reshape(-1, 2)),
         frozen_edges(edges),
         frozen(outline),
         tolerances,
@@ -58,4 +59,4 @@ def fit_outlines(
         out,
     )
     run_bands(_fit_each, len(out), *arguments, cost=50 * len(outline) * tolerances[0])
-    return out
+    return out.reshape(*centers.shape[:2], 4)

@@ -1,5 +1,6 @@
 """The kernel of voting by offsets, and the search for the edge points that support an outline."""
 
+import itertools
 import math
 
 import numpy as np
@@ -11,7 +12,7 @@ from xpcv.backend.cpu.common.rows import MIRROR, border_index
 from xpcv.backend.cpu.features.peaks import refine_peaks
 from xpcv.backend.threads import run_bands
 
-Edges = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.int32]]  # the fields of `EdgePoints`
+Edges = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.int32]]  # the first fields of `EdgePoints`
 
 
 @helper
@@ -49,7 +50,7 @@ def _strength(image: NDArray[np.float32], x: float, y: float) -> float:
 
 @kernel
 def _refine_each(
-    image: NDArray[np.float32],
+    planes: NDArray[np.float32],
     pixels: NDArray[np.int64],
     xy: NDArray,
     normals: NDArray,
@@ -57,7 +58,8 @@ def _refine_each(
     stop: int,
 ) -> None:
     for i in range(start, stop):
-        y, x = divmod(pixels[i], image.shape[1])
+        line, x = divmod(pixels[i], planes.shape[2])
+        image, y = planes[line // planes.shape[1]], line % planes.shape[1]
         u, v = _gradient(image, x, y)
         here = math.sqrt(u * u + v * v)
         xy[i, 0], xy[i, 1], normals[i, 0], normals[i, 1] = x, y, 0, 0
@@ -72,7 +74,7 @@ def _refine_each(
 
 def refine_edges(blurred: NDArray[np.float32], pixels: NDArray[np.int64]) -> tuple[NDArray, NDArray]:
     xy, normals = np.empty((2, len(pixels), 2))
-    run_bands(_refine_each, len(pixels), frozen(blurred[0]), frozen(pixels), xy, normals, cost=60)
+    run_bands(_refine_each, len(pixels), frozen(blurred), frozen(pixels), xy, normals, cost=60)
     return xy, normals
 
 
@@ -140,12 +142,12 @@ def _find_peaks(
     return cells[:count], around[:count]
 
 
-def find_centers(
+def _find_in_one(
     xy: NDArray[np.float64],
     rotations: NDArray[np.float64],
     kinds: NDArray[np.int32],
     offsets: NDArray[np.float64],
-    shape: tuple[int, int],
+    shape: tuple[int, ...],
     cell: float,
     beside: float,
     min_votes: float,
@@ -166,11 +168,35 @@ def find_centers(
     return cell * places
 
 
+def find_centers(
+    xy: NDArray[np.float64],
+    images: NDArray[np.int32],
+    rotations: NDArray[np.float64],
+    kinds: NDArray[np.int32],
+    offsets: NDArray[np.float64],
+    shape: tuple[int, ...],
+    cell: float,
+    beside: float,
+    min_votes: float,
+    count: int,
+) -> NDArray[np.float64]:
+    """One image at a time, whose votes may then stay in the cache."""
+    options = offsets, shape[1:], cell, beside, min_votes, count
+    if shape[0] == 1:
+        return _find_in_one(xy, rotations, kinds, *options)[None]
+    parts = itertools.starmap(slice, itertools.pairwise(images.searchsorted(np.arange(shape[0] + 1))))
+    found = [_find_in_one(xy[own], rotations[own], kinds[own], *options) for own in parts]
+    out = np.full((shape[0], max(map(len, found)), 2), np.nan)
+    for slots, centers in zip(out, found, strict=True):
+        slots[: len(centers)] = centers
+    return out
+
+
 @helper
 def supporting_edge(
     edges: Edges, x: float, y: float, normal_x: float, normal_y: float, tolerance: float, min_cosine: float
 ) -> tuple[float, float, float]:
-    """`supporting_edges`, for one point and its normal: the x and y found, and the cosine."""
+    """`supporting_edges`, for one point and its normal among one image's `rows`: x, y and the cosine."""
     xy, normals, rows = edges
     steep = abs(normal_y) > abs(normal_x) + 1e-9
     t, v, slope = (y, x, normal_x / normal_y) if steep else (x, y, normal_y / normal_x)
@@ -204,5 +230,5 @@ def supporting_edge(
     return xy[best, 0], xy[best, 1], cosine if abs(cosine) > min_cosine else 0.0
 
 
-def frozen_edges(edges: Edges) -> Edges:
+def frozen_edges(edges: tuple[NDArray, ...]) -> Edges:
     return frozen(edges[0]), frozen(edges[1]), frozen(edges[2])

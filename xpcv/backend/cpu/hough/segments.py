@@ -51,7 +51,7 @@ def _count_along(
 
 @kernel
 def _trace(
-    image: NDArray[np.uint8],
+    codes: NDArray[np.uint8],
     lines: NDArray[np.int64],
     step_lengths: NDArray[np.float64],
     limits: tuple[int, int, int, int, float],
@@ -59,13 +59,14 @@ def _trace(
     start: int,
     stop: int,
 ) -> None:
-    (tolerance, surroundings, spread, min_steps, max_gap), (height, width) = limits, image.shape
+    (tolerance, surroundings, spread, min_steps, max_gap), (images, height, width) = limits, codes.shape
     own, around = (
         np.empty((3, max(height, width) + PIECE), np.int32),
         np.empty((3, max(height, width) + PIECE), np.int32),
     )
-    pixels, scratch = image.reshape(-1), np.empty(PIECE, np.int32)
+    scratch = np.empty(PIECE, np.int32)
     for index in range(start, stop):
+        pixels = codes[index * images // len(lines)].reshape(-1)
         line, first, last = (lines[index, 1], lines[index, 2], lines[index, 3]), -1, -1
         sizes = (height, width, width, 1) if lines[index, 0] else (width, height, 1, width)
         _count_along(pixels, sizes, line, (np.int64(0), sizes[0]), tolerance, spread, scratch, own)
@@ -110,20 +111,20 @@ def trace_runs(
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     if min(codes.shape[1:]) < 4:
         return NotImplemented
-    lines, steps = np.asarray(tracks.fixed_point()[0]), max(codes.shape[1:])
+    lines, steps = np.reshape(tracks.fixed_point(), (-1, 4)), max(codes.shape[1:])
     runs = np.zeros((len(lines), steps // min_steps + 1, 9), np.int64)
     step_lengths, limits = (
-        np.sqrt(1 + np.asarray(tracks.slope[0]) ** 2),
+        np.sqrt(1 + np.ravel(tracks.slope) ** 2),
         (*tolerances, spread, min_steps, max_gap),
     )
-    run_bands(_trace, len(lines), frozen(codes[0]), frozen(lines), step_lengths, limits, runs, cost=8 * steps)
+    run_bands(_trace, len(lines), frozen(codes), frozen(lines), step_lengths, limits, runs, cost=8 * steps)
     return runs, lines
 
 
 @kernel
-def _erase(image: NDArray[np.uint8], runs: NDArray[np.int64], tolerance: int, spread: int) -> None:
+def _erase(codes: NDArray[np.uint8], runs: NDArray[np.int64], tolerance: int, spread: int) -> None:
     for index in range(len(runs)):
-        run = runs[index]
+        run, image = runs[index], codes[runs[index, 6]]
         for t in range(run[4], run[5] + 1):
             low, high = _band(image, run, t, tolerance)
             for v in range(low, high):
@@ -135,5 +136,5 @@ def erase_runs(
     codes: NDArray[np.uint8], runs: NDArray[np.int64], tolerance: int, spread: int
 ) -> NDArray[np.uint8]:
     out = codes.copy()
-    _erase(out[0], frozen(runs), tolerance, spread)
+    _erase(out, frozen(runs), tolerance, spread)
     return out

@@ -4,10 +4,10 @@ enum Setting { TOLERANCE, TWIN_GAP, TWIN_TOLERANCE, TWIN_FRACTION, MIN_COSINE, D
 
 // A warp for each circle. Its lanes share the spokes, of which there are at most 128.
 __global__ void fit_each_circle(const double* __restrict__ centers, double radius, const double* __restrict__ xy, const double* __restrict__ normals,
-                                const int* __restrict__ rows, int height, int width, const double* __restrict__ outward, int spokes,
+                                const int* __restrict__ rows, int slots, int height, int width, const double* __restrict__ outward, int spokes,
                                 const double* __restrict__ tolerances, int rounds, Values<double, 7> fitting, double* out) {
   __shared__ signed char facing[128], sides[128];
-  const Edges edges = {xy, normals, rows, height, width, fitting[MIN_COSINE]};
+  const Edges edges = {xy, normals, rows + (i64)(blockIdx.x / slots) * height * width, height, width, fitting[MIN_COSINE]};
   const int lane = threadIdx.x;
   double x = centers[2 * (i64)blockIdx.x], y = centers[2 * (i64)blockIdx.x + 1];
   out += 4 * (i64)blockIdx.x;

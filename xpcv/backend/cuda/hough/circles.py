@@ -10,23 +10,31 @@ _MAX_SPOKES = 128
 def fit_circles(
     centers: Array,
     radius: float,
-    edges: tuple[Array, Array, Array],
+    edges: tuple[Array, ...],
     outward: Array,
     tolerances: tuple[float, ...],
     fitting: tuple[float, ...],
 ) -> Array:
     if outward.shape[0] > _MAX_SPOKES:
         return NotImplemented
-    out, rounds = empty((centers.shape[0], 4), "float64", centers), table(tolerances, "float64", centers)
+    out, rounds = empty((*centers.shape[:2], 4), "float64", centers), table(tolerances, "float64", centers)
     arguments: tuple[Argument, ...] = (
         centers,
         radius,
-        *edges,
-        *edges[2].shape,
+        *edges[:3],
+        centers.shape[1],
+        *edges[2].shape[1:],
         outward,
         outward.shape[0],
         rounds,
         len(tolerances),
     )
-    launch("hough.circles.fit_each_circle", centers.shape[0], 32, *arguments, tuple(fitting), out)
+    launch(
+        "hough.circles.fit_each_circle",
+        centers.shape[0] * centers.shape[1],
+        32,
+        *arguments,
+        tuple(fitting),
+        out,
+    )
     return out

@@ -2,9 +2,9 @@
 
 // A warp for each centre. Its lanes share the points of the outline, which are rows of x, y and a normal.
 __global__ void fit_each_outline(const double* __restrict__ centers, const double* __restrict__ xy, const double* __restrict__ normals,
-                                 const int* __restrict__ rows, int height, int width, const double* __restrict__ outline, int points,
+                                 const int* __restrict__ rows, int slots, int height, int width, const double* __restrict__ outline, int points,
                                  const double* __restrict__ tolerances, int rounds, double min_cosine, double damping, double* out) {
-  const Edges edges = {xy, normals, rows, height, width, min_cosine};
+  const Edges edges = {xy, normals, rows + (i64)(blockIdx.x / slots) * height * width, height, width, min_cosine};
   double x = centers[2 * (i64)blockIdx.x], y = centers[2 * (i64)blockIdx.x + 1], coverage = 0, closeness = 0;
   for (int round = 0; round < rounds && x == x; round++) {
     double sums[7] = {};

@@ -2,11 +2,12 @@
 
 // A warp for each line. A ballot shows which of 32 steps have support, and every lane reads the same runs from it;
 // the lanes then share the steps of each run that is long enough.
-__global__ void trace_lines(const u8* __restrict__ codes, int height, int width, const bool* __restrict__ steeps,
+__global__ void trace_lines(const u8* __restrict__ codes, int lines_each, int height, int width, const bool* __restrict__ steeps,
                             const double* __restrict__ intercepts, const double* __restrict__ slopes, i64 tolerance, i64 surroundings,
                             int spread, int min_steps, double max_gap, int slots, i64* runs, i64* lines) {
   const i64 line = blockIdx.x;
   const int lane = threadIdx.x;
+  codes += line / lines_each * height * width;
   Path path(steeps[line], height, width, spread);
   path.aim(steeps[line], intercepts[line], slopes[line]);
   if (lane < 4) lines[4 * line + lane] = lane == 0 ? steeps[line] : lane == 1 ? path.intercept : lane == 2 ? path.slope : path.degrees;
@@ -44,9 +45,11 @@ __global__ void trace_lines(const u8* __restrict__ codes, int height, int width,
 // A warp for each run. Runs may share pixels, so each clears its own byte of a word atomically.
 __global__ void erase_pixels(const u8* __restrict__ codes, int height, int width, const i64* __restrict__ runs, i64 tolerance, int spread,
                              u8* out) {
-  const i64* run = runs + 6 * (i64)blockIdx.x;
+  const i64* run = runs + 7 * (i64)blockIdx.x;
+  const i64 first = run[6] * height * width;
   Path path(run[0], height, width, spread);
   path.intercept = run[1], path.slope = run[2], path.degrees = (int)run[3];
   for (i64 t = run[4] + threadIdx.x; t <= run[5]; t += 32)
-    path.for_each_hit(codes, t, tolerance, [&](i64, i64 index) { atomicAnd((u32*)out + index / 4, ~(255u << index % 4 * 8)); });
+    path.for_each_hit(codes + first, t, tolerance,
+                      [&](i64, i64 index) { atomicAnd((u32*)out + (first + index) / 4, ~(255u << (first + index) % 4 * 8)); });
 }
