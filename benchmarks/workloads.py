@@ -13,6 +13,7 @@ import numpy as np
 from scipy import ndimage
 
 import xpcv
+from tests.camera import room
 from tests.shared import boards, scenes
 from tests.shared.contracts import load
 from tests.shared.support import photo
@@ -118,6 +119,12 @@ def _(calibrate, pixels):
     return board, views, (240, 320)
 
 
+@workload("camera.calibrate_stereo")
+def _(calibrate, pixels):
+    board, views, shape = WORKLOADS["camera.calibrate"](pixels).args
+    return board, views, [view - (9, 0) for view in views], shape
+
+
 @workload("camera.dlt")
 def _(dlt, pixels):
     return solid(pixels // 50), VIEWS[0].project(solid(pixels // 50))
@@ -154,6 +161,22 @@ def _(find, pixels):
     starts = places(2_000_000, pixels // 1000)
     toward = np.array([(-3000, 500), (5000, 600), (900, 9000)])[np.arange(len(starts)) % 3] - starts
     return (np.stack([starts, starts + 0.01 * toward], axis=1),)
+
+
+@workload("camera.reconstruct")
+def _(reconstruct, pixels):
+    """All pairs of photos are matched, so their size grows and not their number."""
+    photos = room.photos()[:3]
+    zoom = max(1, math.sqrt(pixels / 3 / math.prod(photos[0].shape[:2])))
+    return (
+        [xpcv.transform.resize(each, [round(zoom * side) for side in each.shape[:2]]) for each in photos],
+    )
+
+
+@workload("geometry.inside")
+def _(inside, pixels):
+    """Each point meets each side, so only the points grow."""
+    return solid(pixels // 50)[:, :2], solid(100)[:, :2]
 
 
 @workload("detect.suppress")

@@ -40,18 +40,6 @@ def resample(shape: tuple[int, int], planes: int, rows: Table, columns: Table, d
     return resampler(rows, columns), resampler(transposed(rows, shape[0]), transposed(columns, shape[1]))
 
 
-def _greatest_stretch(backward: Array, shape: tuple[int, int]) -> float:
-    """A bound on how many source pixels one pixel of the result spans, from the corners alone."""
-    xp = host_namespace
-    corners = backward @ xp.asarray([(x, y, 1.0) for x in (0, shape[1]) for y in (0, shape[0])]).mT
-    w = corners[:, 2, :]
-    slopes = (
-        backward[:, :2, :2, None] * w[:, None, None, :] - corners[:, :2, None, :] * backward[:, 2:, :2, None]
-    )
-    least = xp.maximum(xp.min(w * xp.sign(w[:, :1]), axis=1), 0.0)
-    return float(xp.max(xp.max(xp.linalg.vector_norm(slopes, axis=1), axis=(1, 2)) / least**2))
-
-
 def sample_projected(
     shape: tuple[int, int],
     planes: int,
@@ -66,7 +54,7 @@ def sample_projected(
     """For bilinear warps that average nowhere and add no fill."""
     xp = host_namespace
     backward = matrices if inverted else _sampling.inverse_or_nan(matrices, limits.max_condition)
-    if order != 1 or xp.any(fill != 0) or not _greatest_stretch(backward, size) + limits.lead < 2:
+    if order != 1 or xp.any(fill != 0) or _sampling.may_shrink(backward, size, limits.lead):
         return None
     backward = xp.repeat(backward, planes, axis=0) if backward.shape[0] > 1 else backward
 

@@ -139,7 +139,7 @@ def _tent_means(image: Array, pixels: Array, border: str, limits: SamplingLimits
     return sum_by_index(owner, sizes.shape[0], terms) / sum_by_index(owner, sizes.shape[0], weight)
 
 
-def _may_shrink(matrices: Array, shape: tuple[int, int], lead: float) -> bool:
+def may_shrink(matrices: Array, shape: tuple[int, int], lead: float) -> bool:
     """Whether any pixel might span two of the source's, by a bound from the result's corners."""
     xp = namespace(matrices)
     corners = like(
@@ -149,7 +149,7 @@ def _may_shrink(matrices: Array, shape: tuple[int, int], lead: float) -> bool:
     of_u, of_v, of_w = xp.unstack(matrices[:, :, :2, None], axis=1)
     stretch = xp.max(xp.hypot(of_u * w - u * of_w, of_v * w - v * of_w), axis=(1, 2))
     nearest = xp.maximum(xp.maximum(xp.min(w, axis=(1, 2)), -xp.max(w, axis=(1, 2))), 0.0)
-    return bool(xp.any(stretch >= (2 - lead) * nearest**2))
+    return not xp.all(stretch < (2 - lead) * nearest**2)
 
 
 def _blend_projected(
@@ -250,7 +250,7 @@ def sample_projected(
     of the source's is the mean of bilinear samples under a tent, which reaches to its neighbours' centres.
     """
     backward = like(matrices if inverted else inverse_or_nan(matrices, limits.max_condition), stack)
-    averages = order > 0 and _may_shrink(constant(backward), shape, limits.lead)
+    averages = order > 0 and may_shrink(constant(backward), shape, limits.lead)
     return _in_bands(
         stack,
         shape,

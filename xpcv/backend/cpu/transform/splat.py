@@ -1,12 +1,26 @@
 """The kernel that spreads pixels back over a warp's source."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.borders import INDEX_BORDERS
-from xpcv.backend.cpu.common.jit import flat, frozen, kernel
+from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import NEAREST, border_index
 from xpcv.backend.threads import run_bands
+
+
+@helper
+def _spread(
+    value: float, parts: tuple[float, float], sums: NDArray, at: int, step_x: int, step_y: int
+) -> None:
+    (u, v), lower = parts, parts[1] * value
+    upper = value - v * value
+    sums[np.uint64(at)] += upper - u * upper
+    sums[np.uint64(at + step_x)] += u * upper
+    sums[np.uint64(at + step_y)] += lower - u * lower
+    sums[np.uint64(at + step_y + step_x)] += u * lower
 
 
 @kernel
@@ -22,37 +36,37 @@ def _splat_images(
     stop: int,
 ) -> None:
     (rows, columns, channels), (height, width), (left, top, right, bottom) = size, shape, bounds
-    xs, ys, one = np.empty(columns), np.empty(columns), values.dtype.type(1)
+    xs, ys, places = np.empty(columns), np.empty(columns), np.empty(columns, np.int64)
+    us, vs, span = np.empty(columns, values.dtype), np.empty(columns, values.dtype), width * channels
     for image in range(start, stop):
-        m = backward[image % len(backward)]
+        m, base = backward[image % len(backward)], image * height * span
         for row in range(rows):
             x0, y0, w0 = m[0, 1] * row + m[0, 2], m[1, 1] * row + m[1, 2], m[2, 1] * row + m[2, 2]
             dx, dy, dw = m[0, 0], m[1, 0], m[2, 0]
-            for column in range(columns):
+            for column in range(columns):  # in vectors, with −1 for the places that are not well inside
                 scale = 1 / (w0 + dw * column)
-                xs[column], ys[column] = (x0 + dx * column) * scale, (y0 + dy * column) * scale
+                x, y = (x0 + dx * column) * scale, (y0 + dy * column) * scale
+                across, down = np.floor(x), np.floor(y)
+                inside = (across >= 0) & (across < width - 1) & (down >= 0) & (down < height - 1)
+                places[column] = np.int64(down * span + across * channels if inside else -1.0)
+                xs[column], ys[column], us[column], vs[column] = x, y, x - across, y - down
             for column in range(columns):
-                x, y = xs[column], ys[column]
-                if not (left <= x < right and top <= y < bottom):
+                source, parts = ((image * rows + row) * columns + column) * channels, (us[column], vs[column])
+                at, step_x, step_y = places[column], channels, span
+                if at >= 0 and channels == 1:
+                    _spread(values[np.uint64(source)], parts, sums, base + at, 1, span)
                     continue
-                i, j = int(np.floor(x)), int(np.floor(y))
-                u, v, step_x, step_y = values.dtype.type(x - i), values.dtype.type(y - j), 1, 1
-                if not (0 <= i < width - 1 and 0 <= j < height - 1):
-                    i, step_x = border_index(i, width, border), border_index(i + 1, width, border)
-                    j, step_y = border_index(j, height, border), border_index(j + 1, height, border)
-                    step_x, step_y = step_x - i, step_y - j
-                source, at = (
-                    ((image * rows + row) * columns + column) * channels,
-                    ((image * height + j) * width + i) * channels,
-                )
-                step_x, step_y = step_x * channels, step_y * width * channels
+                if at < 0:
+                    if not (left <= xs[column] < right and top <= ys[column] < bottom):
+                        continue
+                    i, j = math.floor(xs[column]), math.floor(ys[column])
+                    i, after = border_index(i, width, border), border_index(i + 1, width, border)
+                    j, below = border_index(j, height, border), border_index(j + 1, height, border)
+                    at, step_x, step_y = j * span + i * channels, (after - i) * channels, (below - j) * span
                 for channel in range(channels):
-                    value, place = values[np.uint64(source + channel)], at + channel
-                    upper, lower = (one - v) * value, v * value
-                    sums[np.uint64(place)] += (one - u) * upper
-                    sums[np.uint64(place + step_x)] += u * upper
-                    sums[np.uint64(place + step_y)] += (one - u) * lower
-                    sums[np.uint64(place + step_y + step_x)] += u * lower
+                    _spread(
+                        values[np.uint64(source + channel)], parts, sums, base + at + channel, step_x, step_y
+                    )
 
 
 def splat_projected(
