@@ -21,6 +21,7 @@ PLANNED = {
     "erode": (xpcv.regions.erode, 1),
     "dilate": (xpcv.regions.dilate, 2),
     "rotate": (xpcv.transform.rotate, 0.3),
+    "convert": (xpcv.color.convert, "rgb", "hsv"),
     "resize": (xpcv.transform.resize, (6, 40)),
 }
 
@@ -32,6 +33,7 @@ def images(dtype, channels):
     for image in made[:3]:
         image[..., -1] = 255
     made[3][..., -1] = 255 * (made[3][..., -1] > 99)
+    made = [image / 255 if dtype == "float32" else image for image in made]
     made[4][5, 5] = np.nan if dtype == "float32" else 0
     made[5] = made[5][::-1, ::-1]
     return made

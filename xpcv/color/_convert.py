@@ -18,6 +18,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp, is_float, measurement_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.backend.plans import planned
 from xpcv.backend.primitives import cache_chunks
 from xpcv.color._ranges import FLOAT_LIMIT, absolute_range, checked_range, to_unit
 
@@ -185,6 +186,7 @@ def from_hsv(hue: Array, saturation: Array, value: Array) -> Array:
     )
 
 
+@planned
 @public
 def convert(
     image: ArrayLike,

@@ -10,6 +10,7 @@ from xpcv.backend.cpu.common.blocks import deinterleave, interleave
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import to_cache_line
 from xpcv.backend.cpu.common.simd import Vector
+from xpcv.backend.plans import decline_plan
 from xpcv.backend.threads import run_bands
 
 _Route = tuple[tuple[int, ...], tuple[float, ...], tuple[float, ...], tuple[float, ...]]
@@ -150,11 +151,12 @@ def _convert_strips(
     steps: NDArray,
     ranges: NDArray,
     constants: NDArray,
+    measure: bool,
     out: NDArray,
     start: int,
     stop: int,
 ) -> float:
-    """Returns the greatest value of the source, NaN aside."""
+    """Returns the greatest value of the source, NaN aside, or 0 unless it is to `measure`."""
     room, made = np.zeros(4 * _STRIP + 16, np.float32), 4 - channels % 2
     planes, greatest = room[to_cache_line(room) :], simd.splat(np.float32(-np.inf), 16)
     low, span, black, scale = ranges[0], ranges[1], ranges[2], ranges[3]
@@ -197,7 +199,7 @@ def _convert_strips(
             for i in range(whole, count):
                 value = planes[np.uint64(plane * _STRIP + i)]
                 out[np.uint64(made * (first + i) + plane)] = value * scale + black
-    return simd.greatest(greatest)
+    return simd.greatest(greatest) if measure else np.float32(0)
 
 
 @functools.lru_cache(maxsize=32)
@@ -209,16 +211,21 @@ def _tables(route: _Route) -> tuple[NDArray, ...]:
     )
 
 
-def convert_and_measure(pixels: NDArray, route: _Route) -> tuple[NDArray, NDArray]:
+def _convert(pixels: NDArray, route: _Route, measure: bool) -> tuple[NDArray, NDArray]:
     if pixels.dtype.type not in (np.uint8, np.uint16, np.float32):
         return NotImplemented
     count, channels = pixels.shape
     out = np.empty((count, 4 - channels % 2), np.float32)
-    arguments = flat(pixels), channels, *_tables(route), out.reshape(-1)
+    arguments = flat(pixels), channels, *_tables(route), measure, out.reshape(-1)
     greatest = max(run_bands(_convert_strips, -(-count // _STRIP), *arguments, cost=2 * _STRIP))
     return out, np.array(greatest, pixels.dtype)
 
 
+def convert_and_measure(pixels: NDArray, route: _Route) -> tuple[NDArray, NDArray]:
+    decline_plan()
+    return _convert(pixels, route, True)
+
+
 def convert_pixels(pixels: NDArray, route: _Route) -> NDArray:
-    found = convert_and_measure(pixels, route)
+    found = _convert(pixels, route, False)
     return NotImplemented if found is NotImplemented else found[0]
