@@ -51,3 +51,11 @@ def test_a_step_in_another_unit_is_converted(tmp_path):
         path := tmp_path / "a.ome.tif", np.zeros((5, 6, 7), "u1"), metadata={"axes": "ZYX"} | sizes
     )
     assert microscope_metadata(path) == ("ZYX", pytest.approx((0.25, 0.25, 0.5)), "µm")
+
+
+def test_dark_objects_and_a_mask_of_any_value(command):
+    tifffile.imwrite("dark.tif", 255 - STACK)
+    result = command("measure", "dark.tif", "--spacing", "2,1,1", "--json").json
+    assert (result["polarity"], len(result["objects"])) == ("dark", 3)
+    tifffile.imwrite("mask.tif", (balls(2)[1] > 0) * np.uint8(7))
+    assert len(command("measure", "mask.tif", "--labels", "--json").json["objects"]) == 2

@@ -130,3 +130,31 @@ def test_labels_join_across_long_rows_and_bands(xp, monkeypatch, connectivity, r
     for values in (noise < 0.03, smooth > 0.53, np.digitize(smooth, (0.5, 0.53))):
         expected = skimage.measure.label(values, connectivity=rank)
         assert np.array_equal(volume.label(values, connectivity=connectivity), expected)
+
+
+@pytest.mark.only("numpy")
+def test_smooth_noise_and_lone_counts_hold_no_objects(xp):
+    rng = np.random.default_rng(0)
+    for v in (
+        ndimage.gaussian_filter(rng.normal(size=(20, 40, 40)), 1.5),
+        *rng.poisson([[[[0.02]]], [[[0.3]]]], (2, 20, 40, 40)),
+    ):
+        assert not volume.objects(v).any()
+
+
+@pytest.mark.only("numpy")
+@pytest.mark.parametrize("flaw", ["speck", "blank slices", "fading", "slope", "offset"])
+def test_a_flawed_stack_has_the_same_objects(xp, flaw):
+    z, y, x = np.indices((24, 40, 60))
+    truth = sum((x - left) ** 2 + (y - 20) ** 2 + (z - 13) ** 2 < 36 for left in (12, 30, 48)) > 0
+    v = 100 + 30 * truth + np.random.default_rng(0).normal(0, 2, truth.shape)
+    flawed = {
+        "speck": v + 5000 * ((x < 3) & (y < 3) & (z < 3)),
+        "blank slices": v * (z > 3),
+        "fading": v * np.exp(-z / 20),
+        "slope": v + 2 * x,
+        "offset": v + 1e9,
+    }
+    labels = volume.objects(flawed[flaw])
+    assert len(np.unique(labels[13, 20, [0, 12, 30, 48]])) == 4
+    assert ((labels > 0) != truth).sum() < 0.1 * truth.sum()

@@ -1,12 +1,17 @@
 """Measuring a stack."""
 
+import math
 from pathlib import Path
 
 import xpcv
 from xpcv._typing import Array
+from xpcv.backend.arrays import namespace
 from xpcv.backend.checks import integer
+from xpcv.backend.dtypes import finite
 from xpcv.cli.reports import complain
 from xpcv.io._read import is_tiff
+
+_MOST_OBJECTS = 0.75  # of a volume; equal balls pack no closer
 
 
 def _metadata(source: Path) -> tuple[str, tuple[float, ...] | None, str | None]:
@@ -46,10 +51,24 @@ def as_volume(
     return stack, sides[::-1], unit
 
 
+def _are_dark(v: Array) -> bool:
+    """Whether what is bright fills too much of the slices to be objects."""
+    from xpcv.volume._objects import plane_levels
+
+    xp = namespace(v)
+    values = finite(xp.astype(v[None, ...], xp.float32))
+    bright = xpcv.volume.threshold(xpcv.volume.gaussian(values - plane_levels(values, 1, 0.5), 1))
+    return int(xp.count_nonzero(bright)) > _MOST_OBJECTS * math.prod(v.shape)
+
+
 def measure_volume(
-    v: Array, spacing: tuple[float, ...], *, is_labels: bool, dark: bool, split: bool
-) -> dict[str, Array]:
+    v: Array, spacing: tuple[float, ...], *, is_labels: bool, polarity: str, split: bool
+) -> tuple[dict[str, Array], str | None]:
+    """The table, and what the objects were taken to be."""
+    xp = namespace(v)
     if is_labels:
-        return xpcv.volume.measure(v, spacing=spacing)
-    found = xpcv.volume.objects(-1.0 * v if dark else v, split=split, spacing=spacing)
-    return xpcv.volume.measure(found, v, spacing=spacing)
+        is_mask = xp.all((v == 0) | (v == xp.max(v)))
+        return xpcv.volume.measure(v != 0 if is_mask else v, spacing=spacing), None
+    dark = _are_dark(v) if polarity == "auto" else polarity == "dark"
+    found = xpcv.volume.objects(-xp.astype(v, xp.float32) if dark else v, split=split, spacing=spacing)
+    return xpcv.volume.measure(found, v, spacing=spacing), "dark" if dark else "bright"

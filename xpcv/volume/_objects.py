@@ -5,10 +5,11 @@ import math
 from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import namespace
 from xpcv.backend.checks import number
-from xpcv.backend.dtypes import finite
+from xpcv.backend.dtypes import clamp, finite
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, on_host, sum_by_index
 from xpcv.color._contrast import measure_contrast
+from xpcv.color._gray import gray_planes
 from xpcv.regions._watershed import flood_planes
 from xpcv.volume._axes import Spacing, Triple, as_spacing, as_volumes, tall
 from xpcv.volume._distance import distance_inside
@@ -26,6 +27,11 @@ _MIN_DEVIATIONS, _CLEAR_DEVIATIONS = 3.0, 6.5
 _EDGE = 0.4  # the outline lies at this fraction of the brightness nearby
 _NECK = 0.97  # objects are cut apart where they narrow to this fraction
 _MIN_DIP = 0.75  # and by at least this much of a voxel's side
+_DARKEST = 0.05  # this fraction of a plane is taken to be background
+_STEEP = 0.25  # of the contrast; gentler slopes of the background are left to the opening
+_NOT_WHITE = 1.15
+_NOISE_PEAK, _NOISE_STEP = 8, 3.2  # deviations; noise reaches about 7, with classes 2 apart
+_SAMPLES = 2**17
 _SPECK = 0.05  # of a typical object's volume
 
 
@@ -45,30 +51,84 @@ def _coarse(v: Array, spacing: Triple, side: float) -> tuple[Array, Triple]:
     return resize(v, shape), (dz, dy, dx)
 
 
+def plane_levels(v: Array, axis: int, fraction: float) -> Array:
+    """That quantile of each plane across an axis of one volume, once averaging has calmed its noise."""
+    xp, sides = namespace(v), v.shape[1:]
+    small = resize(v, [n if i == axis - 1 else min(n, max(n // 4, 16)) for i, n in enumerate(sides)])
+    ordered = xp.sort(xp.reshape(xp.moveaxis(small, axis, 0), (v.shape[axis], -1)), stable=False)
+    return xp.reshape(ordered[:, int(fraction * ordered.shape[1])], (-1,) + (1,) * (3 - axis))
+
+
+def _leveled(v: Array) -> Array:
+    """Without light that fades much with depth or to one side, and with brilliant specks dimmed."""
+    xp, contrast = namespace(v), measure_contrast(tall(v))
+    for axis in (1, 2, 3):
+        levels = plane_levels(v, axis, _DARKEST)
+        if xp.max(levels) - xp.min(levels) > _STEEP * contrast.span[0]:
+            v = v - levels
+            contrast = measure_contrast(tall(v))
+    return clamp(v, contrast.low - contrast.span, contrast.high + contrast.span)
+
+
+def _is_noise(height: Array, bright: Array, grain: Array, calming: float, white: float) -> bool:
+    """Whether heights and their `bright` class are what noise gives, be it smooth or of lone counts.
+
+    `grain` is what the blur took from each voxel, and `calming` how many times weaker it left white noise.
+    Noise of no more than the `white` deviation needs no such test, which would cost faint objects.
+    """
+    xp, flat = namespace(height), namespace(height).reshape(height, (-1,))
+    ordered = xp.sort(flat[:: flat.shape[0] // _SAMPLES | 1], stable=False)
+    # In normal noise these lie a deviation apart, and objects leave them alone.
+    quartile, low = (float(ordered[ordered.shape[0] // parts]) for parts in (4, 20))
+    deviation = max(quartile - low, math.sqrt(float(xp.mean(grain * grain))) / calming)
+    return (
+        deviation > _NOT_WHITE * white
+        and float(xp.max(height - grain)) - quartile < _NOISE_PEAK * deviation
+        and _mean_where(height, bright) - _mean_where(height, ~bright) < _NOISE_STEP * deviation
+    )
+
+
+def _radius(mask: Array, spacing: Triple) -> float:
+    """The mean depth of a ball is a quarter of its radius, which voxels add half a side to."""
+    depth = _mean_where(finite(distance_inside(mask, spacing)), mask)
+    return max(4 * depth - 2 * min(spacing), 2 * min(spacing))
+
+
+def _over_background(smooth: Array, radius: float, spacing: Triple) -> Array:
+    small, steps = _coarse(smooth, spacing, radius / 2)
+    lowest = extreme_in_ball(small, _WIDE * radius, steps, False)
+    background = blur(extreme_in_ball(lowest, _WIDE * radius, steps, True), radius, steps, smooth.dtype)
+    return smooth - resize(background, smooth.shape[1:])
+
+
 def _foreground(v: Array, spacing: Triple) -> tuple[Array, Array, Array]:
     """The objects' mask, each voxel's height over the background, and that over an outline's height there."""
     xp, sigma = namespace(v), _SMOOTHING * min(spacing)
     smooth, contrast = blur(v, sigma, spacing, xp.float32), measure_contrast(tall(v))
-    rough = threshold(smooth)
-    # The mean depth of a ball is a quarter of its radius, which voxels add half a side to.
-    radius = max(
-        4 * _mean_where(finite(distance_inside(rough, spacing)), rough) - 2 * min(spacing), 2 * min(spacing)
-    )
-    small, steps = _coarse(smooth, spacing, radius / 2)
-    lowest = extreme_in_ball(small, _WIDE * radius, steps, False)
-    background = blur(extreme_in_ball(lowest, _WIDE * radius, steps, True), radius, steps, xp.float32)
-    height = smooth - resize(background, v.shape[1:])
-    bright = threshold(height)
+    calming = math.sqrt(math.prod(max(1, 2 * math.sqrt(math.pi) * sigma / step) for step in spacing))
+    noise, grain = float(contrast.noise[0]) / calming, xp.abs(v - smooth)
+    radius = _radius(threshold(smooth), spacing)
+    # The first guess at the objects' size may take in a bright part of the background.
+    while True:
+        height = _over_background(smooth, radius, spacing)
+        bright = threshold(height)
+        is_noise = _is_noise(height, bright, grain, calming, noise)
+        smaller = radius / 3 if is_noise else _radius(bright, spacing)
+        if not 2 * min(spacing) <= smaller < radius / 2:
+            break
+        radius = smaller
+    if is_noise:
+        return xp.zeros_like(bright), height, height
     floor, level = _mean_where(height, ~bright), _mean_where(height, bright)
-    noise = float(contrast.noise[0]) / math.sqrt(
-        math.prod(max(1, 2 * math.sqrt(math.pi) * sigma / step) for step in spacing)
-    )
-    nearby = extreme_in_ball(_coarse(height, spacing, radius / 2)[0], _NEIGHBORHOOD * radius, steps, True)
+    small, steps = _coarse(height, spacing, radius / 2)
+    nearby = extreme_in_ball(small, _NEIGHBORHOOD * radius, steps, True)
     outline = _EDGE * (resize(blur(nearby, radius / 2, steps, xp.float32), v.shape[1:]) - floor)
     least = max(_MIN_DEVIATIONS * noise, _EDGE * _EDGE * (level - floor), 1e-4 * abs(float(contrast.high[0])))
     brightness = (height - floor) / xp.maximum(outline, max(least, 1e-30))
     parts = label_volumes(brightness > 1, 6)
-    is_clear = sum_by_index(parts[height - floor > _CLEAR_DEVIATIONS * noise], int(xp.max(parts)) + 1) > 0
+    # Lone counts on black leave no noise in the background, but the blur takes most of their height.
+    is_solid = height - floor > xp.maximum(2 * grain, _CLEAR_DEVIATIONS * noise)
+    is_clear = sum_by_index(parts[is_solid], int(xp.max(parts)) + 1) > 0
     return fill_holes(gather(is_clear, parts) & (parts > 0)), height - floor, brightness
 
 
@@ -89,7 +149,7 @@ def _trimmed(labels: Array, height: Array, spacing: Triple) -> Array:
 
 def _find(v: Array, spacing: Triple, split: bool, min_volume: float | None) -> Array:
     xp, known = namespace(v), namespace(v).isfinite(v)
-    mask, height, brightness = _foreground(xp.where(known, v, _mean_where(v, known)), spacing)
+    mask, height, brightness = _foreground(_leveled(xp.where(known, v, _mean_where(v, known))), spacing)
     mask &= known
     if split:
         # A seam between two objects shows as a neck, or as a dimmer band.
@@ -122,8 +182,8 @@ def objects(
 ) -> Array:
     """Label the bright things in a volume. For dark ones, negate it.
 
-    An opening levels the light, each outline lies at a fraction of the brightness near it, and a watershed of
-    the distance cuts touching things apart. A volume of nothing but noise has no objects.
+    Planes and an opening level the light, each outline lies at a fraction of the brightness near it, and a
+    watershed of the distance cuts touching things apart. A volume of nothing but noise has no objects.
 
     Parameters
     ----------
@@ -144,7 +204,6 @@ def objects(
     (v, layout), steps = as_volumes(v), as_spacing(spacing)
     min_volume = None if min_volume is None else number(min_volume, "min_volume", least=0)
     xp = namespace(v)
-    found = [
-        _find(xp.astype(v[i : i + 1, ...], xp.float32), steps, split, min_volume) for i in range(v.shape[0])
-    ]
+    values = xp.reshape(gray_planes(tall(v), None, False, centered=True)[0], v.shape)
+    found = [_find(values[i : i + 1, ...], steps, split, min_volume) for i in range(v.shape[0])]
     return layout.unbatch(xp.concat(found))

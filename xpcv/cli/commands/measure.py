@@ -123,8 +123,8 @@ def run(
                     f"{source} is a stack; of the options, it takes spacing, channel, polarity, split, labels"
                 )
             v, steps, unit = as_volume(source, image, channel, spacing)
-            table = measure_volume(v, steps, is_labels=labels, dark=polarity == "dark", split=split)
-            return {"objects": recorded(table, unit, target)}
+            table, taken = measure_volume(v, steps, is_labels=labels, polarity=polarity, split=split)
+            return {"polarity": taken, "objects": recorded(table, unit, target)}
         if spacing is not None:
             raise ValueError(f"{source} is one image; --spacing is for stacks, and --pixel-size for images")
         image, side, unit = _as_plane(source, image, channel, pixel_size)
