@@ -92,3 +92,10 @@ def test_a_speck_hides_nothing_and_overlapping_cells_are_parted(xp):
     image = 30 * np.any(cells, axis=0) + 5000 * speck + np.random.default_rng(0).normal(0, 2, speck.shape)
     labels = xp.run(segment.objects, image)
     assert len({labels[38, 30], labels[38, 80], labels[60, 110]}) == 3
+
+
+def test_objects_that_differ_only_in_hue(xp):
+    cells = np.any(discs((50, 70), (18, 25, 10), (50, 25, 10)), axis=0)[..., None]
+    noise = np.random.default_rng(0).normal(0, 2, (50, 70, 3))
+    assert xp.run(segment.objects, np.where(cells, (200, 80, 120), (90, 136, 120)) + noise).max() == 2
+    assert not xp.run(segment.objects, np.array([90, 136, 120]) + noise).any()

@@ -1,6 +1,7 @@
 """Separate things on a plain background, ready to be counted and measured."""
 
 import math
+from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
 from xpcv import regions
@@ -9,6 +10,7 @@ from xpcv.backend.arrays import like, namespace, to_numpy
 from xpcv.backend.checks import choice, number
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
+from xpcv.backend.images import as_stack
 from xpcv.backend.primitives import gather, host_step, scatter, sum_by_index
 from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import gray_planes
@@ -23,6 +25,7 @@ _SURVEY_SIDE = 512  # a larger image is surveyed on a grid of its pixels
 _OUTSIDE, _INSIDE = 1, 2
 # 9π (mean depth)² / area is 1 for a disc, and below this for the cusped gaps between discs.
 _ROUND = 0.75
+_MIN_HUE = 0.25  # of the brightness; a lamp's tint and JPEG's blotches are less
 _NECK = 0.95  # cells that overlap narrow less at their join than hard things that touch
 
 
@@ -110,19 +113,33 @@ def _flood_and_split(
     return _without_specks(_fill_single_objects(labels) if fill_holes else labels, min_area)
 
 
-def _find(gray: Array, polarity: Polarity, split: bool, fill_holes: bool, min_area: float | None) -> Array:
+def _find(
+    gray: Array, polarity: Polarity, split: bool, fill_holes: bool, min_area: float | None
+) -> Array | None:
     xp, known = namespace(gray), namespace(gray).isfinite(gray)
     gray, dimmed, span = _without_hot_pixels(gray)
     smooth = blur_known(dimmed[None, ...], 1.0)[0, ...]
     step = -(-max(gray.shape) // _SURVEY_SIDE)
     scene = survey(*to_numpy((dimmed[::step, ::step], smooth[::step, ::step])), step, span, polarity)
     if scene.is_empty:
-        return xp.zeros_like(known, dtype=xp.int32)
+        return None
     background = like(scene.background, gray)
     background = background if step == 1 else resize(background, gray.shape)
     markers = _markers(smooth - background if scene.bright else background - smooth, scene)
     slope = gradient(xp.where(known, gray, background)).magnitude
     return _flood_and_split(slope, markers, known, split, fill_holes, min_area)
+
+
+def _views(gray: Array, pixels: Array, polarity: Polarity) -> Iterator[Array]:
+    """The luminance, and then for objects that differ only in hue, red and blue against green."""
+    yield gray
+    xp = namespace(gray)
+    for channel in (0, 2) if pixels.shape[2] in (3, 4) and polarity == "auto" else ():
+        own, green = (xp.astype(pixels[..., each], xp.float32) for each in (channel, 1))
+        hue = xp.where(xp.isfinite(gray), own - green, xp.nan)
+        contrast = measure_contrast(xp.stack([hue, green]))
+        if contrast.span[0] > _MIN_HUE * contrast.high[1]:
+            yield hue
 
 
 @public
@@ -170,6 +187,10 @@ def objects(
     choice(polarity, "polarity", ("auto", "bright", "dark"))
     min_area = None if min_area is None else number(min_area, "min_area", least=0)
     planes, layout, _ = gray_planes(image, channel_axis, has_alpha, mask, centered=True)
-    xp = namespace(planes)
-    labels = [_find(gray, polarity, split, fill_holes, min_area) for gray in xp.unstack(planes)]
+    xp, stack, labels = namespace(planes), as_stack(image, channel_axis, has_alpha)[0], []
+    for index, gray in enumerate(xp.unstack(planes)):
+        views = _views(gray, stack[index, ...], polarity)
+        tries = (_find(view, polarity, split, fill_holes, min_area) for view in views)
+        found = next((each for each in tries if each is not None), None)
+        labels.append(xp.zeros_like(gray, dtype=xp.int32) if found is None else found)
     return layout.unbatch(xp.stack(labels))
