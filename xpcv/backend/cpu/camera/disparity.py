@@ -429,7 +429,7 @@ def _grade_rows(
     stop: int,
 ) -> None:
     chance, enough = np.int32(levels[0]), np.int32(levels[1])
-    most, scale = np.int32(2 * (enough - chance)), np.float32(0.5 / (enough - chance))
+    most, scale = 2 * (levels[1] - levels[0]), np.float32(0.5 / (enough - chance))
     for row in range(start, stop):
         shows = span[row * len(span) // len(planes)] > 0
         for x in range(planes.shape[1]):
@@ -438,7 +438,7 @@ def _grade_rows(
         for x in range(planes.shape[1]):
             above = np.int32(evidence[row, x] - chance) * np.int32(shows & (kept[row, x] != _UNKNOWN))
             valid[row, x] = above > enough - chance
-            confidence[row, x] = np.float32(np.int32(min(max(above, 0), most))) * scale
+            confidence[row, x] = np.float32(np.int32(min(max(int(above), 0), most))) * scale
 
 
 def grade_evidence(

@@ -6,12 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import frozen, kernel
+from xpcv.backend.cpu.common.jit import frozen, helper, kernel
 
 Floats: TypeAlias = NDArray[np.float64]
 
+_LANES = np.arange(4.0)
 
-@kernel
+
+@helper
 def _eliminate(system: Floats, min_pivot: float) -> None:
     """Gauss-Jordan on a positive definite [A | B]. A pivot below `min_pivot` makes the solution NaN."""
     for pivot in range(len(system)):
@@ -37,21 +39,38 @@ def _step(
     radius: float,
     min_pivot: float,
 ) -> Floats:
-    entries, sums, count = np.zeros(16), np.zeros((12, 16)), len(generators)
+    sums, count = np.zeros((12, 16)), len(generators)
+    lanes, (by_distance, by_residual, by_roughness) = simd.load(_LANES, 0, 4), scales
     for i in range(len(moved)):
         if distances[i] < radius:
-            row, residual = rows[i], 0.0
+            row = np.uint64(rows[i])
+            normal, x, y, z = simd.load(normals, 4 * owners[row], 4), moved[i, 0], moved[i, 1], moved[i, 2]
+            residual = normal[0] * (targets[row, 0] - x) + normal[1] * (targets[row, 1] - y)
+            residual += normal[2] * (targets[row, 2] - z)
+            a, b, c = (
+                distances[i] * (1 / by_distance),
+                residual * (1 / by_residual),
+                normal[3] * (1 / by_roughness),
+            )
+            damping = (1 + a * a) * (1 + b * b) * (1 + c * c)
+            point = simd.where(
+                lanes < 2,
+                simd.where(lanes < 1, x, simd.splat(y, 4)),
+                simd.where(lanes < 3, z, simd.splat(1.0, 4)),
+            )
+            # Each row of the sums has four entries for each axis of the normal, and then the residual's.
+            weighted = point * (1 / (damping * damping))
             for axis in range(3):
-                entries[4 * axis + 3] = normal = normals[owners[row], axis]
-                residual += normal * (targets[row, axis] - moved[i, axis])
-                for j in range(3):
-                    entries[4 * axis + j] = normal * moved[i, j]
-            entries[12] = residual
-            damping = (1 + (distances[i] / scales[0]) ** 2) * (1 + (residual / scales[1]) ** 2)
-            damping *= 1 + (normals[owners[row], 3] / scales[2]) ** 2
-            weighted = simd.load(entries, 0, 16) * (1 / damping**2)
-            for j in range(12):
-                simd.store(sums, 16 * j, simd.load(sums, 16 * j, 16) + weighted * entries[j])
+                entries = point * normal[axis]
+                for j in range(4):
+                    at, entry = 16 * (4 * axis + j), entries[j]
+                    for other in range(axis + 1):
+                        term = weighted * normal[other] * entry
+                        simd.store(sums, at + 4 * other, simd.load(sums, at + 4 * other, 4) + term)
+                    sums[4 * axis + j, 12] += weighted[j] * (normal[axis] * residual)
+    for i in range(12):
+        for j in range(i):
+            sums[j, i] = sums[i, j]
     system, cayley, largest = np.zeros((count, count + 1)), np.zeros((4, 8)), 0.0
     for generator in range(count):
         for i in range(12):
