@@ -9,6 +9,7 @@ from xpcv.fit import _normals as normals
 from xpcv.fit import _ransac_loop as loop
 from xpcv.fit import _significance as significance
 from xpcv.fit._estimator import LOCAL_OPTIMIZATION, principal_variances
+from xpcv.fit._flats import fit_line
 from xpcv.fit._fundamental import ParallaxEstimator, tally_parallax
 from xpcv.fit._normalization import normalize_points
 from xpcv.fit._problem import pose_problem
@@ -151,6 +152,11 @@ def solved(make):
 def improved(make):
     points, estimator, models = posed(make)
     return points, estimator, models[:1], row_weights(make, points, estimator, models)
+
+
+case(fit_line, examples=4)(
+    lambda make: (make.rng.normal(size=(33, 2)) @ make.rng.normal(size=(2, 2)) + 9, 1.0)
+)
 
 
 @case(principal_variances, examples=4)

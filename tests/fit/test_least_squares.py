@@ -93,3 +93,16 @@ def test_degenerate_data_fail(xp, method, noise):
     assert "flat" in xp.run(method, Fundamental, *two_views(60, noise, 0, 60)).reason
     assert "coincide" in xp.run(method, Line, np.ones((5, 2))).reason
     assert "too few" in xp.run(method, Homography, line[:3], line[:3]).reason
+
+
+@pytest.mark.parametrize(("unit", "shift"), [(1, 0), (1, 4e6), (1e-200, 0), (1e200, 0), (-1, 0)])
+def test_a_line_is_the_same_with_weights_of_one(unit, shift):
+    rng = np.random.default_rng(0)
+    points = unit * (rng.uniform(0, 9, (30, 1)) * (1, -2) + rng.normal(0, 0.1, (30, 2)) + (3, shift))
+    plain, weighted = (fit.least_squares(Line, points, weights=each) for each in (None, np.ones(30)))
+    for field in ("normal", "offset"):
+        np.testing.assert_allclose(getattr(plain.model, field), getattr(weighted.model, field), rtol=1e-7)
+    assert plain.rms == pytest.approx(weighted.rms, rel=1e-6, abs=0) and plain.inliers.all()
+    assert "coincide" in fit.least_squares(Line, np.full((30, 2), 0.1 * unit + shift)).reason
+    with pytest.raises(ValueError, match="finite"):
+        fit.least_squares(Line, np.r_[points, [(np.nan, 0)]])

@@ -4,16 +4,49 @@ import math
 import operator
 
 from xpcv._typing import Array
-from xpcv.backend.arrays import namespace
+from xpcv.backend.arrays import host_namespace, namespace
+from xpcv.backend.dispatch import op
 from xpcv.backend.models import FLAT
 from xpcv.backend.primitives import from_scalars, scalars
 from xpcv.fit._estimator import Estimator, moments, spans
 from xpcv.fit._normalization import Normalization
+from xpcv.fit._result import Fit
 from xpcv.geometry import Line, Plane
 from xpcv.geometry._matrices import (
     invert,
     trusted,
 )
+
+# Of a normal's entries that are equal within this factor, the first decides its sign.
+_LEAN = 1 - 1e-6
+# Points that spread this far, and this fraction of their distance from the origin, need no normalising.
+_MIN_SPREAD, _MAX_SPREAD, _MIN_FRACTION = 1e-30, 1e30, 1e-9
+
+
+@op("flats")
+def fit_line(points: Array, lean: float) -> Array:
+    """The normal and offset of the least-squares line, and the points' rms from it and from their mean."""
+    xp = namespace(points)
+    mean, covariance = moments(points, xp.ones_like(points[:, 0]))
+    normal = xp.linalg.eigh(covariance)[1][:, 0]
+    normal = normal * xp.sign(normal[0] if abs(normal[0]) >= lean * abs(normal[1]) else normal[1])
+    squares = xp.mean(((points - mean) @ normal) ** 2), xp.linalg.trace(covariance)
+    return xp.concat([normal, xp.stack([normal @ mean, *map(xp.sqrt, squares)])])
+
+
+def plain_line(points: Array) -> Fit | None:
+    """The commonest fit in one op, for (N, 2) float64 points on the host; None unless they are ordinary."""
+    row = fit_line(points, _LEAN)
+    rms, spread = row.item(3), row.item(4)
+    if not (
+        _MIN_SPREAD < spread < _MAX_SPREAD
+        and _MIN_FRACTION * math.hypot(points.item(0), points.item(1)) < spread
+    ):
+        return None
+    inliers = host_namespace.empty(len(points), bool)
+    inliers.fill(True)
+    line = trusted(Line, normal=row[:2], offset=row[2, ...])
+    return trusted(Fit, _model=line, inliers=inliers, rms=rms, iterations=1, reason=None)
 
 
 class FlatEstimator(Estimator):
@@ -51,7 +84,7 @@ class FlatEstimator(Estimator):
         ((center, unit),), (*normal, offset) = normalizations, scalars(model)
         scale = sum(map(operator.mul, normal, normal)) ** -0.5
         if not self.vertical:  # solvers differ in sign; the largest entry is positive, as by `fix_sign`
-            scale = scale * math.copysign(1, max(normal, key=lambda x: abs(x) * (1 - 1e-6 * normal.index(x))))
+            scale = scale * math.copysign(1, max(normal, key=lambda x: abs(x) * _LEAN ** normal.index(x)))
         offset = scale * (unit * offset + sum(map(operator.mul, normal, center)))
         row = from_scalars([[scale * entry for entry in normal] + [offset]])
         return trusted(self.result, normal=row[0, :-1], offset=row[0, -1, ...])

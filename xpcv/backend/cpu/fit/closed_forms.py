@@ -211,6 +211,13 @@ def _rotation(m: Matrix, size: int, scratch: Floats) -> Matrix:
 
 
 @helper
+def thinnest_direction(xx: float, xy: float, yy: float) -> Triple:
+    gap = (xx - yy) / 2
+    far = abs(gap) + math.sqrt(gap * gap + xy * xy) or 1.0
+    return times((-xy, far, 0.0) if gap > 0 else (far, -xy, 0.0), 1 / math.sqrt(xy * xy + far * far))
+
+
+@helper
 def _fit_flat(mean: Triple, scatter: Matrix, form: Form, scratch: Floats, out: Floats) -> bool:
     _, vertical, size, _, floor = form
     if not _spans(_leading(scatter, size - vertical, 0.0), size - 1, floor):
@@ -219,11 +226,7 @@ def _fit_flat(mean: Triple, scatter: Matrix, form: Form, scratch: Floats, out: F
         a, b, _ = apply(_inverse(_leading(scatter, size - 1, 1.0)), scatter[size - 1])
         normal = (-a, 1.0, 0.0) if size == 2 else (-a, -b, 1.0)
     elif size == 2:
-        gap, off = (scatter[0][0] - scatter[1][1]) / 2, scatter[0][1]
-        far = abs(gap) + math.sqrt(gap * gap + off * off) or 1.0
-        normal = times(
-            (-off, far, 0.0) if gap > 0 else (far, -off, 0.0), 1 / math.sqrt(off * off + far * far)
-        )
+        normal = thinnest_direction(scatter[0][0], scatter[0][1], scatter[1][1])
     else:
         store(scratch, scatter, 4, size)
         at = 16 + 4 * diagonalize(scratch, size)
