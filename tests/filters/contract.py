@@ -16,4 +16,4 @@ entry("filters.laplacian_of_gaussian", lambda f, image: f(image, 1.5), whole_bat
 entry("filters.difference_of_gaussians", lambda f, image: f(image, 1, 2), whole_batch=True, budget=(3, 0))
 entry("filters.bilateral", lambda f, image: f(image, 1), mismatch=0.002, budget=(16, 0))
 entry("filters.guided", lambda f, image: f(image, 2), mismatch=0.002, budget=(18, 0))
-entry("filters.denoise", mismatch=0.002, budget=(37, 0))
+entry("filters.denoise", mismatch=0.002, budget=(98, 0))

@@ -1,6 +1,8 @@
 import cv2
 import numpy as np
 import pytest
+import skimage.data
+from scipy import ndimage
 
 from tests.shared.support import photo
 from xpcv import filters
@@ -24,6 +26,15 @@ def test_guided_equals_opencv(xp):
         guide, image, 3, 100
     )
     assert np.abs(gap[6:-6, 6:-6]).max() < 0.05
+
+
+def test_denoise_finds_noise_that_was_smoothed_and_spares_texture(xp):
+    clean, gravel = skimage.data.camera()[60:156, 150:246] / 255, skimage.data.gravel()[:96, :96] / 255
+    grain = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=clean.shape), 0.7)
+    noisy = clean + 0.04 * grain / grain.std()
+    estimated, told = (np.std(xp.run(filters.denoise, noisy, noise=each) - clean) for each in (None, 0.04))
+    assert estimated < 1.05 * told and estimated < 0.75 * 0.04
+    assert np.std(xp.run(filters.denoise, gravel) - gravel) < 0.005
 
 
 def test_denoise_finds_its_own_noise(xp):

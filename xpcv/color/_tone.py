@@ -12,7 +12,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, clamp, finite, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import Layout, as_stack
-from xpcv.backend.primitives import gather
+from xpcv.backend.primitives import gather, scatter, true_positions
 from xpcv.color._histogram import count_bins
 from xpcv.color._ranges import absolute_range, to_unit
 
@@ -82,13 +82,26 @@ class _Distribution:
             return cls.of_counts(count_values(colors))
         xp, values = namespace(colors), cast(colors, working_dtype(colors))
         known = xp.isfinite(values) if shown is None else xp.isfinite(values) & shown[..., None]
+        if is_host(values) and xp.any(known):  # where listing each value once costs no wait
+            values = xp.sort(xp.reshape(values, (-1,)) if xp.all(known) else values[known], stable=False)
+            ends = xp.concat([true_positions(values[1:] != values[:-1]), xp.asarray([values.shape[0] - 1])])
+            return cls(xp.astype(values[ends], xp.float64), xp.diff(ends, prepend=-1))
         values = xp.sort(xp.reshape(xp.where(known, values, xp.inf), (-1,)), stable=False)
         return cls(xp.astype(values, xp.float64), xp.isfinite(values))
 
+    def place(self, values: Array, side: Literal["left", "right"] = "right") -> Array:
+        """How many of its own lie up to each value, or with "left" below it."""
+        xp, flat = namespace(values), namespace(values).reshape(values, (-1,))
+        if values.ndim == 1 or not is_host(values):
+            return xp.searchsorted(self.values, xp.astype(values, xp.float64, copy=False), side=side)
+        # A CPU sorts an image and searches in that order sooner than it searches at random.
+        order = xp.argsort(flat, stable=False)
+        places = scatter(xp.empty_like(order), order, self.place(gather(flat, order), side), "set")
+        return xp.reshape(places, values.shape)
+
     def count(self, values: Array, side: Literal["left", "right"] = "right") -> Array:
-        """How many pixels lie up to each value, or with "left" below it."""
-        xp = namespace(values)
-        return gather(self.running, xp.searchsorted(self.values, xp.astype(values, xp.float64), side=side))
+        """As `place`, in pixels."""
+        return gather(self.running, self.place(values, side))
 
     def value(self, ranks: Array) -> Array:
         """That of the pixel which so many others come before."""
@@ -273,11 +286,13 @@ def gamma(
 
 def _matched(source: _Distribution, target: _Distribution, values: Array) -> Array:
     """The target's value at each value's quantile, interpolated between its distinct values."""
-    xp, rank = namespace(values), source.count(values) * target.total / source.total
+    xp = namespace(values)
+    rank = source.running * target.total / source.total  # searches in ascending order stay in the cache
     upper = target.value(xp.ceil(rank) - 1)
     below, up_to = target.count(upper, "left"), target.count(upper)
     lower = target.value(below - 1)
-    return lower + (upper - lower) * (rank - below) / (up_to - below)
+    matches = lower + (upper - lower) * (rank - below) / (up_to - below)
+    return gather(matches, source.place(values))
 
 
 @public

@@ -5,29 +5,24 @@ import itertools
 import math
 
 from xpcv._typing import Array, ArrayLike, ChannelAxis, DType, HasAlpha
-from xpcv.backend.arrays import device, is_host, like, namespace
+from xpcv.backend.arrays import device, is_host, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import number
-from xpcv.backend.constants import cached_on_device
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
 from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import luminance
-from xpcv.color._histogram import count_bins
 from xpcv.color._ranges import finite_extremes
 from xpcv.color._tone import retone
-from xpcv.filters._separable import filter_stack
+from xpcv.filters._noise import noise_level
 
 _TOLERANCE_PER_SPAN = 0.1
 _SEARCH, _PATCH = 5, 2  # radii
 REACH = _SEARCH + _PATCH
 _STRENGTH = 0.9  # h, in deviations of the noise, for one channel
 _FAR = 1e3  # deviations; so unlike anything that it gets no weight
-_HIGH_PASS = tuple(tap / math.sqrt(70) for tap in (1, -4, 6, -4, 1))
-_MEDIAN_DEVIATION = 0.6745
-_OCTAVES, _LOG_BINS = 48.0, 2**14
 
 
 @op("similar")
@@ -152,30 +147,6 @@ def bilateral(
     )
 
 
-@cached_on_device
-def _log_range(reference: Array) -> Array:
-    return like([[-_OCTAVES, _OCTAVES]], reference)
-
-
-def _noise_level(colors: Array, shown: Array | None) -> Array:
-    """From the median of the finest detail, where there is any: clipped and blank parts have none."""
-    xp, step = namespace(colors), math.isqrt(math.prod(colors.shape) >> 16) + 1
-    size = xp.abs(filter_stack(colors, _HIGH_PASS, _HIGH_PASS, working_dtype(colors))[:, ::step, ::step, :])
-    usable = size > 1e-6 * xp.abs(xp.astype(colors[:, ::step, ::step, :], size.dtype))
-    usable = usable if shown is None else usable & shown[:, ::step, ::step, None]
-    # A histogram of logarithms gives the median in any unit with no sort, which a CUDA graph cannot hold.
-    logs, ends = xp.log2(xp.where(usable, size, xp.nan)), _log_range(colors)
-    counts = count_bins(
-        xp.reshape(logs, (1, logs.shape[1], -1, 1)),
-        ends,
-        _LOG_BINS,
-        (logs.shape[1], logs.shape[2] * logs.shape[3]),
-    )
-    running = xp.cumulative_sum(xp.reshape(counts, (1, -1)), axis=1)
-    middle = xp.astype(xp.count_nonzero(2 * running < running[:, -1:], axis=1), xp.float64) + 0.5
-    return 2.0 ** (_OCTAVES * (2 * middle / _LOG_BINS - 1)) / _MEDIAN_DEVIATION
-
-
 @public
 def denoise(
     image: ArrayLike,
@@ -193,8 +164,8 @@ def denoise(
     image : array, shape (..., H, W) or (..., H, W, C)
         The image, or a batch of them.
     noise : float, optional
-        The noise's σ, in the image's units. By default it is estimated from the finest detail, which is too
-        low for noise that compression or resizing has smoothed.
+        The noise's σ, in the image's units. By default it is estimated, also where compression or resizing
+        has smoothed it.
 
     Returns
     -------
@@ -206,7 +177,7 @@ def denoise(
     noise = None if noise is None else number(noise, "noise", least=0)
 
     def change(colors: Array, shown: Array | None) -> Array:
-        deviation = _noise_level(colors, shown) if noise is None else xp.full(1, noise, device=device(colors))
+        deviation = noise_level(colors, shown) if noise is None else xp.full(1, noise, device=device(colors))
         # Two noisy copies of a patch differ by 2σ², give or take an amount that falls with more channels.
         sharpness = math.sqrt(colors.shape[3]) / _STRENGTH**2
         return _average(

@@ -105,9 +105,37 @@ def _blend_rows(
                     out[y, x + i] = tail[i]
 
 
+@kernel
+def _interpolate_rows(
+    levels: NDArray, curves: NDArray, tall: int, wide: int, out: NDArray, start: int, stop: int
+) -> None:
+    """For levels between the bins. Each row first blends the curves above and below it."""
+    (down, across, _), width = curves.shape, levels.shape[1]
+    line, half = np.zeros((across + 1) * _PITCH, np.float32), (wide + 1) // 2
+    for y in range(start, stop):
+        top, rest = divmod(max(2 * y - tall, 0), 2 * tall)
+        for column in range(across + 1):
+            above, below = top * across, min(top + 1, down - 1) * across
+            for level in range(0, _BINS, 16):
+                a = simd.load(curves, (above + min(column, across - 1)) * _BINS + level, 16)
+                b = simd.load(curves, (below + min(column, across - 1)) * _BINS + level, 16)
+                simd.store(line, column * _PITCH + level, a + (b - a) * (rest / (2 * tall)))
+        for column in range(across):
+            for x in range(column * wide + half * (column > 0), min(width, (column + 1) * wide + half)):
+                value = levels[np.uint64(y), np.uint64(x)]
+                at, later = (
+                    column * _PITCH + np.int32(value),
+                    max(2 * (x - column * wide) - wide, 0) * (0.5 / wide),
+                )
+                left = simd.load(line, at, 2)
+                pair = left + (simd.load(line, at + _PITCH, 2) - left) * later
+                out[np.uint64(y), np.uint64(x)] = pair[0] + (pair[1] - pair[0]) * (value - np.floor(value))
+
+
 def blend_curves(levels: NDArray, curves: NDArray, tile: tuple[int, int]) -> NDArray:
-    if levels.dtype != np.uint8:
-        return NotImplemented
-    out = np.empty(levels.shape, np.uint8)
-    run_bands(_blend_rows, len(out), frozen(levels), frozen(curves), *tile, out, cost=levels.shape[1])
+    run, out = (
+        _blend_rows if levels.dtype == np.uint8 else _interpolate_rows,
+        np.empty_like(levels, order="C"),
+    )
+    run_bands(run, len(out), frozen(levels), frozen(curves), *tile, out, cost=levels.shape[1])
     return out

@@ -199,7 +199,7 @@ def _convert_strips(
             for i in range(whole, count):
                 value = planes[np.uint64(plane * _STRIP + i)]
                 out[np.uint64(made * (first + i) + plane)] = value * scale + black
-    return simd.greatest(greatest) if measure else np.float32(0)
+    return simd.greatest(greatest) if measure else 0.0
 
 
 @functools.lru_cache(maxsize=32)
