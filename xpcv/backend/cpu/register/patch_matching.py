@@ -5,86 +5,119 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.gathers import gather
 from xpcv.backend.cpu.common.jit import frozen, helper, kernel
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
+
+_SIDE, _SIZE = 15, 15 * 16  # a patch's rows have a spare lane
+_RAMP = np.arange(16, dtype=np.float32) - _SIDE // 2
+_IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 
 
 @helper
-def _bilinear(plane: NDArray[np.float32], x: float, y: float) -> np.float32:
-    if math.isnan(x + y):
-        return np.float32(np.nan)
+def _bilinear(plane: NDArray[np.float32], x: Vector, y: Vector, places: NDArray[np.int32]) -> Vector:
+    """At float64 positions. The border repeats."""
     height, width = plane.shape
-    x, y = min(max(x, 0.0), width - 1.0), min(max(y, 0.0), height - 1.0)
-    left, top = np.uint64(x), np.uint64(y)
-    right, bottom = left + np.uint64(x > left), top + np.uint64(y > top)
-    across, down = np.float32(x - left), np.float32(y - top)
-    upper = plane[top, left] + across * (plane[top, right] - plane[top, left])
-    lower = plane[bottom, left] + across * (plane[bottom, right] - plane[bottom, left])
-    return upper + down * (lower - upper)
+    lost = simd.convert((x + y) * 0, np.float32)
+    x, y = simd.minimum(simd.maximum(x, 0), width - 1), simd.minimum(simd.maximum(y, 0), height - 1)
+    left, top = simd.minimum(simd.floor(x), width - 2), simd.minimum(simd.floor(y), height - 2)
+    simd.store(places, 0, top * width + left)
+    across, down = simd.convert(x - left, np.float32), simd.convert(y - top, np.float32)
+    above = simd.reinterpret(gather(plane, 0, places, 0, 16, np.uint64), np.float32)
+    below = simd.reinterpret(gather(plane, width, places, 0, 16, np.uint64), np.float32)
+    upper = _between(simd.strided(above, 0, 2), simd.strided(above, 1, 2), across)
+    return (
+        _between(upper, _between(simd.strided(below, 0, 2), simd.strided(below, 1, 2), across), down) + lost
+    )
 
 
-@kernel(reassociate=True)
-def _standardize(patch: NDArray[np.float32]) -> None:
-    total = squares = np.float32(0)
-    for i in range(len(patch)):
-        total += patch[i]
-    mean = total / np.float32(len(patch))
-    for i in range(len(patch)):
-        patch[i] -= mean
-        squares += patch[i] * patch[i]
-    scale = np.float32(1 / math.sqrt(squares))
-    for i in range(len(patch)):
-        patch[i] *= scale
+@helper
+def _between(a: Vector, b: Vector, weight: Vector) -> Vector:
+    """A value without weight brings in no NaN."""
+    return simd.where(weight > 0, simd.where(weight < 1, a + weight * (b - a), b), a)
+
+
+@helper
+def _load_patch(
+    plane: NDArray[np.float32],
+    m: tuple[float, ...],
+    x: float,
+    y: float,
+    spacing: float,
+    patch: NDArray[np.float32],
+    places: NDArray[np.int32],
+) -> None:
+    """With mean 0 and length 1."""
+    ramp = simd.load(_RAMP, 0, 16)
+    u, total, squares = simd.convert(ramp, np.float64) * spacing + x, ramp * 0, ramp * 0
+    for row in range(_SIDE):
+        v = y + spacing * (row - _SIDE // 2)
+        scale = 1 / (u * m[6] + (v * m[7] + m[8]))
+        values = _bilinear(
+            plane, (u * m[0] + (v * m[1] + m[2])) * scale, (u * m[3] + (v * m[4] + m[5])) * scale, places
+        )
+        simd.store(patch, 16 * row, values)
+        total += simd.where(ramp < 8, values, 0)
+    mean = simd.total(total) / (_SIDE * _SIDE)
+    for at in range(0, _SIZE, 16):
+        values = simd.where(ramp < 8, simd.load(patch, at, 16) - mean, 0)
+        simd.store(patch, at, values)
+        squares += values * values
+    factor = 1 / math.sqrt(simd.total(squares))
+    for at in range(0, _SIZE, 16):
+        simd.store(patch, at, simd.load(patch, at, 16) * factor)
 
 
 @kernel
 def _track_rows(
-    source: NDArray[np.float32],
-    target: NDArray[np.float32],
+    planes: tuple[NDArray[np.float32], NDArray[np.float32]],
     corners: NDArray[np.float64],
     rows: NDArray[np.int64],
-    m: tuple[float, ...],
+    matrices: tuple[tuple[float, ...], tuple[float, ...]],
     spacing: float,
-    radius: int,
     steps: int,
     min_correlation: float,
     out: NDArray[np.float64],
     start: int,
     stop: int,
 ) -> None:
-    side = 2 * radius + 1
-    template, patch = np.empty(side * side, np.float32), np.empty(side * side, np.float32)
-    gx, gy = np.zeros(side * side), np.zeros(side * side)
-    for row in rows[start:stop]:
-        x, y = corners[row, 0], corners[row, 1]
-        for i in range(side):
-            for j in range(side):
-                u, v = x + spacing * (j - radius), y + spacing * (i - radius)
-                scale = 1 / (m[6] * u + m[7] * v + m[8])
-                u, v = (m[0] * u + m[1] * v + m[2]) * scale, (m[3] * u + m[4] * v + m[5]) * scale
-                template[i * side + j] = _bilinear(source, u, v)
-        _standardize(template)
-        xx = xy = yy = squares = 0.0
-        for i in range(1, side - 1):
-            for at in range(i * side + 1, i * side + side - 1):
-                gx[at] = (template[at + 1] - template[at - 1]) * (0.5 / spacing)
-                gy[at] = (template[at + side] - template[at - side]) * (0.5 / spacing)
-                xx, xy, yy = xx + gx[at] * gx[at], xy + gx[at] * gy[at], yy + gy[at] * gy[at]
-        for _ in range(steps):
-            for i in range(side):
-                for j in range(side):
-                    patch[i * side + j] = _bilinear(
-                        target, x + spacing * (j - radius), y + spacing * (i - radius)
+    patches, places = (np.empty(_SIZE, np.float32), np.empty(_SIZE, np.float32)), np.empty(16, np.int32)
+    (template, patch), ramp = patches, simd.load(_RAMP, 0, 16)
+    for i in range(start, stop):
+        x, y, squares = corners[rows[i], 0], corners[rows[i], 1], ramp * 0
+        for step in range(steps + 1):  # the first only loads the template
+            side = int(step > 0)
+            _load_patch(planes[side], matrices[side], x, y, spacing, patches[side], places)
+            if not side:
+                continue
+            xx = xy = yy = ex = ey = squares = ramp * 0
+            for at in range(0, _SIZE, 16):
+                error = simd.load(patch, at, 16) - simd.load(template, at, 16)
+                squares += error * error
+                if 0 < at < _SIZE - 16:
+                    gx = simd.load(template, at + 1, 16) - simd.load(template, at - 1, 16)
+                    gy = simd.load(template, at + 16, 16) - simd.load(template, at - 16, 16)
+                    gx, gy = simd.where(abs(ramp) < 7, gx, 0), simd.where(abs(ramp) < 7, gy, 0)
+                    xx, xy, yy, ex, ey = (
+                        xx + gx * gx,
+                        xy + gx * gy,
+                        yy + gy * gy,
+                        ex + gx * error,
+                        ey + gy * error,
                     )
-            _standardize(patch)
-            ex = ey = squares = 0.0
-            for at in range(side * side):
-                error = patch[at] - template[at]
-                ex, ey, squares = ex + gx[at] * error, ey + gy[at] * error, squares + error * error
-            x -= (yy * ex - xy * ey) / (xx * yy - xy * xy)
-            y -= (xx * ey - xy * ex) / (xx * yy - xy * xy)
-        if 1 - squares / 2 > min_correlation and math.isfinite(x + y):
-            out[row, 0], out[row, 1] = x, y
+            a, b, c, along, down = (
+                simd.total(xx),
+                simd.total(xy),
+                simd.total(yy),
+                simd.total(ex),
+                simd.total(ey),
+            )
+            gain = 2 * spacing / (a * c - b * b)
+            x, y = x - (c * along - b * down) * gain, y - (a * down - b * along) * gain
+        if 1 - simd.total(squares) / 2 > min_correlation and math.isfinite(x + y):
+            out[rows[i], 0], out[rows[i], 1] = x, y
 
 
 def track_patches(
@@ -98,12 +131,20 @@ def track_patches(
     steps: int,
     min_correlation: float,
 ) -> NDArray[np.float64]:
+    if (
+        2 * radius + 1 != _SIDE
+        or min(*source.shape, *target.shape) < 2
+        or max(source.size, target.size) >= 2**31
+    ):
+        return NotImplemented
     out, rows = np.full(corners.shape, np.nan), np.flatnonzero(wanted)
-    arrays, options = (
-        (frozen(source), frozen(target), frozen(corners), frozen(rows)),
-        (float(spacing), radius, steps, min_correlation),
+    arrays = (
+        (frozen(source), frozen(target)),
+        frozen(corners),
+        frozen(rows),
+        (tuple(backward.ravel().tolist()), _IDENTITY),
     )
     run_bands(
-        _track_rows, len(rows), *arrays, tuple(backward.flat), *options, out, cost=20 * steps * radius**2
+        _track_rows, len(rows), *arrays, float(spacing), steps, min_correlation, out, cost=4 * steps * _SIZE
     )
     return out

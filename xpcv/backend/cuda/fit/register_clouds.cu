@@ -1,4 +1,5 @@
 #include "common/common.cuh"
+#include "geometry/nearer.cuh"
 
 constexpr int COUNT = 16;
 
@@ -15,16 +16,7 @@ __global__ void scan_subsets(const float* __restrict__ points, int total, int su
   for (int i = 0; i < COUNT; i++) best[i] = infinity(), found[i] = query;
   for (int other = max(subset - 1, 0); other < total; other += subset ? subsets : 1) {
     const float* at = points + 3 * (i64)other;
-    float distance = (at[0] - x) * (at[0] - x) + (at[1] - y) * (at[1] - y) + (at[2] - z) * (at[2] - z);
-    if (!(distance < best[COUNT - 1])) continue;
-    int row = other;
-#pragma unroll
-    for (int i = 0; i < COUNT; i++)
-      if (distance < best[i]) {
-        const float farther = best[i];
-        const int displaced = found[i];
-        best[i] = distance, found[i] = row, distance = farther, row = displaced;
-      }
+    keep_nearer<COUNT>(best, found, (at[0] - x) * (at[0] - x) + (at[1] - y) * (at[1] - y) + (at[2] - z) * (at[2] - z), other);
   }
 #pragma unroll
   for (int i = 0; i < COUNT; i++) out[((i64)query * (subsets + 1) + subset) * COUNT + i] = found[i];

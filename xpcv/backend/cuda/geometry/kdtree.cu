@@ -1,4 +1,5 @@
 #include "common/common.cuh"
+#include "geometry/nearer.cuh"
 
 constexpr int LEAF = 16;
 
@@ -36,16 +37,7 @@ __global__ void search_tree(const float* __restrict__ queries, i64 total, const 
       for (int slot = 0; slot < LEAF; slot++) {
         const float* at = leaves + 3 * first + slot;
         const float x = at[0] - point[0], y = at[LEAF] - point[1], z = at[2 * LEAF] - point[2];
-        float distance = x * x + y * y + z * z;
-        if (!(distance < best[COUNT - 1])) continue;
-        int row = rows[first + slot];
-#pragma unroll
-        for (int i = 0; i < COUNT; i++)
-          if (distance < best[i]) {
-            const float farther = best[i];
-            const int displaced = found[i];
-            best[i] = distance, found[i] = row, distance = farther, row = displaced;
-          }
+        keep_nearer<COUNT>(best, found, x * x + y * y + z * z, rows[first + slot]);
       }
     }
     if (!pending) break;
