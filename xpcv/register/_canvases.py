@@ -55,12 +55,12 @@ class FlatCanvas:
         self.matrices = [unit_corner(_moved(placed[i], min(lefts), min(tops))) for i in range(len(shapes))]
         self.boxes = list(map(_bounds, self.matrices, shapes))
 
-    def draw(self, photo: int, colors: Array, to_photo: Array, window: Box, zoom: float, order: int) -> Array:
+    def draw(self, photo: int, colors: Array, to_photo: Array, window: Box, zoom: float) -> Array:
         """A photo, or a reduction with its matrix `to_photo`, in a window of the canvas at some zoom."""
         left, top, right, bottom = window
         shape = math.ceil(zoom * (bottom - top)), math.ceil(zoom * (right - left))
         matrix = _moved(self.matrices[photo], left, top, zoom) @ to_photo
-        return warp(colors, matrix, shape=shape, order=order, fill=math.nan, channel_axis=-1, has_alpha=False)
+        return warp(colors, matrix, shape=shape, order=3, fill=math.nan, channel_axis=-1, has_alpha=False)
 
 
 def _outlines(rig: Rig, shapes: list[tuple[int, ...]]) -> Array:
@@ -125,7 +125,7 @@ class CurvedCanvas:
         self.shape, self.origin = (bottom - top, right - left), (-left, -top)
         self.boxes = list(map(_box, x - left, y - top))
 
-    def draw(self, photo: int, colors: Array, to_photo: Array, window: Box, zoom: float, order: int) -> Array:
+    def draw(self, photo: int, colors: Array, to_photo: Array, window: Box, zoom: float) -> Array:
         longitudes, heights = (
             (start - origin + host.arange(math.ceil(zoom * (end - start))) / zoom) / self._radius
             for start, end, origin in zip(window[:2], window[2:], self.origin, strict=True)
@@ -143,4 +143,4 @@ class CurvedCanvas:
         seen = like(across, colors, xp.float32)[:, None, :] + like(down, colors, xp.float32)[:, :, None]
         depth = xp.where(seen[2, ...] > 0, seen[2, ...], xp.nan)
         xy = xp.stack([seen[0, ...] / depth, seen[1, ...] / depth], axis=2)
-        return remap(colors, xy, order=order, fill=math.nan, channel_axis=-1, has_alpha=False)
+        return remap(colors, xy, order=3, fill=math.nan, channel_axis=-1, has_alpha=False)

@@ -22,6 +22,7 @@ _STEPS, _COARSE_TOLERANCE, _FINE_TOLERANCE = 30, 0.1, 0.005
 _ANGLES, _ZOOMS = 36, (1.0, 0.85, 1.18)
 # Smooth images have few independent samples, and often correlate by chance: Fisher's z must be this high too.
 _MIN_CORRELATION, _MIN_SIGNIFICANCE = 0.5, 9.0
+_CLOSE_CORRELATION = 0.9
 # Another shift fits as well if it leaves at most this many times as much unexplained, give or take a little.
 _AS_WELL, _NEGLIGIBLE = 1.3, 2e-3
 
@@ -151,12 +152,14 @@ def _unless_periodic(
 
 def find_shift(moving: Levels, fixed: Levels) -> Overlay | None:
     """A reduced pair is tried first. A small overlap or fine grain may show only in a larger one."""
-    coarsest = _level_for(_SWEEP_PIXELS, moving, fixed)
-    for level in range(coarsest, max(coarsest - 4, -1), -1):
+    coarsest, usual = (_level_for(pixels, moving, fixed) for pixels in (_SWEEP_PIXELS, _SEARCH_PIXELS))
+    for level in range(coarsest, max(usual - 3, -1), -1):
         peak = find_peak(moving.shown(level), fixed.shown(level))
         start = shift_matrix((peak.x * 2**level, peak.y * 2**level))
         # A shift comes out right to a fraction of a pixel, so every other level will do.
-        if peak.is_distinct and (found := _refine(moving, fixed, 0, start, [*range(level, 0, -2), 0])):
+        found = _refine(moving, fixed, 0, start, [*range(level, 0, -2), 0]) if peak.is_distinct else None
+        # On so few pixels a peak can stand out by chance, so only a close fit settles it.
+        if found and (level <= usual or found.correlation > _CLOSE_CORRELATION):
             return _unless_periodic(moving, fixed, 0, found, peak, level)
     return None
 

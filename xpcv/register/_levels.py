@@ -171,7 +171,8 @@ class Levels:
 
     def _template(self, level: int, generality: int) -> Template:
         host, plane, guide = host_namespace, self[level][0, ...], self[level + 1][0, ...]
-        cell = math.ceil(math.sqrt(math.prod(guide.shape) / (_COARSE_POINTS if level else _FINE_POINTS)))
+        count = (_COARSE_POINTS if level else _FINE_POINTS) * (2 if generality else 1)
+        cell = math.ceil(math.sqrt(math.prod(guide.shape) / count))
         xy, side = steepest_pixels(guide, min(cell, min(guide.shape) - 2)), max(plane.shape)
         points, samples = to_numpy((xy, sample_smoothly(plane, xy, _IDENTITY, _MIN_KNOWN)))
         known = host.isfinite(samples[0])

@@ -50,7 +50,7 @@ def overlay_scene(moving: Levels, fixed: Levels, model: type[Transform]) -> Over
     grid = Cells(xp.zeros([math.ceil(length / side) for length in fixed.shape], dtype=bool), side)
     shared, energy = _cell_energies(moving, fixed, model.generality, grid)
     dominant = shared > _DOMINANCE * xp.sort(energy.ravel())[energy.size * 3 // 4]
-    is_still = found is None or travel(found.matrix, fixed.shape) < _STILL
+    is_still = found is not None and travel(found.matrix, fixed.shape) < _STILL
     for likeness in _LIKENESSES:
         cells = dominant & (shared > likeness * energy)
         if not shared[cells].sum() > (0 if is_still else _MIN_ENERGY * energy.sum()):

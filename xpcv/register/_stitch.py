@@ -121,7 +121,7 @@ def _composite(
     """The photos joined in a `sequence`, as (C, H, W) floats, NaN where none shows, and their gains."""
     xp, (height, width) = namespace(photos[0]), image_shape(surface.shape, "the panorama")
 
-    def project(index: int, window: Box, zoom: float, order: int) -> Array:
+    def project(index: int, window: Box, zoom: float) -> Array:
         colors, to_photo = cast(photos[index], working_dtype(photos[index])), host_namespace.eye(3)
         if alphas[index]:
             colors = xp.where(colors[..., -1:] > 0, colors[..., :-1], xp.nan)
@@ -130,13 +130,13 @@ def _composite(
             down, across = (side / less for side, less in zip(colors.shape, small, strict=False))
             to_photo[:2] = [[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2]]
             colors = resize_stack(colors[None, ...], small)[0, ...]
-        drawn = surface.draw(index, colors, to_photo, window, zoom, order)
+        drawn = surface.draw(index, colors, to_photo, window, zoom)
         return xp.stack([drawn[..., channel % drawn.shape[2]] for channel in range(channels)])
 
     pixels = sorted([*_PREVIEW_PIXELS, _PIXELS_PER_PHOTO * len(photos)])[1]
     zoom = min(1.0, math.sqrt(pixels / (height * width)))
     gains = exposure_gains(
-        xp.stack([project(index, (0, 0, width, height), zoom, 1) for index in range(len(photos))]),
+        xp.stack([project(index, (0, 0, width, height), zoom) for index in range(len(photos))]),
         [photo[..., :channels] if photo.shape[2] > channels else photo for photo in photos],
     )
     gains = gains if exposure else xp.ones_like(gains)
@@ -149,7 +149,7 @@ def _composite(
         old = canvas[:, top:bottom, left:cut]
         if cut < right:
             old = xp.concat([old, canvas[:, top:bottom, : right - cut]], axis=2)
-        new = project(index, (left, top, right, bottom), 1.0, 3)
+        new = project(index, (left, top, right, bottom), 1.0)
         new *= gains[index, :, None, None]
         new = join(old, new, levels) if done else new
         canvas[:, top:bottom, left:cut] = new[..., : cut - left]
