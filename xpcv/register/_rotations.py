@@ -145,7 +145,8 @@ def fit_rig(links: list[Link], shapes: list[tuple[int, ...]]) -> Rig | None:
     turns = _turned(matches.offsets, focal)[1]
     placed = chain_from(0, [link._replace(matrix=turn) for link, turn in zip(links, turns, strict=True)])
     rig = Rig(focal, xp.stack([placed[photo].T for photo in range(len(shapes))]))
-    for softness in (side / 10, side / 200):  # a ring's gap is first shared out
+    # A ring's gap is first shared out. In the end only the keypoints' own noise counts by its square.
+    for softness in (side / 10, side / 200, side / 2000):
         rig = _adjust(rig, matches, softness)
     if not xp.median(_lengths(_world_rays(rig, matches)), axis=1).max() < _MAX_MISS * side:
         return None
