@@ -82,3 +82,16 @@ def test_false_matches_of_a_repeated_pattern_do_not_draw_the_pose_aside():
     a, b = lens.project(points), np.r_[false.project(points[:60]), true.project(points[60:])]
     found = camera.relative_pose(*(each + rng.normal(0, 0.05, a.shape) for each in (a, b)), lens, lens)
     np.testing.assert_allclose(found.model.translation, true.t / np.linalg.norm(true.t), atol=0.015)
+
+
+@pytest.mark.parametrize("seed", [27, 107, 109, 114])
+def test_a_wall_gives_the_true_pose_or_none(seed):
+    rng, lens = np.random.default_rng(seed), Camera([[900, 0, 512], [0, 900, 340], [0, 0, 1]])
+    points = rng.uniform(-2, 2, (300, 3)) * (1, 1, 0) + (0, 0, 6)
+    moved = Camera(lens.K, rng.normal((0, 0.2, 0), 0.05), rng.normal((-1.5, 0, 0), 0.6))
+    a, b = (each.project(points) + rng.normal(0, 0.3, (300, 2)) for each in (lens, moved))
+    b[:90] = rng.uniform(0, 680, (90, 2))
+    if found := camera.relative_pose(a, b, lens, lens):
+        np.testing.assert_allclose(found.model.matrix[:3, :3], moved.R, atol=0.02)
+    else:
+        assert "two poses" in found.reason

@@ -29,7 +29,7 @@ from xpcv.fit._losses import MEDIAN_LENGTH
 from xpcv.fit._normalization import Normalization, normalize
 from xpcv.fit._problem import Problem
 from xpcv.fit._ransac import fit_problem
-from xpcv.fit._ransac_loop import draw_samples, optimize_locally, sampling_key, score_models
+from xpcv.fit._ransac_loop import draw_samples, optimize_locally, refine_models, sampling_key, score_models
 from xpcv.fit._result import Fit
 from xpcv.fit._significance import is_significant
 from xpcv.geometry import Rigid
@@ -49,13 +49,17 @@ _A, _B, _BY_A, _BY_B = slice(4, 7), slice(7, 10), slice(10, 16), slice(16, 22)
 _SLACK, _MIN_PARALLAX = 2.0, 3.0
 # A rival is sought among so many samples of inliers, differs by this angle, and starts with this support.
 _RIVAL_SAMPLES, _RIVAL_ANGLE, _RIVAL_SUPPORT = 12, math.radians(5), 0.7
+# The best of those contends, and so does any with this fraction of the winner's score, as a plane's twin has.
+_TWIN_SCORE = 0.95
 # Coherent matches share the most of so many neighbours. They are half the inliers, or at least so many, and
 # come from at most so many rows.
 _NEIGHBORS, _MIN_COHERENT, _MAX_COMPARED = 8, 50, 2000
 # They give so many samples, and judge poses under a threshold of so many deviations of the noise.
 _SAMPLES, _SHARP_DEVIATIONS = 64, 2.0
-# One of two poses must lead by this many standard deviations.
-_DEVIATIONS = 2.2
+# After so many steps, one of two poses must lead by this many standard deviations.
+_RIVAL_STEPS, _DEVIATIONS = 6, 2.2
+# It must lead by more if at most so many matches fit only one of them.
+_LUCKY_MATCHES, _DEVIATIONS_OF_TWINS = 1, 3.0
 
 
 def _rays(camera: Camera, pixels: Array, unit: float) -> tuple[Array, Array]:
@@ -198,20 +202,23 @@ class RelativePoseEstimator(PoseEstimator):
         counts = score_models(points, self, rivals, OPTIMIZATION.leniency * threshold)[:, 1]
         if counts.max() < _RIVAL_SUPPORT * best.inliers:
             return model
-        rival, (score, _) = optimize_locally(points, self, rivals[[counts.argmax()]], threshold, OPTIMIZATION)
-        if _differ(rival, model)[0]:
-            # Paired tests: on the matches that fit one and lie clearly off the other, and on the scores.
-            errors = self.squared_residuals(xp.concat([model, rival]), points) / threshold**2
-            terms = xp.stack([(errors < 1) & (errors[::-1] > _MIN_PARALLAX**2), xp.fmax(1 - errors, 0)])
-            gains = terms[:, 0] - terms[:, 1]
-            lead = max(gains.sum(axis=1) / xp.sqrt(xp.sum(gains**2, axis=1) + 1e-9), key=abs)
-            if abs(lead) <= _DEVIATIONS:
-                return None
-            if lead > 0:
-                return model
-        elif not best.loses_to(score):
+        # All are refitted to the end, or a rougher one would lose for that alone.
+        rivals = rivals[xp.argsort(-counts, stable=True)[: OPTIMIZATION.candidates]]
+        rivals = refine_models(points, self, rivals, (3 * threshold, 1.5 * threshold), OPTIMIZATION.softness)
+        refits = refine_models(points, self, xp.concat([model, rivals]), (threshold,) * _RIVAL_STEPS, 0.0)
+        scores = score_models(points, self, refits, threshold)[:, 0]
+        contends = _differ(refits, refits) & (scores >= xp.minimum(scores[1:].max(), _TWIN_SCORE * scores[0]))
+        if not contends.any():
             return model
-        return rival
+        rival = refits[[xp.argmax(scores * contends)]]
+        # Paired tests: on the matches that fit one and lie clearly off the other, and on the scores.
+        errors = self.squared_residuals(xp.concat([refits[:1], rival]), points) / threshold**2
+        terms = xp.stack([(errors < 1) & (errors[::-1] > _MIN_PARALLAX**2), xp.fmax(1 - errors, 0)])
+        gains = terms[:, 0] - terms[:, 1]
+        lead = max(gains.sum(axis=1) / xp.sqrt(xp.sum(gains**2, axis=1) + 1e-9), key=abs)
+        # Where both fit the same matches, only the noise is left to lead by chance.
+        needed = _DEVIATIONS if xp.count_nonzero(gains[0]) > _LUCKY_MATCHES else _DEVIATIONS_OF_TWINS
+        return None if abs(lead) <= needed else model if lead > 0 else rival
 
 
 @host_step
