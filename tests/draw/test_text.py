@@ -23,3 +23,8 @@ def test_text_is_cut_at_the_border_and_has_its_lines():
     part = xpcv.draw.text(page[30:80, 40:70], [words, "", "far"], [(-10, -10), (5, 5), (900, 0)], size=20)
     assert np.array_equal(part, whole[30:80, 40:70]) and (part != 90).any()
     assert (whole[50:65] == 90).all() and (whole[75:] == 255).any()
+
+
+def test_letters_that_the_font_lacks_stay_legible():
+    page = np.zeros((30, 120), np.uint8)
+    assert np.array_equal(*(xpcv.draw.text(page, words, (2, 2)) for words in ("5 µm café", "5 um cafe")))

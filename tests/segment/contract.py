@@ -24,7 +24,7 @@ entry(
     inputs=lambda: (photo("coins", 2)[45:110, 10:90],),
     unitless=True,
     mismatch=0.002,
-    budget=(43, 3),
+    budget=(54, 4),
 )
 entry(
     "segment.motion", lambda f, flow: f(flow, 2), lambda: (np.dstack(gray_photo() * 2) / 50,), budget=(8, 1)

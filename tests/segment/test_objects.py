@@ -99,3 +99,18 @@ def test_objects_that_differ_only_in_hue(xp):
     noise = np.random.default_rng(0).normal(0, 2, (50, 70, 3))
     assert xp.run(segment.objects, np.where(cells, (200, 80, 120), (90, 136, 120)) + noise).max() == 2
     assert not xp.run(segment.objects, np.array([90, 136, 120]) + noise).any()
+
+
+@pytest.mark.parametrize(
+    "move",
+    [lambda a: np.pad(a, ((0, 2), (0, 2))), lambda a: np.pad(a, 6), lambda a: xpcv.transform.rotate(a, 0.1)],
+)
+def test_a_blank_rim_is_no_background(xp, move):
+    y, x = np.indices((70, 90))
+    discs = sum(np.hypot(x - a, y - 35) < 8 for a in (20, 45, 70))
+    cells, empty = (np.random.default_rng(0).poisson(1000 + gain * discs).astype("u2") for gain in (300, 0))
+    assert [xp.run(xpcv.segment.objects, move(each)).max() for each in (cells, empty)] == [3, 0]
+
+
+def test_a_large_flat_shape_on_black_is_no_field_of_view(xp):
+    assert xp.run(xpcv.segment.objects, np.pad(np.full((70, 90), 9, "u2"), 6)).max() == 1

@@ -39,7 +39,7 @@ entry(
     images=False,
     budget=(230, 7),
 )
-entry("volume.objects", lambda f, v: f(v), stack, mismatch=0.002, images=False, budget=(318, 35))
+entry("volume.objects", lambda f, v: f(v), stack, mismatch=0.002, images=False, budget=(351, 38))
 entry(
     "volume.blobs",
     lambda f, v: f(v, min_sigma=2, max_sigma=3, threshold=80),

@@ -158,3 +158,11 @@ def test_a_flawed_stack_has_the_same_objects(xp, flaw):
     labels = volume.objects(flawed[flaw])
     assert len(np.unique(labels[13, 20, [0, 12, 30, 48]])) == 4
     assert ((labels > 0) != truth).sum() < 0.1 * truth.sum()
+
+
+def test_objects_see_past_a_blank_rim(xp):
+    z, y, x = np.indices((14, 30, 44))
+    balls = sum((z - 7) ** 2 + (y - 15) ** 2 + (x - a) ** 2 < 25 for a in (11, 32))
+    v = np.pad(np.random.default_rng(0).poisson(1000 + 500 * balls), ((0, 0), (0, 0), (3, 0)))
+    sizes = np.bincount(xp.run(volume.objects, v).ravel())[1:]
+    assert sizes.tolist() == pytest.approx([balls.sum() / 2] * 2, rel=0.1)

@@ -1,6 +1,7 @@
 """Text, set on the host in Pillow's own font and blended on the image's device."""
 
 import functools
+import unicodedata
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from PIL import ImageFont
 
 _LINE_PITCH = 1.25  # of the font's size
+# The font has basic Latin only, so accents are dropped.
+_PLAIN = str.maketrans({"μ": "u", "ß": "ss", **dict.fromkeys(map(chr, range(0x300, 0x370)))})
 
 
 @functools.lru_cache(maxsize=8)
@@ -51,7 +54,7 @@ def _glyph(letter: str, size: float) -> tuple[_Stamp, float]:
 
 def _set(text: str, x: int, y: int, size: float, centered: bool, shape: tuple[int, ...]) -> _Stamp | None:
     """As much of a text as lies in the image, if any does."""
-    rows, letters = text.split("\n"), []
+    rows, letters = unicodedata.normalize("NFKD", text).translate(_PLAIN).split("\n"), []
     pitch = _LINE_PITCH * size
     for index, row in enumerate(rows):
         glyphs = [_glyph(letter, size) for letter in row]
@@ -113,7 +116,7 @@ def text(
     channel_axis: ChannelAxis = "auto",
     has_alpha: HasAlpha = "auto",
 ) -> Array:
-    """Write on an image, with a contrasting rim that keeps it legible. The font has basic Latin letters only.
+    """Write on an image, with a contrasting rim that keeps it legible. Letters are Latin, without accents.
 
     Parameters
     ----------

@@ -16,6 +16,7 @@ from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import gray_planes
 from xpcv.filters import gradient, median
 from xpcv.filters._separable import blur_known
+from xpcv.regions._padding import without_padding
 from xpcv.segment._scene import Survey, survey
 from xpcv.transform import resize
 
@@ -132,7 +133,7 @@ def _find(
 
 def _views(gray: Array, pixels: Array, polarity: Polarity) -> Iterator[Array]:
     """The luminance, and then for objects that differ only in hue, red and blue against green."""
-    yield gray
+    yield (gray := gray if (field := without_padding(gray)) is None else field)
     xp = namespace(gray)
     for channel in (0, 2) if pixels.shape[2] in (3, 4) and polarity == "auto" else ():
         own, green = (xp.astype(pixels[..., each], xp.float32) for each in (channel, 1))
@@ -158,6 +159,7 @@ def objects(
 
     A plane and an opening level the light, a threshold marks the objects, and a watershed moves their
     outlines to the steepest slope. An image of nothing but noise or a glow has no objects.
+    The blank rim that a shift or a rotation leaves is taken for missing data.
 
     Parameters
     ----------

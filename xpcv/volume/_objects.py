@@ -10,6 +10,7 @@ from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, on_host, sum_by_index
 from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import gray_planes
+from xpcv.regions._padding import without_padding
 from xpcv.regions._watershed import flood_planes
 from xpcv.volume._axes import Spacing, Triple, as_spacing, as_volumes, tall
 from xpcv.volume._distance import distance_inside
@@ -147,8 +148,20 @@ def _trimmed(labels: Array, height: Array, spacing: Triple) -> Array:
     return xp.where(is_dim & ~extreme_in_ball(inside, min(spacing), spacing, False), 0, labels)
 
 
+def _without_rim(v: Array) -> Array:
+    """With NaN for the padding that aligning the slices leaves, if the first, middle or last has any."""
+    xp = namespace(v)
+    if all(without_padding(v[0, z, ...]) is None for z in (0, v.shape[1] // 2, -1)):
+        return v
+    planes = xp.unstack(v[0, ...])
+    return xp.stack([each if (field := without_padding(each)) is None else field for each in planes])[
+        None, ...
+    ]
+
+
 def _find(v: Array, spacing: Triple, split: bool, min_volume: float | None) -> Array:
-    xp, known = namespace(v), namespace(v).isfinite(v)
+    xp, v = namespace(v), _without_rim(v)
+    known = xp.isfinite(v)
     mask, height, brightness = _foreground(_leveled(xp.where(known, v, _mean_where(v, known))), spacing)
     mask &= known
     if split:

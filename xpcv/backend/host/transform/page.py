@@ -15,6 +15,7 @@ _LEAST_AREA = 0.05  # of the image
 _LEAST_SUPPORT = 0.5
 _PRINT = 5  # pixels; thinner dark strokes are erased first
 _STRAIGHT = 1.5  # pixels from its side at which an edge counts for it; paper curls
+_BEYOND = 14  # pixels from a side, which clears any ruled line
 _ALONG, _ACROSS = np.linspace(0.06, 0.94, 48), np.arange(-6, 6.1, 0.5)
 
 
@@ -43,19 +44,22 @@ def _four_corners(ring: NDArray) -> NDArray | None:
 def _fit_side(image: NDArray, start: complex, end: complex, floor: float) -> tuple[complex, complex, float]:
     """The ends of the straight edge near a side, and the fraction of it at which the colour steps."""
     normal = 1j * (end - start) / abs(end - start)
-    places = (start + _ALONG * (end - start))[:, None] + _ACROSS * normal
+    places = (start + _ALONG * (end - start))[:, None] + np.r_[_ACROSS, -_BEYOND, _BEYOND] * normal
     profiles = np.stack(
         [
             ndimage.map_coordinates(plane, [places.imag, places.real], order=1, mode="nearest")
             for plane in image
         ]
     )
+    profiles, far = profiles[..., :-2], profiles[..., -2:]
     steps = np.sqrt(((profiles[..., 4:] - profiles[..., :-4]) ** 2).mean(axis=0))
     across, peak = _ACROSS[2:-2], steps.max(axis=1)
     crest = np.maximum(steps - peak[:, None] / 2, 1e-30) * (
         np.abs(across - across[steps.argmax(axis=1), None]) <= 3
     )
-    offsets, strong = crest @ across / crest.sum(axis=1), peak > floor
+    # A ruled frame has the same paper on both sides.
+    lasts = np.sqrt(((far[..., 1] - far[..., 0]) ** 2).mean(axis=0)) > floor / 2
+    offsets, strong = crest @ across / crest.sum(axis=1), (peak > floor) & lasts
     slope, offset = 0.0, float(np.median(offsets))
     for _ in range(5):
         weights = (strong + 1e-3) / np.hypot(0.5, offsets - offset - slope * _ALONG)
