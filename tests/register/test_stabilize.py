@@ -93,13 +93,19 @@ def steadied(xp, frames, **options):
     return np.array([each(middle) - middle for each in steady.transforms])
 
 
+# Hundreds of corners take minutes in the op's body on CuPy built for a CPU.
+MANY_CORNERS = pytest.mark.only("numpy", "portable", "strict", "cudasim", "cupy")
+
+
+@MANY_CORNERS
 def test_a_date_on_a_faint_scene_is_not_the_scene(xp):
     scene = ndimage.gaussian_filter(photo("coffee", 1)[..., 1] / 2, 2).astype(np.uint8)
-    offsets = np.random.default_rng(0).integers(0, 9, (4, 2))
+    offsets = np.array([(7, 5), (0, 2), (4, 8)])
     frames = [scene[60 + y : 300 + y, 100 + x : 420 + x].copy() for x, y in offsets]
     dated = [cv2.putText(frame.copy(), "2024-05-17 12:30:05", (10, 225), 0, 0.8, 255, 2) for frame in frames]
-    np.testing.assert_allclose(steadied(xp, dated), steadied(xp, frames), atol=0.2)
-    assert np.abs(np.diff(steadied(xp, dated) - offsets, 2, axis=0)).max() < 0.3
+    found = steadied(xp, dated)
+    np.testing.assert_allclose(found, steadied(xp, frames), atol=0.2)
+    assert np.abs(np.diff(found - offsets, 2, axis=0)).max() < 0.3
 
 
 @pytest.mark.only("numpy")
@@ -114,7 +120,10 @@ def test_print_in_two_corners_of_a_noisy_scene_is_not_the_scene(xp):
     assert np.abs(np.diff(steadied(xp, list(frames)) - offsets, 2, axis=0)).max() < 0.6
 
 
-@pytest.mark.parametrize("name", ["coffee", pytest.param("rocket", marks=pytest.mark.only("numpy"))])
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param("coffee", marks=MANY_CORNERS), pytest.param("rocket", marks=pytest.mark.only("numpy"))],
+)
 def test_a_large_thing_that_sways_does_not_move_a_still_view(xp, name):
     frames = list(photo(name, 1)[:360, :480, 1] + np.random.default_rng(0).normal(0, 2, (3, 360, 480)))
     for frame, left in zip(frames, (90, 115, 100), strict=True):
