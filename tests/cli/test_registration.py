@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 
 from tests.fit.test_register_clouds import TURN, hills
@@ -24,6 +26,19 @@ def test_stitching_by_positions_and_without_a_stray(command):
         "a.tif",
         "b.tif",
     ]
+
+
+def test_tiles_take_the_rows_that_name_them_or_else_come_in_natural_order(command):
+    scene, places = (2000 + 3000 * texture(0)).astype(np.uint16), {"t1": 0, "t2": 60, "t10": 120}
+    Path("tiles").mkdir()
+    for name, x in places.items():
+        io.write(f"tiles/{name}.tif", scene[:90, x : x + 100])
+    for table in "x,y\n0,0\n60,0\n120,0", "file,x,y\nt2.tif,60,0\nC:\\scan\\t10.tif,120,0\nt1,0,0":
+        Path("stage.csv").write_text(table)
+        found = command("stitch", "tiles", "--positions", "stage.csv", "--json").json["photos"]
+        assert {Path(each["input"]).stem: round(each["matrix"][0][2]) for each in found} == places
+    Path("stage.csv").write_text("file,x,y\nt1.tif,0,0\nt2.tif,60,0\nt3.tif,120,0")
+    assert "no rows for tiles/t10.tif" in command("stitch", "tiles", "--positions", "stage.csv").errors[0]
 
 
 def test_icp_from_any_pose(command):

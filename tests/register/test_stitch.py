@@ -149,6 +149,21 @@ def test_positions_do_not_join_unrelated_tiles():
         register.stitch([photo(), photo("coffee")], positions=[(0, 0), (60, 0)])
 
 
+def test_positions_that_the_overlaps_contradict_are_refused_with_the_cause():
+    scene = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(150, 210)), 1.5)
+    stage = np.array([(x, y) for y in (0, 60) for x in (0, 60, 120)])
+    tiles = [scene[y : y + 90, x : x + 90] for x, y in stage]
+    for wrong, cause in [
+        (stage * (1, -1), r"\(x, -y\)"),
+        (stage * (-1, 1), r"\(-x, y\)"),
+        (stage[:, ::-1], r"\(y, x\)"),
+        (stage / 2, "in pixels"),
+        (stage * 2, "in pixels"),
+    ]:
+        with pytest.raises(register.NoOverlap, match=cause):
+            register.stitch(tiles, positions=wrong)
+
+
 def test_a_stranger_is_named():
     with pytest.raises(xpcv.FitError, match=r"at \[1\]"):
         register.stitch([photo()[:, :90], photo("coffee"), photo()[:, 30:]])

@@ -59,13 +59,14 @@ def _files_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
 def list_files(inputs: Sequence[Path], suffixes: Collection[str] | None = None) -> dict[Path, Path]:
     """Each file named, and each image (or file of `suffixes`) under a folder named, with its name there."""
     from xpcv.io._read import SUFFIXES
+    from xpcv.io._read_frames import in_natural_order
 
     files: dict[Path, Path] = {}
     for given in inputs:
         if not _is_folder(given):
             files[given] = Path(given.name)
             continue
-        names = sorted(path.relative_to(given) for path in _files_under(given, set()))
+        names = in_natural_order(path.relative_to(given) for path in _files_under(given, set()))
         if not suffixes and (unread := [name for name in names if name.suffix.lower() in _UNREAD_PHOTOS]):
             complain(
                 f"skipping {len(unread)} HEIC or raw photos, such as {given / unread[0]}; export them first"

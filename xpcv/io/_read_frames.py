@@ -3,7 +3,7 @@
 import contextlib
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -117,12 +117,13 @@ def _animation_frames(path: Path) -> Iterator[np.ndarray]:
             raise ValueError("its end mark is missing")
 
 
-def _in_natural_order(path: Path) -> list[int | str]:
-    """frame2 comes before frame10."""
-    return [
-        int(part) if index % 2 else part.casefold()
-        for index, part in enumerate(re.split(r"(\d+)", path.name))
-    ]
+def in_natural_order(paths: Iterable[Path]) -> list[Path]:
+    """frame2 comes before frame10, in the names of folders too."""
+
+    def words(name: str) -> list[int | str]:
+        return [int(x) if index % 2 else x.casefold() for index, x in enumerate(re.split(r"(\d+)", name))]
+
+    return sorted(paths, key=lambda path: [(words(part), part) for part in path.parts])
 
 
 def _stack_frames(path: Path) -> Iterator[Array]:
@@ -161,7 +162,7 @@ class Frames:
             images = (
                 file for file in self.path.iterdir() if file.suffix.lower() in SUFFIXES and file.is_file()
             )
-            self.files = sorted(sorted(file for file in images if file.name[0] != "."), key=_in_natural_order)
+            self.files = in_natural_order(file for file in images if file.name[0] != ".")
             self.count = len(self.files)
             if not self.files:
                 raise ValueError(f"{path} holds no images")

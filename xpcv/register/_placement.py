@@ -36,14 +36,16 @@ class NoOverlap(FitError):
     ----------
     photos : list of int
         Their indices.
+    hint : str
+        The end of the message, which gives the likely cause if one is known.
     """
 
-    def __init__(self, photos: list[int]) -> None:
+    def __init__(self, photos: list[int], hint: str = "") -> None:
         super().__init__(photos)
-        self.photos = photos
+        self.photos, self.hint = photos, hint
 
     def __str__(self) -> str:
-        return f"no overlap with the other images was found for those at {self.photos}"
+        return f"no overlap with the other images was found for those at {self.photos}{self.hint}"
 
 
 class Link(NamedTuple):

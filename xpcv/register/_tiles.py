@@ -6,7 +6,7 @@ from xpcv._typing import Array, HasAlpha, Progress
 from xpcv.backend.arrays import host_namespace
 from xpcv.backend.progress import track
 from xpcv.geometry import Translation
-from xpcv.register._intensity import overlay, shift_matrix
+from xpcv.register._intensity import MIN_SIDE, overlay, shift_matrix
 from xpcv.register._levels import Levels
 from xpcv.register._overlays import share_scene
 from xpcv.register._placement import Link, NoOverlap, Placement, groups_of
@@ -16,6 +16,23 @@ xp = host_namespace
 _SLACK = 0.1  # of a tile's side: how far a stage may be off
 _STAGE_WEIGHT = 1e-4  # against a measured shift's
 _MAX_MISS = 3.0  # pixels, by which a shift may contradict the rest
+# A slope at half size is detail above so many deviations of a pixel's noise, plus a little for rounding.
+_ABOVE_NOISE, _ROUNDING = 0.4, 1e-3
+_DENSE = 0.3  # the fraction of detail with which strips are bound to correlate, if they overlap
+_TRIALS = 8  # the overlaps that other axes are tried on
+_OTHER_AXES = {
+    "(x, -y)": ((1, 0), (0, -1)),
+    "(-x, y)": ((-1, 0), (0, 1)),
+    "(-x, -y)": ((-1, 0), (0, -1)),
+    "(y, x)": ((0, 1), (1, 0)),
+    "(y, -x)": ((0, 1), (-1, 0)),
+    "(-y, x)": ((0, -1), (1, 0)),
+    "(-y, -x)": ((0, -1), (-1, 0)),
+}
+_CHECK_POSITIONS = (
+    "; positions must be in pixels (divide µm or mm by the pixel size), right to a tenth of a tile, "
+    "and in the images' order"
+)
 
 
 def link_by_intensity(
@@ -35,33 +52,83 @@ def link_by_intensity(
     return found
 
 
-def _measure(tiles: list[Array], offset: Array, has_alpha: HasAlpha) -> Array | None:
-    """The position of the first of two tiles in the second, which should be near `offset`."""
+def _strips(tiles: list[Array], offset: Array, has_alpha: HasAlpha) -> tuple[list[Levels], Array] | None:
+    """The parts of two tiles that may overlap, and how far apart their corners lie. None if too thin."""
     sizes = [xp.asarray(tile.shape[1::-1]) for tile in tiles]
     slack, strips, corners = _SLACK * sizes[0], [], []
     for tile, size, other, place in zip(tiles, sizes, sizes[::-1], (-offset, offset), strict=True):
         (left, top), (right, bottom) = (
             xp.clip(edge, 0, size).astype(int).tolist() for edge in (place - slack, place + other + slack)
         )
+        if min(right - left, bottom - top) < MIN_SIDE:
+            return None
         strips.append(Levels(tile[top:bottom, left:right, :], has_alpha))
         corners.append(xp.asarray([left, top]))
-    if (found := overlay(strips[0], strips[1], Translation)) is None:
-        return None
-    measured = found.matrix[:2, 2] + corners[1] - corners[0]
-    return measured if (abs(measured - offset) <= 2 * slack).all() else None
+    return strips, corners[1] - corners[0]
+
+
+def _detail(strip: Levels) -> float:
+    """The fraction of a strip whose slopes stand out from its noise and its shading."""
+    template = strip.template(1, 0)
+    if not template.known.any():
+        return 0.0
+    slopes, places = template.slopes[:, template.known].T, template.rates[2:5, template.known].T
+    slopes = xp.hypot(*(slopes - places @ xp.linalg.lstsq(places, slopes)[0]).T)
+    return float((slopes > _ABOVE_NOISE * strip.noise + _ROUNDING).mean())
+
+
+def _measure(tiles: list[Array], offset: Array, has_alpha: HasAlpha) -> tuple[Array | None, float]:
+    """The position of the first of two tiles in the second, near `offset`; or else the detail they have."""
+    if (cut := _strips(tiles, offset, has_alpha)) is None:
+        return None, 0.0
+    strips, apart = cut
+    if found := overlay(strips[0], strips[1], Translation):
+        measured = found.matrix[:2, 2] + apart
+        if (xp.abs(measured - offset) <= 2 * _SLACK * xp.asarray(tiles[0].shape[1::-1])).all():
+            return measured, 1.0
+    return None, min(map(_detail, strips))
+
+
+def _better_axes(
+    tiles: list[Array], positions: Array, pairs: list[tuple[int, int]], has_alpha: HasAlpha
+) -> str | None:
+    """The mirrored or swapped axes under which some pairs do correlate, if any."""
+    trials, hits = pairs[:: len(pairs) // _TRIALS + 1], {}
+    for name, axes in _OTHER_AXES.items():
+        other = positions @ xp.asarray(axes).T
+        found = (_measure([tiles[i], tiles[j]], other[i] - other[j], has_alpha)[0] for i, j in trials)
+        hits[name] = sum(shift is not None for shift in found)
+    best = max(hits, key=hits.__getitem__)
+    return best if hits[best] >= min(2, len(trials)) else None
 
 
 def place_tiles(tiles: list[Array], positions: Array, has_alpha: HasAlpha, progress: Progress) -> Placement:
     """Tiles whose overlaps are empty keep their place among their neighbours."""
-    count, ends = len(tiles), positions + xp.asarray([tile.shape[1::-1] for tile in tiles])
+    count, sizes = len(tiles), xp.asarray([tile.shape[1::-1] for tile in tiles])
+    ends = positions + sizes
     touch = ((positions[:, None] < ends) & (ends[:, None] > positions)).all(axis=2)
     pairs, shifts = xp.argwhere(xp.triu(touch, 1)).tolist(), {}
+    # A mirrored axis spoils only the overlaps along it, so each is judged alone. Corners tell too little.
+    matched = [0, 0]
+    failed: tuple[dict[tuple[int, int], float], ...] = ({}, {})
     for first, second in track(pairs, "Correlating", progress):
-        shift = _measure([tiles[first], tiles[second]], positions[first] - positions[second], has_alpha)
+        offset = positions[first] - positions[second]
+        shift, detail = _measure([tiles[first], tiles[second]], offset, has_alpha)
+        steps = xp.abs(offset) / sizes[first]
         if shift is not None:
-            shifts[first, second] = shift - (positions[first] - positions[second])
+            shifts[first, second] = shift - offset
+            matched[steps.argmax()] += int(steps.min() < 0.5)
+        elif steps.min() < 0.5:
+            failed[steps.argmax()][first, second] = detail
+    untied = [pair for hits, misses in zip(matched, failed, strict=True) if not hits for pair in misses]
+    if untied and (axes := _better_axes(tiles, positions, untied, has_alpha)):
+        hint = f"; the positions' axes seem mirrored or swapped, since {axes} fits better"
+        raise NoOverlap(sorted({second for _, second in untied}), hint)
+    for hits, misses in zip(matched, failed, strict=True):
+        if len(textured := [pair for pair in misses if misses[pair] > _DENSE]) > max(hits, 1):
+            raise NoOverlap(sorted({second for _, second in textured}), _CHECK_POSITIONS)
     if count > 1 and not shifts:
-        raise NoOverlap(list(range(1, count)))
+        raise NoOverlap(list(range(1, count)), _CHECK_POSITIONS)
     while True:
         weights, targets = _STAGE_WEIGHT * touch, xp.zeros((count, 2))
         for (first, second), shift in shifts.items():
