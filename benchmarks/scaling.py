@@ -5,6 +5,8 @@ Each starts at 1920×1080, or at a fiftieth as many points. A function whose lar
 """
 
 import argparse
+import ctypes
+import platform
 import re
 import time
 
@@ -52,7 +54,16 @@ def measure(make, pixels):
     return line + f"  memory over {MOST_MEMORY}×" * (larger > MOST_MEMORY)
 
 
+def keep_freed_memory():
+    """glibc reuses small blocks but maps large ones afresh, which can cost more than the work."""
+    if platform.libc_ver()[0] == "glibc":
+        mmap_max, trim_threshold = -4, -1
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
+        ctypes.CDLL(None).mallopt(trim_threshold, -1)
+
+
 def main():
+    keep_freed_memory()
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scaling", description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="an expression for the functions' names")
     parser.add_argument("--pixels", type=int, default=1920 * 1080, help="the size to start at")

@@ -179,6 +179,18 @@ def _(inside, pixels):
     return solid(pixels // 50)[:, :2], solid(100)[:, :2]
 
 
+@workload("track.link")
+def _(link, pixels):
+    points = places(pixels, pixels // 200)
+    return functools.partial(link, [points, points + 1, points + 2], max_distance=3)
+
+
+@workload("register.phase_correlation")
+def _(correlate, pixels):
+    scene = texture(pixels)
+    return scene[:-3, :-9], scene[3:, 9:]
+
+
 @workload("detect.suppress")
 def _(suppress, pixels):
     return boxes(pixels), np.random.default_rng(1).random(pixels // 500)

@@ -1,9 +1,10 @@
 """Outlining, clearing, renumbering and growing labelled regions."""
 
 import itertools
+import math
 
 from xpcv._typing import Array, ArrayLike
-from xpcv.backend.arrays import namespace
+from xpcv.backend.arrays import is_host, namespace
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import number
 from xpcv.backend.dispatch import op
@@ -16,6 +17,14 @@ from xpcv.regions._label import MASK_VALUES, as_labels, connected_components
 def _position_among(plane: Array, names: Array) -> Array:
     """Where each pixel's label is, or would be, among ascending `names`."""
     xp = namespace(plane)
+    if (
+        is_host(plane)
+        and plane.ndim == 2
+        and 0 <= xp.min(plane) <= (top := int(xp.max(plane))) < math.prod(plane.shape)
+    ):
+        return gather(
+            _position_among(xp.arange(top + 1), names), plane
+        )  # a table spares a search for each pixel
     return xp.minimum(xp.searchsorted(names, plane), names.shape[0] - 1)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel, routine
 from xpcv.backend.cpu.common.rows import copy_row, store_part, to_cache_line, with_slack
 from xpcv.backend.cpu.common.shuffles import WIDTH, straddle
 from xpcv.backend.threads import get_threads, run_bands
@@ -65,14 +65,14 @@ def census(planes: NDArray, tie: NDArray, edge: NDArray) -> NDArray:
     return out
 
 
-@kernel
+@routine
 def _aligned(size: int) -> NDArray:
     """Zero bytes that start a cache line."""
     buffer = np.zeros(size + 64, np.uint8)
     return buffer[to_cache_line(buffer) :]
 
 
-@kernel
+@routine
 def _row_costs(
     left: NDArray,
     right: NDArray,
@@ -134,7 +134,7 @@ def _advance(
     return simd.least(lowest)
 
 
-@kernel
+@routine
 def _advance_row(
     paths: NDArray,
     source: int,
@@ -190,7 +190,7 @@ def _note_paths(
             now, spare = spare, now
 
 
-@kernel
+@routine
 def _finish_row(
     left: NDArray,
     paths: NDArray,

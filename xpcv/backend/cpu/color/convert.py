@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.blocks import deinterleave, interleave
-from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel, routine
 from xpcv.backend.cpu.common.rows import to_cache_line
 from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.plans import decline_plan
@@ -124,7 +124,7 @@ def _mix(step: int, k: NDArray, a: Vector, b: Vector, c: Vector) -> tuple[Vector
     return _ratio(y * 9 * u, v * 4), y, _ratio(y * (12 - u * 3 - v * 20), v * 4)
 
 
-@kernel
+@routine
 def _take_step(planes: NDArray, step: int, k: NDArray) -> None:
     for at in range(0, 3 * _STRIP if step == _FROM_RGB else 0, 32):
         x = simd.load(planes, at, 32)

@@ -83,7 +83,7 @@ class _Typing(typing.Context):
 def _typing_like(shared: typing.Context) -> _Typing:
     """It has the same registries. Other users of Numba keep theirs as it is."""
     own = _Typing.__new__(_Typing)
-    vars(own).update(vars(shared), known={})
+    own.__dict__.update(vars(shared), known={})
     return own
 
 

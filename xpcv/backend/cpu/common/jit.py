@@ -1,6 +1,7 @@
 """How kernels are compiled and cached, and how arrays are handed to them."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -27,22 +28,39 @@ def kernel(function: Callable[..., object] | None = None, *, reassociate: bool =
     return compiled
 
 
-def helper(function: Callable[..., object]) -> Compiled:
-    """Compile a function that only kernels call. It is inlined into them, and must not allocate."""
+def _for_kernels(function: Callable[..., object], inlined: bool) -> Compiled:
     return numba.njit(
         error_model="numpy",
         fastmath={"contract"},
         pipeline_class=HelperCompiler,
-        forceinline=True,
+        forceinline=inlined,
         no_cpython_wrapper=True,
         no_cfunc_wrapper=True,
-        _nrt=False,  # no reference counts on array arguments, whose atomics would slow inner loops
+        _nrt=not inlined,  # reference counts on array arguments are atomics, which would slow inner loops
     )(function)
+
+
+def helper(function: Callable[..., object]) -> Compiled:
+    """Compile a function that only kernels call. It is inlined into them, and must not allocate."""
+    return _for_kernels(function, True)
+
+
+def routine(function: Callable[..., object]) -> Compiled:
+    """A large `helper`, which may allocate and need not be inlined.
+
+    As a `kernel` it would become machine code on its own, and then again within every kernel above it.
+    """
+    return _for_kernels(function, False)
+
+
+def as_kernel(function: Compiled) -> Compiled:
+    """The same routine, for Python to call."""
+    return kernel(inspect.unwrap(function))
 
 
 def _read_only(view: NDArray) -> NDArray:
     view = view if view.flags.aligned else view.copy()
-    view.setflags(False)  # several times quicker than through `flags`, or with a keyword
+    view.setflags(False)  # type: ignore[call-arg]  # several times quicker than with a keyword
     return view
 
 

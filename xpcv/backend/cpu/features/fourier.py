@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import frozen, helper, kernel
+from xpcv.backend.cpu.common.jit import frozen, helper, routine
 from xpcv.backend.cpu.common.shuffles import exchange, straddle
 from xpcv.backend.cpu.common.simd import Vector
 
@@ -39,7 +39,7 @@ def _butterfly(work: NDArray[np.floating], at: int, gap: int, signs: Vector) -> 
     return a + b, a - b, c - d, c + d
 
 
-@kernel
+@routine
 def _transform(
     work: NDArray[np.floating],
     panel: int,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import helper
+from xpcv.backend.cpu.common.jit import helper, routine
 from xpcv.backend.cpu.common.triples import (
     Floats,
     Matrix,
@@ -21,7 +21,6 @@ from xpcv.backend.cpu.common.triples import (
     times,
     transposed,
 )
-from xpcv.backend.cpu.fit.routines import routine
 from xpcv.backend.models import AFFINE, CIRCLE, FLAT, KernelModel
 
 # The kind, variant, dimensions, sample size and least relative variance.

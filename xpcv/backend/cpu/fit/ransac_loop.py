@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common.jit import as_kernel, flat, frozen, helper, kernel, routine
 from xpcv.backend.cpu.common.triples import Floats
 from xpcv.backend.cpu.fit.closed_forms import Form
 from xpcv.backend.cpu.fit.refits import (
@@ -22,7 +22,6 @@ from xpcv.backend.cpu.fit.refits import (
     spatial_error,
     transfer_error,
 )
-from xpcv.backend.cpu.fit.routines import as_kernel, routine
 from xpcv.backend.cpu.fit.samples import solve_closed_samples, solve_samples
 from xpcv.backend.models import (
     AFFINE,

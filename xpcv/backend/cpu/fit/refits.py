@@ -7,10 +7,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from xpcv.backend.cpu.common.jit import frozen, helper
+from xpcv.backend.cpu.common.jit import frozen, helper, routine
 from xpcv.backend.cpu.common.triples import Floats, Number, Triple
 from xpcv.backend.cpu.fit.closed_forms import SCRATCH, Form, form_of, improve_rows
-from xpcv.backend.cpu.fit.routines import routine
 from xpcv.backend.cpu.fit.two_views import gather_equations, take_step
 from xpcv.backend.models import CIRCLE, FUNDAMENTAL, HOMOGRAPHY, KernelModel
 

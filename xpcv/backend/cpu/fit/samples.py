@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import helper
+from xpcv.backend.cpu.common.jit import helper, routine
 from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.cpu.common.triples import Floats
 from xpcv.backend.cpu.fit.closed_forms import SCRATCH, Form, solve_rows
-from xpcv.backend.cpu.fit.routines import routine
 from xpcv.backend.cpu.fit.two_views import four_point, plane_and_two_points, seven_point
 from xpcv.backend.models import (
     FUNDAMENTAL,

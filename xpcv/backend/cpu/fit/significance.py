@@ -6,11 +6,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from xpcv.backend.cpu.common.jit import kernel
+from xpcv.backend.cpu.common.jit import kernel, routine
 from xpcv.backend.cpu.common.triples import Floats
 from xpcv.backend.cpu.fit.closed_forms import Form
 from xpcv.backend.cpu.fit.refits import Refiner, fill_errors, owned, refine_rows, refiners_of
-from xpcv.backend.cpu.fit.routines import routine
 from xpcv.backend.cpu.fit.samples import scramble
 from xpcv.backend.models import (
     KernelModel,

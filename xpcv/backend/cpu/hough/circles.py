@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from xpcv.backend.cpu.common.jit import frozen, kernel
+from xpcv.backend.cpu.common.jit import frozen, kernel, routine
 from xpcv.backend.cpu.hough.offset_voting import Edges, frozen_edges, supporting_edge
 from xpcv.backend.threads import run_bands
 
 
-@kernel
+@routine
 def _measure(
     edges: Edges,
     circle: tuple[float, float, float],

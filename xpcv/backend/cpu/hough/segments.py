@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import frozen, helper, kernel
+from xpcv.backend.cpu.common.jit import frozen, helper, kernel, routine
 from xpcv.backend.cpu.hough.line_fitting import ANY, FRACTION_BITS, PIECE, count_support
 from xpcv.backend.threads import run_bands
 
@@ -30,7 +30,7 @@ def _supports(image: NDArray[np.uint8], line: NDArray[np.int64], t: int, v: int,
     return (code == ANY) | ((code > 0) & (min(apart, 180 - apart) <= spread))
 
 
-@kernel
+@routine
 def _count_along(
     pixels: NDArray[np.uint8],
     sizes: tuple[int, ...],

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.gathers import gather
-from xpcv.backend.cpu.common.jit import flat, helper, kernel
+from xpcv.backend.cpu.common.jit import flat, helper, kernel, routine
 from xpcv.backend.cpu.common.rows import copy_row
 from xpcv.backend.cpu.transform.blocks import (
     CONSTANT,
@@ -99,7 +99,7 @@ def _project(m: NDArray, x: float, y: float) -> tuple[float, float]:
     return (m[0] * x + (m[1] * y + m[2])) * scale, (m[3] * x + (m[4] * y + m[5])) * scale
 
 
-@kernel
+@routine
 def _sample_line(
     source: NDArray,
     base: int,

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.gathers import gather
-from xpcv.backend.cpu.common.jit import helper, kernel
+from xpcv.backend.cpu.common.jit import helper, routine
 from xpcv.backend.cpu.common.rows import NEAREST, border_index
 from xpcv.backend.cpu.common.simd import Vector
 
@@ -109,7 +109,7 @@ def _note_affine(
     )
 
 
-@kernel
+@routine
 def locate_projected(
     m: NDArray,
     y: int,
@@ -193,7 +193,7 @@ def _note_given(
     )
 
 
-@kernel
+@routine
 def locate_given(
     xy: NDArray,
     first: int,

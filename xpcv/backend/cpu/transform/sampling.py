@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from xpcv.backend.borders import BORDERS
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import flat, frozen, kernel
+from xpcv.backend.cpu.common.jit import flat, frozen, kernel, routine
 from xpcv.backend.cpu.common.rows import copy_row
 from xpcv.backend.cpu.transform.averaging import average_affine, average_projected
 from xpcv.backend.cpu.transform.blending import blend_channels, blend_colors, blend_linear, copy_nearest
@@ -29,7 +29,7 @@ from xpcv.backend.threads import run_bands
 _NEAREST, _LINEAR, _CUBIC_RGB, _COLORS, _CHANNELS = range(1, 6)
 
 
-@kernel
+@routine
 def _locate_nearest(
     m: NDArray,
     xy: NDArray,
@@ -92,7 +92,7 @@ def _locate_nearest(
         at += 8
 
 
-@kernel
+@routine
 def _blend_blocks(
     way: tuple[int, ...],
     source: NDArray,

@@ -32,7 +32,7 @@ __device__ inline int border_index(int i, int size, int border) {
   return i < size ? i : period - i - (border == SYMMETRIC);
 }
 
-// Stores a result in a picture's type, rounded and clamped.
+// Stores a result in an image's type, rounded and clamped.
 template <class F> __device__ inline void put(float* out, F value) { *out = (float)value; }
 template <class F> __device__ inline void put(double* out, F value) { *out = (double)value; }
 template <class F> __device__ inline void put(u8* out, F value) {
