@@ -28,7 +28,7 @@ _MIN_TEXTURE = 1e-3
 # A window that is not yet aligned seems dimmer than it is, so no lower gain lengthens a step further.
 _MIN_GAIN = 0.6
 _LOST_GAIN = 0.25  # unrelated noise comes to resemble a window by up to this
-# Coarse levels only lead the way, and a smaller window on one more of them reaches further for less work.
+# The coarsest level's window sets the reach, and the finest's the precision. Those between need less.
 _COARSE_WINDOW = 0.7
 
 
@@ -158,7 +158,7 @@ def _follow(
     )
     positions = scaled[-1, ...]
     for level in reversed(range(len(source))):
-        tolerance = 0.15 if level else 0.01  # the next level corrects what a coarse one leaves
+        tolerance = 0.3 if level else 0.01  # the next level corrects what a coarse one leaves
         positions, solvable = refine_tracks(
             source[level],
             target[level],
@@ -166,7 +166,7 @@ def _follow(
             scaled[level, ...],
             positions if level == len(source) - 1 else 2 * positions,
             floors,
-            _coarse_radius(radius) if level else radius,
+            _coarse_radius(radius) if 0 < level < len(source) - 1 else radius,
             iterations,
             tolerance,
             _MIN_GAIN,
@@ -226,7 +226,7 @@ def track(
     points : array of shape (N, 2), or keypoints
         Positions (x, y) in `a`. A batch takes one set, or one for each pair.
     window : int
-        The side of the window, in pixels. Coarse levels use one of up to 30% less.
+        The side of the window, in pixels. The middle levels use one of up to 30% less.
     levels : int, optional
         The number of pyramid levels. The default, 5 and more for frames larger than HD, follows about 60
         pixels.
