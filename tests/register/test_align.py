@@ -55,7 +55,13 @@ def stamped(image):
 
 def test_a_date_stamp_does_not_relate_photos(xp):
     unrelated = stamped(data.coffee()[:300, :450]), stamped(data.chelsea()[:300, :450])
-    assert "date stamp" in xp.run(register.align, *unrelated).reason
+    strips = [image[130:, :330] for image in unrelated]
+    assert "date stamp" in xp.run(register.align, *strips, model=Similarity, method="keypoints").reason
+
+
+def test_neither_tilts_nor_intensities_fall_for_a_date_stamp():
+    unrelated = stamped(data.coffee()[:300, :450]), stamped(data.chelsea()[:300, :450])
+    assert "date stamp" in register.align(*unrelated).reason
 
 
 def test_a_date_stamp_is_not_the_scene():
