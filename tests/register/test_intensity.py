@@ -92,3 +92,20 @@ def test_a_burnt_in_time_neither_pins_a_shift_nor_relates_two_scenes():
     found = register.phase_correlation(dated(texture(0)[9:, 30:], 1), dated(texture(0), 1))
     np.testing.assert_allclose(found.model.translation, (30, 9), atol=0.05)
     assert not register.phase_correlation(dated(texture(1), 1), dated(texture(0), 1))
+
+
+def test_vignetting_does_not_pin_a_shift(xp):
+    y, x = np.indices((100, 120))
+    light, rng = np.exp(-((x - 60) ** 2 + (y - 50) ** 2) / 5e3), np.random.default_rng(0)
+    views = np.stack([texture(0)[10:110, 15:135], texture(0)[:100, :120]])
+    found = xp.run(register.phase_correlation, *(1.0 * rng.poisson((1e5 + 4e3 * views) * light)))
+    np.testing.assert_allclose(found.model.translation, (15, 10), atol=0.2)
+    assert not register.phase_correlation(*rng.poisson((1e4 + 30 * views) * light))
+
+
+def test_drift_names_the_blank_frames_that_a_clip_starts_with():
+    frames = [texture(0)[:60, x : x + 60] for x in (0, 3, 6)]
+    for blanks in (1, 3):
+        found = register.drift([np.zeros((60, 60))] * blanks + frames)
+        assert found.bridged == list(range(blanks))
+        np.testing.assert_allclose(found[-1].translation, (6, 0), atol=0.05)

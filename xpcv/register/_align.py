@@ -295,8 +295,8 @@ def phase_correlation(
     """The shift that lays `moving` on `fixed`, to a small fraction of a pixel.
 
     The peak of the phase correlation gives whole pixels, also beyond half the image, and least squares on
-    the overlap gives the fraction. A burnt-in date or scale bar is looked past. The fit fails unless one peak
-    stands out.
+    the overlap gives the fraction. A burnt-in date or scale bar is looked past, and so is vignetting. The
+    fit fails unless one peak stands out.
 
     Parameters
     ----------

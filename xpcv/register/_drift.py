@@ -28,7 +28,8 @@ class Drift:
     transforms : list of Transform
         From each frame to the first.
     bridged : list of int
-        The frames that matched no earlier one, and have the transform of the frame before.
+        The frames that matched no earlier one, and have the transform of the frame before. If the clip starts
+        with frames that match nothing, those are listed, and the transforms lead to the first that does.
     """
 
     transforms: list[Transform]
@@ -88,6 +89,9 @@ def drift(
         levels = Levels(stack[0, ...], layout.has_alpha, mask)
         for place, (reference, reference_pose) in enumerate(known):
             if found := overlay_scene(levels, reference, model):
+                if len(result.bridged) == index - 1:  # the first match: the clip starts at its reference
+                    start = place if place < 2 else index - 1
+                    result.bridged[:] = [each for each in range(index) if each != start]
                 pose, first = reference_pose @ found.matrix, found if place or first is None else first
                 known = [(reference, reference_pose), (levels, pose)]
                 if (

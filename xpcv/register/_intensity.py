@@ -23,6 +23,7 @@ _ANGLES, _ZOOMS = 36, (1.0, 0.85, 1.18)
 # Smooth images have few independent samples, and often correlate by chance: Fisher's z must be this high too.
 _MIN_CORRELATION, _MIN_SIGNIFICANCE = 0.5, 9.0
 _CLOSE_CORRELATION = 0.9
+_SAME_PLACE = 0.5  # pixels
 # Another shift fits as well if it leaves at most this many times as much unexplained, give or take a little.
 _AS_WELL, _NEGLIGIBLE = 1.3, 2e-3
 
@@ -162,6 +163,15 @@ def find_shift(moving: Levels, fixed: Levels) -> Overlay | None:
         if found and (level <= usual or found.correlation > _CLOSE_CORRELATION):
             return _unless_periodic(moving, fixed, 0, found, peak, level)
     return None
+
+
+def is_borne_out(moving: Levels, fixed: Levels, model: type[Transform], matrix: Array) -> bool:
+    """Whether a fit at a coarse level, where noise matters less, stays by a matrix."""
+    level = _level_for(_SWEEP_PIXELS, moving, fixed)
+    found = _descend(moving, fixed, level, model.generality, matrix)
+    if found is None or not found.correlation > _MIN_CORRELATION:
+        return False
+    return travel(found.matrix @ invert(matrix), fixed.shape) < _SAME_PLACE
 
 
 def overlay(moving: Levels, fixed: Levels, model: type[Transform]) -> Overlay | None:

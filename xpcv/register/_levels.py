@@ -11,12 +11,17 @@ from xpcv.backend.dtypes import clamp, finite
 from xpcv.backend.primitives import gather
 from xpcv.color._contrast import measure_contrast
 from xpcv.color._gray import gray_planes
-from xpcv.geometry._matrices import generators
+from xpcv.filters._separable import filter_planes
+from xpcv.filters._taps import gaussian_taps
+from xpcv.geometry._matrices import generators, solve
 from xpcv.transform._resize import halve
 
 _FINE_POINTS, _COARSE_POINTS = 2**12, 2**10
 _MIN_KNOWN = 0.99  # of a window's weight
 _HEADROOM = 0.25  # of the contrast, beyond which a pixel is hot
+# An image is shaded if a bowl explains this fraction of the variance that a ramp leaves.
+_MAX_SHADING = 0.5
+_SHADING_BLUR, _MIN_BLUR = 1 / 36, 1.5  # of the shorter side, and in pixels
 _IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 
 
@@ -126,12 +131,39 @@ class Levels:
             self._planes = [clamp(self._planes[0], low, high)]
         self._cells: Cells | None = None
         self._templates: dict[tuple[int, int], Template] = {}
+        self._shaded: bool | None = None
+        self._flattened: Levels | None = None
 
     def __getitem__(self, level: int) -> Array:
         while len(self._planes) <= level:
             last = self._planes[-1]
             self._planes.append(_halve_known(last) if self._has_holes else halve(last[..., None])[..., 0])
         return self._planes[level]
+
+    def is_shaded(self, generality: int) -> bool:
+        """Whether curved light, such as a lens's vignetting, outweighs the scene."""
+        if self._shaded is None:
+            host, template = host_namespace, self.template(0, generality)
+            u, v, one, values = template.rates[-4:] * template.known
+            table = host.stack([one, u, v, u * u, u * v, v * v, values])
+            moments = table @ table.T
+            ramp, bowl = (
+                moments[-1, -1] - moments[-1, :terms] @ solve(moments[:terms, :terms], moments[:terms, -1])
+                for terms in (3, 6)
+            )
+            self._shaded = bool(bowl < (1 - _MAX_SHADING) * ramp)
+        return self._shaded
+
+    def flattened(self) -> "Levels":
+        """Less its background, and unknown near borders and holes, where that is seen from one side."""
+        if self._flattened is None:
+            xp, planes = namespace(self[0]), self[0]
+            taps = gaussian_taps(max(_MIN_BLUR, _SHADING_BLUR * min(self.shape)))
+            both = xp.concat([finite(planes), xp.astype(xp.isfinite(planes), planes.dtype)])
+            total, weight = xp.unstack(filter_planes(both, taps, taps, "constant"))
+            detail = planes[0, ...] - total / xp.where(weight > _MIN_KNOWN, weight, xp.nan)
+            self._flattened = Levels(detail[..., None], False)
+        return self._flattened
 
     def without(self, cells: Cells) -> "Levels":
         """The same pyramid, with some cells hidden."""

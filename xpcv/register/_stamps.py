@@ -5,7 +5,7 @@ import math
 from xpcv._typing import Array
 from xpcv.backend.arrays import host_namespace
 from xpcv.geometry import Transform
-from xpcv.register._intensity import MIN_SIDE, Overlay, overlay, travel
+from xpcv.register._intensity import MIN_SIDE, Overlay, is_borne_out, overlay, travel
 from xpcv.register._levels import Cells, Levels
 
 xp = host_namespace
@@ -41,7 +41,7 @@ def _grown(cells: Array) -> Array:
     return cells[:, :-2] | cells[:, 1:-1] | cells[:, 2:]
 
 
-def overlay_scene(moving: Levels, fixed: Levels, model: type[Transform]) -> Overlay | None:
+def _past_stamps(moving: Levels, fixed: Levels, model: type[Transform]) -> Overlay | None:
     """`overlay`, checked by another without the few strong parts that are the same in both images."""
     found = overlay(moving, fixed, model)
     if moving.shape != fixed.shape or min(fixed.shape) < MIN_SIDE:
@@ -66,3 +66,18 @@ def overlay_scene(moving: Levels, fixed: Levels, model: type[Transform]) -> Over
     # Only the strong parts match. They are the scene if all else is noise, or is alike too.
     detail = energy[~grid.hidden] - _NOISE_ENERGY * max(moving.noise, fixed.noise) ** 2
     return None if is_still and shared[~grid.hidden].sum() < _LIKENESSES[0] * detail.sum() else found
+
+
+def overlay_scene(moving: Levels, fixed: Levels, model: type[Transform]) -> Overlay | None:
+    """`overlay`, past what stays with the camera: stamps, and the lens's shading."""
+    if min(*moving.shape, *fixed.shape) < MIN_SIDE or not fixed.is_shaded(model.generality):
+        return _past_stamps(moving, fixed, model)
+    flat = moving.flattened(), fixed.flattened()
+    if found := _past_stamps(*flat, model):
+        return found
+    # The detail is too faint to fit alone, but it can still tell whether a fit of the whole is right.
+    if (found := _past_stamps(moving, fixed, model)) is None:
+        return None
+    if travel(found.matrix, fixed.shape) < _STILL:  # the shading's curvature is left, and would agree
+        flat = flat[0].flattened(), flat[1].flattened()
+    return found if is_borne_out(*flat, model, found.matrix) else None
