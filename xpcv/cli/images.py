@@ -79,3 +79,7 @@ def output_range(
 def write_image(target: Path, image: Array, has_alpha: HasAlpha) -> None:
     """Write an image in its own values where the format holds them, and visibly where it does not."""
     xpcv.io.write(target, image, value_range=output_range([image], target, has_alpha), has_alpha=has_alpha)
+
+
+def names_tiff(target: Path) -> bool:
+    return target.suffix.lower() in (".tif", ".tiff") and not target.is_dir()

@@ -127,8 +127,12 @@ def in_natural_order(paths: Iterable[Path]) -> list[Path]:
 
 
 def _stack_frames(path: Path) -> Iterator[Array]:
+    from xpcv.io._hyperstacks import hyperstack_frames, read_calibration
     from xpcv.io._tiff import tiff_pages
 
+    if (calibration := read_calibration(path)) and len(calibration.axes) > 1:
+        yield from map(np.ascontiguousarray, hyperstack_frames(path, calibration))
+        return
     page = None
     try:
         for page in tiff_pages(path) if path.suffix.lower() != ".npy" else ():
@@ -199,7 +203,8 @@ def read_frames(path: PathLike, *, backend: BackendName = "numpy") -> Frames:
     ----------
     path : str or path
         A video file, which needs the `video` extra, an animation, a TIFF or .npy stack, or a folder of
-        images, which come in the order of their names, with numbers compared as numbers.
+        images, which come in the order of their names, with numbers compared as numbers. A hyperstack's
+        channels come last; one with both times and slices is refused.
     backend : {"numpy", "cupy"}
         The array library of the result.
 

@@ -162,6 +162,12 @@ def tiff_layout(channels: int, alpha: bool) -> dict[str, object]:
     }
 
 
+def ome_pixels(file: tifffile.TiffFile) -> dict[str, float | str]:
+    """What an OME file states of its first image."""
+    images = tifffile.xml2dict(file.ome_metadata or "")["OME"]["Image"]
+    return dict((images[0] if isinstance(images, list) else images)["Pixels"])
+
+
 def microscope_metadata(path: Path) -> tuple[str, tuple[float, ...] | None, str | None]:
     """The axes that `read_tiff` gives an ImageJ or OME file, a pixel's sides, and their unit.
 
@@ -171,19 +177,18 @@ def microscope_metadata(path: Path) -> tuple[str, tuple[float, ...] | None, str 
         series, stated = image_series(file)[0], file.imagej_metadata or {}
         axes = series.axes.replace("S", "") + "S" * ("S" in series.axes)
         if file.is_ome:
-            images = tifffile.xml2dict(file.ome_metadata or "")["OME"]["Image"]
-            pixels = (images[0] if isinstance(images, list) else images)["Pixels"]
-            width, depth = pixels.get("PhysicalSizeX"), pixels.get("PhysicalSizeZ")
-            height = pixels.get("PhysicalSizeY", width)
+            pixels = ome_pixels(file)
+            width, height, depth = (float(pixels.get(f"PhysicalSize{axis}", 0)) for axis in "XYZ")
+            height = height or width
             unit, z_unit = (pixels.get(f"PhysicalSize{axis}Unit", "µm") for axis in "XZ")
         else:
             width, height = (each and 1 / each for each in series.keyframe.resolution)
-            depth, unit = stated.get("spacing"), stated.get("unit")
+            depth, unit = stated.get("spacing", 0), stated.get("unit", "pixel")
             z_unit = stated.get("zunit", unit)
     # Other files' resolutions, and inches, are those of a printer.
-    if unit in (None, "pixel", "pixels", "inch") or not (width and height):
+    if unit in ("pixel", "pixels", "inch") or not (width and height):
         return axes, None, None
     unit, z_unit = (str(each).replace("\\u00B5", "µ") for each in (unit, z_unit))
     if depth and z_unit != unit:
-        depth = depth * _METRES[z_unit] / _METRES[unit] if {unit, z_unit} <= set(_METRES) else None
+        depth = depth * _METRES[z_unit] / _METRES[unit] if {unit, z_unit} <= set(_METRES) else 0
     return axes, (width, height, depth) if depth else (width, height), unit

@@ -7,7 +7,8 @@ import typer
 
 import xpcv
 from xpcv._typing import Array
-from xpcv.cli.images import alpha_of, read_image, write_image
+from xpcv.backend.arrays import to_numpy
+from xpcv.cli.images import alpha_of, names_tiff, read_image, write_image
 from xpcv.cli.jobs import choose_backend, list_files, protect_inputs
 from xpcv.cli.options import Backend, Inputs, Json, TransformName
 from xpcv.cli.reports import complain, report, rows
@@ -41,6 +42,19 @@ def _positions_of(files: list[Path], table: Path) -> Array:
             raise ValueError(f"{table} has {len(found) or 'no'} rows for {file}, which needs one")
         chosen += found
     return points[chosen, :2]
+
+
+def _write(output: Path, panorama: "xpcv.register.Panorama", files: list[Path]) -> None:
+    """A flat TIFF keeps the pixel size that all the tiles state."""
+    if names_tiff(output) and panorama.projection == "plane":
+        from xpcv.io._hyperstacks import read_calibration, write_calibrated
+        from xpcv.io._tiff import microscope_metadata
+
+        stated = [each for each in map(read_calibration, files) if each and not each.axes]
+        if len(stated) == len(files) and len({microscope_metadata(file) for file in files}) == 1:
+            image = to_numpy(panorama.image)
+            return write_calibrated(output, image, image.shape, image.dtype, stated[0])
+    write_image(output, panorama.image, False)
 
 
 def run(
@@ -89,7 +103,7 @@ def run(
     if crop:
         panorama = panorama.cropped()
     if output is not None:
-        write_image(output, panorama.image, False)
+        _write(output, panorama, [file for file in files if str(file) not in left_out])
     height, width = panorama.mask.shape
     if panorama.rotations is None:
         poses: dict[str, object] = {"matrix": [each.matrix for each in panorama.transforms]}
