@@ -31,7 +31,7 @@ _OTHER_AXES = {
 }
 _CHECK_POSITIONS = (
     "; positions must be in pixels (divide µm or mm by the pixel size), right to a tenth of a tile, "
-    "and in the images' order"
+    "and in the images' order, and the overlaps must be wide enough to correlate"
 )
 
 
