@@ -46,5 +46,5 @@ entry(
     stack,
     images=False,
     tolerance=1e-3,
-    budget=(232, 5),
+    budget=(281, 5),
 )

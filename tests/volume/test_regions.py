@@ -166,3 +166,12 @@ def test_objects_see_past_a_blank_rim(xp):
     v = np.pad(np.random.default_rng(0).poisson(1000 + 500 * balls), ((0, 0), (0, 0), (3, 0)))
     sizes = np.bincount(xp.run(volume.objects, v).ravel())[1:]
     assert sizes.tolist() == pytest.approx([balls.sum() / 2] * 2, rel=0.1)
+
+
+def test_blobs_are_not_found_in_smooth_noise_or_beside_missing_data(xp):
+    z, y, x = np.indices((24, 40, 60))
+    noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=x.shape), 1.2, mode="wrap")
+    v = noise / noise.std() + 30 * np.exp(-((z - 12) ** 2 + (y - 20) ** 2 + (x - 15) ** 2) / 8)
+    v[:, :, 52:] = np.nan
+    found = xp.run(volume.blobs, v, max_sigma=3)
+    assert found.xyz.tolist() == [pytest.approx([15, 20, 12], abs=0.3)]

@@ -6,6 +6,7 @@ import math
 from xpcv._typing import Array, ArrayLike, PerImage
 from xpcv.backend.arrays import like, namespace
 from xpcv.backend.checks import number
+from xpcv.backend.constants import table
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, true_positions
@@ -21,6 +22,8 @@ _MIN_CONTRAST = 0.05  # of the volume's
 _MIN_DEVIATIONS = 6.0  # of what the noise leaves at a scale
 # A Gaussian spot of deviation s responds most at the scale s √(2/3), with 0.56 times its height.
 _WIDTH_PER_SCALE, _PEAK_RESPONSE = math.sqrt(1.5), 0.558
+_SAMPLES, _PERCENTILES, _MAX_SKEW = 2**13, (2, 25, 75, 98), 1.3
+_QUARTILES_APART = 1.349  # in deviations of normal noise
 _RADIUS_PER_WIDTH = 1.5  # of a ball that responds like that spot
 
 
@@ -69,8 +72,21 @@ def _maxima(layers: list[Array], least: Array, sigma: float, spacing: Triple) ->
         shift = _vertex(read(here, -inner), peak, read(here, inner))
         axes.append((xp.astype(index, xp.float64) + xp.astype(shift, xp.float64)) * step)
     scale = _WIDTH_PER_SCALE * sigma * _STEP ** _vertex(read(below), peak, read(above))
-    kept = true_positions(is_first)
-    return gather(xp.stack(axes, axis=1), kept), gather(scale, kept), gather(peak, kept)
+    xyz = xp.stack(axes, axis=1)
+    kept = true_positions(is_first & xp.isfinite(xp.sum(xyz, axis=1) + scale))  # a slope may end at NaN
+    return gather(xyz, kept), gather(scale, kept), gather(peak, kept)
+
+
+def _deviation(layer: Array) -> Array:
+    """That of the noise in a response, which shows there also if the optics have smoothed it.
+
+    Crowded spots spread the responses too, but dip less far than they rise. Then it is 0.
+    """
+    xp, flat = namespace(layer), namespace(layer).reshape(layer, (-1,))
+    known = xp.isfinite(sample := flat[:: flat.shape[0] // _SAMPLES | 1])
+    ranks = xp.count_nonzero(known) * table(_PERCENTILES, "int64", layer) // 100
+    dip, low, high, rise = xp.unstack(gather(xp.sort(xp.where(known, sample, xp.inf), stable=False), ranks))
+    return xp.where(rise < -_MAX_SKEW * dip, (high - low) / _QUARTILES_APART, 0.0)
 
 
 def _find(v: Array, sigmas: list[float], threshold: float | None, spacing: Triple) -> Blobs:
@@ -88,6 +104,7 @@ def _find(v: Array, sigmas: list[float], threshold: float | None, spacing: Tripl
                 _MIN_CONTRAST * contrast.span, _MIN_DEVIATIONS * noise / _PEAK_RESPONSE * contrast.noise
             )
             least = xp.maximum(least, 1e-5 * xp.abs(contrast.high))
+            least = xp.maximum(least, _MIN_DEVIATIONS * _deviation(layers[1]))
             found.append(
                 _maxima(
                     layers,
