@@ -211,7 +211,7 @@ def correlate_terms(
 ) -> NDArray:
     out, taps = np.empty(stack.shape, dtype), terms[0][1]
     is_cross = len(taps) == 3 and taps[0] == taps[2] and terms == (((1,), taps), (taps, (1,)))
-    if is_cross and stencil.fits(stack, out):
+    if is_cross and stencil.fits(stack, dtype):
         return stencil.stencil_into(out, stack, taps, border)
     return filter_into(out, stack, sum(terms, ()), border)
 
@@ -219,10 +219,10 @@ def correlate_terms(
 def correlate_both_ways(
     stack: NDArray, smooth: _Taps, differ: _Taps, border: str, dtype: DType
 ) -> tuple[NDArray, NDArray]:
-    out = np.empty((2, *stack.shape), dtype)
     is_small = smooth[2:] == smooth[:1] and differ == (differ[0], 0, -differ[0])
-    if is_small and stencil.fits(stack, out):
-        stencil.stencil_into(out, stack, (*smooth[:2], differ[0]), border)
-    else:
-        filter_into(out, stack, (smooth, differ, differ, smooth), border)
+    if is_small and stencil.fits(stack, dtype):
+        # Two blocks, since the allocator reuses none above 32 MB, and fresh memory is slower than this work.
+        x, y = np.empty(stack.shape, dtype), np.empty(stack.shape, dtype)
+        return stencil.stencil_into(x, stack, (*smooth[:2], differ[0]), border, y), y
+    out = filter_into(np.empty((2, *stack.shape), dtype), stack, (smooth, differ, differ, smooth), border)
     return out[0], out[1]

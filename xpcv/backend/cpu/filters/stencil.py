@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from xpcv._typing import DType
 from xpcv.backend.borders import INDEX_BORDERS
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, helper, kernel
@@ -11,6 +12,7 @@ from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
 
 _LANES = 16
+_NOTHING = np.empty(0, np.float32)
 
 
 @helper
@@ -38,18 +40,17 @@ def _apply(
     rows: tuple[int, ...],
     xs: tuple[int, ...],
     taps: tuple[float, ...],
-    out: NDArray,
+    outs: tuple[NDArray, NDArray],
     lanes: int,
 ) -> None:
     a, b = _column(source, rows, xs[0], lanes), _column(source, rows, xs[1], lanes)
     c, at = _column(source, rows, xs[2], lanes), rows[1] + xs[1]
-    if len(out) == len(source):
+    out, second = outs
+    if not len(second):
         simd.store(out, at, _smooth((a[1], b[1], c[1]), taps) + _smooth(b, taps))
     else:
         simd.store(out, at, _differ((_smooth(a, taps), _smooth(b, taps), _smooth(c, taps)), taps))
-        simd.store(
-            out, len(source) + at, _smooth((_differ(a, taps), _differ(b, taps), _differ(c, taps)), taps)
-        )
+        simd.store(second, at, _smooth((_differ(a, taps), _differ(b, taps), _differ(c, taps)), taps))
 
 
 @kernel
@@ -58,6 +59,7 @@ def _stencil_rows(
     shape: tuple[int, ...],
     weights: NDArray,
     border: int,
+    second: NDArray,
     out: NDArray,
     start: int,
     stop: int,
@@ -73,8 +75,8 @@ def _stencil_rows(
             x = max(min(first, span - channels - _LANES), channels)
             simd.prefetch(source, rows[2] + span + x)
             simd.prefetch(out, rows[1] + span + x)
-            simd.prefetch(out, len(out) - len(source) + rows[1] + span + x)
-            _apply(source, rows, (x - channels, x, x + channels), taps, out, _LANES)
+            simd.prefetch(second, (rows[1] + span + x) * min(len(second), 1))
+            _apply(source, rows, (x - channels, x, x + channels), taps, (out, second), _LANES)
         for i in range(2 * channels):
             channel, last = i >> 1, span - channels + (i >> 1)
             xs = (
@@ -82,17 +84,19 @@ def _stencil_rows(
                 if i & 1
                 else (before + channel, channel, channels + channel)
             )
-            _apply(source, rows, xs, taps, out, 1)
+            _apply(source, rows, xs, taps, (out, second), 1)
 
 
-def fits(stack: NDArray, out: NDArray) -> bool:
-    return stack.itemsize <= 4 and out.dtype == np.float32 and (stack.shape[2] - 2) * stack.shape[3] >= _LANES
+def fits(stack: NDArray, dtype: DType) -> bool:
+    return stack.itemsize <= 4 and dtype == np.float32 and (stack.shape[2] - 2) * stack.shape[3] >= _LANES
 
 
-def stencil_into(out: NDArray, stack: NDArray, taps: tuple[float, ...], border: str) -> NDArray:
+def stencil_into(
+    out: NDArray, stack: NDArray, taps: tuple[float, ...], border: str, second: NDArray = _NOTHING
+) -> NDArray:
     """`taps` are the outer and the middle one of an even filter, and the first of an odd one.
 
-    With room for two stacks, the odd filter goes along x and the even one along y, and then the other way
+    With a `second` result, the odd filter goes along x and the even one along y, and then the other way
     round. Otherwise the result is the sum of the even filter along each axis.
     """
     arguments = (
@@ -100,7 +104,8 @@ def stencil_into(out: NDArray, stack: NDArray, taps: tuple[float, ...], border: 
         stack.shape,
         np.array(taps, np.float32),
         INDEX_BORDERS.index(border),
-        out.reshape(-1),
+        second.ravel(),
+        out.ravel(),
     )
     run_bands(
         _stencil_rows, len(stack) * stack.shape[1], *arguments, cost=stack.shape[2] * stack.shape[3] / 2
