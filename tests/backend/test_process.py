@@ -11,7 +11,7 @@ import pytest
 
 import xpcv
 from tests.shared.support import assert_same, photo
-from xpcv.backend import threads
+from xpcv.backend import dispatch, threads
 
 
 def python(code):
@@ -53,3 +53,11 @@ def test_forks_and_threads_give_the_same_lines():
 def test_an_error_in_a_band_reaches_the_caller():
     with mock.patch.object(threads, "_count", 4), pytest.raises(ZeroDivisionError):
         threads.run_bands(lambda start, stop: 1 / start, 8, cost=1e9)
+
+
+def test_jobs_side_by_side_keep_their_order_and_the_callers_settings():
+    with xpcv.backend.portable(), mock.patch.object(threads, "_count", 3):
+        found = list(
+            threads.side_by_side(lambda i: (i, dispatch.kernels_are_on()), range(20), worthwhile=True)
+        )
+    assert found == [(i, False) for i in range(20)]

@@ -157,6 +157,17 @@ def cache_chunks(count: int, item_size: int, reference: Array) -> Iterator[slice
     return chunks(count, item_size, 2**15 if isinstance(reference, np.ndarray) else 2**24)
 
 
+def thin_product(rows: Array, matrix: Array) -> Array:
+    """(N, D) @ (D, M) for a small `matrix`, in pieces that wake no BLAS threads.
+
+    They would spin long after so little work, on the cores that the kernels need.
+    """
+    parts = list(chunks(rows.shape[0], math.prod(matrix.shape), 2**18))
+    if not isinstance(rows, np.ndarray) or len(parts) < 2:
+        return rows @ matrix
+    return np.concatenate([rows[part] @ matrix for part in parts])
+
+
 def by_rows(
     function: Callable[[Array], tuple[Array, ...]], planes: Array, halo: int = 0
 ) -> tuple[Array, ...]:

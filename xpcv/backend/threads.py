@@ -4,11 +4,13 @@ import contextvars
 import os
 import queue
 import threading
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from xpcv._typing import T
 from xpcv.backend.checks import integer
+
+R = TypeVar("R")
 
 # Waking a thread costs about as much as this many simple operations on array elements.
 _LEAST_WORK = 2**17
@@ -108,3 +110,16 @@ def run_bands(kernel: Callable[..., T], count: int, *args: object, cost: float) 
         if error is not None:
             raise error
     return results
+
+
+def side_by_side(function: Callable[[T], R], items: Sequence[T], *, worthwhile: bool) -> Iterator[R]:
+    """`map`, a few items at a time on the pool: for jobs whose kernels are too small to be shared out."""
+    context, step = contextvars.copy_context(), 2 * get_threads() if worthwhile else 1
+
+    def run(part: Sequence[T], start: int, stop: int) -> list[R]:
+        return [context.copy().run(function, item) for item in part[start:stop]]
+
+    for first in range(0, len(items), step):
+        part = items[first : first + step]
+        for results in run_bands(run, len(part), part, cost=_LEAST_WORK):
+            yield from results

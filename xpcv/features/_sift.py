@@ -14,7 +14,7 @@ from xpcv.backend.checks import as_points, integer, number
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp
 from xpcv.backend.entry import public
-from xpcv.backend.primitives import chunks, gather, true_positions
+from xpcv.backend.primitives import chunks, gather, thin_product, true_positions
 from xpcv.color._contrast import Gains
 from xpcv.features._detections import (
     Extrema,
@@ -149,7 +149,7 @@ def _smoothed(histograms: Array, taps: Taps) -> Array:
     bins = xp.arange(ORIENTATION_BINS, device=device(histograms))
     apart = xp.abs(bins[:, None] - bins)
     weights = like((*taps, *(0.0,) * ORIENTATION_BINS), histograms, xp.float32)
-    return histograms @ gather(weights, xp.minimum(apart, ORIENTATION_BINS - apart))
+    return thin_product(histograms, gather(weights, xp.minimum(apart, ORIENTATION_BINS - apart)))
 
 
 def _peak_angles(histograms: Array, row: Array, peak: Array) -> Array:

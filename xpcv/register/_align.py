@@ -15,6 +15,7 @@ from xpcv.backend.datasets import one_image
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import chunks, gather, true_positions
 from xpcv.backend.records import record
+from xpcv.backend.threads import side_by_side
 from xpcv.cluster._nearest import nearest
 from xpcv.color._gray import gray_planes
 from xpcv.features import Keypoints
@@ -30,6 +31,7 @@ from xpcv.transform._warp import fit_canvas, warp
 KEYPOINTS = 8000  # more add little accuracy, and matching takes their square
 _MAX_UPSAMPLED_PIXELS = 4_000_000  # larger photos have keypoints enough
 _MAX_BATCHED_PIXELS = 2**23  # of the images whose pyramids a device holds at once
+_MAX_SHARED_PIXELS = 2**19  # a larger image keeps the threads busy by itself
 _MIN_PATCHES = 16
 _SHARP_SCALE = 3.0  # of the keypoints that sharp images share; blurred ones share only larger keypoints
 _NEARBY, _MIN_LIKENESS = (
@@ -83,16 +85,22 @@ class View(NamedTuple):
 
 def describe(images: list[Array], count: int | None, has_alpha: HasAlpha) -> Iterator[View]:
     """On a device, neighbouring images of one kind go as one batch, which takes the launches of one."""
-    xp = namespace(*images)
+    xp, on_host = namespace(*images), is_host(images[0])
+
+    def describe_alike(alike: list[Array]) -> list[View]:
+        batch = xp.stack(alike) if len(alike) > 1 else alike[0][None, ...]
+        upsample = batch.shape[1] * batch.shape[2] <= _MAX_UPSAMPLED_PIXELS
+        found = features.sift(
+            batch, count=count, root=True, upsample=upsample, channel_axis=-1, has_alpha=has_alpha
+        )
+        return list(map(View, alike, cast(list[Keypoints], found), itertools.repeat(has_alpha)))
+
     for (shape, _), group in itertools.groupby(images, lambda image: (image.shape, dtype_name(image.dtype))):
         alike, pixels = list(group), shape[0] * shape[1]
-        for part in chunks(len(alike), pixels, 1 if is_host(images[0]) else _MAX_BATCHED_PIXELS):
-            batch = xp.stack(alike[part]) if len(alike[part]) > 1 else alike[part.start][None, ...]
-            upsample = pixels <= _MAX_UPSAMPLED_PIXELS
-            found = features.sift(
-                batch, count=count, root=True, upsample=upsample, channel_axis=-1, has_alpha=has_alpha
-            )
-            yield from map(View, alike[part], cast(list[Keypoints], found), itertools.repeat(has_alpha))
+        parts = chunks(len(alike), pixels, 1 if on_host else _MAX_BATCHED_PIXELS)
+        small = on_host and pixels <= _MAX_SHARED_PIXELS
+        for views in side_by_side(describe_alike, [alike[part] for part in parts], worthwhile=small):
+            yield from views
 
 
 def match_keypoints(moving: Keypoints, fixed: Keypoints) -> MatchedKeypoints:

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 from xpcv._typing import Array, Progress, Rng
-from xpcv.backend.arrays import host_namespace, like, namespace, to_numpy
+from xpcv.backend.arrays import host_namespace, is_host, like, namespace, to_numpy
 from xpcv.backend.checks import FitError
+from xpcv.backend.primitives import thin_product
 from xpcv.backend.progress import track
+from xpcv.backend.threads import side_by_side
 from xpcv.cluster._nearest import nearest
 from xpcv.features import Keypoints
 from xpcv.fit._clouds import thinned
@@ -69,7 +71,7 @@ def _screen(keypoints: list[Keypoints]) -> Array:
         return votes
     sample = sample - space.mean(sample, axis=0)
     axes = like(xp.linalg.eigh(to_numpy(sample.T @ sample))[1][:, -_SCREENING_AXES:], sample)
-    few = [each @ axes for each in few]
+    few = [thin_product(each, axes) for each in few]
     halves = [each[: min(each.shape[0], _SCREENING_KEYPOINTS // 2), :] for each in few]
     queries, owners = space.concat(halves), xp.repeat(xp.arange(len(few)), [each.shape[0] for each in halves])
     for photo, references in enumerate(few):
@@ -109,16 +111,25 @@ def find_links(views: list[View], model: type[Transform], rng: Rng, progress: Pr
         best = {each for photo in range(len(views)) for each in [x for x in pairs if photo in x][:_NEIGHBORS]}
         pairs = [pair for pair in pairs if pair in best]
         doubtful = {pair for pair in pairs if votes[pair] <= chance + _DEVIATIONS * xp.sqrt(chance + 1)}
-    for first, second in track(pairs, "Matching", progress):
-        if (first, second) in doubtful and _lie_apart(first, second, links, views):
-            continue
-        matches = match_keypoints(views[first].keypoints, views[second].keypoints)
-        found, matched = to_numpy(
-            (align_views(views[first], views[second], model, None, rng, matches), matches[:2])
+
+    def link(pair: tuple[int, int]) -> Link | None:
+        first, second = (views[photo] for photo in pair)
+        matches = match_keypoints(first.keypoints, second.keypoints)
+        found, matched = to_numpy((align_views(first, second, model, None, rng, matches), matches[:2]))
+        if not found:
+            return None
+        return Link(
+            *pair, found.model.matrix, found.source[found.inliers], found.destination[found.inliers], matched
         )
-        if found:
-            inliers = found.source[found.inliers], found.destination[found.inliers]
-            links.append(Link(first, second, found.model.matrix, inliers[0], inliers[1], matched))
+
+    # The doubtful pairs come last. A generator's draws must keep their order.
+    shares = is_host(views[0].image) and isinstance(rng, int)
+    likely = side_by_side(link, [pair for pair in pairs if pair not in doubtful], worthwhile=shares)
+    for pair in track(pairs, "Matching", progress):
+        if pair in doubtful and _lie_apart(*pair, links, views):
+            continue
+        if found := link(pair) if pair in doubtful else next(likely):
+            links.append(found)
     return sorted(links, key=lambda link: link[:2])
 
 

@@ -10,7 +10,7 @@ from xpcv.backend.threads import run_bands
 
 _PANEL = 128  # queries that stay in cache while the references stream past
 _SKETCHED_VARIANCE = 0.85
-_ROWS_PER_AXIS = 12  # with fewer, finding the principal axes costs more than it saves
+_ROWS_PER_AXIS = 20  # with fewer, finding the principal axes costs more than it saves
 _TILE = 6  # references whose products with 16 queries stay in registers
 
 
