@@ -32,6 +32,6 @@ for levels in (64, 128):
     benchmark(f"Disparity, {levels} levels", target=2)(
         functools.partial(stereo_benchmark, levels, cv2.STEREO_SGBM_MODE_HH)
     )
-benchmark("Disparity, 128 levels, against three paths", target=1, baseline=True)(
+benchmark("Disparity, 128 levels, against three paths", target=2, baseline=True)(
     functools.partial(stereo_benchmark, 128, cv2.STEREO_SGBM_MODE_SGBM_3WAY)
 )

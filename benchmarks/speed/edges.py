@@ -30,7 +30,7 @@ def opencv_canny(gray, low, high):
     return cv2.Canny(cv2.GaussianBlur(gray, (9, 9), 1), 8 * low, 8 * high, L2gradient=True)
 
 
-@benchmark("Canny, σ 1, uint8", target=1.1)
+@benchmark("Canny, σ 1, uint8", target=2)
 def canny():
     def agree(ours, theirs):
         assert abs(ours.sum() / (theirs > 0).sum() - 1) < 0.05

@@ -71,7 +71,7 @@ def hog():
     return Benchmark((photo(),), xpcv.features.hog, {"OpenCV": lambda: descriptor.compute(photo())}, agree)
 
 
-@benchmark("Template matching, 64×64", target=1)
+@benchmark("Template matching, 64×64", target=2)
 def template():
     def agree(ours, theirs):
         assert np.quantile(np.abs(ours - theirs), 0.99) < 1e-3 and ours.argmax() == theirs.argmax()

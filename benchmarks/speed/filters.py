@@ -22,7 +22,7 @@ for size in (3, 5):
     benchmark(f"Median, {size}×{size}, RGB uint8", target=1)(functools.partial(median_benchmark, size))
 
 
-@benchmark("Gaussian, σ 2, float32", target=1.3)
+@benchmark("Gaussian, σ 2, float32", target=1.5)
 def gaussian():
     image = gray_photo().astype(np.float32)
     return Benchmark(

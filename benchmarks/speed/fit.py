@@ -38,17 +38,17 @@ def median_scene(model):
     return benchmarks[ratios.index(statistics.median_low(ratios))]
 
 
-@benchmark("RANSAC homography, median scene", target=1.3)
+@benchmark("RANSAC homography, median scene", target=2.5)
 def homography():
     return median_scene(Homography)
 
 
-@benchmark("RANSAC fundamental matrix, median scene", target=1.3)
+@benchmark("RANSAC fundamental matrix, median scene", target=2.5)
 def fundamental():
     return median_scene(Fundamental)
 
 
-@benchmark("ICP, four pairs of bunny scans", target=1)
+@benchmark("ICP, four pairs of bunny scans", target=2)
 def icp():
     clouds = [scans.pair(index)[:2] for index in range(4)]
     starts = [scans.near_starts(index)[0] for index in range(4)]

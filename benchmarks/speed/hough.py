@@ -23,7 +23,7 @@ def hough_lines():
     return Benchmark((edges,), lambda edges: xpcv.hough.lines(edges, count=20), peers, same_lines)
 
 
-@benchmark("Photo to lines", target=2)
+@benchmark("Photo to lines", target=4)
 def photo_to_lines():
     low, high = map(float, xpcv.edges.auto_thresholds(photo()))
 

@@ -8,7 +8,7 @@ from benchmarks import gpu_peers
 from benchmarks.registry import Benchmark, benchmark, gray_photo
 
 
-@benchmark("Labelling", target=0.8)
+@benchmark("Labelling", target=2)
 def labelling():
     mask = xpcv.regions.threshold(gray_photo())
 
