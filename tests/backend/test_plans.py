@@ -21,6 +21,10 @@ PLANNED = {
     "erode": (xpcv.regions.erode, 1),
     "dilate": (xpcv.regions.dilate, 2),
     "rotate": (xpcv.transform.rotate, 0.3),
+    "warp": (xpcv.transform.warp, np.array([[1.0, 0.1, 2], [0.01, 1, -1]])),
+    "warp that shrinks in part": (xpcv.transform.warp, np.array([[1.0, 0, 0], [0, 1, 0], [0.02, 0, 1]])),
+    "correlate": (xpcv.filters.correlate, np.arange(9.0).reshape(3, 3)),
+    "convolve by FFT": (xpcv.filters.convolve, np.arange(961.0).reshape(31, 31)),
     "convert": (xpcv.color.convert, "rgb", "hsv"),
     "resize": (xpcv.transform.resize, (6, 40)),
 }
@@ -76,3 +80,12 @@ def test_a_plan_serves_no_other_arguments():
     assert xpcv.filters.box(image, 3, dtype="float32").dtype == np.float32
     fill[...] = 9
     assert xpcv.filters.pad(image, 1, border="constant", fill=fill)[0, 0] == 9
+
+
+def test_a_plan_follows_the_values_of_a_small_array():
+    image, weights = np.ones((10, 70), np.float32), np.eye(3, dtype=np.float32)
+    for _ in range(3):
+        xpcv.filters.correlate(image, weights)
+    weights *= 2
+    assert (xpcv.filters.correlate(image, weights) == 6).all()
+    assert (xpcv.filters.correlate(image, np.eye(3, dtype=np.float32)) == 3).all()

@@ -6,7 +6,7 @@ from xpcv.color._contrast import ContrastOptions, Gains, block_statistics, summa
 from xpcv.color._convert import Route, convert_and_measure, convert_pixels, steps_between
 from xpcv.color._gray import mix_channels
 from xpcv.color._histogram import count_bins
-from xpcv.color._tone import count_values, equalizing_table, look_up, stretching_table
+from xpcv.color._tone import count_values, equalizing_table, look_up, search_table, stretching_table
 
 
 @case(mix_channels)
@@ -119,3 +119,10 @@ def straight_table(make):
 @case(count_values, examples=2, tolerance=0)
 def all_values(make):
     return (make.values((1, 9, 13, make.each(3, 1)), make.each(np.uint8, np.uint16)),)
+
+
+@case(search_table, examples=4, tolerance=0)
+def skewed_table(make):
+    table = np.sort(make.rng.normal(size=900).round(2) ** 5)
+    values = np.r_[table, make.rng.normal(0, 9, 4096), np.inf, -np.inf].reshape(2, -1)
+    return table, values.astype(make.each("f8", "f8", "f4", "f4")), make.each("left", "right")

@@ -20,7 +20,8 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _MAX_PLANS = 64  # for each function
-_IMMUTABLE = (int, float, str, type, type(None), np.dtype, np.number)
+_MAX_PARAMETER = 1024  # numbers in a matrix or a filter's weights
+_IMMUTABLE = (bytes, int, float, str, type, type(None), np.dtype, np.number)
 
 
 class Plan(NamedTuple):
@@ -41,6 +42,11 @@ def decline_plan() -> None:
 
 def _is_constant(value: object) -> bool:
     return all(map(_is_constant, value)) if isinstance(value, tuple) else isinstance(value, _IMMUTABLE)
+
+
+def _by_value(argument: object) -> object:
+    is_small = type(argument) is np.ndarray and argument.size <= _MAX_PARAMETER and argument.dtype.kind != "O"
+    return (argument.shape, argument.dtype, argument.tobytes()) if is_small else argument  # type: ignore[attr-defined]
 
 
 def _place_of(array: NDArray, arguments: tuple[object, ...]) -> int | None:
@@ -81,13 +87,15 @@ def planned(function: Callable[P, R]) -> Callable[P, R]:
             seen.clear()
             plans.clear()
         if key not in seen or not args[0].flags.c_contiguous:
-            if _is_constant((*args[1:], *options.values())):
+            if _is_constant(key):
                 seen.add(key)
             return function(*args, **options)
         launches: list[Launch | None] = []
         context = contextvars.copy_context()
         context.run(LAUNCHES.set, launches)
-        result = context.run(function, *args, **options)
+        # The launch may keep a view of a parameter, which the caller is free to change.
+        own = (each.copy() if type(each) is np.ndarray else each for each in args[1:])
+        result = context.run(function, args[0], *own, **options)
         plans[key] = _make_plan(args[0], result, launches)
         return result
 
@@ -96,12 +104,12 @@ def planned(function: Callable[P, R]) -> Callable[P, R]:
         if not args or type(image := args[0]) is not np.ndarray or LISTENERS or not kernels_are_on():
             return function(*args, **options)
         # With the types, since 3.0 equals 3 and is no size.
-        key = (image.shape, image.dtype, args[1:], *map(type, args))
+        key = (image.shape, image.dtype, *map(_by_value, args[1:]), *map(type, args))
         if options:
             key += (*options.items(), *map(type, options.values()))
         try:
             plan = plans.get(key, key)
-        except TypeError:  # an array or a list among the options
+        except TypeError:  # a list or a large array, or an array among the options
             plan = None
         if plan is key:
             return record(key, args, options)

@@ -35,6 +35,8 @@ def as_volume(
             raise ValueError(f"{source} has several channels; choose one with --channel")
         index = integer(channel, "--channel", most=stack.shape[axes.index("C")] - 1)
         stack = stack[index] if axes[0] == "C" else stack[:, index]
+    elif channel and stack.ndim == 3:
+        raise ValueError(f"--channel is {channel}, but {source} has only channel 0")
     if stack.ndim != 3 or "T" in axes:
         raise ValueError(
             f"{source} has the axes {axes or '?'} and shape {stack.shape}, so it is no single z-stack"

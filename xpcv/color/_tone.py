@@ -12,7 +12,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, clamp, finite, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import Layout, as_stack
-from xpcv.backend.primitives import gather, scatter, true_positions
+from xpcv.backend.primitives import gather, kth_greatest, true_positions
 from xpcv.color._histogram import count_bins
 from xpcv.color._ranges import absolute_range, to_unit
 
@@ -59,7 +59,21 @@ def stretching_table(
 ) -> Array:
     """From `count_values`, the table of `stretch`."""
     pixels = _Distribution.of_counts(counts)
-    return cast(_line(pixels, fractions, black, white)(pixels.values), dtype)
+    return cast(_line(pixels.quantiles([*fractions, 0, 1]), black, white)(pixels.values), dtype)
+
+
+@op("tone")
+def search_table(table: Array, values: Array, side: Literal["left", "right"]) -> Array:
+    """`searchsorted` of floats of any shape, in an ascending float64 table that may end in infinities."""
+    xp = namespace(table, values)
+    return xp.searchsorted(table, xp.astype(values, xp.float64, copy=False), side=side)
+
+
+def _known_values(colors: Array, shown: Array | None) -> tuple[Array, Array]:
+    """(1, H, W, C) colours as flat floats, and which of them count."""
+    xp, values = namespace(colors), cast(colors, working_dtype(colors))
+    known = xp.isfinite(values) if shown is None else xp.isfinite(values) & shown[..., None]
+    return xp.reshape(values, (-1,)), xp.reshape(known, (-1,))
 
 
 class _Distribution:
@@ -80,24 +94,17 @@ class _Distribution:
         """That of the known pixels of (1, H, W, C) colours."""
         if _is_counted(colors, shown):
             return cls.of_counts(count_values(colors))
-        xp, values = namespace(colors), cast(colors, working_dtype(colors))
-        known = xp.isfinite(values) if shown is None else xp.isfinite(values) & shown[..., None]
+        xp, (values, known) = namespace(colors), _known_values(colors, shown)
         if is_host(values) and xp.any(known):  # where listing each value once costs no wait
-            values = xp.sort(xp.reshape(values, (-1,)) if xp.all(known) else values[known], stable=False)
+            values = xp.sort(values if xp.all(known) else values[known], stable=False)
             ends = xp.concat([true_positions(values[1:] != values[:-1]), xp.asarray([values.shape[0] - 1])])
             return cls(xp.astype(values[ends], xp.float64), xp.diff(ends, prepend=-1))
-        values = xp.sort(xp.reshape(xp.where(known, values, xp.inf), (-1,)), stable=False)
+        values = xp.sort(xp.where(known, values, xp.inf), stable=False)
         return cls(xp.astype(values, xp.float64), xp.isfinite(values))
 
     def place(self, values: Array, side: Literal["left", "right"] = "right") -> Array:
         """How many of its own lie up to each value, or with "left" below it."""
-        xp, flat = namespace(values), namespace(values).reshape(values, (-1,))
-        if values.ndim == 1 or not is_host(values):
-            return xp.searchsorted(self.values, xp.astype(values, xp.float64, copy=False), side=side)
-        # A CPU sorts an image and searches in that order sooner than it searches at random.
-        order = xp.argsort(flat, stable=False)
-        places = scatter(xp.empty_like(order), order, self.place(gather(flat, order), side), "set")
-        return xp.reshape(places, values.shape)
+        return search_table(self.values, values, side)
 
     def count(self, values: Array, side: Literal["left", "right"] = "right") -> Array:
         """As `place`, in pixels."""
@@ -107,18 +114,38 @@ class _Distribution:
         """That of the pixel which so many others come before."""
         xp = namespace(ranks)
         ranks = clamp(finite(ranks), 0.0, self.total - 1)
-        return gather(self.values, xp.maximum(xp.searchsorted(self.running, ranks, side="right") - 1, 0))
+        return gather(self.values, xp.maximum(search_table(self.running, ranks, "right") - 1, 0))
+
+    def quantiles(self, fractions: Sequence[float]) -> Array:
+        return self.value(namespace(self.values).round(like(fractions, self.values) * (self.total - 1)))
+
+
+def _quantiles(colors: Array, shown: Array | None, fractions: Sequence[float]) -> Array:
+    """A CPU selects a few values sooner than it sorts all."""
+    xp = namespace(colors)
+    if is_host(colors):
+        values, known = _known_values(colors, shown)
+        values = values if xp.all(known) else values[known]
+        if size := values.shape[0]:
+            extremes = {0: xp.min, 1: xp.max}
+            return xp.stack(
+                [
+                    extremes[int(each)](values)
+                    if each in extremes
+                    else kth_greatest(values[None, :], size - 1 - round(each * (size - 1)))[0]
+                    for each in fractions
+                ]
+            )
+    return _Distribution.of(colors, shown).quantiles(fractions)
 
 
 def _is_counted(colors: Array, shown: Array | None) -> bool:
     return shown is None and dtype_name(colors.dtype) in _TABLE_SIZES
 
 
-def _line(
-    pixels: _Distribution, fractions: tuple[float, float], black: float, white: float
-) -> Callable[[Array], Array]:
-    xp = namespace(pixels.values)
-    ends = pixels.value(xp.round(like([*fractions, 0, 1], pixels.values) * (pixels.total - 1)))
+def _line(ends: Array, black: float, white: float) -> Callable[[Array], Array]:
+    """Through the first two of four `ends`, or the other two if those are equal."""
+    xp = namespace(ends)
     ends = xp.where(ends[1] > ends[0], ends[:2], ends[2:])
 
     def line(values: Array) -> Array:
@@ -196,10 +223,10 @@ def stretch(
     bright = number(bright, "the second of percentiles", above=dark, most=100)
 
     def change(colors: Array, shown: Array | None) -> Array:
-        line = (dark / 100, bright / 100), *absolute_range(colors, value_range)
+        fractions, ends = (dark / 100, bright / 100), absolute_range(colors, value_range)
         if _is_counted(colors, shown):
-            return look_up(colors, stretching_table(count_values(colors), *line, colors.dtype))
-        return _apply(_line(_Distribution.of(colors, shown), *line), colors)
+            return look_up(colors, stretching_table(count_values(colors), fractions, *ends, colors.dtype))
+        return _apply(_line(_quantiles(colors, shown, [*fractions, 0, 1]), *ends), colors)
 
     return retone(change, stack, layout)
 

@@ -12,6 +12,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, measurement_dtype, working_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.backend.plans import planned
 from xpcv.backend.primitives import fast_length
 from xpcv.backend.weighting import weigh_by_alpha
 from xpcv.filters._integral import window_sums
@@ -129,6 +130,7 @@ def _correlate(
     )
 
 
+@planned
 @public
 def correlate(
     image: ArrayLike,
@@ -162,6 +164,7 @@ def correlate(
     return _correlate(image, _as_kernel(kernel), False, border, fill, channel_axis, has_alpha)
 
 
+@planned
 @public
 def convolve(
     image: ArrayLike,

@@ -123,6 +123,7 @@ def fit_canvas(source_shape: Shape, transform: TransformLike) -> tuple[Transform
     return Translation(like(shift.matrix, matrices)), shape
 
 
+@planned
 @public
 def warp(
     image: ArrayLike,

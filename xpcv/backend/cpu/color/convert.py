@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.blocks import deinterleave, interleave
+from xpcv.backend.cpu.common.channels import load_channels, store_channels
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel, routine
 from xpcv.backend.cpu.common.rows import to_cache_line
 from xpcv.backend.cpu.common.simd import Vector
@@ -87,8 +87,8 @@ def _from_hsv(a: Vector, b: Vector, c: Vector) -> tuple[Vector, ...]:
 
 
 @helper
-def _channels(pixels: Vector) -> tuple[Vector, ...]:
-    a, b, c = deinterleave(pixels)
+def _channels(source: NDArray, at: int) -> tuple[Vector, ...]:
+    a, b, c = load_channels(source, at, 16)
     return simd.convert(a, np.float32), simd.convert(b, np.float32), simd.convert(c, np.float32)
 
 
@@ -170,13 +170,13 @@ def _convert_strips(
             for line in range(3):
                 simd.prefetch(source, at + 3 * _STRIP + 16 * line)
                 simd.prefetch(out, at + 3 * _STRIP + 16 * line)
-            a, b, c = _channels(simd.load(source, at, 64))
+            a, b, c = _channels(source, at)
             greatest = simd.maximum(a, simd.maximum(b, simd.maximum(c, greatest)))
             if low != 0 or span != 1:
                 a, b, c = (a - low) / span, (b - low) / span, (c - low) / span
             if direct:
                 a, b, c = _to_hsv(a, b, c) if steps[0] == _TO_HSV else _from_hsv(a, b, c)
-                simd.store(out, at, interleave(a * scale + black, b * scale + black, c * scale + black))
+                store_channels(out, at, a * scale + black, b * scale + black, c * scale + black)
             else:
                 simd.store(planes, i, a)
                 simd.store(planes, _STRIP + i, b)
@@ -194,7 +194,7 @@ def _convert_strips(
         for i in range(0, 0 if direct else whole, 16):
             a, b = simd.load(planes, i, 16) * scale + black, simd.load(planes, _STRIP + i, 16) * scale + black
             c = simd.load(planes, 2 * _STRIP + i, 16) * scale + black
-            simd.store(out, 3 * (first + i), interleave(a, b, c))
+            store_channels(out, 3 * (first + i), a, b, c)
         for plane in range(made):
             for i in range(whole, count):
                 value = planes[np.uint64(plane * _STRIP + i)]

@@ -7,10 +7,13 @@ from numpy.typing import NDArray
 
 from xpcv._typing import DType
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.blocks import deinterleave, item_bytes, store_rounded
+from xpcv.backend.cpu.common.blocks import fetch_lanes, store_rounded
+from xpcv.backend.cpu.common.channels import load_channels
 from xpcv.backend.cpu.common.jit import flat, helper, kernel
 from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
+
+_LANES = 32
 
 
 @helper
@@ -25,7 +28,7 @@ def _store_mix(
     total = simd.convert(rgb[0], kinds[0]) * weights[0]
     total += simd.convert(rgb[1], kinds[0]) * weights[1]
     total += simd.convert(rgb[2], kinds[0]) * weights[2]
-    store_rounded(out, at, simd.convert(total, kinds[1]) * scale, 16)
+    store_rounded(out, at, simd.convert(total, kinds[1]) * scale, _LANES)
 
 
 @kernel
@@ -34,13 +37,12 @@ def _mix_pixels(
 ) -> None:
     """The sums have the type of `weights`, and are scaled in that of `scale`."""
     each, kinds, factor = (weights[0], weights[1], weights[2]), (weights.dtype, scale.dtype), scale[0]
-    i, last = start, min(stop - 16, (len(source) - 64) // 3) if channels == 3 else -1
+    i, last = start, min(stop, (len(source) - 16) // 3) - _LANES if channels == 3 else -1
     while i <= last:
-        for line in range(min(3, item_bytes(source))):
-            simd.prefetch(source, 3 * i + 1024 + 16 * line)
-        simd.prefetch(out, i + 512)
-        _store_mix(out, i, deinterleave(simd.load(source, 3 * i, 64)), each, kinds, factor)
-        i += 16
+        fetch_lanes(source, 3 * i + 1024, 3 * _LANES)
+        fetch_lanes(out, i + 512, _LANES)
+        _store_mix(out, i, load_channels(source, 3 * i, _LANES), each, kinds, factor)
+        i += _LANES
     while i < stop:
         # The same vector arithmetic as above, so that a pixel's value does not depend on where a band ends.
         at = channels * i

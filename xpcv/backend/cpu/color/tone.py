@@ -8,7 +8,7 @@ from xpcv._typing import DType
 from xpcv.backend.cpu.color.histogram import count_levels
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.gathers import shuffle
-from xpcv.backend.cpu.common.jit import flat, kernel
+from xpcv.backend.cpu.common.jit import flat, helper, kernel
 from xpcv.backend.threads import run_bands
 
 # Without this instruction, shuffling 64 bytes is slower than looking them up one by one.
@@ -35,6 +35,56 @@ def _spread(counts: NDArray, black: float, white: float, out: NDArray) -> None:
 def equalizing_table(counts: NDArray, black: float, white: float, dtype: DType) -> NDArray:
     out = np.empty(len(counts), dtype)
     _spread(flat(counts), black, white, out)
+    return out
+
+
+@helper
+def _bucket(value: float, low: float, scale: float, count: int) -> np.uint64:
+    place = (value - low) * scale
+    return np.uint64(min(place, count - 1) if place > 0 else 0)
+
+
+@kernel
+def _index_table(table: NDArray, low: float, scale: float, starts: NDArray) -> None:
+    for entry in table:
+        starts[_bucket(entry, low, scale, len(starts) - 1) + np.uint64(1)] += 1
+    for i in range(1, len(starts)):
+        starts[i] += starts[i - 1]
+
+
+@kernel
+def _search_buckets(
+    table: NDArray,
+    low: float,
+    scale: float,
+    starts: NDArray,
+    values: NDArray,
+    right: bool,
+    out: NDArray,
+    start: int,
+    stop: int,
+) -> None:
+    for i in range(np.uint64(start), np.uint64(stop)):
+        value = values[i]
+        bucket = _bucket(value, low, scale, len(starts) - 1)
+        first, end = np.int64(starts[bucket]), np.int64(starts[bucket + np.uint64(1)])
+        while first < end:
+            middle = (first + end) >> 1
+            entry = table[np.uint64(middle)]
+            before = entry <= value if right else entry < value
+            first, end = (middle + 1, end) if before else (first, middle)
+        out[i] = first if value == value else len(table)
+
+
+def search_table(table: NDArray, values: NDArray, side: str) -> NDArray:
+    """Even buckets over the table's range leave a step or two of each binary search."""
+    scale = len(table) / float(table[-1] - table[0]) if len(table) > 1 and table[-1] > table[0] else 0.0
+    if not 0 < scale < np.inf or not len(table) / 4 < values.size < 2**31 or values.size < 2**12:
+        return NotImplemented
+    index = flat(table), float(table[0]), scale, np.zeros(len(table) + 1, np.int64)
+    _index_table(*index)
+    out = np.empty(values.shape, np.int64)
+    run_bands(_search_buckets, out.size, *index, flat(values), side == "right", out.reshape(-1), cost=8)
     return out
 
 

@@ -33,39 +33,18 @@ def _white(typing: Any, array: Any) -> Any:
 
 
 @intrinsic
-def interleave(typing: Any, a: Any, b: Any, c: Any) -> Any:
-    """Three channels as pixels."""
-    lanes = a.lanes
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first, second = (_shuffle(builder, args[i], args[j], range(2 * lanes)) for i, j in ((0, 1), (2, 2)))
-        return _shuffle(builder, first, second, [i % 3 * lanes + i // 3 for i in range(3 * lanes)])
-
-    return Vector(a.element, 3 * lanes)(a, b, c), emit
-
-
-@intrinsic
-def deinterleave(typing: Any, pixels: Any) -> Any:
-    """The pixels in the first three quarters of a vector, as three channels. Bytes come as int32.
-
-    LLVM shuffles a power of two lanes far better than the three quarters alone.
-    """
-    lanes, widen = pixels.lanes // 4, pixels.element == types.uint8
-    kind = Vector(types.int32 if widen else pixels.element, lanes)
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        zeros, padding = context.get_value_type(pixels)(None), [pixels.lanes] * 3 * widen
-        orders = ([at for i in range(lanes) for at in (3 * i + channel, *padding)] for channel in range(3))
-        parts = (_shuffle(builder, args[0], zeros, order) for order in orders)
-        channels = [builder.bitcast(part, context.get_value_type(kind)) for part in parts]
-        return context.make_tuple(builder, signature.return_type, channels)
-
-    return types.UniTuple(kind, 3)(pixels), emit
+def block_lanes(typing: Any, array: Any) -> Any:
+    """How many of an array's elements fill four registers, as a constant."""
+    lanes = types.IntegerLiteral(32 * REGISTER_BYTES // array.dtype.bitwidth)
+    return lanes(array), lambda context, *_: context.get_constant(types.intp, lanes.literal_value)
 
 
 @intrinsic(prefer_literal=True)
 def accumulate(typing: Any, vector: Any, before: Any, channels: Any) -> Any:
-    """The cumulative sums of each of a constant number of channels, which go on from those `before`."""
+    """The cumulative sums of each of a constant number of channels, which go on from those `before`.
+
+    Also returns what comes before the pixels after the last whole one. It waits for one addition only.
+    """
     if not isinstance(channels, types.IntegerLiteral):
         return None
     lanes, step = vector.lanes, channels.literal_value
@@ -78,9 +57,10 @@ def accumulate(typing: Any, vector: Any, before: Any, channels: Any) -> Any:
                 add(sums, _shuffle(builder, zeros, sums, range(lanes - gap, 2 * lanes - gap))),
                 2 * gap,
             )
-        return add(sums, _shuffle(builder, args[1], zeros, [lanes - step + i % step for i in range(lanes)]))
+        last = _shuffle(builder, sums, zeros, [(lanes // step - 1) * step + i % step for i in range(lanes)])
+        return context.make_tuple(builder, signature.return_type, [add(sums, args[1]), add(last, args[1])])
 
-    return vector(vector, before, channels), emit
+    return types.UniTuple(vector, 2)(vector, before, channels), emit
 
 
 @intrinsic
@@ -120,8 +100,9 @@ def store_some(out: NDArray, at: int, vector: Vector, count: int) -> None:
 def store_rounded(out: NDArray, at: int, value: Vector, count: int) -> None:
     """`store_some` of floats, rounded and clamped if `out` has unsigned integers."""
     if is_integer(out):
-        value = simd.rint(simd.minimum(simd.maximum(value, 0), _white(out)))
-        store_some(out, at, simd.convert(value, np.int32), count)
+        # The second clamp is free, since the instructions that narrow integers saturate.
+        whole = simd.convert(simd.rint(simd.minimum(simd.maximum(value, -1), 2**20)), np.int32)
+        store_some(out, at, simd.convert(simd.minimum(simd.maximum(whole, 0), _white(out)), out.dtype), count)
     else:
         store_some(out, at, value, count)
 

@@ -42,13 +42,13 @@ def _add_row(lines: NDArray, to: int, at: int, source: NDArray, row: int, span: 
 @helper
 def _accumulate(lines: NDArray, to: int, at: int, count: int, channels: int) -> None:
     """The cumulative sums of each of up to four channels. They may wrap around."""
-    sums = simd.splat(lines.dtype.type(0), _REGISTER)
-    for x in range(0, count, _REGISTER):
+    before = simd.splat(lines.dtype.type(0), _REGISTER)
+    for x in range(0, count, _REGISTER - _REGISTER % channels):
         values = simd.load(lines, at + x, _REGISTER)
         if channels <= 2:
-            sums = accumulate(values, sums, 1) if channels == 1 else accumulate(values, sums, 2)
+            sums, before = accumulate(values, before, 1) if channels == 1 else accumulate(values, before, 2)
         else:
-            sums = accumulate(values, sums, 3) if channels == 3 else accumulate(values, sums, 4)
+            sums, before = accumulate(values, before, 3) if channels == 3 else accumulate(values, before, 4)
         simd.store(lines, to + x, sums)
 
 

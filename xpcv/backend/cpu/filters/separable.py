@@ -72,14 +72,17 @@ def _weigh(values: NDArray, offsets: NDArray, x: int, taps: NDArray, run: tuple[
         total = simd.splat(taps.dtype.type(0), BLOCK)
     else:
         total = _tap(values, offsets, (near + far) >> 1, x, taps) * taps[np.uint64((near + far) >> 1)]
+    while parity == 1 and near < far:  # in one loop for all, the products and sums would not fuse
+        pair = _tap(values, offsets, near, x, taps) + _tap(values, offsets, far, x, taps)
+        total += pair * taps[np.uint64(near)]
+        near, far = near + 1, far - 1
     while near < far:
         a, b = _tap(values, offsets, near, x, taps), _tap(values, offsets, far, x, taps)
-        if parity == 1:
-            total += (a + b) * taps[np.uint64(near)]
-        elif parity == -1:
-            total += (a - b) * taps[np.uint64(near)]
-        else:
-            total += a * taps[np.uint64(near)] + b * taps[np.uint64(far)]
+        total += (
+            (a - b) * taps[np.uint64(near)]
+            if parity
+            else a * taps[np.uint64(near)] + b * taps[np.uint64(far)]
+        )
         near, far = near + 1, far - 1
     return total
 

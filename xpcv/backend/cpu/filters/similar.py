@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from xpcv._typing import DType
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.blocks import interleave, store_rounded
+from xpcv.backend.cpu.common.blocks import store_rounded
+from xpcv.backend.cpu.common.channels import store_channels
 from xpcv.backend.cpu.common.jit import flat, helper, kernel
 from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
@@ -162,12 +163,13 @@ def similar_means(
 
 @kernel
 def _interleave_runs(planes: NDArray, out: NDArray, start: int, stop: int) -> None:
-    size = len(planes) // 3
+    size, pixels = len(planes) // 3, np.empty(3 * _LANES, np.float32)
     for run in range(start, stop):
         at = min(run * _LANES, size - _LANES)
         red, green = simd.load(planes, at, _LANES), simd.load(planes, size + at, _LANES)
-        pixels = interleave(red, green, simd.load(planes, 2 * size + at, _LANES))
-        store_rounded(out, 3 * at, pixels, 3 * _LANES)
+        store_channels(pixels, 0, red, green, simd.load(planes, 2 * size + at, _LANES))
+        for i in range(0, 3 * _LANES, _LANES):
+            store_rounded(out, 3 * at + i, simd.load(pixels, i, _LANES), _LANES)
 
 
 def join_planes(planes: NDArray, dtype: DType) -> NDArray:

@@ -4,11 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.blocks import fetch_lanes, is_integer
+from xpcv.backend.cpu.common.blocks import fetch_lanes, is_integer, item_bytes
 from xpcv.backend.cpu.common.jit import flat, kernel
 from xpcv.backend.threads import run_bands
 
-_LANES, _PIECE = 64, 2**13  # a lane of a piece sums bytes exactly in float32
+_LANES, _PIECE = 64, 2**13
+_PAIRS = _LANES // 2
 
 
 @kernel
@@ -19,11 +20,16 @@ def _sum_pieces(a: NDArray, b: NDArray, sums: NDArray, start: int, stop: int) ->
         image, piece = divmod(item, sums.shape[1])
         first, end = image * size + piece * _PIECE, image * size + min(size, (piece + 1) * _PIECE)
         squares = missing = tops = simd.splat(np.float32(0), _LANES)
+        exact = simd.splat(np.int32(0), _PAIRS)
         whole = end - (end - first) % _LANES
         for at in range(first, whole, _LANES):
             fetch_lanes(a, at + 8 * _LANES, _LANES)
             fetch_lanes(b, at + 8 * _LANES, _LANES)
             x, y = simd.load(a, at, _LANES), simd.load(b, at, _LANES)
+            if item_bytes(a) == 1:  # one instruction squares 16-bit numbers and adds them in pairs
+                small = simd.convert(simd.convert(x, np.int16) - simd.convert(y, np.int16), np.int32)
+                exact += simd.strided(small * small, 0, 2) + simd.strided(small * small, 1, 2)
+                continue
             if is_integer(a):
                 gap = simd.convert(simd.maximum(x, y) - simd.minimum(x, y), np.float32)
             else:
@@ -33,6 +39,7 @@ def _sum_pieces(a: NDArray, b: NDArray, sums: NDArray, start: int, stop: int) ->
                 missing, gap = simd.where(gap != gap, missing + 1, missing), simd.where(gap != gap, 0, gap)
             squares += gap * gap
         total, count = simd.total(simd.convert(squares, np.float64)), whole - first - simd.total(missing)
+        total += simd.total(exact)
         top = np.float64(simd.greatest(tops))
         for at in range(whole, end):
             apart = np.float64(a[at]) - b[at]

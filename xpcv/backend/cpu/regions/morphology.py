@@ -4,20 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.blocks import (
-    BLOCK,
-    block_start,
-    fetch_block,
-    first_block,
-    rows_of_blocks,
-    store_some,
-)
-from xpcv.backend.cpu.common.jit import helper, kernel
-from xpcv.backend.cpu.common.rows import (
-    NEAREST,
-    extend_line,
-    to_cache_line,
-)
+from xpcv.backend.cpu.common.blocks import REGISTER_BYTES, block_lanes, fetch_lanes, store_some
+from xpcv.backend.cpu.common.jit import flat, helper, kernel
+from xpcv.backend.cpu.common.rows import NEAREST, extend_line, to_cache_line
 from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.threads import run_bands
 
@@ -43,19 +32,19 @@ def _grow(
 
     Further than `rim` from its ends, the line is the third of the `rows`.
     """
-    middle, steps, step = extent
-    for first in range(first_block(source, span), span, BLOCK):
-        x = block_start(first, span)
-        fetch_block(source, rows[1] + span + x)
-        fetch_block(out, to + span + x)
-        value = _pick(simd.load(source, rows[0] + x, BLOCK), simd.load(source, rows[1] + x, BLOCK), greatest)
+    (middle, steps, step), lanes = extent, block_lanes(source)
+    for first in range(0, span, lanes):
+        x = max(min(first, span - lanes), 0)
+        fetch_lanes(source, rows[1] + span + x, lanes)
+        fetch_lanes(out, to + span + x, lanes)
+        value = _pick(simd.load(source, rows[0] + x, lanes), simd.load(source, rows[1] + x, lanes), greatest)
         line, at = source, rows[2] + x
-        if not rim <= x <= span - BLOCK - rim:
+        if not rim <= x <= span - lanes - rim:
             line, at = lines, middle + x
-        value = _pick(simd.load(line, at, BLOCK), value, greatest)
+        value = _pick(simd.load(line, at, lanes), value, greatest)
         apart = steps * step
         while apart:
-            before, after = simd.load(line, at - apart, BLOCK), simd.load(line, at + apart, BLOCK)
+            before, after = simd.load(line, at - apart, lanes), simd.load(line, at + apart, lanes)
             value, apart = _pick(_pick(before, after, greatest), value, greatest), apart - step
         store_some(out, to + x, value, span)
 
@@ -71,17 +60,17 @@ def _disc_rows(
     stop: int,
 ) -> None:
     """Each pass widens the line and takes in the next two rows."""
-    _, height, width, channels = shape
-    span, margin = width * channels, (growth.max() * channels // BLOCK + 1) * BLOCK
-    pitch, passes = (span // BLOCK + 1) * BLOCK + 2 * margin, max(1, len(growth) - (growth[-1] == 0))
-    lines = np.zeros(2 * pitch + BLOCK, source.dtype)
-    origin = (to_cache_line(lines) - first_block(source, span)) % BLOCK + margin
+    (_, height, width, channels), lanes = shape, block_lanes(source)
+    span, margin = width * channels, (growth.max() * channels // lanes + 1) * lanes
+    pitch, passes = (span // lanes + 1) * lanes + 2 * margin, max(1, len(growth) - (growth[-1] == 0))
+    lines = np.zeros(2 * pitch + lanes, source.dtype)
+    origin = to_cache_line(lines) + margin
     for row in range(start, stop):
         y, line, spare, rim = row % height, origin, origin + pitch, growth[0] * channels
-        for first in range(0, span, BLOCK):
-            x = block_start(first, span)
-            if not 2 * rim + BLOCK <= x <= span - 2 * (rim + BLOCK):
-                simd.store(lines, line + x, simd.load(source, row * span + x, BLOCK))
+        for first in range(0, span, lanes):
+            x = max(min(first, span - lanes), 0)
+            if not 2 * rim + lanes <= x <= span - 2 * (rim + lanes):
+                simd.store(lines, line + x, simd.load(source, row * span + x, lanes))
         for i in range(passes):
             steps, apart = growth[i], min(i + 1, len(growth) - 1)
             rows = (row - min(apart, y)) * span, (row + min(apart, height - 1 - y)) * span, row * span
@@ -97,7 +86,10 @@ def _disc_rows(
 
 def extreme_in_disc(stack: NDArray, growth: tuple[int, ...], greatest: bool) -> NDArray:
     out, (count, height, width, channels) = np.empty(stack.shape, stack.dtype), stack.shape
-    arguments = (source := rows_of_blocks(stack)), stack.shape, np.array(growth), greatest
+    source, block = flat(stack), 4 * REGISTER_BYTES // stack.itemsize
+    if width * channels < block:
+        source = flat(np.concatenate([source, np.zeros(block, source.dtype)]))
+    arguments = source, stack.shape, np.array(growth), greatest
     cost = width * channels * stack.itemsize * len(growth) / 32
     run_bands(_disc_rows, count * height, *arguments, out.reshape(-1).view(source.dtype), cost=cost)
     return out

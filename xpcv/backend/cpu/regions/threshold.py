@@ -175,10 +175,12 @@ def _sauvola_rows(
             move_columns(sums[1], margin, moves, sums[1], margin)
             linear = squares = simd.splat(0.0, 8)
             for x in range(0, width + columns, 8):
-                linear = accumulate(simd.load(sums, margin - columns // 2 + x, 8), linear, 1)
-                squares = accumulate(simd.load(sums, pitch + margin - columns // 2 + x, 8), squares, 1)
-                simd.store(totals, 1 + x, linear)
-                simd.store(totals, pitch + 1 + x, squares)
+                running, linear = accumulate(simd.load(sums, margin - columns // 2 + x, 8), linear, 1)
+                simd.store(totals, 1 + x, running)
+                running, squares = accumulate(
+                    simd.load(sums, pitch + margin - columns // 2 + x, 8), squares, 1
+                )
+                simd.store(totals, pitch + 1 + x, running)
             at, share = (image * height + y) * width, 1 / (rows * columns)
             copy_row(lines, 2 * length, source, at, width)
             for x in range(0, width, 16):
