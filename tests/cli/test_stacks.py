@@ -43,6 +43,8 @@ def test_channels_and_time_are_not_depth(command):
         and "TYX" in command("measure", "t.tif").errors[0]
     )
     assert len(command("measure", "c.tif", "--channel", 1, "--json").json["objects"]) == 3
+    tifffile.imwrite("z.tif", STACK, **IMAGEJ)
+    assert "only channel 0" in command("measure", "z.tif", "--channel", 1).errors[0]
 
 
 def test_a_step_in_another_unit_is_converted(tmp_path):
