@@ -20,6 +20,7 @@ from xpcv.backend.threads import run_bands
 
 _RUN = 64  # elements summed down the columns at once
 _MAX_PLANS = 256
+_MAX_PICKED = 2 * WIDTH if WIDTH > 8 else WIDTH  # beyond this reach, colours are quicker by pixel
 
 
 class RowPlan(NamedTuple):
@@ -46,7 +47,7 @@ def _make_plan(columns: NDArray, across: NDArray, channels: int) -> RowPlan:
         elements = np.minimum(np.arange(-(-wanted * channels // WIDTH) * WIDTH), wanted * channels - 1)
         x, channel = np.divmod(elements.reshape(-1, WIDTH), channels)
         places = (columns[x] * channels + channel[..., None]).mT
-        if np.max(np.ptp(places, axis=2)) < (2**15 if channels == 1 else 2 * WIDTH):
+        if np.max(np.ptp(places, axis=2)) < (2**15 if channels == 1 else _MAX_PICKED):
             picked, bases, weights = True, places.min(axis=2), across[x].mT
             offsets = places - bases[..., None]
             last = int(offsets.max())
@@ -55,8 +56,10 @@ def _make_plan(columns: NDArray, across: NDArray, channels: int) -> RowPlan:
 
 
 @helper
-def _pick_across(line: NDArray, start: int, plan: RowPlan, loads: int, done: NDArray, to: int) -> None:
-    bases, offsets, weights, taps = plan.bases, plan.offsets, plan.weights, plan.columns.shape[1]
+def _pick_across(
+    line: NDArray, start: int, plan: RowPlan, taps: int, loads: int, done: NDArray, to: int
+) -> None:
+    bases, offsets, weights = plan.bases, plan.offsets, plan.weights
     for first in range(0, len(bases), taps):
         total = simd.splat(line.dtype.type(0), WIDTH)
         for i in range(first, first + taps):
@@ -73,27 +76,38 @@ def _pick_across(line: NDArray, start: int, plan: RowPlan, loads: int, done: NDA
 
 
 @helper
-def _pixels_across(line: NDArray, start: int, plan: RowPlan, channels: int, done: NDArray, to: int) -> None:
+def _pixels_across(
+    line: NDArray, start: int, plan: RowPlan, taps: int, channels: int, done: NDArray, to: int
+) -> None:
     """Stores run from left to right, so each overwrites the spare lanes of the one before."""
     columns, across = plan.columns, plan.across
     for x in range(np.uint64(len(columns))):
         for channel in range(0, channels, 4):
             pixel = simd.splat(line.dtype.type(0), 4)
-            for tap in range(columns.shape[1]):
+            for tap in range(taps):
                 pixel += simd.load(line, start + columns[x, tap] + channel, 4) * across[x, tap]
             simd.store(done, to + np.int64(x) * channels + channel, pixel)
 
 
 @helper
 def _sum_across(line: NDArray, start: int, plan: RowPlan, channels: int, done: NDArray, to: int) -> None:
+    """The few taps of enlarging are constants, since a loop over them would cost as much as they do."""
+    taps = plan.columns.shape[1]
     if not plan.picked:
-        _pixels_across(line, start, plan, channels, done, to)
+        if taps == 2 and channels == 3:
+            _pixels_across(line, start, plan, 2, 3, done, to)
+        elif taps == 4 and channels == 3:
+            _pixels_across(line, start, plan, 4, 3, done, to)
+        else:
+            _pixels_across(line, start, plan, taps, channels, done, to)
+    elif plan.last < WIDTH and taps == 2:
+        _pick_across(line, start, plan, 2, 1, done, to)
     elif plan.last < WIDTH:
-        _pick_across(line, start, plan, 1, done, to)
+        _pick_across(line, start, plan, taps, 1, done, to)
     elif plan.last < 2 * WIDTH:
-        _pick_across(line, start, plan, 2, done, to)
+        _pick_across(line, start, plan, taps, 2, done, to)
     else:
-        _pick_across(line, start, plan, WIDTH, done, to)
+        _pick_across(line, start, plan, taps, WIDTH, done, to)
 
 
 @helper
