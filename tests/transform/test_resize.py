@@ -19,3 +19,11 @@ def test_shrinking_picks_centres_and_does_not_alias(xp):
     np.testing.assert_allclose(xp.run(transform.resize, stripes, (2, 8))[:, 1:-1], 1 / 8, atol=1e-6)
     red = np.full((10, 10, 3), (255, 0, 0), np.uint8)
     assert (xp.run(transform.resize, red, (5, 5)) == (255, 0, 0)).all()
+
+
+@pytest.mark.parametrize(("order", "kernel"), [(1, Image.BILINEAR), (3, Image.BICUBIC)])
+@pytest.mark.parametrize("width", [71, 105, 300])
+def test_enlarged_colours_agree_with_pillow(xp, order, kernel, width):
+    image = np.random.default_rng(0).random((20, 70, 3), np.float32)
+    expected = np.dstack([Image.fromarray(image[..., i]).resize((width, 31), kernel) for i in range(3)])
+    assert_same(xp.run(transform.resize, image, (31, width), order=order), expected)
