@@ -49,6 +49,15 @@ def test_folders_are_exact_in_numeric_order_and_never_mixed(tmp_path):
         io.write_frames(tmp_path / "clip", frames[:2])
 
 
+def test_jpeg_frames_share_one_range(tmp_path):
+    frames, names = [np.full((8, 8), level, np.uint16) for level in (51400, 2570)], ["a.jpg", "b.jpg"]
+    io.write_frames(tmp_path / "clip", frames, names=names)
+    assert [frame.mean() for frame in io.read_frames(tmp_path / "clip")] == [200, 10]
+    with pytest.raises(ValueError, match="value_range"):
+        io.write_frames(tmp_path / "dim", [frame // 16 for frame in frames], names=names)
+    assert not (tmp_path / "dim").exists()
+
+
 @pytest.mark.parametrize("name", ["clip", "clip.mp4"])
 def test_a_failure_midway_leaves_nothing(tmp_path, name):
     with pytest.raises(ValueError, match="frame 1"):

@@ -94,8 +94,8 @@ def planned(function: Callable[P, R]) -> Callable[P, R]:
         context = contextvars.copy_context()
         context.run(LAUNCHES.set, launches)
         # The launch may keep a view of a parameter, which the caller is free to change.
-        own = (each.copy() if type(each) is np.ndarray else each for each in args[1:])
-        result = context.run(function, args[0], *own, **options)
+        args = (args[0], *(each.copy() if type(each) is np.ndarray else each for each in args[1:]))
+        result = context.run(function, *args, **options)
         plans[key] = _make_plan(args[0], result, launches)
         return result
 

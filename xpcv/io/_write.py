@@ -23,6 +23,7 @@ _PILLOW: dict[str, dict[str, Any]] = {
     ".ppm": {"format": "PPM"},
 }
 SUFFIXES = (".png", ".tif", ".tiff", ".npy", *_JPEG, *_PILLOW)
+DEEP_SUFFIXES = (".png", ".tif", ".tiff", ".npy")  # which hold more than 8 bits
 
 
 def _png_pixels(image: np.ndarray, value_range: ValueRange) -> np.ndarray:

@@ -19,7 +19,7 @@ from xpcv.backend.frames import as_frames
 from xpcv.backend.storage import atomic_path
 from xpcv.color._ranges import to_opaque_bytes
 from xpcv.io._read_frames import Frames, frame_orientation, import_av, video_stream
-from xpcv.io._write import tiff_pixels, write
+from xpcv.io._write import DEEP_SUFFIXES, tiff_pixels, write
 
 if TYPE_CHECKING:
     from av import Packet, VideoFrame
@@ -88,19 +88,27 @@ def _sound_packets(source: "InputContainer", container: "OutputContainer") -> It
     return packets()
 
 
-def _pixels(frames: Iterable[np.ndarray], value_range: ValueRange) -> Iterator[np.ndarray]:
-    """RGB bytes. One range serves all frames, so only at the end is it known to have been far too wide."""
+def _with_one_range(
+    frames: Iterable[np.ndarray], value_range: ValueRange
+) -> Iterator[tuple[np.ndarray, ValueRange]]:
+    """For 8-bit formats. A range for each frame would flicker, and only the last shows one to be too wide."""
     brightest = None
     for frame in frames:
         levels = value_range
         if value_range is None and frame.dtype == np.uint16:
             levels, brightest = (0, 2**16 - 1), max(brightest or 0, frame.max())
-        pixels = to_opaque_bytes(np.atleast_3d(frame), levels)
-        yield np.ascontiguousarray(np.broadcast_to(pixels, (*frame.shape[:2], 3)))
+        yield frame, levels
     if brightest and brightest < 2**14:
         raise ValueError(
             f"frames are uint16 with values up to {brightest}, and would show black; pass value_range"
         )
+
+
+def _pixels(frames: Iterable[np.ndarray], value_range: ValueRange) -> Iterator[np.ndarray]:
+    """RGB bytes."""
+    for frame, levels in _with_one_range(frames, value_range):
+        pixels = to_opaque_bytes(np.atleast_3d(frame), levels)
+        yield np.ascontiguousarray(np.broadcast_to(pixels, (*frame.shape[:2], 3)))
 
 
 def _write_video(
@@ -167,8 +175,11 @@ def _write_stack(path: Path, frames: Iterable[np.ndarray], value_range: ValueRan
 
 
 def _write_folder(
-    path: Path, frames: Iterable[np.ndarray], names: Iterable[str], value_range: ValueRange
+    path: Path, frames: Iterable[np.ndarray], given: Iterable[str] | None, value_range: ValueRange
 ) -> None:
+    given = None if given is None else list(given)
+    names = (f"{index:06}.png" for index in itertools.count()) if given is None else iter(given)
+    is_deep = all(Path(name).suffix.lower() in DEEP_SUFFIXES for name in given or ())
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise ValueError(f"cannot write frames to {path}: it must be a new or empty folder")
     if not path.resolve().parent.is_dir():
@@ -176,12 +187,14 @@ def _write_folder(
     draft = (path if path.exists() else path.parent) / f".xpcv-{secrets.token_hex(6)}"
     draft.mkdir()
     try:
-        names = iter(names)
-        for frame in frames:
+        ranged = (
+            ((frame, value_range) for frame in frames) if is_deep else _with_one_range(frames, value_range)
+        )
+        for frame, levels in ranged:
             name = next(names, None)
             if name is None or Path(name).name != name or (draft / name).exists():
                 raise ValueError(f"names must hold a different file name for each frame, got {name!r}")
-            write(draft / name, frame, value_range=value_range)
+            write(draft / name, frame, value_range=levels)
         path.mkdir(exist_ok=True)
         for file in list(draft.iterdir()):
             file.replace(path / file.name)
@@ -233,10 +246,7 @@ def write_frames(
     if first.ndim == 3 and first.shape[2] > 4:
         raise ValueError(f"cannot write {path}: a frame must be (H, W) or (H, W, 1 to 4), got {first.shape}")
     if is_folder:
-        numbered = (f"{index:06}.png" for index in itertools.count())
-        _write_folder(
-            target, itertools.chain([first], images), numbered if names is None else names, value_range
-        )
+        _write_folder(target, itertools.chain([first], images), names, value_range)
     elif is_stack:
         _write_stack(target, itertools.chain([first], images), value_range)
     else:

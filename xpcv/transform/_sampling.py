@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from xpcv._typing import Array, ArrayLike, DType
-from xpcv.backend.arrays import device, dtype_name, like, namespace
+from xpcv.backend.arrays import device, dtype_name, is_host, like, namespace
 from xpcv.backend.borders import BORDERS, INDEX_BORDERS, border_fill, border_index
 from xpcv.backend.checks import choice
 from xpcv.backend.dispatch import op
@@ -97,7 +97,7 @@ def _blend(
             if order == 0:
                 return values, known
             weight = (down * across)[..., None]
-            if is_float(stack.dtype):
+            if is_float(stack.dtype) and not (is_host(values) and xp.all(xp.isfinite(values))):
                 values = xp.where((weight != 0) | xp.isfinite(values), values, 0.0)
             terms.append(weight * xp.astype(values, work, copy=False))
     return sum(terms[1:], terms[0]), known
