@@ -267,3 +267,11 @@ def test_two_weak_homographies_contradict_each_other():
     destination[27:54] = 600 - source[27:54]
     assert "contradictory" in fit.ransac(Homography, source, destination).reason
     assert len(fit.ransac_many(Homography, source, destination)) == 2
+
+
+@pytest.mark.only("numpy", "strict", "cupy")
+def test_an_outlier_does_not_bend_the_fundamental_matrix_of_few_matches(xp, data):
+    scene = np.load(data / "correspondences/kusvod2/plant.npz")
+    for seed in range(20):
+        found = xp.run(fit.ransac, Fundamental, scene["x1"], scene["x2"], rng=seed)
+        assert not found or found.model.distance(scene["check1"], scene["check2"]).mean() < 2

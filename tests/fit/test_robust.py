@@ -102,3 +102,26 @@ def test_a_band_with_sharp_edges_is_no_line_though_it_seems_to_have_a_peak(xp, s
     x = rng.uniform(0, 100, 100)
     y = x / 2 + 10 + rng.normal(0, 0.2, 100) + rng.uniform(0, 30, 100) * (np.arange(100) < 85)
     assert "fill a band" in xp.run(fit.robust, Line, np.c_[x, y]).reason
+
+
+def raised_line(seed, count, raised, noise=0.2):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 100, count)
+    y = x / 2 + 10 + rng.normal(0, noise, count) + rng.uniform(0, 30, count) * (np.arange(count) < raised)
+    return np.c_[x, y]
+
+
+@pytest.mark.only("numpy", "strict", "cupy")
+def test_a_minority_too_small_to_follow_still_tells_a_band_from_a_thick_line(xp):
+    fits = [xp.run(fit.robust, Line, raised_line(seed, 20, 14)) for seed in range(30)]
+    assert sum(np.abs(each.model.distance([(0, 10), (100, 60)])).max() > 3 for each in fits if each) <= 9
+    assert sum(bool(xp.run(fit.robust, Line, raised_line(seed, 20, 0, 8))) for seed in range(30)) >= 28
+
+
+@pytest.mark.parametrize("seed", [2, 14])
+def test_the_minority_of_a_homography_is_sought_for_long_enough(xp, seed):
+    rng = np.random.default_rng(seed)
+    source = rng.uniform(0, 100, (50, 2))
+    errors = rng.normal(0, 0.2, (50, 2)) + rng.uniform(0, 30, (50, 2)) * (np.arange(50) < 35)[:, None]
+    found = xp.run(fit.robust, Homography, source, source + 5 + errors)
+    assert np.abs(found.model(source) - source - 5).max() < 2

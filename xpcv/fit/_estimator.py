@@ -77,6 +77,8 @@ class Estimator(abc.ABC):
     draws = 1
     # The samples in RANSAC's first round: enough for half outliers.
     first_round = 128
+    # With fewer rows, one outlier can bend the model and still fit, so the first round is a size larger.
+    few_rows = 0
     # A row is this many points, of so many dimensions; and whether they must share one unit of length.
     sides = 1
     dimensions = 2

@@ -137,6 +137,7 @@ class FundamentalEstimator(Estimator):
     softness = HomographyEstimator.softness
     threshold_in_pixels = 1.0
     max_spread = 0.1
+    few_rows = 50
 
     def solve_minimal(self, samples: Array) -> Array:
         xp = namespace(samples)
@@ -281,7 +282,7 @@ class FundamentalEstimator(Estimator):
 class ParallaxEstimator(FundamentalEstimator):
     """Given a plane's homography, two matches off the plane fix the epipole (Chum, Werner and Matas 2005)."""
 
-    sample_size, solutions = 2, 1
+    sample_size, solutions, few_rows = 2, 1, 0
     plane: Array
 
     def __init__(self, homography: Array) -> None:

@@ -204,7 +204,8 @@ def search(
     """
     key, confidence, max_iterations, min_inliers, size, optimization = options
     size, max_drawn = size or estimator.sample_size, estimator.draws * max_iterations
-    drawn, iterations, batch = 0, 0, estimator.first_round
+    drawn, iterations = 0, 0
+    batch = estimator.first_round * (_GROWTH if points.shape[0] < estimator.few_rows else 1)
     best, best_score, best_inliers, best_support = None, 0.0, 0, None
     count = min(batch, max_iterations)
     while count > 0:

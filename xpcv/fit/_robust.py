@@ -1,6 +1,7 @@
 """M-estimation, from a start that outliers cannot sway."""
 
 import math
+from typing import NamedTuple
 
 from xpcv._typing import Array, ArrayLike, Rng
 from xpcv.backend.arrays import host_namespace, namespace, to_numpy
@@ -23,7 +24,13 @@ from xpcv.fit._normalization import EXTENT
 from xpcv.fit._problem import ModelLike, Problem, Residual, on_host_if_few, pose_problem
 from xpcv.fit._ransac_loop import HUGE, propose_models, sampling_key, search, squared_errors
 from xpcv.fit._result import Fit
-from xpcv.fit._significance import follow_noise, is_significant, noise_options
+from xpcv.fit._significance import (
+    LOG_FALSE_ALARMS,
+    follow_noise,
+    is_significant,
+    log_false_alarms,
+    noise_options,
+)
 from xpcv.fit._weighted import improve_weighted, solve_weighted
 
 _MAX_STARTS, _ROWS_PER_START = 500, 500
@@ -33,13 +40,22 @@ _MINORITY_THRESHOLD, _MINORITY_ROWS, _MINORITY_CONFIDENCE = 1 / 8, 2000, 0.99
 _MINORITY_OPTIMIZATION = LOCAL_OPTIMIZATION._replace(leniency=1.0, shrinking=(1.5, 1.0))
 _NO_NOISE = 1e-9
 # Residuals with a lower kurtosis fill a band evenly (1.8) and have no peak (3), if there are very many.
-# Of n Gaussian ones, one set in fifty falls below 3 exp(-_KURTOSIS_ERROR / √n).
-_FLAT_KURTOSIS, _KURTOSIS_ERROR = 2.4, 2.5
-# If none is beyond this many times their rms, an even band is likelier than a Gaussian. That counts if
-# Gaussian residuals do so this seldom.
-_EVEN_REACH, _RARE, _LAWSON_STEPS = math.sqrt(math.pi * math.e / 2), 0.02, 20
+# Of fewer, it must be this many standard errors below a Gaussian's.
+_FLAT_KURTOSIS, _KURTOSIS_ERRORS = 2.4, 1.9
+# The odds for an even band that refuse a fit, for each dimension, and their factor for each row of a sample.
+# Few points cannot show what their noise is: about one Gaussian set in fifty reaches these odds too.
+_BAND_ODDS, _ODDS_PER_ROW, _LAWSON_STEPS = 100.0, 2.0, 20
 # An even band is a thick shape only up to this rms, in the data's extent.
 _MAX_BAND_RMS = 0.04 * EXTENT
+_STARTS_IN_A_BAND = 10_000  # a minority is likely there, and so worth a longer search
+
+
+class _Minority(NamedTuple):
+    """A model, a distance from it, and the logarithm of how many hold as many rows that near by chance."""
+
+    model: Array
+    distance: float
+    log_alarms: float
 
 
 def _median(ordered: Array, estimator: Estimator) -> Array:
@@ -52,14 +68,13 @@ def _deviation(median: Array, estimator: Estimator) -> float:
     return max(math.sqrt(float(median)) / MEDIAN_LENGTH[estimator.codimension], 1e-12)
 
 
-def _sharp_minority(
-    points: Array, estimator: Estimator, noise: float, key: int
-) -> tuple[Array, float] | None:
-    """A model, and a distance from it that holds more rows than Gaussian `noise` explains."""
+def _sharp_minority(points: Array, estimator: Estimator, noise: float, key: int) -> _Minority | None:
+    """The rows near one model that Gaussian `noise` explains least."""
     xp, total, free, size = namespace(points), points.shape[0], estimator.sample_size, estimator.codimension
     if total <= 2 * free:
         return None
-    options = SearchOptions(key, _MINORITY_CONFIDENCE, _MAX_STARTS, 0, None, _MINORITY_OPTIMIZATION)
+    starts = _STARTS_IN_A_BAND if noise > _MAX_BAND_RMS else _MAX_STARTS
+    options = SearchOptions(key, _MINORITY_CONFIDENCE, starts, 0, None, _MINORITY_OPTIMIZATION)
     if (model := search(points, estimator, _MINORITY_THRESHOLD * noise, options).model) is None:
         return None
     errors = to_numpy(xp.sort(squared_errors(points, estimator, model, HUGE), stable=False))
@@ -69,16 +84,20 @@ def _sharp_minority(
     counts = xp.arange(1.0, errors.shape[0] + 1)
     expected = (total - free) * chances
     best = int(xp.where(counts > expected, counts * (xp.log(counts / expected) - 1) + expected, 0).argmax())
-    if is_significant(free + best + 1, total, free, float(chances[best])):
-        return model, math.sqrt(errors[best])
-    return None
+    log_alarms = log_false_alarms(free + best + 1, total, free, float(chances[best]))
+    return _Minority(model, math.sqrt(errors[best]), log_alarms)
 
 
-def _start(problem: Problem, weights: Array, counted: Array | None, key: int) -> tuple[Array, float]:
+def _stands_out(minority: _Minority | None) -> bool:
+    return minority is not None and minority.log_alarms < LOG_FALSE_ALARMS
+
+
+def _start(problem: Problem, weights: Array, counted: Array | None, key: int) -> tuple[Array, float, float]:
     """The model with the least median of squares (Rousseeuw 1984), or a minority's; and the most noise.
 
     If most rows are outliers, the median is theirs. Then, and only then, one model fits a minority far more
     closely than noise of that median would allow. Several that do are just the rows of a pixel grid.
+    The last result is the log odds for a minority that is too small to follow.
     """
     xp, estimator = namespace(weights), problem.estimator
     points = problem.points if counted is None else problem.points[counted]
@@ -89,12 +108,12 @@ def _start(problem: Problem, weights: Array, counted: Array | None, key: int) ->
     medians = _median(xp.sort(xp.where(errors < HUGE, errors, HUGE), stable=False), estimator)
     best = int(xp.argmin(medians))
     noise, few = _deviation(medians[best], estimator), thinned(points, _MINORITY_ROWS)
-    if (
-        estimator.is_builtin
-        and noise > _NO_NOISE
-        and (minority := _sharp_minority(few, estimator, noise, key))
-    ):
-        (model, distance), options = minority, noise_options(estimator)
+    minority = (
+        _sharp_minority(few, estimator, noise, key) if estimator.is_builtin and noise > _NO_NOISE else None
+    )
+    suspicion = max(-minority.log_alarms, 0.0) if minority and not _stands_out(minority) else 0.0
+    if minority and _stands_out(minority):
+        (model, distance, _), options = minority, noise_options(estimator)
         options = options._replace(
             max_threshold=min(options.max_threshold, 2 * distance + options.min_threshold)
         )
@@ -102,10 +121,14 @@ def _start(problem: Problem, weights: Array, counted: Array | None, key: int) ->
         threshold = float(measured)
         others = few[squared_errors(few, estimator, model, HUGE) > (2 * threshold) ** 2]
         thinning = (few.shape[0] / max(others.shape[0], 1)) ** (1 / estimator.codimension)
-        if threshold < noise and not _sharp_minority(others, estimator, noise / thinning, key):
-            return model, threshold / options.factor / MEDIAN_LENGTH[estimator.codimension]
+        if threshold < noise and not _stands_out(_sharp_minority(others, estimator, noise / thinning, key)):
+            return model, threshold / options.factor / MEDIAN_LENGTH[estimator.codimension], 0.0
     # The least of many medians is low, the more so the fewer the rows.
-    return models[best : best + 1, :], noise * (1.2 + 5 / max(errors.shape[1] - estimator.sample_size, 1))
+    return (
+        models[best : best + 1, :],
+        noise * (1.2 + 5 / max(errors.shape[1] - estimator.sample_size, 1)),
+        suspicion,
+    )
 
 
 def _least_reach(problem: Problem, model: Array, inliers: Array) -> float:
@@ -118,25 +141,33 @@ def _least_reach(problem: Problem, model: Array, inliers: Array) -> float:
     return float(xp.max(squared_errors(points, estimator, model, HUGE)))
 
 
-def _fills_a_band(problem: Problem, found: Candidate, inliers: Array) -> bool:
-    """Whether residuals spread evenly: with no peak at the model, or with sharp edges."""
+def _fills_a_band(problem: Problem, found: Candidate, inliers: Array, suspicion: float) -> bool:
+    """Whether residuals spread evenly: with no peak at the model, or with sharp edges.
+
+    The `suspicion` of a minority adds to the log odds of the latter, since either may fall short alone.
+    """
     errors, size = found[1][inliers], problem.estimator.codimension
     count, total = errors.shape[0], float(namespace(errors).sum(errors))
     kurtosis = 1 + size * (count * float(errors @ errors) / total**2 - 1)
-    if kurtosis < min(_FLAT_KURTOSIS, 3 * math.exp(-_KURTOSIS_ERROR / math.sqrt(count))):
+    error = math.sqrt(8 * (size + 2) / size / count)
+    if kurtosis < min(_FLAT_KURTOSIS, 3 * math.exp(-_KURTOSIS_ERRORS * error / 3)):
         return True
-    reach = math.sqrt(_least_reach(problem, found[0], inliers) * count / total) if size == 1 else math.inf
-    return reach < _EVEN_REACH and math.erf(reach / math.sqrt(2)) ** count < _RARE
+    # The likelihood of a row in the narrowest ball that holds them all, over that in their Gaussian.
+    spread = 2 * math.e * total / (count * size) / _least_reach(problem, found[0], inliers)
+    log_odds = count * (size / 2 * math.log(spread) + math.lgamma(size / 2 + 1))
+    return log_odds + suspicion > size * math.log(_BAND_ODDS * _ODDS_PER_ROW**problem.estimator.sample_size)
 
 
-def _refusal(problem: Problem, fit: Fit, found: Candidate, count: int, total: int) -> str | None:
+def _refusal(
+    problem: Problem, fit: Fit, found: Candidate, count: int, total: int, suspicion: float
+) -> str | None:
     """Why a fit with `count` inliers is no more than what data with no model would give."""
     estimator, rms = problem.estimator, fit.rms / problem.unit
     if math.isinf(estimator.max_spread):
         return None
     if estimator.fraction_within(rms) > estimator.max_spread**estimator.codimension:
         return f"the best misses by {fit.rms:.3g}, much of their spread; `ransac` bears more outliers"
-    if rms > _MAX_BAND_RMS and _fills_a_band(problem, found, fit.inliers):
+    if rms > _MAX_BAND_RMS and _fills_a_band(problem, found, fit.inliers, suspicion):
         return f"they fill a band evenly, and miss its middle by {fit.rms:.3g}; `ransac` bears more outliers"
     chance = estimator.fraction_within(2 * rms)
     if 2 * count < total and not is_significant(count, total, estimator.sample_size, chance):
@@ -158,7 +189,7 @@ def _fit_robustly(
     if (total := int(xp.count_nonzero(counted))) < estimator.min_points:
         return problem.too_few(estimator.min_points, total)
     subset = None if total == points.shape[0] else counted
-    start, max_noise = _start(problem, weights, subset, key)
+    start, max_noise, suspicion = _start(problem, weights, subset, key)
 
     def noise_in(errors: Array) -> float:
         """Were it free to grow, outliers on one side would draw the model away step by step."""
@@ -185,7 +216,7 @@ def _fit_robustly(
     if (count := int(xp.count_nonzero(inliers))) < estimator.sample_size and xp.all(xp.isfinite(model)):
         return problem.failure(f"too few inliers: only {count} lie within the scale", iterations)
     fit = conclude(problem, (model, errors), xp.where(inliers, weights, 0.0), iterations)
-    if fit and (reason := _refusal(problem, fit, (model, errors), count, total)):
+    if fit and (reason := _refusal(problem, fit, (model, errors), count, total, suspicion)):
         return problem.failure(f"no {estimator.name} fits most of the {estimator.noun}: {reason}", iterations)
     return fit
 

@@ -14,7 +14,7 @@ from xpcv.fit._normalization import EXTENT
 from xpcv.fit._ransac_loop import HUGE, refine_models, squared_errors
 
 # A model stands if fewer than this many as good are expected in data that hold none.
-_FALSE_ALARMS = 0.01
+LOG_FALSE_ALARMS = math.log(0.01)
 _REFIT = RefitOptions(
     steps=1,
     max_passes=50,
@@ -141,15 +141,19 @@ def _log_choices(total: float, chosen: float) -> float:
     return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
 
 
-def is_significant(count: float, total: float, free: int, chance: float) -> bool:
-    """Whether `count` of `total` rows is more than luck, if `free` fit anyhow and others do by `chance`."""
+def log_false_alarms(count: float, total: float, free: int, chance: float) -> float:
+    """How many models fit `count` of `total` rows by luck, if `free` fit anyhow and others do by `chance`."""
     extra, others, chance = count - free, total - free, max(chance, 1e-300)
     if extra <= max(0, (others + 1) * chance) or chance >= 1:
-        return False
+        return math.inf
     # The binomial tail, bounded by a geometric series from its first term.
     first = _log_choices(others, extra) + extra * math.log(chance) + (others - extra) * math.log1p(-chance)
     ratio = (others - extra) * chance / ((extra + 1) * (1 - chance))
-    return _log_choices(total, free) + first - math.log1p(-ratio) < math.log(_FALSE_ALARMS)
+    return _log_choices(total, free) + first - math.log1p(-ratio)
+
+
+def is_significant(count: float, total: float, free: int, chance: float) -> bool:
+    return log_false_alarms(count, total, free, chance) < LOG_FALSE_ALARMS
 
 
 def chance_of_fitting(estimator: Estimator, support: Support, threshold: float) -> float:
