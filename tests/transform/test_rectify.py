@@ -51,3 +51,20 @@ def test_a_crop_that_a_normal_lens_would_also_explain_is_not_misjudged():
             flat = transform.rectify(np.zeros((corners.max(0) + 6).astype(int)[::-1]), corners)
             errors.append(abs(flat.shape[1] / flat.shape[0] / 1.5 - 1))
     assert len(errors) >= 8 and np.mean(np.array(errors) > 0.1) < 0.1
+
+
+@pytest.mark.parametrize("shape", [(480, 854), (1088, 1920), (1908, 4032), (2048, 2448)])
+@pytest.mark.only("numpy", "strict", "cupy")
+def test_a_whole_photo_with_clicked_corners_is_not_refused(xp, shape):
+    rng, errors = np.random.default_rng(0), []
+    page, focal = np.array([(-3, -2, 0), (3, -2, 0), (3, 2, 0), (-3, 2, 0)]), 0.6 * np.hypot(*shape)
+    lens = np.array([[focal, 0, shape[1] / 2], [0, focal, shape[0] / 2], [0, 0, 1]])
+    image = xp.put(np.zeros(shape, np.uint8))
+    for _ in range(40):
+        tilt = rng.uniform(-1, 1, 3) * (0.6, 0.15, 0.3)
+        corners = Camera(lens, tilt, (0.5, 0.3, 12 * focal / shape[0])).project(page) + rng.normal(
+            0, 1, (4, 2)
+        )
+        rows, columns = transform.rectify(image, corners).shape
+        errors.append(abs(columns / rows / 1.5 - 1))
+    assert np.median(errors) < 0.04

@@ -13,6 +13,12 @@ from xpcv.transform._warp import warp
 
 # The proportions of cameras' frames, and how far their sensors stray from them. Any other photo was cropped.
 _FRAMES = {4 / 3: 0.004, 3 / 2: 0.004} | dict.fromkeys((1, 5 / 4, 16 / 10, 16 / 9, 2, 13 / 6, 20 / 9), 0.0)
+# Straight from a camera, whose sides are whole blocks of 4 to 16 pixels, frames have these proportions too.
+_SENSORS = *_FRAMES, 6 / 5, 11 / 9, 5 / 3, 17 / 9, 256 / 135, 18.5 / 9, 19 / 9, 21 / 9
+_MIN_BLOCK, _MAX_BLOCK, _MIN_SENSOR = 4, 16, 480
+# Corners are off by a pixel, or this fraction of a small photo's diagonal. A lens leaves so large a cosine.
+_CORNER_ERROR, _LENS_SKEW = 1 / 800, 0.003
+_MAX_MISFIT = 8.0  # deviations of the skew, beyond which a photo cannot be whole
 # The deviation of a crop's middle from the lens's axis, in focal lengths; and the usual focal length, in the
 # crop's diagonals, with the deviation of its logarithm.
 _CROP_OFFSET, _CROP_FOCAL, _CROP_FOCAL_SPREAD = 0.17, 1.3, 0.35
@@ -68,6 +74,15 @@ def _aspect_in_crop(flat: Array, depth: Array, diagonal: float) -> tuple[float, 
     return float(mean), math.sqrt(weights @ (logs - mean) ** 2 / weights.sum())
 
 
+def _has_frame_of_camera(height: int, width: int) -> bool:
+    short, long, block = min(height, width), max(height, width), math.gcd(height, width, _MAX_BLOCK)
+    return any(abs(long / short / frame - 1) < stray + 0.6 / short for frame, stray in _FRAMES.items()) or (
+        block >= _MIN_BLOCK
+        and short >= _MIN_SENSOR
+        and any(abs(short - long / frame) <= 0.7 * block for frame in _SENSORS)
+    )
+
+
 def _true_aspect(square: Array, height: int, width: int) -> float:
     """A rectangle's width over its height, seen by a camera that looks at the centre of a whole photo.
 
@@ -78,17 +93,21 @@ def _true_aspect(square: Array, height: int, width: int) -> float:
     center, normal = complex(width - 1, height - 1) / 2, 0.64 * (width**2 + height**2)
     across, down = complex(a, c) - center * g, complex(b, d) - center * h
     depths, skew = g * h, (across.conjugate() * down).real
-    prior_weight = (0.003 * abs(across * down) / normal) ** 2
+    diagonal, is_whole = math.hypot(height, width), _has_frame_of_camera(height, width)
+    # That of the sides' dot product in space. A crop's estimate is checked against another instead.
+    variance = (_LENS_SKEW * abs(across * down)) ** 2
+    if is_whole:
+        gain = abs(across) ** 2 + abs(down) ** 2 + 4 * normal**2 * (abs(g / down) ** 2 + abs(h / across) ** 2)
+        variance += gain * min(1, _CORNER_ERROR * diagonal) ** 2
+    prior_weight = variance / normal**2
     focal_squared = (prior_weight * normal - depths * skew) / (prior_weight + depths**2)
-    diagonal, shape = math.hypot(height, width), max(height, width) / min(height, width)
-    is_whole = any(
-        abs(shape / frame - 1) < stray + 0.6 / min(height, width) for frame, stray in _FRAMES.items()
-    )
     is_normal = _NORMAL_FOCALS[0] ** 2 < focal_squared / diagonal**2 < _NORMAL_FOCALS[1] ** 2
     is_clear = depths**2 > _CLEAR_PERSPECTIVE * prior_weight
     focal = math.sqrt(min(max(focal_squared, normal / 9), 25 * normal))
     centered = math.log(math.hypot(abs(across), focal * g) / math.hypot(abs(down), focal * h))
-    if is_whole and (focal_squared > normal / 9 or not is_clear):
+    if is_whole and (
+        focal_squared > normal / 9 or (skew + depths * normal / 9) ** 2 < _MAX_MISFIT**2 * variance
+    ):
         return math.exp(centered)
     flat = host_namespace.asarray([[across.real, down.real], [across.imag, down.imag]])
     mean, doubt = _aspect_in_crop(flat, square[2, :2], diagonal)
