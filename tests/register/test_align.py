@@ -124,3 +124,10 @@ def test_masks_pick_what_to_align(xp):
     for mask, shift in [(tuple(masks), (6, 4)), (masks.all(0), (6, 4)), ((~masks[0], None), (0, 0))]:
         found = xp.run(register.align, moving, fixed, model=Translation, mask=mask)
         np.testing.assert_allclose(found.model.translation, shift, atol=0.1)
+
+
+@pytest.mark.only("numpy", "strict", "cupy")
+def test_a_stamp_that_holds_the_strongest_keypoints_relates_nothing(xp):
+    photos = [stamped(image[:300, :450] // 2)[130:, :330] for image in (data.rocket(), data.chelsea())]
+    found = xp.run(register.align, *photos, model=Similarity, method="keypoints", count=100)
+    assert "date stamp" in found.reason

@@ -109,3 +109,26 @@ def test_drift_names_the_blank_frames_that_a_clip_starts_with():
         found = register.drift([np.zeros((60, 60))] * blanks + frames)
         assert found.bridged == list(range(blanks))
         np.testing.assert_allclose(found[-1].translation, (6, 0), atol=0.05)
+
+
+@pytest.mark.parametrize(("period", "shift"), [(26, (36, 22)), (38, (-31, 27))])
+def test_a_smooth_lattice_is_ambiguous_unless_something_marks_it(xp, period, shift):
+    y, x = np.indices((260, 290)) * 2 * np.pi / period
+    lattice = np.cos(x) + np.cos(x / 2 + 0.866 * y) + np.cos(x / 2 - 0.866 * y)
+
+    def correlate(scene):
+        moved = scene[50 + shift[1] :, 50 + shift[0] :][:160, :190]
+        return xp.run(register.phase_correlation, moved, scene[50:210, 50:240])
+
+    assert not correlate(lattice)
+    found = correlate(lattice + 5 * texture(0, 3, lattice.shape))
+    np.testing.assert_allclose(found.model.translation, shift, atol=0.1)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_blotches_of_light_do_not_pin_the_drift(xp, seed):
+    light, scene = texture(seed, 20, (160, 180)), texture(9, 2)
+    light, scene = 1 + 0.1 * light / light.std(), scene / scene.std()
+    views, rng = np.stack([scene[:160, :180], scene[4:164, 3:183]]), np.random.default_rng(0)
+    found = xp.run(lambda x: register.drift(x)[1].translation, 1.0 * rng.poisson((1e4 + 150 * views) * light))
+    np.testing.assert_allclose(found, (3, 4), atol=0.4)

@@ -138,3 +138,11 @@ def test_a_mask_picks_what_to_hold_steady(xp):
     mask = np.zeros((120, 160), bool)
     mask[32:88, 58:108] = True
     np.testing.assert_allclose(steadied(xp, frames, mask=xp.put(mask))[:, 0], (2, -4, 2), atol=0.2)
+
+
+@pytest.mark.only("numpy", "strict", "cupy")
+def test_noise_on_a_faint_still_scene_does_not_shake_it(xp):
+    rng = np.random.default_rng(0)
+    scene = ndimage.gaussian_filter(rng.normal(size=(160, 200)), 5)
+    frames = 120 + 4 * scene / scene.std() + rng.normal(0, 5, (8, 160, 200))
+    assert np.abs(steadied(xp, list(frames))).max() < 0.15

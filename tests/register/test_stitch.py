@@ -192,3 +192,17 @@ def test_gains_burn_nothing_out(xp):
     only_third = xp.run(register.stitch, strips, model=Translation).image[:, -60:]
     assert (only_third == 255).mean() < 0.002
     assert np.corrcoef(only_third.ravel(), scene[:, -60:].ravel())[0, 1] > 0.995
+
+
+@pytest.mark.only("numpy", "strict", "cupy")
+def test_a_few_beads_refute_wrong_positions_and_bear_out_right_ones(xp):
+    rng = np.random.default_rng(11)
+    beads = ndimage.gaussian_filter(1.0 * (rng.random((520, 700)) < 2.5e-4), 1.5)
+    stage = np.array([(x, y) for y in (10, 160, 310) for x in (10, 160, 310, 460)])
+    truth = stage + rng.integers(-5, 6, (12, 2))
+    tiles = [rng.poisson(200 + 50000 * beads[y : y + 190, x : x + 190]).astype(np.uint16) for x, y in truth]
+    mosaic = xp.run(register.stitch, tiles, positions=stage.tolist(), exposure=False)
+    assert np.ptp([each.translation for each in mosaic.transforms] - truth, axis=0).max() < 12
+    for wrong in (stage[[0, 1, 2, 3, 7, 6, 5, 4, 8, 9, 10, 11]], 0.8 * stage):
+        with pytest.raises(register.NoOverlap, match="positions"):
+            xp.run(register.stitch, tiles, positions=wrong.tolist(), exposure=False)

@@ -76,11 +76,12 @@ def checked_model(model: object) -> type[Transform]:
 
 
 class View(NamedTuple):
-    """An (H, W, C) image with its keypoints."""
+    """An (H, W, C) image with its keypoints, and whether those are all that it has or only the strongest."""
 
     image: Array
     keypoints: Keypoints
     has_alpha: HasAlpha
+    is_complete: bool
 
 
 def describe(images: list[Array], count: int | None, has_alpha: HasAlpha) -> Iterator[View]:
@@ -93,7 +94,8 @@ def describe(images: list[Array], count: int | None, has_alpha: HasAlpha) -> Ite
         found = features.sift(
             batch, count=count, root=True, upsample=upsample, channel_axis=-1, has_alpha=has_alpha
         )
-        return list(map(View, alike, cast(list[Keypoints], found), itertools.repeat(has_alpha)))
+        pairs = zip(alike, cast(list[Keypoints], found), strict=True)
+        return [View(image, each, has_alpha, count is None or len(each) < count) for image, each in pairs]
 
     for (shape, _), group in itertools.groupby(images, lambda image: (image.shape, dtype_name(image.dtype))):
         alike, pixels = list(group), shape[0] * shape[1]
@@ -140,11 +142,15 @@ def _overlay_shift(
     threshold: float,
 ) -> Array | None:
     """The shift of a stamp or logo, if that is all that a fit rests on."""
-    if checked.inliers > _MAX_OVERLAY * min(len(moving.keypoints), len(fixed.keypoints)):
+    # A stamp has the strongest keypoints, so only all of them tell where an image has detail.
+    is_complete = moving.is_complete and fixed.is_complete
+    if is_complete and checked.inliers > _MAX_OVERLAY * min(len(moving.keypoints), len(fixed.keypoints)):
         return None
     source, destination, inliers, keypoints = to_numpy((*matches[:2], found.inliers, fixed.keypoints.xy))
     shift = common_shift(source[inliers], destination[inliers], threshold)
-    if shift is None or is_everywhere(destination[inliers], keypoints, shift, moving.image.shape):
+    if shift is None or is_everywhere(
+        destination[inliers], keypoints if is_complete else None, shift, moving.image.shape
+    ):
         return None
     # Outside a small stamp, the fit itself may go anywhere.
     matrices = [affine_matrix(identity(2, shift), shift), checked.matrix]

@@ -21,14 +21,15 @@ _MIN_ECHO = 0.5  # of the plain correlation at the peak: stripes and lattices re
 class Peak(NamedTuple):
     """Which of the moving planes correlates best, at what shift, and how many times better than elsewhere.
 
-    `echo` is another shift that may fit as well, which whitening hides.
+    `echoes` are other shifts that may fit as well, which whitening hides. One may be the peak's own, since
+    on a smooth pattern the plain correlation is highest a few pixels away.
     """
 
     plane: int
     x: int
     y: int
     lead: float
-    echo: tuple[int, int] | None
+    echoes: list[tuple[int, int]]
 
     @property
     def is_distinct(self) -> bool:
@@ -66,11 +67,14 @@ def find_peak(moving: Array, fixed: Array) -> Peak:
     rivals = xp.where(both == around, both, 0.0)
     rivals[:, max(y - 1, 0) : min(y + 2, size[0]), max(x - 1, 0) : min(x + 2, size[1])] = 0.0
     rivals = xp.reshape(rivals, (2, -1))
-    heights, others, echo = to_numpy((both[:, y, x], xp.max(rivals, axis=1), xp.argmax(rivals[1, :])))
+    others, loudest = xp.max(rivals, axis=1), xp.argmax(rivals[1, :])
+    rest = xp.where(rivals[1, :] < others[1], rivals[1, :], 0.0)
+    heights, others, *echoes = to_numpy((both[:, y, x], others, loudest, xp.argmax(rest), xp.max(rest)))
 
     def shift(at: int) -> tuple[int, int]:
         y, x = divmod(at, size[1])
         return x - size[1] * (x >= fixed.shape[2]), y - size[0] * (y >= fixed.shape[1])
 
     lead = float(heights[0] / max(others[0], 1e-30))
-    return Peak(plane, *shift(place), lead, shift(int(echo)) if others[1] > _MIN_ECHO * heights[1] else None)
+    loud = [at for at, height in ((echoes[0], others[1]), echoes[1:]) if height > _MIN_ECHO * heights[1]]
+    return Peak(plane, *shift(place), lead, [shift(int(at)) for at in loud])

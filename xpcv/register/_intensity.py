@@ -140,14 +140,13 @@ def _search(moving: Levels, fixed: Levels, level: int, angles: int, zooms: tuple
 def _unless_periodic(
     moving: Levels, fixed: Levels, generality: int, found: Overlay | None, peak: Peak, level: int
 ) -> Overlay | None:
-    if found is None or peak.echo is None:
-        return found
-    start = (
-        shift_matrix(((peak.echo[0] - peak.x) * 2**level, (peak.echo[1] - peak.y) * 2**level)) @ found.matrix
-    )
-    other = _refine(moving, fixed, generality, start, range(level, -1, -1))
-    if other and travel(other.matrix @ invert(found.matrix), fixed.shape) > 1:
-        return None if 1 - other.correlation < _AS_WELL * (1 - found.correlation) + _NEGLIGIBLE else found
+    if found is None:
+        return None
+    for x, y in peak.echoes:
+        start = shift_matrix(((x - peak.x) * 2**level, (y - peak.y) * 2**level)) @ found.matrix
+        other = _refine(moving, fixed, generality, start, range(level, -1, -1))
+        if other and travel(other.matrix @ invert(found.matrix), fixed.shape) > 1:
+            return None if 1 - other.correlation < _AS_WELL * (1 - found.correlation) + _NEGLIGIBLE else found
     return found
 
 

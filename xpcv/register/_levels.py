@@ -21,6 +21,9 @@ _MIN_KNOWN = 0.99  # of a window's weight
 _HEADROOM = 0.25  # of the contrast, beyond which a pixel is hot
 # An image is shaded if a bowl explains this fraction of the variance that a ramp leaves.
 _MAX_SHADING = 0.5
+# It is smooth if what a ramp leaves changes by its deviation over this fraction of the shorter side, and
+# over more pixels than a sharp photo's does.
+_SMOOTH, _SHARP = 0.035, 4.0
 _SHADING_BLUR, _MIN_BLUR = 1 / 36, 1.5  # of the shorter side, and in pixels
 _IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 
@@ -93,6 +96,13 @@ class Template(NamedTuple):
     changes: Array
 
 
+class Light(NamedTuple):
+    """Whether a bowl, such as a lens's vignetting, outweighs the scene; and whether blotches of light may."""
+
+    is_shaded: bool
+    is_smooth: bool
+
+
 class Cells(NamedTuple):
     """Which squares of a grid over an image are hidden, on the host, and their side in pixels."""
 
@@ -131,7 +141,7 @@ class Levels:
             self._planes = [clamp(self._planes[0], low, high)]
         self._cells: Cells | None = None
         self._templates: dict[tuple[int, int], Template] = {}
-        self._shaded: bool | None = None
+        self._light: Light | None = None
         self._flattened: Levels | None = None
 
     def __getitem__(self, level: int) -> Array:
@@ -140,9 +150,8 @@ class Levels:
             self._planes.append(_halve_known(last) if self._has_holes else halve(last[..., None])[..., 0])
         return self._planes[level]
 
-    def is_shaded(self, generality: int) -> bool:
-        """Whether curved light, such as a lens's vignetting, outweighs the scene."""
-        if self._shaded is None:
+    def light(self, generality: int) -> Light:
+        if self._light is None:
             host, template = host_namespace, self.template(0, generality)
             u, v, one, values = template.rates[-4:] * template.known
             table = host.stack([one, u, v, u * u, u * v, v * v, values])
@@ -151,8 +160,11 @@ class Levels:
                 moments[-1, -1] - moments[-1, :terms] @ solve(moments[:terms, :terms], moments[:terms, -1])
                 for terms in (3, 6)
             )
-            self._shaded = bool(bowl < (1 - _MAX_SHADING) * ramp)
-        return self._shaded
+            steepness = (
+                host.vdot(template.slopes, template.slopes) * max(_SMOOTH * min(self.shape), _SHARP) ** 2
+            )
+            self._light = Light(bool(bowl < (1 - _MAX_SHADING) * ramp), bool(ramp > steepness))
+        return self._light
 
     def flattened(self) -> "Levels":
         """Less its background, and unknown near borders and holes, where that is seen from one side."""

@@ -31,14 +31,20 @@ def common_shift(source: Array, destination: Array, tolerance: float) -> Array |
     return shift if (abs(shifts - shift).max(axis=1) < tolerance).mean() > _MIN_SHIFTED else None
 
 
-def is_everywhere(matched: Array, keypoints: Array, shift: Array, shape: tuple[int, ...]) -> bool:
-    """Whether matches lie in most parts of the overlap that have keypoints. `shape` is the moving image's."""
+def is_everywhere(matched: Array, keypoints: Array | None, shift: Array, shape: tuple[int, ...]) -> bool:
+    """Whether matches lie in most parts of the overlap that have keypoints, or in most of all its parts.
+
+    `shape` is the moving image's.
+    """
     xp, size = host_namespace, (shape[1], shape[0])
-    cells = [xp.floor((points - shift) / size * _CELLS) for points in (matched, keypoints)]
-    held, occupied = (
-        xp.unique(each[((each >= 0) & (each < _CELLS)).all(axis=1)] @ (1, _CELLS)).size for each in cells
-    )
-    return bool(held > _MAX_COVER * occupied)
+
+    def count_cells(points: Array) -> int:
+        cells = xp.floor((points - shift) / size * _CELLS)
+        return int(xp.unique(cells[((cells >= 0) & (cells < _CELLS)).all(axis=1)] @ (1, _CELLS)).size)
+
+    overlap = xp.prod(_CELLS * xp.maximum(1 - xp.abs(shift) / size, 0))
+    occupied = overlap if keypoints is None else count_cells(keypoints)
+    return bool(count_cells(matched) > _MAX_COVER * occupied)
 
 
 def _reduced(image: Array, has_alpha: HasAlpha, zoom: float) -> tuple[Array, Array]:

@@ -33,16 +33,20 @@ _MAX_SIDE = 960  # larger frames are tracked at a half or a quarter of their siz
 _CORNERS = 400
 _MIN_CORNER = 0.002  # its gradient in the weaker direction, as a fraction of the contrast
 _MIN_POINTS = 6
+_THRESHOLD, _NOISE_REACH = 0.75, 3.0  # pixels by which an inlier misses its motion, and a noisy track may
+_CORRELATED = 2.0  # tracks share pixels, so their mean errs this many times more than independent ones would
 _MIN_RIVAL = 0.2  # the fraction of the points that must be left for a second motion to be sought
 _VOTE_SIGMAS = 0.5, 1.0, 2.0, 4.0  # pixels, at half size
 _CLEARLY = 5  # times the usual error of the better motion, which noise seldom reaches
 
 
 class _Pose(NamedTuple):
-    """The similarity from the first frame to this one."""
+    """The similarity from the first frame to this one, and the standard errors of the last step to it."""
 
     a: complex
     b: complex
+    a_error: float = 0.0
+    b_error: float = 0.0
 
 
 class _TrackedPlane(NamedTuple):
@@ -111,12 +115,25 @@ def _wider(source: Array, target: Array, motions: list[Similarity]) -> Similarit
 
 def _common_motions(before: Array, after: Array) -> list[Similarity]:
     """The commonest motion of host points, and the next if many are left."""
-    fit = functools.partial(ransac, Similarity, threshold=0.75, min_inliers=_MIN_POINTS)
+    fit = functools.partial(ransac, Similarity, threshold=_THRESHOLD, min_inliers=_MIN_POINTS)
     if not (best := fit(before, after)):
         return []
     others = ~best.inliers
     rival = fit(before[others], after[others]) if others.mean() > _MIN_RIVAL else None
     return [best.model, rival.model] if rival else [best.model]
+
+
+def _standard_errors(
+    starts: Array, ends: Array, motions: list[Similarity], chosen: Similarity
+) -> tuple[float, float]:
+    """Of a motion's turn and zoom, and of its shift. In noise, its inliers are a chance few of its tracks."""
+    xp = host_namespace
+    misses = xp.stack([xp.hypot(*(each(starts) - ends).T) for each in motions])
+    own, least = misses[int(chosen is not motions[0])], misses.min(axis=0)
+    inliers = starts[own < _THRESHOLD]
+    error = _CORRELATED * _median(least[least < _NOISE_REACH]) * math.sqrt((own < _NOISE_REACH).sum())
+    error /= inliers.shape[0]
+    return error / math.sqrt(inliers.var(axis=0).sum()), error
 
 
 def _track_all(source: _TrackedPlane, target: _TrackedPlane) -> tuple[Array, Array]:
@@ -140,10 +157,11 @@ def _follow(source: _TrackedPlane, pose: _Pose, target: _TrackedPlane, center: c
         return None
     if not (motions := _common_motions(starts, ends)):
         return None
-    matrix = (_wider(source.gray, target.gray, motions) if motions[1:] else motions[0]).matrix
-    a, b = (complex(matrix[0, column], matrix[1, column]) for column in (0, 2))
+    motion = _wider(source.gray, target.gray, motions) if motions[1:] else motions[0]
+    a, b = (complex(motion.matrix[0, column], motion.matrix[1, column]) for column in (0, 2))
     b = source.step * b + (a - 1) * center
-    return _Pose(a * pose.a, a * pose.b + b)
+    a_error, b_error = _standard_errors(starts, ends, motions, motion)
+    return _Pose(a * pose.a, a * pose.b + b, a_error, source.step * b_error)
 
 
 @public
@@ -172,10 +190,18 @@ def _with_poses(frames: Iterator[tuple[Array, Layout]], mask: ArrayLike | None) 
         yield _PosedFrame(stack, layout, pose, found is not None)
 
 
-def _correction(own: _Pose, nearby: list[tuple[int, _Pose]], sigma: float) -> _Pose:
+def _real_share(steps: list[complex], errors: list[float]) -> float:
+    """The fraction of the steps' variance that their errors do not explain: Wiener's gain."""
+    mean = sum(steps) / max(len(steps), 1)
+    shake, noise = sum(abs(step - mean) ** 2 for step in steps), sum(error**2 for error in errors)
+    return 1 - noise / shake if shake > noise else 0.0
+
+
+def _correction(own: _Pose, nearby: list[tuple[int, _Pose]], sigma: float) -> tuple[complex, complex]:
     """From a frame to the smooth path: the value at its time of a line fitted to the poses around it.
 
-    A line, where a mean would do in mid-clip, keeps a steady pan right to the clip's ends.
+    A line, where a mean would do in mid-clip, keeps a steady pan right to the clip's ends. Shake that the
+    errors of tracking explain is left alone, since undoing it would shake a still view.
     """
     weights = [math.exp(-0.5 * (offset / sigma) ** 2) for offset, _ in nearby]
     total, first, second = (
@@ -186,7 +212,10 @@ def _correction(own: _Pose, nearby: list[tuple[int, _Pose]], sigma: float) -> _P
     for weight, (offset, pose) in zip(weights, nearby, strict=True):
         fraction, a = weight * (second - first * offset) / (total * second - first * first), pose.a / own.a
         log_rotation, shift = log_rotation + fraction * cmath.log(a), shift + fraction * (pose.b - a * own.b)
-    return _Pose(cmath.exp(log_rotation), shift)
+    pairs = list(itertools.pairwise(pose for _, pose in nearby))
+    turns, shifts = [cmath.log(q.a / p.a) for p, q in pairs], [q.b - q.a / p.a * p.b for p, q in pairs]
+    log_rotation *= _real_share(turns, [pose.a_error for _, pose in pairs])
+    return cmath.exp(log_rotation), shift * _real_share(shifts, [pose.b_error for _, pose in pairs])
 
 
 class Stabilized:
@@ -238,7 +267,7 @@ class Stabilized:
             behind.append(pose if tracked else None)
             if not tracked:
                 self.bridged.append(index)
-            a, b = (zoom * part for part in (_correction(pose, nearby, sigma) if tracked else _Pose(1, 0)))
+            a, b = (zoom * part for part in (_correction(pose, nearby, sigma) if tracked else (1, 0j)))
             b += (1 - a) * complex(stack.shape[2] - 1, stack.shape[1] - 1) / 2
             matrix = host_namespace.asarray([[a.real, -a.imag, b.real], [a.imag, a.real, b.imag], [0, 0, 1]])
             self.transforms.append(trusted(Similarity, matrix=matrix))

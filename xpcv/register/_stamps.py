@@ -41,6 +41,12 @@ def _grown(cells: Array) -> Array:
     return cells[:, :-2] | cells[:, 1:-1] | cells[:, 2:]
 
 
+def _unless_overruled(whole: Overlay | None, part: Overlay, shape: tuple[int, int]) -> Overlay | None:
+    """A fit of the whole is the more precise, but one of a part that is surely the scene can be trusted."""
+    gap = travel(xp.linalg.solve(whole.matrix, part.matrix), shape) if whole else math.inf
+    return part if gap > _DEVIATIONS * part.deviation else whole
+
+
 def _past_stamps(moving: Levels, fixed: Levels, model: type[Transform]) -> Overlay | None:
     """`overlay`, checked by another without the few strong parts that are the same in both images."""
     found = overlay(moving, fixed, model)
@@ -61,8 +67,7 @@ def _past_stamps(moving: Levels, fixed: Levels, model: type[Transform]) -> Overl
         return found
     grid = grid._replace(hidden=_grown(cells))
     if rest := overlay(moving.without(grid), fixed.without(grid), model):
-        gap = travel(xp.linalg.solve(found.matrix, rest.matrix), fixed.shape) if found else math.inf
-        return rest if gap > _DEVIATIONS * rest.deviation else found
+        return _unless_overruled(found, rest, fixed.shape)
     # Only the strong parts match. They are the scene if all else is noise, or is alike too.
     detail = energy[~grid.hidden] - _NOISE_ENERGY * max(moving.noise, fixed.noise) ** 2
     return None if is_still and shared[~grid.hidden].sum() < _LIKENESSES[0] * detail.sum() else found
@@ -70,14 +75,21 @@ def _past_stamps(moving: Levels, fixed: Levels, model: type[Transform]) -> Overl
 
 def overlay_scene(moving: Levels, fixed: Levels, model: type[Transform]) -> Overlay | None:
     """`overlay`, past what stays with the camera: stamps, and the lens's shading."""
-    if min(*moving.shape, *fixed.shape) < MIN_SIDE or not fixed.is_shaded(model.generality):
+    if min(*moving.shape, *fixed.shape) < MIN_SIDE or not any(light := fixed.light(model.generality)):
         return _past_stamps(moving, fixed, model)
     flat = moving.flattened(), fixed.flattened()
-    if found := _past_stamps(*flat, model):
-        return found
-    # The detail is too faint to fit alone, but it can still tell whether a fit of the whole is right.
-    if (found := _past_stamps(moving, fixed, model)) is None:
+    detail = _past_stamps(*flat, model)
+    if detail and light.is_shaded:
+        return detail
+    found = _past_stamps(moving, fixed, model)
+    if detail:
+        return _unless_overruled(found, detail, fixed.shape)
+    if found is None:
         return None
-    if travel(found.matrix, fixed.shape) < _STILL:  # the shading's curvature is left, and would agree
+    # The detail is too faint to fit alone, but it can still tell whether a fit of the whole is right.
+    is_still = travel(found.matrix, fixed.shape) < _STILL
+    if not light.is_shaded and not is_still:  # blotches that move are the scene
+        return found
+    if light.is_shaded and is_still:  # the bowl's curvature is left, and would agree
         flat = flat[0].flattened(), flat[1].flattened()
     return found if is_borne_out(*flat, model, found.matrix) else None

@@ -3,8 +3,11 @@
 import itertools
 
 from xpcv._typing import Array, HasAlpha, Progress
-from xpcv.backend.arrays import host_namespace
+from xpcv.backend.arrays import host_namespace, to_numpy
+from xpcv.backend.dtypes import finite
 from xpcv.backend.progress import track
+from xpcv.color._gray import gray_planes
+from xpcv.filters import gradient, median
 from xpcv.geometry import Translation
 from xpcv.register._intensity import MIN_SIDE, overlay, shift_matrix
 from xpcv.register._levels import Levels
@@ -19,6 +22,9 @@ _MAX_MISS = 3.0  # pixels, by which a shift may contradict the rest
 # A slope at half size is detail above so many deviations of a pixel's noise, plus a little for rounding.
 _ABOVE_NOISE, _ROUNDING = 0.4, 1e-3
 _DENSE = 0.3  # the fraction of detail with which strips are bound to correlate, if they overlap
+# A mark, such as a lone bead, is this many times steeper than most of its tile. In another tile it keeps at
+# least this fraction of that.
+_MARK, _FADED = 10.0, 0.4
 _TRIALS = 8  # the overlaps that other axes are tried on
 _OTHER_AXES = {
     "(x, -y)": ((1, 0), (0, -1)),
@@ -77,6 +83,37 @@ def _detail(strip: Levels) -> float:
     return float((slopes > _ABOVE_NOISE * strip.noise + _ROUNDING).mean())
 
 
+def _steepness(tile: Array, has_alpha: HasAlpha) -> Array:
+    """A tile's slopes on the host, as multiples of their median. Hot pixels have none."""
+    gray = median(gray_planes(tile, -1, has_alpha)[0][0, ...], 3)
+    slopes = to_numpy(finite(gradient(gray, sigma=1.5).magnitude))
+    return slopes / max(xp.median(slopes[::3, ::3]), _ROUNDING * slopes.max(), 1e-30)
+
+
+def _has_stray_mark(tiles: list[Array], offset: Array, has_alpha: HasAlpha) -> bool:
+    """Whether a mark in one of two tiles is missing from wherever the stage could have put it in the other.
+
+    Dust lies at the same pixels of both, and a tile that is blank all over may just have failed.
+    """
+    slopes = [_steepness(tile, has_alpha) for tile in tiles]
+    if slopes[0].shape != slopes[1].shape or min(each.max() for each in slopes) < _MARK:
+        return False
+    size = xp.asarray(slopes[0].shape)
+    slack = xp.ceil(_SLACK * size).astype(int)
+    for own, other, place in zip(slopes, slopes[::-1], (offset, -offset), strict=True):
+        shift = xp.rint(place[::-1]).astype(int)
+        first, last = xp.maximum(slack - shift, 0), xp.clip(size - slack - shift, 0, size)
+        part = tuple(map(slice, first, last))
+        marks = xp.where(other[part] < _FADED * own[part], own[part], 0)
+        while marks.size and (steepest := marks.max()) > _MARK:
+            at = xp.asarray(xp.unravel_index(marks.argmax(), marks.shape))
+            there = at + first + shift
+            if other[tuple(map(slice, there - slack, there + slack + 1))].max() < _FADED * steepest:
+                return True
+            marks[tuple(map(slice, xp.maximum(at - slack // 2, 0), at + slack // 2 + 1))] = 0
+    return False
+
+
 def _measure(tiles: list[Array], offset: Array, has_alpha: HasAlpha) -> tuple[Array | None, float]:
     """The position of the first of two tiles in the second, near `offset`; or else the detail they have."""
     if (cut := _strips(tiles, offset, has_alpha)) is None:
@@ -102,6 +139,13 @@ def _better_axes(
     return best if hits[best] >= min(2, len(trials)) else None
 
 
+def _loose_tiles(pairs: list[tuple[int, int]], count: int) -> list[int]:
+    """Those outside the largest group that some pairs join."""
+    links = [Link(*pair, xp.eye(3), *xp.zeros((2, 0, 2))) for pair in pairs]
+    largest = max(groups_of(links, count), key=len)
+    return [tile for tile in range(count) if tile not in largest]
+
+
 def place_tiles(tiles: list[Array], positions: Array, has_alpha: HasAlpha, progress: Progress) -> Placement:
     """Tiles whose overlaps are empty keep their place among their neighbours."""
     count, sizes = len(tiles), xp.asarray([tile.shape[1::-1] for tile in tiles])
@@ -115,7 +159,10 @@ def place_tiles(tiles: list[Array], positions: Array, has_alpha: HasAlpha, progr
         offset = positions[first] - positions[second]
         shift, detail = _measure([tiles[first], tiles[second]], offset, has_alpha)
         steps = xp.abs(offset) / sizes[first]
-        if shift is not None:
+        # In a corner any bead matches any other, so there only the stage can vouch for a shift.
+        if shift is not None and (
+            steps.min() < 0.5 or (xp.abs(shift - offset) <= _SLACK * sizes[first]).all()
+        ):
             shifts[first, second] = shift - offset
             matched[steps.argmax()] += int(steps.min() < 0.5)
         elif steps.min() < 0.5:
@@ -125,8 +172,16 @@ def place_tiles(tiles: list[Array], positions: Array, has_alpha: HasAlpha, progr
         hint = f"; the positions' axes seem mirrored or swapped, since {axes} fits better"
         raise NoOverlap(sorted({second for _, second in untied}), hint)
     for hits, misses in zip(matched, failed, strict=True):
-        if len(textured := [pair for pair in misses if misses[pair] > _DENSE]) > max(hits, 1):
-            raise NoOverlap(sorted({second for _, second in textured}), _CHECK_POSITIONS)
+        if len(misses) <= max(hits, 1):
+            continue
+        refuted = [
+            (i, j)
+            for (i, j), detail in misses.items()
+            if detail > _DENSE
+            or _has_stray_mark([tiles[i], tiles[j]], positions[i] - positions[j], has_alpha)
+        ]
+        if len(refuted) > max(hits, 1):
+            raise NoOverlap(sorted({second for _, second in refuted}), _CHECK_POSITIONS)
     if count > 1 and not shifts:
         raise NoOverlap(list(range(1, count)), _CHECK_POSITIONS)
     while True:
@@ -139,5 +194,9 @@ def place_tiles(tiles: list[Array], positions: Array, has_alpha: HasAlpha, progr
         if max(misses.values(), default=0) <= _MAX_MISS:
             break
         del shifts[max(misses, key=misses.__getitem__)]
+    # A tile that no overlap ties to the rest has only the stage, which the others must have borne out.
+    off = [(xp.abs(shift) > _SLACK * sizes[first]).any() for (first, _), shift in shifts.items()]
+    if 2 * sum(off) > len(off) and (loose := _loose_tiles(list(shifts), count)):
+        raise NoOverlap(loose, _CHECK_POSITIONS)
     placed = positions + errors
     return {int(tile): shift_matrix(placed[tile] - placed[0]) for tile in xp.lexsort(placed.T)}
