@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 import skimage
@@ -114,3 +115,21 @@ def test_a_blank_rim_is_no_background(xp, move):
 
 def test_a_large_flat_shape_on_black_is_no_field_of_view(xp):
     assert xp.run(xpcv.segment.objects, np.pad(np.full((70, 90), 9, "u2"), 6)).max() == 1
+
+
+@pytest.mark.parametrize(("level", "noise", "quality"), [(128, 2, 50), (200, 5, 20), (60, 1, 75)])
+def test_what_jpeg_leaves_of_noise_holds_no_objects(xp, level, noise, quality):
+    def compressed(image):
+        return cv2.imdecode(cv2.imencode(".jpg", image.round().astype(np.uint8), [1, quality])[1], -1)
+
+    field = np.random.default_rng(0).normal(level, noise, (128, 128))
+    assert np.ptp(compressed(field)) > 0 and not xp.run(segment.objects, compressed(field)).any()
+    field[np.hypot(*(np.indices(field.shape) - 60)) < 12] += 40
+    assert xp.run(segment.objects, compressed(field)).max() == 1
+
+
+def test_a_drawing_on_the_grid_of_jpeg_is_no_noise(xp):
+    mask, gray = np.zeros((64, 64), np.uint8), np.full((64, 64), 100, np.uint8)
+    mask[8:16, 8:16] = mask[32:40, 24:32] = 1
+    gray[16:32, 16:32] = 120
+    assert [xp.run(segment.objects, each).max() for each in (mask, gray)] == [2, 1]

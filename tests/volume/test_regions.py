@@ -175,3 +175,24 @@ def test_blobs_are_not_found_in_smooth_noise_or_beside_missing_data(xp):
     v[:, :, 52:] = np.nan
     found = xp.run(volume.blobs, v, max_sigma=3)
     assert found.xyz.tolist() == [pytest.approx([15, 20, 12], abs=0.3)]
+
+
+@pytest.mark.only("numpy", "strict", "cupy")
+@pytest.mark.parametrize("glow", [0, 100, 1500])
+def test_a_glow_is_no_object_and_hides_none(xp, glow):
+    z, y, x = np.indices((16, 56, 60))
+    truth = sum((x - a) ** 2 + (y - b) ** 2 + (z - 8) ** 2 < 17 for a in (14, 32, 48) for b in (16, 38)) > 0
+    light = glow * np.exp(-((x - 36) ** 2 + (y - 24) ** 2) / 900)
+    light += np.random.default_rng(0).normal(50, 4, truth.shape)
+    labels = xp.run(volume.objects, light + 100 * truth)
+    assert labels.max() == 6 and ((labels > 0) != truth).sum() < 0.15 * truth.sum()
+    assert not xp.run(volume.objects, light).any()
+
+
+@pytest.mark.only("numpy")
+def test_a_large_soft_object_is_no_glow(xp):
+    squares = ((np.indices((48, 48, 48)) - 24) ** 2).sum(axis=0)
+    noise = np.random.default_rng(0).normal(0, 1, squares.shape)
+    for v in (100 * np.exp(-squares / 50), ndimage.gaussian_filter(100.0 * (squares < 16**2), 2)):
+        labels = volume.objects(v + noise)
+        assert labels.max() == labels[24, 24, 24] == 1

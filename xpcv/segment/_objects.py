@@ -17,6 +17,7 @@ from xpcv.color._gray import gray_planes
 from xpcv.filters import gradient, median
 from xpcv.filters._separable import blur_known
 from xpcv.regions._padding import without_padding
+from xpcv.segment._jpeg_noise import is_jpeg_noise
 from xpcv.segment._scene import Survey, survey
 from xpcv.transform import resize
 
@@ -115,14 +116,15 @@ def _flood_and_split(
 
 
 def _find(
-    gray: Array, polarity: Polarity, split: bool, fill_holes: bool, min_area: float | None
+    gray: Array, pixels: Array, polarity: Polarity, split: bool, fill_holes: bool, min_area: float | None
 ) -> Array | None:
     xp, known = namespace(gray), namespace(gray).isfinite(gray)
     gray, dimmed, span = _without_hot_pixels(gray)
     smooth = blur_known(dimmed[None, ...], 1.0)[0, ...]
     step = -(-max(gray.shape) // _SURVEY_SIDE)
-    scene = survey(*to_numpy((dimmed[::step, ::step], smooth[::step, ::step])), step, span, polarity)
-    if scene.is_empty:
+    sample, smooth_sample = to_numpy((dimmed[::step, ::step], smooth[::step, ::step]))
+    scene = survey(sample, smooth_sample, step, span, polarity)
+    if scene.is_empty or is_jpeg_noise(sample if step == 1 and dimmed is gray else gray, pixels):
         return None
     background = like(scene.background, gray)
     background = background if step == 1 else resize(background, gray.shape)
@@ -192,7 +194,7 @@ def objects(
     xp, stack, labels = namespace(planes), as_stack(image, channel_axis, has_alpha)[0], []
     for index, gray in enumerate(xp.unstack(planes)):
         views = _views(gray, stack[index, ...], polarity)
-        tries = (_find(view, polarity, split, fill_holes, min_area) for view in views)
+        tries = (_find(view, stack[index, ...], polarity, split, fill_holes, min_area) for view in views)
         found = next((each for each in tries if each is not None), None)
         labels.append(xp.zeros_like(gray, dtype=xp.int32) if found is None else found)
     return layout.unbatch(xp.stack(labels))

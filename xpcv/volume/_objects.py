@@ -15,6 +15,7 @@ from xpcv.regions._watershed import flood_planes
 from xpcv.volume._axes import Spacing, Triple, as_spacing, as_volumes, tall
 from xpcv.volume._distance import distance_inside
 from xpcv.volume._gaussian import blur
+from xpcv.volume._glow import find_glow
 from xpcv.volume._label import fill_holes, label_volumes
 from xpcv.volume._morphology import extreme_in_ball
 from xpcv.volume._resize import resize
@@ -60,15 +61,17 @@ def plane_levels(v: Array, axis: int, fraction: float) -> Array:
     return xp.reshape(ordered[:, int(fraction * ordered.shape[1])], (-1,) + (1,) * (3 - axis))
 
 
-def _leveled(v: Array) -> Array:
-    """Without light that fades much with depth or to one side, and with brilliant specks dimmed."""
+def _leveled(v: Array) -> tuple[Array, float]:
+    """Without a glow or light that fades much, and with brilliant specks dimmed; and the glow's misfit."""
+    if glow := find_glow(v):
+        v = v - glow.light
     xp, contrast = namespace(v), measure_contrast(tall(v))
     for axis in (1, 2, 3):
         levels = plane_levels(v, axis, _DARKEST)
         if xp.max(levels) - xp.min(levels) > _STEEP * contrast.span[0]:
             v = v - levels
             contrast = measure_contrast(tall(v))
-    return clamp(v, contrast.low - contrast.span, contrast.high + contrast.span)
+    return clamp(v, contrast.low - contrast.span, contrast.high + contrast.span), glow.misfit if glow else 0.0
 
 
 def _is_noise(height: Array, bright: Array, grain: Array, calming: float, white: float) -> bool:
@@ -102,7 +105,7 @@ def _over_background(smooth: Array, radius: float, spacing: Triple) -> Array:
     return smooth - resize(background, smooth.shape[1:])
 
 
-def _foreground(v: Array, spacing: Triple) -> tuple[Array, Array, Array]:
+def _foreground(v: Array, misfit: float, spacing: Triple) -> tuple[Array, Array, Array]:
     """The objects' mask, each voxel's height over the background, and that over an outline's height there."""
     xp, sigma = namespace(v), _SMOOTHING * min(spacing)
     smooth, contrast = blur(v, sigma, spacing, xp.float32), measure_contrast(tall(v))
@@ -120,6 +123,7 @@ def _foreground(v: Array, spacing: Triple) -> tuple[Array, Array, Array]:
         radius = smaller
     if is_noise:
         return xp.zeros_like(bright), height, height
+    noise = max(noise, misfit)
     floor, level = _mean_where(height, ~bright), _mean_where(height, bright)
     small, steps = _coarse(height, spacing, radius / 2)
     nearby = extreme_in_ball(small, _NEIGHBORHOOD * radius, steps, True)
@@ -162,7 +166,7 @@ def _without_rim(v: Array) -> Array:
 def _find(v: Array, spacing: Triple, split: bool, min_volume: float | None) -> Array:
     xp, v = namespace(v), _without_rim(v)
     known = xp.isfinite(v)
-    mask, height, brightness = _foreground(_leveled(xp.where(known, v, _mean_where(v, known))), spacing)
+    mask, height, brightness = _foreground(*_leveled(xp.where(known, v, _mean_where(v, known))), spacing)
     mask &= known
     if split:
         # A seam between two objects shows as a neck, or as a dimmer band.
@@ -195,8 +199,9 @@ def objects(
 ) -> Array:
     """Label the bright things in a volume. For dark ones, negate it.
 
-    Planes and an opening level the light, each outline lies at a fraction of the brightness near it, and a
-    watershed of the distance cuts touching things apart. A volume of nothing but noise has no objects.
+    A polynomial, planes and an opening level the light, each outline lies at a fraction of the brightness
+    near it, and a watershed of the distance cuts touching things apart. A volume of nothing but noise has no
+    objects.
 
     Parameters
     ----------
