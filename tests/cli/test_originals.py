@@ -53,6 +53,14 @@ def test_linked_folders_are_followed_once(command):
     assert [each["input"] for each in command("edges", "p", "--json").json] == ["p/a.png", "p/linked/b.png"]
 
 
+@pytest.mark.parametrize(("name", "job"), [("2024", "edges"), ("b.png", "edges"), ("b.png", "stabilize")])
+def test_a_broken_link_is_named(command, name, job):
+    save("p/a.png", "p/c.png")
+    Path("p", name).symlink_to("unmounted")
+    result = command(job, "p", "-o", "out")
+    assert result.status == 1 and f"p/{name}" in result.errors[0]
+
+
 def test_an_unreadable_folder_is_named(command, monkeypatch):
     save("p/a.png", "p/locked/b.png")
     listing = Path.iterdir

@@ -50,6 +50,8 @@ def _files_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
     for path in sorted(
         (path for path in folder.iterdir() if not path.name.startswith(".")), key=Path.is_symlink
     ):
+        if not path.suffix and not path.exists():  # it may be a folder on a drive that is not mounted
+            raise FileNotFoundError(f"{path} is a link to {path.readlink()}, which does not exist")
         if not path.is_dir():
             yield path
         elif path.resolve() not in visited:

@@ -164,7 +164,7 @@ class Frames:
         self.count: int | None = None
         if self.path.is_dir():
             images = (
-                file for file in self.path.iterdir() if file.suffix.lower() in SUFFIXES and file.is_file()
+                file for file in self.path.iterdir() if file.suffix.lower() in SUFFIXES and not file.is_dir()
             )
             self.files = in_natural_order(file for file in images if file.name[0] != ".")
             self.count = len(self.files)
