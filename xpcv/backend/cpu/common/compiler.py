@@ -33,6 +33,10 @@ class _KernelLibrary(codegen.JITCodeLibrary):
         hint = module.add_metadata([module.add_metadata(["llvm.loop.unroll.runtime.disable"])])
         hint.operands = (hint, *hint.operands)
         for function in module.functions:
+            if function.blocks and "alwaysinline" not in function.attributes:
+                # Otherwise spilled vectors may straddle cache lines, as the process's stack happens to lie.
+                function.attributes.alignstack = 32
+                function.attributes.add("nounwind")  # llvmlite writes the alignment only beside another
             order = {block: place for place, block in enumerate(function.blocks)}
             for place, last in enumerate(block.terminator for block in function.blocks):
                 if last is not None and any(
