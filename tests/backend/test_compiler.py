@@ -3,6 +3,7 @@
 import array_api_compat.numpy as standard
 import numpy as np
 import pytest
+from numba.core.caching import NullCache
 
 from xpcv.backend.cpu.common.jit import kernel
 from xpcv.backend.numpy_namespace import host_namespace
@@ -37,3 +38,13 @@ def test_the_host_namespace_equals_the_standard_one(axis):
         np.testing.assert_array_equal(ours, theirs, strict=True)
     ours, theirs = (xp.stack([x, x + 1], axis=axis) for xp in (host_namespace, standard))
     np.testing.assert_array_equal(ours, theirs, strict=True)
+
+
+def test_kernels_align_their_stack():
+    def double(x):
+        return 2 * x
+
+    compiled = kernel(double)
+    compiled._cache = NullCache()  # cached code cannot be inspected
+    assert compiled(2) == 4
+    assert "alignstack=32" in compiled.inspect_llvm(compiled.signatures[0])
