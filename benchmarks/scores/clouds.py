@@ -1,4 +1,4 @@
-"""The accuracy of `register_clouds`."""
+"""The accuracy of `register_clouds`, and of `icp` on lidar."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -28,3 +28,17 @@ def any_pose():
         yield Score(
             f"Clouds from any pose, {name}: misses accepted", int((errors >= 0.1).sum()), 0, False, note
         )
+
+
+@scorer
+def raw_lidar():
+    scans = np.load(data("clouds", "lidar.npz"))
+    truth = scans["target_from_source"]
+    errors = []
+    for source, target, matrix in (("source", "target", truth), ("target", "source", np.linalg.inv(truth))):
+        found = xpcv.fit.icp(scans[source], scans[target])
+        returns = scans[source][scans[source].any(axis=1)].astype(float)
+        wanted = returns @ matrix[:3, :3].T + matrix[:3, 3]
+        errors.append(np.linalg.norm(found.model(returns) - wanted, axis=1).mean() if found else np.inf)
+    note = f"From the identity; the worse way round. {SCANS['lidar'][2]}"
+    yield Score("ICP on raw lidar scans, cm", 100 * max(errors), 2.5, False, note)
