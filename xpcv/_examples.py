@@ -81,7 +81,7 @@ def _arguments(image: Array, backend: BackendName) -> dict[str, Callable[[], Tre
         "transform": lambda: placed([[1, 0.1, 2], [0, 1, 3], [1e-4, 0, 1]])(),
         "xy flow truth": placed(rng.uniform(0, 9, (*_SHAPE, 2)).astype(np.float32)),
         "corners": lambda: _BOARD,
-        "rectify.corners": lambda: [(5, 5), (90, 9), (99, 80), (3, 70)],
+        "rectify.corners": lambda: [(20, 10), (107, 10), (120, 85), (7, 85)],  # as a whole photo shows one
         "convert.source": lambda: "rgb",
         "convert.target": lambda: "hsv",
         "polygon polygons points source points.found points_a points_b": placed(points),
