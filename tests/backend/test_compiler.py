@@ -33,9 +33,11 @@ def test_the_builtins_of_kernels_equal_pythons():
 @pytest.mark.parametrize("axis", [0, 1, 2, -1, -2, -3])
 def test_the_host_namespace_equals_the_standard_one(axis):
     x = np.random.default_rng(0).integers(0, 3, (2, 3, 4), np.uint8)
-    for name in ("sum", "max", "min", "all", "any", "argmax", "argmin", "unstack"):
+    for name in ("sum", "max", "min", "all", "any", "argmax", "argmin", "unstack", "cumulative_sum"):
         ours, theirs = (getattr(xp, name)(x, axis=axis) for xp in (host_namespace, standard))
         np.testing.assert_array_equal(ours, theirs, strict=True)
+    for given in (x, x[0, 0], x > 0, x >= 0, x[:0] > 0):
+        np.testing.assert_array_equal(host_namespace.all(given), standard.all(given), strict=True)
     ours, theirs = (xp.stack([x, x + 1], axis=axis) for xp in (host_namespace, standard))
     np.testing.assert_array_equal(ours, theirs, strict=True)
 

@@ -7,7 +7,7 @@ import functools
 import importlib
 import importlib.util
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, TypeGuard, cast, overload
 
 import array_api_compat
@@ -25,6 +25,7 @@ _DTYPE_NAMES = (
 _MAX_STAGED = 2**22  # bytes; pinned memory is scarce, and a long copy outweighs its wait
 _ORDINARY_DTYPES = frozenset(map(np.dtype, _DTYPE_NAMES))
 SCALARS = frozenset({int, float, str, bool, type, type(None)})
+ORDINARY = SCALARS | {np.ndarray}
 
 
 def _find_library(kind: type) -> str:
@@ -218,11 +219,12 @@ def arrays_in(value: object) -> list[Array]:
     return found
 
 
-def all_on_host(values: Iterable[object]) -> bool:
+def all_on_host(values: Collection[object]) -> bool:
     """Whether no array in them is on a device."""
-    return all(
-        type(value) is np.ndarray or type(value) in SCALARS or all(map(is_host, arrays_in(value)))
+    return ORDINARY.issuperset(map(type, values)) or all(
+        all_on_host(value) if type(value) is tuple else all(map(is_host, arrays_in(value)))
         for value in values
+        if type(value) not in ORDINARY
     )
 
 

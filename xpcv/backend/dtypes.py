@@ -1,5 +1,6 @@
 """The rules for result types: images keep their dtype, measurements are floats."""
 
+import functools
 import math
 
 from xpcv._typing import Array, DType
@@ -12,6 +13,7 @@ _WIDE = frozenset({"float64", "int32", "int64", "uint32", "uint64"})
 _WORTH_A_KERNEL = 2**17
 
 
+@functools.lru_cache(maxsize=None, typed=True)
 def is_float(dtype: DType) -> bool:
     return dtype_name(dtype).startswith("float")
 
@@ -36,6 +38,7 @@ def working_dtype(x: Array) -> DType:
     return xp.float64 if dtype_name(x.dtype) in _WIDE else xp.float32
 
 
+@functools.lru_cache(maxsize=None, typed=True)
 def integer_limits(dtype: DType) -> tuple[int, int]:
     name = dtype_name(dtype)
     if name == "bool":

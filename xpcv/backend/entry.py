@@ -1,8 +1,7 @@
 """The way into every public function and method that takes arrays."""
 
-import contextlib
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import ParamSpec, TypeVar
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from xpcv._typing import Array, T, Tree
 from xpcv.backend.arrays import (
     DIFFERENTIABLE,
-    SCALARS,
+    ORDINARY,
     differentiating,
     is_array,
     is_cupy,
@@ -26,8 +25,6 @@ from xpcv.backend.tensors import to_tensor
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_ORDINARY = SCALARS | {np.ndarray}
-
 
 def public(function: Callable[P, R]) -> Callable[P, R]:
     """Run on the device of the arguments, and without NumPy's warnings about NaN, which is ordinary data.
@@ -40,7 +37,7 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(function)
     def enter(*args: P.args, **options: P.kwargs) -> Tree:
         values = (*args, *options.values()) if options else args
-        if _ORDINARY.issuperset(map(type, values)) or not (foreign := list(_foreign_arrays(values))):
+        if ORDINARY.issuperset(map(type, values)) or not (foreign := _foreign_arrays(values)):
             return quiet(*args, **options)
         if any(map(is_dask, foreign)):
             from xpcv.backend.tiling.lazy import call_lazily  # imports Dask
@@ -60,18 +57,20 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
     return enter
 
 
-def _foreign_arrays(values: Iterable[object]) -> Iterator[Array]:
+def _foreign_arrays(values: Iterable[object]) -> list[Array]:
     """The arrays that are not NumPy's among arguments, their records, and the first items of their lists."""
+    found = []
     for value in values:
-        if type(value) in _ORDINARY:
+        if type(value) in ORDINARY:
             continue
         if isinstance(value, (list, tuple)):
-            if value and type(value[0]) not in _ORDINARY:
-                yield from _foreign_arrays(value[:1])
+            if value and type(value[0]) not in ORDINARY:
+                found += _foreign_arrays(value[:1])
         elif is_record(value):
-            yield from _foreign_arrays(vars(value).values())
+            found += _foreign_arrays(vars(value).values())
         elif is_array(value):
-            yield value
+            found.append(value)
+    return found
 
 
 def checks_fields(check: Callable[[T], None]) -> Callable[[T], None]:
@@ -79,7 +78,8 @@ def checks_fields(check: Callable[[T], None]) -> Callable[[T], None]:
 
     @functools.wraps(check)
     def enter(record: T) -> None:
-        given = list(_foreign_arrays([record]))
+        if not (given := _foreign_arrays(vars(record).values())):
+            return check(record)
         # A transform's matrix may be learned. Other records refuse a tensor that requires a gradient.
         if check.__qualname__.startswith("Transform.") and any(
             is_torch(x) and x.requires_grad for x in given
@@ -88,7 +88,7 @@ def checks_fields(check: Callable[[T], None]) -> Callable[[T], None]:
 
             with differentiating(DIFFERENTIABLE.get() or namespace_for(given)):
                 return check(record)
-        with on_device(given[0]) if given else contextlib.nullcontext():
+        with on_device(given[0]):
             check(record)
         if any(map(is_torch, given)):
             vars(record).update(map_arrays(to_tensor, vars(record)))

@@ -22,6 +22,18 @@ def _reduction(ufunc: np.ufunc, result: DTypeLike | None = None) -> Callable[...
     return reduce
 
 
+def _all(x: ArrayLike, /, axis: Tree = None, **options: Tree) -> Tree:
+    if axis is None and not options and type(x) is np.ndarray and x.dtype.kind == "b":
+        return np.True_ if np.count_nonzero(x) == x.size else np.False_
+    return np.logical_and.reduce(x, axis, bool, **options)
+
+
+def _cumulative_sum(x: NDArray, /, *, axis: int | None = None, **options: Tree) -> NDArray:
+    if options or (axis is None and x.ndim != 1):
+        return standard.cumulative_sum(x, axis=axis, **options)
+    return x.cumsum(axis)
+
+
 def _method(name: str) -> Callable[..., NDArray]:
     method = getattr(np.ndarray, name)
     return lambda x, /, *args, **options: method(np.asarray(x), *args, **options)
@@ -45,13 +57,15 @@ _QUICKER = {
     "sum": _reduction(np.add),
     "max": _reduction(np.maximum),
     "min": _reduction(np.minimum),
-    "all": _reduction(np.logical_and, bool),
+    "all": _all,
     "any": _reduction(np.logical_or, bool),
+    "cumulative_sum": _cumulative_sum,
     "astype": _astype,
     "stack": _stack,
     "unstack": _unstack,
     "unique_values": lambda x, /: np.unique(x, equal_nan=False),
     **{name: _method(name) for name in ("reshape", "take", "argmax", "argmin", "searchsorted", "repeat")},
+    **{name: _method(name) for name in ("nonzero", "round")},
     **{name: getattr(np, name) for name in ("arange", "asarray", "empty", "zeros", "ones", "full", "eye")},
     **{name: getattr(np, name) for name in ("empty_like", "zeros_like", "ones_like", "full_like")},
 }

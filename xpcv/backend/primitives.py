@@ -23,7 +23,7 @@ from xpcv.backend.arrays import (
     namespace,
     to_numpy,
 )
-from xpcv.backend.dispatch import kernels_are_on, notify
+from xpcv.backend.dispatch import LISTENERS, kernels_are_on, notify
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -215,7 +215,7 @@ def on_host(step: str, first: Array, *args: object, **options: object) -> Tree:
 
     Arrays in the result return to the device of `first`. The step must not write to its arguments.
     """
-    if is_torch(first):
+    if type(first) is not np.ndarray and is_torch(first):
         name = step.rpartition(".")[2]
         raise ValueError(f"{name} runs on the host, and has no gradient; detach() the tensors first")
     return _find_host_step(step)(first, *args, **options)
@@ -235,7 +235,8 @@ def host_step(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def run(*args: P.args, **options: P.kwargs) -> R:
-        notify("host", function.__name__.lstrip("_"))
+        if LISTENERS:
+            notify("host", function.__name__.lstrip("_"))
         if all_on_host((*args, *options.values())):
             return function(*args, **options)
         elsewhere = [array for array in arrays_in((args, options)) if not is_host(array)]

@@ -44,7 +44,7 @@ def finite_extremes(x: Array, axis: int | tuple[int, ...] | None = None) -> tupl
     )
 
 
-def absolute_range(image: Array, value_range: ValueRange) -> tuple[float, float]:
+def absolute_range(image: Array, value_range: ValueRange = None) -> tuple[float, float]:
     """The values of black and white: given, by integer dtype, or 0–1 for floats that plausibly are."""
     if value_range is not None:
         return checked_range(value_range)

@@ -33,7 +33,7 @@ def as_parameter(value: ArrayLike, name: str, *shapes: tuple[int, ...]) -> Array
         raise ValueError(f"{name} must have shape {' or '.join(map(str, shapes))}, got {array.shape}")
     xp = namespace(array := to_numpy(array))
     array = xp.astype(array, xp.float64, copy=True)
-    if not xp.isfinite(array).all():
+    if not xp.all(xp.isfinite(array)):
         raise ValueError(f"{name} must be finite, but holds NaN or infinity")
     return array
 

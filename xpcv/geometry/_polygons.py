@@ -5,6 +5,7 @@ from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.checks import as_points, number
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import cache_chunks, on_host
+from xpcv.geometry._matrices import trusted
 from xpcv.geometry._shapes import Circle
 
 
@@ -135,7 +136,8 @@ def enclosing_circle(points: ArrayLike) -> Circle:
     circle : Circle
         With `.center` and `.radius`.
     """
-    return Circle(*on_host("geometry.polygons.enclosing_circle", _some_points(points)))
+    center, radius = on_host("geometry.polygons.enclosing_circle", _some_points(points))
+    return trusted(Circle, center=center, radius=radius)
 
 
 @public

@@ -23,7 +23,7 @@ def _as_pair(
         as_stack(b, channel_axis, has_alpha, "b"),
     )
     namespace(first, second)
-    if (layout.batch, first.shape) != (other.batch, second.shape):
+    if layout.batch != other.batch or first.shape != second.shape:
         raise ValueError(
             f"a and b must have one shape, got {as_array(a, 'a').shape} and {as_array(b, 'b').shape}"
         )
@@ -84,10 +84,11 @@ def psnr(
         (first, second), value_range = _in_units(first, second, shown, value_range), (0, 1)
     error, greatest = mean_squared_error(first, second)
     # Floats are taken to span 0–1, and that is checked on the way, which spares reading them twice.
-    if value_range is None and is_float(first.dtype) and greatest <= FLOAT_LIMIT:
-        value_range = (0, 1)
-    (black, white), _ = absolute_range(first, value_range), absolute_range(second, value_range)
-    return layout.unbatch(10 * namespace(first).log10((white - black) ** 2 / error))
+    if value_range is None and is_float(first.dtype):
+        black, white = (0, 1) if greatest <= FLOAT_LIMIT else max(map(absolute_range, (first, second)))
+    else:
+        black, white = absolute_range(first, value_range)
+    return layout.unbatch(10.0 * namespace(first).log10((white - black) ** 2 / error))
 
 
 @public

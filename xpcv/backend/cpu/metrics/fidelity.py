@@ -44,16 +44,26 @@ def _sum_pieces(a: NDArray, b: NDArray, sums: NDArray, start: int, stop: int) ->
         for at in range(whole, end):
             apart = np.float64(a[at]) - b[at]
             if apart == apart:
-                total, count, top = total + apart * apart, count + 1, max(top, a[at], b[at])
+                total, count = total + apart * apart, count + 1
+                top = top if is_integer(a) else max(top, a[at], b[at])
         sums[image, piece, 0], sums[image, piece, 1], sums[image, piece, 2] = total, count, top
 
 
-def mean_squared_error(a: NDArray, b: NDArray) -> tuple[NDArray, NDArray]:
-    if a.dtype != b.dtype or a.dtype.type not in (np.uint8, np.uint16, np.float32):
+@kernel
+def _merge_pieces(sums: NDArray, errors: NDArray) -> float:
+    top = 0.0
+    for image in range(len(sums)):
+        total = count = 0.0
+        for piece in range(sums.shape[1]):
+            total, count = total + sums[image, piece, 0], count + sums[image, piece, 1]
+            top = max(top, sums[image, piece, 2])
+        errors[image] = total / count
+    return top
+
+
+def mean_squared_error(a: NDArray, b: NDArray) -> tuple[NDArray, np.float64]:
+    if a.dtype != b.dtype or a.dtype.char not in "BHf":
         return NotImplemented
-    sums = np.empty((len(a), -(-a.size // (len(a) * _PIECE)), 3))
+    sums, errors = np.empty((len(a), -(-a.size // (len(a) * _PIECE)), 3)), np.empty(len(a))
     run_bands(_sum_pieces, sums.size // 3, flat(a), flat(b), sums, cost=_PIECE / 8)
-    totals = np.add.reduce(sums, 1)
-    return totals[:, 0] / totals[:, 1], np.maximum.reduce(
-        sums[..., 2], None
-    ) if a.dtype.kind == "f" else np.zeros(())
+    return errors, np.float64(_merge_pieces(sums, errors))

@@ -1,5 +1,7 @@
 """Simplifying a polygon, its hull, and the smallest shapes around that."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -73,8 +75,10 @@ def _chain_hull(points: NDArray, hull: NDArray) -> int:
 
 
 def convex_hull(points: NDArray) -> NDArray:
-    ordered = np.sort(np.ascontiguousarray(points).view(np.complex128), axis=0).view(np.float64)
-    if len(ordered) < 2 or (ordered[0] == ordered[-1]).all():
+    ordered = points.copy()
+    keys = ordered.ravel().view(np.complex128)  # which sort by x, and then by y
+    keys.sort()
+    if len(keys) < 2 or keys[0] == keys[-1]:
         return ordered[:1]
     hull = np.empty((2 * len(ordered), 2))
     return hull[: _chain_hull(ordered, hull)].copy()
@@ -172,4 +176,6 @@ def _fit_circle(points: NDArray) -> tuple[complex, float]:
 
 def enclosing_circle(points: NDArray) -> tuple[NDArray, NDArray]:
     center, radius = _fit_circle(convex_hull(points).view(np.complex128)[:, 0])
+    if not math.isfinite(radius):
+        raise ValueError("points lie too far apart for their circle to be computed")
     return np.array([center.real, center.imag]), np.array(radius)
