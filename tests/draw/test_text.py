@@ -1,4 +1,5 @@
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 
 import xpcv
 
@@ -28,3 +29,13 @@ def test_text_is_cut_at_the_border_and_has_its_lines():
 def test_letters_that_the_font_lacks_stay_legible():
     page = np.zeros((30, 120), np.uint8)
     assert np.array_equal(*(xpcv.draw.text(page, words, (2, 2)) for words in ("5 µm café", "5 um cafe")))
+
+
+def test_a_letter_is_blended_as_pillow_draws_it():
+    page = np.random.default_rng(0).integers(0, 256, (50, 50, 3), np.uint8)
+    for color, rim in (((250, 130, 7), "black"), ((0, 20, 127), "white")):
+        expected = Image.fromarray(page)
+        font = ImageFont.load_default(32)
+        ImageDraw.Draw(expected).text((9, 4), "g", color, font, stroke_width=2, stroke_fill=rim)
+        drawn = xpcv.draw.text(page, "g", (9, 4), size=32, color=color)
+        assert np.abs(drawn - np.array(expected, int)).max() <= 1

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, ValueRange
-from xpcv.backend.arrays import like, namespace, to_numpy
+from xpcv.backend.arrays import is_host, like, namespace, to_numpy
 from xpcv.backend.dtypes import cast
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import gather, on_host
 from xpcv.draw._canvas import draw_each
-from xpcv.draw._strokes import RED, paint, stroke_width, strokes
+from xpcv.draw._strokes import RED, as_colors, paint, stroke_width, strokes
 from xpcv.regions._contours import Contours, as_contours
 
 
@@ -48,16 +48,17 @@ def polygons(
     """
 
     def outline(canvas: Array, given: Contours | ArrayLike) -> Array:
-        found = to_numpy(as_contours(given))
+        found = as_contours(given)
+        found = found if is_host(found.points) else to_numpy(found)
         points, bounds, closed, names = map(
             np.asarray, (found.points, found.bounds, found.closed, found.label)
         )
-        sizes, anchors = np.diff(bounds), np.zeros((len(found), 2))
-        style = strokes(anchors, anchors, color, stroke_width(1 if fill and width is None else width, canvas))
-        following = np.arange(1, len(points) + 1)
-        following[bounds[1:][sizes > 0] - 1] = np.where(closed, bounds[:-1], bounds[1:] - 1)[sizes > 0]
-        rows = np.repeat(style, sizes, axis=0)
-        rows[:, :2], rows[:, 2:4] = points, points[following]
+        sizes, shades = bounds[1:] - bounds[:-1], as_colors(color, len(names))
+        own = shades.repeat(sizes, axis=0) if shades.ndim == 2 else shades
+        rows = strokes(points, points, own, stroke_width(1 if fill and width is None else width, canvas))
+        rows[:-1, 2:4] = points[1:]
+        lasts = bounds[1:][some := sizes.nonzero()] - 1
+        rows[lasts, 2:4] = points.take(np.where(closed[some], bounds[some], lasts), axis=0)
         if fill and closed.any():
             xp, (_, firsts, owners) = (
                 namespace(canvas),
@@ -65,7 +66,7 @@ def polygons(
             )
             rings = points[np.repeat(closed, sizes)], np.cumsum([0, *(sizes * closed)]), owners + 1
             labels = like(on_host("regions.contours.fill", *rings, canvas.shape[:2]), canvas)
-            colors = like(cast(style[[0, *firsts], 5:], np.uint8), canvas)
+            colors = like(cast(np.broadcast_to(shades, (len(names), 3))[[0, *firsts]], np.uint8), canvas)
             canvas = xp.where(labels[..., None] > 0, gather(colors, labels), canvas)
         return paint(canvas, rows)
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv._typing import Array, ArrayLike
-from xpcv.backend.arrays import as_array, device, like, namespace, to_numpy
+from xpcv.backend.arrays import as_array, device, host_namespace, like, namespace, to_numpy
 from xpcv.backend.checks import as_rows, number
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast, clamp
@@ -70,7 +70,10 @@ def paint_strokes(canvas: Array, strokes: Array) -> Array:
 def paint(canvas: Array, *layers: NDArray) -> Array:
     """Paint `strokes` of several kinds, the topmost first. Those that are not finite are left out."""
     rows = np.concatenate(layers)
-    return paint_strokes(canvas, like(rows[(np.abs(rows) < _FARTHEST).all(axis=1)], canvas))
+    usable = np.abs(rows) < _FARTHEST
+    return paint_strokes(
+        canvas, like(rows if host_namespace.all(usable) else rows[usable.all(axis=1)], canvas)
+    )
 
 
 def coordinates(values: ArrayLike, shape: tuple[int, ...], name: str) -> NDArray[np.float64]:
@@ -90,13 +93,19 @@ def stroke_width(width: float | None, canvas: Array) -> float:
     return number(width, "width", above=0, most=1000)
 
 
-def strokes(starts: Array, ends: Array, color: ArrayLike, width: float) -> NDArray[np.float64]:
-    """The rows for `paint` of N shapes, from (N, 2) or (N, K, 2) end points, in one colour or one each."""
-    colors, count = to_numpy(as_array(color, "color")), len(starts)
+def as_colors(color: ArrayLike, count: int) -> NDArray:
+    """A caller's (3,) colour, or (count, 3) colours, on the host."""
+    colors = to_numpy(as_array(color, "color"))
     if colors.shape not in ((3,), (count, 3)):
         raise ValueError(
             f"color must be (red, green, blue) in 0–255, or one for each; got shape {colors.shape}"
         )
+    return colors
+
+
+def strokes(starts: Array, ends: Array, color: ArrayLike, width: float) -> NDArray[np.float64]:
+    """The rows for `paint` of N shapes, from (N, 2) or (N, K, 2) end points, in one colour or one each."""
+    colors = as_colors(color, len(starts))
     rows = np.empty((*starts.shape[:-1], 8))
     rows[..., :2], rows[..., 2:4], rows[..., 4] = starts, ends, width / 2
     rows[..., 5:] = colors[..., None, :] if starts.ndim == 3 else colors

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import frozen, helper, kernel
+from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 
 _AHEAD = 12  # steps
 _RAMP = np.arange(4.0)
@@ -18,13 +18,15 @@ def _clamp(value: float, low: float, high: float) -> float:
 
 
 @kernel
-def _walk_strokes(strokes: NDArray, canvas: NDArray, covers: NDArray, out: NDArray) -> None:
+def _walk_strokes(strokes: NDArray, canvas: NDArray, out: NDArray) -> None:
     """A stroke that covers a pixel more than any before it blends with the untouched canvas.
 
-    `covers` is in tiles of 8×8, so that a steep stroke stays within a cache line too.
+    `covers` is in tiles of 8×8, handed out as strokes reach them, so that few are cleared or fetched.
     """
     (height, width, channels), pixels = canvas.shape, out.reshape(-1)
     ramp, amounts, tiles = simd.load(_RAMP, 0, 4), np.empty(4, np.int32), (width + 7) // 8
+    slots, used = np.zeros(tiles * ((height + 7) // 8), np.int32), 0
+    covers = np.empty(64 * (len(slots) + 1), np.uint8)
     for index in range(len(strokes)):
         t0, v0, t1, v1, radius = strokes[index, :5]
         steep = abs(v1 - v0) > abs(t1 - t0)
@@ -47,7 +49,6 @@ def _walk_strokes(strokes: NDArray, canvas: NDArray, covers: NDArray, out: NDArr
             ahead = (low if slope < 0 else high - 1) + lead
             y, x = (t + _AHEAD, ahead) if steep else (ahead, t + _AHEAD)
             simd.prefetch(pixels, (y * width + x) * 3)
-            simd.prefetch(covers, 64 * ((y >> 3) * tiles + (x >> 3)))
             for start in range(low, high, 4):
                 across = ramp + (start - v0)
                 along = (across * dv + (t - t0) * dt) * inverse
@@ -62,11 +63,15 @@ def _walk_strokes(strokes: NDArray, canvas: NDArray, covers: NDArray, out: NDArr
                 )
                 for v in range(start, min(start + 4, high)):
                     y, x = (t, v) if steep else (v, t)
-                    tile = np.uint64(64 * ((y >> 3) * tiles + (x >> 3)) + 8 * (y & 7) + (x & 7))
-                    cover, before, at = amounts[np.uint64(v - start)], covers[tile], (y * width + x) * 3
+                    tile = np.uint64((y >> 3) * tiles + (x >> 3))
+                    if not slots[tile]:
+                        slots[tile] = used = used + 1
+                        simd.store(covers, 64 * used, simd.splat(np.uint8(0), 64))
+                    place = np.uint64(64 * slots[tile] + 8 * (y & 7) + (x & 7))
+                    cover, before, at = amounts[np.uint64(v - start)], covers[place], (y * width + x) * 3
                     if cover <= before:
                         continue
-                    covers[tile] = cover
+                    covers[place] = cover
                     if before:
                         for channel in range(3):
                             pixels[at + channel] = canvas[y, x, channel if channels == 3 else 0]
@@ -82,12 +87,14 @@ def _gray_to_rgb(gray: NDArray, out: NDArray) -> None:
         out[3 * pixel] = out[3 * pixel + 1] = out[3 * pixel + 2] = gray[pixel]
 
 
+def copy_as_rgb(canvas: NDArray) -> NDArray:
+    if canvas.shape[-1] == 3:
+        return canvas.copy()
+    out = np.empty((*canvas.shape[:-1], 3), np.uint8)
+    _gray_to_rgb(flat(canvas), out.ravel())
+    return out
+
+
 def paint_strokes(canvas: NDArray, strokes: NDArray) -> NDArray:
-    canvas, out = frozen(canvas), np.empty((*canvas.shape[:2], 3), np.uint8)
-    if canvas.shape[2] == 3:
-        out[...] = canvas
-    else:
-        _gray_to_rgb(canvas.reshape(-1), out.reshape(-1))
-    covers = np.zeros((out.shape[0] + 7) * (out.shape[1] + 7), np.uint8)
-    _walk_strokes(frozen(strokes), canvas, covers, out)
+    _walk_strokes(frozen(strokes), frozen(canvas), out := copy_as_rgb(canvas))
     return out

@@ -1,0 +1,1 @@
+"""Host steps for `xpcv.draw`."""
