@@ -6,7 +6,15 @@ from xpcv.color._contrast import ContrastOptions, Gains, block_statistics, summa
 from xpcv.color._convert import Route, convert_and_measure, convert_pixels, steps_between
 from xpcv.color._gray import mix_channels
 from xpcv.color._histogram import count_bins
-from xpcv.color._tone import count_values, equalizing_table, look_up, search_table, stretching_table
+from xpcv.color._tone import (
+    count_values,
+    equalizing_table,
+    look_up,
+    search_table,
+    stretch_values,
+    stretching_table,
+    values_at_ranks,
+)
 
 
 @case(mix_channels)
@@ -126,3 +134,17 @@ def skewed_table(make):
     table = np.sort(make.rng.normal(size=900).round(2) ** 5)
     values = np.r_[table, make.rng.normal(0, 9, 4096), np.inf, -np.inf].reshape(2, -1)
     return table, values.astype(make.each("f8", "f8", "f4", "f4")), make.each("left", "right")
+
+
+@case(stretch_values, examples=4)
+def line_with_holes(make):
+    values = make.values((1, 70, 67, 1), make.each("f4", "f8"), holes=True)
+    ends = np.quantile(values[np.isfinite(values)], make.each((0.1, 0.8, 0, 1), (0.5, 0.5, 0, 1)))
+    return values, ends, -1.0, 3.0
+
+
+@case(values_at_ranks, examples=4)
+def repeated_and_unused_values(make):
+    values = np.sort(make.rng.normal(size=200).round(make.each(1, 9)))
+    running = np.r_[0.0, make.rng.integers(0, 4, 200).cumsum()]
+    return np.sort(np.r_[running, make.rng.uniform(0, running[-1], 300)]), values, running

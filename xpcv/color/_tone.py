@@ -59,7 +59,19 @@ def stretching_table(
 ) -> Array:
     """From `count_values`, the table of `stretch`."""
     pixels = _Distribution.of_counts(counts)
-    return cast(_line(pixels.quantiles([*fractions, 0, 1]), black, white)(pixels.values), dtype)
+    return cast(stretch_values(pixels.values, pixels.quantiles([*fractions, 0, 1]), black, white), dtype)
+
+
+@op("tone")
+def stretch_values(values: Array, ends: Array, black: float, white: float) -> Array:
+    """Floats, on the line through the first two of four `ends`, or the other two if those are equal.
+
+    Those that are not finite stay as they are, as all do if the ends are all equal.
+    """
+    xp = namespace(values, ends)
+    low, high = xp.unstack(xp.astype(xp.where(ends[1] > ends[0], ends[:2], ends[2:]), values.dtype))
+    line = black + (white - black) * clamp((values - low) / (high - low), 0.0, 1.0)
+    return xp.where((high > low) & xp.isfinite(values), line, values)
 
 
 @op("tone")
@@ -79,15 +91,15 @@ def _known_values(colors: Array, shown: Array | None) -> tuple[Array, Array]:
 class _Distribution:
     """Ascending `values`, and how many pixels lie up to each."""
 
-    def __init__(self, values: Array, counts: Array) -> None:
-        xp, self.values = namespace(values), values
-        self.running = xp.cumulative_sum(xp.astype(counts, xp.float64), include_initial=True)
-        self.total = self.running[-1:]
+    def __init__(self, values: Array, running: Array) -> None:
+        self.values, self.running, self.total = values, running, running[-1:]
 
     @classmethod
-    def of_counts(cls, counts: Array) -> Self:
+    def of_counts(cls, counts: Array, values: Array | None = None) -> Self:
         xp = namespace(counts)
-        return cls(xp.arange(counts.shape[0], dtype=xp.float64, device=device(counts)), counts)
+        if values is None:
+            values = xp.arange(counts.shape[0], dtype=xp.float64, device=device(counts))
+        return cls(values, xp.cumulative_sum(xp.astype(counts, xp.float64), include_initial=True))
 
     @classmethod
     def of(cls, colors: Array, shown: Array | None) -> Self:
@@ -97,10 +109,10 @@ class _Distribution:
         xp, (values, known) = namespace(colors), _known_values(colors, shown)
         if is_host(values) and xp.any(known):  # where listing each value once costs no wait
             values = xp.sort(values if xp.all(known) else values[known], stable=False)
-            ends = xp.concat([true_positions(values[1:] != values[:-1]), xp.asarray([values.shape[0] - 1])])
-            return cls(xp.astype(values[ends], xp.float64), xp.diff(ends, prepend=-1))
+            running = true_positions(xp.concat([[True], values[1:] != values[:-1], [True]]))
+            return cls(xp.astype(gather(values, running[:-1]), xp.float64), xp.astype(running, xp.float64))
         values = xp.sort(xp.where(known, values, xp.inf), stable=False)
-        return cls(xp.astype(values, xp.float64), xp.isfinite(values))
+        return cls.of_counts(xp.isfinite(values), xp.astype(values, xp.float64))
 
     def place(self, values: Array, side: Literal["left", "right"] = "right") -> Array:
         """How many of its own lie up to each value, or with "left" below it."""
@@ -141,20 +153,6 @@ def _quantiles(colors: Array, shown: Array | None, fractions: Sequence[float]) -
 
 def _is_counted(colors: Array, shown: Array | None) -> bool:
     return shown is None and dtype_name(colors.dtype) in _TABLE_SIZES
-
-
-def _line(ends: Array, black: float, white: float) -> Callable[[Array], Array]:
-    """Through the first two of four `ends`, or the other two if those are equal."""
-    xp = namespace(ends)
-    ends = xp.where(ends[1] > ends[0], ends[:2], ends[2:])
-
-    def line(values: Array) -> Array:
-        low, high = xp.unstack(xp.astype(ends, values.dtype))
-        return xp.where(
-            high > low, black + (white - black) * clamp((values - low) / (high - low), 0.0, 1.0), values
-        )
-
-    return line
 
 
 def _apply(curve: Callable[[Array], Array], colors: Array) -> Array:
@@ -226,7 +224,10 @@ def stretch(
         fractions, ends = (dark / 100, bright / 100), absolute_range(colors, value_range)
         if _is_counted(colors, shown):
             return look_up(colors, stretching_table(count_values(colors), fractions, *ends, colors.dtype))
-        return _apply(_line(_quantiles(colors, shown, [*fractions, 0, 1]), *ends), colors)
+        values = namespace(colors).astype(colors, working_dtype(colors), copy=False)
+        return cast(
+            stretch_values(values, _quantiles(colors, shown, [*fractions, 0, 1]), *ends), colors.dtype
+        )
 
     return retone(change, stack, layout)
 
@@ -311,15 +312,20 @@ def gamma(
     return retone(change, stack, layout)
 
 
-def _matched(source: _Distribution, target: _Distribution, values: Array) -> Array:
-    """The target's value at each value's quantile, interpolated between its distinct values."""
-    xp = namespace(values)
-    rank = source.running * target.total / source.total  # searches in ascending order stay in the cache
-    upper = target.value(xp.ceil(rank) - 1)
+@op("tone")
+def values_at_ranks(ranks: Array, values: Array, running: Array) -> Array:
+    """Those of a `_Distribution` at ascending `ranks`, interpolated between its distinct values."""
+    target = _Distribution(values, running)
+    upper = target.value(namespace(ranks).ceil(ranks) - 1)
     below, up_to = target.count(upper, "left"), target.count(upper)
     lower = target.value(below - 1)
-    matches = lower + (upper - lower) * (rank - below) / (up_to - below)
-    return gather(matches, source.place(values))
+    return lower + (upper - lower) * (ranks - below) / (up_to - below)
+
+
+def _matched(source: _Distribution, target: _Distribution, values: Array) -> Array:
+    """The target's value at each value's quantile."""
+    ranks = source.running * target.total / source.total
+    return gather(values_at_ranks(ranks, target.values, target.running), source.place(values))
 
 
 @public

@@ -13,6 +13,7 @@ from xpcv.backend.threads import run_bands
 
 # Without this instruction, shuffling 64 bytes is slower than looking them up one by one.
 _SHUFFLES_BYTES = binding.get_host_cpu_features().get("avx512vbmi", False)
+_MIN_SIZE = 2**12  # fewer values are as quick in NumPy
 
 
 def count_values(pixels: NDArray) -> NDArray:
@@ -35,6 +36,50 @@ def _spread(counts: NDArray, black: float, white: float, out: NDArray) -> None:
 def equalizing_table(counts: NDArray, black: float, white: float, dtype: DType) -> NDArray:
     out = np.empty(len(counts), dtype)
     _spread(flat(counts), black, white, out)
+    return out
+
+
+@kernel
+def _stretch_run(values: NDArray, line: NDArray, out: NDArray, start: int, stop: int) -> None:
+    low, high, black, rise = line[0], line[1], line[2], line[3]
+    for i in range(np.uint64(start), np.uint64(stop)):
+        value = values[i]
+        level = black + rise * min(max((value - low) / (high - low), np.float32(0)), np.float32(1))
+        out[i] = level if abs(value) < np.inf else value
+
+
+def stretch_values(values: NDArray, ends: NDArray, black: float, white: float) -> NDArray:
+    line = np.array([*(ends[:2] if ends[1] > ends[0] else ends[2:]), black, white - black], values.dtype)
+    if not line[1] > line[0] or values.size < _MIN_SIZE:
+        return NotImplemented
+    out = np.empty(values.shape, values.dtype)
+    run_bands(_stretch_run, out.size, flat(values), line, out.ravel(), cost=1)
+    return out
+
+
+@kernel
+def _walk_ranks(ranks: NDArray, values: NDArray, running: NDArray, out: NDArray) -> None:
+    """Each of the op's four searches goes on from where it last ended."""
+    upper = lower = first = stop = 0
+    for i in range(len(ranks)):
+        while running[upper + 1] < min(max(ranks[i], 1.0), running[-1]):
+            upper += 1
+        while values[first] < values[upper]:
+            first += 1
+        while stop < len(values) and values[stop] <= values[upper]:
+            stop += 1
+        below = running[first]
+        while running[lower + 1] < max(below, 1.0):
+            lower += 1
+        out[i] = values[lower] + (values[upper] - values[lower]) * (ranks[i] - below) / (
+            running[stop] - below
+        )
+
+
+def values_at_ranks(ranks: NDArray, values: NDArray, running: NDArray) -> NDArray:
+    if not running[-1] or not np.isfinite(ranks[-1]):
+        return NotImplemented
+    _walk_ranks(flat(ranks), flat(values), flat(running), out := np.empty(len(ranks)))
     return out
 
 
@@ -79,7 +124,7 @@ def _search_buckets(
 def search_table(table: NDArray, values: NDArray, side: str) -> NDArray:
     """Even buckets over the table's range leave a step or two of each binary search."""
     scale = len(table) / float(table[-1] - table[0]) if len(table) > 1 and table[-1] > table[0] else 0.0
-    if not 0 < scale < np.inf or not len(table) / 4 < values.size < 2**31 or values.size < 2**12:
+    if not 0 < scale < np.inf or not len(table) / 4 < values.size < 2**31 or values.size < _MIN_SIZE:
         return NotImplemented
     index = flat(table), float(table[0]), scale, np.zeros(len(table) + 1, np.int64)
     _index_table(*index)
