@@ -4,7 +4,6 @@ import contextlib
 import io
 import os
 import secrets
-import shutil
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -23,22 +22,24 @@ T = TypeVar("T")
 @contextlib.contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """A temporary path, with the same suffix, that replaces `path` only if the block succeeds."""
-    target = Path(path).resolve()
-    if not target.parent.is_dir():
+    target = Path(path).resolve() if os.path.islink(path) else Path(path).absolute()
+    if not os.path.isdir(folder := os.path.dirname(target)):
         raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
+    mode = target.stat().st_mode & 0o7777 if os.path.isfile(target) else None
     # Replacing a file asks only for the right to change its folder.
-    if target.is_file() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
+    if mode is not None and not (mode & 0o222 and os.access(target, os.W_OK)):
         raise PermissionError(f"cannot write {path}: it is read-only")
-    temporary = target.with_name(f".xpcv-{secrets.token_hex(6)}{Path(path).suffix}")
+    temporary = Path(folder, f".xpcv-{secrets.token_hex(6)}{os.path.splitext(path)[1]}")
     try:
         yield temporary
-        if target.is_file():
-            shutil.copymode(target, temporary)
-        temporary.replace(target)
-    except OSError as error:
-        raise type(error)(f"cannot write {path}: {error.strerror or error}") from error
-    finally:
+        if mode is not None:
+            temporary.chmod(mode)
+        os.replace(temporary, target)
+    except BaseException as error:
         temporary.unlink(missing_ok=True)
+        if isinstance(error, OSError):
+            raise type(error)(f"cannot write {path}: {error.strerror or error}") from error
+        raise
 
 
 def save_model(path: PathLike, kind: str, version: int, fields: Mapping[str, object]) -> None:
