@@ -53,3 +53,17 @@ def test_large_holes_stay_open(xp):
     mask = np.ones((5, 9), bool)
     mask[2, 1] = mask[2, 4:7] = mask[0, 0] = False
     assert np.argwhere(xp.run(regions.fill_holes, mask, max_area=2) != mask).tolist() == [[2, 1]]
+
+
+@pytest.mark.parametrize("gap", [1, 2**40])
+def test_each_image_of_a_batch_has_its_own_labels(xp, gap):
+    mask, peer = photo("coins")[:70, :80] > 110, skimage.segmentation
+    labels = regions.label(mask).astype(np.int64)
+    small = np.stack([labels, np.roll(labels, 20, 1) * 3, mask, 0 * labels, labels[::-1] + 2, mask * 255])
+    batch = np.where(np.isin(small.max(axis=(1, 2)), (1, 255))[:, None, None], small, small * gap)
+    assert np.array_equal(
+        xp.run(regions.relabel, batch), [peer.relabel_sequential(each)[0] for each in small]
+    )
+    for cleared, given, each in zip(xp.run(regions.clear_border, batch), batch, small, strict=True):
+        alone = regions.clear_border(each)
+        assert np.array_equal(cleared, np.where(alone != 0, given, 0))

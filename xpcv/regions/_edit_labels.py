@@ -4,7 +4,7 @@ import itertools
 import math
 
 from xpcv._typing import Array, ArrayLike
-from xpcv.backend.arrays import is_host, namespace
+from xpcv.backend.arrays import device, is_host, like, namespace, to_numpy
 from xpcv.backend.borders import extend, shifted
 from xpcv.backend.checks import number
 from xpcv.backend.dispatch import op
@@ -14,18 +14,31 @@ from xpcv.backend.primitives import gather, true_positions
 from xpcv.regions._label import MASK_VALUES, as_labels, connected_components
 
 
-def _position_among(plane: Array, names: Array) -> Array:
+def _position_among(planes: Array, names: Array) -> Array:
     """Where each pixel's label is, or would be, among ascending `names`."""
-    xp = namespace(plane)
-    if (
-        is_host(plane)
-        and plane.ndim == 2
-        and 0 <= xp.min(plane) <= (top := int(xp.max(plane))) < math.prod(plane.shape)
-    ):
-        return gather(
-            _position_among(xp.arange(top + 1), names), plane
-        )  # a table spares a search for each pixel
-    return xp.minimum(xp.searchsorted(names, plane), names.shape[0] - 1)
+    xp = namespace(planes)
+    is_dense = is_host(planes) and planes.ndim == 3 and xp.min(planes) >= 0
+    if is_dense and (top := int(xp.max(planes))) < math.prod(planes.shape):
+        # A table spares a search for each pixel.
+        return gather(_position_among(xp.arange(top + 1), names), planes)
+    return xp.minimum(xp.searchsorted(names, planes), names.shape[0] - 1)
+
+
+def _names_in(planes: Array) -> Array:
+    """The labels that occur, in ascending order. Only the first pixel of each run is sorted."""
+    xp = namespace(planes)
+    pixels = xp.reshape(planes, (-1,))
+    names = xp.sort(xp.unique_values(xp.take(pixels, true_positions(pixels != xp.roll(pixels, 1)))))
+    return names if names.shape[0] else pixels[:1]
+
+
+def _apart(planes: Array) -> tuple[Array, Array]:
+    """Keys, distinct across the batch, and the N labels that occur: image i's label j has the key iN + j."""
+    xp, names = namespace(planes), _names_in(planes)
+    keys = _position_among(planes, names)
+    if planes.shape[0] > 1:
+        keys += names.shape[0] * xp.arange(planes.shape[0], device=device(planes))[:, None, None]
+    return keys, names
 
 
 @public
@@ -67,16 +80,18 @@ def clear_border(labels: ArrayLike) -> Array:
         Same shape and dtype as `labels`. The other regions keep their labels.
     """
     planes, layout = as_planes(labels, "labels")
-    xp, cleared = namespace(planes), []
-    for plane, names in zip(xp.unstack(planes), xp.unstack(as_labels(labels, "labels")[0]), strict=True):
-        top = int(xp.max(names))
-        if top in MASK_VALUES and xp.all((names == 0) | (names == top)):
-            names = connected_components(names[None, ...] != 0, 8)[0, ...]
-        rim = xp.sort(xp.unique_values(xp.concat([names[0, :], names[-1, :], names[:, 0], names[:, -1]])))
-        cleared.append(
-            xp.where(gather(rim, _position_among(names, rim)) == names, xp.zeros_like(plane), plane)
-        )
-    return layout.unbatch(xp.stack(cleared))
+    xp, names = namespace(planes), as_labels(labels, "labels")[0]
+    tops = xp.max(xp.max(names, axis=2), axis=1)
+    if any(suspects := [top in MASK_VALUES for top in to_numpy(tops).tolist()]):
+        is_plain = xp.all(xp.all((names == 0) | (names == tops[:, None, None]), axis=2), axis=1)
+        is_mask = (is_plain & like(suspects, names))[:, None, None]
+        names = xp.where(is_mask, connected_components(names != 0, 8), xp.astype(names, xp.int64))
+    keys = _apart(names)[0] if names.shape[0] > 1 else names
+    sides = xp.concat([keys[:, 0, :], keys[:, -1, :], keys[:, :, 0], keys[:, :, -1]], axis=None)
+    rim = xp.sort(xp.unique_values(sides))
+    return layout.unbatch(
+        xp.where(gather(rim, _position_among(keys, rim)) == keys, xp.zeros_like(planes), planes)
+    )
 
 
 @public
@@ -94,14 +109,16 @@ def relabel(labels: ArrayLike) -> Array:
         The background stays 0.
     """
     planes, layout = as_labels(labels, "labels")
-    xp, renumbered = namespace(planes), []
-    for plane in xp.unstack(planes):
-        pixels = xp.reshape(plane, (-1,))
-        names = xp.sort(xp.unique_values(xp.take(pixels, true_positions(pixels != xp.roll(pixels, 1)))))
-        names = names if names.shape[0] else pixels[:1]
-        numbers = xp.where(names != 0, xp.cumulative_sum(xp.astype(names != 0, xp.int32)), 0)
-        renumbered.append(gather(xp.astype(numbers, xp.int32), _position_among(plane, names)))
-    return layout.unbatch(xp.stack(renumbered))
+    xp, (keys, names) = namespace(planes), _apart(planes)
+    if planes.shape[0] == 1:
+        numbers = xp.cumulative_sum(xp.astype(names != 0, xp.int32), dtype=xp.int32)
+        return layout.unbatch(gather(xp.where(names != 0, numbers, 0), keys))
+    used = _names_in(keys)
+    is_region = xp.take(names, used % names.shape[0]) != 0
+    before = xp.cumulative_sum(xp.astype(is_region, xp.int64), include_initial=True)
+    earlier = xp.take(before, xp.searchsorted(used, used - used % names.shape[0]))  # in the images before
+    numbers = xp.astype(xp.where(is_region, before[1:] - earlier, 0), xp.int32)
+    return layout.unbatch(gather(numbers, _position_among(keys, used)))
 
 
 @op("edit_labels")
