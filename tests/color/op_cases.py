@@ -8,11 +8,11 @@ from xpcv.color._gray import mix_channels
 from xpcv.color._histogram import count_bins
 from xpcv.color._tone import (
     count_values,
-    equalizing_table,
+    equalizing_tables,
     look_up,
     search_table,
     stretch_values,
-    stretching_table,
+    stretching_tables,
     values_at_ranks,
 )
 
@@ -85,11 +85,12 @@ def there_and_greatest(make):
     )
 
 
-@case(look_up, examples=3, tolerance=0)
+@case(look_up, examples=6, tolerance=0)
 def tables(make):
     dtype, size = make.each((np.uint8, 99), (np.uint8, 2**18), (np.uint16, 50))
     top = np.iinfo(dtype).max + 1
-    return make.rng.integers(top, size=size, dtype=dtype), make.rng.integers(top, size=top, dtype=dtype)
+    pixels = make.rng.integers(top, size=(2, 1, size, 1), dtype=dtype)
+    return pixels, make.rng.integers(top, size=(make.each(2, 1), top), dtype=dtype)
 
 
 @case(blend_curves, examples=3, mismatch=0.01)
@@ -109,24 +110,25 @@ def clipped_curves(make):
 
 def _counts(make):
     dtype, spread = make.each((np.uint8, 200), (np.uint16, 9000), (np.uint8, 1))
-    counts = np.bincount(7 + make.rng.integers(spread, size=999), minlength=np.iinfo(dtype).max + 1)
+    images = [first + make.rng.integers(spread, size=999) for first in (7, 30)]
+    counts = np.stack([np.bincount(each, minlength=np.iinfo(dtype).max + 1) for each in images])
     return counts, 3.0, float(np.iinfo(dtype).max), np.dtype(dtype)
 
 
-@case(equalizing_table, examples=3, tolerance=0)
+@case(equalizing_tables, examples=3, tolerance=0)
 def even_table(make):
     return _counts(make)
 
 
-@case(stretching_table, examples=3, tolerance=0)
+@case(stretching_tables, examples=3, tolerance=0)
 def straight_table(make):
     counts, *rest = _counts(make)
     return counts, (0.02, 0.9), *rest
 
 
-@case(count_values, examples=2, tolerance=0)
+@case(count_values, examples=4, tolerance=0)
 def all_values(make):
-    return (make.values((1, 9, 13, make.each(3, 1)), make.each(np.uint8, np.uint16)),)
+    return (make.values((make.each(1, 1, 3), 9, 13, make.each(3, 1)), make.each(np.uint8, np.uint16)),)
 
 
 @case(search_table, examples=4, tolerance=0)

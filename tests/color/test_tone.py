@@ -39,3 +39,11 @@ def test_alpha_stays_and_what_it_hides_does_not_count(function):
     other[:30] = 0
     assert np.array_equal(function(image)[30:], function(other)[30:])
     assert np.array_equal(function(image)[..., 3], image[..., 3])
+
+
+@pytest.mark.parametrize(("dtype", "count"), [(np.uint8, 5), (np.uint16, 18)])
+@pytest.mark.parametrize("function", [color.equalize, color.stretch])
+def test_each_image_of_a_batch_gets_its_own_curve(xp, function, dtype, count):
+    rng = np.random.default_rng(0)
+    batch = np.stack([rng.integers(i, 1 + 13 * i, (9, 11, 3), dtype) for i in range(count)])
+    assert np.array_equal(xp.run(function, batch), [function(image) for image in batch])

@@ -17,59 +17,61 @@ from xpcv.color._histogram import count_bins
 from xpcv.color._ranges import absolute_range, to_unit
 
 _TABLE_SIZES = {"uint8": 2**8, "uint16": 2**16}
+_MAX_COUNTS = 2**20
 
 
 @op("tone")
-def look_up(pixels: Array, table: Array) -> Array:
-    """The entries of a table that has one for each uint8 or uint16 value."""
-    xp = namespace(pixels, table)
-    return gather(table, xp.astype(pixels, xp.int32))
+def look_up(pixels: Array, tables: Array) -> Array:
+    """A uint8 or uint16 stack through (B or 1, values) tables: one for each image, or one for all."""
+    xp, (count, size) = namespace(pixels, tables), tables.shape
+    places = xp.astype(pixels, xp.int32)
+    if count > 1:
+        places += xp.arange(0, count * size, size, dtype=xp.int32, device=device(pixels))[:, None, None, None]
+    return gather(xp.reshape(tables, (-1,)), places)
 
 
 @op("tone")
 def count_values(pixels: Array) -> Array:
-    """The int64 counts of each uint8 or uint16 value, over all of a (1, H, W, C) stack."""
-    xp, size, (_, height, width, channels) = (
-        namespace(pixels),
-        _TABLE_SIZES[dtype_name(pixels.dtype)],
-        pixels.shape,
-    )
-    rows = xp.reshape(pixels, (1, height, width * channels, 1))
-    return count_bins(rows, None, size, (height, width * channels))[0, 0, 0, 0, :]
+    """The (B, values) int64 counts in each image of a uint8 or uint16 stack, over all its channels."""
+    count, height, width, channels = pixels.shape
+    rows = namespace(pixels).reshape(pixels, (count, height, width * channels, 1))
+    return count_bins(rows, None, _TABLE_SIZES[dtype_name(pixels.dtype)], rows.shape[1:3])[:, 0, 0, 0, :]
 
 
 @op("tone")
-def equalizing_table(counts: Array, black: float, white: float, dtype: DType) -> Array:
-    """From `count_values`, the table that spreads them evenly. One value alone stays as it is."""
-    xp, running = namespace(counts), namespace(counts).cumulative_sum(counts)
-    darkest = xp.min(xp.where(running > 0, running, running[-1]))
-    above, values = (
-        xp.astype(running - darkest, xp.float64),
-        xp.arange(counts.shape[0], device=device(counts)),
-    )
-    return cast(
-        xp.where(above[-1] > 0, black + above * (white - black) / above[-1], xp.astype(values, xp.float64)),
-        dtype,
-    )
+def equalizing_tables(counts: Array, black: float, white: float, dtype: DType) -> Array:
+    """From `count_values`, the tables that spread them evenly. One value alone stays as it is."""
+    xp = namespace(counts)
+    running = xp.cumulative_sum(counts, axis=1)
+    darkest = xp.min(xp.where(running > 0, running, running[:, -1:]), axis=1, keepdims=True)
+    above = xp.astype(running - darkest, xp.float64)
+    values = xp.arange(counts.shape[1], dtype=xp.float64, device=device(counts))
+    return cast(xp.where(above[:, -1:] > 0, black + above * (white - black) / above[:, -1:], values), dtype)
 
 
 @op("tone")
-def stretching_table(
+def stretching_tables(
     counts: Array, fractions: tuple[float, float], black: float, white: float, dtype: DType
 ) -> Array:
-    """From `count_values`, the table of `stretch`."""
-    pixels = _Distribution.of_counts(counts)
-    return cast(stretch_values(pixels.values, pixels.quantiles([*fractions, 0, 1]), black, white), dtype)
+    """From `count_values`, the tables of `stretch`."""
+    xp = namespace(counts)
+    running = xp.cumulative_sum(xp.astype(counts, xp.float64), axis=1)
+    ranks = xp.round(like([*fractions, 0, 1], running)[:, None, None] * (running[:, -1:] - 1))
+    ends = xp.astype(xp.count_nonzero(running <= ranks, axis=2, keepdims=True), xp.float64)
+    values = xp.arange(counts.shape[1], dtype=xp.float64, device=device(counts))
+    return cast(stretch_values(values, ends, black, white), dtype)
 
 
 @op("tone")
 def stretch_values(values: Array, ends: Array, black: float, white: float) -> Array:
     """Floats, on the line through the first two of four `ends`, or the other two if those are equal.
 
-    Those that are not finite stay as they are, as all do if the ends are all equal.
+    Those that are not finite stay as they are, as all do if the ends are all equal. Each end may be an array.
     """
     xp = namespace(values, ends)
-    low, high = xp.unstack(xp.astype(xp.where(ends[1] > ends[0], ends[:2], ends[2:]), values.dtype))
+    low, high = xp.unstack(
+        xp.astype(xp.where(ends[1, ...] > ends[0, ...], ends[:2, ...], ends[2:, ...]), values.dtype)
+    )
     line = black + (white - black) * clamp((values - low) / (high - low), 0.0, 1.0)
     return xp.where((high > low) & xp.isfinite(values), line, values)
 
@@ -105,7 +107,7 @@ class _Distribution:
     def of(cls, colors: Array, shown: Array | None) -> Self:
         """That of the known pixels of (1, H, W, C) colours."""
         if _is_counted(colors, shown):
-            return cls.of_counts(count_values(colors))
+            return cls.of_counts(count_values(colors)[0, :])
         xp, (values, known) = namespace(colors), _known_values(colors, shown)
         if is_host(values) and xp.any(known):  # where listing each value once costs no wait
             values = xp.sort(values if xp.all(known) else values[known], stable=False)
@@ -159,9 +161,8 @@ def _apply(curve: Callable[[Array], Array], colors: Array) -> Array:
     """Few kinds of value go through a table. Those that are not finite stay as they are."""
     xp = namespace(colors)
     if size := _TABLE_SIZES.get(dtype_name(colors.dtype)):
-        return look_up(
-            colors, cast(curve(xp.arange(size, dtype=xp.float64, device=device(colors))), colors.dtype)
-        )
+        table = cast(curve(xp.arange(size, dtype=xp.float64, device=device(colors))), colors.dtype)
+        return look_up(colors, table[None, :])
     values = xp.astype(colors, working_dtype(colors), copy=False)
     return cast(xp.where(xp.isfinite(values), curve(values), values), colors.dtype)
 
@@ -170,16 +171,28 @@ def _colors_and_shown(stack: Array, has_alpha: HasAlpha) -> tuple[Array, Array |
     return (stack[..., :-1], opaque_pixels(stack, True)) if find_alpha(stack, has_alpha) else (stack, None)
 
 
-def retone(
-    change: Callable[[Array, Array | None], Array], stack: Array, layout: Layout, *, wait: bool = False
-) -> Array:
-    """`change(colors, shown)` on each image as a stack of one. Alpha stays, and says which pixels show.
+def _tables_at_once(stack: Array) -> int:
+    """How many images can be counted together. Those of other dtypes are sorted, one by one."""
+    return _MAX_COUNTS // _TABLE_SIZES.get(dtype_name(stack.dtype), _MAX_COUNTS)
 
-    On a device nobody yet knows whether the last channel is alpha, so both results are made, unless `wait`.
+
+def retone(
+    change: Callable[[Array, Array | None], Array],
+    stack: Array,
+    layout: Layout,
+    *,
+    wait: bool = False,
+    batch: int = 1,
+) -> Array:
+    """`change(colors, shown)` on stacks of `batch` images, or of one if there may be alpha.
+
+    Alpha stays, and says which pixels show. On a device nobody yet knows whether the last channel is
+    alpha, so both results are made, unless `wait`.
     """
     xp, results = namespace(stack), []
-    for index in range(stack.shape[0]):
-        one = stack[index : index + 1, ...]
+    batch = 1 if may_be_alpha(stack.shape[3], stack.dtype, layout.has_alpha) else batch
+    for index in range(0, stack.shape[0], batch):
+        one = stack[index : min(index + batch, stack.shape[0]), ...]
         unknown = (
             not (wait or is_host(one))
             and layout.has_alpha == "auto"
@@ -223,13 +236,13 @@ def stretch(
     def change(colors: Array, shown: Array | None) -> Array:
         fractions, ends = (dark / 100, bright / 100), absolute_range(colors, value_range)
         if _is_counted(colors, shown):
-            return look_up(colors, stretching_table(count_values(colors), fractions, *ends, colors.dtype))
+            return look_up(colors, stretching_tables(count_values(colors), fractions, *ends, colors.dtype))
         values = namespace(colors).astype(colors, working_dtype(colors), copy=False)
         return cast(
             stretch_values(values, _quantiles(colors, shown, [*fractions, 0, 1]), *ends), colors.dtype
         )
 
-    return retone(change, stack, layout)
+    return retone(change, stack, layout, batch=_tables_at_once(stack))
 
 
 @public
@@ -258,7 +271,7 @@ def equalize(
     def change(colors: Array, shown: Array | None) -> Array:
         black, white = absolute_range(colors, value_range)
         if _is_counted(colors, shown):
-            return look_up(colors, equalizing_table(count_values(colors), black, white, colors.dtype))
+            return look_up(colors, equalizing_tables(count_values(colors), black, white, colors.dtype))
         pixels = _Distribution.of(colors, shown)
         darkest = pixels.count(pixels.value(0 * pixels.total))
         rest = pixels.total - darkest
@@ -269,7 +282,7 @@ def equalize(
             colors,
         )
 
-    return retone(change, stack, layout)
+    return retone(change, stack, layout, batch=_tables_at_once(stack))
 
 
 @public
@@ -309,7 +322,7 @@ def gamma(
             colors,
         )
 
-    return retone(change, stack, layout)
+    return retone(change, stack, layout, batch=stack.shape[0])
 
 
 @op("tone")

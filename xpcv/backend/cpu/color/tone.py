@@ -8,7 +8,7 @@ from xpcv._typing import DType
 from xpcv.backend.cpu.color.histogram import count_levels
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.gathers import shuffle
-from xpcv.backend.cpu.common.jit import flat, helper, kernel
+from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.threads import run_bands
 
 # Without this instruction, shuffling 64 bytes is slower than looking them up one by one.
@@ -17,25 +17,24 @@ _MIN_SIZE = 2**12  # fewer values are as quick in NumPy
 
 
 def count_values(pixels: NDArray) -> NDArray:
-    return count_levels(pixels, 1)[0]
+    return count_levels(pixels, 1) if len(pixels) == 1 else NotImplemented
 
 
 @kernel
 def _spread(counts: NDArray, black: float, white: float, out: NDArray) -> None:
-    total = darkest = running = 0
-    for count in counts:
-        total, darkest = total + count, darkest or count
-    for value in range(len(counts)):
-        running += counts[value]
-        level = (
-            black + (running - darkest) * (white - black) / (total - darkest) if total > darkest else value
-        )
-        out[value] = np.rint(min(max(level, 0), len(counts) - 1))
+    size = counts.shape[1]
+    for image in range(len(counts)):
+        total = darkest = running = 0
+        for count in counts[image]:
+            total, darkest = total + count, darkest or count
+        for value in range(size):
+            running += counts[image, value]
+            rise = (running - darkest) * (white - black) / (total - darkest)
+            out[image, value] = np.rint(min(max(black + rise, 0), size - 1)) if total > darkest else value
 
 
-def equalizing_table(counts: NDArray, black: float, white: float, dtype: DType) -> NDArray:
-    out = np.empty(len(counts), dtype)
-    _spread(flat(counts), black, white, out)
+def equalizing_tables(counts: NDArray, black: float, white: float, dtype: DType) -> NDArray:
+    _spread(frozen(counts), black, white, out := np.empty(counts.shape, dtype))
     return out
 
 
@@ -49,8 +48,10 @@ def _stretch_run(values: NDArray, line: NDArray, out: NDArray, start: int, stop:
 
 
 def stretch_values(values: NDArray, ends: NDArray, black: float, white: float) -> NDArray:
+    if ends.ndim > 1 or values.size < _MIN_SIZE:
+        return NotImplemented
     line = np.array([*(ends[:2] if ends[1] > ends[0] else ends[2:]), black, white - black], values.dtype)
-    if not line[1] > line[0] or values.size < _MIN_SIZE:
+    if not line[1] > line[0]:
         return NotImplemented
     out = np.empty(values.shape, values.dtype)
     run_bands(_stretch_run, out.size, flat(values), line, out.ravel(), cost=1)
@@ -134,41 +135,41 @@ def search_table(table: NDArray, values: NDArray, side: str) -> NDArray:
 
 
 @kernel
-def _look_up(pixels: NDArray, table: NDArray, out: NDArray, start: int, stop: int) -> None:
-    for i in range(np.uint64(start), np.uint64(stop)):
-        out[i] = table[pixels[i]]
+def _look_up(pixels: NDArray, tables: NDArray, out: NDArray, start: int, stop: int) -> None:
+    size = len(pixels) // len(tables)
+    for image in range(start // size, (stop - 1) // size + 1):
+        table = tables[image]
+        for i in range(np.uint64(max(start, image * size)), np.uint64(min(stop, (image + 1) * size))):
+            out[i] = table[pixels[i]]
 
 
 @kernel
-def _shuffle_runs(pixels: NDArray, table: NDArray, out: NDArray, start: int, stop: int) -> None:
-    """Runs of 64 bytes, of which the last overlaps the one before."""
-    a, b, c, d = (
-        simd.load(table, 0, 64),
-        simd.load(table, 64, 64),
-        simd.load(table, 128, 64),
-        simd.load(table, 192, 64),
-    )
-    for run in range(start, stop):
-        at = min(64 * run, len(pixels) - 64)
-        values = simd.load(pixels, at, 64)
-        low = simd.where(values < 64, shuffle(a, values), shuffle(b, values))
-        high = simd.where(values < 192, shuffle(c, values), shuffle(d, values))
-        simd.store(out, at, simd.where(values < 128, low, high))
+def _shuffle_runs(pixels: NDArray, tables: NDArray, out: NDArray, start: int, stop: int) -> None:
+    """Runs of 64 bytes, of which an image's last overlaps the one before."""
+    size = len(pixels) // len(tables)
+    runs = (size + 63) // 64
+    for image in range(start // runs, (stop - 1) // runs + 1):
+        table = tables[image]
+        a, b = simd.load(table, 0, 64), simd.load(table, 64, 64)
+        c, d = simd.load(table, 128, 64), simd.load(table, 192, 64)
+        for run in range(max(start - image * runs, 0), min(stop - image * runs, runs)):
+            at = image * size + min(64 * run, size - 64)
+            values = simd.load(pixels, at, 64)
+            low = simd.where(values < 64, shuffle(a, values), shuffle(b, values))
+            high = simd.where(values < 192, shuffle(c, values), shuffle(d, values))
+            simd.store(out, at, simd.where(values < 128, low, high))
 
 
-def look_up(pixels: NDArray, table: NDArray) -> NDArray:
-    values, out = flat(pixels), np.empty(pixels.shape, table.dtype)
-    target, in_bytes = out.reshape(-1), values.dtype == table.dtype == np.uint8
-    if in_bytes and _SHUFFLES_BYTES and values.size >= 64:
-        run_bands(_shuffle_runs, -(-values.size // 64), values, flat(table), target, cost=8)
+def look_up(pixels: NDArray, tables: NDArray) -> NDArray:
+    values, out = flat(pixels), np.empty(pixels.shape, tables.dtype)
+    target, size = out.reshape(-1), values.size // len(tables)
+    in_bytes = values.dtype == tables.dtype == np.uint8
+    if in_bytes and _SHUFFLES_BYTES and size >= 64:
+        run_bands(_shuffle_runs, len(tables) * -(-size // 64), values, frozen(tables), target, cost=8)
         return out
-    if in_bytes and values.size >= 2**18 and values.size % 2 == 0:
-        # Two bytes at a time halve the look-ups.
-        wide = table.astype(np.uint16)
-        values, table, target = (
-            flat(values.view(np.uint16)),
-            wide[:, None] << 8 | wide,
-            target.view(np.uint16),
-        )
-    run_bands(_look_up, target.size, values, flat(table), target, cost=1)
+    if in_bytes and size >= 2**18 and size % 2 == 0:  # two bytes at a time halve the look-ups
+        wide = tables.astype(np.uint16)
+        tables = (wide[:, :, None] << 8 | wide[:, None, :]).reshape(len(wide), -1)
+        values, target = flat(values.view(np.uint16)), target.view(np.uint16)
+    run_bands(_look_up, target.size, values, frozen(tables), target, cost=1)
     return out

@@ -1,17 +1,21 @@
 #include "color/sums.cuh"
 
-template <class In, class Out> __global__ void look_up_pixels(const In* __restrict__ pixels, i64 size, const Out* __restrict__ table, Out* out) {
-  const i64 first = (i64)blockIdx.x * 4 * blockDim.x + threadIdx.x;
+// A table serves `size` pixels, in `each` blocks.
+template <class In, class Out>
+__global__ void look_up_pixels(const In* __restrict__ pixels, i64 size, int each, const Out* __restrict__ table, int entries, Out* out) {
+  const i64 image = blockIdx.x / each, first = (i64)(blockIdx.x % each) * 4 * blockDim.x + threadIdx.x;
+  pixels += image * size, out += image * size, table += image * entries;
 #pragma unroll
   for (int i = 0; i < 4; i++)
     if (first + i * blockDim.x < size) out[first + i * blockDim.x] = table[pixels[first + i * blockDim.x]];
 }
 
-// One block, in which a thread has a run of the values. With `stretches`, the two fractions give the ends of a line.
+// A block for each image, in which a thread has a run of the values. With `stretches`, the two fractions give the ends of a line.
 template <class T>
 __global__ void make_table(const i64* __restrict__ counts, int size, bool stretches, double dark, double bright, double black, double white, T* out) {
   __shared__ i64 sums[THREADS];
   __shared__ int ends[4];  // the values of the pixels at the fractions, and the extremes
+  counts += (i64)blockIdx.x * size, out += (i64)blockIdx.x * size;
   const int run = size / THREADS, first = threadIdx.x * run;
   i64 own = 0;
   for (int i = 0; i < run; i++) own += counts[first + i];

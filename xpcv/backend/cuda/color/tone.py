@@ -6,22 +6,24 @@ from xpcv._typing import Array, DType
 from xpcv.backend.cuda.common.launcher import BLOCK, blocks, empty, launch
 
 
-def look_up(pixels: Array, table: Array) -> Array:
-    out, size = empty(pixels.shape, table.dtype, pixels), math.prod(pixels.shape)
-    launch("color.tone.look_up_pixels", blocks(size, 4 * BLOCK), BLOCK, pixels, size, table, out)
+def look_up(pixels: Array, tables: Array) -> Array:
+    out, (count, entries) = empty(pixels.shape, tables.dtype, pixels), tables.shape
+    size = math.prod(pixels.shape) // count
+    each = blocks(size, 4 * BLOCK)
+    launch("color.tone.look_up_pixels", count * each, BLOCK, pixels, size, each, tables, entries, out)
     return out
 
 
-def _table(
+def _tables(
     counts: Array, fractions: tuple[float, float] | None, black: float, white: float, dtype: DType
 ) -> Array:
     out, (dark, bright) = empty(counts.shape, dtype, counts), fractions or (0.0, 1.0)
     launch(
         "color.tone.make_table",
-        1,
+        counts.shape[0],
         BLOCK,
         counts,
-        counts.shape[0],
+        counts.shape[1],
         bool(fractions),
         dark,
         bright,
@@ -32,11 +34,11 @@ def _table(
     return out
 
 
-def equalizing_table(counts: Array, black: float, white: float, dtype: DType) -> Array:
-    return _table(counts, None, black, white, dtype)
+def equalizing_tables(counts: Array, black: float, white: float, dtype: DType) -> Array:
+    return _tables(counts, None, black, white, dtype)
 
 
-def stretching_table(
+def stretching_tables(
     counts: Array, fractions: tuple[float, float], black: float, white: float, dtype: DType
 ) -> Array:
-    return _table(counts, fractions, black, white, dtype)
+    return _tables(counts, fractions, black, white, dtype)
