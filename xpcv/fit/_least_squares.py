@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import cast
 
 from xpcv._typing import Array, ArrayLike
-from xpcv.backend.arrays import as_array, device, host_namespace, like, namespace, to_numpy
+from xpcv.backend.arrays import as_array, device, like, namespace, to_numpy
 from xpcv.backend.entry import public
 from xpcv.fit._flats import plain_line
 from xpcv.fit._levenberg_marquardt import Step, levenberg_marquardt
-from xpcv.fit._problem import ModelLike, Problem, Residual, pose_problem
+from xpcv.fit._problem import HOST_ARRAY, HOST_FLOAT, ModelLike, Problem, Residual, pose_problem
 from xpcv.fit._ransac_loop import HUGE, squared_errors
 from xpcv.fit._result import Fit
 from xpcv.fit._weighted import improve_weighted, solve_weighted
@@ -21,7 +21,6 @@ _Trial = tuple[Candidate, float]
 Linearization = tuple[float, Step[Candidate]]
 # Estimators' own steps seldom overshoot, so they are taken whole up to this damping.
 FIRST_DAMPING = 1e-6
-_HOST_ARRAY, _FLOAT = host_namespace.ndarray, host_namespace.dtype("float64")
 
 
 def as_weights(weights: ArrayLike | None, points: Array) -> Array:
@@ -104,7 +103,7 @@ def least_squares(
     """
     if model is Line and weights is None and residual == "perpendicular" and len(data) == 1:
         points = cast(Array, data[0])
-        is_plain = type(points) is _HOST_ARRAY and points.dtype is _FLOAT and points.shape[1:] == (2,)
+        is_plain = type(points) is HOST_ARRAY and points.dtype is HOST_FLOAT and points.shape[1:] == (2,)
         if is_plain and len(points) > 1 and (line := plain_line(points)) is not None:
             return line
     problem = pose_problem(model, data, residual)

@@ -32,6 +32,7 @@ Residual: TypeAlias = Literal["perpendicular", "vertical"]
 
 # Up to this many points, the host finishes an iterative fit before a device has started its many small steps.
 MAX_HOST_POINTS = 1000
+HOST_ARRAY, HOST_FLOAT = host_namespace.ndarray, host_namespace.dtype("float64")
 
 
 def on_host_if_few(function: Callable[P, R], points: Array) -> Callable[P, R]:
@@ -127,6 +128,13 @@ def _estimators(model: object, residual: Residual) -> dict[int, Estimator]:
 
 
 def _as_rows(given: ArrayLike, sizes: tuple[int, ...], name: str) -> Array:
+    if (
+        type(given) is HOST_ARRAY
+        and given.dtype is HOST_FLOAT
+        and given.ndim == 2
+        and given.shape[1] in sizes
+    ):
+        return given
     array = as_coordinates(given, sizes, name)
     if array.ndim != 2 and (array := as_rows(array)).ndim != 2:
         raise ValueError(f"{name} must have shape (N, {array.shape[-1]}), got {array.shape}")
@@ -141,16 +149,15 @@ def pose_problem(
         return _user_problem(model, data)
     sizes = tuple(estimators)
     estimator = estimators[sizes[0]]
-    names = ("points",) if estimator.sides == 1 else ("source", "destination")
-    if len(data) != len(names):
-        raise TypeError(f"{estimator.name} needs {' and '.join(names)}, got {len(data)} arrays")
-    arrays = [_as_rows(data[0], sizes, names[0])]
-    size = arrays[0].shape[1]
-    if len(names) == 2:
-        arrays.append(_as_rows(data[1], (size,), names[1]))
-        if not (
-            type(data[0]) is type(data[1]) is host_namespace.ndarray and len(arrays[0]) == len(arrays[1])
-        ):
-            arrays = _on_one_device(arrays, data)
+    if len(data) != estimator.sides:
+        names = "points" if estimator.sides == 1 else "source and destination"
+        raise TypeError(f"{estimator.name} needs {names}, got {len(data)} arrays")
+    first, second = _as_rows(data[0], sizes, "points" if len(data) == 1 else "source"), None
+    count, size = first.shape
+    if len(data) == 2:
+        second = _as_rows(data[1], (size,), "destination")
+        if not (type(data[0]) is type(data[1]) is HOST_ARRAY and len(second) == count):
+            first, second = _on_one_device([first, second], data)
     estimator = estimators[size]
-    return Problem(estimator, *normalize(*arrays, shared_unit=estimator.shared_unit))
+    points, normalizations = normalize(first, second, shared_unit=estimator.shared_unit)
+    return Problem(estimator, points, normalizations)

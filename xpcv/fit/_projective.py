@@ -65,4 +65,11 @@ def denormalize_columns(entries: list[float], normalization: Normalization) -> l
 
 
 def as_matrix(entries: list[float], scale: float) -> Array:
-    return from_scalars([[scale * entry for entry in entries]]).reshape(3, 3)
+    a, b, c, d, e, f, g, h, i = entries
+    return from_scalars(
+        [
+            [scale * a, scale * b, scale * c],
+            [scale * d, scale * e, scale * f],
+            [scale * g, scale * h, scale * i],
+        ]
+    )

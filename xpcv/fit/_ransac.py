@@ -113,6 +113,24 @@ def fit_problem(problem: Problem, threshold: float, key: int, optimization: Loca
     return _run(problem, threshold, SearchOptions(key, 0.999, 10000, optimization=optimization)).fit
 
 
+@functools.lru_cache(maxsize=64)
+def _checked_options(
+    least: int,
+    confidence: float,
+    max_iterations: int,
+    min_inliers: int | None,
+    sample_size: int | None,
+    rng: Rng,
+) -> SearchOptions:
+    if sample_size is not None:
+        sample_size = integer(sample_size, "sample_size", least=least, most=1000)
+    max_iterations = integer(max_iterations, "max_iterations", least=1, most=10**9)
+    min_inliers = 0 if min_inliers is None else integer(min_inliers, "min_inliers")
+    return SearchOptions(
+        sampling_key(rng), as_confidence(confidence), max_iterations, min_inliers, sample_size
+    )
+
+
 def _options(
     problem: Problem,
     confidence: float,
@@ -121,13 +139,13 @@ def _options(
     sample_size: int | None,
     rng: Rng,
 ) -> SearchOptions:
-    if sample_size is not None:
-        sample_size = integer(sample_size, "sample_size", least=problem.estimator.sample_size, most=1000)
-    max_iterations = integer(max_iterations, "max_iterations", least=1, most=10**9)
-    min_inliers = 0 if min_inliers is None else integer(min_inliers, "min_inliers")
-    return SearchOptions(
-        sampling_key(rng), as_confidence(confidence), max_iterations, min_inliers, sample_size
+    is_plain = (
+        type(rng) is type(max_iterations) is int
+        and type(confidence) is float
+        and min_inliers is sample_size is None
     )
+    check = _checked_options if is_plain else _checked_options.__wrapped__
+    return check(problem.estimator.sample_size, confidence, max_iterations, min_inliers, sample_size, rng)
 
 
 @public

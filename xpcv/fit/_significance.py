@@ -2,6 +2,7 @@
 
 import functools
 import math
+from math import lgamma, log, log1p
 
 from xpcv._typing import Array
 from xpcv.backend.arrays import device, namespace, to_numpy
@@ -56,7 +57,12 @@ def _fraction_of_slivers(points: Array, inliers: Array, height: Array, count: in
 
 @op("significance")
 def refit_with_support(
-    points: Array, estimator: Estimator, model: Array, threshold: float, options: RefitOptions, extra: Array
+    points: Array,
+    estimator: Estimator,
+    model: Array,
+    threshold: float,
+    options: RefitOptions,
+    extra: Array | None,
 ) -> tuple[Array, Array]:
     """Refit a (1, P) model until its inliers stop changing. Returns them, and one row for the host to fetch.
 
@@ -84,7 +90,7 @@ def refit_with_support(
         slivers = _fraction_of_slivers(points[:, 2:4], inliers, precision, options.triangles)
     fields = count, nearby, xp.sum(own), precision, distinct, slivers
     numbers = xp.stack([xp.astype(xp.asarray(field), xp.float64) for field in fields])
-    return inliers, xp.concat([model[0, :], numbers, extra])
+    return inliers, xp.concat([model[0, :], numbers] if extra is None else [model[0, :], numbers, extra])
 
 
 @functools.cache
@@ -98,11 +104,10 @@ def find_support(
 ) -> tuple[Support, list[float]]:
     """The support of a model once it is refitted, and the values of `extra`, with one sync."""
     options, size = refit_options(estimator.iterative, estimator.softness, estimator.sides), model.shape[1]
-    extra = model[0, :0] if extra is None else extra
     inliers, row = refit_with_support(points, estimator, model, threshold, options, extra)
     fetched = to_numpy(row)
-    numbers = fetched[size:].tolist()
-    return Support(row[None, :size], fetched[:size], inliers, *numbers[:6]), numbers[6:]
+    numbers = fetched.tolist()
+    return Support(row[None, :size], fetched[:size], inliers, *numbers[size : size + 6]), numbers[size + 6 :]
 
 
 @op("significance")
@@ -137,19 +142,15 @@ def noise_options(estimator: Estimator) -> NoiseOptions:
     )
 
 
-def _log_choices(total: float, chosen: float) -> float:
-    return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
-
-
 def log_false_alarms(count: float, total: float, free: int, chance: float) -> float:
     """How many models fit `count` of `total` rows by luck, if `free` fit anyhow and others do by `chance`."""
-    extra, others, chance = count - free, total - free, max(chance, 1e-300)
-    if extra <= max(0, (others + 1) * chance) or chance >= 1:
+    extra, misses, chance = count - free, total - count, max(chance, 1e-300)
+    if extra <= 0 or extra <= (total - free + 1) * chance or chance >= 1:
         return math.inf
-    # The binomial tail, bounded by a geometric series from its first term.
-    first = _log_choices(others, extra) + extra * math.log(chance) + (others - extra) * math.log1p(-chance)
-    ratio = (others - extra) * chance / ((extra + 1) * (1 - chance))
-    return _log_choices(total, free) + first - math.log1p(-ratio)
+    # The binomial tail of each choice of free rows, bounded by a geometric series from its first term.
+    choices = lgamma(total + 1) - lgamma(free + 1) - lgamma(extra + 1) - lgamma(misses + 1)
+    ratio = misses * chance / ((extra + 1) * (1 - chance))
+    return choices + extra * log(chance) + misses * log1p(-chance) - log1p(-ratio)
 
 
 def is_significant(count: float, total: float, free: int, chance: float) -> bool:

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import helper, routine
+from xpcv.backend.cpu.common.jit import helper
+from xpcv.backend.cpu.common.leaves import leaf_routine
 from xpcv.backend.cpu.common.triples import (
     Floats,
     Matrix,
@@ -135,7 +136,7 @@ def _spans(scatter: Matrix, span: int, floor: float) -> bool:
     )
 
 
-@routine
+@leaf_routine
 def diagonalize(m: Floats, size: int) -> int:
     """Jacobi's method on a symmetric matrix with rows four apart. Returns the row of the least eigenvalue.
 
@@ -272,7 +273,7 @@ def _fit_affine(found: Moments, form: Form, scratch: Floats, out: Floats) -> boo
     return True
 
 
-@routine
+@leaf_routine
 def solve_rows(
     points: Floats,
     rows: NDArray[np.int64],
@@ -299,7 +300,7 @@ def solve_rows(
     )
 
 
-@routine
+@leaf_routine
 def improve_rows(
     points: Floats,
     rows: NDArray[np.int64],

@@ -3,8 +3,10 @@
 import numpy as np
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import frozen, kernel
+from xpcv.backend.cpu.common.gathers import gather
+from xpcv.backend.cpu.common.jit import kernel
 from xpcv.backend.cpu.common.triples import Floats
+from xpcv.backend.cpu.fit.refits import owned
 
 
 @kernel
@@ -25,18 +27,25 @@ def _normalize(
     if sides == 1:
         for at in range(0, points.size - 3, 4):
             simd.store(points, at, simd.load(first_side, at, 4))
-    for row in range(max(count - 2, 0) if sides == 1 else 0, count):
+    elif size == 2:
+        for row in range(count):
+            simd.store(points, 4 * row, simd.load(first_side, 2 * row, 2))
+            simd.store(points, 4 * row + 2, simd.load(second_side, 2 * row, 2))
+    for row in range(0 if sides == 2 and size != 2 else max(count - 2, 0), count):
         for axis in range(size):
             points[row, axis] = first_side[row, axis]
             points[row, width - size + axis] = second_side[row, axis]
     whole = points.size // 12 * 12
     taken, widths, lanes = -(-count // stride), np.zeros((2, sides)), np.zeros(24)
-    ordered = np.empty(4 * taken)
+    ordered, offsets = np.empty(4 * taken), np.empty(4, np.int64)
     for first in range(0, width, 4):  # four columns are sorted at once, by insertion without branches
+        for lane in range(4):
+            offsets[lane] = min(first + lane, width - 1)
         for i in range(taken):
-            for lane in range(4):
-                lanes[lane] = points[i * stride, min(first + lane, width - 1)]
-            values, below = simd.load(lanes, 0, 4), simd.splat(-np.inf, 4)
+            values, below = (
+                gather(points, i * stride * width, offsets, 0, 4, np.float64),
+                simd.splat(-np.inf, 4),
+            )
             simd.store(ordered, 4 * i, simd.splat(np.inf, 4))
             for at in range(0, 4 * i + 4, 4):
                 held = simd.load(ordered, at, 4)
@@ -51,8 +60,8 @@ def _normalize(
         lanes[lane] = columns[0, lane % width]
     centers, farthest, not_finite = simd.load(lanes, 0, 12), simd.splat(0.0, 12), simd.splat(0.0, 12)
     for at in range(0, whole, 12):
-        offsets = abs(simd.load(points, at, 12) - centers)
-        farthest, not_finite = simd.maximum(offsets, farthest), not_finite + offsets * 0
+        gaps = abs(simd.load(points, at, 12) - centers)
+        farthest, not_finite = simd.maximum(gaps, farthest), not_finite + gaps * 0
     simd.store(lanes, 12, farthest + not_finite)
     for i in range(12 + points.size - whole):
         column = i % width
@@ -77,13 +86,12 @@ def normalize_points(
     first: Floats, second: Floats | None, shared_unit: bool, stride: int, tail: float, extent: float
 ) -> tuple[Floats, Floats]:
     (count, size), sides = first.shape, 1 if second is None else 2
-    if 12 % (sides * size):
+    if 12 % (width := sides * size):
         return NotImplemented
-    out, columns = np.empty((count, sides * size)), np.empty((2, sides * size))
-    first = frozen(first)
+    out, columns, first = np.empty((count, width)), np.empty((2, width)), owned(first)
     _normalize(
         first,
-        first if second is None else frozen(second),
+        first if second is None else owned(second),
         sides,
         shared_unit,
         stride,

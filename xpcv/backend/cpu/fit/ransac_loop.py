@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import as_kernel, flat, frozen, helper, kernel, routine
+from xpcv.backend.cpu.common.rows import to_cache_line
 from xpcv.backend.cpu.common.triples import Floats
 from xpcv.backend.cpu.fit.closed_forms import Form
 from xpcv.backend.cpu.fit.refits import (
@@ -22,7 +23,12 @@ from xpcv.backend.cpu.fit.refits import (
     spatial_error,
     transfer_error,
 )
-from xpcv.backend.cpu.fit.samples import solve_closed_samples, solve_samples
+from xpcv.backend.cpu.fit.samples import (
+    solve_closed_samples,
+    solve_epipolar_samples,
+    solve_homography_samples,
+)
+from xpcv.backend.cpu.fit.two_views import eight_matches
 from xpcv.backend.models import (
     AFFINE,
     CIRCLE,
@@ -37,6 +43,7 @@ from xpcv.backend.threads import get_threads, run_bands
 
 # The kind, the parameters, the sample size, the least area and the key.
 Sampling: TypeAlias = tuple[int, int, int, float, int]
+Settings: TypeAlias = tuple[Refiner | None, Form | None, Sampling, Floats, Floats]
 
 _HOMOGRAPHY_SCORE = -1  # for ranking, which needs no count of inliers
 _UNTRIED, _NO_ROW = np.zeros((0, 0)), np.zeros(0)
@@ -45,10 +52,18 @@ _MIN_SHARED_WORK = 2**18  # below this, a round stays on one thread
 
 
 @functools.lru_cache(maxsize=64)
-def _solvers(estimator: KernelModel, key: int) -> tuple[Refiner | None, Form | None, Sampling, Floats]:
-    e = estimator
+def _settings(estimator: KernelModel, key: int, optimization: LocalOptimization | None) -> Settings:
+    e, packed = estimator, _NO_ROW
+    if optimization:
+        leniency, candidates, shrinking, softness, resolution = optimization
+        packed = np.array([leniency, candidates, softness, resolution, *shrinking], np.float64)
     plane = EMPTY if e.plane is None else flat(np.asarray(e.plane))
-    return *refiners_of(e), (e.kind or 0, e.parameters, e.sample_size, e.tolerances.min_area, key), plane
+    return (
+        *refiners_of(e),
+        (e.kind or 0, e.parameters, e.sample_size, e.tolerances.min_area, key),
+        plane,
+        packed,
+    )
 
 
 def propose_models(
@@ -56,24 +71,25 @@ def propose_models(
 ) -> Floats:
     if estimator.kind is None or size != estimator.sample_size:
         return NotImplemented
-    problem = owned(points), *_solvers(estimator, key), first
-    return _try_in_bands(problem, estimator, count, 0.0, _NO_ROW, 0.0)[:, :-1]
+    return _try_in_bands(owned(points), estimator, _settings(estimator, key, None), first, count, 0.0, 0.0)[
+        :, :-1
+    ]
 
 
 @helper
 def _score_block(
     kind: int, m: NDArray[np.float32], block: NDArray[np.float32], size: int, relative: float
 ) -> tuple[float, float]:
-    score = count = simd.splat(np.float32(0), 8)
-    for at in range(0, size, 8):
-        x, y = simd.load(block, at, 8), simd.load(block, _BLOCK + at, 8)
-        z, u = simd.load(block, 2 * _BLOCK + at, 8), simd.load(block, 3 * _BLOCK + at, 8)
+    score = count = simd.splat(np.float32(0), 16)
+    for at in range(0, size, 16):
+        x, y = simd.load(block, at, 16), simd.load(block, _BLOCK + at, 16)
+        z, u = simd.load(block, 2 * _BLOCK + at, 16), simd.load(block, 3 * _BLOCK + at, 16)
         if kind == HOMOGRAPHY:
             squared = transfer_error(m, x, y, z, u)
         elif kind == FUNDAMENTAL:
             squared = sampson_error(m, x, y, z, u)
         elif kind == AFFINE:
-            to = u, simd.load(block, 4 * _BLOCK + at, 8), simd.load(block, 5 * _BLOCK + at, 8)
+            to = u, simd.load(block, 4 * _BLOCK + at, 16), simd.load(block, 5 * _BLOCK + at, 16)
             squared = spatial_error(m, x, y, z, to)
         else:
             x, y = (x - m[0], y - m[1]) if kind == CIRCLE else (x * m[0], y * m[1])
@@ -88,12 +104,12 @@ def _score_block(
 @helper
 def _homography_score(m: NDArray[np.float32], block: NDArray[np.float32], size: int, limit: float) -> float:
     """`_score_block` in a quarter fewer instructions."""
-    loss = simd.splat(np.float32(0), 8)
-    for at in range(0, size, 8):
-        x, y = simd.load(block, at, 8), simd.load(block, _BLOCK + at, 8)
-        u, v = simd.load(block, 2 * _BLOCK + at, 8), simd.load(block, 3 * _BLOCK + at, 8)
+    loss = simd.splat(np.float32(0), 16)
+    for at in range(0, size, 16):
+        x, y = simd.load(block, at, 16), simd.load(block, _BLOCK + at, 16)
+        u, v = simd.load(block, 2 * _BLOCK + at, 16), simd.load(block, 3 * _BLOCK + at, 16)
         loss += simd.minimum(transfer_error(m, x, y, u, v), limit)
-    return (size + 7) // 8 * 8 - simd.total(loss) / np.float32(limit)
+    return (size + 15) // 16 * 16 - simd.total(loss) / np.float32(limit)
 
 
 @routine
@@ -101,19 +117,30 @@ def _score_rows(
     points: Floats, kind: int, models: Floats, threshold: float, out: Floats, start: int, stop: int
 ) -> None:
     total, width = points.shape
-    block, m = np.empty(6 * _BLOCK, np.float32), np.zeros(16, np.float32)
+    buffer, m = np.empty(6 * _BLOCK + 16, np.float32), np.zeros(16, np.float32)
+    block = buffer[to_cache_line(buffer) :]
     relative, kind = 1 / threshold**2, HOMOGRAPHY if kind == AFFINE and width == 4 else kind
     for first in range(0, total, _BLOCK):
         size = min(_BLOCK, total - first)
+        whole = size // 8 * 8 if width == 4 else 0
+        for row in range(0, whole, 8):
+            x, y, u, v = eight_matches(points, first + row)
+            simd.store(block, row, x)
+            simd.store(block, _BLOCK + row, y)
+            simd.store(block, 2 * _BLOCK + row, u)
+            simd.store(block, 3 * _BLOCK + row, v)
         for column in range(max(width, 3)):
-            for row in range(size):
+            for row in range(whole, size):
                 block[column * _BLOCK + row] = points[first + row, column] if column < width else 0
-            for row in range(size, -(-size // 8) * 8):
+            for row in range(size, -(-size // 16) * 16):
                 block[column * _BLOCK + row] = np.nan
         for model in range(start, stop):
             if math.isnan(models[model, 0]):
                 continue
-            for i in range(models.shape[1]):
+            whole = models.shape[1] // 8 * 8
+            for i in range(0, whole, 8):
+                simd.store(m, i, simd.load(models, model * models.shape[1] + i, 8))
+            for i in range(whole, models.shape[1]):
                 m[i] = models[model, i]
             if kind == FLAT and width == 2:
                 m[3] = m[2]
@@ -223,7 +250,12 @@ def _try_samples(
     """The models, their places among all that might have been, and under a threshold their scores."""
     kind, parameters, size, min_area, key = sampling
     if refiner is not None:
-        models, slots = solve_samples(points, kind, plane, min_area, key, first + start, size, stop - start)
+        if kind == HOMOGRAPHY:
+            models, slots = solve_homography_samples(points, min_area, key, first + start, stop - start)
+        else:
+            models, slots = solve_epipolar_samples(
+                points, plane, min_area, key, first + start, size, stop - start
+            )
     if form is not None:
         models, slots = solve_closed_samples(points, form, parameters, key, first + start, stop - start)
     scores, ranking = (
@@ -242,9 +274,9 @@ def _round(
     form: Form | None,
     sampling: Sampling,
     plane: Floats,
+    optimization: Floats,
     first: int,
     threshold: float,
-    optimization: Floats,
     tried: Floats,
     out: Floats,
     start: int,
@@ -299,22 +331,17 @@ def _round(
         out[size], out[size + 1] = finals[winner, 0], finals[winner, 1]
 
 
-@functools.lru_cache(maxsize=64)
-def _packed(optimization: LocalOptimization) -> Floats:
-    leniency, candidates, shrinking, softness, resolution = optimization
-    return np.array([leniency, candidates, softness, resolution, *shrinking], np.float64)
-
-
 def _try_in_bands(
-    problem: tuple[object, ...],
+    points: Floats,
     estimator: KernelModel,
+    settings: Settings,
+    first: int,
     count: int,
     threshold: float,
-    packed: Floats,
     cost: float,
 ) -> Floats:
     tried = np.full((count * estimator.solutions, estimator.parameters + 1), np.nan)
-    run_bands(_round, count, *problem, threshold, packed, tried, _NO_ROW, cost=cost)
+    run_bands(_round, count, points, *settings, first, threshold, tried, _NO_ROW, cost=cost)
     return tried
 
 
@@ -330,9 +357,10 @@ def run_round(
 ) -> tuple[Floats, Floats]:
     if estimator.kind is None or size != estimator.sample_size or threshold < MIN_FLOAT32_THRESHOLD:
         return NotImplemented
-    problem, out = (owned(points), *_solvers(estimator, key), first), np.empty(estimator.parameters + 3)
-    cost, tried, packed = estimator.solutions * size**2 + len(points) / 32, _UNTRIED, _packed(optimization)
+    points, out, tried = owned(points), np.empty(estimator.parameters + 3), _UNTRIED
+    refiner, form, sampling, plane, packed = settings = _settings(estimator, key, optimization)
+    cost = estimator.solutions * size * size + len(points) / 32
     if count * cost >= _MIN_SHARED_WORK and get_threads() > 1:
-        tried, count = _try_in_bands(problem, estimator, count, threshold, packed, cost), 0
-    _round(*problem, threshold, packed, tried, out, 0, count)
+        tried, count = _try_in_bands(points, estimator, settings, first, count, threshold, cost), 0
+    _round(points, refiner, form, sampling, plane, packed, first, threshold, tried, out, 0, count)
     return out[None, :-3], out[-3:]

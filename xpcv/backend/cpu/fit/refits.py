@@ -7,10 +7,14 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import frozen, helper, routine
+from xpcv.backend.cpu.common.leaves import leaf_routine
+from xpcv.backend.cpu.common.rows import to_cache_line
 from xpcv.backend.cpu.common.triples import Floats, Number, Triple
 from xpcv.backend.cpu.fit.closed_forms import SCRATCH, Form, form_of, improve_rows
-from xpcv.backend.cpu.fit.two_views import gather_equations, take_step
+from xpcv.backend.cpu.fit.gauss_newton import SUMS, WORK, arrange_matches, gather_equations, take_step
+from xpcv.backend.cpu.fit.two_views import eight_matches
 from xpcv.backend.models import CIRCLE, FUNDAMENTAL, HOMOGRAPHY, KernelModel
 
 # The kind, the fewest inliers, and the penalty and ridge of a step.
@@ -48,29 +52,51 @@ def spatial_error(m: NDArray[np.floating], x: Number, y: Number, z: Number, to: 
     return a * a + b * b + c * c
 
 
-@routine
+@leaf_routine
 def fill_errors(points: Floats, kind: int, m: Floats, ceiling: float, out: Floats) -> None:
-    """The squared residuals. Constant kinds and strides let each loop be vectorised."""
-    p, width = points.reshape(-1), points.shape[1]
-    if kind == FUNDAMENTAL:
-        for i in range(len(out)):
-            out[i] = sampson_error(m, p[4 * i], p[4 * i + 1], p[4 * i + 2], p[4 * i + 3])
-    elif width == 4:
-        for i in range(len(out)):
-            out[i] = transfer_error(m, p[4 * i], p[4 * i + 1], p[4 * i + 2], p[4 * i + 3])
-    elif width == 6:
-        for i in range(len(out)):
-            at = 6 * i
-            out[i] = spatial_error(m, p[at], p[at + 1], p[at + 2], (p[at + 3], p[at + 4], p[at + 5]))
-    else:
-        for i in range(len(out)):
-            x, y, z = points[i, 0], points[i, 1], points[i, 2] * m[2] if width == 3 else 0.0
-            if kind == CIRCLE:
-                out[i] = (math.sqrt((x - m[0]) ** 2 + (y - m[1]) ** 2) - m[2]) ** 2
-            else:
-                out[i] = (x * m[0] + y * m[1] + z - m[width]) ** 2
-    for i in range(len(out)):
-        out[i] = out[i] if out[i] < ceiling else ceiling
+    """The squared residuals. Those of lines and of matches in 2-D go eight at a time."""
+    width = points.shape[1]
+    whole = len(out) // 8 * 8 if width % 2 == 0 and width < 6 and kind != CIRCLE else 0
+    for row in range(0, whole, 8):
+        if width == 2:
+            rows = simd.load(points, 2 * row, 16)
+            errors = simd.strided(rows, 0, 2) * m[0] + simd.strided(rows, 1, 2) * m[1] - m[2]
+            errors *= errors
+        else:
+            a, b, c, d = eight_matches(points, row)
+            errors = sampson_error(m, a, b, c, d) if kind == FUNDAMENTAL else transfer_error(m, a, b, c, d)
+        simd.store(out, row, simd.minimum(errors, ceiling))
+    for i in range(whole, len(out)):
+        x, y = points[i, 0], points[i, 1]
+        if kind == FUNDAMENTAL:
+            error = sampson_error(m, x, y, points[i, 2], points[i, 3])
+        elif width == 4:
+            error = transfer_error(m, x, y, points[i, 2], points[i, 3])
+        elif width == 6:
+            error = spatial_error(m, x, y, points[i, 2], (points[i, 3], points[i, 4], points[i, 5]))
+        elif kind == CIRCLE:
+            error = (math.sqrt((x - m[0]) ** 2 + (y - m[1]) ** 2) - m[2]) ** 2
+        else:
+            error = (x * m[0] + y * m[1] + (points[i, 2] * m[2] if width == 3 else 0.0) - m[width]) ** 2
+        out[i] = error if error < ceiling else ceiling
+
+
+@helper
+def _step(
+    blocks: Floats,
+    refiner: Refiner,
+    threshold: float,
+    softness: float,
+    models: Floats,
+    row: int,
+    sums: Floats,
+    work: Floats,
+) -> bool:
+    """Whether the model has settled."""
+    (kind, min_inliers, penalty, ridge), model = refiner, models[row]
+    if gather_equations(blocks, model, kind == FUNDAMENTAL, threshold, softness, sums) < min_inliers:
+        return True
+    return take_step(model, kind == FUNDAMENTAL, sums, penalty, ridge, work) < _ROUNDING
 
 
 @routine
@@ -86,27 +112,20 @@ def refine_two_views(
     stop: int,
 ) -> None:
     """`weights` may be empty."""
-    kind, min_inliers, penalty, ridge = refiner
-    total, epipolar = len(points), kind == FUNDAMENTAL
-    columns = np.full((5, -(-total // 4) * 4), np.nan)
-    for column in range(4):
-        for row in range(total):
-            columns[column, row] = points[row, column]
-    for row in range(total):
-        columns[4, row] = weights[row] if len(weights) else 1.0
-    for row in range(total, columns.shape[1]):
-        columns[0, row] = columns[1, row] = 0
-    sums, normal, trial = np.empty(360), np.zeros(120), np.zeros(12)
-    for row in range(start, stop):
-        model, settled_at = models[row], 0.0
-        for factor in factors:
-            threshold = factor * unit
-            if threshold != settled_at:
-                for i in range(len(sums)):
-                    sums[i] = 0
-                if gather_equations(columns, model, epipolar, threshold, softness, sums) >= min_inliers:
-                    length = take_step(model, epipolar, sums, penalty, ridge, normal, trial)
-                    settled_at = threshold if length < _ROUNDING else 0.0
+    size = -(-len(points) // 8) * 40
+    buffer = np.empty(8 + WORK + SUMS + size)
+    work = buffer[to_cache_line(buffer) :]
+    sums, blocks = work[WORK:], work[WORK + SUMS : WORK + SUMS + size]
+    for at in range(0, WORK, 8):
+        simd.store(work, at, simd.splat(0.0, 8))
+    arrange_matches(points, weights, blocks)
+    settled_at = np.zeros(stop)
+    for factor in factors:
+        for row in range(start, stop):
+            if factor != settled_at[row]:
+                settled_at[row] = factor * _step(
+                    blocks, refiner, factor * unit, softness, models, row, sums, work
+                )
 
 
 @routine
@@ -136,7 +155,7 @@ def _refine_closed(
                 improve_rows(points, rows, errors, count, form, scratch, model)
 
 
-@routine
+@helper
 def refine_rows(
     points: Floats,
     refiner: Refiner | None,

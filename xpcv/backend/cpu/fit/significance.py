@@ -6,36 +6,40 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from xpcv.backend.cpu.common.jit import kernel, routine
+from xpcv.backend.cpu.common.jit import helper, kernel, routine
 from xpcv.backend.cpu.common.triples import Floats
 from xpcv.backend.cpu.fit.closed_forms import Form
 from xpcv.backend.cpu.fit.refits import Refiner, fill_errors, owned, refine_rows, refiners_of
-from xpcv.backend.cpu.fit.samples import scramble
 from xpcv.backend.models import (
     KernelModel,
     RefitOptions,
 )
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+@helper
+def _cell(value: float, density: float, shift: float) -> int:
+    return int(min(max(np.floor(value * density + shift), -1e15), 1e15)) & 2**20 - 1
 
 
 @routine
 def _count_cells(
     points: Floats, rows: NDArray[np.int64], first: int, dimensions: int, cell: float, shift: float
 ) -> int:
-    """By open addressing."""
-    size = 16
-    while size < 2 * len(rows):
-        size *= 2
-    table, count, density = np.full(size, -1, np.int64), 0, 1 / cell
-    for row in rows:
-        key = 0
-        for axis in range(first, first + dimensions):
-            key = (
-                key << 20
-                | int(min(max(np.floor(points[row, axis] * density + shift), -1e15), 1e15)) & 2**20 - 1
-            )
-        slot = scramble((key ^ key >> 17 ^ key >> 37) & 2**32 - 1) & size - 1
-        while table[slot] != key and table[slot] >= 0:
-            slot = (slot + 1) & size - 1
+    """By open addressing. The table is sparse, since every collision is a mispredicted branch."""
+    bits = 4
+    while 1 << bits < 4 * len(rows):
+        bits += 1
+    table, count, density = np.full(1 << bits, -1, np.int64), 0, 1 / cell
+    for signed in rows:
+        row = np.uint64(signed)
+        key = _cell(points[row, first], density, shift) << 20 | _cell(points[row, first + 1], density, shift)
+        if dimensions == 3:
+            key = key << 20 | _cell(points[row, first + 2], density, shift)
+        slot = np.uint64(key) * _GOLDEN >> np.uint64(64 - bits)
+        while table[slot] >= 0 and table[slot] != key:
+            slot = np.uint64(np.int64(slot) + 1 & len(table) - 1)
         count += table[slot] < 0
         table[slot] = key
     return count
@@ -76,7 +80,7 @@ def _refit(
             changed += fits != (earlier[row] < limit)
             nearby += error < surroundings * surroundings * limit
             own = error if fits else 0.0
-            rows[count] = row
+            rows[np.uint64(count)] = row
             count, squares, largest = count + fits, squares + own, max(largest, own)
         if not changed:
             break
@@ -113,13 +117,11 @@ def refit_with_support(
     model: Floats,
     threshold: float,
     options: RefitOptions,
-    extra: Floats,
+    extra: Floats | None,
 ) -> tuple[NDArray[np.bool], Floats]:
     if estimator.kind is None:
         return NotImplemented
     size, (shape, numbers) = estimator.parameters + 6, _settings(estimator, options)
-    inliers, out = np.empty(len(points), bool), np.empty(size + len(extra))
-    if len(extra):
-        out[size:] = extra
+    inliers, out = np.empty(len(points), bool), np.empty(size)
     _refit(owned(points), *shape, threshold, numbers, owned(model), inliers, out)
-    return inliers, out
+    return inliers, out if extra is None else np.concatenate([out, extra])

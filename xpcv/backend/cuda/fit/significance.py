@@ -7,14 +7,19 @@ from xpcv.backend.models import KernelModel, NoiseOptions, RefitOptions
 
 
 def refit_with_support(
-    points: Array, estimator: KernelModel, model: Array, threshold: float, options: RefitOptions, extra: Array
+    points: Array,
+    estimator: KernelModel,
+    model: Array,
+    threshold: float,
+    options: RefitOptions,
+    extra: Array | None,
 ) -> tuple[Array, Array]:
-    total, extras = points.shape[0], extra.shape[0]
+    total, extras = points.shape[0], 0 if extra is None else extra.shape[0]
     if estimator.kind is None or total > MAX_POINTS_PER_BLOCK:
         return NotImplemented
     scratch = empty(total, "int32", points), empty(4 * total, "uint64", points)
     results = empty(total, "bool", points), empty(estimator.parameters + 6 + extras, "float64", points)
-    arguments = *problem(points, estimator), model, threshold, *options, extra if extras else None, extras
+    arguments = *problem(points, estimator), model, threshold, *options, extra, extras
     launch(
         "fit.significance.refit_and_measure", 1, THREADS, *arguments, *scratch, *results, KIND=estimator.kind
     )
