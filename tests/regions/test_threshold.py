@@ -4,7 +4,7 @@ import skimage
 
 from tests.regions.test_morphology import discs
 from tests.shared.support import photo
-from xpcv import regions
+from xpcv import backend, regions
 
 
 @pytest.mark.parametrize("name", ["camera", "coins", "page"])
@@ -44,3 +44,11 @@ def test_otsu_on_a_large_image_of_bytes():
     image = image.clip(0, 255).astype(np.uint8)
     assert np.array_equal(regions.threshold(image), regions.threshold(image.astype(np.float32)))
     assert np.array_equal(regions.threshold(image), image > skimage.filters.threshold_otsu(image))
+
+
+@pytest.mark.parametrize("window", [(5, 8), 181, 183])
+def test_sauvola_sums_bytes_without_overflow(window):
+    page = np.tile(np.minimum(skimage.data.page(), 200) + 55, (1, 6))
+    bright = regions.threshold(page, method="sauvola", window=window)
+    with backend.portable():
+        assert (bright != regions.threshold(page, method="sauvola", window=window)).mean() < 1e-5

@@ -49,8 +49,10 @@ def _stack(arrays: Sequence[ArrayLike], /, axis: int = 0) -> NDArray:
 
 
 def _unstack(x: NDArray, /, *, axis: int = 0) -> tuple[NDArray, ...]:
-    others = list(range(x.ndim))
-    return tuple(x.transpose(others.pop(axis), *others))
+    if axis:
+        others = list(range(x.ndim))
+        x = x.transpose(others.pop(axis), *others)
+    return tuple(map(x.__getitem__, range(x.shape[0])))  # iterating would end by raising an error
 
 
 _QUICKER = {

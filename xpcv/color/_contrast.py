@@ -128,6 +128,6 @@ def measure_contrast(planes: Array, gains: Gains = _NO_GAINS) -> Contrast:
     if (rows := WHOLE_ROWS.get()) is None:
         rows = block_rows(planes)
     # In a small image, so many rows would be no speck.
-    options = ContrastOptions(min(_OPTIONS.clump_rows, rows.shape[2] // 8))
-    summary = summarize_rows(rows, options, gains)
-    return Contrast._make([summary[field, :] for field in range(len(Contrast._fields))])
+    most = rows.shape[2] // 8
+    summary = summarize_rows(rows, _OPTIONS if most >= _OPTIONS.clump_rows else ContrastOptions(most), gains)
+    return Contrast._make(namespace(summary).unstack(summary))

@@ -1,5 +1,7 @@
 """Kernels for the contrast and noise of images."""
 
+import functools
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -138,7 +140,10 @@ def _summarize(rows: NDArray, clump_rows: int, options: NDArray, gains: NDArray,
             out[field, image] = value
 
 
+_as_floats = functools.lru_cache(maxsize=64)(functools.partial(flat, dtype=np.float64))
+
+
 def summarize_rows(rows: NDArray, options: tuple[float, ...], gains: tuple[float, ...]) -> NDArray:
     out = np.empty((7, rows.shape[1]), np.float32)
-    _summarize(frozen(rows), options[0], np.array(options, float), np.array(gains, float), out)
+    _summarize(frozen(rows), options[0], _as_floats(options), _as_floats(gains), out)
     return out

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from xpcv.backend.cpu.color.histogram import count_levels
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.blocks import accumulate, store_some
+from xpcv.backend.cpu.common.blocks import accumulate, is_integer, store_some
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import MIRROR, border_index, copy_row, round_up
 from xpcv.backend.cpu.common.simd import Vector
@@ -16,6 +16,7 @@ _MIN_PAIRED = 2**19  # pixels
 _STRIP = 6  # windows tall
 # Running sums in float64 of values up to so many whites leave no more than this trace.
 _TAME, _TRACE = 100.0, 1e-10
+_WHOLE, _DOUBLE = (np.empty(0, np.int32), np.empty(0, np.float32)), (np.empty(0), np.empty(0))
 
 
 @helper
@@ -92,10 +93,13 @@ def _best_splits(totals: NDArray, span: NDArray, per_span: float, tie: float, ou
     between, filled = np.empty(bins), np.empty(bins + 1, np.int64)
     for image in range(count):
         pixels = moments = size = 0
-        for i in range(bins):
-            pixels, moments = pixels + totals[image, i, 0], moments + totals[image, i, 1]
-            filled[np.uint64(size)] = i
-            size += totals[image, i, 0] != 0
+        for first in range(0, bins, 32):
+            if first + 32 <= bins and not simd.bits(simd.load(totals, 2 * (image * bins + first), 64) != 0):
+                continue
+            for i in range(first, min(first + 32, bins)):
+                pixels, moments = pixels + totals[image, i, 0], moments + totals[image, i, 1]
+                filled[np.uint64(size)] = i
+                size += totals[image, i, 0] != 0
         weight = moment = best = 0.0
         for i in range(size - 1):
             weight, moment = weight + totals[image, filled[i], 0], moment + totals[image, filled[i], 1]
@@ -115,8 +119,8 @@ def otsu_level(totals: NDArray, span: NDArray, per_span: float, tie: float) -> N
 
 
 @helper
-def _scaled(lines: NDArray, at: int, black: float, white: float) -> Vector:
-    return (simd.load(lines, at, 16) - black) * (1 / white)
+def _above_black(lines: NDArray, at: int, black: float, sums: NDArray) -> Vector:
+    return simd.convert(simd.load(lines, at, 16) - black, sums.dtype)
 
 
 @helper
@@ -127,15 +131,18 @@ def _slide_down(sums: NDArray, at: int, lines: NDArray, black: float, white: flo
     """
     tame, pitch = simd.splat(np.float32(0), 16) == 0, len(lines) // 3
     for x in range(0, pitch, 16):
-        value, squares = _scaled(lines, x, black, white), sums.shape[1] + at + x
-        tame &= abs(value) < _TAME
-        new, old = (
-            simd.convert(value, np.float64),
-            simd.convert(_scaled(lines, pitch + x, black, white), np.float64),
-        )
+        new, old = _above_black(lines, x, black, sums), _above_black(lines, pitch + x, black, sums)
+        if not is_integer(sums):
+            tame &= abs(new) < _TAME * white
+        squares = sums.shape[1] + at + x
         simd.store(sums, at + x, simd.load(sums, at + x, 16) + (new - old))
         simd.store(sums, squares, simd.load(sums, squares, 16) + (new - old) * (new + old))
     return simd.bits(~tame) == 0
+
+
+@helper
+def _window_sum(totals: NDArray, at: int, columns: int, lines: NDArray) -> Vector:
+    return simd.convert(simd.load(totals, at + columns, 16) - simd.load(totals, at, 16), lines.dtype)
 
 
 @kernel
@@ -145,17 +152,19 @@ def _sauvola_rows(
     window: tuple[int, ...],
     moves: NDArray,
     k: float,
+    kinds: tuple[NDArray, NDArray],
     out: NDArray,
     start: int,
     stop: int,
 ) -> bool:
     """Running sums down, and cumulative ones across, begun afresh for each strip of rows so that threads
-    change nothing. `frames` has each image's black and white. Returns whether all pixels were tame."""
+    change nothing. `frames` has each image's black and white, and `kinds` the dtypes of sums and of means.
+    Returns whether all pixels were tame."""
     (_, height, width), (rows, columns) = planes.shape, window
     source, margin, tall = planes.reshape(-1), round_up(columns), _STRIP * rows
     pitch, strips = round_up(width) + 2 * margin, (height - 1) // tall + 1
-    length = -(-width // 16) * 16
-    sums, totals, lines = np.zeros((2, pitch)), np.zeros((2, pitch)), np.empty(3 * length, np.float32)
+    length, exact, real = -(-width // 16) * 16, kinds[0].dtype, kinds[1].dtype
+    sums, totals, lines = np.zeros((2, pitch), exact), np.zeros((2, pitch), exact), np.empty(3 * length, real)
     for strip in range(start, stop):
         image, top = strip // strips, strip % strips * tall
         black, white = frames[image, 0], frames[image, 1]
@@ -173,27 +182,24 @@ def _sauvola_rows(
                 continue
             move_columns(sums[0], margin, moves, sums[0], margin)
             move_columns(sums[1], margin, moves, sums[1], margin)
-            linear = squares = simd.splat(0.0, 8)
-            for x in range(0, width + columns, 8):
-                running, linear = accumulate(simd.load(sums, margin - columns // 2 + x, 8), linear, 1)
+            linear = squares = simd.splat(exact.type(0), 16)
+            for x in range(0, width + columns, 16):
+                at = margin - columns // 2 + x
+                running, linear = accumulate(simd.load(sums, at, 16), linear, 1)
                 simd.store(totals, 1 + x, running)
-                running, squares = accumulate(
-                    simd.load(sums, pitch + margin - columns // 2 + x, 8), squares, 1
-                )
+                running, squares = accumulate(simd.load(sums, pitch + at, 16), squares, 1)
                 simd.store(totals, pitch + 1 + x, running)
-            at, share = (image * height + y) * width, 1 / (rows * columns)
+            at, area, unit = (image * height + y) * width, rows * columns, 1 / np.float64(white)
             copy_row(lines, 2 * length, source, at, width)
             for x in range(0, width, 16):
-                mean = (simd.load(totals, x + columns, 16) - simd.load(totals, x, 16)) * share
-                square = (
-                    simd.load(totals, pitch + x + columns, 16) - simd.load(totals, pitch + x, 16)
-                ) * share
-                deviation = simd.sqrt(simd.maximum(simd.convert(square - mean * mean, np.float32), 0))
+                mean = _window_sum(totals, x, columns, lines) / area  # exact where the image is flat
+                variance = _window_sum(totals, pitch + x, columns, lines) * (1 / area) - mean * mean
+                deviation = simd.sqrt(simd.maximum(simd.convert(variance * unit * unit, np.float32), 0))
                 level = simd.convert(mean, np.float32) * ((deviation * 2 - 1) * k + 1)
                 # Running sums leave a trace of rounding, which must not make black brighter than black.
-                level = simd.where(abs(level) < _TRACE, 0, level)
-                bright = _scaled(lines, 2 * length + x, black, white) > level
-                store_some(out, at + x, simd.convert(bright, np.uint8), width - x)
+                level = simd.where(abs(level) < _TRACE * white, 0, level)
+                value = simd.convert(simd.load(lines, 2 * length + x, 16) - black, np.float32)
+                store_some(out, at + x, simd.convert(value > level, np.uint8), width - x)
     return True
 
 
@@ -201,6 +207,9 @@ def sauvola_mask(planes: NDArray, low: NDArray, high: NDArray, window: tuple[int
     (count, height, width), out, black = planes.shape, np.empty(planes.shape, np.uint8), np.minimum(low, 0)
     frames = np.array([black, np.where(high > black, high - black, 1)]).T
     moves = margin_moves(width, 1, (window[1] // 2,) * 2, "mirror")
-    arguments, tall = (frozen(planes), frozen(frames), window, moves, k, out.reshape(-1)), _STRIP * window[0]
+    # A row's cumulative sums may wrap around, as long as a window's sum does not.
+    is_whole = planes.dtype == np.uint8 and window[0] * window[1] * 255**2 < 2**31 and not black.any()
+    kinds, tall = _WHOLE if is_whole else _DOUBLE, _STRIP * window[0]
+    arguments = frozen(planes), frozen(frames), window, moves, k, kinds, out.reshape(-1)
     tame = run_bands(_sauvola_rows, count * -(-height // tall), *arguments, cost=2 * tall * width)
     return out.view(bool) if all(tame) else NotImplemented
