@@ -8,7 +8,7 @@ from tests.shared.support import assert_same
 from xpcv.edges import canny
 from xpcv.hough import _accumulate, _circles, _directions, _generalized, _line_fitting, _lines, _segments
 from xpcv.hough._line_fitting import SAMPLES, Candidates, Traces, to_fixed_point
-from xpcv.hough._offset_voting import edge_points, find_centers, refine_edges, vote_by_offsets
+from xpcv.hough._offset_voting import edge_pixels, edge_points, find_centers, refine_edges, vote_by_offsets
 
 
 def random_codes(make, shape):
@@ -38,6 +38,12 @@ def excess(make):
     return make.rng.integers(0, 5000, make.shape(), np.int32), make.each(32, 2)
 
 
+@case(_lines.rank_bins, tolerance=0)
+def ranking(make):
+    votes = make.rng.integers(0, make.each(5000, 3, 1), make.shape(), np.int32)
+    return votes, make.each(32, 2), 2, make.choice(5, 300)
+
+
 def random_tracks(make, shape):
     return Traces(
         make.rng.random(shape) < 0.5, make.rng.uniform(-9, 50, shape), make.rng.uniform(-2, 2, shape)
@@ -46,12 +52,6 @@ def random_tracks(make, shape):
 
 def tolerances(make):
     return tuple(map(to_fixed_point, make.each((1.6, 0.99), (0.99,), (5, 1.6, 0.99))))
-
-
-@case(_line_fitting.follow_lines, tolerance=1e-7)
-def following(make):
-    codes = random_codes(make, make.shape(3))
-    return codes, random_tracks(make, (len(codes), 6)), tolerances(make), make.choice(19, 90)
 
 
 @case(_line_fitting.fit_peaks, tolerance=1e-7)
@@ -119,6 +119,11 @@ def erasing(make):
     )
 
 
+@case(_segments.overlaps_earlier, examples=4)
+def overlapping(make):
+    return make.rng.uniform(0, make.each(20, 200), (make.each(0, 300, 30), 2, 2)), 1.25, 0.25
+
+
 @case(vote_by_offsets, examples=4)
 def offset_votes(make):
     count, offsets = make.choice(1, 300), make.rng.normal(0, 9, (5, 7, 2))
@@ -138,6 +143,11 @@ def offset_votes(make):
 @case(find_centers, examples=6, tolerance=1e-9)
 def center_votes(make):
     return *offset_votes(make), 0.75, make.each(0.5, 7.0, 12.0), make.choice(3, 500)
+
+
+@case(edge_pixels)
+def listing(make):
+    return (make.mask(make.shape()),)
 
 
 @case(refine_edges, examples=4, tolerance=1e-4)
@@ -177,6 +187,26 @@ def circle_fits(make):
         (3.0, 2.0, 1.5, 1.3),
         _circles.Fitting(1.0, 3.5, min_coverage=make.choice(0.0, 0.3)),
     )
+
+
+def same_circles(got, expected):
+    """How many slots are left over at each step is free."""
+
+    def circles(fits, widths):
+        parts = np.split(fits, np.cumsum(widths)[:-1], axis=1)
+        return [rows[rows[:, 3] > 0] for part in parts for rows in part]
+
+    assert sum(map(len, circles(*expected))) > 0
+    assert_same(circles(*got), circles(*expected), tolerance=1e-6)
+
+
+@case(_circles.search_radii, compare=same_circles, examples=4)
+def radius_search(make):
+    edges = ring_among_texture(make)[0]
+    steps = _circles._radius_steps(
+        make.each(2.0, 13.0), make.each(17.0, 30.0), make.each(0.1, 0.2, None), 1.5
+    )
+    return edges.xy, edges, steps, 0.75, [make.choice(2, 40) for _ in steps]
 
 
 @case(_generalized.fit_outlines, compare=same_fits, examples=4)

@@ -1,7 +1,9 @@
 """Circles (Kimme, Ballard and Sklansky, 1975): vote along normals, find peaks, fit, suppress duplicates."""
 
+import functools
+import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, Pair, PerImage
@@ -11,12 +13,13 @@ from xpcv.backend.constants import cached_on_device, table
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import cast
 from xpcv.backend.entry import public
-from xpcv.backend.primitives import chunks, gather, host_step
+from xpcv.backend.primitives import chunks, gather, host_step, true_positions
 from xpcv.backend.records import Rows, record
 from xpcv.color._gray import gray_planes
 from xpcv.filters._taps import checked_sigma
 from xpcv.geometry._matrices import identity, invert
 from xpcv.hough._offset_voting import (
+    BESIDE,
     MIN_COSINE,
     MIN_EDGE_POINTS,
     EdgePoints,
@@ -81,6 +84,17 @@ class Fitting(NamedTuple):
     min_coverage: float = 0.0  # a circle with less gets none, and its twin is not sought
 
 
+class Step(NamedTuple):
+    """The search at one radius."""
+
+    radius: float
+    cell: float
+    min_votes: float
+    spokes: int
+    fitting: Fitting
+    tolerances: tuple[float, ...]
+
+
 @op("circles")
 def fit_circles(
     centers: Array,
@@ -142,12 +156,35 @@ def _spokes(reference: Array, count: int) -> Array:
     return like([(math.cos(angle), math.sin(angle)) for angle in angles], reference, "float64")
 
 
-def _radius_steps(low: float, high: float) -> Iterator[tuple[float, float]]:
-    """Radii a cell apart, each with its cell, so that every radius in range is within half a cell of one."""
-    radius = low
+@functools.lru_cache(maxsize=16)
+def _radius_steps(low: float, high: float, min_coverage: float | None, sigma: float) -> tuple[Step, ...]:
+    """Radii a cell apart, so that every radius in range is within half a cell of one."""
+    radius, steps = low, []
     while radius - 0.6 * (cell := max(1.0, _CELL_PER_RADIUS * radius)) <= high:
-        yield radius, cell
+        needed, length = _min_coverage(radius, min_coverage), 2 * math.pi * radius
+        fitting = Fitting(_TOLERANCE + _TOLERANCE_PER_RADIUS * radius, 2 * sigma + 0.5, min_coverage=needed)
+        spokes = min(_MAX_SPOKES, max(_MIN_SPOKES, round(length)))
+        tolerances = 2 * cell + 1, cell + 1, fitting.tolerance + 0.3
+        steps.append(Step(radius, cell, _MIN_GATHERED * needed * length, spokes, fitting, tolerances))
         radius += cell
+    return tuple(steps)
+
+
+@op("circles")
+def search_radii(
+    xy: Array, edges: EdgePoints, steps: tuple[Step, ...], beside: float, counts: list[int]
+) -> tuple[Array, list[int]]:
+    """The (B, K, 4) `fit_circles` of up to `counts` centres at each step, and how many slots each step takes.
+
+    Slots that are left over have no coverage. `xy` is that of the `edges`.
+    """
+    xp, found = namespace(xy), []
+    kinds = xp.zeros(xy.shape[0], dtype=xp.int32, device=device(xy))
+    for (radius, cell, min_votes, spokes, fitting, tolerances), count in zip(steps, counts, strict=True):
+        offsets = xp.reshape(table((radius, 0.0, -radius, 0.0), "float64", xy), (1, 2, 2))
+        centers = vote_for_centers(edges, edges.normals, kinds, offsets, cell, min_votes, count, beside)
+        found.append(fit_circles(centers, radius, edges, _spokes(xy, spokes), tolerances, fitting))
+    return xp.concat(found, axis=1), [each.shape[1] for each in found]
 
 
 class _Candidates(NamedTuple):
@@ -162,28 +199,21 @@ def _candidates(
 ) -> _Candidates:
     """The coverage is 0 where it is too little. One host sync, and another for a batch."""
     xp, edges = namespace(planes), edge_points(planes, sigma)
-    totals, first = [total * (total >= MIN_EDGE_POINTS) for total in edges.totals()], 0
-    found = [xp.zeros((len(totals), 0, 4), dtype=xp.float64, device=device(planes))]
-    slots: list[list[slice]] = [[slice(0, 0)] for _ in totals]
-    kinds = xp.zeros(edges.xy.shape[0], dtype=xp.int32, device=device(planes))
-    for radius, cell in (
-        _radius_steps(low, min(high, math.hypot(1, *planes.shape[1:]))) if any(totals) else ()
-    ):
-        needed, length = _min_coverage(radius, min_coverage), 2 * math.pi * radius
-        offsets = xp.reshape(table((radius, 0.0, -radius, 0.0), "float64", planes), (1, 2, 2))
-        # Twice as many as there are edge points for.
-        most = [total and 16 + int(2 * total / (needed * length)) for total in totals]
-        min_votes = _MIN_GATHERED * needed * length
-        centers = vote_for_centers(edges, edges.normals, kinds, offsets, cell, min_votes, max(most))
-        for own, count in zip(slots, most, strict=True):
-            own.append(slice(first, first + min(count, centers.shape[1])))
-        first += centers.shape[1]
-
-        outward = _spokes(planes, min(_MAX_SPOKES, max(_MIN_SPOKES, round(length))))
-        fitting = Fitting(_TOLERANCE + _TOLERANCE_PER_RADIUS * radius, 2 * sigma + 0.5, min_coverage=needed)
-        tolerances = 2 * cell + 1, cell + 1, fitting.tolerance + 0.3
-        found.append(fit_circles(centers, radius, edges, outward, tolerances, fitting))
-    return _Candidates(xp.concat(found, axis=1), slots)
+    totals = [total * (total >= MIN_EDGE_POINTS) for total in edges.totals()]
+    steps = _radius_steps(low, min(high, math.hypot(1, *planes.shape[1:])), min_coverage, sigma)
+    if not steps or not any(totals):
+        nothing = xp.zeros((len(totals), 0, 4), dtype=xp.float64, device=device(planes))
+        return _Candidates(nothing, [[slice(0, 0)]] * len(totals))
+    # Twice as many as there are edge points for.
+    outlines = [step.fitting.min_coverage * (2 * math.pi * step.radius) for step in steps]
+    most = {total: [total and 16 + int(2 * total / each) for each in outlines] for total in totals}
+    fits, widths = search_radii(edges.xy, edges, steps, BESIDE, most[max(totals)])
+    firsts = list(itertools.accumulate(widths[:-1], initial=0))
+    slots = [
+        [slice(first, first + min(*sizes)) for first, *sizes in zip(firsts, widths, most[total], strict=True)]
+        for total in totals
+    ]
+    return _Candidates(fits, slots)
 
 
 def _are_duplicates(weak: Array, strong: Array) -> Array:
@@ -191,8 +221,8 @@ def _are_duplicates(weak: Array, strong: Array) -> Array:
     xp, offset = namespace(weak), apart(weak, strong)
     gap, radius = xp.abs(weak[..., 2] - strong[..., 2]), strong[..., 2]
     margin = _SAME_PLACE * weak[..., 4]
-    same, touching = xp.hypot(offset, gap) < margin + _SAME_SIZE * radius, xp.abs(offset - gap) < margin
-    return same | (touching & (gap < _LIKE_SIZE * radius))
+    same = xp.sqrt(offset * offset + gap * gap) < margin + _SAME_SIZE * radius
+    return same | ((xp.abs(offset - gap) < margin) & (gap < _LIKE_SIZE * radius))
 
 
 def _select_circles(
@@ -205,7 +235,9 @@ def _select_circles(
 ) -> Circles:
     xp, parts = namespace(candidates[0]), []
     for rows, (zoom_y, zoom_x) in zip(candidates, zooms, strict=True):
-        x, y, radius, coverage = xp.unstack(rows[(rows[:, 3] > 0) & (rows[:, 2] > 0)], axis=1)
+        x, y, radius, coverage = xp.unstack(
+            gather(rows, true_positions((rows[:, 3] > 0) & (rows[:, 2] > 0))), axis=1
+        )
         # Blur moves the steepest point of a curved edge inward, by its variance over twice the radius.
         radius = xp.sqrt((radius**2 + sigma**2 + _PIXEL_VARIANCE) * zoom_x * zoom_y)
         zoom = xp.full_like(x, zoom_x)

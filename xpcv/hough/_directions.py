@@ -23,10 +23,10 @@ SPREAD_DEGREES = 19
 _MIN_PHOTO_SIZE, _MAX_DENSITY = 1000, 0.9
 
 # The (x, y) offsets behind the bits of a pixel's 3×3 core and of the ring around that, lowest bit first.
-_CORE = tuple((x, y) for y in (-1, 0, 1) for x in (-1, 0, 1))
+_CORE = tuple((x, y) for x in (-1, 0, 1) for y in (-1, 0, 1))
 _RING = (
-    *((x, y) for y in (-2, 2) for x in range(-2, 3)),
-    *((x, y) for x in (-2, 2) for y in (-1, 0, 1)),
+    *((x, y) for x in (-2, 2) for y in range(-2, 3)),
+    *((x, y) for y in (-2, 2) for x in (-1, 0, 1)),
 )
 
 

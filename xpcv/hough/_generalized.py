@@ -83,10 +83,15 @@ def _trace_template(template: ArrayLike, sigma: float) -> _Outline:
     rows = xp.sort(xp.argsort(xp.arange(length) * 0.6180339887 % 1)[:_OUTLINE_POINTS])
     xy = gather(edges.xy, rows) - like([(side - 1) / 2 for side in plane.shape[:0:-1]], edges.xy)
     normals, bins = gather(edges.normals, rows), xp.arange(_DIRECTIONS)[:, None] * (math.pi / _DIRECTIONS)
-    alike = xp.abs(xp.cos(bins - xp.atan2(normals[:, 1], normals[:, 0]))) > math.cos(_SPREAD)
-    order = xp.argsort(xp.astype(~alike, xp.int8), axis=1)[:, : int(xp.max(xp.count_nonzero(alike, axis=1)))]
-    offsets = xp.where(xp.take_along_axis(alike, order, axis=1)[..., None], -gather(xy, order), xp.nan)
-    return _Outline(xy, normals, length, float(xp.sqrt(xp.sum(xp.var(xy, axis=0)))), offsets)
+    alike = xp.abs(xp.concat([xp.cos(bins), xp.sin(bins)], axis=1) @ normals.T) > math.cos(_SPREAD)
+    # Both directions and points ascend in this list, so a point's place in its row is its rank there.
+    pairs = true_positions(alike)
+    direction, point = pairs // xy.shape[0], pairs % xy.shape[0]
+    place = xp.arange(pairs.shape[0]) - xp.searchsorted(direction, direction)
+    offsets = xp.full((_DIRECTIONS, int(xp.max(place)) + 1, 2), xp.nan)
+    offsets[direction, place] = -gather(xy, point)
+    radius = math.sqrt(xp.sum((xy - xp.sum(xy, axis=0) / xy.shape[0]) ** 2) / xy.shape[0])
+    return _Outline(xy, normals, length, radius, offsets)
 
 
 @op("generalized")
@@ -166,12 +171,13 @@ def _search_poses(
 
 def _without_duplicates(outline: _Outline, rows: Array) -> Array:
     """Drop partial placements that mostly lie along the outlines of clearly more complete ones."""
-    xp, (x, y) = namespace(rows), outline.xy.T
-    coverage, scale = rows[:, _COVERAGE], rows[:, _SCALE]
-    cos, sin = ((scale * part(rows[:, _ANGLE]))[:, None] for part in (xp.cos, xp.sin))
-    points = xp.stack([cos * x - sin * y, sin * x + cos * y], axis=2) + rows[:, None, : _Y + 1]
+    xp, coverage, scale = namespace(rows), rows[:, _COVERAGE], rows[:, _SCALE]
     overlap = apart(rows[:, None, :], rows[None, ...]) < outline.radius * (scale[:, None] + scale)
     fuller = overlap & (coverage[:, None] < _PARTIAL * coverage)
+    if not xp.any(fuller):
+        return rows
+    (x, y), (cos, sin) = outline.xy.T, ((scale * part(rows[:, _ANGLE]))[:, None] for part in (xp.cos, xp.sin))
+    points = xp.stack([cos * x - sin * y, sin * x + cos * y], axis=2) + rows[:, None, : _Y + 1]
     keep = xp.ones(rows.shape[0], dtype=xp.bool)
     for row in true_positions(xp.any(fuller, axis=1)).tolist():
         spacing = max(2.0, outline.length / x.shape[0] * float(scale[row]))

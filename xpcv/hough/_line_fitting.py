@@ -142,8 +142,7 @@ def _support_samples(steep: Array, moments: Array) -> Array:
     return xp.stack([xp.where(steep[..., None], v, t), xp.where(steep[..., None], t, v)], axis=3)
 
 
-@op("line_fitting")
-def follow_lines(
+def _follow_lines(
     codes: Array | ListedCodes, tracks: Traces, tolerances: tuple[int, ...], spread: int
 ) -> tuple[Array, Array]:
     """Refit `tracks` to the pixels within each of `tolerances` in turn, which are in fixed point.
@@ -189,7 +188,7 @@ def fit_peaks(
     angle, rho_bin = xp.maximum(peaks, 0) // bins, xp.maximum(peaks, 0) % bins
     steep, first, step, slope, factor = xp.unstack(gather(starts, angle), axis=2)
     intercept = xp.where(peaks < 0, -1e9, first + step * xp.astype(rho_bin, xp.float64))
-    fits, samples = follow_lines(codes, Traces(steep > 0, intercept, slope), tolerances, spread)
+    fits, samples = _follow_lines(codes, Traces(steep > 0, intercept, slope), tolerances, spread)
     intercept, slope, support, solid = xp.unstack(fits, axis=2)
     tracks = Traces(steep > 0, intercept, slope)
     background = factor * _votes_beside(votes, angle, rho_bin, beside)

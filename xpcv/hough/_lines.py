@@ -88,11 +88,17 @@ def excess_votes(votes: Array, around: int) -> Array:
     return filter_planes(xp.astype(votes, xp.float32), IDENTITY, tuple(taps), "nearest")
 
 
+@op("lines")
+def rank_bins(votes: Array, around: int, radius: int, count: int) -> Array:
+    """The highest peaks above zero of `excess_votes`, as (B, K) int32 bins, or −1."""
+    excess = excess_votes(votes, around)
+    floor = table((0.0,) * votes.shape[0], "float32", votes)
+    return rank_peaks(excess, *list_strongest(excess, floor, radius, 0, None, count), count)[0]
+
+
 def find_line_peaks(votes: Array, count: int) -> Array:
     """The (B, K) bins that stand out most from those beside them, or −1. No host sync."""
-    excess = excess_votes(votes, _AROUND)
-    floor = table((0.0,) * votes.shape[0], "float32", votes)
-    return rank_peaks(excess, *list_strongest(excess, floor, _PEAK_RADIUS, 0, None, count), count)[0]
+    return rank_bins(votes, _AROUND, _PEAK_RADIUS, count)
 
 
 @cached_on_device

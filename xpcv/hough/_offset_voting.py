@@ -17,7 +17,8 @@ from xpcv.transform._sampling import sample_planes
 
 MIN_COSINE = 0.966  # an edge supports an outline if their directions are within 15°
 MIN_EDGE_POINTS = 8
-_BESIDE = 0.75  # votes that miss by a cell still count
+BESIDE = 0.75  # votes that miss by a cell still count
+_FEW_ROWS = 128  # which are quicker to compare all with all than to sort
 
 
 class EdgePoints(NamedTuple):
@@ -60,12 +61,18 @@ def refine_edges(blurred: Array, pixels: Array) -> tuple[Array, Array]:
     return xy + shift[:, None] * step, normals
 
 
+@op("offset_voting")
+def edge_pixels(edges: Array) -> Array:
+    """The flat indices of the true pixels."""
+    return true_positions(edges)
+
+
 def edge_points(planes: Array, sigma: float) -> EdgePoints:
     """Canny's edges in (B, H, W) planes, each moved along its normal to the gradient's peak."""
     xp, (count, height, width) = namespace(planes), planes.shape
     known = xp.isfinite(planes) if is_float(planes.dtype) else None
     complete = known is None or (is_host(planes) and bool(xp.all(known)))
-    pixels = true_positions(canny(planes, sigma=sigma, mask=None if complete else known, channel_axis=None))
+    pixels = edge_pixels(canny(planes, sigma=sigma, mask=None if complete else known, channel_axis=None))
     rows = xp.full(count * height * width, -1, dtype=xp.int32, device=device(planes))
     scatter(rows, pixels, xp.arange(pixels.shape[0], dtype=xp.int32, device=device(planes)), "set")
     if pixels.shape[0] == 0:
@@ -112,12 +119,13 @@ def vote_for_centers(
     cell: float,
     min_votes: float,
     count: int,
+    beside: float = BESIDE,
 ) -> Array:
     """(B, up to `count`, 2): the (x, y) where `min_votes` gather around a `cell`, then NaN. No host sync."""
     images, height, width = edges.rows.shape
     shape = images, int(height / cell) + 2, int(width / cell) + 2
     return find_centers(
-        edges.xy, edges.images, rotations, kinds, offsets, shape, cell, _BESIDE, min_votes, count
+        edges.xy, edges.images, rotations, kinds, offsets, shape, cell, beside, min_votes, count
     )
 
 
@@ -198,7 +206,11 @@ def suppress_overlaps(
     Rows whose `x` differs by more than `radius` must not clash, and are not compared.
     """
     xp, total = namespace(rows), rows.shape[0]
-    order, by_x = xp.argsort(-votes), xp.argsort(x)
+    order = xp.argsort(-votes)
+    if total <= _FEW_ROWS:
+        rows, rank = gather(rows, order), xp.arange(total, device=device(rows))
+        return order[~xp.any(clash(rows[:, None, :], rows) & (rank < rank[:, None]), axis=1)]
+    by_x = xp.argsort(x)
     rows, rank, x = (gather(each, by_x) for each in (rows, xp.argsort(order), x))
     firsts, ends = (to_numpy(xp.searchsorted(x, x + side * radius)).tolist() for side in (-1, 1))
     beaten = xp.zeros(total, dtype=xp.bool, device=device(rows))
@@ -213,4 +225,5 @@ def suppress_overlaps(
 
 def apart(a: Array, b: Array) -> Array:
     """The distances between rows that start with x and y."""
-    return namespace(a).hypot(a[..., 0] - b[..., 0], a[..., 1] - b[..., 1])
+    x, y = a[..., 0] - b[..., 0], a[..., 1] - b[..., 1]
+    return namespace(a).sqrt(x * x + y * y)  # several times quicker than `hypot`

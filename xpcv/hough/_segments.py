@@ -107,8 +107,9 @@ def _is_significant(runs: Array, pixels: int) -> Array:
     return (own > chance) & (entropy * steps / _STEPS_PER_OBSERVATION > math.log(pixels))
 
 
-def _is_duplicate(ends: Array) -> Array:
-    """Whether much of each segment lies along an earlier one."""
+@op("segments")
+def overlaps_earlier(ends: Array, tolerance: float, max_overlap: float) -> Array:
+    """Whether more than a fraction of each (N, 2, 2) segment lies within `tolerance` of an earlier one."""
     xp, lengths = namespace(ends), _lengths(ends)
     along = (ends[:, 1, :] - ends[:, 0, :]) / lengths[:, None]
     across = xp.stack([-along[:, 1], along[:, 0]], axis=1)
@@ -117,12 +118,12 @@ def _is_duplicate(ends: Array) -> Array:
     for part in chunks(ends.shape[0], ends.shape[0], 2**16):
         # Clip each segment, from 0 to 1, to the rectangle around each earlier one.
         enter, leave, earlier = 0.0, 1.0, slice(part.stop)
-        for axis, low, high in ((along, 0.0, lengths[earlier]), (across, -_TOLERANCE, _TOLERANCE)):
+        for axis, low, high in ((along, 0.0, lengths[earlier]), (across, -tolerance, tolerance)):
             origin = xp.sum(ends[earlier, 0, :] * axis[earlier, :], axis=1)
             start, stop = (ends[part, end, :] @ axis[earlier, :].T - origin for end in (0, 1))
             a, b = ((bound - start) / (stop - start + 1e-12) for bound in (low, high))
             enter, leave = xp.maximum(xp.minimum(a, b), enter), xp.minimum(xp.maximum(a, b), leave)
-        duplicate[part] = xp.any((leave - enter > _MAX_OVERLAP) & (rank[earlier] < rank[part, None]), axis=1)
+        duplicate[part] = xp.any((leave - enter > max_overlap) & (rank[earlier] < rank[part, None]), axis=1)
     return duplicate
 
 
@@ -136,7 +137,7 @@ def _select_runs(runs: Array, lines: Array, pixels: int, min_length: float) -> t
     sums = xp.astype(runs, xp.float64)
     ends = _end_points(sums, lines[:, 0] == 1)
     rows = true_positions((_lengths(ends) >= min_length - 1e-6) & _is_significant(sums, pixels))
-    rows = rows[~_is_duplicate(gather(ends, rows))]
+    rows = rows[~overlaps_earlier(gather(ends, rows), _TOLERANCE, _MAX_OVERLAP)]
     return gather(ends, rows), gather(xp.concat([lines, runs[:, : _LAST + 1]], axis=1), rows)
 
 

@@ -1,21 +1,15 @@
 """Kernels for Canny's detector, up to hysteresis, and for Sobel's."""
 
+import functools
+
 import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.blocks import BLOCK, fetch_block, rows_of_blocks
 from xpcv.backend.cpu.common.jit import frozen, helper, kernel
-from xpcv.backend.cpu.common.rows import (
-    LANES,
-    MIRROR,
-    extend_line,
-    filter_down,
-    round_up,
-    rows_with_slack,
-    store_part,
-    to_cache_line,
-    weigh,
-)
+from xpcv.backend.cpu.common.rows import LANES, store_part, to_cache_line
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.cpu.edges.thin import on_ridge
 from xpcv.backend.threads import run_bands
 
@@ -37,11 +31,26 @@ def differentiate(
         simd.store(buffer, gradient + 2 * pitch + x, dy)
 
 
+@helper
+def _blur(values: NDArray, offsets: NDArray, x: int, taps: NDArray) -> Vector:
+    """The block Σ taps[i] · values[offsets[i] + x], for an odd number of even taps."""
+    half = len(taps) >> 1
+    total = simd.convert(simd.load(values, offsets[np.uint64(half)] + x, BLOCK), np.float32)
+    total *= taps[np.uint64(half)]
+    for i in range(half):
+        near = simd.convert(simd.load(values, offsets[i] + x, BLOCK), np.float32)
+        far = simd.convert(simd.load(values, offsets[np.uint64(2 * half - i)] + x, BLOCK), np.float32)
+        total += (near + far) * taps[i]
+    return total
+
+
 @kernel
 def _threshold_rows(
     source: NDArray,
     shape: tuple[int, ...],
     taps: NDArray,
+    rows: NDArray,
+    columns: NDArray,
     low: NDArray,
     high: NDArray,
     tie: float,
@@ -50,36 +59,41 @@ def _threshold_rows(
     start: int,
     stop: int,
 ) -> None:
-    """Stream the mirrored image through two rings of three rows: blurred, and differentiated."""
-    _, height, width, _ = shape
-    pitch, margin = round_up(width + 4), len(taps) // 2 + 2
-    buffer = np.zeros(13 * pitch + 2 * round_up(margin) + LANES, np.float32)
+    """Stream the mirrored image through two rings of three rows: blurred, and differentiated.
+
+    `rows` and `columns` say where each of the mirrored image's comes from.
+    """
+    _, height, width = shape
+    margin = len(taps) // 2 + 2
+    pitch, side = width + 4 + 2 * BLOCK & -BLOCK, margin + 16 & -16
+    buffer = np.zeros(13 * pitch + 2 * side + 16, np.float32)
     blurred = to_cache_line(buffer)
-    gradients, line = blurred + 3 * pitch, blurred + 12 * pitch + round_up(margin)
+    gradients, line = blurred + 3 * pitch, blurred + 12 * pitch + side
     down, across = np.empty(len(taps), np.int64), np.empty(len(taps), np.int64)
-    for i in range(len(taps)):
-        across[i] = line + i - margin
     for image in range(start // height, (stop - 1) // height + 1):
         first, last = max(start - image * height, 0), min(stop - image * height, height)
         weak, strong = low[image], high[image]
-        for step in range(last - first + 4):
-            above, middle, below = (step + 1) % 3 * pitch, (step + 2) % 3 * pitch, step % 3 * pitch
-            filter_down(buffer, line, source, shape, (image, first + step - 2), taps, 1, MIRROR, down)
-            extend_line(buffer, line, width, 1, margin, MIRROR)
-            for x in range(0, width + 4, LANES):
-                simd.store(buffer, blurred + below + x, weigh(buffer, across, x, taps, 1))
+        above, middle, below = 0, pitch, 2 * pitch
+        for y in range(first, last + 4):
+            above, middle, below = middle, below, above
+            for i in range(len(taps)):
+                down[i], across[i] = (image * height + rows[y + i]) * width, line + i - margin
+            for x in range(0, width, BLOCK):
+                at = max(min(x, width - BLOCK), 0)
+                fetch_block(source, down[-1] + width + at)
+                simd.store(buffer, line + at, _blur(source, down, at, taps))
+            for i in range(2 * margin):
+                at = i if i < margin else width + i
+                buffer[line + at - margin] = buffer[line + columns[at]]
+            for x in range(0, width + 4, BLOCK):
+                simd.store(buffer, blurred + below + x, _blur(buffer, across, x, taps))
+            newest = gradients + 3 * below
             differentiate(
-                buffer,
-                blurred + above,
-                blurred + middle,
-                blurred + below,
-                gradients + 3 * below,
-                pitch,
-                width + 2,
+                buffer, blurred + above, blurred + middle, blurred + below, newest, pitch, width + 2
             )
-            if step < 4:
+            if y < first + 4:
                 continue
-            target = (image * height + first + step - 4) * width
+            target = (image * height + y - 4) * width
             for x in range(0, width, LANES):
                 at = gradients + x + 1
                 magnitude = simd.load(buffer, at + 3 * middle, LANES)
@@ -96,6 +110,12 @@ def _threshold_rows(
                 store_part(out, target + x, candidates, width - x)
 
 
+@functools.lru_cache(maxsize=16)
+def _tables(height: int, width: int, taps: tuple[float, ...]) -> tuple[NDArray, ...]:
+    mirrored = (np.pad(np.arange(side), len(taps) // 2 + 2, "reflect") for side in (height, width))
+    return np.array(taps, np.float32), *mirrored
+
+
 def as_thresholds(threshold: tuple[float, NDArray | None], count: int) -> NDArray:
     level, units = threshold
     return frozen(np.full(count, level, "f4") if units is None else level * units)
@@ -110,15 +130,8 @@ def candidate_edges(
     min_tilt: float,
 ) -> NDArray:
     count, height, width = planes.shape
-    out, stack = np.empty(planes.shape, np.uint8), planes[..., None]
-    levels = as_thresholds(low, count), as_thresholds(high, count)
-    arguments = (
-        rows_with_slack(stack),
-        stack.shape,
-        frozen(np.array(taps, np.float32)),
-        *levels,
-        tie,
-        min_tilt,
-    )
+    out, levels = np.empty(planes.shape, np.uint8), (as_thresholds(low, count), as_thresholds(high, count))
+    source, tables = rows_of_blocks(planes[..., None]), _tables(height, width, taps)
+    arguments = source, planes.shape, *tables, *levels, tie, min_tilt
     run_bands(_threshold_rows, count * height, *arguments, out.reshape(-1), cost=3 * width)
     return out

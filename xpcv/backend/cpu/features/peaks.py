@@ -117,22 +117,29 @@ def _within_pixel(offset: float) -> float:
     return min(max(offset, -0.5), 0.5) if np.isfinite(offset) else 0.0
 
 
+@helper
+def top_near(image: NDArray[np.floating], x: int, y: int) -> tuple[float, float]:
+    """The step from a pixel to the top of the quadratic around it."""
+    left, top, right = _value(image, x - 1, y), _value(image, x, y), _value(image, x + 1, y)
+    up, down = _value(image, x, y - 1), _value(image, x, y + 1)
+    dx, dy = (right - left) / 2, (down - up) / 2
+    xx, yy = left + right - 2 * top, up + down - 2 * top
+    falling = _value(image, x + 1, y + 1) + _value(image, x - 1, y - 1)
+    xy = (falling - _value(image, x + 1, y - 1) - _value(image, x - 1, y + 1)) / 4
+    determinant = xx * yy - xy * xy
+    u, v = (xy * dy - yy * dx) / determinant, (xy * dx - xx * dy) / determinant
+    if abs(u) <= 0.5 and abs(v) <= 0.5 and determinant > 0:
+        return u, v
+    return _within_pixel(-dx / xx), _within_pixel(-dy / yy)
+
+
 @kernel
 def _refine_each(planes: NDArray[np.floating], pixels: NDArray[np.int32], out: NDArray[np.float64]) -> None:
     for index in range(len(planes)):
         image = planes[index]
         for peak in range(pixels.shape[1]):
             y, x = divmod(max(pixels[index, peak], 0), image.shape[1])
-            left, top, right = _value(image, x - 1, y), _value(image, x, y), _value(image, x + 1, y)
-            up, down = _value(image, x, y - 1), _value(image, x, y + 1)
-            dx, dy = (right - left) / 2, (down - up) / 2
-            xx, yy = left + right - 2 * top, up + down - 2 * top
-            falling = _value(image, x + 1, y + 1) + _value(image, x - 1, y - 1)
-            xy = (falling - _value(image, x + 1, y - 1) - _value(image, x - 1, y + 1)) / 4
-            determinant = xx * yy - xy * xy
-            u, v = (xy * dy - yy * dx) / determinant, (xy * dx - xx * dy) / determinant
-            if not (abs(u) <= 0.5 and abs(v) <= 0.5 and determinant > 0):
-                u, v = _within_pixel(-dx / xx), _within_pixel(-dy / yy)
+            u, v = top_near(image, x, y)
             out[index, peak, 0], out[index, peak, 1] = x + u, y + v
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, frozen, kernel
+from xpcv.backend.cpu.hough.pixels import list_nonzero
 from xpcv.backend.threads import run_bands
 
 if TYPE_CHECKING:
@@ -24,42 +25,34 @@ def integer_table(values: tuple[int, ...]) -> np.ndarray:
 
 
 @kernel
-def _sort_pixels(codes: NDArray[np.uint8], width: int, kind: NDArray, start: int, stop: int) -> _Band:
-    """The x and y of the edge pixels in some rows, grouped by code, and where each code's group begins.
-
-    They have the dtype of `kind`. Every family reads them again, so the narrower the quicker.
-    """
-    first, last = start * width, stop * width
-    whole = last - (last - first) % 64
-    total = 64
-    for at in range(first, whole, 64):
-        total += simd.count_bits(simd.bits(simd.load(codes, at, 64) != 0))
-    found, count = np.empty(total, np.uint32), 0
-    for at in range(first, whole, 64):
-        present = simd.bits(simd.load(codes, at, 64) != 0)
-        ahead, count = count, count + simd.count_bits(present)
-        while present:  # eight at a time, wanted or not, so that the branch is predictable
-            for i in range(8):
-                found[np.uint64(ahead + i)] = at + simd.lowest_bit(present)
-                present &= present - 1
-            ahead += 8
-    for at in range(whole, last):
-        found[count] = at
-        count += codes[at] != 0
-    # Counted two places up, so that filling the groups leaves each one's beginning at its own code.
-    begins = np.zeros(ANY + 3, np.int64)
-    for i in range(count):
-        begins[np.uint64(codes[found[i]] + 2)] += 1
+def _sort_pixels(
+    codes: NDArray[np.uint8], found: NDArray[np.int64], width: int, y: int, xy: NDArray, begins: NDArray
+) -> None:
+    for i in range(len(found)):
+        # Counted two places up, so that filling the groups leaves each one's beginning at its own code.
+        begins[np.uint64(codes[np.uint64(found[i])] + 2)] += 1
     for code in range(1, len(begins)):
         begins[code] += begins[code - 1]
-    xs, ys, y = np.zeros(count + 16, kind.dtype), np.zeros(count + 16, kind.dtype), start
-    for i in range(count):
-        while found[i] >= (y + 1) * width:
-            y += 1
-        group = np.uint64(codes[found[i]] + 1)
-        slot = begins[group]
-        xs[np.uint64(slot)], ys[np.uint64(slot)], begins[group] = found[i] - y * width, y, slot + 1
-    return xs, ys, begins
+    origin = 0
+    for i in range(len(found)):
+        while found[i] >= origin + width:
+            y, origin = y + 1, origin + width
+        group = np.uint64(codes[np.uint64(found[i])] + 1)
+        slot = np.uint64(begins[group])
+        xy[0, slot], xy[1, slot] = found[i] - origin, y
+        begins[group] += 1
+
+
+def _sort_band(image: NDArray[np.uint8], start: int, stop: int) -> _Band:
+    """The x and y of the edge pixels in some rows, grouped by code, and where each code's group begins.
+
+    Every family reads them again, so the narrower their type the quicker.
+    """
+    codes = flat(image[start:stop])
+    found, begins = list_nonzero(codes), np.zeros(ANY + 3, np.int64)
+    xy = np.zeros((2, len(found) + 16), np.uint16 if max(image.shape) < 2**16 else np.int32)
+    _sort_pixels(codes, found, image.shape[1], start, xy, begins)
+    return xy[0], xy[1], begins
 
 
 @kernel
@@ -83,7 +76,11 @@ def _vote_families(
         low, high = (0, 180) if spread >= 90 else (degrees - spread, degrees + spread + 1)
         row = votes[family]
         # The degrees in range, those that wrap around either end, and the pixels that vote for any line.
-        for first, last in ((max(low, 0), min(high, 180)), (0, high - 180), (low + 180, 180), (ANY - 1, ANY)):
+        for group in range(4):
+            if group < 3:
+                first, last = max(low + 180 * (group - 1), 0), min(high + 180 * (group - 1), 180)
+            else:
+                first, last = ANY - 1, ANY
             if first >= last:
                 continue
             for batch in range(begins[first + 1], begins[last + 1], _BATCH):
@@ -94,11 +91,8 @@ def _vote_families(
                     if narrow:
                         simd.store(bins, i, simd.reinterpret(x * a + y * b + c, np.uint32) >> shift)
                     else:
-                        simd.store(
-                            bins,
-                            i,
-                            (simd.convert(x, np.int64) * a + simd.convert(y, np.int64) * b + c) >> shift,
-                        )
+                        wide = simd.convert(x, np.int64) * a + simd.convert(y, np.int64) * b + c
+                        simd.store(bins, i, wide >> shift)
                 # Neighbours often share a bin, and would wait for each other's increments.
                 eighth = size // 16 * 2
                 for i in range(0, eighth, 2):
@@ -112,10 +106,7 @@ def _vote_families(
 
 def cast_votes(codes: NDArray[np.uint8], binning: "Binning", spread: int) -> NDArray[np.int32]:
     _, height, width = codes.shape
-    table, kind = (
-        integer_table(binning.table),
-        np.empty(0, np.uint16 if max(height, width) < 2**16 else np.int32),
-    )
+    table = integer_table(binning.table)
     votes = np.zeros((len(codes), len(table) // 4, binning.bins), np.int32)
 
     def vote(bands: list[_Band], out: np.ndarray, start: int, stop: int) -> None:
@@ -123,6 +114,6 @@ def cast_votes(codes: NDArray[np.uint8], binning: "Binning", spread: int) -> NDA
             _vote_families(*band, table, binning.shift, spread, out, start, stop)
 
     for image, out in zip(codes, votes, strict=True):
-        bands = run_bands(_sort_pixels, height, flat(image), width, kind, cost=width)
+        bands = run_bands(_sort_band, height, image, cost=width)
         run_bands(vote, len(out), bands, out, cost=sum(len(band[0]) for band in bands))
     return votes

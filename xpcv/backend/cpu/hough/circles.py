@@ -1,109 +1,175 @@
-"""The kernel that fits circles to their edge points."""
+"""The kernel that votes for circles and fits them to their edge points."""
+
+import functools
+import itertools
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from xpcv.backend.cpu.common.jit import frozen, kernel, routine
-from xpcv.backend.cpu.hough.offset_voting import Edges, frozen_edges, supporting_edge
+from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.jit import helper, kernel
+from xpcv.backend.cpu.common.simd import Vector
+from xpcv.backend.cpu.hough.offset_voting import (
+    BATCH,
+    MAX_PIXELS,
+    cast,
+    cells_at,
+    empty_votes,
+    own_points,
+    rank_centers,
+)
+from xpcv.backend.cpu.hough.support import (
+    LANES,
+    Edges,
+    Scratch,
+    edges_of,
+    in_columns,
+    make_scratch,
+    supporting_edges,
+)
 from xpcv.backend.threads import run_bands
 
+if TYPE_CHECKING:
+    from xpcv.hough._circles import Step
 
-@routine
-def _measure(
+# The columns of a step: its first four fields, those of `Fitting`, and then its tolerances.
+_RADIUS, _CELL, _MIN_VOTES, _SPOKES, _MAX_RESIDUAL, _TWIN_GAP, _TWIN_TOLERANCE = range(7)
+_TWIN_FRACTION, _MIN_COSINE, _DAMPING, _MIN_COVERAGE, _TOLERANCES = range(7, 12)
+
+
+@helper
+def _count_runs(sides: NDArray[np.float64], spokes: int) -> int:
+    """How many spokes are among three in a row that have the same side."""
+    found, since, before, own = 0, 0, sides[spokes - 4], sides[spokes - 3]
+    for spoke in range(-2, spokes + 2):
+        after = sides[spoke + spokes if spoke < 0 else spoke if spoke < spokes else spoke - spokes]
+        since = 3 if abs(before + own + after) == 3 else since - 1
+        found, before, own = found + ((since > 0) & (spoke >= 2)), own, after
+    return found
+
+
+@helper
+def _step(sums: tuple[Vector, ...], damping: float) -> tuple[float, float, float]:
+    """Gauss and Newton's: eliminate the radius, and solve for the centre."""
+    uu, uv, vv = simd.total(sums[0]) + damping, simd.total(sums[1]), simd.total(sums[2]) + damping
+    su, sv, n = simd.total(sums[3]), simd.total(sums[4]), simd.total(sums[5]) + damping
+    ur, vr, sr = simd.total(sums[6]), simd.total(sums[7]), simd.total(sums[8])
+    a, b, c = uu - su * su / n, uv - su * sv / n, vv - sv * sv / n
+    p, q = ur - su * sr / n, vr - sv * sr / n
+    dx, dy = (c * p - b * q) / (a * c - b * b), (a * q - b * p) / (a * c - b * b)
+    return dx, dy, (sr - su * dx - sv * dy) / n
+
+
+@helper
+def _fit(
     edges: Edges,
-    circle: tuple[float, float, float],
+    step: NDArray[np.float64],
     outward: NDArray[np.float64],
-    search: tuple[float, float, float],
-    signs: NDArray[np.int64],
-    residuals: NDArray[np.float64],
+    scratch: Scratch,
+    signs: NDArray[np.float64],
+    out: NDArray[np.float64],
 ) -> None:
-    """For each spoke, the sign of the supporting edge's cosine, or 0, and its residual."""
-    (x, y, radius), (shift, tolerance, min_cosine) = circle, search
-    for spoke in range(len(outward)):
-        u, v, length = outward[spoke, 0], outward[spoke, 1], radius + shift
-        found_x, found_y, cosine = supporting_edge(
-            edges, x + length * u, y + length * v, u, v, tolerance, min_cosine
-        )
-        signs[spoke] = np.sign(cosine)
-        residuals[spoke] = np.sqrt((found_x - x) ** 2 + (found_y - y) ** 2) - radius
+    """A round of measuring along the spokes for each tolerance, and then one for the twin on each side."""
+    spokes, fits, pitch = int(step[_SPOKES]), len(step) - _TOLERANCES, outward.shape[1]
+    x, y, radius, polarity, found = out[0], out[1], step[_RADIUS], 0.0, 0
+    for turn in range(fits + 2):
+        tolerance = step[_TOLERANCES + turn] if turn < fits else step[_TWIN_TOLERANCE]
+        length = radius if turn < fits else radius + step[_TWIN_GAP] * (2 * (turn - fits) - 1)
+        uu = uv = vv = su = sv = n = ur = vr = sr = balance = zero = simd.splat(0.0, LANES)
+        for at in range(0, spokes, LANES):
+            u, v = simd.load(outward, at, LANES), simd.load(outward, pitch + at, LANES)
+            found_x, found_y, cosine = supporting_edges(
+                edges, (u * length + x, v * length + y, u, v), tolerance, step[_MIN_COSINE], scratch
+            )
+            sign = simd.where(cosine > 0, zero + 1, simd.where(cosine < 0, zero - 1, zero))
+            dx, dy = found_x - x, found_y - y
+            r = simd.where(cosine != 0, simd.sqrt(dx * dx + dy * dy) - radius, 0)
+            if turn < fits:
+                simd.store(signs, at, simd.where(abs(r) < step[_MAX_RESIDUAL], sign, 0))
+                simd.store(signs, pitch + at, sign)
+                root = 1 - r * r * (1 / (tolerance * tolerance))
+                w = simd.where((cosine != 0) & (sign * polarity >= 0), root * root, 0)
+            else:
+                w = simd.where(sign * simd.load(signs, pitch + at, LANES) < 0, zero + 1, 0)
+            u, v = simd.where(cosine != 0, u, 0), simd.where(cosine != 0, v, 0)
+            uu, uv, vv, su, sv = uu + w * u * u, uv + w * u * v, vv + w * v * v, su + w * u, sv + w * v
+            n, ur, vr, sr, balance = n + w, ur + w * u * r, vr + w * v * r, sr + w * r, balance + sign
+        if turn < fits:
+            polarity = simd.total(balance) + 0.5 if turn == 0 else 0.0
+            right, down, grown = _step((uu, uv, vv, su, sv, n, ur, vr, sr), step[_DAMPING])
+            x, y, radius = x + right, y + down, radius + grown
+        elif simd.total(n) > step[_TWIN_FRACTION] * found:
+            out[2] = radius + simd.total(sr) / simd.total(n) / 2
+        if turn == fits - 1:
+            found = _count_runs(signs, spokes)
+            found *= found / spokes >= step[_MIN_COVERAGE]
+            out[0], out[1], out[2], out[3] = x, y, radius, found / spokes
+            if found == 0:
+                break
 
 
 @kernel
-def _fit_each(
-    centers: NDArray[np.float64],
-    first_radius: float,
-    batch: Edges,
+def _search(
+    points: NDArray[np.float64],
+    edges: Edges,
+    steps: NDArray[np.float64],
     outward: NDArray[np.float64],
-    tolerances: tuple[float, ...],
-    fitting: tuple[float, ...],
+    beside: float,
+    bounds: NDArray[np.int64],
     out: NDArray[np.float64],
     start: int,
     stop: int,
-) -> None:
-    max_residual, twin_gap, twin_tolerance, twin_fraction, min_cosine, damping, min_coverage = fitting
-    spokes = len(outward)
-    facing, sides, residuals = np.empty(spokes, np.int64), np.empty(spokes, np.int64), np.empty(spokes)
+) -> bool:
+    """Step i has the rows of `out` from `bounds[i]`. Returns whether uint16 held the votes."""
+    cells, signs, pitch = np.empty(BATCH, np.uint32), np.empty(2 * outward.shape[2]), points.shape[1]
     for index in range(start, stop):
-        edges = batch[0], batch[1], batch[2][index * len(batch[2]) // len(centers)]
-        x, y, radius = centers[index, 0], centers[index, 1], first_radius
-        polarity = 0.0
-        for step, tolerance in enumerate(tolerances):
-            _measure(edges, (x, y, radius), outward, (0.0, tolerance, min_cosine), facing, residuals)
-            uu = vv = n = damping
-            uv = su = sv = ur = vr = sr = 0.0
-            for spoke in range(spokes):
-                if facing[spoke] and facing[spoke] * polarity >= 0:
-                    u, v, r = outward[spoke, 0], outward[spoke, 1], residuals[spoke]
-                    w = (1 - (r / tolerance) ** 2) ** 2
-                    uu, uv, vv = uu + w * u * u, uv + w * u * v, vv + w * v * v
-                    su, sv, n = su + w * u, sv + w * v, n + w
-                    ur, vr, sr = ur + w * u * r, vr + w * v * r, sr + w * r
-            polarity = facing.sum() + 0.5 if step == 0 else 0.0
-            # Eliminate the radius, and solve for the centre.
-            a, b, c = uu - su * su / n, uv - su * sv / n, vv - sv * sv / n
-            p, q = ur - su * sr / n, vr - sv * sr / n
-            dx, dy = (c * p - b * q) / (a * c - b * b), (a * q - b * p) / (a * c - b * b)
-            x, y, radius = x + dx, y + dy, radius + (sr - su * dx - sv * dy) / n
-
-        for spoke in range(spokes):
-            sides[spoke] = facing[spoke] * (abs(residuals[spoke]) < max_residual)
-        found = 0
-        for spoke in range(-2, spokes - 2):
-            in_run = False
-            for i in range(spoke - 1, spoke + 2):
-                in_run |= abs(sides[i - 1] + sides[i] + sides[i + 1]) == 3
-            found += in_run
-        middle, found = radius, found * (found / spokes >= min_coverage)
-        for gap in (-twin_gap, twin_gap):
-            if not found:
-                break
-            _measure(edges, (x, y, radius), outward, (gap, twin_tolerance, min_cosine), sides, residuals)
-            paired, total = 0, 0.0
-            for spoke in range(spokes):
-                if sides[spoke] * facing[spoke] < 0:
-                    paired, total = paired + 1, total + residuals[spoke]
-            if paired > twin_fraction * found:
-                middle = radius + total / paired / 2
-        out[index, 0], out[index, 1], out[index, 2], out[index, 3] = x, y, middle, found / spokes
+        step, own = steps[index], out[bounds[index] : bounds[index + 1]]
+        radius, cell, widest = step[_RADIUS], step[_CELL], step[_TWIN_TOLERANCE]
+        shape = int(edges[3] / cell) + 2, int(edges[4] / cell) + 2
+        votes = empty_votes(shape)
+        for first in range(0, pitch, BATCH // 2):
+            count = 0
+            for at in range(first, min(first + BATCH // 2, pitch), LANES):
+                x, y = simd.load(points, at, LANES), simd.load(points, pitch + at, LANES)
+                u, v = simd.load(points, 2 * pitch + at, LANES), simd.load(points, 3 * pitch + at, LANES)
+                for way in (radius, -radius):
+                    simd.store(cells, count, cells_at(x + u * way, y + v * way, cell, shape))
+                    count += LANES
+            if cast(votes, cells, count) >> 15:
+                return False
+        for column in range(_TOLERANCES, len(step)):
+            widest = max(widest, step[column])
+        scratch = make_scratch(widest)
+        for peak in range(rank_centers(votes, shape, cell, beside, step[_MIN_VOTES], own)):
+            _fit(edges, step, outward[index], scratch, signs, own[peak])
+    return True
 
 
-def fit_circles(
-    centers: NDArray[np.float64],
-    radius: float,
-    edges: Edges,
-    outward: NDArray[np.float64],
-    tolerances: tuple[float, ...],
-    fitting: tuple[float, ...],
-) -> NDArray[np.float64]:
-    out = np.empty((centers.size // 2, 4))
-    arguments = (
-        frozen(centers.reshape(-1, 2)),
-        radius,
-        frozen_edges(edges),
-        frozen(outward),
-        tolerances,
-        tuple(fitting),
-        out,
-    )
-    run_bands(_fit_each, len(out), *arguments, cost=100 * len(outward) * tolerances[0])
-    return out.reshape(*centers.shape[:2], 4)
+@functools.lru_cache(maxsize=16)
+def _tables(steps: tuple["Step", ...]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The steps' columns, and their spokes."""
+    columns = np.array([(*step[:4], *step.fitting, *step.tolerances) for step in steps])
+    spokes, rank = columns[:, _SPOKES, None], np.arange(columns[:, _SPOKES].max())
+    angles = np.where(rank < spokes, 2 * np.pi * rank / spokes, np.nan)
+    return columns, in_columns(np.stack([np.cos(angles), np.sin(angles)], axis=2))
+
+
+def search_radii(
+    xy: NDArray[np.float64],
+    edges: tuple[NDArray, ...],
+    steps: tuple["Step", ...],
+    beside: float,
+    counts: list[int],
+) -> tuple[NDArray[np.float64], list[int]]:
+    images, height, width = edges[2].shape
+    if max(height * width, len(xy)) > MAX_PIXELS or not 0 <= beside <= 1:
+        return NotImplemented
+    bounds = np.array([0, *itertools.accumulate(counts)])
+    out, tables = np.zeros((images, bounds[-1], 4)), _tables(steps)
+    for image, own in enumerate(own_points(edges[3], images)):
+        points = in_columns(np.concatenate([xy[own], edges[1][own]], axis=1))
+        arguments = points, edges_of(edges, image), *tables, beside, bounds, out[image]
+        if not all(run_bands(_search, len(steps), *arguments, cost=20 * points.size)):
+            return NotImplemented
+    return out, counts

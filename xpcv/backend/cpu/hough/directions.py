@@ -5,9 +5,10 @@ from numpy.typing import NDArray
 
 from xpcv._typing import Array
 from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.blocks import copy_items
 from xpcv.backend.cpu.common.jit import flat, kernel
-from xpcv.backend.cpu.common.rows import copy_row
 from xpcv.backend.cpu.hough.accumulate import integer_table
+from xpcv.backend.cpu.hough.pixels import SLACK, append_bits
 from xpcv.backend.threads import run_bands
 
 
@@ -21,35 +22,30 @@ def _look_up_rows(
     start: int,
     stop: int,
 ) -> None:
-    """Five rows at a time become 64-bit words, of which 60 pixels have their whole 5×5 window."""
+    """A byte of `columns` has a bit for each of five rows, so one word holds a pixel's 5×5 window."""
     _, height, width = shape
-    pitch = width + 128
-    lines = np.zeros(6 * pitch, np.uint8)  # a ring of five rows, and a blank one
-    words, starts = np.empty(5, np.int64), np.empty(5, np.int64)
-    for row in range(start, stop):
-        y = row % height
-        for other in range(row - 2 if row == start else row + 2, row + 3):
-            if 0 <= other < len(edges) // width:
-                copy_row(lines, other % 5 * pitch + 2, edges, other * width, width)
-        for i in range(5):
-            starts[i] = pitch * ((row + i - 2) % 5 if 0 <= y + i - 2 < height else 5)
-        for x in range(0, width, 60):
-            centers = simd.bits(simd.load(lines, starts[2] + x, 64) != 0) >> 2 & (1 << 60) - 1
-            if centers == 0:
-                continue
-            for i in range(5):
-                words[i] = simd.bits(simd.load(lines, starts[i] + x, 64) != 0)
-            top, upper, middle, lower, bottom = words[0], words[1], words[2], words[3], words[4]
-            while centers:
-                lane = simd.lowest_bit(centers)
-                centers &= centers - 1
-                a, b, c = upper >> lane, middle >> lane, lower >> lane
-                core = (a >> 1 & 7) | (b << 2 & 56) | (c << 5 & 448)
-                sides = (a & 17) | (b & 17) << 1 | (c & 17) << 2
-                ring = (top >> lane & 31) | (bottom >> lane & 31) << 5 | (sides & 7) << 10 | sides >> 4 << 13
-                out[np.uint64(row * width + x + lane)] = code_table[
-                    np.uint64(ring & touch_table[np.uint64(core)])
-                ]
+    line, columns = np.zeros(width + 64, np.uint8), np.zeros(width + 72, np.uint8)
+    found = np.empty(width + SLACK, np.int64)
+    for image in range(start // height, (stop - 1) // height + 1):
+        top, bottom = image * height, (image + 1) * height
+        first = max(start, top)
+        for row in range(first - 4, min(stop, bottom)):
+            newest, count = 0, np.int64(0)
+            if top <= row + 2 < bottom:
+                copy_items(line, 0, edges, (row + 2) * width, width)
+                newest = 16
+            for x in range(0, width, 64):
+                older = simd.load(columns, x + 2, 64) >> 1
+                own = simd.where(simd.load(line, x, 64) != 0, older | newest, older)
+                simd.store(columns, x + 2, own)
+                count = append_bits(found, count, x, simd.bits(own & 4 != 0))
+            for i in range(count if row >= first else 0):
+                window = simd.reinterpret(simd.load(columns, found[i], 8), np.int64)[0]
+                core = (window >> 9 & 7) | (window >> 14 & 56) | (window >> 19 & 448)
+                ends = (window & 0x11111100) * 0x4081 >> 22  # of the three inner columns, side by side
+                ring = (window & 31) | (window >> 27 & 992) | (ends & 7) << 10 | (ends & 112) << 9
+                code = code_table[np.uint64(ring & touch_table[np.uint64(core)])]
+                out[np.uint64(row * width + found[i])] = code
 
 
 def look_up_runs(edges: Array, touch_table: tuple[int, ...], code_table: bytes) -> NDArray[np.uint8]:

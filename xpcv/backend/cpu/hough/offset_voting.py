@@ -1,4 +1,4 @@
-"""The kernel of voting by offsets, and the search for the edge points that support an outline."""
+"""Kernels that place edge points and let them vote by offsets."""
 
 import itertools
 import math
@@ -7,165 +7,252 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import frozen, helper, kernel
+from xpcv.backend.cpu.common.blocks import copy_items
+from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel, routine
 from xpcv.backend.cpu.common.rows import MIRROR, border_index
-from xpcv.backend.cpu.features.peaks import refine_peaks
+from xpcv.backend.cpu.common.simd import Vector
+from xpcv.backend.cpu.features.peaks import top_near
+from xpcv.backend.cpu.hough.pixels import list_nonzero
+from xpcv.backend.cpu.hough.support import LANES, in_columns
 from xpcv.backend.threads import run_bands
 
-Edges = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.int32]]  # the first fields of `EdgePoints`
+BATCH = 1024  # votes whose cells are computed together
+MAX_PIXELS = 2**29  # so that int32 holds the indices of cells and of edge points' coordinates
+OVERFLOW = -1  # in place of a count of centres, if a cell's votes near the end of uint16
+_LANE = np.arange(LANES, dtype=np.int32)
+_SATURATED = 655  # a hundred times as much fits uint16
+
+
+def edge_pixels(edges: NDArray[np.bool_]) -> NDArray[np.int64]:
+    return list_nonzero(flat(edges))
 
 
 @helper
-def _at(image: NDArray, x: int, y: int) -> float:
-    return image[np.uint64(y), np.uint64(x)]
+def _sobel(values: NDArray[np.float32], at: int, pitch: int) -> tuple[Vector, Vector]:
+    """Eight times the gradient at four pixels, the first of which is below and to the right of `at`."""
+    falling = simd.load(values, at + 2 * pitch + 2, 4) - simd.load(values, at, 4)
+    rising = simd.load(values, at + 2, 4) - simd.load(values, at + 2 * pitch, 4)
+    across = simd.load(values, at + pitch + 2, 4) - simd.load(values, at + pitch, 4)
+    down = simd.load(values, at + 2 * pitch + 1, 4) - simd.load(values, at + 1, 4)
+    a, b = simd.convert(falling, np.float64), simd.convert(rising, np.float64)
+    return a + b + simd.convert(across, np.float64) * 2, a - b + simd.convert(down, np.float64) * 2
 
 
 @helper
-def _gradient(image: NDArray[np.float32], x: int, y: int) -> tuple[float, float]:
-    """Sobel's, per pixel, at the nearest pixel of the image."""
-    height, width = image.shape
-    if 0 < x < width - 1 and 0 < y < height - 1:
-        left, right, up, down = x - 1, x + 1, y - 1, y + 1
-    else:
-        x, y = min(max(x, 0), width - 1), min(max(y, 0), height - 1)
-        left, right = border_index(x - 1, width, MIRROR), border_index(x + 1, width, MIRROR)
-        up, down = border_index(y - 1, height, MIRROR), border_index(y + 1, height, MIRROR)
-    falling = np.float64(_at(image, right, down) - _at(image, left, up))
-    rising = np.float64(_at(image, right, up) - _at(image, left, down))
-    across, along = _at(image, right, y) - _at(image, left, y), _at(image, x, down) - _at(image, x, up)
-    return (falling + rising + 2 * across) / 8, (falling - rising + 2 * along) / 8
+def _measure(values: NDArray[np.float32], at: int, pitch: int, out: NDArray[np.float64], lane: int) -> None:
+    """From a 5×6 window: the gradient at its centre, and its squared length at the neighbours along it."""
+    x, y = _sobel(values, at + pitch, pitch)
+    simd.store(out, 4, x * x + y * y)
+    u, v = x[1], y[1]
+    for row in range(0, 3, 2):
+        x, y = _sobel(values, at + row * pitch, pitch)
+        simd.store(out, 4 * row, x * x + y * y)
+    right, down = 2 * (u > 0) - 1, 8 * (v > 0) - 4
+    straight = right + (down - right) * (abs(v) > abs(u))
+    fields = u, v, out[5 - straight], out[5 - right - down], out[5 + straight], out[5 + right + down]
+    for i in range(6):
+        out[(i + 1) * LANES + lane] = fields[i]
 
 
 @helper
-def _strength(image: NDArray[np.float32], x: float, y: float) -> float:
-    """The gradient's length between pixels, at a position that has one whole coordinate."""
-    left, top = math.floor(x), math.floor(y)
-    part, (u, v) = (x - left) + (y - top), _gradient(image, left, top)
-    length = math.sqrt(u * u + v * v)
-    if part > 0:
-        u, v = _gradient(image, left + (x > left), top + (y > top))
-        length += part * (math.sqrt(u * u + v * v) - length)
-    return length
+def _between(squares: NDArray[np.float64], at: int, part: Vector) -> Vector:
+    straight = simd.sqrt(simd.load(squares, at, LANES))
+    diagonal = simd.sqrt(simd.load(squares, at + LANES, LANES))
+    return simd.where(part > 0, straight + part * (diagonal - straight), straight)
 
 
 @kernel
 def _refine_each(
     planes: NDArray[np.float32],
+    shape: tuple[int, ...],
     pixels: NDArray[np.int64],
-    xy: NDArray,
-    normals: NDArray,
+    out: NDArray[np.float64],
     start: int,
     stop: int,
 ) -> None:
-    for i in range(start, stop):
-        line, x = divmod(pixels[i], planes.shape[2])
-        image, y = planes[line // planes.shape[1]], line % planes.shape[1]
-        u, v = _gradient(image, x, y)
-        here = math.sqrt(u * u + v * v)
-        xy[i, 0], xy[i, 1], normals[i, 0], normals[i, 1] = x, y, 0, 0
-        if 0 < here < np.inf:
-            normals[i, 0], normals[i, 1] = u / here, v / here
-            u, v = u / max(abs(u), abs(v)), v / max(abs(u), abs(v))
-            behind, ahead = _strength(image, x - u, y - v), _strength(image, x + u, y + v)
-            shift = (ahead - behind) / (4 * here - 2 * (ahead + behind))
-            shift = min(max(shift, -0.5), 0.5) if np.isfinite(shift) else 0.0
-            xy[i, 0], xy[i, 1] = x + shift * u, y + shift * v
+    """`out` is `xy` and `normals`. The items are groups of LANES points."""
+    _, height, width = shape
+    window, work = np.empty(30, np.float32), np.zeros(7 * LANES)
+    origin = y = -1 - width
+    for first in range(start * LANES, stop * LANES, LANES):
+        for i in range(first, min(first + LANES, len(pixels))):
+            if not origin <= pixels[i] < origin + width:
+                origin, y = pixels[i] // width * width, pixels[i] // width % height
+            x = pixels[i] - origin
+            out[0, i, 0], out[0, i, 1] = x, y
+            simd.prefetch(planes, pixels[i] + 3 * width)
+            if 2 <= x < width - 3 and 2 <= y < height - 2:
+                _measure(planes, pixels[i] - 2 * width - 2, width, work, i - first)
+                continue
+            for j in range(30):
+                row = border_index(y + j // 6 - 2, height, MIRROR)
+                window[j] = planes[origin + (row - y) * width + border_index(x + j % 6 - 2, width, MIRROR)]
+            _measure(window, np.int64(0), np.int64(6), work, i - first)
+        u, v = simd.load(work, LANES, LANES), simd.load(work, 2 * LANES, LANES)
+        here, longer = simd.sqrt(u * u + v * v), simd.maximum(abs(u), abs(v))
+        part, slopes = simd.minimum(abs(u), abs(v)) / longer, (here > 0) & (here < np.inf)
+        behind, ahead = _between(work, 3 * LANES, part), _between(work, 5 * LANES, part)
+        shift = (ahead - behind) / (4 * here - 2 * (ahead + behind))
+        shift = simd.where(abs(shift) < np.inf, simd.minimum(simd.maximum(shift, -0.5), 0.5), 0) / longer
+        for axis, each in enumerate((u, v)):
+            simd.store(work, (1 + axis) * LANES, simd.where(slopes, each * shift, 0))
+            simd.store(work, (3 + axis) * LANES, simd.where(slopes, each / here, 0))
+        for lane in range(min(LANES, len(pixels) - first)):
+            for axis in range(2):
+                out[0, first + lane, axis] += work[(1 + axis) * LANES + lane]
+                out[1, first + lane, axis] = work[(3 + axis) * LANES + lane]
 
 
 def refine_edges(blurred: NDArray[np.float32], pixels: NDArray[np.int64]) -> tuple[NDArray, NDArray]:
-    xy, normals = np.empty((2, len(pixels), 2))
-    run_bands(_refine_each, len(pixels), frozen(blurred), frozen(pixels), xy, normals, cost=60)
-    return xy, normals
+    out, groups = np.empty((2, len(pixels), 2)), -(-len(pixels) // LANES)
+    run_bands(_refine_each, groups, flat(blurred), blurred.shape, flat(pixels), out, cost=40 * LANES)
+    return out[0], out[1]
 
 
 @helper
-def _gathered(votes: NDArray[np.int32], x: int, y: int, beside: float) -> float:
-    height, width = votes.shape
-    if not (0 <= x < width and 0 <= y < height):
-        return np.nan
-    left, right = np.uint64(border_index(x - 1, width, MIRROR)), np.uint64(border_index(x + 1, width, MIRROR))
-    total = 0.0
-    for step in range(-1, 2):
-        row = votes[np.uint64(border_index(y + step, height, MIRROR))]
-        total += (row[np.uint64(x)] + beside * (row[left] + row[right])) * (beside if step else 1.0)
-    return total
+def cells_at(x: Vector, y: Vector, cell: float, shape: tuple[int, int]) -> Vector:
+    """Indices into votes that have a frame, after LANES places for those that miss."""
+    (height, width), u, v = shape, x * (1 / cell) + 0.5, y * (1 / cell) + 0.5
+    inside = (u >= 0) & (u < width) & (v >= 0) & (v < height)
+    column = simd.convert(simd.where(inside, u, 0), np.int32)
+    row = simd.convert(simd.where(inside, v, 0), np.int32)
+    return simd.where(inside, row * (width + 2) + column + (LANES + width + 3), simd.load(_LANE, 0, LANES))
 
 
-@kernel
-def _find_peaks(
-    xy: NDArray[np.float64],
-    rotations: NDArray[np.float64],
-    kinds: NDArray[np.int32],
-    offsets: NDArray[np.float64],
+@helper
+def cast(votes: NDArray[np.uint16], cells: NDArray[np.uint32], count: int) -> int:
+    """Count a vote in each of some cells. Returns all the bits that were set in them."""
+    seen = 0
+    simd.store(votes, 0, simd.splat(np.uint16(0), LANES))
+    for first in range(0, count, 8):
+        for i in range(8):
+            at = cells[np.uint64(first + i)]
+            seen |= votes[at]
+            votes[at] += 1
+    return seen
+
+
+@routine
+def empty_votes(shape: tuple[int, int]) -> NDArray[np.uint16]:
+    return np.zeros(LANES + (shape[0] + 2) * (shape[1] + 2) + 66, np.uint16)
+
+
+@helper
+def _gathered(votes: NDArray[np.uint16], shape: tuple[int, int], x: int, y: int, beside: float) -> np.float32:
+    if not (0 <= x < shape[1] and 0 <= y < shape[0]):
+        return np.float32(np.nan)
+    at, pitch = LANES + y * (shape[1] + 2) + x, shape[1] + 2
+    outer = simd.convert(simd.load(votes, at, 4), np.int32)
+    outer += simd.convert(simd.load(votes, at + 2 * pitch, 4), np.int32)
+    columns = simd.convert(simd.load(votes, at + pitch, 4), np.float32)
+    columns += simd.convert(outer, np.float32) * beside
+    return np.float32(columns[1] + (columns[0] + columns[2]) * beside)
+
+
+@helper
+def _sort(keys: NDArray[np.int64], count: int) -> None:
+    """Shell's, which compiles in a fraction of the time of NumPy's."""
+    gap = count
+    while gap > 1:
+        gap = max(1, gap * 4 // 9)
+        for i in range(gap, count):
+            key, at = keys[i], i
+            while at >= gap and keys[at - gap] > key:
+                keys[at], at = keys[at - gap], at - gap
+            keys[at] = key
+
+
+@routine
+def rank_centers(
+    votes: NDArray[np.uint16],
+    shape: tuple[int, int],
     cell: float,
     beside: float,
     min_votes: float,
-    votes: NDArray[np.int32],
-) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-    """Each peak's cell, and the gathered votes of the 3×3 around it, with NaN outside.
+    out: NDArray[np.float64],
+) -> int:
+    """Put the x and y of the strongest peaks into the rows of `out`, and return how many.
 
-    A peak is next to a cell that has its even share of `min_votes`, so only those few are looked at.
+    A bound in sixteenths of a vote rules out nearly every cell.
     """
-    height, width = votes.shape
-    share, filled = int(min_votes / (1 + 2 * beside) ** 2) + 1, 0
-    full = np.empty(min(len(xy) * offsets.shape[1] // share, votes.size) + 1, np.int64)
-    for point in range(len(xy)):
-        kind, cosine, sine = np.uint64(kinds[point]), rotations[point, 0], rotations[point, 1]
-        for entry in range(offsets.shape[1]):
-            a, b = offsets[kind, entry, 0], offsets[kind, entry, 1]
-            if math.isnan(a):
-                break
-            u = (xy[point, 0] + (cosine * a - sine * b)) * (1 / cell) + 0.5
-            v = (xy[point, 1] + (sine * a + cosine * b)) * (1 / cell) + 0.5
-            if 0 <= u < width and 0 <= v < height:
-                row, column = np.int64(v), np.int64(u)
-                votes[np.uint64(row), np.uint64(column)] += 1
-                if votes[np.uint64(row), np.uint64(column)] == share:
-                    full[filled], filled = row << 32 | column, filled + 1
-    cells, around, count = (
-        np.empty(4 * filled + 1, np.int64),
-        np.empty((4 * filled + 1, 3, 3), np.float32),
+    (height, width), pitch, floor = shape, shape[1] + 2, np.float32(min_votes)
+    for at in range(LANES + pitch, LANES + (height + 1) * pitch, pitch):
+        votes[at], votes[at + width + 1] = votes[at + 2], votes[at + width - 1]
+    copy_items(votes, LANES, votes, LANES + 2 * pitch, pitch)
+    copy_items(votes, LANES + (height + 1) * pitch, votes, LANES + (height - 1) * pitch, pitch)
+    weight = max(1, math.ceil(4 * beside))
+    least = min(int(16 * floor), weight * weight * _SATURATED - 1)
+    line, keys, count = (
+        np.zeros(pitch + 128, np.uint16),
+        np.empty((height + 1) * (width + 1) // 4, np.int64),
         0,
     )
-    for index in range(filled):
-        for near in range(9):
-            x, y = (full[index] & 2**32 - 1) + near % 3 - 1, (full[index] >> 32) + near // 3 - 1
-            own = _gathered(votes, x, y, beside)
-            leads = own > min_votes
-            for i in range(9 * leads):
-                other = around[count, i // 3, i % 3] = _gathered(votes, x + i % 3 - 1, y + i // 3 - 1, beside)
-                if other > own or (other == own and i < 4):
-                    leads = False
-                    break
-            cells[count] = y * width + x
-            count += leads
-    return cells[:count], around[:count]
+    for y in range(height):
+        for x in range(0, pitch, 32):
+            at = LANES + y * pitch + x
+            outer = simd.minimum(simd.load(votes, at, 32), _SATURATED)
+            outer += simd.minimum(simd.load(votes, at + 2 * pitch, 32), _SATURATED)
+            simd.store(
+                line, x, outer * weight + (simd.minimum(simd.load(votes, at + pitch, 32), _SATURATED) << 2)
+            )
+        for first in range(0, width, 64):
+            sides = simd.load(line, first, 64) + simd.load(line, first + 2, 64)
+            enough = simd.bits(sides * weight + (simd.load(line, first + 1, 64) << 2) > least)
+            while enough:
+                x = first + simd.lowest_bit(enough)
+                enough &= enough - 1
+                own, beaten = _gathered(votes, shape, x, y, beside), False
+                for i in range(9):
+                    other = _gathered(votes, shape, x + i % 3 - 1, y + i // 3 - 1, beside)
+                    beaten |= (other > own) | (other == own) & (i < 4)
+                if own > floor and not beaten:
+                    strength = simd.reinterpret(simd.splat(own, 1), np.int32)[0]
+                    keys[count], count = y * width + x - (strength << 32), count + 1
+    _sort(keys, count)
+    around = np.empty((3, 3), np.float32)
+    for peak in range(min(count, len(out))):
+        y, x = divmod(keys[peak] & 2**32 - 1, width)
+        for i in range(9):
+            around[i // 3, i % 3] = _gathered(votes, shape, x + i % 3 - 1, y + i // 3 - 1, beside)
+        u, v = top_near(around, np.int64(1), np.int64(1))
+        out[peak, 0], out[peak, 1] = cell * (x + u), cell * (y + v)
+    return min(count, len(out))
 
 
+@kernel
 def _find_in_one(
     xy: NDArray[np.float64],
     rotations: NDArray[np.float64],
     kinds: NDArray[np.int32],
     offsets: NDArray[np.float64],
-    shape: tuple[int, ...],
-    cell: float,
-    beside: float,
-    min_votes: float,
-    count: int,
-) -> NDArray[np.float64]:
-    arrays, floor = (
-        (frozen(xy), frozen(rotations), frozen(kinds), frozen(offsets)),
-        float(np.float32(min_votes)),
-    )
-    cells, around = _find_peaks(*arrays, cell, beside, floor, np.zeros(shape, np.int32))
-    order = np.lexsort((cells, -around[:, 1, 1]))
-    cells, once = cells[order], np.ones(len(order), bool)
-    once[1:] = cells[1:] != cells[:-1]
-    (y, x), around = np.divmod(cells[once][:count], shape[1]), around[order[once][:count]]
-    places = refine_peaks(around, np.full((len(x), 1), 4, np.int32))[:, 0]
-    places[:, 0] += x - 1
-    places[:, 1] += y - 1
-    return cell * places
+    shape: tuple[int, int],
+    options: tuple[float, float, float],
+    out: NDArray[np.float64],
+) -> int:
+    (cell, beside, min_votes), entries = options, offsets.shape[2]
+    votes, cells, count, seen = empty_votes(shape), np.empty(BATCH, np.uint32), 0, 0
+    for point in range(len(xy)):
+        x, y, cosine, sine = xy[point, 0], xy[point, 1], rotations[point, 0], rotations[point, 1]
+        for at in range(2 * kinds[point] * entries, (2 * kinds[point] + 1) * entries, LANES):
+            a, b = simd.load(offsets, at, LANES), simd.load(offsets, at + entries, LANES)
+            if a[0] != a[0]:
+                break
+            if count == BATCH:
+                seen, count = seen | cast(votes, cells, count), 0
+            simd.store(
+                cells, count, cells_at(x + (a * cosine - b * sine), y + (a * sine + b * cosine), cell, shape)
+            )
+            count += LANES
+    if (seen | cast(votes, cells, count)) >> 15:
+        return OVERFLOW
+    return rank_centers(votes, shape, cell, beside, min_votes, out)
+
+
+def own_points(images: NDArray[np.int32], count: int) -> list[slice]:
+    """Each image's part of the edge points."""
+    if count == 1:
+        return [slice(None)]
+    return list(itertools.starmap(slice, itertools.pairwise(images.searchsorted(np.arange(count + 1)))))
 
 
 def find_centers(
@@ -181,54 +268,14 @@ def find_centers(
     count: int,
 ) -> NDArray[np.float64]:
     """One image at a time, whose votes may then stay in the cache."""
-    options = offsets, shape[1:], cell, beside, min_votes, count
-    if shape[0] == 1:
-        return _find_in_one(xy, rotations, kinds, *options)[None]
-    parts = itertools.starmap(slice, itertools.pairwise(images.searchsorted(np.arange(shape[0] + 1))))
-    found = [_find_in_one(xy[own], rotations[own], kinds[own], *options) for own in parts]
-    out = np.full((shape[0], max(map(len, found)), 2), np.nan)
-    for slots, centers in zip(out, found, strict=True):
-        slots[: len(centers)] = centers
-    return out
-
-
-@helper
-def supporting_edge(
-    edges: Edges, x: float, y: float, normal_x: float, normal_y: float, tolerance: float, min_cosine: float
-) -> tuple[float, float, float]:
-    """`supporting_edges`, for one point and its normal among one image's `rows`: x, y and the cosine."""
-    xy, normals, rows = edges
-    steep = abs(normal_y) > abs(normal_x) + 1e-9
-    t, v, slope = (y, x, normal_x / normal_y) if steep else (x, y, normal_y / normal_x)
-    half, closest, best = int(tolerance + 1), tolerance * tolerance, -1
-    height, width = rows.shape
-    inner = half + 2 < min(x, width - 1 - x, y, height - 1 - y)
-    if not abs(t) + abs(v) + abs(slope) < 2**30:
-        return 0.0, 0.0, 0.0
-    nearest = math.floor(t + 0.5)
-    for start in range(nearest - half, nearest + half + 1, 16):
-        held = 0  # bits for the slots that hold an edge point, which spares a branch for each
-        for i in range(min(16, nearest + half + 1 - start)):
-            first = math.floor(v + (start + i - t) * slope)
-            for side in range(2):
-                column, line = (first + side, start + i) if steep else (start + i, first + side)
-                if inner or (0 <= column < width and 0 <= line < height):
-                    held |= int(rows[np.uint64(line), np.uint64(column)] >= 0) << (2 * i + side)
-        while held:
-            slot = simd.lowest_bit(held)
-            held &= held - 1
-            step = start + (slot >> 1)
-            other = math.floor(v + (step - t) * slope) + (slot & 1)
-            row = np.uint64(
-                rows[np.uint64(step), np.uint64(other)] if steep else rows[np.uint64(other), np.uint64(step)]
-            )
-            square = (xy[row, 0] - x) ** 2 + (xy[row, 1] - y) ** 2
-            best, closest = int(np.int64(row)) if square < closest else best, min(square, closest)
-    if best < 0:
-        return 0.0, 0.0, 0.0
-    cosine = normals[best, 0] * normal_x + normals[best, 1] * normal_y
-    return xy[best, 0], xy[best, 1], cosine if abs(cosine) > min_cosine else 0.0
-
-
-def frozen_edges(edges: tuple[NDArray, ...]) -> Edges:
-    return frozen(edges[0]), frozen(edges[1]), frozen(edges[2])
+    if shape[1] * shape[2] > MAX_PIXELS or not 0 <= beside <= 1:
+        return NotImplemented
+    out, options = np.full((shape[0], count, 2), np.nan), (float(cell), beside, float(min_votes))
+    columns = in_columns(offsets)
+    found = [
+        _find_in_one(
+            frozen(xy[own]), frozen(rotations[own]), flat(kinds[own]), columns, shape[1:], options, slots
+        )
+        for own, slots in zip(own_points(images, shape[0]), out, strict=True)
+    ]
+    return NotImplemented if OVERFLOW in found else out[:, : max(found)]

@@ -1,13 +1,16 @@
 """Kernels that trace and erase the runs of edge pixels along lines."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import frozen, helper, kernel, routine
-from xpcv.backend.cpu.hough.line_fitting import ANY, FRACTION_BITS, PIECE, count_support
+from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.hough.accumulate import ANY
+from xpcv.backend.cpu.hough.line_fitting import FRACTION_BITS, PIECE, count_support
+from xpcv.backend.cpu.hough.pixels import append_bits
 from xpcv.backend.threads import run_bands
 
 if TYPE_CHECKING:
@@ -30,28 +33,10 @@ def _supports(image: NDArray[np.uint8], line: NDArray[np.int64], t: int, v: int,
     return (code == ANY) | ((code > 0) & (min(apart, 180 - apart) <= spread))
 
 
-@routine
-def _count_along(
-    pixels: NDArray[np.uint8],
-    sizes: tuple[int, ...],
-    line: tuple[int, ...],
-    steps: tuple[int, int],
-    tolerance: int,
-    spread: int,
-    scratch: NDArray[np.int32],
-    out: NDArray[np.int32],
-) -> None:
-    """For a range of steps: how many pixels support a line, the sum of their v, and bits for where any do."""
-    for first in range(steps[0], steps[1], PIECE):
-        number, offset, v0 = count_support(pixels, sizes, line, first, tolerance, spread, scratch)
-        simd.store(out[0], first, number)
-        simd.store(out[1], first, offset + number * v0)
-        out[2, first // PIECE] = simd.bits(number > 0)
-
-
 @kernel
 def _trace(
     codes: NDArray[np.uint8],
+    shape: tuple[int, ...],
     lines: NDArray[np.int64],
     step_lengths: NDArray[np.float64],
     limits: tuple[int, int, int, int, float],
@@ -59,46 +44,37 @@ def _trace(
     start: int,
     stop: int,
 ) -> None:
-    (tolerance, surroundings, spread, min_steps, max_gap), (images, height, width) = limits, codes.shape
-    own, around = (
-        np.empty((3, max(height, width) + PIECE), np.int32),
-        np.empty((3, max(height, width) + PIECE), np.int32),
+    (tolerance, surroundings, spread, min_steps, max_gap), (images, height, width) = limits, shape
+    room = max(height, width) + 2 * PIECE & -PIECE
+    own, around, found = (
+        np.empty((2, room), np.int32),
+        np.empty((2, room), np.int32),
+        np.empty(room, np.int64),
     )
-    scratch = np.empty(PIECE, np.int32)
     for index in range(start, stop):
-        pixels = codes[index * images // len(lines)].reshape(-1)
-        line, first, last = (lines[index, 1], lines[index, 2], lines[index, 3]), -1, -1
-        sizes = (height, width, width, 1) if lines[index, 0] else (width, height, 1, width)
-        _count_along(pixels, sizes, line, (np.int64(0), sizes[0]), tolerance, spread, scratch, own)
-        pieces = -(-sizes[0] // PIECE)
-        for piece in range(pieces + 1):
-            filled = np.int64(np.uint32(own[2, piece])) if piece < pieces else 1  # one more ends the last run
-            while filled:
-                t = piece * PIECE + simd.lowest_bit(filled)
-                filled &= filled - 1
-                if first < 0 or piece == pieces or (t - last - 1) * step_lengths[index] > max_gap:
-                    if first >= 0 and last - first + 1 >= min_steps:
-                        _count_along(
-                            pixels, sizes, line, (first, last + 1), surroundings, spread, scratch, around
-                        )
-                        run = runs[index, first // min_steps]
-                        run[0], run[1] = first, last
-                        for along in range(last - first + 1):
-                            at = np.uint64(first + along)
-                            n, v = np.int64(own[0, at]), np.int64(own[1, at])
-                            terms = (
-                                min(n, 1),
-                                n,
-                                n * along,
-                                v,
-                                n * along * along,
-                                v * along,
-                                np.int64(around[0, at]),
-                            )
-                            for column in range(7):
-                                run[2 + column] += terms[column]
-                    first = t
-                last = t
+        line = lines[index, 0], lines[index, 1], lines[index, 2], lines[index, 3]
+        place = index * images // len(lines) * height * width, height, width
+        steps, count, head = height if line[0] else width, np.int64(0), 0
+        count_support(codes, place, line, np.int64(0), steps, tolerance, spread, own)
+        for first in range(0, steps, PIECE):
+            count = append_bits(found, count, first, simd.bits(simd.load(own, first, PIECE) > 0))
+        for tail in range(count):
+            if tail + 1 < count and (found[tail + 1] - found[tail] - 1) * step_lengths[index] <= max_gap:
+                continue
+            first, last, head = found[head], found[tail], tail + 1
+            if last - first + 1 < min_steps:
+                continue
+            count_support(codes, place, line, first, last + 1, surroundings, spread, around)
+            filled = n = t = v = tt = tv = nearby = 0
+            for at in range(first, last + 1):
+                number, along = np.int64(own[0, np.uint64(at)]), at - first
+                total = own[1, np.uint64(at)] + number * (line[1] + line[2] * (at & -PIECE) >> FRACTION_BITS)
+                filled, n, t, v = filled + (number > 0), n + number, t + number * along, v + total
+                tt, tv = tt + number * along * along, tv + total * along
+                nearby += around[0, np.uint64(at)]
+            fields, slot = (first, last, filled, n, t, v, tt, tv, nearby), first // min_steps
+            for column in range(9):
+                runs[index, slot, column] = fields[column]
 
 
 def trace_runs(
@@ -109,7 +85,7 @@ def trace_runs(
     min_steps: int,
     max_gap: float,
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    if min(codes.shape[1:]) < 4:
+    if codes.shape[2] < 4:
         return NotImplemented
     lines, steps = np.reshape(tracks.fixed_point(), (-1, 4)), max(codes.shape[1:])
     runs = np.zeros((len(lines), steps // min_steps + 1, 9), np.int64)
@@ -117,7 +93,8 @@ def trace_runs(
         np.sqrt(1 + np.ravel(tracks.slope) ** 2),
         (*tolerances, spread, min_steps, max_gap),
     )
-    run_bands(_trace, len(lines), frozen(codes), frozen(lines), step_lengths, limits, runs, cost=8 * steps)
+    arguments = flat(codes), codes.shape, frozen(lines), step_lengths, limits, runs
+    run_bands(_trace, len(lines), *arguments, cost=8 * steps)
     return runs, lines
 
 
@@ -137,4 +114,27 @@ def erase_runs(
 ) -> NDArray[np.uint8]:
     out = codes.copy()
     _erase(out, frozen(runs), tolerance, spread)
+    return out
+
+
+@kernel
+def _overlap_each(ends: NDArray[np.float64], tolerance: float, max_overlap: float, out: NDArray) -> None:
+    for earlier in range(len(ends)):
+        x, y = ends[earlier, 0], ends[earlier, 1]
+        length = math.hypot(ends[earlier, 2] - x, ends[earlier, 3] - y)
+        u, v = (ends[earlier, 2] - x) / length, (ends[earlier, 3] - y) / length
+        for own in range(earlier + 1, len(ends)):
+            x0, y0, x1, y1 = ends[own, 0] - x, ends[own, 1] - y, ends[own, 2] - x, ends[own, 3] - y
+            start, stop = y0 * u - x0 * v, y1 * u - x1 * v
+            if min(start, stop) > tolerance or max(start, stop) < -tolerance:
+                continue
+            a, b = (-tolerance - start) / (stop - start + 1e-12), (tolerance - start) / (stop - start + 1e-12)
+            start, stop = x0 * u + y0 * v, x1 * u + y1 * v
+            c, d = -start / (stop - start + 1e-12), (length - start) / (stop - start + 1e-12)
+            out[own] |= min(max(a, b), max(c, d), 1.0) - max(min(a, b), min(c, d), 0.0) > max_overlap
+
+
+def overlaps_earlier(ends: NDArray[np.float64], tolerance: float, max_overlap: float) -> NDArray[np.bool_]:
+    out = np.zeros(len(ends), bool)
+    _overlap_each(frozen(ends).reshape(-1, 4), tolerance, max_overlap, out)
     return out

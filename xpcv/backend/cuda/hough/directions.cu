@@ -9,20 +9,20 @@ __global__ void look_up_pixels(const bool* __restrict__ edges, u8* out, int heig
   const i64 index = (tile.image * height + y) * width + x;
   u8 code = 0;
   if (edges[index]) {
-    int rows[5], core = 0;
+    int columns[5], core = 0;
 #pragma unroll
     for (int i = 0; i < 5; i++) {
-      rows[i] = 0;
+      columns[i] = 0;
 #pragma unroll
       for (int j = 0; j < 5; j++)
-        if (y + i >= 2 && y + i - 2 < height && x + j >= 2 && x + j - 2 < width)
-          rows[i] |= edges[index + (i64)(i - 2) * width + j - 2] << j;
+        if (x + i >= 2 && x + i - 2 < width && y + j >= 2 && y + j - 2 < height)
+          columns[i] |= edges[index + (i64)(j - 2) * width + i - 2] << j;
     }
-    int ring = rows[0] | rows[4] << 5;
+    int ring = columns[0] | columns[4] << 5;
 #pragma unroll
     for (int i = 0; i < 3; i++) {
-      core |= (rows[i + 1] >> 1 & 7) << 3 * i;
-      ring |= (rows[i + 1] & 1) << (10 + i) | (rows[i + 1] >> 4) << (13 + i);
+      core |= (columns[i + 1] >> 1 & 7) << 3 * i;
+      ring |= (columns[i + 1] & 1) << (10 + i) | (columns[i + 1] >> 4) << (13 + i);
     }
     code = code_table[ring & touch_table[core]];
   }
