@@ -118,6 +118,12 @@ def _kmeans_plus_plus(points: Array, weights: Array | None, k: int, draws: Gener
     return points[choose_seeds(points, weights, draws.random((k, 4 + int(math.log(k)))))]
 
 
+def _assign(points: Array, centers: Array) -> tuple[Array, Array]:
+    """Each point's nearest centre, and its squared distance."""
+    labels, distances = nearest(points, centers, 1)
+    return labels[:, 0], distances[:, 0]
+
+
 def _refill(points: Array, labels: Array, distances: Array, empty: Array) -> Array:
     """Labels with the points farthest from their centres given to the `empty` clusters."""
     xp = namespace(points)
@@ -177,7 +183,7 @@ def kmeans(
         raise ValueError(f"start must have shape {(k, size)}, got {centers.shape}")
 
     mean = cluster_sums(points, xp.zeros(count, dtype=xp.int64, device=device(points)), 1)[:, :-1] / count
-    spread = nearest(points, xp.astype(mean, points.dtype), 1)[1][:, 0]
+    spread = _assign(points, xp.astype(mean, points.dtype))[1]
     settled = tolerance * float(xp.sum(spread, dtype=xp.float64)) / (count * size)
     if centers is None:
         centers = _kmeans_plus_plus(*_coreset(points, spread, max(4096, 32 * k), draws), k, draws)
@@ -185,8 +191,8 @@ def kmeans(
     # The centres are few, so they move on the host: a round is one wait and four launches.
     host, current, moved = host_namespace, to_numpy(centers).copy(), math.inf
     for _ in track(range(iterations), "k-means", progress):
-        labels, distances = (column[:, 0] for column in nearest(points, like(current, points), 1))
-        if not (sums := to_numpy(cluster_sums(points, labels, k)))[:, -1].all():
+        labels, distances = _assign(points, like(current, points))
+        if not host.all((sums := to_numpy(cluster_sums(points, labels, k)))[:, -1] > 0):
             refilled = _refill(points, labels, distances, like(sums[:, -1] == 0, points))
             sums = to_numpy(cluster_sums(points, refilled, k))
             sums[sums[:, -1] == 0, :] = host.concat([current, host.ones((k, 1))], axis=1)[sums[:, -1] == 0, :]
@@ -198,5 +204,5 @@ def kmeans(
             break
     centers = like(current, points)
     if moved:
-        labels, distances = (column[:, 0] for column in nearest(points, centers, 1))
+        labels, distances = _assign(points, centers)
     return Clusters(xp.astype(labels, xp.int32), centers, float(xp.sum(distances, dtype=xp.float64)))

@@ -1,5 +1,8 @@
 """The solver behind every support vector machine in the library."""
 
+import functools
+from collections.abc import Callable
+
 from xpcv._typing import Array
 from xpcv.backend.arrays import device, namespace
 from xpcv.backend.primitives import host_step_if_small
@@ -47,9 +50,7 @@ def train_linear(
     def ratio(a: Array, b: Array) -> Array:
         return xp.where(b > 0, a / b, 0.0)
 
-    def direct_step(gradient: Array, curvature: Array) -> Array:
-        rows = xp.astype(xp.concat([X, xp.ones_like(X[:, :1])], axis=1), xp.float64)
-        ridge = xp.eye(size + 1, dtype=xp.float64, device=device(X)) * (penalised + 1e-6)
+    def direct_step(rows: Array, ridge: Array, gradient: Array, curvature: Array) -> Array:
         hessians = (curvature.T[:, None, :] * rows.T) @ rows + ridge
         steps = xp.linalg.solve(hessians, xp.astype(-gradient.T[..., None], xp.float64))
         return xp.astype(steps[..., 0].T, X.dtype)
@@ -69,7 +70,11 @@ def train_linear(
             direction = scaling * residual + ratio(size, previous) * direction
         return step
 
-    newton_step = direct_step if X.shape[0] * classes * size**2 <= _MAX_DIRECT_WORK else iterated_step
+    newton_step: Callable[[Array, Array], Array] = iterated_step
+    if X.shape[0] * classes * size**2 <= _MAX_DIRECT_WORK:
+        rows = xp.astype(xp.concat([X, xp.ones_like(X[:, :1])], axis=1), xp.float64)
+        ridge = xp.eye(size + 1, dtype=xp.float64, device=device(X)) * (penalised + 1e-6)
+        newton_step = functools.partial(direct_step, rows, ridge)
     if start is None:
         w = xp.zeros((size + 1, classes), dtype=X.dtype, device=device(X))
     else:
@@ -82,13 +87,13 @@ def train_linear(
         objective = (dot(penalised * w, w) + dot(curvature * slack, slack)) / 2
         # Along the step the objective is piecewise quadratic, so Newton's method finds its least too.
         change, length = signs * scores(step), xp.ones_like(objective)
+        pull, penalty = 2 * costs * change, penalised * step
+        stiffness = dot(penalty, step)
         for _ in range(4):
             left = slack - length * change
-            active = 2 * costs * xp.astype(left > 0, X.dtype) * change
-            slope = dot(penalised * step, w + length * step) - dot(active, left)
-            length = xp.maximum(
-                length - ratio(slope, dot(penalised * step, step) + dot(active, change)), length / 8
-            )
+            active = xp.astype(left > 0, X.dtype) * pull
+            slope = dot(penalty, w + length * step) - dot(active, left)
+            length = xp.maximum(length - ratio(slope, stiffness + dot(active, change)), length / 8)
         w = w + length * step
         if xp.all(-dot(gradient, step) <= tolerance * objective):
             break

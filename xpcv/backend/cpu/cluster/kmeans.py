@@ -48,11 +48,11 @@ def _sum_plainly(points: NDArray, labels: NDArray, totals: NDArray) -> None:
 
 def cluster_sums(points: NDArray, labels: NDArray, k: int) -> NDArray:
     count, size = points.shape
-    pieces = min(64, 1 + count // (256 * k))  # fixed by the data, so that threads do not change the sums
-    shape = (pieces, 4 if count > 16 * k else 1, k, size // 4 * 4 + 4)
     if points.size < _SMALL:
         _sum_plainly(frozen(points), frozen(labels), totals := np.zeros((k, size + 1)))
         return totals
+    pieces = min(64, 1 + count // (256 * k))  # fixed by the data, so that threads do not change the sums
+    shape = (pieces, 4 if count > 16 * k else 1, k, size // 4 * 4 + 4)
     room = np.zeros(math.prod(shape) + 8)
     sums = room[-room.ctypes.data % 64 // 8 :][: room.size - 8]  # on a cache line
     run_bands(_sum_pieces, pieces, frozen(points), frozen(labels), shape, sums, cost=points.size / pieces)
@@ -63,6 +63,10 @@ def cluster_sums(points: NDArray, labels: NDArray, k: int) -> NDArray:
 def _choose(points: NDArray, weights: NDArray, uniform: NDArray, chosen: NDArray) -> None:
     count, size = points.shape
     closest, totals, distances = np.ones(count), np.empty(count), np.empty((uniform.shape[1], count))
+    columns = np.empty((size, count))  # so that the long loops run over the points
+    for i in range(count):
+        for axis in range(size):
+            columns[axis, i] = points[i, axis]
     for step in range(len(chosen)):
         running, least, best = 0.0, np.inf, 0
         for i in range(count):
@@ -71,12 +75,14 @@ def _choose(points: NDArray, weights: NDArray, uniform: NDArray, chosen: NDArray
             row, cost = 0, 0.0
             for i in range(count - 1):
                 row += totals[i] <= uniform[step, trial] * running
+            squares = distances[trial]
+            for axis in range(size):
+                column, middle = columns[axis], columns[axis, row]
+                for i in range(count):
+                    squares[i] = (squares[i] if axis else 0.0) + (column[i] - middle) ** 2
             for i in range(count):
-                square = 0.0
-                for axis in range(size):
-                    square += (np.float64(points[i, axis]) - points[np.uint64(row), axis]) ** 2
-                distances[trial, i] = min(square, closest[i]) if step else square
-                cost += weights[i] * distances[trial, i]
+                squares[i] = min(squares[i], closest[i]) if step else squares[i]
+                cost += weights[i] * squares[i]
             if trial == 0 or cost < least:
                 least, best, chosen[step] = cost, trial, row
         for i in range(count):
