@@ -16,6 +16,10 @@ def rounded(milliseconds):
     return f"{float(f'{milliseconds:.3g}'):g}"
 
 
+def marked(text, is_short):
+    return f"**{text} (short)**" if is_short else text
+
+
 def table(header, rows):
     return "\n".join("| " + " | ".join(row) + " |" for row in [header, ["---"] * len(header), *rows])
 
@@ -33,8 +37,8 @@ def speed_table(speed, targets):
             peer or "none installed",
             rounded(single[peer]) if peer else "",
         ]
-        cells += [f"{each:.2f}" for each in ratios]
-        cells += [f"{row['target']:g}" + (", **short**" if min(ratios) < row["target"] else "")] * targets
+        cells += [marked(f"{each:.2f}", each < row["target"]) for each in ratios]
+        cells += [f"{row['target']:g}"] * targets
         without = rounded(row["portable"]) + row.get("portable_job", "") if "portable" in row else ""
         rows.append(cells + [without] * portable)
     by_threads = [f"Ratio, {count} thread{'s' * (count != '1')}" for count in counts]

@@ -1,5 +1,6 @@
 """What the rows' calls are given. Each input is made when a row first names it."""
 
+import dataclasses
 import tempfile
 from functools import cached_property
 from pathlib import Path
@@ -49,6 +50,10 @@ class Images:
         self.fisheye = xpcv.camera.Camera(self.K, distortion=(0.02, -0.01), lens="fisheye")
         self.spots = self.rng.uniform(0, (w, h), (50, 2)).round()
         self.boxes = np.c_[self.spots, self.spots + h // 8]
+        self.keypoints = cv2.KeyPoint.convert(self.spots.astype("f4"))
+        self.pairs = [cv2.DMatch(i, i, 0) for i in range(len(self.spots))]
+        self.ring = xpcv.geometry.Circle((w // 2, h // 2), h // 3)
+        self.solid_turn = np.array([[0.98, 0.1, 0, 2], [-0.1, 0.98, 0, 9], [0, 0, 1.1, -0.1], [0, 0, 0, 1]])
 
     @cached_property
     def b(self):
@@ -58,6 +63,15 @@ class Images:
     @cached_property
     def unit(self):
         return self.a / np.float32(self.white)
+
+    @cached_property
+    def solid(self):
+        """Four slices, each a quarter of the photo's pixels."""
+        return np.stack([self.a[y::2, x::2] for y, x in np.ndindex(2, 2)])
+
+    @cached_property
+    def solid_mask(self):
+        return self.solid > 110
 
     @cached_property
     def hazy(self):
@@ -164,6 +178,11 @@ class Images:
         return self._saved("a.jpg")
 
     @cached_property
+    def flo(self):
+        xpcv.io.write_flow(path := str(Path(self.folder.name, "a.flo")), self.xy)
+        return path
+
+    @cached_property
     def tif(self):
         return self._saved("a.tif")
 
@@ -183,6 +202,7 @@ class Points:
         self.line, self.line_wild = (scenes.noisy_line(200, outliers=count) for count in (0, 40))
         angles = rng.uniform(0, 6.28, 200)
         self.ring = 50 * np.c_[np.cos(angles), np.sin(angles)] + rng.normal(100, 0.3, (200, 2))
+        self.oval = (self.ring @ [[1.4, 0.3], [0, 0.8]]).astype("f4")
         self.star = np.ascontiguousarray(outline(), "f4")
 
         self.solid = rng.uniform(0, 4, (200, 3))
@@ -196,6 +216,11 @@ class Points:
         self.shots = [
             (view.project(self.board) + rng.normal(0, 0.1, (35, 2))).astype("f4") for view in self.views
         ]
+        rights = [dataclasses.replace(view, t=view.t - (0.5, 0, 0)) for view in self.views]
+        noise = np.random.default_rng(1).normal(0, 0.1, (len(rights), 35, 2))
+        self.right_shots = list(np.float32([view.project(self.board) for view in rights] + noise))
+        turn = self.pair[1].R @ self.pair[0].R.T
+        self.pose = turn, (self.pair[1].t - turn @ self.pair[0].t)[:, None]
 
         self.descriptors = rng.random((200, 128), "f4")
         self.others = self.descriptors[::-1] + rng.random((200, 128), "f4") / 4

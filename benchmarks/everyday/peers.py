@@ -8,6 +8,7 @@ import skimage
 import sklearn.cluster
 import sklearn.decomposition
 import sklearn.discriminant_analysis
+import sklearn.model_selection
 import sklearn.neighbors
 import sklearn.svm
 from scipy import ndimage
@@ -129,3 +130,22 @@ def kmeans(points, k):
 def calibrate(board, shots):
     flags = cv2.CALIB_ZERO_TANGENT_DIST | cv2.CALIB_FIX_K3
     return cv2.calibrateCamera([board] * len(shots), shots, (320, 240), None, None, flags=flags)
+
+
+def calibrate_stereo(board, left, right):
+    lenses = (*calibrate(board, left)[1:3], *calibrate(board, right)[1:3])
+    flags = cv2.CALIB_ZERO_TANGENT_DIST | cv2.CALIB_FIX_K3 | cv2.CALIB_USE_INTRINSIC_GUESS
+    return cv2.stereoCalibrate([board] * len(left), left, right, *lenses, (320, 240), flags=flags)
+
+
+def cloud(points):
+    import open3d
+
+    return open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points))
+
+
+def normals(points):
+    import open3d
+
+    (found := cloud(points)).estimate_normals(open3d.geometry.KDTreeSearchParamKNN(16))
+    return found.normals

@@ -4,7 +4,10 @@ import statistics
 
 from benchmarks.everyday.inputs import KINDS
 from benchmarks.everyday.table import POINTS, SIZES
-from benchmarks.report import ratio, table
+from benchmarks.report import marked, ratio, table
+
+# The least ratio that any row should have. At full size that is 1, within the noise of timing.
+_FLOORS = {"320×240": 0.5, "1920×1080": 0.95, POINTS: 0.25}
 
 
 def line(cell):
@@ -31,7 +34,8 @@ def _grid(cells, columns, titles):
     for cell in cells:
         if (column := (cell["group"], cell["kind"])) in columns:
             ratios = rows.setdefault((f"`{cell['ours']}`", f"`{cell['peer'].partition('(')[0]}`"), {})
-            ratios[column] = f"{ratio(cell['ms']):.{1 if ratio(cell['ms']) >= 1 else 2}f}"
+            value = round(ratio(cell["ms"]), 2)
+            ratios[column] = marked(f"{value:.{1 if value >= 1 else 2}f}", value < _FLOORS[cell["group"]])
     body = [[*calls, *(ratios.get(column, "") for column in columns)] for calls, ratios in rows.items()]
     return table(["Call", "Peer", *titles], body)
 
@@ -44,7 +48,8 @@ def markdown(by_threads):
     parts = [
         "### Everyday calls",
         table(["Threads", "Input", "Geometric mean", "Worst", "Under 1"], means),
-        f"Each ratio on {count} thread{'s' * (count != '1')}. The calls are in `benchmarks/everyday/`.",
+        f"Each ratio on {count} thread{'s' * (count != '1')}. The calls are in `benchmarks/everyday/`.\n"
+        + "A ratio is short below {1:g} at 1080p, {0:g} at 240p and {2:g} on points.".format(*_FLOORS.values()),
         _grid(cells, columns, [f"{SIZES[size][0]}p {KINDS[kind]}" for size, kind in columns]),
         _grid(cells, [(POINTS, "")], [POINTS]),
     ]
