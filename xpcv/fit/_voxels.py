@@ -5,6 +5,7 @@ import math
 from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import like, namespace, to_numpy
 from xpcv.backend.checks import as_points, integer, number
+from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import sum_by_index
 from xpcv.fit._clouds import ANY_DISTANCE
@@ -12,7 +13,9 @@ from xpcv.fit._normals import fit_normals
 from xpcv.geometry._kdtree import LEAF, as_searchable, build_tree, find_neighbors
 
 
+@op("voxels")
 def centroids(points: Array, size: float) -> Array:
+    """Those of the float64 points, of which there are some, in each occupied cell."""
     xp, cells = namespace(points), namespace(points).floor(points / size)
     cells = cells - xp.min(cells, axis=0)
     counts = to_numpy(xp.max(cells, axis=0) + 1).tolist()

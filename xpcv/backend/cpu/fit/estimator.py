@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common.jit import kernel
+from xpcv.backend.cpu.common.owning import owned
 from xpcv.backend.cpu.common.triples import Floats
 from xpcv.backend.cpu.fit.closed_forms import SCRATCH, diagonalize, moments, store
-from xpcv.backend.cpu.fit.refits import owned
 from xpcv.backend.models import FLAT
 
 

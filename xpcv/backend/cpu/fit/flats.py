@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from xpcv.backend.cpu.common.jit import kernel
+from xpcv.backend.cpu.common.owning import owned
 from xpcv.backend.cpu.common.triples import Floats
 from xpcv.backend.cpu.fit.closed_forms import thinnest_direction
-from xpcv.backend.cpu.fit.refits import owned
 
 
 @kernel(reassociate=True)

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from xpcv.backend.cpu.common.jit import flat, frozen, kernel
+from xpcv.backend.cpu.common.owning import owned
 from xpcv.backend.cpu.common.triples import Floats
-from xpcv.backend.cpu.fit.refits import owned
 
 
 @kernel

@@ -1,16 +1,18 @@
 """Kernels for ICP's steps in 3-D. That of the step onto planes knows only the default loss."""
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import frozen, helper, kernel
+from xpcv.backend.cpu.common.owning import owned
+from xpcv.backend.cpu.common.rows import to_cache_line
+from xpcv.backend.cpu.common.triples import Floats, Number, Triple, times
 
-Floats: TypeAlias = NDArray[np.float64]
-
-_LANES = np.arange(4.0)
+_BATCH = 64
+# The normal equations are sums of n n' p p' for a normal and a homogeneous point, and of n p times the
+# residual. Each has a slot of eight lanes, in which pairs of coordinates are numbered like this.
+_PAIRS = np.array([[0, 1, 3, 6], [1, 2, 4, 7], [3, 4, 5, 8], [6, 7, 8, 9]])
 
 
 @helper
@@ -26,6 +28,49 @@ def _eliminate(system: Floats, min_pivot: float) -> None:
                 system[row, column] -= factor * system[pivot, column]
 
 
+@helper
+def _add_four(sums: Floats, slot: int, point: Triple, factor: Number) -> None:
+    for i in range(3):
+        simd.store(sums, 8 * (slot + i), simd.load(sums, 8 * (slot + i), 8) + point[i] * factor)
+    simd.store(sums, 8 * (slot + 3), simd.load(sums, 8 * (slot + 3), 8) + factor)
+
+
+@helper
+def _add_pairs(sums: Floats, slot: int, point: Triple, factor: Number) -> None:
+    for i in range(3):
+        for j in range(i + 1):
+            at = 8 * (slot + i * (i + 1) // 2 + j)
+            simd.store(sums, at, simd.load(sums, at, 8) + point[i] * point[j] * factor)
+    _add_four(sums, slot + 6, point, factor)
+
+
+@helper
+def _sum_matches(matches: Floats, count: int, scales: tuple[float, float, float], sums: Floats) -> None:
+    """`matches` has a line for each of: the point, the normal, the roughness, the residual, the distance."""
+    for at in range(0, count, 8):
+        point = (
+            simd.load(matches, at, 8),
+            simd.load(matches, _BATCH + at, 8),
+            simd.load(matches, 2 * _BATCH + at, 8),
+        )
+        x, y, z = (
+            simd.load(matches, 3 * _BATCH + at, 8),
+            simd.load(matches, 4 * _BATCH + at, 8),
+            simd.load(matches, 5 * _BATCH + at, 8),
+        )
+        residual, a = (
+            simd.load(matches, 7 * _BATCH + at, 8),
+            simd.load(matches, 8 * _BATCH + at, 8) * (1 / scales[0]),
+        )
+        b, c = residual * (1 / scales[1]), simd.load(matches, 6 * _BATCH + at, 8) * (1 / scales[2])
+        damping = (1 + a * a) * (1 + b * b) * (1 + c * c)
+        normal, weighted = (x, y, z), times((x, y, z), 1 / (damping * damping))
+        for i in range(3):
+            for j in range(i + 1):
+                _add_pairs(sums, 10 * (i * (i + 1) // 2 + j), point, weighted[i] * normal[j])
+            _add_four(sums, 60 + 4 * i, point, weighted[i] * residual)
+
+
 @kernel
 def _step(
     moved: Floats,
@@ -39,38 +84,30 @@ def _step(
     radius: float,
     min_pivot: float,
 ) -> Floats:
-    sums, count = np.zeros((12, 16)), len(generators)
-    lanes, (by_distance, by_residual, by_roughness) = simd.load(_LANES, 0, 4), scales
-    for i in range(len(moved)):
-        if distances[i] < radius:
+    buffer, matches, count = np.zeros(8 * 73), np.zeros((9, _BATCH)), len(generators)
+    slots = buffer[to_cache_line(buffer) :]
+    for first in range(0, len(moved), _BATCH):
+        kept = np.uint64(0)
+        for signed in range(first, min(first + _BATCH, len(moved))):
+            i, residual = np.uint64(signed), 0.0
             row = np.uint64(rows[i])
-            normal, x, y, z = simd.load(normals, 4 * owners[row], 4), moved[i, 0], moved[i, 1], moved[i, 2]
-            residual = normal[0] * (targets[row, 0] - x) + normal[1] * (targets[row, 1] - y)
-            residual += normal[2] * (targets[row, 2] - z)
-            a, b, c = (
-                distances[i] * (1 / by_distance),
-                residual * (1 / by_residual),
-                normal[3] * (1 / by_roughness),
-            )
-            damping = (1 + a * a) * (1 + b * b) * (1 + c * c)
-            point = simd.where(
-                lanes < 2,
-                simd.where(lanes < 1, x, simd.splat(y, 4)),
-                simd.where(lanes < 3, z, simd.splat(1.0, 4)),
-            )
-            # Each row of the sums has four entries for each axis of the normal, and then the residual's.
-            weighted = point * (1 / (damping * damping))
+            patch = np.uint64(owners[row])
             for axis in range(3):
-                entries = point * normal[axis]
-                for j in range(4):
-                    at, entry = 16 * (4 * axis + j), entries[j]
-                    for other in range(axis + 1):
-                        term = weighted * normal[other] * entry
-                        simd.store(sums, at + 4 * other, simd.load(sums, at + 4 * other, 4) + term)
-                    sums[4 * axis + j, 12] += weighted[j] * (normal[axis] * residual)
-    for i in range(12):
-        for j in range(i):
-            sums[j, i] = sums[i, j]
+                matches[axis, kept], matches[3 + axis, kept] = moved[i, axis], normals[patch, axis]
+                residual += normals[patch, axis] * (targets[row, axis] - moved[i, axis])
+            matches[6, kept], matches[7, kept], matches[8, kept] = normals[patch, 3], residual, distances[i]
+            kept += np.uint64(distances[i] < radius)
+        for spare in range(np.int64(kept), -(-np.int64(kept) // 8) * 8):
+            for line in range(9):
+                matches[line, spare] = 0
+        _sum_matches(matches, np.int64(kept), scales, slots)
+    totals, sums = np.empty(72), np.empty((12, 13))
+    for slot in range(72):
+        totals[slot] = simd.total(simd.load(slots, 8 * slot, 8))
+    for entry in range(12):
+        sums[entry, 12] = totals[60 + entry]
+        for other in range(12):
+            sums[entry, other] = totals[10 * _PAIRS[entry // 4, other // 4] + _PAIRS[entry % 4, other % 4]]
     system, cayley, largest = np.zeros((count, count + 1)), np.zeros((4, 8)), 0.0
     for generator in range(count):
         for i in range(12):
@@ -104,8 +141,8 @@ def step_onto_planes(
 ) -> Floats:
     if moved.shape[1] != 3 or loss != "geman_mcclure":
         return NotImplemented
-    matches = frozen(moved), frozen(rows), frozen(distances)
-    planes = frozen(targets), frozen(normals), frozen(owners)
+    matches = owned(moved), owned(rows), owned(distances)
+    planes = owned(targets), owned(normals), owned(owners)
     return _step(*matches, *planes, frozen(generators), scales, radius, min_pivot)[:, 4:]
 
 
@@ -127,5 +164,5 @@ def probe_motion(moved: Floats, step: Floats, before: Floats) -> tuple[Floats, F
     if moved.shape[1] != 3:
         return NotImplemented
     motion, products = np.empty(before.shape), np.zeros(3)
-    _probe(frozen(moved), frozen(step), frozen(before), motion, products)
+    _probe(owned(moved), owned(step), owned(before), motion, products)
     return motion, products

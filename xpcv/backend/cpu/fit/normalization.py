@@ -5,8 +5,8 @@ import numpy as np
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.gathers import gather
 from xpcv.backend.cpu.common.jit import kernel
+from xpcv.backend.cpu.common.owning import owned
 from xpcv.backend.cpu.common.triples import Floats
-from xpcv.backend.cpu.fit.refits import owned
 
 
 @kernel
@@ -23,18 +23,14 @@ def _normalize(
 ) -> None:
     """Twelve lanes hold whole rows of every width: 2, 3, 4 or 6."""
     count, size = first_side.shape
-    points, width = out, sides * size  # they are normalised in place
-    if sides == 1:
-        for at in range(0, points.size - 3, 4):
-            simd.store(points, at, simd.load(first_side, at, 4))
-    elif size == 2:
-        for row in range(count):
-            simd.store(points, 4 * row, simd.load(first_side, 2 * row, 2))
-            simd.store(points, 4 * row + 2, simd.load(second_side, 2 * row, 2))
-    for row in range(0 if sides == 2 and size != 2 else max(count - 2, 0), count):
-        for axis in range(size):
-            points[row, axis] = first_side[row, axis]
-            points[row, width - size + axis] = second_side[row, axis]
+    points, width = first_side if sides == 1 else out, sides * size  # two sides are joined in `out` first
+    for row in range(count if sides == 2 else 0):
+        if size == 2:
+            simd.store(out, 4 * row, simd.load(first_side, 2 * row, 2))
+            simd.store(out, 4 * row + 2, simd.load(second_side, 2 * row, 2))
+        else:
+            for axis in range(size):
+                out[row, axis], out[row, size + axis] = first_side[row, axis], second_side[row, axis]
     whole = points.size // 12 * 12
     taken, widths, lanes = -(-count // stride), np.zeros((2, sides)), np.zeros(24)
     ordered, offsets = np.empty(4 * taken), np.empty(4, np.int64)

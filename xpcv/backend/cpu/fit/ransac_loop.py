@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import as_kernel, flat, frozen, helper, kernel, routine
+from xpcv.backend.cpu.common.owning import owned
 from xpcv.backend.cpu.common.rows import to_cache_line
 from xpcv.backend.cpu.common.triples import Floats
 from xpcv.backend.cpu.fit.closed_forms import Form
@@ -16,7 +17,6 @@ from xpcv.backend.cpu.fit.refits import (
     EMPTY,
     Refiner,
     fill_errors,
-    owned,
     refine_rows,
     refiners_of,
     sampson_error,

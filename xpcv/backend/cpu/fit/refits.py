@@ -174,11 +174,6 @@ def refine_rows(
         _refine_closed(points, form, factors, unit, softness, models, start, stop)
 
 
-def owned(points: Floats) -> Floats:
-    """Rows as these kernels take them. Normalised ones are so already, so this is quicker than `frozen`."""
-    return points if points.flags.carray else np.array(points, order="C")
-
-
 @functools.lru_cache(maxsize=64)
 def refiners_of(estimator: KernelModel) -> tuple[Refiner | None, Form | None]:
     if (kind := estimator.kind) is None or kind not in TWO_VIEWS:

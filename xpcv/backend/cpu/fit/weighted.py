@@ -4,6 +4,7 @@ import numpy as np
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import Compiled, as_kernel, frozen, helper, kernel
+from xpcv.backend.cpu.common.owning import owned
 from xpcv.backend.cpu.common.triples import (
     Floats,
     apply,
@@ -23,7 +24,7 @@ from xpcv.backend.cpu.fit.closed_forms import (
     solve_rows,
     store,
 )
-from xpcv.backend.cpu.fit.refits import TWO_VIEWS, owned, refine_two_views, refiners_of
+from xpcv.backend.cpu.fit.refits import TWO_VIEWS, refine_two_views, refiners_of
 from xpcv.backend.cpu.fit.two_views import store_unit
 from xpcv.backend.models import FUNDAMENTAL, KernelModel
 
