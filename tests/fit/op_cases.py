@@ -11,10 +11,12 @@ from xpcv.fit import _significance as significance
 from xpcv.fit._estimator import LOCAL_OPTIMIZATION, principal_variances
 from xpcv.fit._flats import fit_line
 from xpcv.fit._fundamental import ParallaxEstimator, tally_parallax
+from xpcv.fit._losses import LOSSES
 from xpcv.fit._normalization import normalize_points
 from xpcv.fit._problem import pose_problem
 from xpcv.fit._register_clouds import angle_histograms, wide_neighborhoods
-from xpcv.fit._weighted import improve_weighted, solve_weighted
+from xpcv.fit._voxels import centroids
+from xpcv.fit._weighted import fit_weighted, least_median, solve_weighted, weigh_errors
 from xpcv.geometry import _kdtree as kdtree
 
 TURN = geometry.Rigid.from_parts(angle=0.4, translation=(9, -30))
@@ -148,10 +150,39 @@ def solved(make):
     return points, estimator, row_weights(make, points, estimator, models)
 
 
-@case(improve_weighted, compare=same_models, examples=EXAMPLES)
-def improved(make):
+def same_fit(got, expected):
+    same_models(got[0], expected[0])
+    np.testing.assert_allclose(got[1], expected[1], rtol=1e-4, atol=1e-9)
+    np.testing.assert_allclose(got[2], expected[2], rtol=1e-5)
+
+
+@case(fit_weighted, compare=same_fit, examples=2 * EXAMPLES)
+def fitted(make):
+    improves, make.example = divmod(make.example, EXAMPLES)
     points, estimator, models = posed(make)
-    return points, estimator, models[:1], row_weights(make, points, estimator, models)
+    weights = row_weights(make, points, estimator, models)
+    return points, estimator, weights, models[:1] if improves else None, 0.5
+
+
+def same_numbers(got, expected):
+    for pair in zip(got, expected, strict=True):
+        np.testing.assert_allclose(*pair, rtol=1e-9, atol=1e-20)
+
+
+@case(weigh_errors, compare=same_numbers, examples=8)
+def weighed(make):
+    errors = np.r_[0, make.rng.normal(size=37) ** 2]
+    return errors, make.rng.random(38), make.each(*LOSSES), 0.7, make.example < 4
+
+
+@case(least_median, compare=same_numbers, examples=EXAMPLES)
+def medians(make):
+    points, estimator, models = posed(make)
+    points = np.concatenate([points, points[:9]])
+    models = models[
+        np.unique(abs(models).round(6), axis=0, return_index=True)[1]
+    ]  # twins tie but for rounding
+    return points, estimator, models, len(points) * make.choice(6, 9) // 10, make.choice(1e-4, 1e200, 1e200)
 
 
 case(fit_line, examples=4)(
@@ -226,3 +257,9 @@ def oriented_points(make):
     normals = make.rng.normal(size=(70, 4)).astype(np.float32)
     normals /= np.linalg.norm(normals[:, :3], axis=1, keepdims=True)
     return make.values((70, 3)), normals, make.rng.integers(0, 70, (70, 9), np.int32), 11
+
+
+@case(centroids, examples=6)
+def cells(make):
+    points = make.rng.normal(0, 2, (make.each(300, 1, 40), make.each(3, 2))).round(1)
+    return points + make.choice(0, 1e6), make.choice(0.5, 3.0)

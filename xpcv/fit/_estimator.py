@@ -49,6 +49,14 @@ class Support(NamedTuple):
     slivers: float
 
 
+class Weighting(NamedTuple):
+    """The (N,) weights of rows, how many are above zero, and their sum."""
+
+    weights: Array
+    rows: int
+    total: float
+
+
 class Hypothesis(NamedTuple):
     """A (1, P) model or None, its MSAC score and inlier count, and the iterations that it took."""
 
@@ -140,7 +148,7 @@ class Estimator(abc.ABC):
         """Whether the inliers of RANSAC fit the model and still do not determine it."""
         return self.is_too_thin(points, support.inliers, support.squares / support.size)
 
-    def find_simpler_model(self, points: Array, weights: Array, mean_square: float) -> str | None:
+    def find_simpler_model(self, points: Array, weighting: Weighting, mean_square: float) -> str | None:
         """The reason to refuse a least-squares fit, if a simpler model explains the points as well."""
         return None
 

@@ -1,6 +1,7 @@
 """Fitting fundamental matrices, and telling when a plane has misled the fit."""
 
 import math
+import operator
 
 from xpcv._typing import Array
 from xpcv.backend.arrays import is_host, like, namespace, to_numpy
@@ -13,6 +14,7 @@ from xpcv.fit._estimator import (
     Hypothesis,
     SearchOptions,
     Support,
+    Weighting,
     finite,
 )
 from xpcv.fit._homography import HomographyEstimator
@@ -28,7 +30,7 @@ from xpcv.fit._projective import (
 )
 from xpcv.fit._ransac_loop import HUGE, distances_to, optimize_locally, search, squared_errors
 from xpcv.fit._significance import is_significant
-from xpcv.fit._weighted import solve_weighted
+from xpcv.fit._weighted import fit_weighted
 from xpcv.geometry import Fundamental
 from xpcv.geometry._homogeneous import with_ones
 from xpcv.geometry._matrices import (
@@ -206,14 +208,12 @@ class FundamentalEstimator(Estimator):
     def build(self, model: Array, normalizations: list[Normalization]) -> Fundamental:
         rows = denormalize_columns(denormalize_columns(scalars(model), normalizations[0]), normalizations[1])
         sign = math.copysign(1, max(rows, key=abs) if abs(rows[8]) < 1e-9 else rows[8])
-        scale = sign * sum(entry * entry for entry in rows) ** -0.5
+        scale = sign * sum(map(operator.mul, rows, rows)) ** -0.5
         return trusted(Fundamental, matrix=as_matrix(rows, scale))
 
-    def find_simpler_model(self, points: Array, weights: Array, mean_square: float) -> str | None:
-        xp, plane = namespace(weights), _HOMOGRAPHY
-        errors = squared_errors(points, plane, solve_weighted(points, plane, weights), HUGE)
-        transfer = float(weights @ errors / xp.sum(weights))
-        count = int(xp.count_nonzero(weights))
+    def find_simpler_model(self, points: Array, weighting: Weighting, mean_square: float) -> str | None:
+        weights, count, total = weighting
+        transfer = float(fit_weighted(points, _HOMOGRAPHY, weights, None, HUGE)[2]) / (total or math.nan)
         spare = max(count - self.sample_size, 1)
         # With noise alone, the squared transfer distance is four times the squared Sampson distance.
         expected = 4 * mean_square * count / spare

@@ -7,16 +7,17 @@ from typing import cast
 from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import as_array, device, like, namespace, to_numpy
 from xpcv.backend.entry import public
+from xpcv.fit._estimator import Weighting
 from xpcv.fit._flats import plain_line
 from xpcv.fit._levenberg_marquardt import Step, levenberg_marquardt
 from xpcv.fit._problem import HOST_ARRAY, HOST_FLOAT, ModelLike, Problem, Residual, pose_problem
 from xpcv.fit._ransac_loop import HUGE, squared_errors
 from xpcv.fit._result import Fit
-from xpcv.fit._weighted import improve_weighted, solve_weighted
+from xpcv.fit._weighted import fit_weighted
 from xpcv.geometry import Line
 
-# A (1, P) model with its (N,) squared residuals.
-Candidate = tuple[Array, Array]
+# A (1, P) model with its (N,) squared residuals, and their sum under the weights that it was fitted with.
+Candidate = tuple[Array, Array, Array]
 _Trial = tuple[Candidate, float]
 Linearization = tuple[float, Step[Candidate]]
 # Estimators' own steps seldom overshoot, so they are taken whole up to this damping.
@@ -35,42 +36,51 @@ def as_weights(weights: ArrayLike | None, points: Array) -> Array:
     return weights / xp.maximum(xp.max(weights), 1e-300) if weights.shape[0] else weights
 
 
-def with_errors(problem: Problem, model: Array) -> Candidate:
-    return model, squared_errors(problem.points, problem.estimator, model, HUGE)
+def as_weighting(weights: Array) -> Weighting:
+    xp = namespace(weights)
+    rows, total = to_numpy((xp.count_nonzero(weights), xp.sum(weights)))
+    return Weighting(weights, int(rows), float(total))
+
+
+def with_errors(problem: Problem, model: Array, weights: Array) -> Candidate:
+    errors = squared_errors(problem.points, problem.estimator, model, HUGE)
+    return model, errors, weights @ errors
 
 
 def step_from(
-    problem: Problem, model: Array, weights: Array, cost: Callable[[Array], float]
+    problem: Problem, model: Array, weights: Array, cost: Callable[[Candidate], float]
 ) -> Step[Candidate]:
-    """The estimator's own step, which damping shortens. `cost` takes squared residuals."""
-    full = improve_weighted(problem.points, problem.estimator, model, weights)
-    if not problem.estimator.iterative:  # its step is exact, and its models may not be averaged
-        exact = with_errors(problem, full)
-        result = exact, cost(exact[1])
-        return lambda damping: result
+    """The estimator's own step, which damping shortens."""
+    estimator = problem.estimator
+    whole = fit_weighted(problem.points, estimator, weights, model, HUGE)
 
     def step(damping: float) -> _Trial:
-        is_whole = damping <= FIRST_DAMPING
-        trial = with_errors(
-            problem, full if is_whole else problem.estimator.restore((full + damping * model) / (1 + damping))
-        )
-        return trial, cost(trial[1])
+        trial = whole
+        if (
+            damping > FIRST_DAMPING and estimator.iterative
+        ):  # exact steps give models that may not be averaged
+            trial = with_errors(
+                problem, estimator.restore((whole[0] + damping * model) / (1 + damping)), weights
+            )
+        return trial, cost(trial)
 
     return step
 
 
-def conclude(problem: Problem, found: Candidate, weights: Array, iterations: int) -> Fit:
-    """The fit, unless the weighted points do not determine it."""
-    xp, (model, errors), estimator = namespace(weights), found, problem.estimator
-    mean_square = float(weights @ errors / xp.sum(weights))
-    if reason := estimator.find_simpler_model(problem.points, weights, mean_square):
+def conclude(problem: Problem, model: Array, weighting: Weighting, squares: float, iterations: int) -> Fit:
+    """The fit, unless the weighted points do not determine it. `squares` is their weighted sum."""
+    estimator, points, _ = problem
+    weights, mean_square = weighting.weights, squares / weighting.total if weighting.total else math.nan
+    if reason := estimator.find_simpler_model(points, weighting, mean_square):
         return problem.failure(reason, iterations)
     parameters = to_numpy(model)[0, :]
-    if not math.isfinite(sum(parameters.tolist())) or estimator.is_too_thin(
-        problem.points, weights, mean_square
-    ):
+    if not math.isfinite(sum(parameters.tolist())) or estimator.is_too_thin(points, weights, mean_square):
         return problem.degenerate(iterations)
     return problem.success(parameters, weights > 0, mean_square, iterations)
+
+
+def _squares(found: Candidate) -> float:
+    return float(found[2])
 
 
 @public
@@ -107,19 +117,16 @@ def least_squares(
         if is_plain and len(points) > 1 and (line := plain_line(points)) is not None:
             return line
     problem = pose_problem(model, data, residual)
-    xp, estimator = namespace(problem.points), problem.estimator
-    row_weights = as_weights(weights, problem.points)
-    count = problem.points.shape[0] if weights is None else int(xp.count_nonzero(row_weights))
-    if count < estimator.min_points:
-        return problem.too_few(estimator.min_points, count)
-
-    def cost(errors: Array) -> float:
-        return float(row_weights @ errors)
+    estimator, points, _ = problem
+    row_weights, count = as_weights(weights, points), points.shape[0]
+    weighting = Weighting(row_weights, count, count) if weights is None else as_weighting(row_weights)
+    if weighting.rows < estimator.min_points:
+        return problem.too_few(estimator.min_points, weighting.rows)
 
     def linearize(found: Candidate) -> Linearization:
-        return cost(found[1]), step_from(problem, found[0], row_weights, cost)
+        return _squares(found), step_from(problem, found[0], row_weights, _squares)
 
-    found, steps = with_errors(problem, solve_weighted(problem.points, estimator, row_weights)), 0
+    found, steps = fit_weighted(points, estimator, row_weights, None, HUGE), 0
     if estimator.iterative:
         found, steps = levenberg_marquardt(linearize, found, damping=FIRST_DAMPING, tolerance=1e-9)
-    return conclude(problem, found, row_weights, 1 + steps)
+    return conclude(problem, found[0], weighting, _squares(found), 1 + steps)

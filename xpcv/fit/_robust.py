@@ -13,13 +13,14 @@ from xpcv.fit._least_squares import (
     FIRST_DAMPING,
     Candidate,
     Linearization,
+    as_weighting,
     as_weights,
     conclude,
     step_from,
     with_errors,
 )
 from xpcv.fit._levenberg_marquardt import levenberg_marquardt
-from xpcv.fit._losses import LOSSES, MEDIAN_LENGTH, Loss, LossName
+from xpcv.fit._losses import LOSSES, MEDIAN_LENGTH, LossName
 from xpcv.fit._normalization import EXTENT
 from xpcv.fit._problem import ModelLike, Problem, Residual, on_host_if_few, pose_problem
 from xpcv.fit._ransac_loop import HUGE, propose_models, sampling_key, search, squared_errors
@@ -31,7 +32,7 @@ from xpcv.fit._significance import (
     log_false_alarms,
     noise_options,
 )
-from xpcv.fit._weighted import improve_weighted, solve_weighted
+from xpcv.fit._weighted import fit_weighted, least_median, solve_weighted, weigh_errors
 
 _MAX_STARTS, _ROWS_PER_START = 500, 500
 _INLIER_DEVIATIONS = 3.5
@@ -58,10 +59,9 @@ class _Minority(NamedTuple):
     log_alarms: float
 
 
-def _median(ordered: Array, estimator: Estimator) -> Array:
-    """That of sorted squared residuals, without those that a model can make zero."""
-    count = ordered.shape[-1]
-    return ordered[..., min((count + estimator.sample_size) // 2, count - 1)]
+def _middle(count: int, estimator: Estimator) -> int:
+    """The rank of the median of squared residuals, without those that a model can make zero."""
+    return min((count + estimator.sample_size) // 2, count - 1)
 
 
 def _deviation(median: Array, estimator: Estimator) -> float:
@@ -104,10 +104,9 @@ def _start(problem: Problem, weights: Array, counted: Array | None, key: int) ->
     count = min(_MAX_STARTS, 16 * 2**estimator.sample_size)  # one in 2 ** sample_size is clean
     sampled = propose_models(points, estimator, key, 0, count, estimator.sample_size)
     models = xp.concat([solve_weighted(problem.points, estimator, weights), sampled])
-    errors = estimator.squared_residuals(models, thinned(points, _ROWS_PER_START))
-    medians = _median(xp.sort(xp.where(errors < HUGE, errors, HUGE), stable=False), estimator)
-    best = int(xp.argmin(medians))
-    noise, few = _deviation(medians[best], estimator), thinned(points, _MINORITY_ROWS)
+    judges = thinned(points, _ROWS_PER_START)
+    index, median = least_median(judges, estimator, models, _middle(judges.shape[0], estimator), HUGE)
+    best, noise, few = int(index), _deviation(median, estimator), thinned(points, _MINORITY_ROWS)
     minority = (
         _sharp_minority(few, estimator, noise, key) if estimator.is_builtin and noise > _NO_NOISE else None
     )
@@ -126,7 +125,7 @@ def _start(problem: Problem, weights: Array, counted: Array | None, key: int) ->
     # The least of many medians is low, the more so the fewer the rows.
     return (
         models[best : best + 1, :],
-        noise * (1.2 + 5 / max(errors.shape[1] - estimator.sample_size, 1)),
+        noise * (1.2 + 5 / max(judges.shape[0] - estimator.sample_size, 1)),
         suspicion,
     )
 
@@ -134,11 +133,11 @@ def _start(problem: Problem, weights: Array, counted: Array | None, key: int) ->
 def _least_reach(problem: Problem, model: Array, inliers: Array) -> float:
     """Nearly the least, over all models, of the inliers' greatest squared residual (Lawson 1961)."""
     xp, estimator, points = namespace(model), problem.estimator, problem.points[inliers]
-    weights = xp.ones_like(points[:, 0])
-    for _ in range(_LAWSON_STEPS):
-        weights = weights * xp.sqrt(squared_errors(points, estimator, model, HUGE))
-        model = improve_weighted(points, estimator, model, weights := weights / xp.max(weights))
-    return float(xp.max(squared_errors(points, estimator, model, HUGE)))
+    weights, errors = xp.ones_like(points[:, 0]), squared_errors(points, estimator, model, HUGE)
+    for _step in range(_LAWSON_STEPS):
+        weights = weights * xp.sqrt(errors)
+        model, errors, _ = fit_weighted(points, estimator, weights := weights / xp.max(weights), model, HUGE)
+    return float(xp.max(errors))
 
 
 def _fills_a_band(problem: Problem, found: Candidate, inliers: Array, suspicion: float) -> bool:
@@ -179,44 +178,49 @@ def _fit_robustly(
     points: Array,
     weights: Array,
     problem: Problem,
-    loss: Loss,
+    loss: LossName,
     noise: float | None,
     max_iterations: int,
     key: int,
 ) -> Fit:
-    xp, problem, estimator = namespace(points), problem._replace(points=points), problem.estimator
+    xp, estimator = namespace(points), problem.estimator
+    problem, tuning = Problem(estimator, points, problem.normalizations), LOSSES[loss].tuning
     counted = weights > 0
     if (total := int(xp.count_nonzero(counted))) < estimator.min_points:
         return problem.too_few(estimator.min_points, total)
-    subset = None if total == points.shape[0] else counted
+    subset, middle = None if total == points.shape[0] else counted, _middle(total, estimator)
     start, max_noise, suspicion = _start(problem, weights, subset, key)
 
     def noise_in(errors: Array) -> float:
         """Were it free to grow, outliers on one side would draw the model away step by step."""
+        if noise:
+            return noise
         ordered = xp.sort(errors if subset is None else errors[subset], stable=False)
-        return noise or min(_deviation(_median(ordered, estimator), estimator), max_noise)
+        return min(_deviation(ordered[middle], estimator), max_noise)
 
     def linearize(found: Candidate) -> Linearization:
-        model, errors = found
-        squared_scale = (loss.tuning * noise_in(errors)) ** 2
+        model, errors, _ = found
+        squared_scale = (tuning * noise_in(errors)) ** 2
 
-        def cost(errors: Array) -> float:
-            return squared_scale * float(weights @ loss.value(errors / squared_scale))
+        def cost(trial: Candidate) -> float:
+            return squared_scale * float(weigh_errors(trial[1], weights, loss, squared_scale, False)[0])
 
-        return cost(errors), step_from(problem, model, weights * loss.weight(errors / squared_scale), cost)
+        losses, slopes = weigh_errors(errors, weights, loss, squared_scale, True)
+        return squared_scale * float(losses), step_from(problem, model, slopes, cost)
 
-    (model, errors), iterations = levenberg_marquardt(
+    found, iterations = levenberg_marquardt(
         linearize,
-        with_errors(problem, start),
+        with_errors(problem, start, weights),
         max_iterations=max_iterations,
         damping=FIRST_DAMPING,
         tolerance=1e-6,
     )
-    inliers = counted & (errors <= (_INLIER_DEVIATIONS * noise_in(errors)) ** 2)
-    if (count := int(xp.count_nonzero(inliers))) < estimator.sample_size and xp.all(xp.isfinite(model)):
+    model, errors, _ = found
+    kept = as_weighting(xp.where(errors <= (_INLIER_DEVIATIONS * noise_in(errors)) ** 2, weights, 0.0))
+    if (count := kept.rows) < estimator.sample_size and xp.all(xp.isfinite(model)):
         return problem.failure(f"too few inliers: only {count} lie within the scale", iterations)
-    fit = conclude(problem, (model, errors), xp.where(inliers, weights, 0.0), iterations)
-    if fit and (reason := _refusal(problem, fit, (model, errors), count, total, suspicion)):
+    fit = conclude(problem, model, kept, float(kept.weights @ errors), iterations)
+    if fit and (reason := _refusal(problem, fit, found, count, total, suspicion)):
         return problem.failure(f"no {estimator.name} fits most of the {estimator.noun}: {reason}", iterations)
     return fit
 
@@ -271,6 +275,4 @@ def robust(
     points, max_iterations = problem.points, integer(max_iterations, "max_iterations", least=1)
     noise = None if scale is None else number(scale, "scale", above=0) / problem.unit / function.tuning
     run = on_host_if_few(_fit_robustly, points) if problem.estimator.is_builtin else _fit_robustly
-    return run(
-        points, as_weights(weights, points), problem, function, noise, max_iterations, sampling_key(rng)
-    )
+    return run(points, as_weights(weights, points), problem, loss, noise, max_iterations, sampling_key(rng))

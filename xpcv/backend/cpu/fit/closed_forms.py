@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import helper
+from xpcv.backend.cpu.common.jit import helper, routine
 from xpcv.backend.cpu.common.leaves import leaf_routine
 from xpcv.backend.cpu.common.triples import (
     Floats,
@@ -38,6 +38,16 @@ _MAX_SWEEPS, _ROUNDING = 30, 1e-17
 def form_of(estimator: KernelModel) -> Form:
     e = estimator
     return e.kind or 0, e.variant, e.dimensions, e.sample_size, e.tolerances.min_variance
+
+
+@routine
+def weighted_rows(weights: Floats) -> tuple[NDArray[np.int64], Floats]:
+    """The rows that have any weight, and their weights."""
+    rows, kept, count = np.empty(len(weights), np.int64), np.empty(len(weights)), 0
+    for row in range(len(weights)):
+        rows[np.uint64(count)], kept[np.uint64(count)] = row, weights[row]
+        count += weights[row] != 0
+    return rows[:count], kept[:count]
 
 
 @helper

@@ -1,4 +1,4 @@
-"""Gauss-Newton steps for homographies and fundamental matrices, on eight matches at a time."""
+"""The normal equations of homographies and fundamental matrices, summed eight matches at a time."""
 
 import math
 
@@ -6,10 +6,12 @@ import numpy as np
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.gathers import gather
-from xpcv.backend.cpu.common.jit import helper
+from xpcv.backend.cpu.common.jit import helper, routine
+from xpcv.backend.cpu.common.rows import to_cache_line
 from xpcv.backend.cpu.common.shuffles import exchange
 from xpcv.backend.cpu.common.triples import (
     Floats,
+    Matrix,
     Number,
     Triple,
     apply,
@@ -24,9 +26,9 @@ from xpcv.backend.cpu.fit.two_views import eight_matches, store_unit
 
 # The normal equations are summed in slots of eight lanes. Their 3×3 blocks take nine slots, or six if they
 # are symmetric, and the gradient comes first.
-SUMS = 8 * 56
+_SUMS = 8 * 56
 # The numbers that `take_step` works in: nine rows, sixteen apart; the model; a trial; and the slots' totals.
-WORK, _MODEL, _TRIAL, _TOTALS = 232, 144, 160, 176
+_WORK, _MODEL, _TRIAL, _TOTALS = 232, 144, 160, 176
 
 
 def _slots(starts: tuple[tuple[int, ...], ...], symmetric: bool) -> list[int]:
@@ -76,11 +78,53 @@ def _add_triangle(sums: Floats, slot: int, values: Triple, factors: Triple) -> N
 
 
 @helper
-def arrange_matches(points: Floats, weights: Floats, blocks: Floats) -> None:
+def _add_epipolar(sums: Floats, jacobian: Matrix, error: Number, weight: Number) -> None:
+    first, second, third = jacobian
+    a, b, c = times(first, weight), times(second, weight), times(third, weight)
+    _add_three(sums, 0, a, error)
+    _add_three(sums, 3, b, error)
+    _add_three(sums, 6, c, error)
+    _add_triangle(sums, 9, first, a)
+    _add_block(sums, 15, first, b)
+    _add_triangle(sums, 24, second, b)
+    _add_block(sums, 30, first, c)
+    _add_block(sums, 39, second, c)
+    _add_triangle(sums, 48, third, c)
+
+
+@helper
+def _add_transfer(
+    sums: Floats, p: Triple, x: Number, y: Number, u: Number, v: Number, weight: Number
+) -> None:
+    """For a point that lands at (x, y), with the errors u and v."""
+    a = times(p, weight)
+    _add_block(sums, 0, a, (u, v, -(x * u + y * v)))
+    _add_triangle(sums, 9, p, a)
+    _add_triangle(sums, 15, p, times(a, -x))
+    _add_triangle(sums, 21, p, times(a, -y))
+    _add_triangle(sums, 27, p, times(a, x * x + y * y))
+
+
+@helper
+def _clear(sums: Floats) -> simd.Vector:
+    zero = simd.splat(0.0, 8)
+    for at in range(0, _SUMS, 8):
+        simd.store(sums, at, zero)
+    return zero
+
+
+@routine
+def arrange_matches(points: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
     """Each eight matches as five vectors: four coordinates and the weight, which is 1 if there are none.
 
-    The last are padded with matches of (0, 0) to NaN.
+    The last are padded with matches of (0, 0) to NaN, of no weight. With them come `sums` and `work`.
     """
+    size = -(-len(points) // 8) * 40
+    buffer = np.empty(8 + _WORK + _SUMS + size)
+    work = buffer[to_cache_line(buffer) :]
+    sums, blocks = work[_WORK:], work[_WORK + _SUMS : _WORK + _SUMS + size]
+    for at in range(0, _WORK, 8):
+        simd.store(work, at, simd.splat(0.0, 8))
     whole = len(points) // 8 * 8
     for row in range(0, whole, 8):
         (x, y, u, v), at = eight_matches(points, row), 5 * row
@@ -93,7 +137,8 @@ def arrange_matches(points: Floats, weights: Floats, blocks: Floats) -> None:
         at, is_real = 4 * whole + row, row < len(points)
         for column in range(4):
             blocks[at + 8 * column] = points[row, column] if is_real else 0.0 if column < 2 else np.nan
-        blocks[at + 32] = weights[row] if row < len(weights) else 1.0
+        blocks[at + 32] = weights[row] if row < len(weights) else is_real
+    return blocks, sums, work
 
 
 @helper
@@ -103,8 +148,7 @@ def gather_equations(
     """Sum the normal equations of the inliers, and return their number."""
     m, count, relative = rows_of(model, 0), 0, 1 / threshold**2
     columns_of_m, one = transposed(m), simd.splat(1.0, 8)
-    for at in range(0, SUMS, 8):
-        simd.store(sums, at, one - one)
+    _clear(sums)
     for at in range(0, len(blocks), 40):
         p = simd.load(blocks, at, 8), simd.load(blocks, at + 8, 8), one
         q = simd.load(blocks, at + 16, 8), simd.load(blocks, at + 24, 8), one
@@ -130,26 +174,33 @@ def gather_equations(
             first = x * p[0] - q[0] * u, x * p[1] - q[0] * v, x
             second = y * p[0] - q[1] * u, y * p[1] - q[1] * v, y
             third = p[0] - u, p[1] - v, one
-            a, b, c = times(first, weight), times(second, weight), times(third, weight)
-            _add_three(sums, 0, a, error)
-            _add_three(sums, 3, b, error)
-            _add_three(sums, 6, c, error)
-            _add_triangle(sums, 9, first, a)
-            _add_block(sums, 15, first, b)
-            _add_triangle(sums, 24, second, b)
-            _add_block(sums, 30, first, c)
-            _add_block(sums, 39, second, c)
-            _add_triangle(sums, 48, third, c)
+            _add_epipolar(sums, (first, second, third), error, weight)
         else:
             scale = 1 / z
-            x, y = simd.where(fits, x * scale, 0), simd.where(fits, y * scale, 0)
-            a = times(p, weight)
-            _add_block(sums, 0, a, (u, v, -(x * u + y * v)))
-            _add_triangle(sums, 9, p, a)
-            _add_triangle(sums, 15, p, times(a, -x))
-            _add_triangle(sums, 21, p, times(a, -y))
-            _add_triangle(sums, 27, p, times(a, x * x + y * y))
+            _add_transfer(
+                sums, p, simd.where(fits, x * scale, 0), simd.where(fits, y * scale, 0), u, v, weight
+            )
     return count
+
+
+@helper
+def gather_linear_equations(blocks: Floats, epipolar: bool, sums: Floats) -> None:
+    """Those of the DLT, or of the eight-point algorithm."""
+    zero = _clear(sums)
+    for at in range(0, len(blocks), 40):
+        p, weight = (
+            (simd.load(blocks, at, 8), simd.load(blocks, at + 8, 8), zero + 1),
+            simd.load(blocks, at + 32, 8),
+        )
+        counts = weight > 0
+        u, v = (
+            simd.where(counts, simd.load(blocks, at + 16, 8), 0),
+            simd.where(counts, simd.load(blocks, at + 24, 8), 0),
+        )
+        if epipolar:
+            _add_epipolar(sums, (times(p, u), times(p, v), p), zero, weight)
+        else:
+            _add_transfer(sums, p, u, v, zero, zero, weight)
 
 
 @helper
@@ -165,16 +216,24 @@ def _four_totals(sums: Floats, at: int) -> simd.Vector:
 
 
 @helper
-def take_step(
-    model: Floats, epipolar: bool, sums: Floats, penalty: float, ridge: float, work: Floats
-) -> float:
-    """Move the model by the Gauss-Newton step, if that is finite, and return the step's squared length.
-
-    `work` is zero at first.
-    """
+def total_slots(sums: Floats, epipolar: bool, work: Floats) -> None:
     for slot in range(0, 56 if epipolar else 40, 8):
         low, high = exchange(_four_totals(sums, 8 * slot), _four_totals(sums, 8 * slot + 32), 4)
         simd.store(work, _TOTALS + slot, low + high)
+
+
+@helper
+def normal_row(work: Floats, epipolar: bool, row: int) -> simd.Vector:
+    """After `total_slots`: twelve lanes, of which the tenth is the gradient."""
+    return gather(work, _TOTALS, _SLOTS, 108 * epipolar + 12 * row, 12, np.float64)
+
+
+@helper
+def take_step(
+    model: Floats, epipolar: bool, sums: Floats, penalty: float, ridge: float, work: Floats
+) -> float:
+    """Move the model by the Gauss-Newton step, if that is finite, and return the step's squared length."""
+    total_slots(sums, epipolar, work)
     trace, slots = 1e-30, 108 * epipolar
     for i in range(9):
         trace += work[np.uint64(_TOTALS + _SLOTS[slots + 13 * i])]
@@ -183,7 +242,7 @@ def take_step(
         store_unit(work, _TRIAL, cofactors(rows_of(model, 0)))
     for i in range(9):
         fixed = simd.load(work, _MODEL, 12) * model[i] + simd.load(work, _TRIAL, 12) * work[_TRIAL + i]
-        row = gather(work, _TOTALS, _SLOTS, slots + 12 * i, 12, np.float64)
+        row = normal_row(work, epipolar, i)
         simd.store(work, 16 * i, row + (fixed * penalty + simd.load(_IDENTITY, 12 * i, 12) * ridge) * trace)
     for pivot in range(9):  # Gauss-Jordan
         row = simd.load(work, 16 * pivot, 12) * (1 / work[17 * pivot])

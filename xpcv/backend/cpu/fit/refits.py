@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import frozen, helper, routine
 from xpcv.backend.cpu.common.leaves import leaf_routine
-from xpcv.backend.cpu.common.rows import to_cache_line
 from xpcv.backend.cpu.common.triples import Floats, Number, Triple
 from xpcv.backend.cpu.fit.closed_forms import SCRATCH, Form, form_of, improve_rows
-from xpcv.backend.cpu.fit.gauss_newton import SUMS, WORK, arrange_matches, gather_equations, take_step
+from xpcv.backend.cpu.fit.gauss_newton import arrange_matches, gather_equations, take_step
 from xpcv.backend.cpu.fit.two_views import eight_matches
 from xpcv.backend.models import CIRCLE, FUNDAMENTAL, HOMOGRAPHY, KernelModel
 
@@ -112,13 +111,7 @@ def refine_two_views(
     stop: int,
 ) -> None:
     """`weights` may be empty."""
-    size = -(-len(points) // 8) * 40
-    buffer = np.empty(8 + WORK + SUMS + size)
-    work = buffer[to_cache_line(buffer) :]
-    sums, blocks = work[WORK:], work[WORK + SUMS : WORK + SUMS + size]
-    for at in range(0, WORK, 8):
-        simd.store(work, at, simd.splat(0.0, 8))
-    arrange_matches(points, weights, blocks)
+    blocks, sums, work = arrange_matches(points, weights)
     settled_at = np.zeros(stop)
     for factor in factors:
         for row in range(start, stop):
@@ -169,7 +162,7 @@ def refine_rows(
 ) -> None:
     """One of `refiner` and `form` is None, and its solver is not even compiled."""
     if refiner is not None:
-        refine_two_views(points, EMPTY, refiner, factors, unit, softness, models, start, stop)
+        refine_two_views(points, factors[:0], refiner, factors, unit, softness, models, start, stop)
     if form is not None:
         _refine_closed(points, form, factors, unit, softness, models, start, stop)
 

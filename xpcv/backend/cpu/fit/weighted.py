@@ -1,9 +1,11 @@
 """Kernels for fits to weighted rows."""
 
+import math
+
 import numpy as np
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import Compiled, as_kernel, frozen, helper, kernel
+from xpcv.backend.cpu.common.jit import helper, kernel, routine
 from xpcv.backend.cpu.common.owning import owned
 from xpcv.backend.cpu.common.triples import (
     Floats,
@@ -13,24 +15,31 @@ from xpcv.backend.cpu.common.triples import (
     plus_outer,
     product,
     rows_of,
-    times,
     transposed,
 )
 from xpcv.backend.cpu.fit.closed_forms import (
     SCRATCH,
+    Form,
     diagonalize,
-    form_of,
     improve_rows,
     solve_rows,
     store,
+    weighted_rows,
 )
-from xpcv.backend.cpu.fit.refits import TWO_VIEWS, refine_two_views, refiners_of
+from xpcv.backend.cpu.fit.gauss_newton import (
+    arrange_matches,
+    gather_linear_equations,
+    normal_row,
+    total_slots,
+)
+from xpcv.backend.cpu.fit.refits import Refiner, fill_errors, refine_two_views, refiners_of
 from xpcv.backend.cpu.fit.two_views import store_unit
 from xpcv.backend.models import FUNDAMENTAL, KernelModel
 
 _SQUARINGS, _RIDGE = 24, 1e-14
-_ANY_RESIDUAL, _ONCE = 1e100, np.ones(1)
-_solve_kernel, _improve_kernel, _refine_kernel = map(as_kernel, (solve_rows, improve_rows, refine_two_views))
+_ANY_RESIDUAL = 1e100
+_NO_MODEL = np.zeros((0, 0))
+_LOSSES = {"geman_mcclure": 0, "huber": 1, "tukey": 2, "cauchy": 3}
 
 
 @helper
@@ -89,18 +98,14 @@ def _least_vector(normal: Floats, power: Floats, square: Floats, vector: Floats)
     return 1 / _trace(normal)
 
 
-@kernel
+@routine
 def _solve_linear(points: Floats, weights: Floats, epipolar: bool, floor: float, out: Floats) -> None:
     """The DLT, or the eight-point algorithm. Rows have twelve lanes."""
-    normal, row = np.zeros(108), np.zeros(12)
-    for i in range(len(points)):
-        p, u, v = (points[i, 0], points[i, 1], 1.0), points[i, 2], points[i, 3]
-        for axis in range(0 if weights[i] == 0 else 1 if epipolar else 2):
-            a, b, c = (u, v, 1.0) if epipolar else (0.0, 1.0, -v) if axis else (1.0, 0.0, -u)
-            row[0], row[1], row[2] = times(p, a)
-            row[3], row[4], row[5] = times(p, b)
-            row[6], row[7], row[8] = times(p, c)
-            _add_products(normal, row, weights[i])
+    (blocks, sums, work), normal, row = arrange_matches(points, weights), np.empty(108), np.empty(12)
+    gather_linear_equations(blocks, epipolar, sums)
+    total_slots(sums, epipolar, work)
+    for i in range(9):
+        simd.store(normal, 12 * i, normal_row(work, epipolar, i))
     second = _least_vector(normal, np.empty(108), np.empty(108), row)
     m = rows_of(row, 0)
     if epipolar:  # without its least singular value
@@ -114,33 +119,132 @@ def _solve_linear(points: Floats, weights: Floats, epipolar: bool, floor: float,
             out[i] = np.nan
 
 
+@kernel
+def _fit(
+    points: Floats,
+    refiner: Refiner | None,
+    form: Form | None,
+    floor: float,
+    weights: Floats,
+    start: Floats,
+    ceiling: float,
+    out: Floats,
+    errors: Floats,
+) -> float:
+    """`start` is empty or the model to improve. `errors` may be empty too."""
+    model = out[0]
+    for i in range(start.size):
+        model[i] = start[0, i]
+    if refiner is not None:
+        kind = refiner[0]
+        if len(start):
+            refine_two_views(
+                points, weights, refiner, np.full(1, 1.0), _ANY_RESIDUAL, 0.0, out, np.int64(0), len(out)
+            )
+        else:
+            _solve_linear(points, weights, kind == FUNDAMENTAL, floor, model)
+    if form is not None:
+        kind, (rows, kept), scratch = form[0], weighted_rows(weights), np.empty(SCRATCH)
+        if len(rows) == 0:
+            solved = False
+        elif len(start):
+            solved = improve_rows(points, rows, kept, len(rows), form, scratch, model)
+        else:
+            solved = solve_rows(points, rows, kept, len(rows), form, scratch, model)
+        for i in range(0 if solved else len(model)):
+            model[i] = np.nan
+    fill_errors(points, kind, model, ceiling, errors)
+    total = 0.0
+    for row in range(len(errors)):
+        total += weights[row] * errors[row]
+    return total
+
+
+def fit_weighted(
+    points: Floats, estimator: KernelModel, weights: Floats, model: Floats | None, ceiling: float
+) -> tuple[Floats, Floats, float]:
+    if estimator.kind is None:
+        return NotImplemented
+    out, errors, (refiner, form) = (
+        np.empty((1, estimator.parameters)),
+        np.empty(len(points)),
+        refiners_of(estimator),
+    )
+    start, floor = _NO_MODEL if model is None else owned(model), estimator.tolerances.min_variance
+    return out, errors, _fit(owned(points), refiner, form, floor, owned(weights), start, ceiling, out, errors)
+
+
 def solve_weighted(points: Floats, estimator: KernelModel, weights: Floats) -> Floats:
+    return (
+        NotImplemented if estimator.kind is None else fit_weighted(points, estimator, weights, None, 0.0)[0]
+    )
+
+
+@kernel(reassociate=True)
+def _weigh(errors: Floats, weights: Floats, loss: int, squared_scale: float, out: Floats) -> float:
+    total = 0.0
+    for row in range(len(errors)):
+        u = errors[row] / squared_scale
+        capped = min(u, 1.0)
+        if loss == 0:
+            value, slope = u / (1 + u), 1 / ((1 + u) * (1 + u))
+        elif loss == 1:
+            value, slope = 2 * math.sqrt(u * capped) - capped, math.sqrt(min(1 / u, 1.0))
+        elif loss == 2:
+            value, slope = (1 - (1 - capped) * (1 - capped) * (1 - capped)) / 3, (1 - capped) * (1 - capped)
+        else:
+            value, slope = math.log1p(u), 1 / (1 + u)
+        total, out[row] = total + weights[row] * value, weights[row] * slope
+    return total
+
+
+def weigh_errors(
+    errors: Floats, weights: Floats, loss: str, squared_scale: float, slopes: bool
+) -> tuple[float, Floats]:
+    out = np.empty(len(errors))
+    return _weigh(
+        owned(errors), owned(weights), _LOSSES[loss], squared_scale, out
+    ), out if slopes else weights
+
+
+@helper
+def _count_below(values: Floats, count: int, bound: float) -> int:
+    below = 0
+    for i in range(count):
+        below += values[i] < bound
+    return below
+
+
+@helper
+def _select(values: Floats, count: int, rank: int) -> float:
+    """Quickselect without branches, which discards values. Its pivots are a fixed pseudo-random sequence."""
+    state = count
+    while True:
+        state = (state * 1103515245 + 12345) & 2**31 - 1
+        pivot, kept = values[state * count >> 31], 0
+        is_below = _count_below(values, count, pivot) > rank
+        for i in range(count):
+            value = values[np.uint64(kept)] = values[i]
+            kept += value < pivot if is_below else value > pivot
+        rank, count = rank if is_below else rank - (count - kept), kept
+        if rank < 0:
+            return pivot
+
+
+@kernel
+def _least_median(points: Floats, kind: int, models: Floats, rank: int, ceiling: float) -> tuple[int, float]:
+    """Counting shows that most models are worse than the best so far."""
+    errors, best, least = np.empty(len(points)), 0, ceiling
+    for row in range(len(models)):
+        fill_errors(points, kind, models[row], ceiling, errors)
+        if _count_below(errors, len(errors), least) > rank:
+            best, least = row, _select(errors, len(errors), rank)
+    return best, least
+
+
+def least_median(
+    points: Floats, estimator: KernelModel, models: Floats, rank: int, ceiling: float
+) -> tuple[int, float]:
     if estimator.kind is None:
         return NotImplemented
-    if estimator.kind in TWO_VIEWS:
-        out, epipolar = np.empty((1, 9)), estimator.kind == FUNDAMENTAL
-        _solve_linear(owned(points), frozen(weights), epipolar, estimator.tolerances.min_variance, out[0])
-        return out
-    return _fit(_solve_kernel, points, estimator, np.empty(estimator.parameters), weights)
-
-
-def improve_weighted(points: Floats, estimator: KernelModel, model: Floats, weights: Floats) -> Floats:
-    if estimator.kind is None:
-        return NotImplemented
-    if estimator.kind not in TWO_VIEWS:
-        return _fit(_improve_kernel, points, estimator, model.flatten(), weights)
-    out, refiner = model.copy(), refiners_of(estimator)[0]
-    _refine_kernel(owned(points), frozen(weights), refiner, _ONCE, _ANY_RESIDUAL, 0.0, out, 0, 1)
-    return out
-
-
-def _fit(solver: Compiled, points: Floats, estimator: KernelModel, model: Floats, weights: Floats) -> Floats:
-    rows = weights.nonzero()[0]
-    if not (
-        len(rows)
-        and solver(
-            owned(points), rows, weights.take(rows), len(rows), form_of(estimator), np.empty(SCRATCH), model
-        )
-    ):
-        model.fill(np.nan)
-    return model[None]
+    return _least_median(owned(points), estimator.kind, owned(models), rank, ceiling)
