@@ -49,7 +49,7 @@ def markdown(by_threads):
         "### Everyday calls",
         table(["Threads", "Input", "Geometric mean", "Worst", "Under 1"], means),
         f"Each ratio on {count} thread{'s' * (count != '1')}. The calls are in `benchmarks/everyday/`.\n"
-        + "A ratio is short below {1:g} at 1080p, {0:g} at 240p and {2:g} on points.".format(*_FLOORS.values()),
+        + "Short means under {1:g} at 1080p, {0:g} at 240p and {2:g} on points.".format(*_FLOORS.values()),
         _grid(cells, columns, [f"{SIZES[size][0]}p {KINDS[kind]}" for size, kind in columns]),
         _grid(cells, [(POINTS, "")], [POINTS]),
     ]

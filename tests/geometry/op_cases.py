@@ -3,6 +3,8 @@ import numpy as np
 from tests.shared.ops import case
 from tests.shared.support import assert_same
 from xpcv.geometry import _kdtree as kdtree
+from xpcv.geometry._ellipse import find_feet
+from xpcv.geometry._polygons import enclosed_area, odd_crossings, path_length
 from xpcv.geometry._transforms import map_points
 
 
@@ -50,3 +52,18 @@ def covering(make):
 
 
 case(kdtree.match_points)(moving)
+
+
+@case(find_feet, examples=4)
+def feet(make):
+    ellipses = make.rng.uniform((-1, -1, 1, 0.3, -3), (1, 1, 3, 2, 3), (*make.each((), (4, 1), (2, 3, 1)), 5))
+    return ellipses, make.rng.normal(0, 2, (make.each(37, 1, 16, 50), 2)), 5
+
+
+def polygon(make):
+    return make.rng.integers(12, size=(make.each(9, 0, 1, 2, 40), 2)) + 1e6
+
+
+case(enclosed_area, examples=5)(lambda make: (polygon(make),))
+case(path_length, examples=10)(lambda make: (polygon(make), make.each(True, False)))
+case(odd_crossings, examples=5)(lambda make: (make.rng.integers(12, size=(90, 2)) + 1e6, polygon(make)))

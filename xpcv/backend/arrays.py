@@ -276,7 +276,7 @@ def to_numpy(x: Tree) -> Tree:
     >>> to_numpy(asarray([1, 2], "numpy"))
     array([1, 2])
     """
-    if type(x) is np.ndarray:
+    if type(x) is np.ndarray or (type(x) is tuple and ORDINARY.issuperset(map(type, x))):
         return x
     staged = _download_together(
         [each for each in arrays_in(x) if is_cupy(each) and each.nbytes <= _MAX_STAGED]

@@ -1,5 +1,6 @@
 """Stereo rectification."""
 
+import math
 from typing import TypedDict, Unpack
 
 from xpcv._typing import Array, ArrayLike, ChannelAxis, HasAlpha, Shape
@@ -8,10 +9,9 @@ from xpcv.backend.checks import FitError, image_shape
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import host_step
 from xpcv.backend.records import record
-from xpcv.camera._pinhole import Camera, as_camera, check_size
+from xpcv.camera._pinhole import Camera, as_camera, check_size, posed
 from xpcv.geometry import Homography
-from xpcv.geometry._homogeneous import with_ones
-from xpcv.geometry._matrices import cross, invert
+from xpcv.geometry._matrices import cross, invert, trusted
 
 
 class _Resampling(TypedDict, total=False):
@@ -105,26 +105,24 @@ def _rectify(first: Camera | ArrayLike, second: Camera | ArrayLike, height: int,
     left, right = originals = as_camera(first), as_camera(second)
     for camera in originals:
         check_size(camera, (height, width), "shape")
-    xp, along = namespace(left.K), right.center - left.center
-    baseline = float(xp.linalg.vector_norm(along))
-    if not baseline > 1e-14 * xp.max(xp.abs(left.center)):
+    xp = namespace(left.K)
+    inverses = invert(xp.asarray([left.R, right.R, left.K, right.K]))
+    centers = -(inverses[0] @ left.t), -(inverses[1] @ right.t)
+    baseline = math.hypot(*(along := centers[1] - centers[0]).tolist())
+    if not baseline > 1e-14 * max(map(abs, centers[0].tolist())):
         raise FitError("the cameras share one centre, so they cannot be rectified")
-    down = cross(left.R[2, :] + right.R[2, :], along / baseline)
-    down = down / xp.linalg.vector_norm(down)
-    rotation = xp.stack([along / baseline, down, cross(along / baseline, down)])
-    to_rays = [rotation @ invert(camera.K @ camera.R) for camera in originals]
-    outline = with_ones(
-        xp.asarray([(0.5, 0.5), (0, 0), (1, 0), (0, 1), (1, 1)]) * xp.asarray([width - 1, height - 1])
-    )
-    rays = xp.stack([outline @ each.mT for each in to_rays])
+    down = cross(left.R[2, :] + right.R[2, :], along := along / baseline)
+    down = down / math.hypot(*down.tolist())
+    rotation = xp.asarray([along, down, cross(along, down)])
+    to_rays = rotation @ inverses[:2] @ inverses[2:]
+    x, y = width - 1, height - 1
+    rays = xp.asarray([(x / 2, y / 2, 1), (0, 0, 1), (x, 0, 1), (0, y, 1), (x, y, 1)]) @ to_rays.mT
     if not xp.all(rays[..., 2] > 0):
         raise FitError("one camera lies nearly ahead of the other, so no homography can rectify them")
     focal = sum(float(camera.K[0, 0] + camera.K[1, 1]) for camera in originals) / 4
-    cx, cy = outline[0, :2] - focal * xp.mean(rays[:, 0, :2] / rays[:, 0, 2:], axis=0)
-    inner = xp.asarray([[focal, 0, cx], [0, focal, cy], [0, 0, 1]])
-    cameras = (
-        Camera(inner, rotation, -(rotation @ left.center)),
-        Camera(inner, rotation, -(rotation @ right.center)),
-    )
-    homographies = Homography(inner @ to_rays[0]), Homography(inner @ to_rays[1])
-    return RectifiedPair(cameras, homographies, originals, focal, baseline)
+    u, v = (focal / 2 * xp.sum(rays[:, 0, :2] / rays[:, 0, 2:], axis=0)).tolist()
+    inner = xp.asarray([[focal, 0, x / 2 - u], [0, focal, y / 2 - v], [0, 0, 1]])
+    ideal = {"K": inner, "distortion": xp.zeros(5), "shape": None, "lens": "pinhole"}
+    new_left, new_right = (posed(left, rotation, -(rotation @ center), **ideal) for center in centers)
+    from_left, from_right = (trusted(Homography, matrix=each) for each in xp.unstack(inner @ to_rays))
+    return RectifiedPair((new_left, new_right), (from_left, from_right), originals, focal, baseline)

@@ -4,6 +4,7 @@ import math
 
 from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import like, namespace
+from xpcv.backend.dispatch import op
 from xpcv.backend.entry import checks_fields, public
 from xpcv.backend.records import record
 from xpcv.geometry._homogeneous import as_coordinates
@@ -15,16 +16,20 @@ _STEPS = 5
 def ellipse_feet(ellipses: Array, points: Array) -> tuple[Array, Array, Array]:
     """For (..., 5) rows of centre, semi-axes and angle, and (..., 2) points that broadcast with them: the
     signed distances, and the cosine and sine of the parameter of each nearest point.
-
-    Each step replaces the curve by its circle of curvature, which converges from any start in the quadrant.
     """
+    return find_feet(ellipses, points, _STEPS)
+
+
+@op("ellipse")
+def find_feet(ellipses: Array, points: Array, steps: int) -> tuple[Array, Array, Array]:
+    """Each step replaces the curve by its circle of curvature, which converges within the quadrant."""
     xp = namespace(points)
     center_x, center_y, a, b, angle = xp.unstack(ellipses, axis=-1)
     dx, dy = points[..., 0] - center_x, points[..., 1] - center_y
     along, across = dx * xp.cos(angle) + dy * xp.sin(angle), dy * xp.cos(angle) - dx * xp.sin(angle)
     x, y = xp.abs(along), xp.abs(across)
     cos = sin = xp.full_like(x, math.sqrt(0.5))
-    for _ in range(_STEPS):
+    for _ in range(steps):
         pivot_x, pivot_y = (a - b * b / a) * cos * cos * cos, (b - a * a / b) * sin * sin * sin
         reach = xp.hypot(a * cos - pivot_x, b * sin - pivot_y) / xp.maximum(
             xp.hypot(x - pivot_x, y - pivot_y), 1e-100

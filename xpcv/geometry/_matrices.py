@@ -91,6 +91,9 @@ def determinant(m: Array) -> Array:
     """Of 2×2 or 3×3 matrices."""
     if m.shape[-1] == 2:
         return m[..., 0, 0] * m[..., 1, 1] - m[..., 0, 1] * m[..., 1, 0]
+    if type(m) is host_namespace.ndarray and m.ndim == 2:  # faster as Python floats
+        (a, b, c), (x, y, z), (u, v, w) = m.tolist()
+        return host_namespace.float64(a * (y * w - z * v) + b * (z * u - x * w) + c * (x * v - y * u))
     return namespace(m).sum(m[..., 0, :] * cross(m[..., 1, :], m[..., 2, :]), axis=-1)
 
 

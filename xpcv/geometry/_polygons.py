@@ -3,6 +3,7 @@
 from xpcv._typing import Array, ArrayLike
 from xpcv.backend.arrays import device, like, namespace
 from xpcv.backend.checks import as_points, number
+from xpcv.backend.dispatch import op
 from xpcv.backend.entry import public
 from xpcv.backend.primitives import cache_chunks, on_host
 from xpcv.geometry._matrices import trusted
@@ -22,6 +23,37 @@ def _following(corners: Array) -> Array:
     ]
 
 
+@op("polygons")
+def enclosed_area(corners: Array) -> Array:
+    """Of (N, 2) float64 corners, by the shoelace formula."""
+    xp = namespace(corners)
+    corners = corners - corners[: min(1, corners.shape[0]), :]
+    # With the first corner at the origin, the closing side adds nothing.
+    products = corners[: max(corners.shape[0] - 1, 0), :].T @ corners[min(1, corners.shape[0]) :, :]
+    return xp.asarray(abs(products[0, 1] - products[1, 0]) / 2)
+
+
+@op("polygons")
+def path_length(corners: Array, closed: bool) -> Array:
+    """Through (N, 2) float64 corners, and if `closed` back to the first."""
+    xp, sides = namespace(corners), _following(corners) - corners
+    lengths = xp.hypot(sides[:, 0], sides[:, 1])
+    return xp.asarray(xp.sum(lengths if closed else lengths[: max(0, lengths.shape[0] - 1)]))
+
+
+@op("polygons")
+def odd_crossings(points: Array, corners: Array) -> Array:
+    """Whether an odd number of a polygon's sides cross the row of each point, at it or to its left."""
+    xp = namespace(points, corners)
+    (x0, y0), (x1, y1) = xp.unstack(corners, axis=1), xp.unstack(_following(corners), axis=1)
+    within = xp.zeros(points.shape[0], dtype=xp.bool, device=device(points))
+    for part in cache_chunks(points.shape[0], corners.shape[0], points):
+        x, y = points[part, :1], points[part, 1:]
+        crossed = ((y0 <= y) != (y1 <= y)) & (x0 + (y - y0) * (x1 - x0) / (y1 - y0) <= x)
+        within[part] = xp.count_nonzero(crossed, axis=1) % 2 == 1
+    return within
+
+
 @public
 def polygon_area(polygon: ArrayLike) -> Array:
     """Measure the area of a polygon that does not cross itself.
@@ -36,12 +68,7 @@ def polygon_area(polygon: ArrayLike) -> Array:
     area : float64 array, shape ()
         Never negative, whichever way the corners run.
     """
-    corners = as_points(polygon, "polygon")
-    xp = namespace(corners)
-    corners = corners - corners[: min(1, corners.shape[0]), :]
-    # With the first corner at the origin, the closing side adds nothing.
-    products = corners[: max(corners.shape[0] - 1, 0), :].T @ corners[min(1, corners.shape[0]) :, :]
-    return xp.asarray(abs(products[0, 1] - products[1, 0]) / 2)
+    return enclosed_area(as_points(polygon, "polygon"))
 
 
 @public
@@ -60,10 +87,7 @@ def polygon_perimeter(polygon: ArrayLike, *, closed: bool = True) -> Array:
     length : float64 array, shape ()
         The sum of the sides.
     """
-    corners = as_points(polygon, "polygon")
-    xp, sides = namespace(corners), _following(corners) - corners
-    lengths = xp.hypot(sides[:, 0], sides[:, 1])
-    return xp.asarray(xp.sum(lengths if closed else lengths[: max(0, lengths.shape[0] - 1)]))
+    return path_length(as_points(polygon, "polygon"), bool(closed))
 
 
 @public
@@ -159,11 +183,4 @@ def inside(points: ArrayLike, polygon: ArrayLike) -> Array:
         For each point.
     """
     points = as_points(points, "points")
-    xp, corners = namespace(points), like(as_points(polygon, "polygon"), points)
-    (x0, y0), (x1, y1) = xp.unstack(corners, axis=1), xp.unstack(_following(corners), axis=1)
-    within = xp.zeros(points.shape[0], dtype=xp.bool, device=device(points))
-    for part in cache_chunks(points.shape[0], corners.shape[0], points):
-        x, y = points[part, :1], points[part, 1:]
-        crossed = ((y0 <= y) != (y1 <= y)) & (x0 + (y - y0) * (x1 - x0) / (y1 - y0) <= x)
-        within[part] = xp.count_nonzero(crossed, axis=1) % 2 == 1
-    return within
+    return odd_crossings(points, like(as_points(polygon, "polygon"), points))
