@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import xpcv
-from xpcv.backend import plans
+from xpcv.backend import plans, threads
+from xpcv.backend.arrays import arrays_in
 
 PLANNED = {
     "gaussian": (xpcv.filters.gaussian, 1.5),
@@ -27,6 +28,10 @@ PLANNED = {
     "convolve by FFT": (xpcv.filters.convolve, np.arange(961.0).reshape(31, 31)),
     "convert": (xpcv.color.convert, "rgb", "hsv"),
     "resize": (xpcv.transform.resize, (6, 40)),
+    "sobel": (xpcv.filters.sobel,),
+    "gradient": (xpcv.filters.gradient,),
+    "pyramid": (xpcv.transform.pyramid,),
+    "rectify": (xpcv.transform.rectify, np.array([[2.0, 1], [70, 1], [70, 10], [2, 10]])),
 }
 
 
@@ -48,10 +53,14 @@ def images(dtype, channels):
 def test_repeated_calls_equal_full_ones(name, dtype, channels):
     function, *arguments = PLANNED[name]
     given = images(dtype, channels)
-    results = [function(image, *arguments) for image in given]
+    options = {"levels": 3} if name == "pyramid" else {}
+    results = [function(image, *arguments, **options) for image in given]
     for image, result in zip(given, results, strict=True):
-        expected = function.__wrapped__(image, *arguments)
-        np.testing.assert_array_equal(result, expected, strict=True)
+        expected = function.__wrapped__(image, *arguments, **options)
+        assert type(result) is type(expected)
+        for got, wanted in zip(arrays_in(result), arrays_in(expected), strict=True):
+            np.testing.assert_array_equal(got, wanted, strict=True)
+            assert got.flags.writeable and not np.may_share_memory(got, image)
 
 
 def test_a_border_of_the_mean_follows_each_image():
@@ -60,14 +69,47 @@ def test_a_border_of_the_mean_follows_each_image():
         assert (xpcv.transform.rotate(image, 1.0, border="mean") == value).all()
 
 
-def test_only_a_plan_runs_from_the_third_call_on(monkeypatch):
-    launches, image = [], np.ones((9, 70), np.uint8)
-    monkeypatch.setattr(plans, "run_bands", lambda *args, cost: launches.append(args) or [None])
-    counts = [(xpcv.filters.pad(image, 7), len(launches))[1] for _ in range(4)]
-    assert counts == [0, 0, 1, 2]
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda image: xpcv.filters.pad(image, 7),
+        lambda image: xpcv.filters.sobel(image).y,
+        lambda image: xpcv.filters.gradient(image).y,
+        lambda image: xpcv.transform.rotate(image, 0.2),
+        lambda image: xpcv.transform.pyramid(image, levels=3)[2],
+        lambda image: xpcv.color.convert(image / np.float32(255), "rgb", "hsv"),
+    ],
+)
+def test_only_a_plan_runs_from_the_third_call_on(monkeypatch, call):
+    replays, replay = [], plans._replay
+    image = np.random.default_rng(0).integers(256, size=(9, 141), dtype=np.uint8)
+    monkeypatch.setattr(plans, "_replay", lambda *args: replays.append(found := replay(*args)) or found)
+    expected = call(image)
+    assert [(call(image), len(replays))[1] for _ in range(3)] == [0, 1, 2]
+    assert all(each is not None for each in replays)
     with xpcv.backend.portable():
-        xpcv.filters.pad(image, 7)
-    assert len(launches) == 2
+        call(image)
+    assert len(replays) == 2
+    np.testing.assert_array_equal(call(image), expected)
+
+
+def test_a_plan_is_shared_among_threads(monkeypatch):
+    monkeypatch.setattr(threads, "_count", 3)
+    rng = np.random.default_rng(0)
+    for _ in range(4):
+        image = rng.random((1100, 1030), np.float32)
+        got, expected = xpcv.transform.pyramid(image), xpcv.transform.pyramid.__wrapped__(image)
+        assert all(map(np.array_equal, got, expected)) and len(got) == len(expected)
+
+
+@pytest.mark.parametrize("side", [20, 700])
+def test_a_plan_still_refuses_floats_beyond_white(side):
+    image = np.full((side, side, 3), 0.5, np.float32)
+    for _ in range(3):
+        xpcv.color.convert(image, "rgb", "hsv")
+    image[-1, 3, 1] = 200
+    with pytest.raises(ValueError, match="value_range"):
+        xpcv.color.convert(image, "rgb", "hsv")
 
 
 def test_a_plan_serves_no_other_arguments():

@@ -21,12 +21,13 @@ _jobs: "queue.SimpleQueue[Callable[[], None]]" = queue.SimpleQueue()
 
 
 class Launch(NamedTuple):
-    """A call of `run_bands`."""
+    """A call of `run_bands`, and the most that its kernel may return in a plan."""
 
     kernel: Callable[..., object]
     items: int
     arguments: tuple[object, ...]
     cost: float
+    tolerated: float = 0
 
 
 # While a plan is made, the launches so far.
@@ -69,6 +70,10 @@ def _forget_workers() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_workers)
+
+
+def is_worth_sharing(work: float) -> bool:
+    return work >= 2 * _LEAST_WORK
 
 
 def run_bands(kernel: Callable[..., T], count: int, *args: object, cost: float) -> list[T]:

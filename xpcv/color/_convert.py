@@ -18,7 +18,7 @@ from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp, is_float, measurement_dtype
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
-from xpcv.backend.plans import planned
+from xpcv.backend.plans import planned, tolerate_in_plan
 from xpcv.backend.primitives import cache_chunks
 from xpcv.color._ranges import FLOAT_LIMIT, absolute_range, checked_range, to_unit
 
@@ -240,6 +240,7 @@ def convert(
     )
     pixels = xp.reshape(stack, (-1, stack.shape[3]))
     result, greatest = convert_and_measure(pixels, route) if presumed else (convert_pixels(pixels, route), 0)
+    tolerate_in_plan(FLOAT_LIMIT)
     if not greatest <= FLOAT_LIMIT:
         absolute_range(stack, None)
     result = xp.reshape(result, (*stack.shape[:3], -1))

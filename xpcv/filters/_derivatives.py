@@ -141,6 +141,7 @@ def derivative(
     return result.restore(_difference(stack, axis, margin, border, fill), dtype)
 
 
+@planned
 @public
 def sobel(
     image: ArrayLike,
@@ -171,6 +172,7 @@ def sobel(
     return _along_both_axes(image, (1.0, 2.0, 1.0), (-1.0, 0.0, 1.0), border, fill, channel_axis, has_alpha)
 
 
+@planned
 @public
 def gradient(
     image: ArrayLike,

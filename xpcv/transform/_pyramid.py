@@ -6,6 +6,7 @@ from xpcv.backend.checks import integer
 from xpcv.backend.dtypes import is_float, round_into
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.backend.plans import copy_in_plan, planned_chain
 from xpcv.backend.weighting import weigh_by_alpha
 from xpcv.transform._resize import halve
 from xpcv.transform._sampling import sampled_form
@@ -13,6 +14,7 @@ from xpcv.transform._sampling import sampled_form
 _MIN_PYRAMID_SIDE = 16
 
 
+@planned_chain
 @public
 def pyramid(
     image: ArrayLike,
@@ -48,7 +50,7 @@ def pyramid(
     xp, dtype = namespace(stack), layout.image_dtype(dtype, stack)
     if levels is None:
         levels = max(1, ((min(stack.shape[1:3]) - 1) // (_MIN_PYRAMID_SIDE - 1)).bit_length())
-    found = [layout.restore(xp.asarray(stack, copy=True), dtype)]
+    found = [layout.restore(copy_in_plan(stack), dtype)]
     stack, result, dtype, _ = weigh_by_alpha(stack, layout, dtype)
     level = sampled_form(stack, 1, stack.dtype if dtype != xp.float64 else dtype)
     for _ in range(integer(levels, "levels", least=1, most=32) - 1):

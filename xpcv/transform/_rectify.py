@@ -8,6 +8,7 @@ from xpcv.backend.arrays import host_namespace, namespace, to_numpy
 from xpcv.backend.checks import as_points, number
 from xpcv.backend.entry import public
 from xpcv.backend.images import as_stack
+from xpcv.backend.plans import planned
 from xpcv.geometry._matrices import invert
 from xpcv.transform._warp import warp
 
@@ -122,6 +123,7 @@ def _true_aspect(square: Array, height: int, width: int) -> float:
     return math.exp(mean)
 
 
+@planned
 @public
 def rectify(
     image: ArrayLike,

@@ -10,7 +10,6 @@ from xpcv.backend.cpu.common.channels import load_channels, store_channels
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel, routine
 from xpcv.backend.cpu.common.rows import to_cache_line
 from xpcv.backend.cpu.common.simd import Vector
-from xpcv.backend.plans import decline_plan
 from xpcv.backend.threads import run_bands
 
 _Route = tuple[tuple[int, ...], tuple[float, ...], tuple[float, ...], tuple[float, ...]]
@@ -222,7 +221,6 @@ def _convert(pixels: NDArray, route: _Route, measure: bool) -> tuple[NDArray, ND
 
 
 def convert_and_measure(pixels: NDArray, route: _Route) -> tuple[NDArray, NDArray]:
-    decline_plan()
     return _convert(pixels, route, True)
 
 
