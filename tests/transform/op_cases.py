@@ -43,9 +43,17 @@ def arguments(make):
     )
 
 
-@case(sampling.sample_projected, compare=same_but_for_rounding, examples=54)
+@case(sampling.sample_projected, compare=same_but_for_rounding, examples=60)
 def projected(make):
     stack, matrices, *rest = arguments(make)
+    if make.example >= 54:  # a horizon that crosses the rows, with the source on both its sides
+        matrices[:, 2, :] = make.rng.normal(0.01, 0.003), make.rng.normal(0, 0.01), -1.2
+        matrices[:, :2, :] = matrices[:, 2:, :] * [[100], [30]] + make.rng.normal(0, 1, (2, 3)) * [
+            0.05,
+            0.2,
+            5,
+        ]
+        return make.values((len(stack), 60, 200, stack.shape[3]), stack.dtype), matrices, True, *rest
     if make.example >= 42:  # whole runs, inside and outside
         matrices[:, 2, :2] *= make.choice(0, 0.2)
         return make.values((len(stack), 60, 200, stack.shape[3]), stack.dtype), matrices, True, *rest
@@ -74,7 +82,7 @@ def positions(make):
     return stack, xy, *how
 
 
-@case(scaling.resample, compare=same_but_for_rounding, examples=30)
+@case(scaling.resample, compare=same_but_for_rounding, examples=42)
 def tables(make):
     stack = make.values((*make.shape(), make.choice(1, 1, 3, 5)), make.each(np.uint8, np.float32), holes=True)
 
@@ -84,6 +92,15 @@ def tables(make):
         places = make.rng.integers(make.each(6, 12, size), size=shape) + np.arange(wanted)[:, None] // 4
         return np.minimum(places, size - 1).astype(np.int32), weights
 
+    if make.example >= 30:  # grey rows of a block and a little more, or of several
+        shape = 2, make.choice(90, 122), make.each(66, 66, 68, 130, 254), 1
+        stack = make.values(shape, make.each(np.uint8, np.uint16, np.float32), holes=True)
+        if make.example % 2:
+            stack = stack[:, make.choice(0, 1) :, make.choice(0, 1) :]
+            tables, dtype = map(scaling._halving_table, stack.shape[1:3]), np.dtype("f4")
+        else:
+            tables, dtype = (scaling._resizing_table(n, n // 2, 1) for n in stack.shape[1:3]), stack.dtype
+        return stack, *((places, weights.astype("f4")) for places, weights in tables), dtype
     if make.example >= 20:
         shape = 2, make.choice(10, 14), make.choice(64, 70, 134), make.each(1, 3, 4, 1, 3)
         stack = make.values(shape, make.choice(np.uint8, np.uint8, np.uint16, np.float32), holes=True)

@@ -12,17 +12,15 @@ from xpcv.backend.cpu.common.jit import flat, helper, kernel, routine
 from xpcv.backend.cpu.common.rows import copy_row
 from xpcv.backend.cpu.transform.blocks import (
     CONSTANT,
-    INSIDE,
-    OUTSIDE,
     STEPS,
     STRIP,
     bilinear,
     blend_gray,
     blend_pairs,
     fits_vectors,
-    locate_projected,
     sample_pixel,
 )
+from xpcv.backend.cpu.transform.spans import ROOM, half_planes, locate_row
 from xpcv.backend.cpu.transform.upright import resample_upright
 from xpcv.backend.threads import run_bands
 
@@ -61,7 +59,7 @@ def _store_bilinear(
     at: int,
     line: NDArray,
 ) -> None:
-    """Blend the eight samples that `note_block` recorded `at` into a line with a STRIP for each channel."""
+    """Blend the eight samples that `locate_row` recorded `at` into a line with a STRIP for each channel."""
     channels, span = shape[3], shape[2] * shape[3]
     x, y = simd.load(parts, at, 8), simd.load(parts, STRIP + at, 8)
     if source.itemsize <= 2 and channels == 1:
@@ -114,13 +112,16 @@ def _sample_line(
     line: NDArray,
 ) -> None:
     """Bilinear samples into a cleared `line`: a STRIP for each channel, and one of 1 where they exist."""
-    (places, parts, kinds, sample), channels = scratch, shape[3]
-    locate_projected(m, y, first, count, shape, np.int64(1), np.int64(256), places, parts, kinds)
+    (places, parts, planes, sample), channels = scratch, shape[3]
+    near = enter = leave = far = cut = 0
     for at in range(0, count, 8):
-        kind = kinds[np.uint64(at >> 3)]
-        if kind == OUTSIDE and border == CONSTANT:
+        if at >= cut:
+            near, enter, leave, far, cut = locate_row(
+                planes, m, y, first, at, (count + 7) & -8, shape, np.int64(1), np.int64(256), places, parts
+            )
+        if border == CONSTANT and (at + 8 <= near or far <= at <= cut - 8):
             continue
-        if kind == INSIDE:
+        if enter <= at <= leave - 8:
             simd.prefetch(source, base + 6 * shape[2] * channels + places[np.uint64(at)])
             _store_bilinear(source, base, shape, places, parts, at, line)
             simd.store(line, channels * STRIP + at, simd.splat(np.float32(1), 8))
@@ -162,9 +163,9 @@ def _average_grid(
     """
     width, channels = out.shape[1:]
     scratch = (
-        np.empty(STRIP, np.int32),
-        np.empty(2 * STRIP, np.float32),
-        np.empty(STRIP, np.uint8),
+        np.empty(STRIP + ROOM, np.int32),
+        np.empty(2 * STRIP + ROOM, np.float32),
+        half_planes(shape, np.int64(1)),
         np.empty(channels),
     )
     size, moved, pixels = (channels + 1) * STRIP, m.copy(), out.reshape(-1)

@@ -29,9 +29,10 @@ def copy_nearest(
 ) -> int:
     channels, span = shape[3], shape[2] * shape[3]
     if channels == 1:
-        for at in range(first, last, 8):
+        for at in range(first, last - 8, 16):
             simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at)])
-            simd.store(out, to + at, gather(source, base, places, at, 8, source.dtype))
+            simd.store(out, to + at, gather(source, base, places, at, 16, source.dtype))
+        simd.store(out, to + last - 8, gather(source, base, places, last - 8, 8, source.dtype))
     elif channels == 3 and item_bytes(source) == 1:
         for at in range(first, last, 8):
             simd.prefetch(source, base + _AHEAD * span + places[np.uint64(at)])

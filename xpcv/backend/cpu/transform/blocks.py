@@ -1,10 +1,9 @@
 """Locating and blending the pixels of a warp.
 
-A row is taken in blocks of eight pixels. Blocks well inside the source are located and blended as float32
-vectors; all others go pixel by pixel in float64.
+Pixels well inside the source are located and blended as float32 vectors, in blocks of eight; all others go
+pixel by pixel in float64.
 """
 
-import math
 from typing import TypeVar
 
 import numpy as np
@@ -18,10 +17,8 @@ from xpcv.backend.cpu.common.simd import Vector
 
 CONSTANT = 4
 EXACT, INSIDE, OUTSIDE = range(3)
-RUN = 64  # pixels located in float32 from one float64 anchor
-RUN_BLOCKS = RUN // 8
 STRIP = 2048  # pixels of a row taken at once
-STEPS = np.arange(RUN, dtype=np.float32)
+STEPS = np.arange(64, dtype=np.float32)
 
 Number = TypeVar("Number", float, Vector)
 
@@ -38,23 +35,16 @@ def tap_weight(part: Number, tap: int, order: int) -> Number:
 
 
 @helper
-def note_block(
-    x: Vector,
-    y: Vector,
-    origin: tuple[int, ...],
-    shape: tuple[int, ...],
-    order: int,
-    places: NDArray,
-    parts: NDArray,
-    at: int,
+def _note_block(
+    x: Vector, y: Vector, shape: tuple[int, ...], order: int, places: NDArray, parts: NDArray, at: int
 ) -> int:
-    """Record positions, given as offsets within int32 from a whole pixel, and say where they lie."""
+    """Record positions within int32, and say where they lie."""
     _, height, width, channels = shape
     left, top, margin = simd.floor(x), simd.floor(y), order >> 1
     simd.store(parts, at, x - left)
     simd.store(parts, STRIP + at, y - top)
-    column = simd.convert(simd.convert(left, np.int32) + (origin[0] - margin), np.uint32)
-    row = simd.convert(simd.convert(top, np.int32) + (origin[1] - margin), np.uint32)
+    column = simd.convert(simd.convert(left, np.int32) - margin, np.uint32)
+    row = simd.convert(simd.convert(top, np.int32) - margin, np.uint32)
     place = (row * width + column) * channels
     simd.store(places, at, place)
     # The last pixels are left out, so that reading 16 items never passes the image's end.
@@ -62,114 +52,6 @@ def note_block(
     if not simd.bits((column >= width - order) | (row >= height - order) | (place >= last)):
         return INSIDE
     return EXACT if simd.bits((column + (margin + 1) <= width) & (row + (margin + 1) <= height)) else OUTSIDE
-
-
-@helper
-def kind_of_run(x0: float, y0: float, x1: float, y1: float, shape: tuple[int, ...], margin: int) -> int:
-    """INSIDE or OUTSIDE if the line between two positions keeps a `margin` from the border, or else EXACT."""
-    (left, right), (top, bottom) = (min(x0, x1), max(x0, x1)), (min(y0, y1), max(y0, y1))
-    if min(left, top) >= margin and right < shape[2] - 1 - margin and bottom < shape[1] - 1 - margin:
-        return INSIDE
-    return (
-        OUTSIDE
-        if min(right, bottom) < -margin or left > shape[2] + margin or top > shape[1] + margin
-        else EXACT
-    )
-
-
-@helper
-def stretch_inside(
-    x: float, y: float, dx: float, dy: float, count: int, shape: tuple[int, ...], margin: float
-) -> tuple[int, int]:
-    """The steps, of 0..count, at which (x, y) + step (dx, dy) keeps a `margin` from the border."""
-    enter, leave = 0.0, float(count)
-    for start, step, side in ((x, dx, shape[2]), (y, dy, shape[1])):
-        step = step if abs(step) > 1e-12 else 1e-12
-        a, b = (margin - start) / step, (side - 1 - margin - start) / step
-        enter, leave = max(enter, a if step > 0 else b), min(leave, b if step > 0 else a)
-    return (math.ceil(enter), math.floor(leave)) if enter <= leave else (0, 0)
-
-
-@helper
-def _note_affine(
-    u: float,
-    v: float,
-    du: float,
-    dv: float,
-    shape: tuple[int, ...],
-    order: int,
-    places: NDArray,
-    parts: NDArray,
-    at: int,
-) -> None:
-    """`note_block` for 32 pixels from (u, v) on, which lie inside."""
-    origin, steps = (int(u), int(v)), simd.load(STEPS, 0, 32)
-    note_block(
-        steps * du + (u - origin[0]), steps * dv + (v - origin[1]), origin, shape, order, places, parts, at
-    )
-
-
-@routine
-def locate_projected(
-    m: NDArray,
-    y: int,
-    first: int,
-    count: int,
-    shape: tuple[int, ...],
-    order: int,
-    max_step: int,
-    places: NDArray,
-    parts: NDArray,
-    kinds: NDArray,
-) -> None:
-    """Longer steps than `max_step` are left to float64, since float32 would place them less well."""
-    enter = leave = 0
-    if m[6] == 0:  # without perspective, one test finds all of the row that is inside
-        scale = 1 / (m[7] * y + m[8])
-        u, v = (m[0] * first + m[1] * y + m[2]) * scale, (m[3] * first + m[4] * y + m[5]) * scale
-        du, dv = m[0] * scale, m[3] * scale
-        if abs(du) + abs(dv) < max_step and abs(u) + abs(v) < 2**22:
-            enter, leave = stretch_inside(u, v, du, dv, count, shape, 3.0)
-        enter, leave = (enter + RUN - 1) & -RUN, leave & -RUN
-        for at in range(enter, leave, 32):
-            simd.store(kinds, at >> 3, simd.splat(INSIDE, 4))
-            _note_affine(u + at * du, v + at * dv, du, dv, shape, order, places, parts, at)
-    for run in range(0, count, RUN):
-        if enter <= run < leave:
-            continue
-        middle = first + run + RUN // 2
-        scale = 1 / (m[6] * middle + m[7] * y + m[8])
-        u, v = (m[0] * middle + m[1] * y + m[2]) * scale, (m[3] * middle + m[4] * y + m[5]) * scale
-        du, dv, dw = (m[0] - u * m[6]) * scale, (m[3] - v * m[6]) * scale, m[6] * scale
-        if not (abs(u) + abs(v) < 2**22 and abs(dw) * RUN < 1 and abs(du) + abs(dv) < max_step):
-            for at in range(run, run + RUN, 8):
-                kinds[at >> 3] = EXACT
-            continue
-        origin = math.floor(u), math.floor(v)
-        # A run lies between its ends, so most need no test of each pixel.
-        before, after = -RUN / 2 / (1 - RUN / 2 * dw), RUN / 2 / (1 + RUN / 2 * dw)
-        kind = kind_of_run(u + before * du, v + before * dv, u + after * du, v + after * dv, shape, 3)
-        if kind == EXACT:
-            for at in range(run, run + RUN, 8):
-                steps = simd.load(STEPS, at - run, 8) - RUN // 2
-                steps /= steps * dw + 1
-                x, down = steps * du + (u - origin[0]), steps * dv + (v - origin[1])
-                kinds[np.uint64(at >> 3)] = note_block(x, down, origin, shape, order, places, parts, at)
-            continue
-        simd.store(kinds, run >> 3, simd.splat(kind, RUN_BLOCKS))
-        for at in range(run, run + RUN if kind == INSIDE else 0, 32):
-            along = simd.load(STEPS, at - run, 32) - RUN // 2
-            along /= along * dw + 1
-            note_block(
-                along * du + (u - origin[0]),
-                along * dv + (v - origin[1]),
-                origin,
-                shape,
-                order,
-                places,
-                parts,
-                at,
-            )
 
 
 @helper
@@ -188,9 +70,7 @@ def _note_given(
         simd.prefetch(xy, first + 2 * at + 512 + 16 * line)
     if simd.bits(~(abs(pairs) < 2**22)):
         return EXACT
-    return note_block(
-        simd.strided(pairs, 0, 2), simd.strided(pairs, 1, 2), (0, 0), shape, order, places, parts, at
-    )
+    return _note_block(simd.strided(pairs, 0, 2), simd.strided(pairs, 1, 2), shape, order, places, parts, at)
 
 
 @routine

@@ -1,7 +1,7 @@
 """The kernel for resampling that steps by two pixels: resizing to a half, and pyramids.
 
 Sums down the columns are split into those of the even and the odd pixels, so that no sum along a row is
-wasted. Bytes whose weights are small whole numbers, but for a factor, are summed in 16 bits.
+wasted. Integers whose weights are small whole numbers, but for a factor, are summed in twice their bits.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.blocks import fetch_lanes, is_integer, store_rounded, store_some
+from xpcv.backend.cpu.common.blocks import fetch_lanes, is_integer, item_bytes, store_rounded, store_some
 from xpcv.backend.cpu.common.jit import frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import round_up, to_cache_line
 from xpcv.backend.cpu.common.shuffles import every_other_pixel
@@ -41,12 +41,12 @@ def _regular_part(places: NDArray, weights: NDArray) -> tuple[int, int] | None:
     return (int(regular[0]), int(regular[-1]) + 1) if is_run else None
 
 
-def _whole_weights(weights: NDArray) -> tuple[NDArray, NDArray] | None:
-    """Whole numbers that add up to 16 at most, and each row's factor."""
+def _whole_weights(weights: NDArray, dtype: np.dtype) -> tuple[NDArray, NDArray] | None:
+    """Whole numbers that add up to 16 at most, of twice the size of `dtype`, and each row's factor."""
     least = np.min(weights, axis=1, where=weights > 0, initial=1)
     whole = np.rint(weights / least[:, None])
     fits = np.allclose(whole * least[:, None], weights) and whole.min() >= 0 and whole.sum(axis=1).max() <= 16
-    return (whole.astype(np.uint16), least) if fits else None
+    return (whole.astype(f"u{2 * dtype.itemsize}"), least) if fits else None
 
 
 def plan_halving(tables: tuple[tuple[NDArray, NDArray], ...], dtype: np.dtype) -> list[Axis] | None:
@@ -54,7 +54,9 @@ def plan_halving(tables: tuple[tuple[NDArray, NDArray], ...], dtype: np.dtype) -
     parts = [part for table in tables if (part := _regular_part(*table))]
     if len(parts) < 2:
         return None
-    factored = [each for _, weights in tables if dtype == np.uint8 and (each := _whole_weights(weights))]
+    factored = [
+        each for _, weights in tables if dtype.kind == "u" and (each := _whole_weights(weights, dtype))
+    ]
     if len(factored) < 2:
         factored = [(weights, np.ones_like(weights[:, 0])) for _, weights in tables]
     return [
@@ -150,7 +152,7 @@ def halve_rows(
 
         to, factor = row * wanted, down.scales[np.uint64(y)]
         scale = factor * across.scales[np.uint64(across.first)]
-        shifts = is_integer(lines) and is_integer(out) and scale == 1 / 64
+        shifts = is_integer(lines) and item_bytes(lines) == 2 and is_integer(out) and scale == 1 / 64
         for begin in range(first, last, LANES):
             x = max(min(begin, last - LANES), first)
             fetch_lanes(out, to + wanted + x, LANES)

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from xpcv.backend.borders import BORDERS
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import flat, frozen, kernel, routine
-from xpcv.backend.cpu.common.rows import copy_row
+from xpcv.backend.cpu.common.blocks import copy_items
+from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel, routine
 from xpcv.backend.cpu.transform.averaging import average_affine, average_projected
 from xpcv.backend.cpu.transform.blending import blend_channels, blend_colors, blend_linear, copy_nearest
 from xpcv.backend.cpu.transform.blocks import (
@@ -14,14 +14,12 @@ from xpcv.backend.cpu.transform.blocks import (
     EXACT,
     INSIDE,
     OUTSIDE,
-    STEPS,
     STRIP,
     fits_vectors,
     locate_given,
-    locate_projected,
     sample_pixel,
-    stretch_inside,
 )
+from xpcv.backend.cpu.transform.spans import ROOM, half_planes, locate_nearest_row, locate_row
 from xpcv.backend.dtypes import PIXEL_TYPES
 from xpcv.backend.threads import run_bands
 
@@ -31,57 +29,13 @@ _NEAREST, _LINEAR, _CUBIC_RGB, _COLORS, _CHANNELS = range(1, 6)
 
 @routine
 def _locate_nearest(
-    m: NDArray,
-    xy: NDArray,
-    given: int,
-    y: int,
-    first: int,
-    count: int,
-    shape: tuple[int, ...],
-    snap: float,
-    places: NDArray,
-    kinds: NDArray,
+    xy: NDArray, given: int, count: int, shape: tuple[int, ...], snap: float, places: NDArray, kinds: NDArray
 ) -> None:
     """In float64, since a rounding error would pick another pixel."""
     _, height, width, channels = shape
-    wx, w0 = m[6], m[7] * y + m[8]
-    fixed = 1.0 if wx != 0 else 1 / w0  # a division for each pixel only where there is perspective
-    ux, u0, vx, v0 = m[0] * fixed, (m[1] * y + m[2]) * fixed, m[3] * fixed, (m[4] * y + m[5]) * fixed
-    at = enter = leave = 0
-    left, top = first * ux + u0 + (0.5 + snap), first * vx + v0 + (0.5 + snap)
-    if not len(xy) and wx == 0 and abs(left) + abs(top) + abs(ux) + abs(vx) < 2**22:
-        enter, leave = stretch_inside(left, top, ux, vx, count, shape, 0.5)
-        enter, leave, (near, far) = (
-            (enter + 7) & -8,
-            leave & -8,
-            stretch_inside(left, top, ux, vx, count, shape, -2.0),
-        )
-        for block in range(0, count, 128):
-            simd.store(kinds, block >> 3, simd.splat(OUTSIDE, 16))
-        at, count = near & -8, min(count, far + 8)
-    while at < count - 7:
-        if at == enter and leave - enter >= 32:
-            for block in range(enter, leave, 32):
-                at = min(block, leave - 32)
-                steps = simd.convert(simd.load(STEPS, 0, 32), np.float64) + at
-                column, row = (
-                    simd.convert(steps * ux + left, np.int32),
-                    simd.convert(steps * vx + top, np.int32),
-                )
-                simd.store(places, at, (row * width + column) * channels)
-                simd.store(kinds, at >> 3, simd.splat(INSIDE, 4))
-            at = leave
-            continue
-        if len(xy):
-            pairs = simd.convert(simd.load(xy, given + 2 * at, 16), np.float64)
-            u, v = simd.strided(pairs, 0, 2), simd.strided(pairs, 1, 2)
-        else:
-            x = simd.convert(simd.load(STEPS, 0, 8), np.float64) + (first + at)
-            u, v = x * ux + u0, x * vx + v0
-            if wx != 0:
-                scale = 1 / (x * wx + w0)
-                u, v = u * scale, v * scale
-        u, v = simd.floor(u + (0.5 + snap)), simd.floor(v + (0.5 + snap))
+    for at in range(0, count - 7, 8):
+        pairs = simd.floor(simd.convert(simd.load(xy, given + 2 * at, 16), np.float64) + (0.5 + snap))
+        u, v = simd.strided(pairs, 0, 2), simd.strided(pairs, 1, 2)
         inside = (u >= 0) & (u < width) & (v >= 0) & (v < height)
         place = v * width + u
         # The last pixels are left out, so that reading four elements never passes the image's end.
@@ -89,7 +43,15 @@ def _locate_nearest(
         kinds[np.uint64(at >> 3)] = INSIDE if safe else EXACT if simd.bits(inside) else OUTSIDE
         if safe:
             simd.store(places, at, place * channels)
-        at += 8
+
+
+@helper
+def _kind_of_blocks(kinds: NDArray, at: int, count: int) -> tuple[int, int]:
+    """That of the block at pixel `at`, and where the blocks like it end."""
+    kind, end = kinds[at >> 3], at
+    while kind != EXACT and kinds[np.uint64(end >> 3)] == kind:
+        end += 8 * simd.lowest_bit(simd.bits(simd.load(kinds, end >> 3, 32) != kind) | 1 << 32)
+    return np.int64(kind), min(at + 8, count) if kind == EXACT else end
 
 
 @routine
@@ -139,39 +101,70 @@ def _sample_rows(
     """Positions come from the flat `xy`, or from `matrices` if that is empty."""
     _, height, width, channels = shape
     rows, columns = size
-    places, parts = np.empty(STRIP, np.int32), np.empty(2 * STRIP + 256, np.float32)
-    kinds = np.zeros(STRIP // 8 + 64, np.uint8)
+    places, parts = np.empty(STRIP + ROOM, np.int32), np.empty(2 * STRIP + ROOM, np.float32)
+    kinds, planes = np.zeros(STRIP // 8 + 64, np.uint8), half_planes(shape, order)
     longest = min(STRIP, columns)  # `fill` holds this many pixels for each image, or for all
     fills = len(fill) // (longest * channels)
     vectors = (order == 0 or source.itemsize < 8) and fits_vectors(shape)
     for row in range(start, stop):
         image, y = row // rows, row % rows
-        base, m = image * height * width * channels, matrices[image % len(matrices)]
-        blank = image % fills * longest * channels
+        base, m = image * height * width * channels, matrices[image if len(matrices) > 1 else 0]
+        blank = image * longest * channels if fills > 1 else 0
         for first in range(0, columns, STRIP):
             at = int(np.int64(0))  # a literal would compile the callees twice
             count = min(STRIP, columns - first)
-            given, to = 2 * (row * columns + first) % max(len(xy), 1), (row * columns + first) * channels
-            if len(way) == _NEAREST:
-                if vectors:
-                    _locate_nearest(m, xy, given, y, first, count, shape, limits[0], places, kinds)
-            elif vectors and len(xy):
-                locate_given(xy, given, count, shape, order, places, parts, kinds)
-            elif vectors:
-                locate_projected(m, y, first, count, shape, order, np.int64(16), places, parts, kinds)
+            given, to = (
+                2 * (row * columns + first) % len(xy) if len(xy) else 0,
+                (row * columns + first) * channels,
+            )
+            near = enter = leave = 0
+            far, cut = count, 0 if vectors else count
+            if vectors and len(xy):
+                if len(way) == _NEAREST:
+                    _locate_nearest(xy, given, count, shape, limits[0], places, kinds)
+                else:
+                    locate_given(xy, given, count, shape, order, places, parts, kinds)
             kinds[count >> 3] = EXACT
             while at < count:
-                kind, end = kinds[at >> 3], at
-                while kind != EXACT and kinds[np.uint64(end >> 3)] == kind:
-                    end += 8 * simd.lowest_bit(simd.bits(simd.load(kinds, end >> 3, 32) != kind) | 1 << 32)
-                if kind == INSIDE:
-                    at = _blend_blocks(way, source, base, shape, order, top, places, parts, at, end, out, to)
+                if len(xy):
+                    kind, end = _kind_of_blocks(kinds, at, count)
+                else:
+                    if at >= cut:
+                        if len(way) == _NEAREST:
+                            spans = locate_nearest_row(
+                                planes, m, y, first, at, count, shape, limits[0], places
+                            )
+                        else:
+                            spans = locate_row(
+                                planes, m, y, first, at, count, shape, order, np.int64(16), places, parts
+                            )
+                        near, enter, leave, far, cut = spans
+                    kind = INSIDE if enter <= at < leave else EXACT if near <= at < far else OUTSIDE
+                    end = (
+                        near
+                        if at < near
+                        else enter
+                        if at < enter
+                        else leave
+                        if at < leave
+                        else far
+                        if at < far
+                        else cut
+                    )
                 if kind == OUTSIDE and border == CONSTANT:
-                    copy_row(out, to + at * channels, fill, blank, (end - at) * channels)
+                    copy_items(out, to + at * channels, fill, blank, (end - at) * channels)
                     at = end
-                if kind != EXACT and at == end:
                     continue
-                end = end if kind == OUTSIDE else min(at + 8, count)
+                if kind == INSIDE:
+                    begin = min(at, end - 8)  # the last block overlaps the one before
+                    last = end - (end - begin) % 8
+                    done = _blend_blocks(
+                        way, source, base, shape, order, top, places, parts, begin, last, out, to
+                    )
+                    if done == last:
+                        at = last
+                        continue
+                    at, end = done, done + 8
                 for i in range(at, end):
                     if len(xy):
                         u, v = np.float64(xy[given + 2 * i]), np.float64(xy[given + 2 * i + 1])
