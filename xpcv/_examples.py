@@ -76,6 +76,8 @@ def _arguments(image: Array, backend: BackendName) -> dict[str, Callable[[], Tre
         "wide high radius width k area gamma tolerance distance": lambda: 2,
         "size": lambda: 3,
         "count": lambda: 20,
+        "text": lambda: "xp",
+        "text.xy": lambda: (9, 9),
         "radii": lambda: (8, 16),
         "shape source_shape": lambda: (90, 120),
         "transform": lambda: placed([[1, 0.1, 2], [0, 1, 3], [1e-4, 0, 1]])(),
@@ -143,7 +145,10 @@ def _further_calls(topic: str, given: dict[str, Callable[[], Tree]]) -> Iterator
                 yield functools.partial(fit, pair, points, target)
             yield functools.partial(fit, geometry.Homography, points, target)
             yield functools.partial(fit, geometry.Fundamental, *given["triangulate.pixels"]())
-            yield from (functools.partial(fit, shape, points) for shape in (geometry.Line, geometry.Circle))
+            yield from (
+                functools.partial(fit, shape, points)
+                for shape in (geometry.Line, geometry.Circle, geometry.Ellipse)
+            )
             yield functools.partial(fit, geometry.Plane, given["dlt.points"]())
         yield lambda: xpcv.fit.ransac(geometry.Fundamental, points, target + 0.01 * (points % 7), threshold=1)
         terrain = given["terrain"]()
