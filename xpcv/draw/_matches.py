@@ -64,7 +64,8 @@ def matches(
 
     xp, split = namespace(left, right), left.shape[2]
     shape = (max(left.shape[1], right.shape[1]), split + right.shape[2], 3)
-    canvas = xp.zeros(shape, dtype=xp.uint8, device=device(left))
+    is_filled = left.shape[1] == right.shape[1]
+    canvas = (xp.empty if is_filled else xp.zeros)(shape, dtype=xp.uint8, device=device(left))
     canvas[: left.shape[1], :split, :] = left[0, ...]
     canvas[: right.shape[1], split:, :] = right[0, ...]
     end = end + np.array([split, 0])
