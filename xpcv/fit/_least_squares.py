@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import cast
 
 from xpcv._typing import Array, ArrayLike
-from xpcv.backend.arrays import as_array, device, like, namespace, to_numpy
+from xpcv.backend.arrays import as_array, device, is_host, like, namespace, to_numpy
 from xpcv.backend.entry import public
 from xpcv.fit._estimator import Weighting
 from xpcv.fit._flats import plain_line
@@ -38,7 +38,8 @@ def as_weights(weights: ArrayLike | None, points: Array) -> Array:
 
 def as_weighting(weights: Array) -> Weighting:
     xp = namespace(weights)
-    rows, total = to_numpy((xp.count_nonzero(weights), xp.sum(weights)))
+    numbers = xp.count_nonzero(weights), xp.sum(weights)
+    rows, total = numbers if is_host(weights) else to_numpy(numbers)
     return Weighting(weights, int(rows), float(total))
 
 

@@ -44,13 +44,15 @@ class _Outcome(NamedTuple):
 
 def _run_at(problem: Problem, threshold: float, follows_noise: bool, options: SearchOptions) -> _Outcome:
     estimator, points, total = problem.estimator, problem.points, problem.points.shape[0]
-    # One more than a sample, since any sample fits.
-    needed = max(estimator.sample_size + 1, options.sample_size or 0, int(options.min_inliers))
+    needed = estimator.sample_size + 1  # since any sample fits
+    if options.sample_size or options.min_inliers:
+        needed = max(needed, options.sample_size or 0, int(options.min_inliers))
     if total < needed:
         return _Outcome(problem.too_few(needed, total))
 
-    searched, search_options, refit = thinned(points, _MAX_SEARCHED), options, None
-    if searched is not points:
+    searched, search_options, refit = points, options, None
+    if total > _MAX_SEARCHED:
+        searched = thinned(points, _MAX_SEARCHED)
         search_options = options._replace(min_inliers=options.min_inliers * _MAX_SEARCHED / total)
     elif not is_host(points) and estimator.kind is not None and not follows_noise:
         refit = functools.partial(find_support, points, estimator, threshold)  # cheaper than a later sync
@@ -66,7 +68,7 @@ def _run_at(problem: Problem, threshold: float, follows_noise: bool, options: Se
         model, measured = follow_noise(searched, estimator, model, threshold, noise_options(estimator))
         threshold = float(measured)
     support = resolved.support or find_support(points, estimator, threshold, model)[0]
-    too_few = support.size < max(options.min_inliers, 1)
+    too_few = support.size < (options.min_inliers or 1)
     if too_few or not beats_chance(estimator, support, threshold):
         found = f"the best {estimator.name} fits {support.size:.0f} of {total} {estimator.noun}"
         if too_few:

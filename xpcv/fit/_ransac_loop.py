@@ -204,19 +204,21 @@ def search(
     """
     key, confidence, max_iterations, min_inliers, size, optimization = options
     size, max_drawn = size or estimator.sample_size, estimator.draws * max_iterations
-    drawn, iterations = 0, 0
-    batch = estimator.first_round * (_GROWTH if points.shape[0] < estimator.few_rows else 1)
+    total, drawn, iterations = points.shape[0], 0, 0
+    batch = estimator.first_round * (_GROWTH if total < estimator.few_rows else 1)
     best, best_score, best_inliers, best_support = None, 0.0, 0, None
-    count = min(batch, max_iterations)
+    count = batch if batch < max_iterations else max_iterations
     while count > 0:
         model, scores = run_round(points, estimator, key, drawn, count, size, threshold, optimization)
         support, numbers = refit(model, scores) if refit else (None, to_numpy(scores).tolist())
         score, inliers, solved = numbers
         drawn += count
-        iterations += count if estimator.draws == 1 else round(solved)
+        iterations += count if estimator.draws == 1 else int(solved)
         if score > best_score + optimization.resolution:
-            best, best_score, best_inliers, best_support = model, score, round(inliers), support
-        needed = _samples_needed(size, max(best_inliers, min_inliers) / points.shape[0], confidence)
+            best, best_score, best_inliers, best_support = model, score, int(inliers), support
+        needed = _samples_needed(
+            size, (best_inliers if best_inliers > min_inliers else min_inliers) / total, confidence
+        )
         if drawn >= needed or iterations > _NEARLY_DONE * max_iterations:
             break
         batch = min(_GROWTH * batch, _MAX_ROUND)

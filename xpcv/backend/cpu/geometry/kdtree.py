@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.gathers import slide
 from xpcv.backend.cpu.common.jit import flat, helper, kernel
 from xpcv.backend.cpu.common.owning import owned
 from xpcv.backend.cpu.geometry.kdtree_splits import LEAF, fill_leaves, split_nodes
@@ -103,6 +104,28 @@ def _descend(
             simd.store(waiting, 8 * (_MAX_DEPTH * i + depth), keys)
 
 
+@helper
+def _insert(
+    distances: simd.Vector,
+    chosen: int,
+    rows: NDArray[np.int32],
+    slot: int,
+    best: NDArray[np.float32],
+    found: NDArray[np.int32],
+) -> None:
+    """Put the `chosen` lanes of a leaf among the sixteen nearest points, which are in order."""
+    nearest, members = simd.load(best, 0, 16), simd.load(found, 0, 16)
+    while chosen:
+        lane, chosen, before = simd.lowest_bit(chosen), chosen & chosen - 1, slide(nearest, -1)
+        distance, row = distances[lane], rows[np.uint64(slot + lane)]
+        members = simd.where(
+            nearest > distance, simd.where(before > distance, slide(members, -1), row), members
+        )
+        nearest = simd.minimum(simd.maximum(before, distance), nearest)
+    simd.store(best, 0, nearest)
+    simd.store(found, 0, members)
+
+
 @kernel
 def _search_rows(
     queries: NDArray[np.float32],
@@ -122,8 +145,8 @@ def _search_rows(
     """
     count, first_leaf, last_hit = out.shape[1], len(rows) // LEAF, 0
     waiting, groups = np.empty(8 * _MAX_DEPTH * _BATCH, np.int32), np.empty(_BATCH, np.int64)
-    best, lanes, steps = np.empty(count, np.float32), simd.load(_LANE_NUMBERS, 0, 8), 0
-    bounds = best.view(np.int32)
+    best, lanes, steps = np.empty(16, np.float32), simd.load(_LANE_NUMBERS, 0, 8), 0
+    bounds, found = best.view(np.int32), np.empty(16, np.int32)
     while first_leaf >> 3 * steps > 8 and not eager:
         steps += 1
     for query in range(start, stop):
@@ -136,8 +159,8 @@ def _search_rows(
             out[query, 0] = 0
             continue
         point = _spread_point(queries, query)
-        for i in range(count):
-            best[i], out[query, i] = limit * limit, -1
+        simd.store(best, 0, simd.splat(limit * limit, 16))
+        simd.store(found, 0, simd.splat(np.int32(-1), 16))
         group, root = groups[member], _MAX_DEPTH * member
         depth = root + steps
         keys = simd.load(waiting, 8 * depth, 8)
@@ -160,21 +183,15 @@ def _search_rows(
             if count == 1:
                 least = simd.least(distances)
                 row = rows[np.uint64(slot + (simd.lowest_bit(simd.bits(distances == least)) & LEAF - 1))]
-                out[query, 0] = row if least < best[0] else out[query, 0]
+                found[0] = row if least < best[0] else found[0]
                 best[0] = least if least < best[0] else best[0]
-                if eager and out[query, 0] >= 0:
+                if eager and found[0] >= 0:
                     last_hit = slot
                     break
                 continue
-            nearer = simd.bits(distances < best[count - 1])
-            while nearer:
-                lane, at = simd.lowest_bit(nearer), count - 1
-                distance, nearer = distances[lane], nearer & nearer - 1
-                if distance < best[at]:
-                    while at and best[at - 1] > distance:
-                        best[at], out[query, at] = best[at - 1], out[query, at - 1]
-                        at -= 1
-                    best[at], out[query, at] = distance, rows[slot + lane]
+            _insert(distances, simd.bits(distances < best[count - 1]), rows, slot, best, found)
+        for i in range(count):
+            out[query, i] = found[i]
 
 
 def _for_kernels(tree: Tree) -> Tree:

@@ -92,7 +92,7 @@ def _bound(leaves: Singles, first: int, end: int, low: Singles, high: Singles, n
 def _split(
     leaves: Singles, rows: NDArray[np.int32], first: int, count: int, half: int, axis: int, scratch: Singles
 ) -> None:
-    """Give the first `half` of some slots the points that are least along an axis. Both sides keep their order."""
+    """Give the first `half` of some slots the points that are least along an axis, keeping their order."""
     for at in range(0, count, LEAF):
         simd.store(scratch, at, simd.load(leaves, 3 * (first + at) + LEAF * axis, 16))
     median, ties = _select(scratch, count, half)
