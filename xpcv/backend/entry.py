@@ -1,5 +1,6 @@
 """The way into every public function and method that takes arrays."""
 
+import contextvars
 import functools
 from collections.abc import Callable, Iterable
 from typing import ParamSpec, TypeVar
@@ -25,6 +26,10 @@ from xpcv.backend.tensors import to_tensor
 P = ParamSpec("P")
 R = TypeVar("R")
 
+# What `np.errstate` sets. Making it afresh would be half the cost of entering a call.
+(_blank := contextvars.Context()).run(np.seterr, all="ignore")
+((_ERROR_STATE, _IGNORE_ALL),) = _blank.items()
+
 
 def public(function: Callable[P, R]) -> Callable[P, R]:
     """Run on the device of the arguments, and without NumPy's warnings about NaN, which is ordinary data.
@@ -38,7 +43,11 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
     def enter(*args: P.args, **options: P.kwargs) -> Tree:
         values = (*args, *options.values()) if options else args
         if ORDINARY.issuperset(map(type, values)) or not (foreign := _foreign_arrays(values)):
-            return quiet(*args, **options)
+            token = _ERROR_STATE.set(_IGNORE_ALL)
+            try:
+                return function(*args, **options)
+            finally:
+                _ERROR_STATE.reset(token)
         if any(map(is_dask, foreign)):
             from xpcv.backend.tiling.lazy import call_lazily  # imports Dask
 

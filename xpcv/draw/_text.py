@@ -61,7 +61,8 @@ def _typeset(
     lines: list[str], places: NDArray, size: float, centered: bool, width: int, height: int
 ) -> tuple[bytearray, list[int]]:
     """The opacity and the flattened rows that `ink_glyphs` takes, of the letters that touch the image."""
-    atlas, table = bytearray(), []
+    atlas = bytearray()
+    table: list[int] = []
     starts: dict[bytes, int] = {}
     for owner, (line, (x, y)) in enumerate(zip(lines, places.tolist(), strict=True)):
         if not abs(x) + abs(y) < 2**30:
