@@ -20,7 +20,8 @@ _ONE, _DEGREE = 2.0**FRACTION_BITS, 180 / math.pi
 @helper
 def _agrees(codes: Vector, ranges: tuple[int, ...]) -> Vector:
     """Bytes wrap around, so one subtraction tests a range."""
-    return (codes - ranges[0] <= ranges[1]) | (codes - ranges[2] <= ranges[3]) | (codes == ANY)
+    in_range = (codes - ranges[0] <= ranges[1]) | (codes - ranges[2] <= ranges[3])
+    return in_range | (codes == ANY)
 
 
 @helper

@@ -31,7 +31,9 @@ def _excess_row(line: NDArray[np.int32], bins: int, around: int, totals: NDArray
 
 
 @kernel
-def _list_peaks(votes: NDArray[np.int32], around: int, keys: NDArray[np.int64], start: int, stop: int) -> int:
+def _list_peaks(
+    votes: NDArray[np.int32], around: int, keys: NDArray[np.int64], start: int, stop: int
+) -> np.int64:
     """Each peak as a key that sorts the strongest first: its height's bits negated, and its bin.
 
     Returns how many. Two rings hold the latest five rows: their running maxima, and the bins that lead them.

@@ -23,7 +23,7 @@ _LANE = np.arange(LANES, dtype=np.int32)
 _SATURATED = 655  # a hundred times as much fits uint16
 
 
-def edge_pixels(edges: NDArray[np.bool_]) -> NDArray[np.int64]:
+def edge_pixels(edges: NDArray) -> NDArray[np.int64]:
     return list_nonzero(flat(edges))
 
 

@@ -67,7 +67,7 @@ def _trace(
             count_support(codes, place, line, first, last + 1, surroundings, spread, around)
             filled = n = t = v = tt = tv = nearby = 0
             for at in range(first, last + 1):
-                number, along = np.int64(own[0, np.uint64(at)]), at - first
+                number, along = own[0, np.uint64(at)], at - first
                 total = own[1, np.uint64(at)] + number * (line[1] + line[2] * (at & -PIECE) >> FRACTION_BITS)
                 filled, n, t, v = filled + (number > 0), n + number, t + number * along, v + total
                 tt, tv = tt + number * along * along, tv + total * along

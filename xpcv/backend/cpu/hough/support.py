@@ -18,7 +18,8 @@ Scratch = tuple[NDArray[np.int32], NDArray[np.int64], NDArray[np.float64]]
 
 
 def edges_of(points: tuple[NDArray, ...], image: int) -> Edges:
-    return flat(points[0]), flat(points[1]), flat(points[2][image]), *points[2].shape[1:]
+    _, height, width = points[2].shape
+    return flat(points[0]), flat(points[1]), flat(points[2][image]), height, width
 
 
 def in_columns(rows: NDArray[np.float64]) -> NDArray[np.float64]:
