@@ -1,11 +1,14 @@
 """What kernels and array code get in place of NumPy's own functions agrees with those."""
 
+import itertools
+import weakref
+
 import array_api_compat.numpy as standard
 import numpy as np
 import pytest
 from numba.core.caching import NullCache
 
-from xpcv.backend.cpu.common.jit import kernel
+from xpcv.backend.cpu.common.jit import kernel, routine
 from xpcv.backend.numpy_namespace import host_namespace
 
 
@@ -28,6 +31,49 @@ def test_the_builtins_of_kernels_equal_pythons():
             assert np.ndim(ours) == 0 or (ours.dtype, ours.flags.c_contiguous) == (theirs.dtype, True)
     with pytest.raises(ValueError, match="negative"):
         compiled(-1, 0.0)
+
+
+def walk(start, stop, step, table):
+    total, last = 0.0, -99
+    for last in range(start, stop, step):
+        table[last % 3 - 3, np.uint64(last % 2), -1] = last
+        total += (table[-1, last % 2, 3] + 0.5) ** 2
+    for i in range(start, stop):
+        total += table.reshape(-1)[i] + i // 4 * 100 + i % 8 * 10 + i // -2
+    return total, last
+
+
+def test_loops_and_indices_equal_pythons():
+    compiled = kernel(walk)
+    for limits in itertools.product((-7, 0, 5), (-7, -1, 0, 6), (-3, -1, 1, 2, 20)):
+        ours, theirs = np.arange(48, dtype=np.int16).reshape(2, 3, 2, 4) % 24
+        assert compiled(*limits, ours) == walk(*limits, theirs)
+        np.testing.assert_array_equal(ours, theirs)
+    with pytest.raises(ValueError, match="must not be zero"):
+        compiled(0, 1, 0, ours)
+
+
+@routine
+def either(a, b, first):
+    return a if first else b.reshape(-1)
+
+
+def exchange(a, b, times):
+    given = a
+    for _ in range(times):
+        a, b = either(a, b, False), either(a, b, True)
+    return a, given
+
+
+@pytest.mark.parametrize("times", [0, 1, 4])
+def test_arrays_live_as_long_as_they_are_used(times):
+    arrays = np.zeros(3), np.ones(3)
+    alive = [weakref.ref(each) for each in arrays]
+    last, given = kernel(exchange)(*arrays, times)
+    del arrays
+    assert alive[times % 2]() is not None and (last.tolist(), given.tolist()) == ([times % 2] * 3, [0] * 3)
+    del last, given
+    assert [each() for each in alive] == [None, None]
 
 
 @pytest.mark.parametrize("axis", [0, 1, 2, -1, -2, -3])

@@ -11,10 +11,15 @@ from llvmlite import ir
 from llvmlite.binding import ModuleRef
 from numba.core import codegen, compiler, types, typing
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.compiler_machinery import PassManager
+from numba.core.compiler_machinery import PassManager, register_pass
+from numba.core.ir_utils import build_definitions
+from numba.core.ssa import reconstruct_ssa
+from numba.core.typed_passes import NativeLowering, PreLowerStripPhis
 from numba.core.typing import Signature
+from numba.core.untyped_passes import ReconstructSSA
 
 from xpcv.backend.cpu.common.builtins import with_quick_builtins
+from xpcv.backend.cpu.common.lowering import QuickLower
 
 if hasattr(os, "register_at_fork"):  # a child forked during a compilation would inherit the lock, held
     os.register_at_fork(
@@ -23,8 +28,39 @@ if hasattr(os, "register_at_fork"):  # a child forked during a compilation would
         after_in_child=global_compiler_lock.release,
     )
 
-# They serve `with`, comprehensions, closures and the fusion of array expressions.
-_IDLE_PASSES = {"WithLifting", "InlineClosureLikes", "InlineOverloads", "NopythonRewrites"}
+# They serve `with`, comprehensions, closures, the fusion of array expressions and `inspect_types`.
+_IDLE_PASSES = {"WithLifting", "InlineClosureLikes", "InlineOverloads", "NopythonRewrites", "AnnotateTypes"}
+_IDLE_PASSES |= {"IRProcessing"}  # a later pass repeats it
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _ToSSA(ReconstructSSA):
+    """Like the next, it leaves the lifetimes of variables to be found once, just before lowering."""
+
+    _name = "xpcv_to_ssa"
+
+    def run_pass(self, state: compiler.StateDict) -> bool:
+        state.func_ir = reconstruct_ssa(state.func_ir)
+        state.func_ir._definitions = build_definitions(state.func_ir.blocks)
+        return True
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _FromSSA(PreLowerStripPhis):
+    _name = "xpcv_from_ssa"
+
+    def run_pass(self, state: compiler.StateDict) -> bool:
+        state.func_ir = self._strip_phi_nodes(state.func_ir)
+        state.func_ir._definitions = build_definitions(state.func_ir.blocks)
+        return True
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(NativeLowering):
+    _name, lowering_class = "xpcv_lowering", QuickLower
+
+
+_QUICKER_PASSES = {ReconstructSSA: _ToSSA, PreLowerStripPhis: _FromSSA, NativeLowering: _Lowering}
 
 
 class _KernelLibrary(codegen.JITCodeLibrary):
@@ -33,7 +69,10 @@ class _KernelLibrary(codegen.JITCodeLibrary):
         hint = module.add_metadata([module.add_metadata(["llvm.loop.unroll.runtime.disable"])])
         hint.operands = (hint, *hint.operands)
         for function in module.functions:
-            if function.blocks and "alwaysinline" not in function.attributes:
+            if function.blocks and function.name.startswith("_ZN7cpython"):  # it only unpacks arguments
+                function.attributes.add("noinline")
+                function.attributes.add("optnone")
+            elif function.blocks and "alwaysinline" not in function.attributes:
                 # Otherwise spilled vectors may straddle cache lines, as the process's stack happens to lie.
                 function.attributes.alignstack = 32
                 function.attributes.add("nounwind")  # llvmlite writes the alignment only beside another
@@ -68,9 +107,13 @@ class _HelperLibrary(_KernelLibrary):
 
 
 class _Typing(typing.Context):
-    """Resolves each call once in a function, where inference asks again in each of its rounds."""
+    """Resolves each call once in a function, where inference asks again in each of its rounds.
+
+    A built-in that compiles nothing has one answer for every function.
+    """
 
     known: dict[tuple[object, ...], Signature | None]
+    built_in: dict[tuple[object, ...], Signature]
 
     def resolve_function_type(
         self, function: object, args: Sequence[object], keywords: dict[str, types.Type]
@@ -78,8 +121,14 @@ class _Typing(typing.Context):
         plain = isinstance(function, types.Function) or not isinstance(function, types.Type)
         if keywords or not plain or not all(isinstance(each, types.Type) for each in args):
             return super().resolve_function_type(function, args, keywords)
-        if (key := (function, *args)) not in self.known:
-            self.known[key] = super().resolve_function_type(function, args, keywords)
+        if (key := (function, *args)) in self.built_in:
+            return self.built_in[key]
+        if key not in self.known:
+            signature = self.known[key] = super().resolve_function_type(function, args, keywords)
+            kind = function if isinstance(function, types.Type) else self.resolve_value_type(function)
+            codes = kind._impl_keys if isinstance(kind, types.Function) else {}
+            if signature is not None and signature.args in codes and codes[signature.args] is kind.typing_key:
+                self.built_in[key] = signature
         return self.known[key]
 
 
@@ -87,14 +136,18 @@ class _Typing(typing.Context):
 def _typing_like(shared: typing.Context) -> _Typing:
     """It has the same registries. Other users of Numba keep theirs as it is."""
     own = _Typing.__new__(_Typing)
-    own.__dict__.update(vars(shared), known={})
+    own.__dict__.update(vars(shared), known={}, built_in={})
     return own
 
 
 class KernelCompiler(compiler.Compiler):
     def define_pipelines(self) -> list[PassManager]:
         (pipeline,) = super().define_pipelines()
-        pipeline.passes = [each for each in pipeline.passes if each[0].__name__ not in _IDLE_PASSES]
+        pipeline.passes = [
+            (_QUICKER_PASSES.get(step, step), text)
+            for step, text in pipeline.passes
+            if step.__name__ not in _IDLE_PASSES
+        ]
         pipeline.finalize()
         return [pipeline]
 
@@ -106,6 +159,7 @@ class KernelCompiler(compiler.Compiler):
     def compile_extra(self, function: FunctionType) -> object:
         self.state.library = self.new_library(function.__qualname__)
         context = self.state.typingctx = _typing_like(self.state.typingctx)
+        self.state.targetctx.typing_context = context
         callers, context.known, collects = context.known, {}, gc.isenabled()
         gc.disable()  # it would scan Numba's many objects again and again
         try:

@@ -153,12 +153,12 @@ def _lane(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, lanes: int) -> Any:
-    array = context.make_array(array_type)(context, builder, array)
+    model = context.data_model_manager[array_type]
     if context.enable_boundscheck:
         for position in (index, builder.add(index, index.type(lanes - 1))):
-            cgutils.do_boundscheck(context, builder, position, array.nitems)
+            cgutils.do_boundscheck(context, builder, position, model.get(builder, array, "nitems"))
     vector = context.get_value_type(Vector(array_type.dtype, lanes))
-    return builder.bitcast(builder.gep(array.data, [index]), vector.as_pointer())
+    return builder.bitcast(builder.gep(model.get(builder, array, "data"), [index]), vector.as_pointer())
 
 
 def _is_plain(array: Any) -> bool:
