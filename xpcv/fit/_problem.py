@@ -128,13 +128,14 @@ def _estimators(model: object, residual: Residual) -> dict[int, Estimator]:
 
 
 def _as_rows(given: ArrayLike, sizes: tuple[int, ...], name: str) -> Array:
+    array: Array = given  # type: ignore[assignment]
     if (
-        type(given) is HOST_ARRAY
-        and given.dtype is HOST_FLOAT
-        and given.ndim == 2
-        and given.shape[1] in sizes
+        type(array) is HOST_ARRAY
+        and array.dtype is HOST_FLOAT
+        and array.ndim == 2
+        and array.shape[1] in sizes
     ):
-        return given
+        return array
     array = as_coordinates(given, sizes, name)
     if array.ndim != 2 and (array := as_rows(array)).ndim != 2:
         raise ValueError(f"{name} must have shape (N, {array.shape[-1]}), got {array.shape}")

@@ -89,14 +89,14 @@ def _step(
     for first in range(0, len(moved), _BATCH):
         kept = np.uint64(0)
         for signed in range(first, min(first + _BATCH, len(moved))):
-            i, residual = np.uint64(signed), 0.0
-            row = np.uint64(rows[i])
+            at, residual = np.uint64(signed), 0.0
+            row = np.uint64(rows[at])
             patch = np.uint64(owners[row])
             for axis in range(3):
-                matches[axis, kept], matches[3 + axis, kept] = moved[i, axis], normals[patch, axis]
-                residual += normals[patch, axis] * (targets[row, axis] - moved[i, axis])
-            matches[6, kept], matches[7, kept], matches[8, kept] = normals[patch, 3], residual, distances[i]
-            kept += np.uint64(distances[i] < radius)
+                matches[axis, kept], matches[3 + axis, kept] = moved[at, axis], normals[patch, axis]
+                residual += normals[patch, axis] * (targets[row, axis] - moved[at, axis])
+            matches[6, kept], matches[7, kept], matches[8, kept] = normals[patch, 3], residual, distances[at]
+            kept += np.uint64(distances[at] < radius)
         for spare in range(np.int64(kept), -(-np.int64(kept) // 8) * 8):
             for line in range(9):
                 matches[line, spare] = 0

@@ -61,11 +61,11 @@ def solve_homography_samples(
         for at in range(9 * _BATCH, 9 * _BATCH + size, 8):  # on its own, this waits for nothing
             simd.store(solved, at, 1 / simd.sqrt(simd.load(solved, at, 8)))
         while sound and simd.lowest_bit(sound) < size:
-            sample, sound = np.uint64(simd.lowest_bit(sound)), sound & sound - 1
-            scale = solved[9, sample]
+            lane, sound = np.uint64(simd.lowest_bit(sound)), sound & sound - 1
+            scale = solved[9, lane]
             for entry in range(9):
-                out[np.uint64(found), entry] = solved[entry, sample] * scale
-            slots[found], found = batch + np.int64(sample), found + 1
+                out[np.uint64(found), entry] = solved[entry, lane] * scale
+            slots[found], found = batch + np.int64(lane), found + 1
     return out[:found], slots[:found]
 
 
