@@ -130,6 +130,12 @@ def canny_candidates(
     return candidate_edges(planes, taps, *thresholds, TIE, MIN_TILT), layout
 
 
+def canny_of_blurred(blurred: Array, planes: Array, sigma: float) -> Array:
+    """The default edges of `gray_planes`, for callers who also need them `blurred` by `sigma`."""
+    high = default_high(planes, sigma)
+    return link_edges(candidate_edges(blurred, IDENTITY, (LOW_PER_HIGH, high), (1.0, high), TIE, MIN_TILT))
+
+
 @public
 def canny(
     image: ArrayLike,

@@ -73,7 +73,8 @@ class _Outline(NamedTuple):
 
 
 def _trace_template(template: ArrayLike, sigma: float) -> _Outline:
-    plane, layout, _ = gray_planes(to_numpy(as_array(template, "template")), name="template", centered=True)
+    template = to_numpy(as_array(template, "template"))
+    plane, layout, _ = gray_planes(template, name="template", centered=True, narrow=True)
     if layout.batch:
         raise ValueError(f"template must be one image, got a batch of shape {layout.batch}")
     xp, edges = namespace(plane), edge_points(plane, sigma)

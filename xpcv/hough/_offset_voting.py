@@ -10,7 +10,7 @@ from xpcv.backend.constants import table
 from xpcv.backend.dispatch import op
 from xpcv.backend.dtypes import clamp, is_float
 from xpcv.backend.primitives import chunks, gather, scatter, sum_by_index, true_positions
-from xpcv.edges import canny
+from xpcv.edges._canny import canny_of_blurred
 from xpcv.features._peaks import list_peaks, rank_peaks, refine_peaks
 from xpcv.filters._separable import blur_known, blur_planes, filter_planes, sobel_pair
 from xpcv.transform._sampling import sample_planes
@@ -70,15 +70,15 @@ def edge_pixels(edges: Array) -> Array:
 def edge_points(planes: Array, sigma: float) -> EdgePoints:
     """Canny's edges in (B, H, W) planes, each moved along its normal to the gradient's peak."""
     xp, (count, height, width) = namespace(planes), planes.shape
-    known = xp.isfinite(planes) if is_float(planes.dtype) else None
-    complete = known is None or (is_host(planes) and bool(xp.all(known)))
-    pixels = edge_pixels(canny(planes, sigma=sigma, mask=None if complete else known, channel_axis=None))
+    complete = not is_float(planes.dtype) or (is_host(planes) and bool(xp.all(xp.isfinite(planes))))
+    blurred = (blur_planes if complete else blur_known)(planes, sigma)
+    pixels = edge_pixels(canny_of_blurred(blurred, planes, sigma))
     rows = xp.full(count * height * width, -1, dtype=xp.int32, device=device(planes))
     scatter(rows, pixels, xp.arange(pixels.shape[0], dtype=xp.int32, device=device(planes)), "set")
     if pixels.shape[0] == 0:
         xy = normals = xp.zeros((0, 2), dtype=xp.float64, device=device(planes))
     else:
-        xy, normals = refine_edges((blur_planes if complete else blur_known)(planes, sigma), pixels)
+        xy, normals = refine_edges(blurred, pixels)
     return EdgePoints(
         xy, normals, xp.reshape(rows, planes.shape), xp.astype(pixels // (height * width), xp.int32)
     )

@@ -5,6 +5,7 @@ A panel is eight columns of a tile, each row being eight real parts and eight im
 transform down a panel does eight columns at once.
 """
 
+import functools
 import math
 
 import numpy as np
@@ -143,22 +144,35 @@ def _tile_corners(shape: tuple[int, ...], window: tuple[int, ...], side: int) ->
     return np.array([(image, *corner) for image in range(shape[0]) for corner in corners]).reshape(-1, 2, 3)
 
 
-def tile_plan(shape: tuple[int, ...], template: NDArray[np.float64]) -> tuple[np.ndarray, ...] | None:
-    """For (B, H, W) planes: the pairs of tiles and the tables of `correlate_tiles`, unless no tile fits."""
-    sides = [side for side in _TILE_SIDES if side >= 1.25 * max(template.shape)]
+@functools.lru_cache(maxsize=16)
+def _tiling(shape: tuple[int, ...], window: tuple[int, ...]) -> tuple[np.ndarray, ...] | None:
+    sides = [side for side in _TILE_SIDES if side >= 1.25 * max(window)]
     if not sides:
         return None
 
     def cost(side: int) -> float:
         tiles = math.prod(
-            (full - own) // (side - own + 1) + 1 for full, own in zip(shape[1:], template.shape, strict=True)
+            (full - own) // (side - own + 1) + 1 for full, own in zip(shape[1:], window, strict=True)
         )
         return (tiles + 3) * side**2 * (math.log2(side) + side / 128)
 
     side = min(sides, key=cost)
-    spectrum = np.conj(np.fft.fft2(template, (side, side))).reshape(side // 8, 8, side) / side**2
-    spectrum = np.stack([spectrum.real, spectrum.imag], axis=1).transpose(0, 3, 1, 2)
     twiddles = np.exp(-2j * np.pi * np.arange(side) / side).view(np.float64)
     order = frozen(np.arange(side).reshape((2,) * (side.bit_length() - 1)).T.reshape(-1))
-    pairs = _tile_corners(shape, template.shape, side)
-    return pairs, spectrum, twiddles, order
+    return _tile_corners(shape, window, side), twiddles, order
+
+
+def tile_plan(shape: tuple[int, ...], template: NDArray[np.float64]) -> tuple[np.ndarray, ...] | None:
+    """For (B, H, W) planes: the pairs of tiles and the tables of `correlate_tiles`, unless no tile fits."""
+    if (tiling := _tiling(shape, template.shape)) is None:
+        return None
+    pairs, twiddles, order = tiling
+    side, half = len(order), len(order) // 2 + 1
+    # The conjugate of the transform, transposed. The template is real, so half of it gives the rest.
+    spectrum = np.empty((side, side), complex)
+    np.fft.ifft(np.fft.ihfft(template, side).T, side, out=spectrum[:half])
+    mirrored = spectrum[half - 2 : 0 : -1]
+    np.conj(mirrored[:, 0], out=spectrum[half:, 0])
+    np.conj(mirrored[:, :0:-1], out=spectrum[half:, 1:])
+    panels = spectrum.reshape(side, side // 8, 8).swapaxes(0, 1)
+    return pairs, np.stack([panels.real, panels.imag], axis=2), twiddles, order

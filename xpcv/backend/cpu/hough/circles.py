@@ -1,7 +1,6 @@
 """The kernel that votes for circles and fits them to their edge points."""
 
 import functools
-import itertools
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +12,7 @@ from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.cpu.hough.offset_voting import (
     BATCH,
     MAX_PIXELS,
+    OVERFLOW,
     cast,
     cells_at,
     empty_votes,
@@ -77,7 +77,11 @@ def _fit(
         tolerance = step[_TOLERANCES + turn] if turn < fits else step[_TWIN_TOLERANCE]
         length = radius if turn < fits else radius + step[_TWIN_GAP] * (2 * (turn - fits) - 1)
         uu = uv = vv = su = sv = n = ur = vr = sr = balance = zero = simd.splat(0.0, LANES)
+        # The last fit and the twins need so many spokes, and end when too few are left.
+        needed = step[_MIN_COVERAGE] * spokes if turn < fits else step[_TWIN_FRACTION] * found
         for at in range(0, spokes, LANES):
+            if turn >= fits - 1 and spokes - at + 1 < needed:
+                break
             u, v = simd.load(outward, at, LANES), simd.load(outward, pitch + at, LANES)
             found_x, found_y, cosine = supporting_edges(
                 edges, (u * length + x, v * length + y, u, v), tolerance, step[_MIN_COSINE], scratch
@@ -86,12 +90,15 @@ def _fit(
             dx, dy = found_x - x, found_y - y
             r = simd.where(cosine != 0, simd.sqrt(dx * dx + dy * dy) - radius, 0)
             if turn < fits:
-                simd.store(signs, at, simd.where(abs(r) < step[_MAX_RESIDUAL], sign, 0))
+                useful = (cosine != 0) & (abs(r) < step[_MAX_RESIDUAL])
+                simd.store(signs, at, simd.where(useful, sign, 0))
                 simd.store(signs, pitch + at, sign)
                 root = 1 - r * r * (1 / (tolerance * tolerance))
                 w = simd.where((cosine != 0) & (sign * polarity >= 0), root * root, 0)
             else:
-                w = simd.where(sign * simd.load(signs, pitch + at, LANES) < 0, zero + 1, 0)
+                useful = sign * simd.load(signs, pitch + at, LANES) < 0
+                w = simd.where(useful, zero + 1, 0)
+            needed -= simd.count_bits(simd.bits(useful))
             u, v = simd.where(cosine != 0, u, 0), simd.where(cosine != 0, v, 0)
             uu, uv, vv, su, sv = uu + w * u * u, uv + w * u * v, vv + w * v * v, su + w * u, sv + w * v
             n, ur, vr, sr, balance = n + w, ur + w * u * r, vr + w * v * r, sr + w * r, balance + sign
@@ -102,7 +109,7 @@ def _fit(
         elif simd.total(n) > step[_TWIN_FRACTION] * found:
             out[2] = radius + simd.total(sr) / simd.total(n) / 2
         if turn == fits - 1:
-            found = _count_runs(signs, spokes)
+            found = _count_runs(signs, spokes) if needed < 1 else 0
             found *= found / spokes >= step[_MIN_COVERAGE]
             out[0], out[1], out[2], out[3] = x, y, radius, found / spokes
             if found == 0:
@@ -116,15 +123,16 @@ def _search(
     steps: NDArray[np.float64],
     outward: NDArray[np.float64],
     beside: float,
-    bounds: NDArray[np.int64],
+    counts: NDArray[np.int64],
     out: NDArray[np.float64],
     start: int,
     stop: int,
-) -> bool:
-    """Step i has the rows of `out` from `bounds[i]`. Returns whether uint16 held the votes."""
+) -> int:
+    """Append up to `counts` circles of each step to `out`, and lower those to how many. Returns the total."""
+    total = 0
     cells, signs, pitch = np.empty(BATCH, np.uint32), np.empty(2 * outward.shape[2]), points.shape[1]
     for index in range(start, stop):
-        step, own = steps[index], out[bounds[index] : bounds[index + 1]]
+        step, own = steps[index], out[total : total + counts[index]]
         radius, cell, widest = step[_RADIUS], step[_CELL], step[_TWIN_TOLERANCE]
         shape = int(edges[3] / cell) + 2, int(edges[4] / cell) + 2
         votes = empty_votes(shape)
@@ -137,13 +145,15 @@ def _search(
                     simd.store(cells, count, cells_at(x + u * way, y + v * way, cell, shape))
                     count += LANES
             if cast(votes, cells, count) >> 15:
-                return False
+                return OVERFLOW
         for column in range(_TOLERANCES, len(step)):
             widest = max(widest, step[column])
         scratch = make_scratch(widest)
-        for peak in range(rank_centers(votes, shape, cell, beside, step[_MIN_VOTES], own)):
+        counts[index] = rank_centers(votes, shape, cell, beside, step[_MIN_VOTES], own)
+        for peak in range(counts[index]):
             _fit(edges, step, outward[index], scratch, signs, own[peak])
-    return True
+        total += counts[index]
+    return total
 
 
 @functools.lru_cache(maxsize=16)
@@ -165,11 +175,24 @@ def search_radii(
     images, height, width = edges[2].shape
     if max(height * width, len(xy)) > MAX_PIXELS or not 0 <= beside <= 1:
         return NotImplemented
-    bounds = np.array([0, *itertools.accumulate(counts)])
-    out, tables = np.zeros((images, bounds[-1], 4)), _tables(steps)
-    for image, own in enumerate(own_points(edges[3], images)):
-        points = in_columns(np.concatenate([xy[own], edges[1][own]], axis=1))
-        arguments = points, edges_of(edges, image), *tables, beside, bounds, out[image]
-        if not all(run_bands(_search, len(steps), *arguments, cost=20 * points.size)):
-            return NotImplemented
-    return out, counts
+
+    def search(points: NDArray, own: Edges, found: NDArray, start: int, stop: int) -> NDArray:
+        out = np.empty((sum(counts[start:stop]), 4))
+        total = _search(points, own, *_tables(steps), beside, found, out, start, stop)
+        return NotImplemented if total == OVERFLOW else out[:total].copy()
+
+    found = np.array([counts] * images)
+    fits: list[NDArray] = []
+    for image, part in enumerate(own_points(edges[3], images)):
+        points = in_columns(np.concatenate([xy[part], edges[1][part]], axis=1))
+        own = edges_of(edges, image)
+        fits += run_bands(search, len(steps), points, own, found[image], cost=20 * points.size)
+    if any(each is NotImplemented for each in fits):
+        return NotImplemented
+    if images == 1:
+        return np.concatenate(fits)[None], found[0].tolist()
+    widths = found.max(axis=0)
+    rank = np.concatenate([np.arange(width) for width in widths])
+    out = np.zeros((images, len(rank), 4))
+    out[rank < found.repeat(widths, axis=1)] = np.concatenate(fits)
+    return out, widths.tolist()

@@ -20,8 +20,11 @@ _ONE, _DEGREE = 2.0**FRACTION_BITS, 180 / math.pi
 @helper
 def _agrees(codes: Vector, ranges: tuple[int, ...]) -> Vector:
     """Bytes wrap around, so one subtraction tests a range."""
-    in_range = (codes - ranges[0] <= ranges[1]) | (codes - ranges[2] <= ranges[3])
-    return in_range | (codes == ANY)
+    past_low, past_wrapped = (
+        simd.convert(codes - ranges[0], np.uint8),
+        simd.convert(codes - ranges[2], np.uint8),
+    )
+    return (past_low <= ranges[1]) | (past_wrapped <= ranges[3]) | (codes == ANY)
 
 
 @helper
