@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.blocks import copy_items
 from xpcv.backend.cpu.common.jit import flat, helper, kernel
 from xpcv.backend.threads import run_bands
 
@@ -13,27 +14,25 @@ WEAK, STRONG = 1, 2
 @kernel
 def _pack_rows(candidates: NDArray, width: int, weak: NDArray, strong: NDArray, start: int, stop: int) -> int:
     """One bit for each pixel of an image, below a blank row. Returns how many are weak."""
-    count = 0
+    count, last = 0, np.zeros(64, np.uint8)
     for y in range(start, stop):
         for x in range(0, width, 64):
-            at, faint, firm = y * width + x, 0, 0
+            at, inside = y * width + x, -1 if x + 64 <= width else (1 << width - x) - 1
             if at + 64 <= len(candidates):
-                pixels, inside = (
-                    simd.load(candidates, at, 64),
-                    -1 if x + 64 <= width else (1 << width - x) - 1,
-                )
-                faint, firm = simd.bits(pixels == WEAK) & inside, simd.bits(pixels == STRONG) & inside
+                pixels = simd.load(candidates, at, 64)
             else:
-                for lane in range(width - x):  # fewer than 64, at the image's end
-                    faint |= (candidates[at + lane] == WEAK) << lane
-                    firm |= (candidates[at + lane] == STRONG) << lane
+                copy_items(last, 0, candidates, at, width - x)
+                pixels = simd.load(last, 0, 64)
+            faint, firm = simd.bits(pixels == WEAK) & inside, simd.bits(pixels == STRONG) & inside
             weak[y + 1, 1 + (x >> 6)], strong[y + 1, 1 + (x >> 6)] = faint, firm
             count += simd.count_bits(faint)
     return count
 
 
 @helper
-def _claim(weak: NDArray, strong: NDArray, word: int, touched: np.uint64, queue: NDArray, tail: int) -> int:
+def _claim(
+    weak: NDArray, strong: NDArray, word: int, touched: np.uint64, queue: NDArray, tail: np.int64
+) -> np.int64:
     """Make the `touched` weak pixels of a word strong, and queue it if there were any."""
     at = np.uint64(word)
     gained = weak[at] & touched
@@ -47,7 +46,7 @@ def _claim(weak: NDArray, strong: NDArray, word: int, touched: np.uint64, queue:
 def _flood(weak: NDArray, strong: NDArray, pitch: int, queue: NDArray) -> None:
     """Spread `strong` through `weak` by words. A queue, unlike a stack, lets the steps overlap."""
     one, last = np.uint64(1), np.uint64(63)
-    head = tail = 0
+    head = tail = np.int64(0)
     for word in range(len(strong)):
         queue[np.uint64(tail)] = word
         tail += strong[word] != 0
@@ -61,12 +60,13 @@ def _flood(weak: NDArray, strong: NDArray, pitch: int, queue: NDArray) -> None:
             pixels |= runs & pixels >> (one << np.uint64(shift))
             runs &= runs >> (one << np.uint64(shift))
         strong[at], weak[at], own = pixels, weak[at] & ~pixels, np.int64(at)
-        for other in (own - pitch, own + pitch):
-            tail = _claim(weak, strong, other, pixels | pixels << one | pixels >> one, queue, tail)
+        spread = pixels | pixels << one | pixels >> one
+        tail = _claim(weak, strong, own - pitch, spread, queue, tail)
+        tail = _claim(weak, strong, own + pitch, spread, queue, tail)
         if pixels << last | pixels >> last:
-            for other in (own - pitch, own, own + pitch):
-                tail = _claim(weak, strong, other - 1, pixels << last, queue, tail)
-                tail = _claim(weak, strong, other + 1, pixels >> last, queue, tail)
+            for side in range(-1, 2):
+                tail = _claim(weak, strong, own + side * pitch - 1, pixels << last, queue, tail)
+                tail = _claim(weak, strong, own + side * pitch + 1, pixels >> last, queue, tail)
 
 
 def link_edges(candidates: NDArray) -> NDArray:

@@ -93,21 +93,18 @@ def _suppress(
     min_distance: float,
     min_cosine: float,
 ) -> None:
-    stayed = np.empty(alive.shape[1], np.int64)
-    for image in range(len(alive)):
-        own, count = equations[image], 0
-        for line in range(alive.shape[1]):
-            if not alive[image, line]:
-                continue
-            points, near = simd.load(samples[image, line], 0, 16), 0
-            x, y = simd.strided(points, 0, 2), simd.strided(points, 1, 2)
-            for i in range(count):
-                cos, sin, rho = own[stayed[i], 0], own[stayed[i], 1], own[stayed[i], 2]
-                if abs(cos * own[line, 0] + sin * own[line, 1]) > min_cosine:
-                    near |= simd.bits(abs(x * cos + y * sin - rho) < min_distance)
-            alive[image, line] = 2 * simd.count_bits(near) <= SAMPLES
-            stayed[count] = line
-            count += alive[image, line]
+    stayed, count = np.empty(len(alive), np.int64), 0
+    for line in range(len(alive)):
+        if not alive[line]:
+            continue
+        points, near = simd.load(samples, 2 * SAMPLES * line, 16), 0
+        x, y = simd.strided(points, 0, 2), simd.strided(points, 1, 2)
+        for i in range(count):
+            other = simd.load(equations, 3 * stayed[i], 3)
+            if abs(other[0] * equations[line, 0] + other[1] * equations[line, 1]) > min_cosine:
+                near |= simd.bits(abs(x * other[0] + y * other[1] - other[2]) < min_distance)
+        alive[line], stayed[count] = 2 * simd.count_bits(near) <= SAMPLES, line
+        count += alive[line]
 
 
 def suppress_duplicates(
@@ -118,5 +115,6 @@ def suppress_duplicates(
     min_cosine: float,
 ) -> NDArray[np.bool_]:
     out = alive.copy()
-    _suppress(out, frozen(equations), frozen(samples), min_distance, min_cosine)
+    for arrays in zip(out, frozen(equations), frozen(samples), strict=True):
+        _suppress(*arrays, min_distance, min_cosine)
     return out
