@@ -173,9 +173,10 @@ def _further_calls(topic: str, given: dict[str, Callable[[], Tree]]) -> Iterator
     elif topic == "filters":
         yield from (functools.partial(xpcv.filters.median, image, size) for size in (5, 9))
     elif topic == "transform":
-        yield from (
-            functools.partial(xpcv.transform.resize, image, shape) for shape in ((48, 64), (200, 260))
-        )
+        for shape, order in ((48, 64), 1), ((48, 64), 3), ((150, 200), 1), ((150, 200), 3):
+            yield functools.partial(xpcv.transform.resize, image, shape, order=order)
+        wide = xpcv.transform.resize(image, (96, 260), order=0)  # narrow levels have another kernel
+        yield from (functools.partial(xpcv.transform.pyramid, each) for each in (wide, image[:, :64, ...]))
         planes = given["strength"]()[None, ..., None]  # for the backward pass of PyTorch
         yield lambda: splat_projected(planes, given["transform"]()[None, ...], _SHAPE, "constant", LIMITS)
         yield lambda: xpcv.transform.warp(image, np.diag([0.4, 0.4, 1]))

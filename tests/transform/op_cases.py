@@ -82,7 +82,7 @@ def positions(make):
     return stack, xy, *how
 
 
-@case(scaling.resample, compare=same_but_for_rounding, examples=42)
+@case(scaling.resample, compare=same_but_for_rounding, examples=54)
 def tables(make):
     stack = make.values((*make.shape(), make.choice(1, 1, 3, 5)), make.each(np.uint8, np.float32), holes=True)
 
@@ -92,6 +92,17 @@ def tables(make):
         places = make.rng.integers(make.each(6, 12, size), size=shape) + np.arange(wanted)[:, None] // 4
         return np.minimum(places, size - 1).astype(np.int32), weights
 
+    if make.example >= 42:  # integers that grow, over more rows than are taken at once
+        stack = make.values(
+            (2, 45, make.choice(21, 70), make.each(1, 3, 4)), make.choice(np.uint8, np.uint16)
+        )
+        order, growth = make.each((1, 1.37), (3, 1.37), (1, 2), (3, 3))
+        tables = (scaling._resizing_table(n, round(n * growth), order) for n in stack.shape[1:3])
+        return (
+            stack,
+            *((places, weights.astype("f4")) for places, weights in tables),
+            np.dtype("f4") if stack.itemsize == 2 else stack.dtype,
+        )
     if make.example >= 30:  # grey rows of a block and a little more, or of several
         shape = 2, make.choice(90, 122), make.each(66, 66, 68, 130, 254), 1
         stack = make.values(shape, make.each(np.uint8, np.uint16, np.float32), holes=True)

@@ -40,8 +40,11 @@ def copy_nearest(
             words = gather(source, base, places, at, 8, np.int32)
             simd.store(out, to + 3 * at, drop_every_fourth(simd.reinterpret(words, np.uint8)))
     else:
-        for channel in range(channels):
-            for at in range(first, last):
+        # Each pixel overwrites the spare lanes of the one before.
+        for at in range(first, last - 1 if channels <= 4 else 0):
+            simd.store(out, to + at * channels, simd.load(source, base + places[np.uint64(at)], 4))
+        for at in range(last - 1 if channels <= 4 else first, last):
+            for channel in range(channels):
                 place = base + places[np.uint64(at)] + channel
                 out[np.uint64(to + at * channels + channel)] = source[np.uint64(place)]
     return last

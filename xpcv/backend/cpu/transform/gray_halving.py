@@ -91,8 +91,9 @@ def halve_gray_rows(
         scale, is_regular = scales[i, 3], is_whole and first <= y < last
         shifts = is_integer(out) and is_regular and scale == 1 / 64
         # The last lanes of a block lack their neighbours. The next block or the row's end replaces them.
-        for begin in range(1, wanted - spoilt, PAIR - spoilt):
-            x = min(begin, wanted - PAIR)
+        x = 1 + spoilt - PAIR
+        while x < wanted - PAIR:
+            x = min(x + PAIR - spoilt, wanted - PAIR)
             stream(source, rows[2] + 2 * x, _SPAN)
             stream(source, rows[3] + 2 * x, _SPAN)
             if count == 5:

@@ -15,7 +15,7 @@ from xpcv.backend.cpu.common.gathers import gather
 from xpcv.backend.cpu.common.jit import Compiled, flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import copy_row, round_up, to_cache_line, with_slack
 from xpcv.backend.cpu.common.shuffles import WIDTH, pick
-from xpcv.backend.cpu.transform import gray_halving, halving
+from xpcv.backend.cpu.transform import enlarging, gray_halving, halving
 from xpcv.backend.threads import run_bands
 
 _RUN = 64  # elements summed down the columns at once
@@ -175,6 +175,8 @@ def plan_both(rows: _Table, columns: _Table, stack: NDArray) -> _Route:
         if arguments := gray_halving.plan_gray_halving(axes[0], axes[1], stack):
             return gray_halving.halve_gray_rows, arguments
         return halving.halve_rows, tuple(axes)
+    if arguments := enlarging.plan_enlarging(rows, columns, stack):
+        return enlarging.enlarge_rows, arguments
     reach = int(np.ptp(rows[0], axis=1).max())
     kept = 1 << reach.bit_length() if len(rows[0]) > np.ptp(rows[0]) + 1 and reach < 16 else 0
     return _resample_rows, (frozen(rows[0]), frozen(rows[1]), _make_plan(*columns, channels), kept)

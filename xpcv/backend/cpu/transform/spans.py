@@ -75,7 +75,7 @@ def cut_row(
     return (near, enter, leave, far, count), origin
 
 
-@routine
+@helper
 def locate_row(
     planes: NDArray,
     m: NDArray,
@@ -128,7 +128,7 @@ def _whole(positions: simd.Vector) -> simd.Vector:
     return simd.strided(simd.reinterpret(positions, np.int32), 1, 2) >> _POINT
 
 
-@routine
+@helper
 def locate_nearest_row(
     planes: NDArray,
     m: NDArray,
@@ -140,7 +140,7 @@ def locate_nearest_row(
     snap: float,
     places: NDArray,
 ) -> Spans:
-    """In 64 bits, since a rounding error would pick another pixel: as fixed point, if there is no perspective."""
+    """In 64 bits, since a rounding error would pick another pixel. Without perspective, in fixed point."""
     spans, (u0, v0, w0) = cut_row(planes, m, y, first, start, count)
     (_, height, width, channels), enter, leave = shape, spans[1], spans[2]
     x, span, lead = simd.convert(simd.load(STEPS, 0, 16), np.float64) + enter, width * channels, 0.5 + snap
