@@ -63,10 +63,11 @@ def lengths(make):
     return tuple(make.values((2, *make.shape()), holes=True) * make.each(1, 1e30, 1e-30))
 
 
-@case(pad_stack, tolerance=0)
+@case(pad_stack, tolerance=0, examples=30)
 def margins(make):
-    stack = make.values((*make.shape()[:2], 67, make.choice(1, 3)), make.each("u1", "f4", "i8"))
-    rows, columns = ((make.choice(0, 1, 90), make.choice(0, 5)) for _ in range(2))
+    shape = *make.shape()[:2], make.choice(6, 16, 67), make.choice(1, 3, 5)
+    stack = make.values(shape, make.each("u1", "f4", "i8", "u2"))
+    rows, columns = ((make.choice(0, 1, 90), make.choice(0, 5, 37)) for _ in range(2))
     return stack, rows, columns, make.choice(*INDEX_BORDERS)
 
 
@@ -84,8 +85,11 @@ def direct(make):
     return make.values((*make.shape(8), make.choice(1, 3)), holes=True), weights
 
 
-@case(window_means, examples=15, mismatch=0.002)
+@case(window_means, examples=21, mismatch=0.002)
 def means(make):
+    if make.example >= 15:  # five columns, which are summed within the registers
+        stack = make.values((2, 9, make.choice(64, 150), make.each(1, 3)), make.each("u1", "u1", "u2"))
+        return stack, (make.choice(3, 5), 5), make.choice(*INDEX_BORDERS), stack.dtype
     source, result = make.each(("f4", "f4"), ("u1", "u1"), ("u1", "f4"))
     shape = *make.shape(15)[:2], make.choice(9, 64, 65, 150), make.choice(1, 1, 2, 3, 4, 5)
     stack = make.values(shape, source, holes=True)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from xpcv._typing import Array, Tree
 from xpcv.backend.arrays import is_record, namespace
 from xpcv.backend.dispatch import LISTENERS, kernels_are_on
-from xpcv.backend.threads import LAUNCHES, Launch, is_worth_sharing, run_bands
+from xpcv.backend.threads import LAUNCHES, Launch, get_threads, is_worth_sharing, run_bands
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -29,10 +29,12 @@ _IMMUTABLE = (bytes, int, float, str, type, type(None), np.dtype, np.number)
 class Plan(NamedTuple):
     """Launches that draw their arguments from a pool: the flat image, new `buffers`, and the `constants`.
 
+    The image takes the dtype `view`, if the kernel's items have another size.
     Each step is a kernel, what picks its arguments, its cost if threads may share it, and `Launch.tolerated`.
     Each result is a shape, a dtype, a place in the pool and an offset in bytes; `gather` makes one of them.
     """
 
+    view: np.dtype | None
     buffers: list[tuple[int, np.dtype]]
     constants: list[object]
     steps: list[tuple[Callable[..., Tree], Callable[[list[Tree]], Tree], float, float]]
@@ -89,7 +91,8 @@ def _parts(result: Tree) -> tuple[list[Tree], Callable[[list[NDArray]], Tree]]:
 
 def _buffers(image: NDArray, results: list[NDArray], launches: list[Launch]) -> list[NDArray] | None:
     """The image and what the launches write, flat, if each reads all of just one of those before it."""
-    buffers = [image.ravel()]
+    views = (x for x in launches[0].arguments if isinstance(x, np.ndarray) and _overlapping(x, [image]))
+    buffers = [next((x for x in views if x.ndim == 1 and x.nbytes == image.nbytes), image.ravel())]
     for index, launch in enumerate(launches):
         arrays = [x for x in launch.arguments if isinstance(x, np.ndarray)]
         later = [x for each in launches[index + 1 :] for x in each.arguments if isinstance(x, np.ndarray)]
@@ -108,7 +111,8 @@ def _make_plan(image: NDArray, result: object, launches: list[Launch]) -> Plan |
     arrays, gather = _parts(result)
     if any(type(x) is not np.ndarray for x in arrays) or not (buffers := _buffers(image, arrays, launches)):
         return None
-    plan = Plan([(x.size, x.dtype) for x in buffers[1:]], [], [], [], gather)
+    view = None if buffers[0].itemsize == image.itemsize else buffers[0].dtype
+    plan = Plan(view, [(x.size, x.dtype) for x in buffers[1:]], [], [], [], gather)
     for x in arrays:
         if len(homes := _overlapping(x, buffers)) != 1 or homes == [0] or not x.flags.c_contiguous:
             return None
@@ -133,13 +137,13 @@ def _make_plan(image: NDArray, result: object, launches: list[Launch]) -> Plan |
 
 def _replay(plan: Plan, image: NDArray) -> Tree:
     """The result, or None if a kernel has met something that its caller must handle."""
-    buffers, constants, steps, results, gather = plan
-    pool: list[Tree] = [image.ravel()]
+    view, buffers, constants, steps, results, gather = plan
+    pool: list[Tree] = [image.ravel() if view is None else image.ravel().view(view)]
     for size, dtype in buffers:
         pool.append(np.empty(size, dtype))
     pool += constants
     for kernel, pick, cost, tolerated in steps:
-        if cost:
+        if cost and get_threads() > 1:
             *arguments, _, count = pick(pool)
             found = max(each or 0 for each in run_bands(kernel, count, *arguments, cost=cost))
         else:
@@ -172,7 +176,7 @@ def _with_plans(function: Callable[P, R], chains: bool) -> Callable[P, R]:
         args = (args[0], *(each.copy() if type(each) is np.ndarray else each for each in args[1:]))
         result = context.run(function, *args, **options)
         launches = [each for each in noted if each]
-        is_whole = len(launches) == len(noted) and (chains or len(launches) == 1)
+        is_whole = 0 < len(launches) == len(noted) and (chains or len(launches) == 1)
         plans[key] = _make_plan(args[0], result, launches) if is_whole else None
         return result
 

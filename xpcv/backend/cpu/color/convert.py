@@ -10,6 +10,7 @@ from xpcv.backend.cpu.common.channels import load_channels, store_channels
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel, routine
 from xpcv.backend.cpu.common.rows import to_cache_line
 from xpcv.backend.cpu.common.simd import Vector
+from xpcv.backend.cpu.common.streams import stream
 from xpcv.backend.threads import run_bands
 
 _Route = tuple[tuple[int, ...], tuple[float, ...], tuple[float, ...], tuple[float, ...]]
@@ -166,9 +167,7 @@ def _convert_strips(
         whole = max(min(count, len(source) // 3 - first - 6), 0) // 16 * 16 if channels == 3 else 0
         for i in range(0, whole, 16):
             at = 3 * (first + i)
-            for line in range(3):
-                simd.prefetch(source, at + 3 * _STRIP + 16 * line)
-                simd.prefetch(out, at + 3 * _STRIP + 16 * line)
+            stream(source, at, 48)
             a, b, c = _channels(source, at)
             greatest = simd.maximum(a, simd.maximum(b, simd.maximum(c, greatest)))
             if low != 0 or span != 1:

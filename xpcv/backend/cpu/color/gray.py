@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from xpcv._typing import DType
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.blocks import fetch_lanes, store_rounded
+from xpcv.backend.cpu.common.blocks import store_rounded
 from xpcv.backend.cpu.common.channels import load_channels
 from xpcv.backend.cpu.common.jit import flat, helper, kernel
 from xpcv.backend.cpu.common.simd import Vector
@@ -39,8 +39,6 @@ def _mix_pixels(
     each, kinds, factor = (weights[0], weights[1], weights[2]), (weights.dtype, scale.dtype), scale[0]
     i, last = start, min(stop, (len(source) - 16) // 3) - _LANES if channels == 3 else -1
     while i <= last:
-        fetch_lanes(source, 3 * i + 1024, 3 * _LANES)
-        fetch_lanes(out, i + 512, _LANES)
         _store_mix(out, i, load_channels(source, 3 * i, _LANES), each, kinds, factor)
         i += _LANES
     while i < stop:

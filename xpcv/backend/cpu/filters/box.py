@@ -11,6 +11,7 @@ from xpcv.backend.borders import INDEX_BORDERS, extend
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.blocks import BLOCK, PAIR, accumulate, block_start, fetch_block, store_rounded
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common.neighbours import load_around
 from xpcv.backend.cpu.common.rows import border_index, round_up, to_cache_line
 from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.cpu.filters.pad import margin_moves, move_columns
@@ -70,10 +71,10 @@ def _running_means(
     margin, pitch = round_up(columns * channels), round_up(span + 2 * columns * channels) + 4 * BLOCK
     lines = np.zeros(3 * pitch, divider.dtype)
     line = to_cache_line(lines) + margin
-    spare, left, cumulative = line + pitch, line - columns // 2 * channels, line + 2 * pitch - margin + BLOCK
+    spare, cumulative = line + pitch, line + 2 * pitch - margin + BLOCK
     magic, shift, half = divider[1], np.uint16(divider[0]), rows * columns // 2
     for row in range(start, stop):
-        y = row % height
+        y, left = row % height, line - columns // 2 * channels
         if y == 0 or row == start:
             for x in range(0, span, BLOCK):
                 simd.store(lines, line + x, simd.splat(lines.dtype.type(0), BLOCK))
@@ -82,27 +83,31 @@ def _running_means(
                 at = (row - y + border_index(y + i - rows // 2, height, border)) * span
                 to = line if (rows - i) & 1 else spare
                 _add_row(lines, to, line + spare - to, source, at, span)
-        else:
-            new = (row - y + border_index(y + (rows - 1) // 2, height, border)) * span
-            old = (row - y + border_index(y - 1 - rows // 2, height, border)) * span
-            end = simd.load(lines, line + span - BLOCK, BLOCK)  # before the block that it overlaps changes
-            for first in range(0, span, BLOCK):
-                x = block_start(first, span)
-                fetch_block(source, new + span + x)
-                sums = simd.load(lines, line + x, BLOCK) if x == first else end
-                sums += simd.convert(simd.load(source, new + x, BLOCK), lines.dtype)
-                sums -= simd.convert(simd.load(source, old + x, BLOCK), lines.dtype)
-                simd.store(lines, line + x, sums)
         move_columns(lines, line, moves, lines, line)
         long = columns > _MAX_DIRECT_COLUMNS and channels <= 4
         if long:
             _accumulate(lines, cumulative, left, span + columns * channels, channels)
+        new = (row - y + border_index(y + (rows + 1) // 2, height, border)) * span
+        old = (row - y + border_index(y - rows // 2, height, border)) * span
+        # The next row's sums are made on the way, so that memory works while this one's are summed across.
         for first in range(0, span, BLOCK):
-            x = block_start(first, span)
+            x = min(first, span - BLOCK)
+            fetch_block(source, new + span + x)
             fetch_block(out, row * span + span + x)
+            sums = simd.load(lines, line + x, BLOCK)
+            sums += simd.convert(simd.load(source, new + x, BLOCK), lines.dtype)
+            simd.store(lines, spare + x, sums - simd.convert(simd.load(source, old + x, BLOCK), lines.dtype))
             if long:
                 at = cumulative + x - channels
                 sums = simd.load(lines, at + columns * channels, BLOCK) - simd.load(lines, at, BLOCK)
+            elif columns == 5 and channels in (1, 3):
+                at = line + x
+                a, b, c, d, e = (
+                    load_around(lines, at, BLOCK, 1, 5)
+                    if channels == 1
+                    else load_around(lines, at, BLOCK, 3, 5)
+                )
+                sums = a + b + c + d + e
             else:
                 sums = _sum_along(lines, left + x, channels, columns)
             if magic:
@@ -113,6 +118,7 @@ def _running_means(
             else:
                 mean = simd.convert(sums, np.float32) * (1 / (rows * columns))
                 store_rounded(out, row * span + x, mean, BLOCK)
+        line, spare = spare, line
 
 
 @kernel

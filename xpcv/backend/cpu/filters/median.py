@@ -13,12 +13,13 @@ from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import LANES, border_index, store_part, to_cache_line, with_slack
 from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.cpu.common.sorting import load_sorted, merge
+from xpcv.backend.cpu.common.streams import stream
 from xpcv.backend.cpu.filters.pad import column_moves, move_columns
 from xpcv.backend.plans import decline_plan
 from xpcv.backend.threads import run_bands
 
 _MAX_NETWORK_INPUTS, _MIN_COUNTED_INPUTS = 2601, 64
-_BLOCK, _STRIP = 16, 512
+_SHORT_BLOCK, _BLOCK, _STRIP = 6, 16, 512
 # From `256 - value` on, this has a 1 for each level that `value` does not exceed.
 _RISE = (np.arange(512) >= 256).astype(np.int8)
 
@@ -30,6 +31,7 @@ def _middle(a: Vector, b: Vector, c: Vector) -> Vector:
 
 @helper
 def _middle_of_nine(a: tuple[Vector, ...], b: tuple[Vector, ...], c: tuple[Vector, ...]) -> Vector:
+    """Of three sorted rows. The work on `a` and `b` alone is done once if two windows share them."""
     low, high = simd.maximum(simd.maximum(a[0], b[0]), c[0]), simd.minimum(simd.minimum(a[2], b[2]), c[2])
     return _middle(low, _middle(a[1], b[1], c[1]), high)
 
@@ -52,39 +54,43 @@ def _sorted_at(source: NDArray, left: int, middle: int, right: int) -> tuple[Vec
 def _median_3x3(
     source: NDArray, shape: tuple[int, ...], border: int, out: NDArray, start: int, stop: int
 ) -> bool:
-    """Blocks of four rows. This and `_median_5x5` return whether there is a NaN, which they cannot handle."""
+    """This and `_median_5x5` go by blocks of rows. They return whether there is a NaN, which defeats them."""
     _, height, width, channels = shape
     pitch, span, lanes = width * channels, (width - 2) * channels, REGISTER_BYTES // item_bytes(source)
-    rows, blocks = np.empty(6, np.int64), (height + 3) // 4
+    rows, blocks = np.empty(_SHORT_BLOCK + 2, np.int64), (height - 1) // _SHORT_BLOCK + 1
     before, beyond = border_index(-1, width, border) * channels, border_index(width, width, border) * channels
     for block in range(start, stop):
-        image, top = block // blocks, block % blocks * 4
-        for i in range(6):
+        image, top = block // blocks, block % blocks * _SHORT_BLOCK
+        for i in range(_SHORT_BLOCK + 2):
             rows[i] = (image * height + border_index(top + i - 1, height, border)) * pitch
-        # Stores that straddle cache lines are slow.
-        for first in range((to_cache_line(out) - rows[1] - channels) % lanes - lanes, span, lanes):
+        # Loads that straddle cache lines are slow.
+        for first in range((to_cache_line(source) - rows[1] - channels) % lanes - lanes, span, lanes):
             x = max(min(first, span - lanes), 0)
             a, b = (
                 load_sorted(source, rows[0] + x, channels, 3),
                 load_sorted(source, rows[1] + x, channels, 3),
             )
-            for y in range(4):
+            for y in range(0, _SHORT_BLOCK, 2):
+                c = load_sorted(source, rows[y + 2] + x, channels, 3)
+                d = load_sorted(source, rows[y + 3] + x, channels, 3)
+                stream(source, rows[y + 2] + x, 1)
+                stream(source, rows[y + 3] + x, 1)
+                above, below = _middle_of_nine(b, c, a), _middle_of_nine(b, c, d)
                 if top + y < height:
-                    simd.prefetch(source, rows[y + 2] + 4 * pitch + x)
-                    simd.prefetch(out, rows[y + 1] + 4 * pitch + x)
-                    c = load_sorted(source, rows[y + 2] + x, channels, 3)
-                    simd.store(out, rows[y + 1] + channels + x, _middle_of_nine(a, b, c))
-                    a, b = b, c
+                    simd.store(out, rows[y + 1] + channels + x, above)
+                if top + y + 1 < height:
+                    simd.store(out, rows[y + 2] + channels + x, below)
+                a, b = c, d
         for side in range(2 * channels):
             x = (side >> 1) + (side & 1) * (pitch - channels)
             left, right = (x - channels, beyond + (side >> 1)) if side & 1 else (before + x, x + channels)
             u = _sorted_at(source, rows[0] + left, rows[0] + x, rows[0] + right)
             v = _sorted_at(source, rows[1] + left, rows[1] + x, rows[1] + right)
-            for y in range(min(4, height - top)):
+            for y in range(min(_SHORT_BLOCK, height - top)):
                 w = _sorted_at(source, rows[y + 2] + left, rows[y + 2] + x, rows[y + 2] + right)
                 simd.store(out, rows[y + 1] + x, _middle_of_nine(u, v, w))
                 u, v = v, w
-        if _has_nan(source, rows[1], min(4, height - top) * pitch):
+        if _has_nan(source, rows[1], min(_SHORT_BLOCK, height - top) * pitch):
             return True
     return False
 
@@ -154,7 +160,7 @@ def _side_moves(width: int, channels: int, extent: int, border: str) -> tuple[ND
 def _small_median(stack: NDArray, side: int, border: str) -> NDArray | None:
     """None for NaN. For 5×5 the sides are filtered apart, in one narrow image, which spares padding."""
     (count, height, width, channels), source = stack.shape, flat(stack)
-    run, rows = (_median_3x3, 4) if side == 3 else (_median_5x5, _BLOCK)
+    run, rows = (_median_3x3, _SHORT_BLOCK) if side == 3 else (_median_5x5, _BLOCK)
     items, out, edge = count * -(-height // rows), np.empty_like(source), borders.INDEX_BORDERS.index(border)
     if any(run_bands(run, items, source, stack.shape, edge, out, cost=out.nbytes / items * side / 32)):
         return None
