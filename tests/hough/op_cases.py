@@ -24,11 +24,11 @@ def runs(make):
 @case(_accumulate.cast_votes)
 def votes(make):
     codes = random_codes(make, (2, 40, 140) if make.example == 0 else make.shape())
-    step = 0.005 if make.example == 3 else make.choice(1.0, 0.5, 3.0)
+    step = {3: 0.005, 4: 1e4}.get(make.example, make.choice(1.0, 0.5, 3.0))
     half_bins = math.ceil(math.hypot(*codes.shape[1:]) / step)
     return (
         codes,
-        _accumulate.polar_binning((0, 1), half_bins, step, 0.5, make.each(True, False)),
+        _accumulate.polar_binning((0, 1), half_bins, step, make.each(0.1, 0.5, 0.5), make.each(True, False)),
         make.choice(0, 19, 90),
     )
 

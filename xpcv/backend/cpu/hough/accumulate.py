@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import flat, frozen, kernel
+from xpcv.backend.cpu.common.blocks import copy_items
+from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
+from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.cpu.hough.pixels import list_nonzero
 from xpcv.backend.threads import run_bands
 
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 
 ANY = 255
 _BATCH = 2048  # votes whose bins are computed together
-_Band = tuple[NDArray[np.integer], NDArray[np.integer], NDArray[np.int64]]
+_CELLS_PER_PIXEL = 2  # in a larger tally, adding it up would cost more than it saves
 
 
 @functools.lru_cache(maxsize=16)
@@ -26,94 +28,144 @@ def integer_table(values: tuple[int, ...]) -> np.ndarray:
 
 @kernel
 def _sort_pixels(
-    codes: NDArray[np.uint8], found: NDArray[np.int64], width: int, y: int, xy: NDArray, begins: NDArray
-) -> None:
+    codes: NDArray[np.uint8], found: NDArray[np.int64], width: int, y: int, xy: NDArray, groups: NDArray
+) -> int:
+    """Returns how many groups there are."""
+    places, count, total, origin = np.zeros(ANY + 1, np.int64), 0, 0, 0
     for i in range(len(found)):
-        # Counted two places up, so that filling the groups leaves each one's beginning at its own code.
-        begins[np.uint64(codes[np.uint64(found[i])] + 2)] += 1
-    for code in range(1, len(begins)):
-        begins[code] += begins[code - 1]
-    origin = 0
+        places[codes[np.uint64(found[i])]] += 1
+    for code in range(1, ANY + 1):
+        groups[count, 0], groups[count, 1], groups[count, 2] = code, total, total + places[code]
+        count += places[code] > 0
+        places[code], total = total, total + places[code]
     for i in range(len(found)):
         while found[i] >= origin + width:
             y, origin = y + 1, origin + width
-        group = np.uint64(codes[np.uint64(found[i])] + 1)
-        slot = np.uint64(begins[group])
+        code = codes[np.uint64(found[i])]
+        slot = np.uint64(places[code])
         xy[0, slot], xy[1, slot] = found[i] - origin, y
-        begins[group] += 1
+        places[code] += 1
+    return count
 
 
-def _sort_band(image: NDArray[np.uint8], start: int, stop: int) -> _Band:
-    """The x and y of the edge pixels in some rows, grouped by code, and where each code's group begins.
+def _sort_band(image: NDArray[np.uint8], start: int, stop: int) -> tuple[NDArray, NDArray[np.int64]]:
+    """The x and y of the edge pixels in some rows, by code; and each group's code, first pixel and end.
 
     Every family reads them again, so the narrower their type the quicker.
     """
     codes = flat(image[start:stop])
-    found, begins = list_nonzero(codes), np.zeros(ANY + 3, np.int64)
+    found, groups = list_nonzero(codes), np.empty((ANY, 3), np.int64)
     xy = np.zeros((2, len(found) + 16), np.uint16 if max(image.shape) < 2**16 else np.int32)
-    _sort_pixels(codes, found, image.shape[1], start, xy, begins)
-    return xy[0], xy[1], begins
+    return xy, groups[: _sort_pixels(codes, found, image.shape[1], start, xy, groups)]
+
+
+@helper
+def _agrees(code: int, degrees: int, spread: int) -> int:
+    apart = abs(code - 1 - degrees)
+    return (code == ANY) | (min(apart, 180 - apart) <= spread)
+
+
+@helper
+def _bins(x: Vector, y: Vector, family: tuple[int, ...], shift: int, narrow: bool) -> Vector:
+    a, b, c = np.int64(np.int32(family[0])), np.int64(np.int32(family[1])), family[2]
+    if narrow:
+        return simd.reinterpret(x * a + y * b + c, np.uint32) >> shift
+    wide = simd.convert(x, np.int64) * a + simd.convert(y, np.int64) * b + c
+    return simd.convert(wide >> shift, np.uint32)
+
+
+@helper
+def _count(cells: NDArray[np.uint32], size: int, tally: NDArray) -> None:
+    """Neighbours often share a cell, and would wait for each other's increments."""
+    eighth = size >> 4 << 1
+    for i in range(0, eighth, 2):
+        for part in range(8):
+            two = simd.reinterpret(simd.load(cells, i + part * eighth, 2), np.uint64)[0]
+            tally[np.uint32(two)] += 1
+            tally[two >> np.uint64(32)] += 1
+    for i in range(8 * eighth, size):
+        tally[cells[np.uint64(i)]] += 1
 
 
 @kernel
-def _vote_families(
-    xs: NDArray[np.integer],
-    ys: NDArray[np.integer],
-    begins: NDArray[np.int64],
-    table: NDArray[np.int64],
-    shift: int,
-    spread: int,
+def _vote_pairs(
+    xy: NDArray[np.integer],
+    groups: NDArray[np.int64],
+    pairs: NDArray[np.int64],
+    options: tuple[int, ...],
+    kind: NDArray,
     votes: NDArray[np.int32],
     start: int,
     stop: int,
 ) -> None:
-    """One family at a time, so that its row of bins stays in the first-level cache."""
-    bins = np.empty(_BATCH + 16, np.uint32)
-    narrow = votes.shape[1] << shift <= 1 << 32
-    for family in range(start, stop):
-        a, b = np.int64(np.int32(table[4 * family])), np.int64(np.int32(table[4 * family + 1]))
-        c, degrees = table[4 * family + 2], table[4 * family + 3]
-        low, high = (0, 180) if spread >= 90 else (degrees - spread, degrees + spread + 1)
-        row = votes[family]
-        # The degrees in range, those that wrap around either end, and the pixels that vote for any line.
-        for group in range(4):
-            if group < 3:
-                first, last = max(low + 180 * (group - 1), 0), min(high + 180 * (group - 1), 180)
-            else:
-                first, last = ANY - 1, ANY
-            if first >= last:
-                continue
-            for batch in range(begins[first + 1], begins[last + 1], _BATCH):
-                size = min(_BATCH, begins[last + 1] - batch)
-                for i in range(0, size, 16):
-                    x = simd.convert(simd.load(xs, batch + i, 16), np.int32)
-                    y = simd.convert(simd.load(ys, batch + i, 16), np.int32)
-                    if narrow:
-                        simd.store(bins, i, simd.reinterpret(x * a + y * b + c, np.uint32) >> shift)
-                    else:
-                        wide = simd.convert(x, np.int64) * a + simd.convert(y, np.int64) * b + c
-                        simd.store(bins, i, wide >> shift)
-                # Neighbours often share a bin, and would wait for each other's increments.
-                eighth = size // 16 * 2
-                for i in range(0, eighth, 2):
-                    for part in range(8):
-                        two = simd.reinterpret(simd.load(bins, i + part * eighth, 2), np.uint64)[0]
-                        row[np.uint32(two)] += 1
-                        row[two >> np.uint64(32)] += 1
-                for i in range(8 * eighth, size):
-                    row[bins[i]] += 1
+    """Two families at a time, in which a pixel's bins are close. So one increment casts both votes.
+
+    The tally has a row for the votes in each family alone, and one for each difference between the two bins.
+    """
+    (shift, spread, most_rows), bins = options, votes.shape[1]
+    cells, narrow, sums = (
+        np.empty(_BATCH + 16, np.uint32),
+        bins << shift <= 1 << 32,
+        np.empty(bins + 32, np.int32),
+    )
+    for pair in range(start, stop):
+        one = pairs[pair, 0], pairs[pair, 1], pairs[pair, 2]
+        other = pairs[pair, 4], pairs[pair, 5], pairs[pair, 6]
+        least, rows, size = pairs[pair, 8], pairs[pair, 9] * (pairs[pair, 9] <= most_rows), np.int64(0)
+        pitch = bins + (abs(least) + rows if rows else 0) + 64 & -32
+        tally = np.zeros((rows + 4) * pitch, kind.dtype)
+        for group in range(len(groups)):
+            voters = _agrees(groups[group, 0], pairs[pair, 3], spread)
+            voters += 2 * _agrees(groups[group, 0], pairs[pair, 7], spread)
+            both = (voters == 3) & (rows > 0)
+            for second in range(1 - (voters & 1), (voters >> 1) + 1 - both):
+                own, first, end = other if second else one, groups[group, 1], groups[group, 2]
+                while first < end:
+                    taken = min(end - first, _BATCH - size)
+                    for i in range(0, taken, 16):
+                        x = simd.convert(simd.load(xy, first + i, 16), np.int32)
+                        y = simd.convert(simd.load(xy, xy.shape[1] + first + i, 16), np.int32)
+                        cell = _bins(x, y, own, shift, narrow)
+                        row = simd.splat(np.uint32(second), 16)
+                        if both:
+                            row = _bins(x, y, other, shift, narrow) - cell + (3 - least)
+                        simd.store(cells, size + i, row * pitch + cell)
+                    first, size = first + taken, size + taken
+                    if size == _BATCH:
+                        _count(cells, size, tally)
+                        size = 0
+        _count(cells, size, tally)
+        for second in range(min(2, len(votes) - 2 * pair)):
+            for x in range(0, bins, 32):
+                total, at = simd.load(tally, second * pitch + x, 32), 3 * pitch + x - second * least
+                for row in range(rows):
+                    total += simd.load(tally, at + row * (pitch - second), 32)
+                simd.store(sums, x, total)
+            copy_items(votes, (2 * pair + second) * bins, sums, 0, bins)
+
+
+@functools.lru_cache(maxsize=16)
+def _pair_up(binning: "Binning", height: int, width: int) -> tuple[NDArray[np.int64], NDArray]:
+    """Rows of two families, the least difference of their bins and how many there are. Then `kind`."""
+    table = np.array(binning.table).reshape(-1, 4)
+    pairs = np.concatenate([table, table[-1:]])[: len(table) + 1 & -2].reshape(-1, 8)
+    corners = [[0, 0, width - 1, width - 1], [0, height - 1, 0, height - 1], [1, 1, 1, 1]]
+    gaps = (pairs[:, 4:7] - pairs[:, :3]) @ corners >> binning.shift
+    thickest = 2**binning.shift / max(1, np.abs(table[:, :2]).max(axis=1).min())
+    kind = np.empty(0, np.uint16 if max(height, width) * (thickest + 1) < 2**16 else np.int32)
+    return np.column_stack([pairs, gaps.min(axis=1), np.ptp(gaps, axis=1) + 2]), kind
 
 
 def cast_votes(codes: NDArray[np.uint8], binning: "Binning", spread: int) -> NDArray[np.int32]:
     _, height, width = codes.shape
-    table = integer_table(binning.table)
-    votes = np.zeros((len(codes), len(table) // 4, binning.bins), np.int32)
-
-    def vote(bands: list[_Band], out: np.ndarray, start: int, stop: int) -> None:
-        for band in bands:
-            _vote_families(*band, table, binning.shift, spread, out, start, stop)
-
+    pairs, kind = _pair_up(binning, height, width)
+    votes = np.empty((len(codes), len(binning.table) // 4, binning.bins), np.int32)
     for image, out in zip(codes, votes, strict=True):
-        bands = run_bands(_sort_band, height, image, cost=width)
-        run_bands(vote, len(out), bands, out, cost=sum(len(band[0]) for band in bands))
+        (xy, groups), *others = bands = run_bands(_sort_band, height, image, cost=width)
+        if others:
+            firsts = np.cumsum([0, *(band[0].shape[1] for band in bands[:-1])])
+            xy = np.concatenate([band[0] for band in bands], axis=1)
+            groups = np.concatenate([band[1] + (0, at, at) for band, at in zip(bands, firsts, strict=True)])
+        options = binning.shift, spread, min(_CELLS_PER_PIXEL * xy.shape[1], 2**24) // binning.bins
+        run_bands(_vote_pairs, len(pairs), xy, groups, pairs, options, kind, out, cost=xy.shape[1])
     return votes
