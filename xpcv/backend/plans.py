@@ -192,7 +192,7 @@ def _with_plans(function: Callable[P, R], chains: bool) -> Callable[P, R]:
         for name in options:
             key += (name, each := options[name], type(each))
         try:
-            plan = plans.get(key, key)
+            plan: Tree = plans.get(key, key)
         except TypeError:  # a list or a large array, or an array among the options
             plan = None
         if plan is key:

@@ -79,7 +79,7 @@ def _margin_pieces(width: int, pixel: int, columns: tuple[int, int], border: str
             pieces.append((side[at][0] - (_PIECE - 1) * (step < 0), base))
             orders += ([source - base for source in sources] + [0] * (_PIECE - len(sources)))[::step]
             at += len(sources)
-    return frozen(np.reshape(pieces, (-1, 2)), np.int64), frozen(orders, np.uint8)
+    return frozen(np.reshape(pieces, (-1, 2)), np.int64), frozen(np.array(orders, np.uint8))
 
 
 def pad_stack(stack: NDArray, rows: tuple[int, int], columns: tuple[int, int], border: str) -> NDArray:

@@ -15,6 +15,7 @@ from xpcv.backend.cpu.common.shuffles import WIDTH, pick
 from xpcv.backend.cpu.common.simd import Vector
 
 _ROWS = 32
+_TAPS = (2, 4) if WIDTH > 8 else (4,)  # in narrow vectors, two taps are quicker by whole rows
 _Table = tuple[NDArray, NDArray]
 
 
@@ -37,6 +38,7 @@ def enlarge_rows(
     shape: tuple[int, ...],
     each_tap: tuple[int, ...],
     wanted: int,
+    step: int,
     firsts: NDArray,
     down: NDArray,
     bases: NDArray,
@@ -51,7 +53,7 @@ def enlarge_rows(
     span, tall, taps = width * channels, len(firsts), len(each_tap)
     stride = span // len(bases) + 1
     # Rows of the result may all fall on one set of the cache, and those of this tile do not.
-    pitch = (wanted // 64 + 1 | 1) * 64
+    pitch = ((wanted + WIDTH) // 64 + 1 | 1) * 64
     tile = np.empty(_ROWS * pitch + 64, out.dtype)
     origin = to_cache_line(tile)
     while start < stop:
@@ -69,7 +71,7 @@ def enlarge_rows(
                 simd.load(across, entry + (taps - 1) * WIDTH, WIDTH),
             )
             a = b = c = d = simd.splat(np.float32(0), WIDTH)
-            to, y = origin + min(i * WIDTH, wanted - WIDTH), top
+            to, y = origin + i * step, top
             for row in range(firsts[top], firsts[top + count - 1] + taps):
                 order = simd.load(orders, i * WIDTH, WIDTH)  # here, or LLVM takes the shuffle apart
                 a, b, c, d = b, c, d, _sum_across(source, at, channels, order, weights, taps)
@@ -115,22 +117,17 @@ def plan_enlarging(rows: _Table, columns: _Table, stack: NDArray) -> tuple[objec
     (_, height, width, channels), taps = stack.shape, rows[0].shape[1]
     wanted, last = len(columns[0]) * channels, (width - taps + 1) * channels - WIDTH
     fits = stack.dtype.kind == "u" and rows[1].dtype == np.float32 and height <= len(rows[0]) <= taps * height
-    if not fits or taps not in (2, 4) or columns[0].shape[1] != taps or wanted < WIDTH or last < 0:
+    if not fits or taps not in _TAPS or columns[0].shape[1] != taps or channels > WIDTH or last < 0:
         return None
     if not (down := _in_step(*rows, height)) or not (across := _in_step(*columns, width)):
         return None
-    starts = np.minimum(np.arange(0, wanted, WIDTH), wanted - WIDTH)
-    x, channel = np.divmod(starts[:, None] + np.arange(WIDTH), channels)
-    places = across[0][x] * channels + channel
-    bases = np.minimum(places.min(axis=1), last)
-    if (orders := places - bases[:, None]).max() >= WIDTH:
-        return None
-    return (
-        (0,) * taps,
-        wanted,
-        frozen(down[0]),
-        flat(down[1]),
-        frozen(bases),
-        flat(orders, np.int32),
-        flat(across[1][x].mT),
-    )
+    # Vectors of whole pixels reach less far in the source. The next one overwrites their spare lanes.
+    for step in (WIDTH, WIDTH - WIDTH % channels):
+        elements = np.arange(0, wanted, step)[:, None] + np.minimum(np.arange(WIDTH), step - 1)
+        x, channel = np.divmod(np.minimum(elements, wanted - 1), channels)
+        places = across[0][x] * channels + channel
+        bases = np.minimum(places.min(axis=1), last)
+        if (orders := places - bases[:, None]).max() < WIDTH:
+            along = frozen(bases), flat(orders, np.int32), flat(across[1][x].mT)
+            return (0,) * taps, wanted, step, frozen(down[0]), flat(down[1]), *along
+    return None

@@ -30,7 +30,7 @@ def _weigh(five: tuple[Vector, ...], weights: tuple[float, ...], count: int, is_
     if is_regular:
         return a + last + (b + d) * weights[1] + c * weights[2]
     total = a * weights[0] + b * weights[1] + c * weights[2] + d * weights[3]
-    return total + last * weights[4] if count == 5 else total
+    return total + last * weights[4] if count == 5 else total  # type: ignore[return-value]
 
 
 @helper

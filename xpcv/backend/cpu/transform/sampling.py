@@ -51,7 +51,7 @@ def _kind_of_blocks(kinds: NDArray, at: int, count: int) -> tuple[int, int]:
     kind, end = kinds[at >> 3], at
     while kind != EXACT and kinds[np.uint64(end >> 3)] == kind:
         end += 8 * simd.lowest_bit(simd.bits(simd.load(kinds, end >> 3, 32) != kind) | 1 << 32)
-    return np.int64(kind), min(at + 8, count) if kind == EXACT else end
+    return int(np.int64(kind)), min(at + 8, count) if kind == EXACT else end
 
 
 @routine
