@@ -133,7 +133,7 @@ def _vote_pairs(
                     first, size = first + taken, size + taken
                     if size == _BATCH:
                         _count(cells, size, tally)
-                        size = 0
+                        size = np.int64(0)
         _count(cells, size, tally)
         for second in range(min(2, len(votes) - 2 * pair)):
             for x in range(0, bins, 32):
