@@ -53,6 +53,7 @@ def projected(make):
             0.2,
             5,
         ]
+        rest[2] = make.each("nearest", "constant")  # beside it, rounding picks among a border's repeats
         return make.values((len(stack), 60, 200, stack.shape[3]), stack.dtype), matrices, True, *rest
     if make.example >= 42:  # whole runs, inside and outside
         matrices[:, 2, :2] *= make.choice(0, 0.2)
