@@ -78,8 +78,10 @@ def there_or_back(make):
         return convert_pixels.body(pixels, there), Route(steps_between(other, "rgb"), wanted=(-3.0, 9.0))
 
 
-@case(convert_and_measure, examples=4, tolerance=2e-5)
+@case(convert_and_measure, examples=5, tolerance=2e-5)
 def there_and_greatest(make):
+    if make.example == 4:
+        return make.values((700, 3)) / 255, Route(steps_between("rgb", "hsv"))
     return make.values((make.choice(5, 700), make.each(3, 4))) / 200, Route(
         steps_between("rgb", make.choice(*OTHERS))
     )

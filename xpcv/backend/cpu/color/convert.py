@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.blocks import is_integer
 from xpcv.backend.cpu.common.channels import load_channels, store_channels
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel, routine
 from xpcv.backend.cpu.common.rows import to_cache_line
@@ -162,10 +163,20 @@ def _convert_strips(
     low, span, black, scale = ranges[0], ranges[1], ranges[2], ranges[3]
     # Going to or from HSV is so little work that it is done on the way, while memory is waited for.
     direct = len(steps) == 1 and steps[0] <= _TO_HSV
+    # Floats in 0–1 have a loop of their own, since the tests and the scaling would be a third of their time.
+    plain = (
+        direct and steps[0] == _TO_HSV and not is_integer(source) and low == black == 0 and span == scale == 1
+    )
     for first in range(start * _STRIP, stop * _STRIP, _STRIP):
         count = min(_STRIP, len(source) // channels - first)
         whole = max(min(count, len(source) // 3 - first - 6), 0) // 16 * 16 if channels == 3 else 0
-        for i in range(0, whole, 16):
+        for at in range(3 * first, 3 * (first + whole) if plain else 0, 48):
+            stream(source, at, 48)
+            a, b, c = _channels(source, at)
+            greatest = simd.maximum(a, simd.maximum(b, simd.maximum(c, greatest)))
+            a, b, c = _to_hsv(a, b, c)
+            store_channels(out, at, a, b, c)
+        for i in range(0, 0 if plain else whole, 16):
             at = 3 * (first + i)
             stream(source, at, 48)
             a, b, c = _channels(source, at)
