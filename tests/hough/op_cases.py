@@ -119,9 +119,15 @@ def erasing(make):
     )
 
 
-@case(_segments.overlaps_earlier, examples=4)
-def overlapping(make):
-    return make.rng.uniform(0, make.each(20, 200), (make.each(0, 300, 30), 2, 2)), 1.25, 0.25
+@case(_segments.select_runs, examples=6, tolerance=1e-9)
+def judging(make):
+    codes = random_codes(make, (1, 40, 70)) * (make.example > 0)
+    codes[0, 20, 5:60] = codes[0, 3:33, 30] = _directions.ANY * (make.example > 0)
+    tracks = random_tracks(make, (1, 200))
+    tracks.intercept[0, :40], tracks.slope[0, :40] = np.where(tracks.steep[0, :40], 30, 20), 0.02
+    limits = to_fixed_point(1.25), to_fixed_point(8.25)
+    runs, lines = _segments.trace_runs.body(codes, tracks, limits, 19, 4, 1.1)
+    return runs, lines, _segments.Judging(make.choice(4.5, 9.5), make.choice(0.1, 2.0))
 
 
 @case(vote_by_offsets, examples=4)

@@ -159,9 +159,8 @@ def _search_poses(
         posed = host.concat([scale * outline.xy @ rotation, outline.normals @ rotation], axis=1)
         tolerances = 2 * cell, cell + 0.5, cell + 0.5
         fits.append(fit_outlines(centers, edges, like(posed, offsets), tolerances, MIN_COSINE, _DAMPING))
-        details.append(
-            host.tile(host.asarray([angle, scale, *host.mean(posed[:, :2], axis=0)]), (centers.shape[1], 1))
-        )
+        pose = [[angle, scale, *(host.sum(posed[:, :2], axis=0) / posed.shape[0]).tolist()]]
+        details.append(host.repeat(host.asarray(pose), centers.shape[1], axis=0))
     found = []
     for own, counts in zip(to_numpy(xp.concat(fits, axis=1)), usable, strict=True):
         rows = host.concat([own, host.concat(details)], axis=1)

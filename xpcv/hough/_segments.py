@@ -1,6 +1,7 @@
 """Line segments: the stretches of Hough lines that edges really cover."""
 
 import math
+from typing import NamedTuple
 
 from xpcv._typing import Array, ArrayLike, PerImage
 from xpcv.backend.arrays import device, host_namespace, is_host, like, namespace, to_numpy
@@ -16,13 +17,22 @@ from xpcv.hough._lines import find_line_peaks, plan_search, refine_lines
 
 _LINES_PER_ROUND, _MAX_ROUNDS = 192, 24
 _TOLERANCE, _SURROUNDINGS = 1.25, 8.25  # pixels on each side of a line
-_STEPS_PER_OBSERVATION = 2.5  # edges come in chains, so neighbouring steps are not independent
-_MAX_OVERLAP = 0.25  # of a segment, with a fuller one
 _DEFAULT_LENGTH, _MIN_DEFAULT_LENGTH = 0.04, 10.0  # of the diagonal, and in pixels
 # The columns of a run: its ends in t, the steps with support, the sums of 1, t, v, t² and t v over its
 # supporting pixels (with t taken from the first step), and the number of pixels in the surroundings that run
 # the same way.
 _FIRST, _LAST, _FILLED, _N, _T, _V, _TT, _TV, _NEARBY = range(9)
+
+
+class Judging(NamedTuple):
+    """What a run needs in order to be a segment."""
+
+    min_length: float
+    min_surprise: float  # the negative logarithm of the chance that texture would fill it as well
+    tolerance: float = _TOLERANCE
+    surroundings: float = _SURROUNDINGS
+    steps_per_observation: float = 2.5  # edges come in chains, so neighbouring steps are not independent
+    max_overlap: float = 0.25  # of a segment, with a fuller one
 
 
 @op("segments")
@@ -95,20 +105,21 @@ def _lengths(ends: Array) -> Array:
     return namespace(ends).hypot(ends[:, 1, 0] - ends[:, 0, 0], ends[:, 1, 1] - ends[:, 0, 1])
 
 
-def _is_significant(runs: Array, pixels: int) -> Array:
+def _is_significant(runs: Array, rule: Judging) -> Array:
     """Whether texture as dense as a run's surroundings would fill one as well less than once in the image.
 
     The chance is bounded by the relative entropy of the two densities (Desolneux, Moisan and Morel, 2000).
     """
     xp, steps = namespace(runs), runs[:, _LAST] - runs[:, _FIRST] + 1
-    beside = (runs[:, _NEARBY] - runs[:, _N]) / steps * (_TOLERANCE / (_SURROUNDINGS - _TOLERANCE))
+    beside = (
+        (runs[:, _NEARBY] - runs[:, _N]) / steps * (rule.tolerance / (rule.surroundings - rule.tolerance))
+    )
     own, chance = (clamp(each, 1e-9, 1 - 1e-9) for each in (runs[:, _FILLED] / steps, beside))
     entropy = own * xp.log(own / chance) + (1 - own) * xp.log((1 - own) / (1 - chance))
-    return (own > chance) & (entropy * steps / _STEPS_PER_OBSERVATION > math.log(pixels))
+    return (own > chance) & (entropy * steps / rule.steps_per_observation > rule.min_surprise)
 
 
-@op("segments")
-def overlaps_earlier(ends: Array, tolerance: float, max_overlap: float) -> Array:
+def _overlaps_earlier(ends: Array, tolerance: float, max_overlap: float) -> Array:
     """Whether more than a fraction of each (N, 2, 2) segment lies within `tolerance` of an earlier one."""
     xp, lengths = namespace(ends), _lengths(ends)
     along = (ends[:, 1, :] - ends[:, 0, :]) / lengths[:, None]
@@ -127,7 +138,8 @@ def overlaps_earlier(ends: Array, tolerance: float, max_overlap: float) -> Array
     return duplicate
 
 
-def _select_runs(runs: Array, lines: Array, pixels: int, min_length: float) -> tuple[Array, Array]:
+@op("segments")
+def select_runs(runs: Array, lines: Array, rule: Judging) -> tuple[Array, Array]:
     """The segments among the runs from `trace_runs`: their end points, and their rows for `erase_runs`."""
     xp, slots = namespace(runs), runs.shape[1]
     runs = xp.reshape(runs, (-1, 9))
@@ -136,8 +148,8 @@ def _select_runs(runs: Array, lines: Array, pixels: int, min_length: float) -> t
     runs, lines = gather(runs, rows), gather(lines, rows // slots)
     sums = xp.astype(runs, xp.float64)
     ends = _end_points(sums, lines[:, 0] == 1)
-    rows = true_positions((_lengths(ends) >= min_length - 1e-6) & _is_significant(sums, pixels))
-    rows = rows[~overlaps_earlier(gather(ends, rows), _TOLERANCE, _MAX_OVERLAP)]
+    rows = true_positions((_lengths(ends) >= rule.min_length) & _is_significant(sums, rule))
+    rows = rows[~_overlaps_earlier(gather(ends, rows), rule.tolerance, rule.max_overlap)]
     return gather(ends, rows), gather(xp.concat([lines, runs[:, : _LAST + 1]], axis=1), rows)
 
 
@@ -147,6 +159,7 @@ def _find_segments(codes: Array, min_length: float, max_gap: float) -> list[Arra
     host, search, (images, height, width) = host_namespace, plan_search(codes.shape[1:]), codes.shape
     tolerances = to_fixed_point(_TOLERANCE), to_fixed_point(_SURROUNDINGS)
     min_steps = max(2, int(min_length / math.sqrt(2)))
+    rule = Judging(min_length - 1e-6, math.log(height * width))
     found, active = [[host.zeros((0, 2, 2))] for _ in range(images)], list(range(images))
     votes = cast_votes(codes, search.binning, search.spread)
     for _ in range(_MAX_ROUNDS):
@@ -160,7 +173,7 @@ def _find_segments(codes: Array, min_length: float, max_gap: float) -> list[Arra
         used = {}
         for image in active:
             own = slice(image * slots, (image + 1) * slots)
-            ends, rows = _select_runs(runs[own], lines[own], height * width, min_length)
+            ends, rows = select_runs(runs[own], lines[own], rule)
             if ends.shape[0]:
                 found[image].append(ends)
                 used[image] = host.concat([rows, host.full_like(rows[:, :1], image)], axis=1)

@@ -18,6 +18,14 @@ _ONE, _DEGREE = 2.0**FRACTION_BITS, 180 / math.pi
 
 
 @helper
+def fixed_point(steep: np.int64, intercept: float, slope: float) -> tuple[np.int64, ...]:
+    """As `Traces.fixed_point`."""
+    tilt = math.atan(slope) * _DEGREE
+    degrees = np.int64(np.rint((180 - tilt if steep else 90 + tilt) + _DEGREE * 1e-9)) % 180
+    return steep, np.int64(np.rint(intercept * _ONE)), np.int64(np.rint(slope * _ONE)), degrees
+
+
+@helper
 def _agrees(codes: Vector, ranges: tuple[int, ...]) -> Vector:
     """Bytes wrap around, so one subtraction tests a range."""
     past_low, past_wrapped = (
@@ -147,9 +155,7 @@ def _fit_each(
         intercept = -1e9 if peaks[item] < 0 else starts[angle, 1] + starts[angle, 2] * own
         steps, support, earlier, solid, squares = height if steep else width, 0.0, 0.0, 0.0, 0.0
         for fit in range(len(tolerances)):
-            tilt = math.atan(slope) * _DEGREE
-            degrees = np.int64(np.rint((180 - tilt if steep else 90 + tilt) + _DEGREE * 1e-9)) % 180
-            line = steep, np.int64(np.rint(intercept * _ONE)), np.int64(np.rint(slope * _ONE)), degrees
+            line = fixed_point(steep, intercept, slope)
             place = image * height * width, height, width
             count_support(codes, place, line, np.int64(0), steps, tolerances[fit], spread, counts)
             t, v, tt, tv = _moments(counts, steps, line, pieces)

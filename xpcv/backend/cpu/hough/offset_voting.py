@@ -12,7 +12,7 @@ from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel, routine
 from xpcv.backend.cpu.common.rows import MIRROR, border_index
 from xpcv.backend.cpu.common.simd import Vector
 from xpcv.backend.cpu.features.peaks import top_near
-from xpcv.backend.cpu.hough.pixels import list_nonzero
+from xpcv.backend.cpu.hough.pixels import list_nonzero, sort_keys
 from xpcv.backend.cpu.hough.support import LANES, in_columns
 from xpcv.backend.threads import run_bands
 
@@ -149,19 +149,6 @@ def _gathered(votes: NDArray[np.uint16], shape: tuple[int, int], x: int, y: int,
     return np.float32(columns[1] + (columns[0] + columns[2]) * beside)
 
 
-@helper
-def _sort(keys: NDArray[np.int64], count: int) -> None:
-    """Shell's, which compiles in a fraction of the time of NumPy's."""
-    gap = count
-    while gap > 1:
-        gap = max(1, gap * 4 // 9)
-        for i in range(gap, count):
-            key, at = keys[i], i
-            while at >= gap and keys[at - gap] > key:
-                keys[at], at = keys[at - gap], at - gap
-            keys[at] = key
-
-
 @routine
 def rank_centers(
     votes: NDArray[np.uint16],
@@ -208,7 +195,7 @@ def rank_centers(
                 if own > floor and not beaten:
                     strength = simd.reinterpret(simd.splat(own, 1), np.int32)[0]
                     keys[count], count = y * width + x - (strength << 32), count + 1
-    _sort(keys, count)
+    sort_keys(keys, count)
     around = np.empty((3, 3), np.float32)
     for peak in range(min(count, len(out))):
         y, x = divmod(keys[peak] & 2**32 - 1, width)

@@ -1,4 +1,4 @@
-"""Listing the edge pixels of an image."""
+"""Lists of pixels and peaks, which the Hough kernels make and sort."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,19 @@ def append_bits(found: NDArray[np.int64], count: int, first: int, word: int) -> 
         count += SLACK
         if word == 0:
             return end
+
+
+@helper
+def sort_keys(keys: NDArray[np.int64], count: int) -> None:
+    """Shell's, which compiles in a fraction of the time of NumPy's."""
+    gap = count
+    while gap > 1:
+        gap = max(1, gap * 4 // 9)
+        for i in range(gap, count):
+            key, at = keys[i], i
+            while at >= gap and keys[at - gap] > key:
+                keys[at], at = keys[at - gap], at - gap
+            keys[at] = key
 
 
 @kernel

@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.hough.accumulate import ANY
-from xpcv.backend.cpu.hough.line_fitting import FRACTION_BITS, PIECE, count_support
-from xpcv.backend.cpu.hough.pixels import append_bits
+from xpcv.backend.cpu.hough.line_fitting import FRACTION_BITS, PIECE, count_support, fixed_point
+from xpcv.backend.cpu.hough.pixels import append_bits, sort_keys
 from xpcv.backend.threads import run_bands
 
 if TYPE_CHECKING:
     from xpcv.hough._line_fitting import Traces
+
+_FIRST, _LAST, _FILLED, _N, _T, _V, _TT, _TV, _NEARBY = range(9)
 
 
 @helper
@@ -37,10 +39,10 @@ def _supports(image: NDArray[np.uint8], line: NDArray[np.int64], t: int, v: int,
 def _trace(
     codes: NDArray[np.uint8],
     shape: tuple[int, ...],
-    lines: NDArray[np.int64],
-    step_lengths: NDArray[np.float64],
+    tracks: tuple[NDArray[np.uint8], NDArray[np.float64], NDArray[np.float64]],
     limits: tuple[int, int, int, int, float],
     runs: NDArray[np.int64],
+    lines: NDArray[np.int64],
     start: int,
     stop: int,
 ) -> None:
@@ -52,14 +54,19 @@ def _trace(
         np.empty(room, np.int64),
     )
     for index in range(start, stop):
-        line = lines[index, 0], lines[index, 1], lines[index, 2], lines[index, 3]
+        slope = tracks[2][index]
+        line, step_length = (
+            fixed_point(np.int64(tracks[0][index]), tracks[1][index], slope),
+            math.sqrt(1 + slope**2),
+        )
+        lines[index, 0], lines[index, 1], lines[index, 2], lines[index, 3] = line
         place = index * images // len(lines) * height * width, height, width
         steps, count, head = height if line[0] else width, np.int64(0), 0
         count_support(codes, place, line, np.int64(0), steps, tolerance, spread, own)
         for first in range(0, steps, PIECE):
             count = append_bits(found, count, first, simd.bits(simd.load(own, first, PIECE) > 0))
         for tail in range(count):
-            if tail + 1 < count and (found[tail + 1] - found[tail] - 1) * step_lengths[index] <= max_gap:
+            if tail + 1 < count and (found[tail + 1] - found[tail] - 1) * step_length <= max_gap:
                 continue
             first, last, head = found[head], found[tail], tail + 1
             if last - first + 1 < min_steps:
@@ -87,13 +94,10 @@ def trace_runs(
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     if codes.shape[2] < 4:
         return NotImplemented
-    lines, steps = np.reshape(tracks.fixed_point(), (-1, 4)), max(codes.shape[1:])
+    lines, steps = np.empty((tracks.slope.size, 4), np.int64), max(codes.shape[1:])
     runs = np.zeros((len(lines), steps // min_steps + 1, 9), np.int64)
-    step_lengths, limits = (
-        np.sqrt(1 + np.ravel(tracks.slope) ** 2),
-        (*tolerances, spread, min_steps, max_gap),
-    )
-    arguments = flat(codes), codes.shape, frozen(lines), step_lengths, limits, runs
+    limits = *tolerances, spread, min_steps, max_gap
+    arguments = flat(codes), codes.shape, tuple(map(flat, tracks)), limits, runs, lines
     run_bands(_trace, len(lines), *arguments, cost=8 * steps)
     return runs, lines
 
@@ -117,24 +121,69 @@ def erase_runs(
     return out
 
 
+@helper
+def _overlaps(ends: NDArray[np.float64], own: int, earlier: int, tolerance: float, most: float) -> bool:
+    """`ends` has each segment's first point, its last, its direction and its length."""
+    x, y, u, v = ends[earlier, 0], ends[earlier, 1], ends[earlier, 4], ends[earlier, 5]
+    x0, y0, x1, y1 = ends[own, 0] - x, ends[own, 1] - y, ends[own, 2] - x, ends[own, 3] - y
+    start, stop = y0 * u - x0 * v, y1 * u - x1 * v
+    if (start > tolerance) & (stop > tolerance) | (start < -tolerance) & (stop < -tolerance):
+        return False
+    a, b = (-tolerance - start) / (stop - start + 1e-12), (tolerance - start) / (stop - start + 1e-12)
+    start, stop = x0 * u + y0 * v, x1 * u + y1 * v
+    c, d = -start / (stop - start + 1e-12), (ends[earlier, 6] - start) / (stop - start + 1e-12)
+    return min(max(a, b), max(c, d), 1.0) - max(min(a, b), min(c, d), 0.0) > most
+
+
+@helper
+def _is_significant(run: NDArray[np.int64], share: float, steps_per_observation: float, least: float) -> bool:
+    steps = run[_LAST] - run[_FIRST] + 1
+    own = min(max(run[_FILLED] / steps, 1e-9), 1 - 1e-9)
+    chance = min(max((run[_NEARBY] - run[_N]) / steps * share, 1e-9), 1 - 1e-9)
+    entropy = own * math.log(own / chance) + (1 - own) * math.log((1 - own) / (1 - chance))
+    return own > chance and entropy * steps / steps_per_observation > least
+
+
 @kernel
-def _overlap_each(ends: NDArray[np.float64], tolerance: float, max_overlap: float, out: NDArray) -> None:
-    for earlier in range(len(ends)):
-        x, y = ends[earlier, 0], ends[earlier, 1]
-        length = math.hypot(ends[earlier, 2] - x, ends[earlier, 3] - y)
-        u, v = (ends[earlier, 2] - x) / length, (ends[earlier, 3] - y) / length
-        for own in range(earlier + 1, len(ends)):
-            x0, y0, x1, y1 = ends[own, 0] - x, ends[own, 1] - y, ends[own, 2] - x, ends[own, 3] - y
-            start, stop = y0 * u - x0 * v, y1 * u - x1 * v
-            if min(start, stop) > tolerance or max(start, stop) < -tolerance:
-                continue
-            a, b = (-tolerance - start) / (stop - start + 1e-12), (tolerance - start) / (stop - start + 1e-12)
-            start, stop = x0 * u + y0 * v, x1 * u + y1 * v
-            c, d = -start / (stop - start + 1e-12), (length - start) / (stop - start + 1e-12)
-            out[own] |= min(max(a, b), max(c, d), 1.0) - max(min(a, b), min(c, d), 0.0) > max_overlap
+def _select(
+    runs: NDArray[np.int64], lines: NDArray[np.int64], rule: tuple[float, ...]
+) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """The ends of the segments among (N, slots, 9) runs, and their rows for `erase_runs`."""
+    min_length, min_surprise, tolerance, surroundings, steps_per_observation, max_overlap = rule
+    keys, count = np.empty(len(runs) * runs.shape[1], np.int64), 0
+    for line in range(len(runs)):
+        for slot in range(runs.shape[1]):
+            keys[count] = line * runs.shape[1] + slot - (runs[line, slot, _FILLED] << 32)
+            count += runs[line, slot, _N] > 0
+    sort_keys(keys, count)
+    ends, kept, rows = np.empty((count, 7)), np.empty((count, 4)), np.empty((count, 6), np.int64)
+    passed = total = 0
+    for index in range(count):
+        line, slot = divmod(keys[index] & 2**32 - 1, runs.shape[1])
+        run, steep = runs[line, slot], lines[line, 0]
+        t, v, span = run[_T] / run[_N], run[_V] / run[_N], run[_LAST] - run[_FIRST]
+        slope = (run[_TV] / run[_N] - t * v) / max(run[_TT] / run[_N] - t * t, 1e-9)
+        ends[passed, steep], ends[passed, 2 + steep] = run[_FIRST], run[_LAST]
+        ends[passed, 1 - steep], ends[passed, 3 - steep] = v - slope * t, v + slope * (span - t)
+        dx, dy = ends[passed, 2] - ends[passed, 0], ends[passed, 3] - ends[passed, 1]
+        length, share = math.sqrt(dx * dx + dy * dy), tolerance / (surroundings - tolerance)
+        if length < min_length or not _is_significant(run, share, steps_per_observation, min_surprise):
+            continue
+        ends[passed, 4], ends[passed, 5], ends[passed, 6] = dx / length, dy / length, length
+        for earlier in range(passed):
+            if _overlaps(ends, passed, earlier, tolerance, max_overlap):
+                break
+        else:
+            for i in range(4):
+                kept[total, i], rows[total, i] = ends[passed, i], lines[line, i]
+            rows[total, 4], rows[total, 5] = run[_FIRST], run[_LAST]
+            total += 1
+        passed += 1
+    return kept[:total], rows[:total]
 
 
-def overlaps_earlier(ends: NDArray[np.float64], tolerance: float, max_overlap: float) -> NDArray[np.bool_]:
-    out = np.zeros(len(ends), bool)
-    _overlap_each(frozen(ends).reshape(-1, 4), tolerance, max_overlap, out)
-    return out
+def select_runs(
+    runs: NDArray[np.int64], lines: NDArray[np.int64], rule: tuple[float, ...]
+) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    ends, rows = _select(frozen(runs), frozen(lines), tuple(rule))
+    return ends.reshape(-1, 2, 2), rows
