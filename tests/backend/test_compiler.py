@@ -1,6 +1,9 @@
 """What kernels and array code get in place of NumPy's own functions agrees with those."""
 
 import itertools
+import os
+import subprocess
+import sys
 import weakref
 
 import array_api_compat.numpy as standard
@@ -96,3 +99,18 @@ def test_kernels_align_their_stack():
     compiled._cache = NullCache()  # cached code cannot be inspected
     assert compiled(2) == 4
     assert "alignstack=32" in compiled.inspect_llvm(compiled.signatures[0])
+
+
+NEWER_NUMBA = """
+import sys, numba, numpy, scipy.ndimage, xpcv
+numba.version_info = numba.version_info._replace(short=(9, 0))
+mask = numpy.random.default_rng(0).random((40, 90)) < 0.3
+assert (xpcv.regions.label(mask) == scipy.ndimage.label(mask, numpy.ones((3, 3)))[0]).all()
+assert "xpcv.backend.cpu.regions.label" in sys.modules
+assert "xpcv.backend.cpu.common.compiler" not in sys.modules
+"""
+
+
+def test_a_newer_numba_compiles_in_its_own_way(tmp_path):
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", NEWER_NUMBA], env=environment, check=True)

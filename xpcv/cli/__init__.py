@@ -74,8 +74,8 @@ def main() -> NoReturn:
     LISTENERS.append(_show_compilation)
     logging.disable(logging.ERROR)  # decoders log what they then raise
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwinds, which removes unfinished files
-    # Imports make many objects that live to the end, and collecting among them, or at exit, is time lost.
-    gc.set_threshold(100_000)
+    # Imports and the compiler make many lasting objects. Collecting among them, or at exit, is time lost.
+    gc.set_threshold(1_000_000)
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

@@ -3,14 +3,12 @@
 import copy
 import functools
 import gc
-import os
 from collections.abc import Sequence
 from types import FunctionType
 
 from llvmlite import ir
 from llvmlite.binding import ModuleRef
 from numba.core import codegen, compiler, types, typing
-from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import PassManager, register_pass
 from numba.core.ir_utils import build_definitions
 from numba.core.ssa import reconstruct_ssa
@@ -20,13 +18,6 @@ from numba.core.untyped_passes import ReconstructSSA
 
 from xpcv.backend.cpu.common.builtins import with_quick_builtins
 from xpcv.backend.cpu.common.lowering import QuickLower
-
-if hasattr(os, "register_at_fork"):  # a child forked during a compilation would inherit the lock, held
-    os.register_at_fork(
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=global_compiler_lock.release,
-    )
 
 # They serve `with`, comprehensions, closures, the fusion of array expressions and `inspect_types`.
 _IDLE_PASSES = {"WithLifting", "InlineClosureLikes", "InlineOverloads", "NopythonRewrites", "AnnotateTypes"}

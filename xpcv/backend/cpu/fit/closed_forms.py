@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import helper, routine
-from xpcv.backend.cpu.common.leaves import leaf_routine
+from xpcv.backend.cpu.common.jit import helper, leaf_routine, routine
 from xpcv.backend.cpu.common.triples import (
     Floats,
     Matrix,

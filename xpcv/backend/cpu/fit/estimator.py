@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from xpcv.backend.cpu.common.jit import kernel
-from xpcv.backend.cpu.common.owning import owned
+from xpcv.backend.cpu.common.jit import kernel, owned
 from xpcv.backend.cpu.common.triples import Floats
 from xpcv.backend.cpu.fit.closed_forms import SCRATCH, diagonalize, moments, store, weighted_rows
 from xpcv.backend.models import FLAT

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from xpcv.backend.cpu.common.jit import kernel
-from xpcv.backend.cpu.common.owning import owned
+from xpcv.backend.cpu.common.jit import kernel, owned
 from xpcv.backend.cpu.common.triples import Floats
 from xpcv.backend.cpu.fit.closed_forms import thinnest_direction
 

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from xpcv.backend.cpu.common.jit import flat, frozen, kernel
-from xpcv.backend.cpu.common.owning import owned
+from xpcv.backend.cpu.common.jit import flat, frozen, kernel, owned
 from xpcv.backend.cpu.common.triples import Floats
 
 

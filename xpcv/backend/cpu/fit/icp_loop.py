@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import frozen, helper, kernel
-from xpcv.backend.cpu.common.owning import owned
+from xpcv.backend.cpu.common.jit import frozen, helper, kernel, owned
 from xpcv.backend.cpu.common.rows import to_cache_line
 from xpcv.backend.cpu.common.triples import Floats, Number, Triple, times
 

@@ -4,8 +4,7 @@ import numpy as np
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.gathers import gather
-from xpcv.backend.cpu.common.jit import kernel
-from xpcv.backend.cpu.common.owning import owned
+from xpcv.backend.cpu.common.jit import kernel, owned
 from xpcv.backend.cpu.common.triples import Floats
 
 

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import as_kernel, flat, frozen, helper, kernel, routine
-from xpcv.backend.cpu.common.owning import owned
+from xpcv.backend.cpu.common.jit import as_kernel, flat, frozen, helper, kernel, owned, routine
 from xpcv.backend.cpu.common.rows import to_cache_line
 from xpcv.backend.cpu.common.triples import Floats
 from xpcv.backend.cpu.fit.closed_forms import Form

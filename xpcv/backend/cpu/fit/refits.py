@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import frozen, helper, routine
-from xpcv.backend.cpu.common.leaves import leaf_routine
+from xpcv.backend.cpu.common.jit import frozen, helper, leaf_routine, routine
 from xpcv.backend.cpu.common.triples import Floats, Number, Triple
 from xpcv.backend.cpu.fit.closed_forms import SCRATCH, Form, form_of, improve_rows
 from xpcv.backend.cpu.fit.gauss_newton import arrange_matches, gather_equations, take_step

@@ -6,8 +6,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from xpcv.backend.cpu.common.jit import helper, kernel, routine
-from xpcv.backend.cpu.common.owning import owned
+from xpcv.backend.cpu.common.jit import helper, kernel, owned, routine
 from xpcv.backend.cpu.common.triples import Floats
 from xpcv.backend.cpu.fit.closed_forms import Form
 from xpcv.backend.cpu.fit.refits import Refiner, fill_errors, refine_rows, refiners_of

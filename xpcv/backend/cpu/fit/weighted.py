@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.jit import helper, kernel, routine
-from xpcv.backend.cpu.common.owning import owned
+from xpcv.backend.cpu.common.jit import helper, kernel, owned, routine
 from xpcv.backend.cpu.common.triples import (
     Floats,
     apply,

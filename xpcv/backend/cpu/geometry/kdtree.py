@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.gathers import slide
-from xpcv.backend.cpu.common.jit import flat, helper, kernel
-from xpcv.backend.cpu.common.owning import owned
+from xpcv.backend.cpu.common.jit import flat, helper, kernel, owned
 from xpcv.backend.cpu.geometry.kdtree_splits import LEAF, fill_leaves, split_nodes
 from xpcv.backend.threads import get_threads, run_bands
 
