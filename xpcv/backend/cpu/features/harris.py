@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
+from xpcv.backend.cpu.common.blocks import REGISTER_BYTES
 from xpcv.backend.cpu.common.jit import flat, frozen, helper, kernel
 from xpcv.backend.cpu.common.rows import LANES, MIRROR, border_index, store_part, to_cache_line
 from xpcv.backend.cpu.common.simd import Vector
@@ -18,6 +19,7 @@ from xpcv.backend.threads import run_bands
 
 _USUAL_RADIUS = 4  # of σ = 1, whose window of rows stays in registers
 _TILE_WIDTH = 128
+_WIDTH = REGISTER_BYTES // 4  # columns at a time
 _Taps = tuple[np.float32, ...] | NDArray[np.float32]
 _Load = Callable[[NDArray[np.float32], int], Vector]
 
@@ -28,14 +30,14 @@ def _one(source: NDArray[np.float32], at: int) -> Vector:
 
 
 @helper
-def _eight(source: NDArray[np.float32], at: int) -> Vector:
-    return simd.load(source, at, 8)
+def _vector(source: NDArray[np.float32], at: int) -> Vector:
+    return simd.load(source, at, _WIDTH)
 
 
 @helper
 def _four(buffer: NDArray[np.float32], at: int, apart: int) -> tuple[Vector, ...]:
-    first_two = _eight(buffer, at), _eight(buffer, at + apart)
-    return *first_two, _eight(buffer, at + 2 * apart), _eight(buffer, at + 3 * apart)
+    first_two = _vector(buffer, at), _vector(buffer, at + apart)
+    return *first_two, _vector(buffer, at + 2 * apart), _vector(buffer, at + 3 * apart)
 
 
 @helper
@@ -84,10 +86,10 @@ def _multiply_tile(
     """Eight rows each of xx, xy and yy, for the columns in `span`. Column 0 would lie at `origin`."""
     left, right = span
     low, high = max(left, 1), min(right, width - 1)
-    high = high if high - low >= 8 else low
-    for x in range(low, high, 8):
-        x = min(x, high - 8)
-        _multiply_column(source, rows, gains, (x - 1, x, x + 1), tile, origin + x, pitch, _eight)
+    high = high if high - low >= _WIDTH else low
+    for x in range(low, high, _WIDTH):
+        x = min(x, high - _WIDTH)
+        _multiply_column(source, rows, gains, (x - 1, x, x + 1), tile, origin + x, pitch, _vector)
     for i in range(right - left - (high - low)):
         x = left + i if left + i < low else left + i + high - low
         own = border_index(x, width, MIRROR)
@@ -97,7 +99,7 @@ def _multiply_tile(
 
 @helper
 def _pair(buffer: NDArray[np.float32], at: int, offset: int) -> Vector:
-    return _eight(buffer, at - offset) + _eight(buffer, at + offset)
+    return _vector(buffer, at - offset) + _vector(buffer, at + offset)
 
 
 @helper
@@ -127,13 +129,15 @@ def _blur_column(
     """
     radius = len(taps) - 1
     for i in range(2 * radius):
-        simd.store(buffer, window + 8 * i, _eight(buffer, history + 8 * i))
+        simd.store(buffer, window + _WIDTH * i, _vector(buffer, history + _WIDTH * i))
     for row in range(0, 8, 4):
-        _blur_four(buffer, at + row * pitch, pitch, 1, taps, window + 8 * (2 * radius + row), 8)
+        _blur_four(buffer, at + row * pitch, pitch, 1, taps, window + _WIDTH * (2 * radius + row), _WIDTH)
     for row in range(0, 8, 4):
-        _blur_four(buffer, window + 8 * (radius + row), 8, 8, taps, at + row * pitch - radius, pitch)
+        _blur_four(
+            buffer, window + _WIDTH * (radius + row), _WIDTH, _WIDTH, taps, at + row * pitch - radius, pitch
+        )
     for i in range(2 * radius):
-        simd.store(buffer, history + 8 * i, _eight(buffer, window + 8 * (8 + i)))
+        simd.store(buffer, history + _WIDTH * i, _vector(buffer, window + _WIDTH * (8 + i)))
 
 
 @helper
@@ -143,10 +147,10 @@ def _slide(
     """The oldest row is read only now, since there are no registers to spare for it."""
     b, c, d, e, f, g, h = window
     total = e + (d + f) * taps[1] + (c + g) * taps[2] + (b + h) * taps[3]
-    new = _eight(buffer, at)
+    new = _vector(buffer, at)
     for i in range(1, _USUAL_RADIUS + 1):
         new += _pair(buffer, at, i) * taps[i]
-    total += (_eight(buffer, history) + new) * taps[4]
+    total += (_vector(buffer, history) + new) * taps[4]
     simd.store(buffer, history, new)
     simd.store(buffer, at - _USUAL_RADIUS, total)
     return c, d, e, f, g, h, new
@@ -157,17 +161,17 @@ def _slide_four(
     window: tuple[Vector, ...], buffer: NDArray[np.float32], at: int, pitch: int, taps: _Taps, history: int
 ) -> tuple[Vector, ...]:
     window = _slide(window, buffer, at, taps, history)
-    window = _slide(window, buffer, at + pitch, taps, history + 8)
-    window = _slide(window, buffer, at + 2 * pitch, taps, history + 16)
-    return _slide(window, buffer, at + 3 * pitch, taps, history + 24)
+    window = _slide(window, buffer, at + pitch, taps, history + _WIDTH)
+    window = _slide(window, buffer, at + 2 * pitch, taps, history + 2 * _WIDTH)
+    return _slide(window, buffer, at + 3 * pitch, taps, history + 3 * _WIDTH)
 
 
 @helper
 def _blur_usual_column(buffer: NDArray[np.float32], at: int, pitch: int, taps: _Taps, history: int) -> None:
     """`_blur_column`, with the window in registers."""
-    window = _four(buffer, history, 8)[1:] + _four(buffer, history + 32, 8)
+    window = _four(buffer, history, _WIDTH)[1:] + _four(buffer, history + 4 * _WIDTH, _WIDTH)
     window = _slide_four(window, buffer, at, pitch, taps, history)
-    _slide_four(window, buffer, at + 4 * pitch, pitch, taps, history + 32)
+    _slide_four(window, buffer, at + 4 * pitch, pitch, taps, history + 4 * _WIDTH)
 
 
 @helper
@@ -198,8 +202,11 @@ def _response_rows(
     _, height, width = shape
     radius, earlier = len(taps) - 1, 2 * len(taps) - 2
     across = _TILE_WIDTH * (1 + radius // 16)
-    pitch, history_size = (across + earlier + 7) // 8 * 8, 3 * earlier * ((width + 7) // 8 * 8)
-    buffer = np.zeros(24 * pitch + history_size + 8 * earlier + 128, np.float32)
+    pitch, history_size = (
+        -(-(across + earlier) // _WIDTH) * _WIDTH,
+        3 * earlier * (width // _WIDTH + 1) * _WIDTH,
+    )
+    buffer = np.zeros(24 * pitch + history_size + _WIDTH * (earlier + 8) + 64, np.float32)
     tile = to_cache_line(buffer)
     window = tile + 24 * pitch + history_size
     rows, gains = np.empty(10, np.int64), np.empty(8, np.float32)
@@ -217,15 +224,15 @@ def _response_rows(
                 span = left - radius, left + count + radius
                 _multiply_tile(source, rows, gains, width, span, buffer, tile + radius - left, pitch)
                 for part in range(tile + radius, tile + 24 * pitch, 8 * pitch):
-                    for at in range(part, part + count, 8):
-                        for line in range(2):  # the next eight rows, bit by bit
+                    for at in range(part, part + count, _WIDTH):
+                        for line in range(_WIDTH // 4):  # the next eight rows, bit by bit
                             simd.prefetch(source, soon_read + ahead + 11 * line)
                             simd.prefetch(out, soon_written + ahead + 11 * line)
                         if radius == _USUAL_RADIUS:
                             _blur_usual_column(buffer, at, pitch, taps, history)
                         else:
                             _blur_column(buffer, at, pitch, taps, history, window)
-                        history, ahead = history + 8 * earlier, ahead + 22
+                        history, ahead = history + _WIDTH * earlier, ahead + 11 * (_WIDTH // 4)
                 for row in range(min(8, last - top) if top >= first else 0):
                     for x in range(0, count, LANES):
                         value = _response(buffer, tile + row * pitch + x, 8 * pitch, k)
