@@ -60,8 +60,9 @@ def write_flow(path: PathLike, flow: ArrayLike) -> None:
     if not os.fspath(path).lower().endswith(".flo"):
         raise ValueError(f"cannot write {path}: the suffix must be .flo; draw.flow makes an image of flow")
     with np.errstate(over="ignore"):
-        values = flow.astype("<f4", order="C")
-    values[~np.isfinite(values)] = _UNKNOWN
+        values = np.ascontiguousarray(flow, "<f4")
+    if not (known := np.isfinite(values)).all():
+        values = np.where(known, values, _UNKNOWN).astype("<f4", copy=False)
     with atomic_path(path) as temporary, temporary.open("wb") as file:
         file.write(_HEADER.pack(_TAG, flow.shape[1], flow.shape[0]))
         file.write(values.data)

@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xpcv.backend.cpu.common import simd
-from xpcv.backend.cpu.common.blocks import fetch_lanes, is_integer, item_bytes
+from xpcv.backend.cpu.common.blocks import is_integer, item_bytes
 from xpcv.backend.cpu.common.jit import flat, kernel
+from xpcv.backend.cpu.common.streams import stream
 from xpcv.backend.threads import run_bands
 
 _LANES, _PIECE = 64, 2**13
@@ -23,8 +24,8 @@ def _sum_pieces(a: NDArray, b: NDArray, sums: NDArray, start: int, stop: int) ->
         exact = simd.splat(np.int32(0), _PAIRS)
         whole = end - (end - first) % _LANES
         for at in range(first, whole, _LANES):
-            fetch_lanes(a, at + 8 * _LANES, _LANES)
-            fetch_lanes(b, at + 8 * _LANES, _LANES)
+            stream(a, at, _LANES)
+            stream(b, at, _LANES)
             x, y = simd.load(a, at, _LANES), simd.load(b, at, _LANES)
             if item_bytes(a) == 1:  # one instruction squares 16-bit numbers and adds them in pairs
                 small = simd.convert(simd.convert(x, np.int16) - simd.convert(y, np.int16), np.int32)
