@@ -59,7 +59,7 @@ def _arguments(image: Array, backend: BackendName) -> dict[str, Callable[[], Tre
 
     groups: dict[str, Callable[[], Tree]] = {
         "image a disparity.left moving": photo,
-        "b right fixed": moved,
+        "b right fixed reference": moved,
         "images frames": lambda: [photo(), moved()],
         "mask": mask,
         "remove_object.mask": placed(

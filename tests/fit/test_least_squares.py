@@ -106,3 +106,10 @@ def test_a_line_is_the_same_with_weights_of_one(unit, shift):
     assert "coincide" in fit.least_squares(Line, np.full((30, 2), 0.1 * unit + shift)).reason
     with pytest.raises(ValueError, match="finite"):
         fit.least_squares(Line, np.r_[points, [(np.nan, 0)]])
+
+
+def test_a_rectified_pair_always_gives_one_sign():
+    for seed in range(8):
+        points, shifts = np.split(np.random.default_rng(seed).uniform(0, 400, (60, 3)), [2], axis=1)
+        matrix = fit.least_squares(Fundamental, points, points + shifts * [0.1, 0]).model.matrix
+        np.testing.assert_allclose(matrix * 2**0.5, [[0, 0, 0], [0, 0, 1], [0, -1, 0]], atol=1e-6)

@@ -101,3 +101,16 @@ def test_a_batch_takes_an_angle_for_each_image(xp):
     batch = np.arange(50, dtype=np.uint8).reshape(2, 5, 5)
     turned = xp.run(transform.rotate, batch, np.array([np.pi / 2, np.pi]))
     assert turned.tolist() == [np.rot90(batch[0], -1).tolist(), np.rot90(batch[1], 2).tolist()]
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3, -4])
+def test_quarter_turns_blend_nothing(turns):
+    mask = np.float32(np.random.default_rng(0).random((90, 140)) > 0.5)
+    assert np.array_equal(transform.rotate(mask, turns * np.pi / 2, shape="fit"), np.rot90(mask, -turns))
+
+
+@pytest.mark.only("numpy", "portable")
+def test_a_missing_pixel_spoils_all_four_taps_of_a_slight_shift(xp):
+    image = np.ones((16, 16), np.float32)
+    image[8, 8] = np.nan
+    assert np.isnan(xp.run(transform.warp, image, [[1, 0, 1e-4], [0, 1, 0]], order=3)).sum() == 4

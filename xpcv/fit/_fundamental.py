@@ -207,7 +207,10 @@ class FundamentalEstimator(Estimator):
 
     def build(self, model: Array, normalizations: list[Normalization]) -> Fundamental:
         rows = denormalize_columns(denormalize_columns(scalars(model), normalizations[0]), normalizations[1])
-        sign = math.copysign(1, max(rows, key=abs) if abs(rows[8]) < 1e-9 else rows[8])
+        leading = rows[8]
+        if abs(leading) < 1e-9:  # the first of near ties, as between the two entries of a rectified pair
+            leading = max(enumerate(rows), key=lambda each: abs(each[1]) * (1 - 1e-6 * each[0]))[1]
+        sign = math.copysign(1, leading)
         scale = sign * sum(map(operator.mul, rows, rows)) ** -0.5
         return trusted(Fundamental, matrix=as_matrix(rows, scale))
 

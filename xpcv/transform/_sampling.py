@@ -46,8 +46,9 @@ def cubic_weight(distance: Array) -> Array:
     """Keys' kernel with a = -1/2, which is exact on parabolas (Keys 1981)."""
     xp = namespace(distance)
     t = xp.abs(distance)
-    outer = xp.where(t < 2, ((2.5 - 0.5 * t) * t - 4) * t + 2, 0.0)
-    return xp.where(t < 1, (1.5 * t - 2.5) * t * t + 1, outer)
+    # In factors, so that no weight cancels to zero just beside a root, and hides a missing pixel.
+    outer = xp.where(t < 2, (0.5 - 0.5 * t) * (t - 2) ** 2, 0.0)
+    return xp.where(t < 1, (1 - t) * ((1 - 1.5 * t) * t + 1), outer)
 
 
 def is_inside(x: Array, y: Array, shape: tuple[int, ...], snap: float = LIMITS.snap) -> Array:

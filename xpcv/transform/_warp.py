@@ -268,7 +268,10 @@ def rotate(
     # The matrix is linear in the cosine and the sine.
     fixed = [[0, 0, (columns - 1) / 2], [0, 0, (rows - 1) / 2], [0, 0, 1]]
     parts = like([fixed, [[1, 0, -x], [0, 1, -y], [0, 0, 0]], [[0, -1, y], [1, 0, -x], [0, 0, 0]]], angles)
-    rotation = parts[0, ...] + xp.cos(angles) * parts[1, ...] + xp.sin(angles) * parts[2, ...]
+    cos, sin = xp.cos(angles), xp.sin(angles)
+    if is_host(angles):  # so that quarter turns move pixels without blending them
+        cos, sin = (xp.where(xp.abs(each) < 1e-14, 0.0, each) for each in (cos, sin))
+    rotation = parts[0, ...] + cos * parts[1, ...] + sin * parts[2, ...]
     return warp(
         image,
         rotation,
