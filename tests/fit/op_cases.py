@@ -8,6 +8,7 @@ from xpcv.fit import _icp_loop as icp_loop
 from xpcv.fit import _normals as normals
 from xpcv.fit import _ransac_loop as loop
 from xpcv.fit import _significance as significance
+from xpcv.fit._ellipse import ellipse_equations
 from xpcv.fit._estimator import LOCAL_OPTIMIZATION, principal_variances
 from xpcv.fit._flats import fit_line
 from xpcv.fit._fundamental import ParallaxEstimator, tally_parallax
@@ -263,3 +264,10 @@ def oriented_points(make):
 def cells(make):
     points = make.rng.normal(0, 2, (make.each(300, 1, 40), make.each(3, 2))).round(1)
     return points + make.choice(0, 1e6), make.choice(0.5, 3.0)
+
+
+@case(ellipse_equations, examples=2)
+def ellipse_sums(make):
+    models, angles = make.rng.uniform(0.5, 2, (3, 5)), make.rng.uniform(-3, 3, (3, 20))
+    feet = make.rng.normal(size=(3, 20)), np.cos(angles), np.sin(angles)
+    return models, feet, make.rng.random((make.each(3, 1), 20))

@@ -4,6 +4,7 @@ import math
 
 from xpcv._typing import Array
 from xpcv.backend.arrays import like, namespace
+from xpcv.backend.dispatch import op
 from xpcv.fit._estimator import TOLERANCES, Estimator, finite, moments
 from xpcv.fit._normalization import Normalization
 from xpcv.geometry._ellipse import Ellipse, ellipse_feet
@@ -11,6 +12,17 @@ from xpcv.geometry._matrices import determinant, identity, invert, solve, truste
 
 _CONSTRAINT = (0.0, 0.0, 2.0), (0.0, -1.0, 0.0), (2.0, 0.0, 0.0)  # 4AC − B², of Ax² + Bxy + Cy²
 _STEP_SIZES = 1.0, 0.25, 0.0
+
+
+@op("ellipse")
+def ellipse_equations(models: Array, feet: tuple[Array, ...], weights: Array) -> Array:
+    """The (M, 5, 6) normal equations, with the gradient last, from `ellipse_feet` and (M or 1, N) weights."""
+    xp, (distance, cos, sin) = namespace(models), feet
+    _, _, a, b, angle = xp.unstack(models[:, None, :], axis=-1)
+    u, v = (each / xp.hypot(b * cos, a * sin) for each in (b * cos, a * sin))  # the outward normal
+    shift = u * xp.cos(angle) - v * xp.sin(angle), u * xp.sin(angle) + v * xp.cos(angle)
+    rows = xp.stack([*shift, u * cos, v * sin, v * a * cos - u * b * sin, distance], axis=-1)
+    return (weights[..., None] * rows[..., :5]).mT @ rows
 
 
 class EllipseEstimator(Estimator):
@@ -47,15 +59,10 @@ class EllipseEstimator(Estimator):
 
     def improve(self, models: Array, points: Array, weights: Array) -> Array:
         xp, rows = namespace(points), models[:, None, :]
-        distance, cos, sin = ellipse_feet(rows, points)
-        _, _, a, b, angle = xp.unstack(rows, axis=-1)
-        u, v = (each / xp.hypot(b * cos, a * sin) for each in (b * cos, a * sin))  # the outward normal
-        shift = u * xp.cos(angle) - v * xp.sin(angle), u * xp.sin(angle) + v * xp.cos(angle)
-        jacobian = xp.stack([*shift, u * cos, v * sin, v * a * cos - u * b * sin], axis=-1)
-        weighted = (weights[..., None] * jacobian).mT
+        sums = finite(ellipse_equations(models, ellipse_feet(rows, points), weights))
         # The ridge holds the angle of a circle, which is free.
         ridge = TOLERANCES.ridge * xp.sum(weights, axis=-1)[:, None, None] * identity(5, points)
-        step = finite(solve(finite(weighted @ jacobian) + ridge, finite(weighted @ distance[..., None])))
+        step = finite(solve(sums[..., :5] + ridge, sums[..., 5:]))
         trials = rows + like(_STEP_SIZES, points)[:, None] * step.mT
         costs = xp.sum(weights[:, None, :] * ellipse_feet(trials[:, :, None, :], points)[0] ** 2, axis=-1)
         best = xp.argmin(xp.where(xp.min(trials[..., 2:4], axis=-1) > 0, costs, xp.inf), axis=1)
