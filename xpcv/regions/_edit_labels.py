@@ -87,7 +87,7 @@ def clear_border(labels: ArrayLike) -> Array:
         is_mask = (is_plain & like(suspects, names))[:, None, None]
         names = xp.where(is_mask, connected_components(names != 0, 8), xp.astype(names, xp.int64))
     keys = _apart(names)[0] if names.shape[0] > 1 else names
-    sides = xp.concat([keys[:, 0, :], keys[:, -1, :], keys[:, :, 0], keys[:, :, -1]], axis=None)
+    sides = xp.concat([keys[:, 0, :], keys[:, -1, :], keys[:, :, 0], keys[:, :, -1]], axis=1)
     rim = xp.sort(xp.unique_values(sides))
     return layout.unbatch(
         xp.where(gather(rim, _position_among(keys, rim)) == keys, xp.zeros_like(planes), planes)
