@@ -82,8 +82,13 @@ def test_arrays_live_as_long_as_they_are_used(times):
 @pytest.mark.parametrize("axis", [0, 1, 2, -1, -2, -3])
 def test_the_host_namespace_equals_the_standard_one(axis):
     x = np.random.default_rng(0).integers(0, 3, (2, 3, 4), np.uint8)
-    for name in ("sum", "max", "min", "all", "any", "argmax", "argmin", "unstack", "cumulative_sum"):
+    for name in ("sum", "max", "min", "all", "any", "argmax", "argmin", "unstack", "cumulative_sum", "flip"):
         ours, theirs = (getattr(xp, name)(x, axis=axis) for xp in (host_namespace, standard))
+        np.testing.assert_array_equal(ours, theirs, strict=True)
+    for name, descending in itertools.product(("sort", "argsort"), (False, True)):
+        ours, theirs = (
+            getattr(xp, name)(x, axis=axis, descending=descending) for xp in (host_namespace, standard)
+        )
         np.testing.assert_array_equal(ours, theirs, strict=True)
     for given in (x, x[0, 0], x > 0, x >= 0, x[:0] > 0):
         np.testing.assert_array_equal(host_namespace.all(given), standard.all(given), strict=True)

@@ -34,6 +34,24 @@ def _cumulative_sum(x: NDArray, /, *, axis: int | None = None, **options: Tree) 
     return x.cumsum(axis)
 
 
+def _flip(x: NDArray, /, *, axis: Tree = None) -> NDArray:
+    if type(axis) is not int or not -x.ndim <= axis < x.ndim:
+        return np.flip(x, axis)
+    return x[(*(slice(None),) * (axis % x.ndim), slice(None, None, -1))]
+
+
+def _sort(x: NDArray, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> NDArray:
+    (ordered := np.array(x)).sort(axis, "stable" if stable else None)
+    return _flip(ordered, axis=axis) if descending else ordered
+
+
+def _argsort(x: NDArray, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> NDArray:
+    if not descending:
+        return x.argsort(axis, "stable" if stable else None)
+    # Sorting from the far end keeps ties in their order.
+    return x.shape[axis] - 1 - _flip(_flip(x, axis=axis).argsort(axis, "stable"), axis=axis)
+
+
 def _method(name: str) -> Callable[..., NDArray]:
     method = getattr(np.ndarray, name)
     return lambda x, /, *args, **options: method(np.asarray(x), *args, **options)
@@ -62,6 +80,9 @@ _QUICKER = {
     "all": _all,
     "any": _reduction(np.logical_or, bool),
     "cumulative_sum": _cumulative_sum,
+    "flip": _flip,
+    "sort": _sort,
+    "argsort": _argsort,
     "astype": _astype,
     "stack": _stack,
     "unstack": _unstack,

@@ -74,7 +74,7 @@ def _walk_strokes(strokes: NDArray, canvas: NDArray, height: int, width: int, ou
             t0, v0, t1, v1 = v0, t0, v1, t1
         ink = simd.load(strokes, 8 * index + 5, 3)
         length, breadth = (height, width) if steep else (width, height)
-        dt, dv, count = t1 - t0, v1 - v0, 0
+        dt, dv, count = t1 - t0, v1 - v0, np.int64(0)
         inverse = 1 / max(dt * dt + dv * dv, 1e-12)
         unit, slope = math.sqrt(inverse), dv / dt if dt else 0.0
         margin = (radius + 0.5) * math.sqrt(1 + slope * slope)
@@ -98,7 +98,7 @@ def _walk_strokes(strokes: NDArray, canvas: NDArray, height: int, width: int, ou
                 v, count = v + 1, count + _LANES
                 if count == _LISTED:
                     _blend_listed(listed, count, ink, canvas, tiles, out)
-                    count = 0
+                    count -= _LISTED
         _blend_listed(listed, count, ink, canvas, tiles, out)
 
 
