@@ -209,7 +209,8 @@ def nearest(
     if k == 1 and size and (size <= 4 or len(references) <= 64):
         run_bands(_closest_directly, -(-count // 32), *inputs, *out, cost=4 * references.size)
         return out
-    center = np.nan_to_num(references.mean(axis=0), posinf=0, neginf=0)
+    center = np.add.reduce(references) / len(references)
+    center[~np.isfinite(center)] = 0
     shrink = 1 - (2 * size + 16) * float(np.finfo(queries.dtype).eps)  # covers the products' rounding
     sketches, centered = queries, references - center
     repays = 32 <= size <= 512 and min(count, len(references)) >= _ROWS_PER_AXIS * size and k <= 8

@@ -202,7 +202,7 @@ def _for_kernels(tree: Tree) -> Tree:
 
 def find_neighbors(queries: NDArray[np.float32], tree: Tree, count: int, limit: float) -> NDArray[np.int32]:
     out, queries = np.empty((len(queries), count), np.int32), np.array(queries, order="C")
-    run_bands(_search_rows, len(out), queries, *_for_kernels(tree), limit, False, out, cost=100 * count)
+    run_bands(_search_rows, len(out), queries, *_for_kernels(tree), limit, False, out, cost=30 * count)
     return out
 
 

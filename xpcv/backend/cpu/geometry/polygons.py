@@ -5,8 +5,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from xpcv.backend.cpu.common import simd
 from xpcv.backend.cpu.common.jit import flat, frozen, kernel
 from xpcv.backend.threads import run_bands
+
+_LANES = 32  # sides at a time
 
 
 @kernel
@@ -37,16 +40,24 @@ def path_length(corners: NDArray, closed: bool) -> NDArray:
 
 @kernel
 def _count_crossings(points: NDArray, corners: NDArray, out: NDArray, start: int, stop: int) -> None:
+    count = len(corners)
+    heights = np.full(count + 1 + _LANES, np.nan)
+    for i in range(count + (count > 0)):
+        heights[i] = corners[i % count, 1]
     for point in range(start, stop):
         x, y, is_odd = points[point, 0], points[point, 1], False
-        for i in range(len(corners)):
-            x0, y0, x1, y1 = corners[i - 1, 0], corners[i - 1, 1], corners[i, 0], corners[i, 1]
-            if (y0 <= y) != (y1 <= y):
+        for first in range(0, count, _LANES):
+            word = simd.bits(simd.load(heights, first, _LANES) <= y)
+            word ^= simd.bits(simd.load(heights, first + 1, _LANES) <= y)
+            word &= (1 << min(count - first, _LANES)) - 1
+            while word:
+                i, word = first + simd.lowest_bit(word), word & (word - 1)
+                x0, x1, y0, y1 = corners[i, 0], corners[i + 1 - count, 0], heights[i], heights[i + 1]
                 is_odd ^= x0 + (y - y0) * (x1 - x0) / (y1 - y0) <= x
         out[point] = is_odd
 
 
 def odd_crossings(points: NDArray, corners: NDArray) -> NDArray:
     out = np.empty(len(points), bool)
-    run_bands(_count_crossings, len(points), frozen(points), frozen(corners), out, cost=len(corners))
+    run_bands(_count_crossings, len(points), frozen(points), frozen(corners), out, cost=len(corners) / 4)
     return out
